@@ -1,1 +1,56 @@
 """A 3D rigid-body physics engine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jostle.errors import FormatError, RemovedError, SimulationError
+    from jostle.shapes import (
+        Box,
+        Capsule,
+        Compound,
+        Cone,
+        Cylinder,
+        HeightField,
+        Hull,
+        Mesh,
+        Part,
+        Plane,
+        Shape,
+        Sphere,
+    )
+
+__all__ = [
+    "Box",
+    "Capsule",
+    "Compound",
+    "Cone",
+    "Cylinder",
+    "FormatError",
+    "HeightField",
+    "Hull",
+    "Mesh",
+    "Part",
+    "Plane",
+    "RemovedError",
+    "Shape",
+    "SimulationError",
+    "Sphere",
+]
+
+# The modules that hold the names above. Each is imported when first needed, so `import jostle` is instant.
+_HOMES = ("errors", "shapes")
+
+if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelled name
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            for home in _HOMES:
+                module = import_module(f"jostle.{home}")
+                if hasattr(module, name):
+                    return globals().setdefault(name, getattr(module, name))
+        raise AttributeError(f"module 'jostle' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

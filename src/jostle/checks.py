@@ -1,0 +1,210 @@
+"""Checks on what users pass in, and the read-only arrays that they get back.
+
+Each check takes an argument's `name`, its `value` (any array-like) and the `shape` of one row, and returns a
+new C-contiguous array. With `rows=None` the value must be exactly one row. With `rows=n` it may be one row,
+which stands for all, or `n` rows; it comes back as it was, so the caller broadcasts. `ANY`, for `rows` or in
+`shape`, accepts every length.
+"""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jostle.constants import UNIT_TOLERANCE
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Dimensions: TypeAlias = tuple[int, ...]
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+ANY = -1
+
+
+def _array(name: str, value: object, expected: str, kinds: str, element: type) -> NDArray[Any]:
+    """`value` as an array whose dtype is one of `kinds`, or which holds objects of type `element`."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{name} must have rows of equal length, got {reprlib.repr(value)}") from None
+    if array.dtype.kind == "O" and all(isinstance(item, element) for item in array.flat):
+        return array
+    if array.size and array.dtype.kind not in kinds:
+        raise TypeError(f"{name} must be {expected}, got {reprlib.repr(value)}")
+    return array
+
+
+def numbers(name: str, value: object) -> Floats:
+    """`value` as float64, of any shape. Booleans, text and complex numbers are refused."""
+    try:
+        return _array(name, value, "numeric", "iuf", Real).astype(np.float64, order="C")
+    except OverflowError:
+        raise ValueError(f"{name} holds a number too large for a float") from None
+
+
+def _fits(found: Dimensions, wanted: Dimensions) -> bool:
+    return len(found) == len(wanted) and all(w in (f, ANY) for f, w in zip(found, wanted, strict=True))
+
+
+def shaped(
+    name: str, array: NDArray[Scalar], shape: Dimensions = (), rows: int | None = None
+) -> NDArray[Scalar]:
+    """`array` itself, if it is one row of `shape` or, where `rows` is given, that many."""
+    if array.shape == shape:
+        return array
+    allowed = [shape] if rows is None else [shape, (rows, *shape)]
+    if any(_fits(array.shape, option) for option in allowed):
+        return array
+    if array.shape == (0,) and rows in (0, ANY):
+        return array.reshape((0, *shape))
+    wanted = " or ".join(f"of shape {option}" if option else "a single value" for option in allowed)
+    raise ValueError(f"{name} must be {wanted.replace(str(ANY), 'n')}, got shape {array.shape}")
+
+
+def require(name: str, array: NDArray[Any], holds: Any, rule: str, shape: Dimensions = ()) -> None:
+    """Raise "`name` must be `rule`" for the first row of `array` in which the mask `holds` is false."""
+    if holds.all():
+        return
+    first = np.unravel_index(np.argmin(holds), holds.shape)
+    row = first[: array.ndim - sum(length != ANY for length in shape)]
+    place = f"[{', '.join(map(str, row))}]" if row else ""
+    raise ValueError(f"{name}{place} must be {rule}, got {reprlib.repr(np.asarray(array[row]).tolist())}")
+
+
+def finite(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> Floats:
+    """Numbers that are neither infinite nor NaN."""
+    array = shaped(name, numbers(name, value), shape, rows)
+    require(name, array, np.isfinite(array), "finite", shape)
+    return array
+
+
+def positive(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> Floats:
+    """Finite numbers above zero."""
+    array = finite(name, value, shape, rows)
+    require(name, array, array > 0, "positive", shape)
+    return array
+
+
+def non_negative(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> Floats:
+    """Finite numbers from zero up."""
+    array = finite(name, value, shape, rows)
+    require(name, array, array >= 0, "zero or positive", shape)
+    return array
+
+
+def within(
+    name: str, value: object, shape: Dimensions = (), rows: int | None = None, *, low: float, high: float
+) -> Floats:
+    """Numbers from `low` to `high`, both included. Infinity passes only where it is one of the two."""
+    array = shaped(name, numbers(name, value), shape, rows)
+    holds = (array >= low) & (array <= high)
+    if not holds.all():
+        if np.isfinite([low, high]).all():
+            require(name, array, np.isfinite(array), "finite", shape)
+        sign = "positive and " if low > 0 else ""
+        require(name, array, holds, f"{sign}between {low:g} and {high:g}", shape)
+    return array
+
+
+def integers(
+    name: str,
+    value: object,
+    shape: Dimensions = (),
+    rows: int | None = None,
+    *,
+    low: int = -(2**63),
+    high: int = 2**63 - 1,
+) -> Ints:
+    """Whole numbers from `low` to `high`, both included, as int64. Floats pass if they are whole."""
+    array = shaped(name, _array(name, value, "an integer", "iuf", Integral), shape, rows)
+    if array.dtype.kind == "f":
+        array = array.astype(np.float64)
+        require(name, array, array == np.floor(array), "an integer", shape)
+    require(name, array, np.asarray((array >= low) & (array < high + 1)), f"between {low} and {high}", shape)
+    return array.astype(np.int64, order="C")
+
+
+def bits(name: str, value: object, rows: int | None = None) -> NDArray[np.uint32]:
+    """Sets of 32 bits. A negative number counts in two's complement, so `~4` is every bit but one."""
+    return integers(name, value, (), rows, low=-(2**32), high=2**32 - 1).astype(np.uint32)
+
+
+def flags(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> NDArray[np.bool_]:
+    """Booleans; 0 and 1 count as such."""
+    array = shaped(name, _array(name, value, "True or False", "biu", bool), shape, rows)
+    require(name, array, np.asarray((array == 0) | (array == 1)), "True or False", shape)
+    return array.astype(np.bool_, order="C")
+
+
+def choice(name: str, value: object, options: Sequence[str], rows: int | None = None) -> Ints:
+    """The place in `options` of each of the words."""
+    expected = "one of " + ", ".join(map(repr, options))
+    words = shaped(name, _array(name, value, expected, "UT", str), (), rows)
+    matches = words.astype(object if not words.size else words.dtype)[..., None] == np.array(options)
+    require(name, words, matches.any(axis=-1), expected)
+    return np.asarray(matches.argmax(axis=-1), np.int64)
+
+
+def quaternion(name: str, value: object, rows: int | None = None) -> Floats:
+    """Unit quaternions, `xyzw`, from any others but zero or from a SciPy `Rotation`.
+
+    One whose length is within 1e-6 of 1 keeps its bits, so that a reading can be assigned back exactly.
+    """
+    array = finite(name, value.as_quat() if hasattr(value, "as_quat") else value, (4,), rows)
+    largest = np.abs(array).max(axis=-1, keepdims=True)
+    require(name, array, largest > 0, "a quaternion (x, y, z, w) other than zero", (4,))
+    scaled = array / largest  # so that the squares neither overflow nor vanish
+    length = np.sqrt((scaled * scaled).sum(axis=-1, keepdims=True))
+    is_unit = np.abs(length * np.minimum(largest, 2.0) - 1) <= UNIT_TOLERANCE
+    return np.where(is_unit, array, scaled / length)
+
+
+def _plain(value: Any) -> Any:
+    return value.view(np.ndarray) if isinstance(value, _Reading) else value
+
+
+def _on_plain(method: str) -> Callable[..., Any]:
+    """A method that runs `method` of the plain array."""
+    return lambda self, *args, **kwargs: getattr(_plain(self), method)(*args, **kwargs)
+
+
+class _Reading(np.ndarray[Any, Any]):
+    """A read-only array on which `a += b` means `a = a + b`, and whose results are plain arrays."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        return _plain(array)[()] if return_scalar or array.ndim == 0 else _plain(array)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _plain(super().__array_function__(function, types, tuple(map(_plain, args)), kwargs))
+
+    def __getitem__(self, index: Any) -> Any:
+        item = _plain(self)[index]
+        is_view = isinstance(item, np.ndarray) and not item.flags.writeable
+        return item.view(_Reading) if is_view else item
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return _plain(self).copy().__reduce_ex__(protocol)
+
+
+for _method in (
+    *("__copy__", "__deepcopy__", "__repr__", "__str__", "argmax", "argmin", "argpartition", "argsort"),
+    *("astype", "compress", "copy", "dot", "flatten", "repeat", "round", "take"),
+):
+    setattr(_Reading, _method, _on_plain(_method))
+for _operator in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split():  # noqa: SIM905
+    setattr(_Reading, f"__i{_operator}__", _on_plain(f"__{_operator}__"))
+
+
+def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
+    """A read-only copy: `ball.position[2] = 1` raises, where it would otherwise do nothing in silence.
+
+    `ball.position += v` still works, and whatever is computed from the copy is a plain, writable array.
+    """
+    copy = np.array(array, order="C")
+    copy.flags.writeable = False
+    return copy.view(_Reading)

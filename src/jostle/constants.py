@@ -1,0 +1,15 @@
+"""Every limit and tolerance of the engine, in one place."""
+
+# Arguments and shapes
+
+UNIT_TOLERANCE = 1e-6  # a quaternion whose length is this close to 1 is stored untouched
+MIN_SIZE = 1e-6  # m; from here to MAX_SIZE, inertia (size⁵) and its inverse fit a float32
+MAX_SIZE = 1e6  # m; also bounds the coordinates of vertices and parts
+COPLANAR_TOLERANCE = 1e-6  # of a hull's extent: faces this flat merge, as after rounding to float32
+MAX_HULL_VERTICES = 30_000
+MAX_TRIANGLES = 2**25  # in one mesh or height field
+MAX_COMPOUND_PARTS = 2**16  # nested ones included
+MAX_COMPOUND_DEPTH = 32
+
+# How two materials' friction or restitution becomes one. Where two bodies differ, the later mode wins.
+COMBINE_MODES = ("geometric", "multiply", "max", "min", "mean")

@@ -1,0 +1,58 @@
+"""Vector algebra on NumPy arrays, written out so that no BLAS makes the bits depend on the CPU."""
+
+import numpy as np
+
+from jostle.checks import Floats
+
+_NEXT = np.array([1, 2, 0])
+_LAST = np.array([2, 0, 1])
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    """Dot products along the last axis, which has length 3."""
+    products = a * b
+    return products[..., 0] + products[..., 1] + products[..., 2]
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    """Cross products along the last axis."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
+
+
+def outer(a: Floats, b: Floats) -> Floats:
+    """The 3 × 3 matrices a bᵀ."""
+    return a[..., :, None] * b[..., None, :]
+
+
+def transform(matrix: Floats, vectors: Floats) -> Floats:
+    """A 3 × 3 matrix times each of `vectors`."""
+    return dot(matrix, vectors[..., None, :])
+
+
+def product(a: Floats, b: Floats) -> Floats:
+    """The product of two 3 × 3 matrices."""
+    return transform(b.T, a)
+
+
+def rotate(rotation: Floats, vectors: Floats) -> Floats:
+    """`vectors` turned by a unit quaternion."""
+    twice = 2 * cross(rotation[:3], vectors)
+    turned: Floats = vectors + rotation[3] * twice + cross(rotation[:3], twice)
+    return turned
+
+
+def rotation_matrix(rotation: Floats) -> Floats:
+    """The 3 × 3 matrix of a unit quaternion."""
+    return rotate(rotation, np.eye(3)).T
+
+
+def rotate_tensor(rotation: Floats, tensor: Floats) -> Floats:
+    """R T Rᵀ for a symmetric T; the result is symmetric to the bit."""
+    matrix = rotation_matrix(rotation)
+    turned = product(product(matrix, tensor), matrix.T)
+    return (turned + turned.T) / 2
+
+
+def compose(a: Floats, b: Floats) -> Floats:
+    """The quaternion that turns by `b`, then by `a`."""
+    return np.append(a[3] * b[:3] + b[3] * a[:3] + cross(a[:3], b[:3]), a[3] * b[3] - dot(a[:3], b[:3]))

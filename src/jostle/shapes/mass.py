@@ -1,0 +1,97 @@
+"""The mass, center of mass and inertia of bodies, from their shapes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jostle.checks import Floats
+from jostle.shapes.algebra import outer
+from jostle.shapes.base import Shape
+from jostle.shapes.compound import Compound
+from jostle.shapes.moments import NOTHING, Moments
+
+_ROUNDING = 1e-12  # relative to the body, what is smaller is the rounding error of a sum that is zero
+
+
+class MassProperties(NamedTuple):
+    """A body's moments are its density times `per_density`, plus `fixed`."""
+
+    per_density: Moments
+    fixed: Moments  # of the parts that have a density of their own
+
+
+class BodyMasses(NamedTuple):
+    """One row a body, in the body's axes. A body without mass has zeros."""
+
+    mass: Floats  # (n,), kg
+    center_of_mass: Floats  # (n, 3), m
+    inertia: Floats  # (n, 3, 3), kg m², about the center of mass
+
+
+_compounds: WeakKeyDictionary[Compound, MassProperties] = WeakKeyDictionary()
+
+
+def mass_properties(shape: Shape | None) -> MassProperties:
+    """The moments of a shape about its origin, at a scale of 1. They are computed once."""
+    if not isinstance(shape, Compound):
+        return MassProperties(NOTHING if shape is None else shape._moments, NOTHING)
+    if shape not in _compounds:
+        per_density = fixed = NOTHING
+        for _, part in shape._leaves:
+            if part.trigger:
+                continue
+            moments = part.shape._moments.placed(part.position, part.rotation)
+            if part.density is None:
+                per_density = per_density.plus(moments)
+            else:
+                fixed = fixed.plus(moments, part.density)
+        _compounds[shape] = MassProperties(per_density, fixed)
+    return _compounds[shape]
+
+
+def body_masses(
+    shapes: Sequence[Shape | None] | NDArray[Any], density: ArrayLike, scale: ArrayLike = 1.0
+) -> BodyMasses:
+    """A body for each of `shapes`; `density` (kg/m³) and `scale` are one value, or one a body."""
+    count = len(shapes)
+    kinds = {shape: kind for kind, shape in enumerate(dict.fromkeys(shapes))}
+    rows = np.fromiter(map(kinds.__getitem__, shapes), np.int64, count)
+    densities = np.broadcast_to(np.asarray(density, np.float64), count)
+    scales = np.broadcast_to(np.asarray(scale, np.float64), count)
+
+    # Work out each shape once. Only a mix of both sets of moments depends on the density other than in
+    # proportion, and only such bodies need a row of their own.
+    table = np.array([[_packed(moments) for moments in mass_properties(shape)] for shape in kinds])
+    per_density, fixed = table.reshape(-1, 2, 13).swapaxes(0, 1)
+    mixed = np.flatnonzero(fixed[rows, 0])
+    own = per_density[rows[mixed]] * densities[mixed, None] + fixed[rows[mixed]]
+    mass, center, inertia = _about_center(np.vstack([per_density, own]))
+    rows[mixed] = len(kinds) + np.arange(len(mixed))
+    weights = densities.copy()
+    weights[mixed] = 1.0
+    weights *= scales * scales * scales
+    return BodyMasses(
+        mass[rows] * weights,
+        center.take(rows, axis=0) * scales[:, None],
+        inertia.take(rows, axis=0) * (weights * scales * scales)[:, None, None],
+    )
+
+
+def _packed(moments: Moments) -> Floats:
+    return np.concatenate([[moments.mass], moments.first, moments.second.ravel()])
+
+
+def _about_center(packed: Floats) -> BodyMasses:
+    mass, first, second = packed[:, 0], packed[:, 1:4], packed[:, 4:].reshape(-1, 3, 3)
+    divisor = np.where(mass > 0, mass, 1.0)
+    center = first / divisor[:, None]
+    spread = second - mass[:, None, None] * outer(center, center)  # the parallel axis theorem
+    xx, yy, zz = spread[:, 0, 0], spread[:, 1, 1], spread[:, 2, 2]
+    trace = np.abs(xx + yy + zz)
+    center[np.abs(center) < _ROUNDING * np.sqrt(trace / divisor)[:, None]] = 0.0
+    inertia = np.where(np.abs(spread) <= _ROUNDING * trace[:, None, None], 0.0, -spread)
+    inertia[:, 0, 0], inertia[:, 1, 1], inertia[:, 2, 2] = yy + zz, xx + zz, xx + yy
+    return BodyMasses(mass, center, inertia)

@@ -1,0 +1,132 @@
+"""Shapes made of triangles: meshes and terrain."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jostle import checks
+from jostle.checks import ANY, Floats, Ints
+from jostle.constants import MAX_SIZE, MAX_TRIANGLES, MIN_SIZE
+from jostle.errors import FormatError
+from jostle.shapes.algebra import outer
+from jostle.shapes.base import Shape, coordinates, size
+from jostle.shapes.hull import hull_around
+from jostle.shapes.moments import Moments, enclosed
+from jostle.shapes.triangles import Surface, cleaned, grid_faces, is_closed, welded
+
+
+def _limit_triangles(name: str, count: int) -> None:
+    if count > MAX_TRIANGLES:
+        raise ValueError(f"{name} must make at most {MAX_TRIANGLES} triangles, got {count}")
+
+
+class Mesh(Shape):
+    """Triangles: `vertices` is (n, 3) in meters, and `faces` is (m, 3) indices into it.
+
+    It may be open or inside out, and may have repeated or zero-area faces.
+    """
+
+    _arguments = ("vertices", "faces")
+    vertices: Floats
+    faces: Ints
+    _surface: Surface
+    _face_index: Ints  # for each face of `_surface`, its row in `faces`
+
+    def __init__(self, vertices: ArrayLike, faces: ArrayLike) -> None:
+        points = coordinates("vertices", vertices, (ANY, 3))
+        corners = checks.integers("faces", faces, (ANY, 3), low=0, high=len(points) - 1)
+        _limit_triangles("faces", len(corners))
+        if not len(corners):
+            raise ValueError("faces must hold at least one triangle")
+        surface, kept = cleaned(points, corners)
+        if not len(kept) or np.ptp(surface.vertices, axis=0).max() < MIN_SIZE:
+            raise ValueError("faces must hold at least one triangle that has an area")
+        self._set(vertices=points, faces=corners, _surface=surface, _face_index=kept)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], scale: ArrayLike = 1) -> Mesh:
+        """Read an OBJ, STL, PLY, OFF, COLLADA, glTF or GLB file, with its own axes.
+
+        `scale` is the meters in one unit of the file: one number, or one for each axis.
+        """
+        import trimesh
+
+        factors = checks.finite("scale", scale, rows=3) * np.ones(3)
+        checks.require("scale", factors, factors != 0, "other than zero", (3,))
+        path = Path(path)
+        path.open("rb").close()  # a missing or unreadable file is an OSError, not a matter of format
+        try:
+            mesh = trimesh.load(path, force="mesh", process=False, skip_materials=True)
+            if not len(mesh.faces):
+                raise ValueError("it holds no triangles")
+            return cls(mesh.vertices * factors, mesh.faces[:, :: int(np.sign(factors).prod())])
+        except Exception as error:  # trimesh's readers raise whatever bad input runs into
+            raise FormatError(f"{path}: cannot be read as a mesh: {error}") from error
+
+    @cached_property
+    def _convex(self) -> Shape:
+        """Convex geometry that covers the mesh."""
+        return hull_around(self._surface.vertices)
+
+    @cached_property
+    def _solid(self) -> Shape:
+        """The convex shape or compound that stands for the mesh on a dynamic body."""
+        warnings.warn("a Mesh on a dynamic body collides as its convex hull", stacklevel=2)
+        return self._convex
+
+    def _integrate(self) -> Moments:
+        # Cleaning closes a mesh with repeated faces, but opens one whose seams are zero-area faces.
+        surface = self._surface
+        if not is_closed(surface.faces):
+            surface = welded(np.asarray(self.vertices), np.asarray(self.faces))
+        if is_closed(surface.faces):
+            moments = enclosed(*surface)
+            if _is_solid(moments, float(np.ptp(self._surface.vertices, axis=0).max())):
+                return moments
+        return self._convex._moments
+
+
+def _is_solid(moments: Moments, extent: float) -> bool:
+    """False for a two-sided sheet, and for shells that face different ways and so cancel."""
+    if moments.mass <= 1e-9 * extent * extent * extent:
+        return False
+    spread = moments.second - outer(moments.first, moments.first) / moments.mass
+    return bool(np.linalg.eigvalsh(spread)[0] > 0)
+
+
+class HeightField(Shape):
+    """Terrain: `heights[i, j]` is the z at x = i × cell_size, y = j × cell_size, all in meters.
+
+    Each cell is two triangles, which meet along the diagonal from [i, j] to [i + 1, j + 1].
+    """
+
+    _arguments = ("heights", "cell_size")
+    heights: Floats
+    cell_size: float
+
+    def __init__(self, heights: ArrayLike, cell_size: float) -> None:
+        grid = coordinates("heights", heights, (ANY, ANY))
+        cell_size = size("cell_size", cell_size)
+        rows, columns = grid.shape
+        if min(rows, columns) < 2:
+            raise ValueError(f"heights must be at least 2 × 2, got shape {grid.shape}")
+        _limit_triangles("heights", 2 * (rows - 1) * (columns - 1))
+        if cell_size * (max(rows, columns) - 1) > MAX_SIZE:
+            raise ValueError(f"cell_size must keep the field within {MAX_SIZE:g} m, got {cell_size}")
+        self._set(heights=grid, cell_size=cell_size)
+
+    @cached_property
+    def _surface(self) -> Surface:
+        x, y = np.indices(self.heights.shape) * self.cell_size
+        vertices = np.stack([x, y, np.asarray(self.heights)], axis=-1).reshape(-1, 3)
+        return Surface(vertices, grid_faces(*self.heights.shape))
+
+    @cached_property
+    def _face_index(self) -> Ints:
+        return np.arange(len(self._surface.faces))

@@ -1,0 +1,69 @@
+"""Making and cleaning surfaces of triangles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jostle.checks import Floats, Ints
+from jostle.shapes.algebra import cross, dot
+
+
+class Surface(NamedTuple):
+    """Triangles that share their corners."""
+
+    vertices: Floats  # (v, 3)
+    faces: Ints  # (f, 3)
+
+
+def distinct_rows(rows: Ints) -> tuple[Ints, Ints]:
+    """Where each distinct row first occurs, in ascending order, and for every row which of those it equals.
+
+    Sorting by a hash is several times as fast as `np.unique(axis=0)`.
+    """
+    hashes = np.zeros(len(rows), np.uint64)
+    for column in rows.view(np.uint64).T:
+        hashes ^= column
+        for _ in range(2):
+            hashes ^= hashes >> 32
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+    order = hashes.argsort(kind="stable")
+    ordered = rows.take(order, axis=0)
+    changes = ordered[1:] != ordered[:-1]
+    is_first = np.append(True, changes[:, 0] | changes[:, 1] | changes[:, 2])
+    original = np.empty_like(order)
+    original[order] = order[is_first][is_first.cumsum() - 1]
+    kept = original == np.arange(len(rows))
+    return np.flatnonzero(kept), (kept.cumsum() - 1)[original]
+
+
+def welded(vertices: Floats, faces: Ints) -> Surface:
+    """The same faces, with equal vertices merged."""
+    kept, renumbered = distinct_rows(vertices.view(np.int64))
+    return Surface(vertices[kept], renumbered[faces])
+
+
+def cleaned(vertices: Floats, faces: Ints) -> tuple[Surface, Ints]:
+    """The surface without repeated or unused vertices and repeated or zero-area faces, and the faces kept."""
+    vertices, faces = welded(vertices, faces)
+    kept = distinct_rows(np.sort(faces, axis=1))[0]
+    a, b, c = vertices.take(faces[kept].T, axis=0)
+    ab, ac = b - a, c - a
+    areas = cross(ab, ac)
+    reach = np.maximum(dot(ab, ab), dot(ac, ac))
+    kept = kept[dot(areas, areas) > 1e-24 * reach * reach]  # zero but for rounding
+    faces = faces[kept]
+    used = np.zeros(len(vertices), bool)
+    used[faces] = True
+    return Surface(vertices[used], (used.cumsum() - 1)[faces]), kept
+
+
+def is_closed(faces: Ints) -> bool:
+    """Whether each edge is run along as often in one direction as in the other."""
+    tails, heads = faces.ravel(), faces[:, [1, 2, 0]].ravel()
+    return np.array_equal(np.sort(tails << 32 | heads), np.sort(heads << 32 | tails))
+
+
+def grid_faces(rows: int, columns: int) -> Ints:
+    """Two triangles for each cell of a grid of vertices; they face along row axis × column axis."""
+    corners: Ints = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
+    return (corners + np.array([0, columns, columns + 1, 0, columns + 1, 1], np.int64)).reshape(-1, 3)
