@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import io
 import os
 import warnings
 from functools import cached_property
@@ -60,9 +62,12 @@ class Mesh(Shape):
         factors = checks.finite("scale", scale, rows=3) * np.ones(3)
         checks.require("scale", factors, factors != 0, "other than zero", (3,))
         path = Path(path)
-        path.open("rb").close()  # a missing or unreadable file is an OSError, not a matter of format
+        kind = path.suffix[1:].lower()
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        stream = io.StringIO(content.decode(errors="replace"), None) if kind == "obj" else io.BytesIO(content)
         try:
-            mesh = trimesh.load(path, force="mesh", process=False, skip_materials=True)
+            beside = trimesh.resolvers.FilePathResolver(str(path))
+            mesh = trimesh.load(stream, kind, beside, force="mesh", process=False, skip_materials=True)
             if not len(mesh.faces):
                 raise ValueError("it holds no triangles")
             return cls(mesh.vertices * factors, mesh.faces[:, :: int(np.sign(factors).prod())])
