@@ -1,0 +1,61 @@
+"""Python at native speed: the only code that knows the insides of Numba and LLVM.
+
+Engine code is of two kinds.
+
+A **kernel** is a function marked `@kernel`. It may branch and loop, and Numba compiles it. It never
+allocates: it works on `Record`s and their `Array`s, which Python owns.
+
+A **formula** is any plain function that a kernel calls. It runs once, at compile time, on stand-ins
+for numbers that emit one instruction for each operator. So it cannot branch on a number (it uses
+`select`), its loops unroll, and the same source serves one value, eight lanes, or NumPy arrays.
+
+In both, `float` means float32 unless it came from a `Double` or a `Point`, and nothing is fused or
+reordered unless the source says so: results are the same bits on every CPU.
+"""
+
+from jostle.native.kernels import RETRY, Kernel, Link, kernel
+from jostle.native.lanes import (
+    any_lane,
+    gather,
+    lane,
+    lane_bits,
+    lane_numbers,
+    lane_value,
+    largest_lane,
+    scatter,
+    smallest_lane,
+    splat,
+)
+from jostle.native.layout import Byte, Double, Lanes, Long, Point, Ref, Word
+from jostle.native.memory import address_of, copy_record, local, local_array, zero_record
+from jostle.native.records import Array, Record
+from jostle.native.threads import Team, clock, parallel
+from jostle.native.trigonometry import atan2, sin_cos
+from jostle.native.values import (
+    LANES,
+    bit_length,
+    clamp,
+    double,
+    floor,
+    fma,
+    integer,
+    maximum,
+    minimum,
+    negate,
+    reciprocal,
+    select,
+    sign,
+    single,
+    sqrt,
+    trailing_zeros,
+)
+from jostle.native.vectors import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot
+
+__all__ = [
+    "IDENTITY", "LANES", "RETRY", "UNIT_AXES", "ZERO", "Array", "Byte", "Double", "Kernel", "Lanes", "Link",
+    "Long", "Mat3", "Point", "Quat", "Record", "Ref", "Team", "Vec3", "Word", "address_of", "any_lane",
+    "atan2", "bit_length", "clamp", "clock", "copy_record", "cross", "dot", "double", "floor", "fma",
+    "gather", "integer", "kernel", "lane", "lane_bits", "lane_numbers", "lane_value", "largest_lane",
+    "local", "local_array", "maximum", "minimum", "negate", "parallel", "reciprocal", "scatter", "select",
+    "sign", "sin_cos", "single", "smallest_lane", "splat", "sqrt", "trailing_zeros", "zero_record",
+]  # fmt: skip

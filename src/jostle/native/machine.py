@@ -1,0 +1,35 @@
+"""The CPU that code is compiled for, and the loading of object code into this process."""
+
+import functools
+import os
+from typing import Any
+
+from llvmlite import binding as llvm
+
+FAILED = -(2**62)  # what a kernel returns when a bounds check stops it
+
+
+def cpu() -> tuple[str, str]:
+    """The name and features of this CPU, or of the one that `NUMBA_CPU_NAME` asks for."""
+    if name := os.environ.get("NUMBA_CPU_NAME"):
+        return name, os.environ.get("NUMBA_CPU_FEATURES", "")
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def target_machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(*cpu(), opt=2, codemodel="jitdefault", jit=True)
+
+
+@functools.cache
+def _engine() -> Any:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+
+
+def load_code(code: bytes, symbol: str) -> int:
+    """Load object code for the life of the process, and give the address of a function in it."""
+    _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+    _engine().finalize_object()
+    return int(_engine().get_function_address(symbol))

@@ -1,0 +1,162 @@
+"""Records and arrays as Python sees them. Python owns their memory; kernels get its address."""
+
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jostle.native.layout import GROUP, Growable, Inline, Layout, Number, Pointer, Struct
+
+T = TypeVar("T")
+CACHE_LINE = 64
+
+
+def aligned_zeros(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    raw = np.zeros(count * dtype.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(count, dtype, raw, -raw.ctypes.data % CACHE_LINE)
+
+
+class Array(Generic[T]):
+    """A list of numbers, vectors or records. Only Python can make room in it.
+
+    In Python, `view` is the items as a NumPy array, valid until the array next grows. In a kernel it is
+    indexed, and `resize`, `append` and `claim` report a lack of room; the kernel then returns `RETRY`.
+    """
+
+    def __init__(self, layout: Layout, header: NDArray[Any]) -> None:
+        self._dtype, self._header = layout.dtype, header.reshape(1).view(np.int64)
+        self._storage: NDArray[Any] = np.zeros(0, layout.dtype)
+
+    def __len__(self) -> int:
+        return int(self._header[1])
+
+    def __getitem__(self, index: int) -> T:
+        return self.view[index]  # type: ignore[no-any-return]
+
+    def __setitem__(self, index: int, item: T) -> None:
+        self.view[index] = item
+
+    @property
+    def view(self) -> NDArray[Any]:
+        return self._storage[: self._header[1]]
+
+    @property
+    def fits(self) -> bool:
+        """Whether every item that was asked for has room."""
+        return len(self) <= len(self._storage)
+
+    def adopt(self, items: NDArray[Any]) -> None:
+        """Point at a contiguous NumPy array of exactly the items' type, without a copy."""
+        if items.dtype != self._dtype.base or items.shape[1:] != self._dtype.shape:
+            raise TypeError(f"expected items of {self._dtype}, not {items.dtype} {items.shape[1:]}")
+        if not items.flags.c_contiguous:
+            raise TypeError("expected a contiguous array")
+        self._storage = items
+        self._header[:] = items.ctypes.data, len(items), len(items)
+
+    def assign(self, items: Any) -> None:
+        """Replace the contents with a copy of any array-like."""
+        self.resize(len(items))
+        self.view[...] = items
+
+    def resize(self, count: int) -> bool:
+        """Set the length, keeping the items. Room that is used for the first time is zero."""
+        if count > len(self._storage):
+            larger = aligned_zeros(max(count + count // 4, 2 * min(len(self._storage), 2**16)), self._dtype)
+            larger[: len(self._storage)] = self._storage
+            self.adopt(larger)
+        self._header[1] = count
+        return True
+
+    def append(self, item: T) -> bool:
+        """Add an item, if there is room. It is counted either way."""
+        self[self.claim(1)] = item
+        return True
+
+    def claim(self, count: int) -> int:
+        """Lengthen the array, atomically in a kernel. Gives the first new index, or −1 for no room."""
+        self.resize(len(self) + count)
+        return len(self) - count
+
+
+class Record:
+    """A C struct, declared by annotations (see `layout`), with all fields zero at first.
+
+    In a kernel a record is a reference. Its methods and properties are formulas, or kernels if marked.
+    """
+
+    _padding = GROUP
+    _memory: NDArray[Any]
+    _parts: dict[str, Any]
+    _address: int
+
+    def __init__(self, **fields: Any) -> None:
+        self._bind(aligned_zeros(1, self.dtype()).reshape(()))
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def __init_subclass__(cls, padding: int = GROUP) -> None:
+        cls._padding = padding
+
+    @classmethod
+    def dtype(cls) -> np.dtype[Any]:
+        """The structured NumPy type. A `Mat3` reads as 3 × 3 with its columns as rows."""
+        return Struct(cls).dtype
+
+    def _bind(self, memory: NDArray[Any]) -> None:
+        vars(self).update(_memory=memory, _address=memory.ctypes.data, _parts={})
+
+    def _read(self, name: str) -> Any:
+        if name in self._parts:
+            return self._parts[name]
+        layout = Struct(type(self)).fields.get(name)
+        if layout is None:
+            raise AttributeError(f"{type(self).__name__} has no field {name!r}")
+        if isinstance(layout, Number):
+            return self._memory[name].item()
+        if isinstance(layout, Pointer):
+            return None
+        if isinstance(layout, Growable | Struct):
+            self._parts[name] = _wrap(layout, self._memory[name])
+        elif isinstance(layout, Inline) and isinstance(layout.item, Struct):
+            self._parts[name] = [_wrap(layout.item, self._memory[name][i, ...]) for i in range(layout.count)]
+        return self._parts.get(name, self._memory[name])
+
+    def _write(self, name: str, value: Any) -> None:
+        layout = Struct(type(self)).fields[name]
+        if isinstance(layout, Growable):
+            self._read(name).assign(value)
+        elif isinstance(layout, Pointer):
+            self._parts[name], self._memory[name] = value, value._address
+        else:
+            self._memory[name] = value
+
+    def _contents(self) -> Iterator[Any]:
+        """The records and arrays in this record, and behind its references, that Python has bound."""
+        for name, layout in Struct(type(self)).fields.items():
+            if isinstance(layout, Growable | Struct | Pointer | Inline):
+                found = self._read(name)
+                for part in found if isinstance(found, list) else [found]:
+                    if isinstance(part, Record | Array):
+                        yield part
+                    if isinstance(part, Record):
+                        yield from part._contents()
+
+    def make_room(self) -> bool:
+        """Grow every array within that a kernel found too small. Says whether there was one."""
+        short = [part for part in self._contents() if isinstance(part, Array) and not part.fits]
+        return any([array.resize(len(array)) for array in short])  # noqa: C419 (grow them all)
+
+
+# Set outside the class, so that type checkers know only the declared fields.
+setattr(Record, "__getattr__", Record._read)  # noqa: B010
+setattr(Record, "__setattr__", Record._write)  # noqa: B010
+
+
+def _wrap(layout: Growable | Struct, memory: NDArray[Any]) -> Any:
+    if isinstance(layout, Growable):
+        return Array(layout.item, memory)
+    record: Any = object.__new__(layout.cls)
+    record._bind(memory)
+    return record

@@ -1,0 +1,193 @@
+import math
+import os
+import subprocess
+import sys
+import textwrap
+from typing import Annotated
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from jostle.native import (
+    RETRY,
+    Array,
+    Lanes,
+    Point,
+    Quat,
+    Record,
+    Team,
+    Vec3,
+    Word,
+    atan2,
+    cross,
+    gather,
+    kernel,
+    lane,
+    lane_bits,
+    largest_lane,
+    local_array,
+    parallel,
+    scatter,
+    select,
+    sin_cos,
+    single,
+)
+
+
+class Particle(Record):
+    position: Point
+    velocity: Vec3
+    rotation: Quat
+    bits: Word
+    flag: bool
+
+    def faster(self, factor):
+        return self.velocity * factor
+
+
+class Group(Record):
+    index: int
+    sizes: Annotated[Array[float], 2]
+
+
+class Job(Record):
+    team: Team
+    particles: Array[Particle]
+    groups: Array[Lanes[Group]]
+    numbers: Array[float]
+    found: Array[int]
+    fastest: float
+
+
+def make_job(count=24):
+    job, rng = Job(), np.random.default_rng(0)
+    job.particles.resize(count)
+    rows = job.particles.view
+    rows["position"], rows["velocity"] = 1e6 + rng.normal(size=(count, 3)), rng.normal(size=(count, 3))
+    rows["rotation"] = Rotation.random(count, rng).as_quat()
+    return job, rows
+
+
+def turn(particle):
+    offset = single(particle.position - Vec3(1e6, 1e6, 1e6))
+    turned = cross(particle.rotation.rotate(particle.faster(2)), offset)
+    particle.velocity = select(turned.x > 0, turned, -turned)
+    scatter(particle)
+    return turned.length()
+
+
+@kernel
+def turn_singly(job: Job) -> None:
+    for i in range(len(job.particles)):
+        turn(job.particles[i])
+
+
+def turn_group(job, group):
+    return turn(gather(job.particles, group.index))
+
+
+@kernel
+def turn_in_lanes(job: Job) -> int:
+    count = 0
+    for i in range(len(job.groups)):
+        group = job.groups[i]
+        group.sizes[1] = turn_group(job, group)
+        job.fastest = max(job.fastest, largest_lane(group.sizes[1]))
+        lane(group, 3).sizes[0] = 7
+        count += lane_bits(group.index < 8)
+    return count
+
+
+def test_lanes_give_the_bits_of_single_values():
+    (job, rows), (other, other_rows) = make_job(), make_job()
+    expected = np.cross(
+        Rotation.from_quat(rows["rotation"]).apply(2 * rows["velocity"]), rows["position"] - 1e6
+    )
+    job.groups.resize(3)
+    job.groups.view["index"] = np.arange(24).reshape(3, 8)[:, ::-1]
+    assert turn_in_lanes(job) == 255
+    turn_singly(other)
+    assert rows.tobytes() == other_rows.tobytes()
+    np.testing.assert_allclose(rows["velocity"], expected * np.sign(expected[:, :1]), atol=1e-5)
+    assert job.fastest == pytest.approx(np.linalg.norm(expected, axis=1).max(), 1e-5)
+    assert job.groups.view["sizes"][1, 0].tolist() == [0, 0, 0, 7, 0, 0, 0, 0]
+
+
+@kernel
+def list_flagged(job: Job) -> int:
+    job.found.resize(0)
+    stack, depth = local_array(int, 4), 0
+    for i in range(len(job.particles)):
+        particle = job.particles[i]
+        if particle.flag and not particle.bits >> 31:
+            continue
+        x, _, _ = particle.velocity
+        stack[depth] = i
+        if abs(x) >= 0:
+            job.found.append(stack[depth])
+    return len(job.found) if job.found.fits else RETRY
+
+
+def test_a_kernel_asks_for_room():
+    job, rows = make_job()
+    rows["flag"][::2], rows["bits"][:4] = True, 2**31
+    assert list_flagged(job) == RETRY
+    assert job.make_room()
+    assert list_flagged(job) == 14
+    assert job.found.view.tolist() == [0, 1, 2, *range(3, 24, 2)]
+
+
+@kernel
+def angles(job: Job, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        sine, cosine = sin_cos(job.numbers[i])
+        job.numbers[i] = atan2(sine, cosine) + 10
+
+
+@kernel
+def all_angles(job: Job) -> None:
+    parallel(job.team, angles, job, len(job.numbers), 16)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 8])
+def test_a_parallel_loop_visits_each_item_once(threads):
+    job, given = Job(), np.linspace(-math.pi + 1e-3, math.pi - 1e-3, 1001)
+    job.team.hire(threads)
+    for _ in range(200):
+        job.numbers = given
+        all_angles(job)
+        assert np.abs(job.numbers.view - 10 - given).max() < 2e-6
+
+
+def test_formulas_work_on_numpy():
+    turns = np.random.default_rng(1).normal(size=(50, 3)) * 3
+    rotation = Quat.from_turn(Vec3(*turns.T))
+    expected = Rotation.from_rotvec(turns)
+    np.testing.assert_allclose(
+        np.array([list(axis) for axis in rotation.axes()]).T, expected.as_matrix(), atol=1e-7
+    )
+    np.testing.assert_allclose(np.array(list(rotation.turn())).T, expected.as_rotvec(), atol=1e-7)
+
+
+def test_the_cache_follows_edits_and_bounds_checks_raise(tmp_path):
+    source = """
+        from jostle.native import Array, Record, kernel
+        class Job(Record):
+            numbers: Array[int]
+        @kernel
+        def pick(job: Job, index: int) -> int:
+            return job.numbers[index] + ADDED
+        job = Job(numbers=[5])
+        print(pick(job, 0))
+        pick(job, 99)
+    """
+    environment = os.environ | {"JOSTLE_CACHE_DIR": str(tmp_path), "NUMBA_BOUNDSCHECK": "1"}
+    for added, compiles in (("1", True), ("1", False), ("2", True)):
+        (tmp_path / "script.py").write_text(textwrap.dedent(source).replace("ADDED", added))
+        run = subprocess.run(
+            [sys.executable, tmp_path / "script.py"], env=environment, capture_output=True, text=True
+        )
+        assert int(run.stdout) == 5 + int(added)
+        assert ("compiling" in run.stderr) == compiles
+        assert "IndexError" in run.stderr
