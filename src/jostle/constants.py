@@ -13,3 +13,10 @@ MAX_COMPOUND_DEPTH = 32
 
 # How two materials' friction or restitution becomes one. Where two bodies differ, the later mode wins.
 COMBINE_MODES = ("geometric", "multiply", "max", "min", "mean")
+
+# Collision detection
+
+FAR = 1e30  # m; stands for "no such distance", and stays finite under addition
+ENDLESS = 1e15  # m; how far a plane reaches. Its square fits a float32
+MAX_TREE_DEPTH = 48
+SLOP = 1e-4  # m; differences of distance that do not matter

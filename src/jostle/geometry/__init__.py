@@ -1,0 +1,1 @@
+"""Geometry for kernels: boxes, trees of boxes, and shapes baked into records."""

@@ -1,0 +1,45 @@
+"""Axis-aligned bounding boxes."""
+
+from dataclasses import dataclass
+
+from jostle.constants import FAR
+from jostle.native import Mat3, Vec3, maximum, minimum
+
+
+@dataclass(frozen=True)
+class Bounds:
+    low: Vec3
+    high: Vec3
+
+    @staticmethod
+    def around(center: Vec3, half: Vec3) -> "Bounds":
+        return Bounds(center - half, center + half)
+
+    @property
+    def center(self) -> Vec3:
+        return (self.low + self.high) * 0.5
+
+    @property
+    def half(self) -> Vec3:
+        return (self.high - self.low) * 0.5
+
+    def overlaps(self, other: "Bounds") -> bool:
+        low, high = self.low, self.high
+        below = (low.x <= other.high.x) & (low.y <= other.high.y) & (low.z <= other.high.z)
+        return below & (high.x >= other.low.x) & (high.y >= other.low.y) & (high.z >= other.low.z)
+
+    def joined(self, other: "Bounds") -> "Bounds":
+        return Bounds(minimum(self.low, other.low), maximum(self.high, other.high))
+
+    def padded(self, amount: float) -> "Bounds":
+        return Bounds(self.low.padded(-amount), self.high.padded(amount))
+
+    def swept(self, travel: Vec3) -> "Bounds":
+        return self.joined(Bounds(self.low + travel, self.high + travel))
+
+    def placed(self, origin: Vec3, axes: Mat3) -> "Bounds":
+        """The box around this one, once its frame stands at `origin` with `axes`."""
+        return Bounds.around(origin + axes.apply(self.center), abs(axes).apply(self.half))
+
+
+NOWHERE = Bounds(Vec3(FAR, FAR, FAR), Vec3(-FAR, -FAR, -FAR))  # overlaps nothing, and joins as nothing

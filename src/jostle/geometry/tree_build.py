@@ -1,0 +1,129 @@
+"""Builds a tree from nothing: sort the leaves along a Morton curve, then split where the codes differ."""
+
+from jostle.constants import MAX_TREE_DEPTH
+from jostle.geometry.bounds import NOWHERE, Bounds
+from jostle.geometry.sorting import sort_keys
+from jostle.geometry.tree import Tree
+from jostle.native import LANES, RETRY, bit_length, clamp, integer, kernel, local_array, reciprocal
+
+AXIS_BITS = 10
+CODE_SHIFT, LEAF_MASK = 32, 2**32 - 1  # a key is a Morton code above the index of its leaf
+HALVING_DEPTH = MAX_TREE_DEPTH - 16  # from here on ranges are halved, which bounds the depth for any input
+
+
+def _spread(value: int) -> int:
+    """Put two zeros between each two of ten bits."""
+    for shift, mask in ((16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)):
+        value = (value | value << shift) & mask
+    return value
+
+
+def _morton_code(bounds: Bounds, extent: Bounds) -> int:
+    cells = 2.0**AXIS_BITS - 1
+    scale = cells * reciprocal(2 * extent.half.largest())
+    x, y, z = (_spread(integer(clamp(c * scale, 0.0, cells))) for c in bounds.center - extent.low)
+    return x | y << 1 | z << 2
+
+
+@kernel
+def _sort_along_curve(tree: Tree, start: int, stop: int) -> None:
+    """The grid fits just this range, so one distant leaf cannot squeeze the others into a cell for good."""
+    keys, extent = tree.keys, NOWHERE
+    for i in range(start, stop):
+        center = tree.leaves[keys[i] & LEAF_MASK].bounds.center
+        extent = extent.joined(Bounds(center, center))
+    for i in range(start, stop):
+        leaf = keys[i] & LEAF_MASK
+        keys[i] = _morton_code(tree.leaves[leaf].bounds, extent) << CODE_SHIFT | leaf
+    sort_keys(keys, tree.spare_keys, start, stop, CODE_SHIFT, 3 * AXIS_BITS)
+
+
+@kernel
+def _split(tree: Tree, start: int, stop: int, depth: int) -> int:
+    """Where the highest bit in which a range's codes differ turns from 0 to 1."""
+    keys = tree.keys
+    if depth < HALVING_DEPTH and (keys[start] ^ keys[stop - 1]) >> CODE_SHIFT == 0:
+        _sort_along_curve(tree, start, stop)
+    bit = bit_length(keys[start] ^ keys[stop - 1]) - 1
+    if depth >= HALVING_DEPTH or bit < CODE_SHIFT:
+        return (start + stop) // 2
+    low, high = start, stop - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        if keys[middle] >> bit & 1:
+            high = middle
+        else:
+            low = middle
+    return high
+
+
+@kernel
+def _divide(tree: Tree, index: int, free: int) -> int:
+    """Give a node its children, taking new nodes from `free` on. Returns the next free one."""
+    node = tree.nodes[index]
+    starts, stops, count = local_array(int, LANES), local_array(int, LANES), node.stop - node.start
+    if count <= LANES:
+        for i in range(count):
+            starts[i], stops[i] = node.start + i, node.start + i + 1
+    else:
+        starts[0], stops[0], count = node.start, node.stop, 1
+        while count < LANES:
+            longest = 0
+            for i in range(1, count):
+                if stops[i] - starts[i] > stops[longest] - starts[longest]:
+                    longest = i
+            if stops[longest] - starts[longest] <= LANES:
+                break
+            starts[count], stops[count] = (
+                _split(tree, starts[longest], stops[longest], node.depth),
+                stops[longest],
+            )
+            stops[longest] = starts[count]
+            count += 1
+    for i in range(count):
+        if stops[i] - starts[i] == 1:
+            leaf = tree.leaves[tree.keys[starts[i]] & LEAF_MASK]
+            node.child(i).bounds, node.child(i).link = leaf.bounds, ~leaf.item
+        else:
+            below = tree.nodes[free]
+            below.clear(index * LANES + i, node.depth + 1)
+            below.start, below.stop, node.child(i).link = starts[i], stops[i], free
+            free += 1
+    return free
+
+
+@kernel
+def build_range(tree: Tree, root: int, start: int, stop: int) -> int:
+    """Build over `leaves[start:stop]`, in at most that many nodes from `root` on, or one if there are none.
+
+    Returns the first node left unused.
+    """
+    for i in range(start, stop):
+        tree.keys[i] = i
+    top = tree.nodes[root]
+    top.clear(-1, 0)
+    top.start, top.stop = start, stop
+    index, free = root, root + 1
+    while index < free:
+        free = _divide(tree, index, free)
+        index += 1
+    for index in range(free - 1, root, -1):  # children follow their parents, so a reverse sweep refits
+        node = tree.nodes[index]
+        tree.nodes[node.parent // LANES].child(node.parent % LANES).bounds = node.bounds()
+    return free
+
+
+def reserve(tree: Tree, leaves: int, roots: int) -> bool:
+    """Size a tree's arrays for a build, and say whether they have the room."""
+    sized = tree.leaves.resize(leaves) & tree.keys.resize(leaves) & tree.spare_keys.resize(leaves)
+    return sized & tree.roots.resize(roots) & tree.nodes.resize(leaves + roots)
+
+
+@kernel
+def build_single(tree: Tree) -> int:
+    """Build one root over all the leaves."""
+    if not reserve(tree, len(tree.leaves), 1):
+        return RETRY
+    tree.roots[0] = 0
+    tree.nodes.resize(build_range(tree, 0, 0, len(tree.leaves)))
+    return 0

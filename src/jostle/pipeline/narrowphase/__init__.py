@@ -1,0 +1,1 @@
+"""Stage 3: from pairs to manifolds of exact contact points."""

@@ -1,0 +1,1 @@
+"""Stage 4: from contacts, joints and forces to velocities."""

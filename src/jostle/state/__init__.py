@@ -1,0 +1,1 @@
+"""The entities and their components: everything that a step depends on."""
