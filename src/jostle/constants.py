@@ -20,3 +20,11 @@ FAR = 1e30  # m; stands for "no such distance", and stays finite under addition
 ENDLESS = 1e15  # m; how far a plane reaches. Its square fits a float32
 MAX_TREE_DEPTH = 48
 SLOP = 1e-4  # m; differences of distance that do not matter
+
+# Scene files
+
+MAX_FILE_BYTES = 2**31  # a scene with the buffers that its colliders use
+MAX_FILE_NODES = 1_000_000
+MAX_FILE_NUMBER = 1e15
+EVEN_SCALE_TOLERANCE = 1e-5  # relative: scales this close are equal, and shear this slight is none
+ENDLESS_SHEET_SIZE = 1e4  # m; of a two-sided or half-bounded plane, which has to be a mesh

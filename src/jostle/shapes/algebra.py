@@ -56,3 +56,19 @@ def rotate_tensor(rotation: Floats, tensor: Floats) -> Floats:
 def compose(a: Floats, b: Floats) -> Floats:
     """The quaternion that turns by `b`, then by `a`."""
     return np.append(a[3] * b[:3] + b[3] * a[:3] + cross(a[:3], b[:3]), a[3] * b[3] - dot(a[:3], b[:3]))
+
+
+def inverse(rotation: Floats) -> Floats:
+    """The quaternion that turns back."""
+    return rotation * np.array([-1.0, -1.0, -1.0, 1.0])
+
+
+def matrix_quaternion(matrix: Floats) -> Floats:
+    """The unit quaternion q of a rotation matrix, from the longest row of 4 q qᵀ."""
+    trace = matrix[0, 0] + matrix[1, 1] + matrix[2, 2]
+    rows = np.empty((4, 4))
+    rows[:3, :3] = matrix + matrix.T + (1 - trace) * np.eye(3)
+    rows[3, :3] = rows[:3, 3] = (matrix - matrix.T)[_LAST, _NEXT]
+    rows[3, 3] = 1 + trace
+    row: Floats = rows[rows.diagonal().argmax()]
+    return row / float(np.sqrt((row * row).sum()))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -60,18 +61,19 @@ class Hull(Shape):
 
 def hull_around(points: Floats) -> Hull:
     """A hull for any points: flat ones get a thin thickness, and too many corners are thinned out."""
+    points = coordinates("points", points, (ANY, 3))
     extent = max(float(np.ptp(points, axis=0).max()), 1000 * MIN_SIZE)
-    try:
-        try:
-            return Hull(points)
-        except FlatError:
-            raise
-        except ValueError:  # too few points, or too many corners: keep one in each cell of a coarse grid
-            cells = np.floor((points - points.min(axis=0)) * (60 / extent)).astype(np.int64)
-            kept = points[distinct_rows(cells)[0]]
-            return Hull(np.tile(kept, (4, 1)))
-    except FlatError:
-        return hull_around(_thickened(points, extent / 1000))
+
+    def solid(points: Floats) -> Hull:
+        with suppress(FlatError):
+            if len(points) >= 4:
+                return Hull(points)
+        return Hull(_thickened(points, extent / 1000))
+
+    with suppress(ValueError):
+        return solid(points)
+    cells = np.floor((points - points.min(axis=0)) * (60 / extent)).astype(np.int64)
+    return solid(points[distinct_rows(cells)[0]])  # one point for each cell of a coarse grid
 
 
 def _thickened(points: Floats, thickness: float) -> Floats:

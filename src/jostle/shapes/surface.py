@@ -52,6 +52,8 @@ def triangles(shape: Shape, *, detail: int = 3, plane_size: float = 100.0) -> Su
 
 def joined(pieces: list[Surface]) -> Surface:
     """Several surfaces as one."""
+    if not pieces:
+        return Surface(np.empty((0, 3)), np.empty((0, 3), np.int64))
     starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces[:-1])])
     return Surface(
         np.vstack([piece.vertices for piece in pieces]),

@@ -1,0 +1,1 @@
+"""Readers that turn scene files into plain descriptions of bodies."""

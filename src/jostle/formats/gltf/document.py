@@ -1,0 +1,104 @@
+"""The container: JSON, or GLB's chunks, and the binary buffers that go with it."""
+
+import base64
+import json
+import re
+import struct
+from pathlib import Path
+from urllib.parse import unquote
+
+from jostle.constants import MAX_FILE_BYTES, MAX_TRIANGLES
+from jostle.formats.gltf.items import Item
+
+PHYSICS = "KHR_physics_rigid_bodies"
+
+
+class Document:
+    """A glTF or GLB file. Buffers are read when first needed, so those for drawing alone may be absent."""
+
+    def __init__(self, path: Path) -> None:
+        self._folder = path.parent
+        self._buffers: dict[str, memoryview] = {}
+        self._bytes_read = self._rows_made = 0
+        whole = Item(None, str(path))
+        content = self._read(path, path.stat().st_size, whole)
+        text, self._binary = _chunks(content, whole) if bytes(content[:4]) == b"glTF" else (content, None)
+        try:
+            self.root = Item(json.loads(bytes(text)), str(path))
+        except (ValueError, RecursionError) as error:
+            whole.fail(f"is not glTF, or is cut off: {error}")
+        version = self.root["asset"]["version"]
+        if not version.text().startswith("2."):
+            version.expect("2.0")
+
+    def spend(self, rows: int, item: Item) -> None:
+        """Count vertices or indices before they are made, so a small file cannot ask for a vast scene."""
+        self._rows_made += rows + 100  # the fixed cost of a piece of geometry
+        limit = min(2**22 + 50 * self._bytes_read, 4 * MAX_TRIANGLES)
+        if self._rows_made > limit:
+            item.fail(f"takes the colliders past {limit} vertices and indices, the limit for this file")
+
+    def buffer(self, index: Item) -> memoryview:
+        """The bytes of the buffer that `index` refers to."""
+        buffer = index.entry_in(self.root["buffers"])
+        if buffer.place not in self._buffers:
+            length = buffer["byteLength"].count()
+            if buffer["uri"]:
+                content = self._resolve(buffer["uri"], length)
+            elif index.count() == 0 and self._binary is not None:
+                content = self._binary
+            else:
+                needs = ", ".join(buffer["extensions"].names())
+                buffer.fail(
+                    f"needs {needs}, which jostle does not read" if needs else "has no uri and no data"
+                )
+            if len(content) < length:
+                buffer.fail(f"is cut off: it has {len(content)} of {length} bytes")
+            self._buffers[buffer.place] = content[:length]
+        return self._buffers[buffer.place]
+
+    def _resolve(self, uri: Item, length: int) -> memoryview:
+        text = uri.text()
+        if text.startswith("data:"):
+            with uri.blamed():
+                return memoryview(base64.b64decode(unquote(text.partition(",")[2])))
+        name = unquote(text).replace("\\", "/")
+        if re.match(r"[A-Za-z][\w+.-]*:|/", name):
+            uri.expect("a relative path or a data: URI (nothing is downloaded)")
+        path = self._folder / name
+        try:
+            if not path.is_file():
+                uri.fail(f"names {name!r}, which is not a file beside this one")
+            return self._read(path, min(length, path.stat().st_size), uri)
+        except OSError as error:
+            uri.fail(f"cannot be read: {error}")
+
+    def _read(self, path: Path, length: int, item: Item) -> memoryview:
+        self._bytes_read += length
+        if self._bytes_read > MAX_FILE_BYTES:
+            item.fail(f"is too large: a scene with its buffers may have {MAX_FILE_BYTES} bytes")
+        with path.open("rb") as file:
+            return memoryview(file.read(length))
+
+
+def _chunks(content: memoryview, whole: Item) -> tuple[memoryview, memoryview | None]:
+    """The JSON and the binary chunk of a GLB file."""
+    if len(content) < 20:
+        whole.fail("is cut off in its GLB header")
+    version, length = struct.unpack_from("<II", content, 4)
+    if version != 2:
+        whole.fail(f"is GLB version {version}, not 2")
+    if length > len(content):
+        whole.fail(f"is cut off: it has {len(content)} of {length} bytes")
+    chunks: dict[bytes, memoryview] = {}
+    start = 12
+    for _ in range(2):  # any further chunks belong to extensions
+        if start + 8 <= length:
+            size, kind = struct.unpack_from("<I4s", content, start)
+            if start + 8 + size > length:
+                whole.fail(f"is cut off in the chunk at byte {start}")
+            chunks[kind] = content[start + 8 : start + 8 + size]
+            start += 8 + size
+    if b"JSON" not in chunks:
+        whole.fail("has no JSON chunk at byte 12")
+    return chunks[b"JSON"], chunks.get(b"BIN\0")

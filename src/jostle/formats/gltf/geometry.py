@@ -1,0 +1,65 @@
+"""The shape that a collider's `geometry` describes."""
+
+from collections.abc import Hashable
+
+from jostle.checks import Floats
+from jostle.formats.gltf.document import Document
+from jostle.formats.gltf.frames import ORIGIN, Frame, child_frame, is_mirrored
+from jostle.formats.gltf.implicit import implicit_part
+from jostle.formats.gltf.items import Item
+from jostle.formats.gltf.meshes import read_mesh
+from jostle.formats.gltf.nodes import Hierarchy
+from jostle.shapes import Mesh, Part
+from jostle.shapes.hull import hull_around
+from jostle.shapes.surface import joined
+from jostle.shapes.triangles import Surface
+
+
+class Geometries:
+    """Makes each distinct shape of a file once, so that instances share it."""
+
+    def __init__(self, document: Document, hierarchy: Hierarchy) -> None:
+        self._document, self._hierarchy = document, hierarchy
+        self._parts: dict[Hashable, Part] = {}
+
+    def part(self, geometry: Item, owner: int, stretch: Floats) -> Part:
+        """The `geometry` of the node `owner`, stretched, in that node's rigid frame."""
+        sources = [source for source in ("shape", "mesh", "node") if geometry[source]]
+        if len(sources) != 1:
+            geometry.expect("an object with exactly one of shape, mesh and node")
+        source, hull = sources[0], geometry["convexHull"].flag()
+        index = geometry[source]
+        is_own = source == "node" and index.count() == owner
+        key = (source, index.count(), hull, is_own, (stretch + 0.0).tobytes())
+        if key not in self._parts:
+            if source == "shape":
+                table = self._document.root["extensions"]["KHR_implicit_shapes"]["shapes"]
+                self._parts[key] = implicit_part(index.entry_in(table), stretch)
+            else:
+                frame = ORIGIN._replace(stretch=stretch)
+                vertices, faces = (
+                    self._mesh(index, None, frame, hull)
+                    if source == "mesh"
+                    else self._subtree(index, frame, hull, is_own)
+                )
+                if not len(vertices):
+                    index.fail("has no points" if hull else "has no triangles")
+                with geometry.blamed():
+                    self._parts[key] = Part(hull_around(vertices) if hull else Mesh(vertices, faces))
+        return self._parts[key]
+
+    def _mesh(self, index: Item, weights: Item | None, frame: Frame, hull: bool) -> Surface:
+        vertices, faces = read_mesh(self._document, index, weights, hull)
+        return Surface(frame.apply(vertices), faces[:, ::-1] if is_mirrored(frame.stretch) else faces)
+
+    def _subtree(self, index: Item, frame: Frame, hull: bool, is_own: bool) -> Surface:
+        """The meshes of a node and its descendants. Its transform counts, once; its parents' do not."""
+        top = index.index_in(self._document.root["nodes"])
+        if not is_own:
+            frame = child_frame(frame, self._hierarchy.items[top])
+        pieces = []
+        for _, node in self._hierarchy.below(top, frame):
+            self._document.spend(0, index)
+            if node.item["mesh"]:
+                pieces.append(self._mesh(node.item["mesh"], node.item["weights"], node.frame, hull))
+        return joined(pieces)

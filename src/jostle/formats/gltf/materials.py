@@ -1,0 +1,72 @@
+"""Physics materials and collision filters, as components."""
+
+from typing import Any, NamedTuple
+
+from jostle.formats.gltf.items import Item
+
+_MODES = {"average": "mean", "minimum": "min", "maximum": "max", "multiply": "multiply"}
+_EVERYTHING = 2**32 - 1
+_UNLISTED = frozenset(["\ud800"])  # stands for the systems that no list names; no file can spell it
+
+
+def material_components(material: Item) -> dict[str, Any]:
+    """Friction and restitution. An absent material has the extension's defaults."""
+
+    def mode(item: Item) -> str:
+        # An absent mode has to yield to any that is stated, and "geometric" is the one that always does.
+        return _MODES[item.word(_MODES)] if item else "geometric"
+
+    return {
+        "friction": (material["dynamicFriction"] or material["staticFriction"]).number(0.6, low=0),
+        "restitution": material["restitution"].number(0.0, low=0),
+        "friction_combine": mode(material["frictionCombine"]),
+        "restitution_combine": mode(material["restitutionCombine"]),
+    }
+
+
+class _Filter(NamedTuple):
+    systems: frozenset[str]
+    allowed: frozenset[str] | None
+    denied: frozenset[str]
+
+    def admits(self, systems: frozenset[str]) -> bool:
+        """Whether a collider in `systems` passes both lists. One that is in no system passes any."""
+        is_allowed = self.allowed is None or not systems or not systems.isdisjoint(self.allowed)
+        return is_allowed and systems.isdisjoint(self.denied)
+
+
+def _read_filter(item: Item) -> _Filter:
+    systems, allowed, denied = (
+        frozenset(name.text() for name in item[key])
+        for key in ("collisionSystems", "collideWithSystems", "notCollideWithSystems")
+    )
+    return _Filter(systems, allowed if item["collideWithSystems"] else None, denied)
+
+
+def filter_components(table: Item) -> list[dict[str, int]]:
+    """The `layer` and `mask` of each collision filter.
+
+    Bit 0, the default layer, is for colliders in no system. Each system has a bit too. But a mask cannot say
+    "any of these and none of those", so a combination of systems with a denied one gets a bit of its own.
+    """
+    filters = [_read_filter(item) for item in table]
+    distinct = dict.fromkeys(filters)
+    denied = frozenset().union(*(entry.denied for entry in distinct))
+    named = denied.union(*(entry.allowed or () for entry in distinct))
+    bits: dict[frozenset[str], int] = {frozenset(): 1}
+    layers = {}
+    for entry in distinct:
+        systems = entry.systems & named
+        if systems & denied:
+            groups = [systems]
+        else:
+            groups = [frozenset([name]) for name in sorted(systems)]
+            groups = groups or [_UNLISTED if entry.systems else frozenset()]
+        layers[entry] = sum(bits.setdefault(group, 1 << len(bits)) for group in groups)
+        if len(bits) > 32:
+            table.fail("tells more collision systems apart than the 32 bits of a layer can")
+    masks = {}
+    for entry in distinct:
+        refused = sum(bit for group, bit in bits.items() if not entry.admits(group))
+        masks[entry] = _EVERYTHING - refused
+    return [{"layer": layers[entry], "mask": masks[entry]} for entry in filters]

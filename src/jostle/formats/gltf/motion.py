@@ -1,0 +1,46 @@
+"""A node's `motion`, as components."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.formats.gltf.frames import Frame
+from jostle.formats.gltf.items import Item
+from jostle.shapes.algebra import outer, rotate, rotate_tensor, transform
+
+_ALMOST_INFINITE = 1e9  # times the largest finite moment: infinity has no place in a turned tensor
+
+
+def motion_components(motion: Item, frame: Frame, has_volume: bool) -> dict[str, Any]:
+    """Velocities and mass. The file gives them in the node's axes; scale moves only the center of mass."""
+    mirror = np.where(frame.stretch.diagonal() < 0, -1.0, 1.0)
+    spin = motion["angularVelocity"].vector((0, 0, 0)) * mirror * mirror.prod()  # an axial vector
+    components: dict[str, Any] = {
+        "motion": "kinematic" if motion["isKinematic"].flag() else "dynamic",
+        "velocity": rotate(frame.rotation, motion["linearVelocity"].vector((0, 0, 0)) * mirror),
+        "angular_velocity": rotate(frame.rotation, spin),
+        "gravity_scale": motion["gravityFactor"].number(1.0),
+    }
+    if motion["centerOfMass"]:
+        components["center_of_mass"] = transform(frame.stretch, motion["centerOfMass"].vector((0, 0, 0)))
+    if components["motion"] == "kinematic":
+        return components
+    mass = motion["mass"].number(1.0, low=0) or math.inf
+    if motion["mass"] or not has_volume:
+        components["mass"] = mass
+    if motion["inertiaDiagonal"]:
+        components["inertia"] = _inertia(motion, mirror)
+    elif mass == math.inf or not has_volume:
+        components["inertia"] = np.full(3, mass / 6)  # that of a cube of 1 m
+    return components
+
+
+def _inertia(motion: Item, mirror: Floats) -> Floats:
+    moments = motion["inertiaDiagonal"].vector((0, 0, 0), low=0)
+    orientation = motion["inertiaOrientation"].quaternion()
+    if not orientation[:3].any() or moments.min() == moments.max():
+        return np.where(moments > 0, moments, np.inf)
+    moments = np.where(moments > 0, moments, _ALMOST_INFINITE * moments.max())
+    return rotate_tensor(orientation, np.diag(moments)) * outer(mirror, mirror)

@@ -1,0 +1,148 @@
+"""From a file's nodes to bodies."""
+
+import os
+import warnings
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.formats.gltf.document import PHYSICS, Document
+from jostle.formats.gltf.frames import ORIGIN, even_scale
+from jostle.formats.gltf.geometry import Geometries
+from jostle.formats.gltf.items import Item
+from jostle.formats.gltf.materials import filter_components, material_components
+from jostle.formats.gltf.motion import motion_components
+from jostle.formats.gltf.nodes import Hierarchy, Node
+from jostle.formats.scene import BodySpec, Scene
+from jostle.shapes import Compound, Part, Shape
+from jostle.shapes.algebra import compose, rotate
+
+_OLD_SHAPES = "KHR_collision_shapes"  # went with a KHR_physics_rigid_bodies of another layout
+_OTHER_DIALECTS = (
+    *("MSFT_physics", "MSFT_rigid_bodies", "MSFT_collision_primitives", "KHR_rigid_bodies", _OLD_SHAPES),
+    *("OMI_physics_body", "OMI_physics_shape", "OMI_physics_joint", "OMI_collider"),
+)
+
+
+def read_gltf(path: str | os.PathLike[str]) -> Scene:
+    """The bodies of a .gltf or .glb file, in the order of their nodes and in the file's own axes."""
+    with np.errstate(all="ignore"):  # what overflows is refused, with its place, where it is used
+        reader = _Reader(Document(Path(path)))
+        bodies = [reader.body(index) for index in reader.colliders]
+    nodes = reader.nodes.values()
+    counts = {kind: sum(bool(node.physics[kind]) for node in nodes) for kind in ("joint", "trigger")}
+    if left_out := [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]:
+        warnings.warn(f"{path}: left out {' and '.join(left_out)}, which jostle cannot read", stacklevel=2)
+    return Scene(bodies, gravity=(0.0, -9.81, 0.0))
+
+
+def _check_dialect(root: Item) -> None:
+    used = {name.text() for name in root["extensionsUsed"]}
+    used.update(name for owner in (root, *root["nodes"]) for name in owner["extensions"].names())
+    others = [name for name in _OTHER_DIALECTS if name in used]
+    if _OLD_SHAPES in used or (others and PHYSICS not in used):
+        root.fail(f"uses {' and '.join(others)}; export it again with {PHYSICS} and KHR_implicit_shapes")
+    if PHYSICS not in used:
+        root.fail(f"has no physics: it does not use {PHYSICS}. Mesh.load reads its triangles")
+
+
+class _Collider(NamedTuple):
+    """A shape in its body's frame, with its material and filter."""
+
+    shape: Shape
+    position: Floats
+    rotation: Floats
+    components: dict[str, Any]
+
+
+class _Reader:
+    """Gathers colliders into bodies."""
+
+    def __init__(self, document: Document) -> None:
+        hierarchy = Hierarchy(document.root)
+        _check_dialect(document.root)
+        self._tables = document.root["extensions"][PHYSICS]
+        self._filters = filter_components(self._tables["collisionFilters"])
+        self._geometries = Geometries(document, hierarchy)
+        self._compounds: dict[Hashable, Compound] = {}
+        self.nodes = hierarchy.scene()
+
+        # The nodes that become bodies, in the bodies' order, each with the nodes of its colliders.
+        colliders: dict[int, list[int]] = {
+            index: [] for index, node in self.nodes.items() if node.carrier == index
+        }
+        for index, node in self.nodes.items():
+            if node.physics["collider"] and node.frame.stretch.any():  # a scale of zero switches it off
+                colliders.setdefault(index if node.carrier is None else node.carrier, []).append(index)
+        self.colliders = dict(sorted(colliders.items()))
+
+    def body(self, index: int) -> BodySpec:
+        """The body of a node that has a motion, or a collider that nothing carries."""
+        node = self.nodes[index]
+        frame, motion = node.frame, node.physics["motion"]
+        components: dict[str, Any] = {
+            "name": node.item["name"].text(""),
+            "position": frame.position,
+            "rotation": frame.rotation,
+        }
+        scale = even_scale(frame.stretch)
+        if (
+            not motion
+            and not node.physics["collider"]["geometry"]["shape"]
+            and scale
+            and 0.01 <= scale <= 100
+        ):
+            # A level's rocks and trees share one mesh, whatever their sizes.
+            components["scale"] = scale
+            colliders = [self._collider(index, node, ORIGIN.stretch)]
+        else:
+            colliders = [self._collider(i, node, self.nodes[i].frame.stretch) for i in self.colliders[index]]
+        shared = _shared([collider.components for collider in colliders])
+        with node.item.blamed():
+            shape = self._shape(colliders, shared)
+            if not motion:
+                return BodySpec(shape, components | shared | {"motion": "static"})
+            has_volume = shape is not None and shape.volume > 0
+        return BodySpec(shape, components | shared | motion_components(motion, frame, has_volume))
+
+    def _collider(self, index: int, body: Node, stretch: Floats) -> _Collider:
+        node = self.nodes[index]
+        collider = node.physics["collider"]
+        part = self._geometries.part(collider["geometry"], index, stretch)
+        material = collider["physicsMaterial"]
+        components = material_components(material and material.entry_in(self._tables["physicsMaterials"]))
+        if choice := collider["collisionFilter"]:
+            components |= self._filters[choice.index_in(self._tables["collisionFilters"])]
+        else:
+            components |= {"layer": 1, "mask": 2**32 - 1}
+        position, rotation = node.frame.seen_from(body.frame)
+        return _Collider(
+            part.shape,
+            position + rotate(rotation, part.position),
+            compose(rotation, part.rotation),
+            components,
+        )
+
+    def _shape(self, colliders: list[_Collider], shared: dict[str, Any]) -> Shape | None:
+        """One shape for all of a body's colliders. What they do not share, each part overrides."""
+        if not colliders:
+            return None
+        if len(colliders) == 1 and not colliders[0].position.any() and not colliders[0].rotation[:3].any():
+            return colliders[0].shape
+        parts = [
+            Part(shape, position, rotation, **{name: own[name] for name in own.keys() - shared.keys()})
+            for shape, position, rotation, own in colliders
+        ]
+        key = tuple(part._digest for part in parts)
+        if key not in self._compounds:
+            self._compounds[key] = Compound(parts)
+        return self._compounds[key]
+
+
+def _shared(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """The components on which all rows agree."""
+    first = rows[0] if rows else {}
+    return {name: value for name, value in first.items() if all(row[name] == value for row in rows)}
