@@ -1,23 +1,88 @@
 """A shape as kernels read it. Each shape owns its record, so worlds share it by address."""
 
+from typing import Annotated
+
+import numpy as np
+
 from jostle.geometry.bounds import Bounds
-from jostle.native import Long, Record, Vec3
+from jostle.geometry.tree import Tree
+from jostle.native import Array, Lanes, Long, Mat3, Point, Record, Ref, Vec3, Word
 
 # Kinds of geometry. Those up to BOX collide eight pairs at a time.
 ROUND = 0  # a segment along Z, thickened by a radius: a sphere or a capsule
 BOX = 1  # a plane is a box too, whose `bounds` end at z = 0 and reach ENDLESS on every other side
 CYLINDER, CONE, HULL, MESH, COMPOUND, NOTHING = range(2, 8)
 
+Axes = Annotated[Mat3, np.float64]
+
+# What a part may say for itself, in the order of the bits of `Placement.overrides`.
+OVERRIDABLE = (
+    "friction", "restitution", "rolling_friction", "friction_combine", "restitution_combine",
+    "layer", "mask", "group", "trigger",
+)  # fmt: skip
+
+
+class Corners(Record):
+    """Eight vertices of a hull, from its `middle`. The last block repeats the last vertex."""
+
+    points: Lanes[Vec3]
+
+
+class Planes(Record):
+    """Eight faces of a hull: normal · (x − middle) = offset. The last block repeats the last face."""
+
+    normals: Lanes[Vec3]
+    offsets: Lanes[float]
+
+
+class Triangle(Record):
+    a: int  # vertices
+    b: int
+    c: int
+    face: int  # its row in the faces that the user gave
+
+
+class Placement(Record):
+    """A leaf of a compound: any geometry but another compound."""
+
+    origin: Point
+    axes: Axes
+    geometry: Ref["Geometry"]
+    part: int  # its row in the parts that the user gave
+    overrides: int  # a bit for each of the fields below that is in force
+    friction: float
+    restitution: float
+    rolling_friction: float
+    friction_combine: int
+    restitution_combine: int
+    layer: Word
+    mask: Word
+    group: int
+    trigger: int
+
 
 class Geometry(Record):
     """All lengths are at a scale of 1, in the shape's own frame."""
 
     kind: int
-    half: (
-        Vec3  # half extents of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
-    )
+    half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
     radius: float  # by which the core is thickened
     bounds: Bounds  # around the whole shape
     reach: float  # from the origin to the core's farthest point
     thickness: float  # radius of a ball around the center of mass that is inside it; 0 if there is none
     digest: Long
+
+    middle: Vec3  # of a convex shape: its center of mass
+    spread: float  # from there to the core's farthest point
+    vertices: Array[Point]  # HULL, MESH
+    corners: Array[Corners]  # HULL
+    planes: Array[Planes]
+    normals: Array[Point]
+    face_starts: Array[int]  # face i has face_vertices[face_starts[i] : face_starts[i + 1]]
+    face_vertices: Array[int]  # counter-clockwise from outside
+
+    is_ground: bool  # it is, or holds, triangles or a plane
+    surface: Ref["Geometry"]  # what rays hit: itself, unless it stands in for a mesh on a dynamic body
+    triangles: Array[Triangle]  # MESH
+    leaves: Array[Placement]  # COMPOUND
+    tree: Tree  # over the triangles or the leaves

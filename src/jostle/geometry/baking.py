@@ -1,10 +1,45 @@
 """Turns shapes into the records that kernels read."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
-from jostle.constants import ENDLESS
-from jostle.geometry.baked import BOX, CONE, CYLINDER, NOTHING, ROUND, Geometry
-from jostle.shapes import Box, Capsule, Cone, Cylinder, Plane, Shape, Sphere
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.constants import COMBINE_MODES, ENDLESS
+from jostle.geometry.baked import (
+    BOX,
+    COMPOUND,
+    CONE,
+    CYLINDER,
+    HULL,
+    MESH,
+    NOTHING,
+    OVERRIDABLE,
+    ROUND,
+    Geometry,
+    Triangle,
+)
+from jostle.geometry.tree import Leaf, Tree
+from jostle.geometry.tree_build import build_single
+from jostle.native import LANES, RETRY, Quat, address_of
+from jostle.shapes import (
+    Box,
+    Capsule,
+    Compound,
+    Cone,
+    Cylinder,
+    HeightField,
+    Hull,
+    Mesh,
+    Part,
+    Plane,
+    Shape,
+    Sphere,
+)
+from jostle.shapes.algebra import dot
+from jostle.shapes.mass import body_masses
 
 _NOTHING = Geometry(kind=NOTHING)
 
@@ -14,18 +49,16 @@ def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
     if shape is None:
         return _NOTHING
     if shape._native is None:
-        geometry = _baked(shape)
-        geometry.digest = shape._digest
-        object.__setattr__(shape, "_native", geometry)
-    return shape._native  # type: ignore[no-any-return]
-
-
-def _centered(kind: int, half: tuple[float, ...], radius: float, thickness: float) -> Geometry:
-    high = [side + radius for side in half]
-    across = half if kind == BOX else half[1:]
-    reach = math.sqrt(sum(side * side for side in across))
-    bounds = [[-side for side in high], high]
-    return Geometry(kind=kind, half=half, radius=radius, bounds=bounds, reach=reach, thickness=thickness)
+        baked = _baked(shape)
+        baked.digest = shape._digest
+        baked._memory["surface"] = address_of(baked)
+        object.__setattr__(shape, "_native", baked)
+    geometry: Geometry = shape._native
+    if not (dynamic and isinstance(shape, Mesh | Compound) and geometry.is_ground):
+        return geometry
+    if "solid" not in vars(geometry):
+        vars(geometry)["solid"] = _solid(shape, geometry)
+    return vars(geometry)["solid"]  # type: ignore[no-any-return]
 
 
 def _baked(shape: Shape) -> Geometry:
@@ -39,9 +72,149 @@ def _baked(shape: Shape) -> Geometry:
         case Cylinder(radius=radius, length=length):
             return _centered(CYLINDER, (radius, radius, length / 2), 0, min(radius, length / 2))
         case Cone(radius=radius, length=length):
-            return _centered(CONE, (radius, radius, length / 2), 0, min(radius / 2, length / 4))
+            return _cone(radius, length)
         case Plane():
-            plane = _centered(BOX, (ENDLESS, ENDLESS, ENDLESS), 0, 0)
-            plane.bounds = (-ENDLESS, -ENDLESS, -ENDLESS), (ENDLESS, ENDLESS, 0)  # type: ignore[assignment]
-            return plane
-    raise TypeError(f"{type(shape).__name__} cannot collide yet")
+            plane: Any = _centered(BOX, (ENDLESS, ENDLESS, ENDLESS), 0, 0)
+            plane.bounds[1, 2], plane.is_ground = 0, True
+            return plane  # type: ignore[no-any-return]
+        case Hull():
+            return _hull(shape)
+        case Mesh() | HeightField():
+            return _mesh(shape)
+        case Compound():
+            return _compound(shape, shape._leaves)
+    raise TypeError(f"a {type(shape).__name__} cannot collide")
+
+
+def _centered(kind: int, half: tuple[float, ...], radius: float, thickness: float) -> Geometry:
+    high = [side + radius for side in half]
+    across = half if kind == BOX else half[1:]
+    reach = math.sqrt(sum(side * side for side in across))
+    bounds = [[-side for side in high], high]
+    return Geometry(
+        kind=kind, half=half, radius=radius, bounds=bounds, reach=reach, spread=reach, thickness=thickness
+    )
+
+
+def _cone(radius: float, length: float) -> Geometry:
+    below, above = length / 4, 3 * length / 4  # the center of mass, to the base and to the apex
+    to_side = above * radius / math.sqrt(radius * radius + length * length)
+    cone = _centered(CONE, (radius, radius, length / 2), 0, min(below, to_side))
+    cone.middle = (0, 0, -below)  # type: ignore[assignment]
+    cone.spread = max(above, math.sqrt(radius * radius + below * below))
+    return cone
+
+
+def _farthest(points: Floats) -> float:
+    return math.sqrt(dot(points, points).max())
+
+
+def _boxes(low: Floats, high: Floats) -> Any:
+    """Bounds in float32, rounded outward."""
+    exact, outward = np.stack([low, high], axis=-2), np.array([[-1], [1]], np.float32)
+    rounded = exact.astype(np.float32)
+    return np.where((rounded - exact) * outward < 0, np.nextafter(rounded, outward * np.inf), rounded)
+
+
+def _around(kind: int, vertices: Floats) -> Geometry:
+    bounds = _boxes(vertices.min(axis=0), vertices.max(axis=0))
+    geometry = Geometry(kind=kind, bounds=bounds, reach=_farthest(vertices))
+    geometry.vertices.adopt(np.ascontiguousarray(vertices))
+    return geometry
+
+
+def _in_lanes(rows: Floats, target: Any) -> None:
+    """Fill an array of blocks, each with eight rows side by side."""
+    blocks = -(-len(rows) // LANES)
+    padded = rows.take(np.arange(blocks * LANES), axis=0, mode="clip")
+    target.resize(blocks)
+    target.view.view(np.float32)[:] = padded.reshape(blocks, LANES, -1).swapaxes(1, 2).ravel()
+
+
+def _hull(shape: Hull) -> Geometry:
+    polytope, moments = shape._polytope, shape._moments
+    middle: Any = (moments.first / moments.mass).astype(np.float32)
+    spokes, heights = polytope.vertices - middle, polytope.offsets - dot(polytope.normals, middle)
+    hull = _around(HULL, polytope.vertices)
+    hull.middle, hull.spread, hull.thickness = middle, _farthest(spokes), max(heights.min(), 0)
+    _in_lanes(spokes, hull.corners)
+    _in_lanes(np.column_stack([polytope.normals, heights]), hull.planes)
+    hull.normals.adopt(np.ascontiguousarray(polytope.normals))
+    hull.face_starts.adopt(polytope.face_starts.astype(np.int32))
+    hull.face_vertices.adopt(polytope.face_vertices.astype(np.int32))
+    return hull
+
+
+def _plant(tree: Tree, low: Floats, high: Floats) -> None:
+    """Build a tree over boxes, and keep only what a search reads."""
+    leaves, full = np.zeros(len(low), Leaf.dtype()), Tree()
+    leaves["bounds"], leaves["item"] = _boxes(low, high), np.arange(len(low))
+    full.leaves.adopt(leaves)
+    while build_single(full) == RETRY:
+        full.make_room()
+    tree.nodes.assign(full.nodes.view)
+    tree.roots.assign(full.roots.view)
+
+
+def _mesh(shape: Mesh | HeightField) -> Geometry:
+    vertices, faces = shape._surface
+    mesh = _around(MESH, vertices)
+    mesh.is_ground = True
+    rows = np.empty((len(faces), 4), np.int32)
+    rows[:, :3], rows[:, 3] = faces, shape._face_index
+    mesh.triangles.adopt(rows.view(Triangle.dtype()).ravel())
+    corners = vertices.take(faces.T, axis=0)
+    _plant(mesh.tree, corners.min(axis=0), corners.max(axis=0))
+    return mesh
+
+
+def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
+    parts = [part for _, part in leaves]
+    baked = [bake(part.shape) for part in parts]
+    records = np.array([geometry._memory for geometry in baked], Geometry.dtype())
+    origins = np.array([part.position for part in parts])
+    rotations = Quat(*np.array([part.rotation for part in parts]).T).unit()
+    axes = np.array([list(axis) for axis in rotations.axes()]).transpose(2, 0, 1)  # leaf, axis, component
+
+    compound = Geometry(kind=COMPOUND, is_ground=records["is_ground"].any())
+    vars(compound)["kept"] = baked
+    compound.leaves.resize(len(parts))
+    rows = compound.leaves.view
+    rows["origin"], rows["axes"], rows["part"] = origins, axes, [row for row, _ in leaves]
+    rows["geometry"] = [address_of(geometry) for geometry in baked]
+    for bit, name in enumerate(OVERRIDABLE):
+        for row, part in enumerate(parts):
+            if (value := getattr(part, name)) is not None:
+                rows[name][row] = COMBINE_MODES.index(value) if isinstance(value, str) else value
+                rows["overrides"][row] |= 1 << bit
+
+    ends = records["bounds"][..., None] * axes[:, None]  # leaf, low or high, axis, component
+    low, high = (origins + side.sum(axis=1) for side in (ends.min(axis=1), ends.max(axis=1)))
+    low, high = low.clip(-ENDLESS, ENDLESS), high.clip(-ENDLESS, ENDLESS)
+    _plant(compound.tree, low, high)
+    compound.bounds = _boxes(low.min(axis=0), high.max(axis=0))
+    compound.reach = (np.sqrt(dot(origins, origins)) + records["reach"] + records["radius"]).max()
+    middles = origins + (records["middle"][..., None] * axes).sum(axis=1)
+    off_center = middles - body_masses([shape], 1000.0).center_of_mass
+    compound.thickness = max((records["thickness"] - np.sqrt(dot(off_center, off_center))).max(), 0)
+    return compound
+
+
+def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
+    """Convex pieces in place of the meshes in a shape. It is still known, and seen, as that shape."""
+    if isinstance(shape, Mesh):
+        pieces = bake(shape._solid)
+    else:
+        pieces = _compound(shape, [(row, leaf) for row, part in shape._leaves for leaf in _pieces(part)])
+    solid = Geometry()
+    solid._memory[...], vars(solid)["kept"] = pieces._memory, pieces
+    solid._memory["surface"], solid.digest = address_of(surface), surface.digest
+    both = np.array([pieces.bounds, surface.bounds])
+    solid.bounds = _boxes(both[:, 0].min(axis=0), both[:, 1].max(axis=0))
+    return solid
+
+
+def _pieces(part: Part) -> list[Part]:
+    if not isinstance(part.shape, Mesh):
+        return [part]
+    return [leaf._inside(part) for _, leaf in Compound([part.shape._solid])._leaves]
