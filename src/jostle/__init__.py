@@ -19,8 +19,11 @@ if TYPE_CHECKING:
         Shape,
         Sphere,
     )
+    from jostle.world import Bodies, Body, Pose, World, load
 
 __all__ = [
+    "Bodies",
+    "Body",
     "Box",
     "Capsule",
     "Compound",
@@ -32,14 +35,17 @@ __all__ = [
     "Mesh",
     "Part",
     "Plane",
+    "Pose",
     "RemovedError",
     "Shape",
     "SimulationError",
     "Sphere",
+    "World",
+    "load",
 ]
 
 # The modules that hold the names above. Each is imported when first needed, so `import jostle` is instant.
-_HOMES = ("errors", "shapes")
+_HOMES = ("errors", "shapes", "world")
 
 if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelled name
 

@@ -11,6 +11,33 @@ MAX_TRIANGLES = 2**25  # in one mesh or height field
 MAX_COMPOUND_PARTS = 2**16  # nested ones included
 MAX_COMPOUND_DEPTH = 32
 
+# Components and settings. Within these limits, each number and its inverse are finite as a float32.
+
+MAX_POSITION = 1e12  # m along any axis
+MAX_SPEED = 1e9  # m/s or rad/s along any axis; also bounds gravity, in m/s²
+MAX_FORCE = 1e30  # N or N m along any axis; also bounds impulses
+MAX_SCALE = 1e6
+MAX_COEFFICIENT = 1e6  # friction, restitution, damping and gravity_scale
+MIN_DENSITY, MAX_DENSITY = 1e-9, 1e12  # kg/m³
+MIN_MASS, MAX_MASS = 1e-18, 1e24  # kg
+MIN_INERTIA, MAX_INERTIA = 1e-30, 1e36  # kg m²
+SYMMETRY_TOLERANCE = 1e-5  # of its diagonal: how far a given inertia may be from its transpose
+MIN_DT, MAX_DT = 1e-9, 1e3  # s
+MAX_SWEEPS = 1024  # substeps in a step, and iterations in a substep
+MAX_STEPS = 2**31 - 1  # in one call, and for which one force or move lasts
+MAX_THREADS = 1024
+MAX_BODIES = 2**27  # a row × 8 fits an int32
+
+# Default settings
+
+GRAVITY = (0.0, 0.0, -9.81)  # m/s²
+DT = 1 / 60  # s
+SUBSTEPS = 8
+ITERATIONS = 1
+CONTACT_MARGIN = 0.02  # m
+BOUNCE_THRESHOLD = 0.5  # m/s
+PUSH_SPEED = 1.0  # m/s
+
 # How two materials' friction or restitution becomes one. Where two bodies differ, the later mode wins.
 COMBINE_MODES = ("geometric", "multiply", "max", "min", "mean")
 

@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import Floats
-from jostle.constants import COMBINE_MODES, MAX_COMPOUND_DEPTH, MAX_COMPOUND_PARTS
+from jostle.constants import (
+    COMBINE_MODES,
+    MAX_COEFFICIENT,
+    MAX_COMPOUND_DEPTH,
+    MAX_COMPOUND_PARTS,
+    MAX_DENSITY,
+    MIN_DENSITY,
+)
 from jostle.shapes.algebra import compose, rotate
 from jostle.shapes.base import Immutable, Shape, coordinates
 
@@ -20,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def _coefficient(name: str, value: object) -> float:
-    return float(checks.within(name, value, low=0, high=1e6))
+    return float(checks.within(name, value, low=0, high=MAX_COEFFICIENT))
 
 
 def _mode(name: str, value: object) -> str:
@@ -33,7 +40,7 @@ def _bits(name: str, value: object) -> int:
 
 # The components that a part may have of its own, each with its check.
 OVERRIDES: dict[str, Callable[[str, object], object]] = {
-    "density": lambda name, value: float(checks.within(name, value, low=1e-9, high=1e12)),
+    "density": lambda name, value: float(checks.within(name, value, low=MIN_DENSITY, high=MAX_DENSITY)),
     "friction": _coefficient,
     "restitution": _coefficient,
     "rolling_friction": _coefficient,

@@ -1,25 +1,36 @@
 """The state as kernels see it: a batch of worlds, of which a `World` has one."""
 
+from jostle import constants as limits
 from jostle.native import Array, Double, Long, Point, Quat, Record, Vec3
 from jostle.state.body import BodyState
+from jostle.state.component import component, declared
+from jostle.state.rules import FLAG, between, bounded, whole
+
+_COUNT = whole(1, limits.MAX_SWEEPS)
+_SPEED = between(0, limits.MAX_SPEED)
 
 
 class Settings(Record):
-    dt: Double
-    substeps: int
-    iterations: int
-    contact_margin: float
-    bounce_threshold: float
-    max_push_speed: float
-    warm_start: bool
-    sleep: bool
-    incremental_static: bool
-    incremental_dynamic: bool
+    dt: Double = component(limits.DT, between(limits.MIN_DT, limits.MAX_DT), "The length of a step, in s.")
+    substeps: int = component(limits.SUBSTEPS, _COUNT, "The parts into which the solver divides a step.")
+    iterations: int = component(limits.ITERATIONS, _COUNT, "Sweeps of impulses in each substep.")
+    contact_margin: float = component(
+        limits.CONTACT_MARGIN, between(0, limits.MAX_SIZE), "How near bodies at rest get a contact, in m."
+    )
+    bounce_threshold: float = component(limits.BOUNCE_THRESHOLD, _SPEED, "Slower hits do not bounce, in m/s.")
+    max_push_speed: float = component(limits.PUSH_SPEED, _SPEED, "How fast overlaps may part, in m/s.")
+    warm_start: bool = component(False, FLAG, "Whether impulses carry over to the next step.")
+    sleep: bool = component(False, FLAG, "Whether resting islands stop costing time.")
+    incremental_static: bool = component(False, FLAG, "Whether the static tree is updated, not rebuilt.")
+    incremental_dynamic: bool = component(False, FLAG, "Whether the dynamic tree is updated, not rebuilt.")
 
 
 class WorldState(Record):
-    gravity: Vec3
+    gravity: Vec3 = component(limits.GRAVITY, bounded(limits.MAX_SPEED), "In m/s².")
     failed: bool  # frozen, because a step would have made it non-finite
+
+
+SETTINGS = declared(WorldState) | declared(Settings)
 
 
 class Push(Record):

@@ -1,0 +1,114 @@
+"""Completes the mass properties of bodies: what was not given comes from the shape."""
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.constants import MAX_INERTIA, MAX_MASS, MIN_INERTIA, MIN_MASS
+from jostle.shapes.mass import BodyMasses, body_masses
+from jostle.state.body import CENTER_GIVEN, DYNAMIC, INERTIA_GIVEN, MASS_GIVEN
+from jostle.state.component import Column
+from jostle.state.draft import Draft, require
+
+_GIVEN = {"mass": MASS_GIVEN, "inertia": INERTIA_GIVEN, "center_of_mass": CENTER_GIVEN}
+MASS_INPUTS = frozenset({"shape", "scale", "density", "motion", *_GIVEN})
+
+_STAND_IN = 0.1 * np.eye(3)  # a body without volume counts as a solid ball of 1 kg, 1 m across
+_INFINITE = np.diag([np.inf] * 3)
+_LEAST_PIVOT = 1e-14  # of its diagonal entry: a smaller pivot is the rounding error of a singular tensor
+
+# Adding bodies one by one tends to repeat a few kinds, so the latest results are kept.
+_recent: dict[object, dict[str, Column]] = {}
+_RECENT_LIMIT = 256
+
+
+def complete_masses(draft: Draft) -> None:
+    """Give a draft all its mass properties, and their inverses for the solver."""
+    inputs = sorted(MASS_INPUTS & draft.keys())
+    if draft.rows is not None or any(len(draft[name]) != 1 for name in inputs):
+        draft.update(_completed(draft))
+        return
+    shape = draft["shape"][0]
+    key = (shape and shape._digest, *((name, draft[name].tobytes()) for name in inputs if name != "shape"))
+    found = _recent.get(key)
+    if found is None:
+        if len(_recent) >= _RECENT_LIMIT:
+            _recent.clear()
+        found = _recent[key] = _completed(draft)
+    draft.update(found)
+
+
+def actual_density(draft: Draft) -> Floats:
+    """The density in kg/m³ at which each shape has its body's mass."""
+    scaled = draft["mass"] / _from_shapes(draft).mass
+    return draft["density"] * np.where(draft["given"] & MASS_GIVEN, scaled, 1.0)
+
+
+def _from_shapes(draft: Draft) -> BodyMasses:
+    shapes, density, scale = draft["shape"], draft["density"], draft["scale"].astype(np.float32)
+    if len(shapes) == 1:
+        shapes = shapes.repeat(max(len(density), len(scale)))
+    mass, center, inertia = body_masses(shapes, density, scale)
+    empty = mass <= 0
+    mass[empty], inertia[empty] = 1.0, _STAND_IN
+    return BodyMasses(mass, center, inertia)
+
+
+def _completed(draft: Draft) -> dict[str, Column]:
+    if "mass" in draft and "density" in draft:
+        raise ValueError("mass and density cannot both be given: each follows from the other")
+    given = draft["given"] | sum(bit for name, bit in _GIVEN.items() if name in draft)
+    if "density" in draft:
+        given &= ~MASS_GIVEN
+    natural = _from_shapes(draft)
+    mass = np.where(given & MASS_GIVEN, draft["mass"], natural.mass)
+    center = np.where((given & CENTER_GIVEN)[:, None], draft["center_of_mass"], natural.center_of_mass)
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        inertia = draft["inertia"]
+        if "inertia" not in draft:
+            if "mass" in draft or "density" in draft:
+                ratio = mass / draft.stored("mass")
+                inertia = inertia * np.where((ratio > 0) & (ratio < np.inf), ratio, 1.0)[:, None, None]
+            derived = natural.inertia * (mass / natural.mass)[:, None, None]
+            derived = np.where((mass == np.inf)[:, None, None], _INFINITE, derived)
+            inertia = np.where((given & INERTIA_GIVEN)[:, None, None], inertia, derived)
+        root, sound = _inverse_root(inertia)
+
+    # Only the solver divides by these, so a body that it does not move may have any.
+    exempt = draft["motion"] != DYNAMIC
+    in_range = (mass >= MIN_MASS) & ((mass <= MAX_MASS) | (mass == np.inf))
+    require("mass", mass, in_range | exempt, f"between {MIN_MASS:g} and {MAX_MASS:g} for a dynamic body")
+    rule = f"positive definite, with moments between {MIN_INERTIA:g} and {MAX_INERTIA:g}"
+    require("inertia", inertia, sound if "inertia" in draft else sound | exempt, rule)
+    root[~sound] = 0.0
+    return {
+        "given": given,
+        "mass": mass,
+        "center_of_mass": center,
+        "inertia": inertia,
+        "inverse_mass": 1 / np.maximum(mass, MIN_MASS),
+        "inertia_root": root,
+    }
+
+
+def _inverse_root(inertia: Floats) -> tuple[Floats, Column]:
+    """C⁻¹, where I = C Cᵀ is Cholesky's factoring, and whether it exists.
+
+    A `Mat3` is stored by columns, so kernels see L = C⁻ᵀ, and L Lᵀ = I⁻¹.
+    """
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = inertia.transpose(1, 2, 0)
+    a = 1 / np.sqrt(xx)
+    c10, c20 = xy * a, xz * a
+    pivot_y = yy - c10 * c10
+    b = 1 / np.sqrt(pivot_y)
+    c21 = (yz - c20 * c10) * b
+    pivot_z = zz - c20 * c20 - c21 * c21
+    c = 1 / np.sqrt(pivot_z)
+
+    root = np.zeros(inertia.shape)
+    root[:, 0, 0], root[:, 1, 1], root[:, 2, 2] = a, b, c
+    root[:, 1, 0], root[:, 2, 1] = -c10 * a * b, -c21 * b * c
+    root[:, 2, 0] = (c21 * c10 * b - c20) * a * c
+    pivots, moments = np.array([xx, pivot_y, pivot_z]), np.array([xx, yy, zz])
+    sound = pivots >= np.maximum(_LEAST_PIVOT * moments, MIN_INERTIA)
+    return root, (sound & ((moments <= MAX_INERTIA) | (moments == np.inf))).all(axis=0)

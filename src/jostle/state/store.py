@@ -1,0 +1,177 @@
+"""The owner of a world's state, and the one way in for every change between steps."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jostle.checks import Ints
+from jostle.constants import MAX_BODIES
+from jostle.geometry.baking import bake
+from jostle.native import Array, address_of
+from jostle.state.body import BODY_COMPONENTS
+from jostle.state.component import Column, encoded
+from jostle.state.entities import Entities
+from jostle.state.tables import SETTINGS, State, WorldState
+
+NO_ROWS = np.zeros(0, np.int64)
+
+# A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
+_NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(bake(None))])}
+_BLANK = {
+    name: item.with_rows(item.encode(item.default)) for name, item in BODY_COMPONENTS.items()
+} | _NO_SHAPE
+_BLANK |= {"alive": np.array([True]), "previous_rotation": _BLANK["rotation"], "given": np.zeros(1, np.int8)}
+_TOMBSTONE = _NO_SHAPE | {"alive": np.array([False]), "name": _BLANK["name"]}
+
+
+class Store:
+    """Hold `lock` from finding rows until done with them. The methods take values that are already checked.
+
+    The callbacks get the rows of each edit, addition or removal, which may repeat. Before an addition its
+    rows lie past the end of the table. After a removal they are dead, and the table may then be compacted.
+    """
+
+    def __init__(self) -> None:
+        self.state = State()
+        self.state.worlds.resize(1)
+        self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BLANK)
+        self.lock = threading.RLock()
+        self.busy = ""  # what is going on that forbids edits, such as "a hook"
+        self.version = 0  # counts up with every change that is not a step
+        self.before_edit: list[Callable[[Ints], None]] = []
+        self.after_edit: list[Callable[[Ints], None]] = []
+        self._changed, self._pushes, self._moves = self.state.changed, self.state.pushes, self.state.moves
+        self.configure({name: item.default for name, item in SETTINGS.items()})
+
+    @property
+    def has_moves(self) -> bool:
+        return len(self._moves) > 0
+
+    def setting(self, name: str) -> Column:
+        """A view of a setting: one row, or one a world."""
+        if name in WorldState.dtype().names:  # type: ignore[operator]
+            return self.state.worlds.view[name]
+        return self.state.settings._memory[name][None]
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        """Check and assign settings."""
+        values = encoded(SETTINGS, settings, None, "setting")
+
+        def write() -> None:
+            for name, value in values.items():
+                self.setting(name)[...] = value
+
+        with self.lock:
+            self._commit(NO_ROWS, write)
+
+    def edit(
+        self, rows: Ints, values: Mapping[str, Column], push: Column | None = None, move: Column | None = None
+    ) -> None:
+        """Write columns of bodies. Add records of `push`, and have `move` replace these bodies' moves."""
+        pushes = len(self._pushes) if push is not None else 0
+        moves = (
+            np.concatenate([_without(self._moves, rows), move], dtype=move.dtype)
+            if move is not None
+            else None
+        )
+
+        def write() -> None:
+            self.bodies.write(rows, values)
+            if push is not None:
+                self._pushes.resize(pushes + len(push))
+                self._pushes.view[pushes:] = push
+            if moves is not None:
+                self._moves.assign(moves)
+
+        self._commit(rows, write)
+
+    def add(self, count: int, values: Mapping[str, Column]) -> tuple[Ints, Ints]:
+        """Append bodies. Gives their ids and their rows."""
+        table = self.bodies
+        start, next_id = len(table), table.next_id + count
+        if start + count > MAX_BODIES:
+            raise ValueError(f"a world holds at most {MAX_BODIES} bodies")
+        ids, rows = np.arange(table.next_id, next_id), np.arange(start, start + count)
+
+        def write() -> None:
+            table.append(start, ids, values)
+            table.next_id = next_id
+
+        self._commit(rows, write)
+        return ids, rows
+
+    def remove(self, rows: Ints) -> None:
+        """Remove living bodies, with their pushes and moves."""
+        table, rows = self.bodies, np.unique(rows) if len(rows) > 1 else rows
+        dead = table.dead + len(rows)
+
+        def write() -> None:
+            table.write(rows, _TOMBSTONE)
+            table.dead = dead
+            table.removals += 1
+            for pending in self._pushes, self._moves:
+                if len(pending):
+                    pending.assign(_without(pending, rows))
+
+        self._commit(rows, write)
+        if 2 * dead > len(table):
+            self._compact()
+
+    def require_idle(self) -> None:
+        if self.busy:
+            raise RuntimeError(f"the world cannot be changed during {self.busy}")
+
+    def _commit(self, rows: Ints, write: Callable[[], None]) -> None:
+        self.require_idle()
+        if len(rows):
+            for callback in self.before_edit:
+                callback(rows)
+
+        def write_and_tell() -> None:
+            self.version += 1
+            write()
+            start = len(self._changed)
+            if start + len(rows) > len(self.bodies):
+                self._start_afresh()
+            else:
+                self._changed.resize(start + len(rows))
+                self._changed.view[start:] = rows
+
+        _finish(write_and_tell)
+        if len(rows):
+            for callback in self.after_edit:
+                callback(rows)
+
+    def _start_afresh(self) -> None:
+        self.state.renumbered = True
+        self._changed.resize(0)
+
+    def _compact(self) -> None:
+        living = self.bodies.living()
+        packed = self.bodies.packed(living)
+        renamed = [(array, living.searchsorted(array.view["row"])) for array in (self._pushes, self._moves)]
+
+        def write() -> None:
+            self._start_afresh()
+            self.bodies.repack(*packed)
+            for array, rows in renamed:
+                array.view["row"] = rows
+
+        _finish(write)
+
+
+def _finish(write: Callable[[], None]) -> None:
+    """Run a write that may be repeated. If Ctrl-C cuts it short, complete it before passing that on."""
+    try:
+        write()
+    except KeyboardInterrupt:
+        write()
+        raise
+
+
+def _without(pending: Array[Any], rows: Ints) -> Column:
+    """The pushes or moves of all other bodies."""
+    records = pending.view
+    return records[~np.isin(records["row"], rows)] if len(records) else records

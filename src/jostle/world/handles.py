@@ -1,0 +1,134 @@
+"""Handles to entities of any kind. A handle holds ids, and remembers their rows while those stay put."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any, Self
+
+import numpy as np
+
+from jostle import checks
+from jostle.checks import Ints
+from jostle.errors import RemovedError
+from jostle.state.component import Column, suggestion
+from jostle.state.entities import Entities
+from jostle.state.store import Store
+from jostle.world.attributes import Strict, reading
+
+_put = object.__setattr__  # past the spelling check, which is slow
+
+
+class Selection:
+    """Some entities of a table. Use it under the store's lock."""
+
+    __slots__ = ("_numbering", "_removals", "_rows", "ids", "store", "table")
+
+    def __init__(self, store: Store, table: Entities, ids: Ints, rows: Ints) -> None:
+        self.store, self.table, self.ids, self._rows = store, table, ids, rows
+        self._numbering, self._removals = table.numbering, table.removals  # when the rows were last right
+
+    @classmethod
+    def of_all(cls, store: Store, table: Entities) -> Selection:
+        rows = table.living()
+        return cls(store, table, table.view["id"][rows], rows)
+
+    @classmethod
+    def of_ids(cls, store: Store, table: Entities, ids: Ints, skip_missing: bool = False) -> Selection:
+        rows = table.find(ids)
+        if skip_missing:
+            ids, rows = ids[rows >= 0], rows[rows >= 0]
+        _require_found(table, ids, rows >= 0)
+        return cls(store, table, ids, rows)
+
+    @classmethod
+    def of_name(cls, store: Store, table: Entities, name: str) -> Selection:
+        ids = sorted(table.named().get(name, ()))
+        if not ids:
+            raise ValueError(f"no {table.noun} is named {name!r}{suggestion(name, table.named())}")
+        if len(ids) > 1:
+            raise ValueError(f"more than one {table.noun} is named {name!r}: ids {reprlib.repr(ids)}")
+        return cls.of_ids(store, table, np.array(ids))
+
+    def part(self, index: Any) -> Selection:
+        """Some of these, at a cost that does not depend on how many there are."""
+        part = Selection(self.store, self.table, self.ids[index], self._rows[index])
+        part._numbering, part._removals = self._numbering, self._removals
+        return part
+
+    def rows(self) -> Ints:
+        table = self.table
+        if self._removals != table.removals:
+            if self._numbering != table.numbering:
+                rows = table.find(self.ids)
+                _require_found(table, self.ids, rows >= 0)
+                self._rows, self._numbering = rows, table.numbering
+            _require_found(table, self.ids, table.view["alive"][self._rows])
+            self._removals = table.removals
+        return self._rows
+
+
+def _require_found(table: Entities, ids: Ints, found: Column) -> None:
+    if not found.all():
+        id = ids[found.argmin()]
+        if 0 <= id < table.next_id:
+            raise RemovedError(f"{table.noun} {id} has been removed from its world")
+        raise ValueError(f"this world has no {table.noun} with id {id}")
+
+
+class Handle(Strict):
+    """One entity, or several. `_count` is `None` for one, and its readings have no leading axis."""
+
+    __slots__ = ("_count", "_selection")
+    _selection: Selection
+    _count: int | None
+
+    def __init__(self) -> None:
+        raise TypeError(f"a {type(self).__name__} comes from a world, as from world.add_body or world.bodies")
+
+    @classmethod
+    def _one(cls, selection: Selection) -> Self:
+        return cls._made(selection, None)
+
+    @classmethod
+    def _many(cls, selection: Selection) -> Self:
+        return cls._made(selection, len(selection.ids))
+
+    @classmethod
+    def _made(cls, selection: Selection, count: int | None) -> Self:
+        handle = object.__new__(cls)
+        _put(handle, "_selection", selection)
+        _put(handle, "_count", count)
+        return handle
+
+    def _reading(self, column: Column) -> Any:
+        return reading(column[0] if self._count is None else column)
+
+    def _alive(self) -> Column:
+        selection = self._selection
+        with selection.store.lock:
+            return selection.table.find(selection.ids) >= 0
+
+    def _part(self, index: Any) -> tuple[Selection, bool]:
+        """What a user's index selects, and whether that is a lone entity."""
+        selection, lone = self._selection, False
+        if not isinstance(index, slice):
+            given, index = index, np.asarray(index)
+            lone = index.ndim == 0
+            if index.ndim > 1 or (index.size and index.dtype.kind not in ("iu" if lone else "iub")):
+                expected = "an integer, a slice, a mask or an array of integers"
+                raise TypeError(f"an index must be {expected}, got {reprlib.repr(given)}")
+            if index.dtype.kind == "b":
+                checks.shaped("a mask", index, selection.ids.shape)
+            elif lone or not index.size:
+                index = index.reshape(-1).astype(np.int64)
+        with selection.store.lock:
+            return selection.part(index), lone
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Handle) or type(other) is not type(self):
+            return NotImplemented
+        mine, theirs = self._selection, other._selection
+        return mine.table is theirs.table and np.array_equal(mine.ids, theirs.ids)
+
+    def __hash__(self) -> int:
+        return hash((id(self._selection.table), self._selection.ids.tobytes()))

@@ -1,0 +1,66 @@
+"""The keywords of `World` and of bodies, for editors and type checkers. A test keeps them complete."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
+
+from numpy.typing import ArrayLike
+
+from jostle.shapes import Shape
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
+
+Shapes: TypeAlias = Shape | Iterable[Shape | None] | None
+Texts: TypeAlias = str | Iterable[str]
+
+
+class SettingKeywords(TypedDict, total=False):
+    gravity: ArrayLike
+    dt: float
+    substeps: int
+    iterations: int
+    contact_margin: float
+    bounce_threshold: float
+    max_push_speed: float
+    warm_start: bool
+    sleep: bool
+    incremental_static: bool
+    incremental_dynamic: bool
+    threads: int | None
+
+
+class BodyKeywords(TypedDict, total=False):
+    scale: ArrayLike
+    motion: Texts
+    position: ArrayLike
+    rotation: ArrayLike | Rotation
+    velocity: ArrayLike
+    angular_velocity: ArrayLike
+    density: ArrayLike
+    mass: ArrayLike
+    inertia: ArrayLike
+    center_of_mass: ArrayLike
+    friction: ArrayLike
+    restitution: ArrayLike
+    rolling_friction: ArrayLike
+    friction_combine: Texts
+    restitution_combine: Texts
+    surface_velocity: ArrayLike
+    linear_damping: ArrayLike
+    angular_damping: ArrayLike
+    gravity_scale: ArrayLike
+    lock: Texts
+    layer: ArrayLike
+    mask: ArrayLike
+    group: ArrayLike
+    trigger: ArrayLike
+    asleep: ArrayLike
+    name: Texts
+    tag: ArrayLike
+    color: ArrayLike | None
+
+
+class BodyChanges(BodyKeywords, total=False):
+    shape: Shapes

@@ -1,0 +1,30 @@
+"""Worlds from files."""
+
+import os
+from pathlib import Path
+from typing import Unpack
+
+from jostle.errors import FormatError
+from jostle.world.keywords import SettingKeywords
+from jostle.world.world import World
+
+
+def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> World:
+    """Open a glTF or GLB scene with `KHR_physics_rigid_bodies`. The keywords are those of `World`.
+
+    The scene keeps its own axes, so gravity is along −Y unless given. Bodies take their nodes' names.
+    """
+    from jostle.formats import read_gltf
+
+    world = World(**settings)
+    if Path(path).suffix.lower() not in (".gltf", ".glb"):
+        raise FormatError(f"{path}: the name of a scene must end in .gltf or .glb")
+    scene = read_gltf(path)
+    if "gravity" not in settings:
+        world.gravity = scene.gravity
+    for number, (shape, components) in enumerate(scene.bodies):
+        try:
+            world.add_body(shape, **components)
+        except ValueError as error:
+            raise FormatError(f"{path}: body {components.get('name') or number!r}: {error}") from None
+    return world
