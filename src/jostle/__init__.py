@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from jostle import pipeline
     from jostle.errors import FormatError, RemovedError, SimulationError
     from jostle.shapes import (
         Box,
@@ -42,6 +43,7 @@ __all__ = [
     "Sphere",
     "World",
     "load",
+    "pipeline",
 ]
 
 # The modules that hold the names above. Each is imported when first needed, so `import jostle` is instant.
@@ -50,6 +52,8 @@ _HOMES = ("errors", "shapes", "world")
 if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelled name
 
     def __getattr__(name: str) -> object:
+        if name == "pipeline":
+            return import_module("jostle.pipeline")
         if name in __all__:
             for home in _HOMES:
                 module = import_module(f"jostle.{home}")

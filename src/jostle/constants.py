@@ -55,3 +55,30 @@ MAX_FILE_NODES = 1_000_000
 MAX_FILE_NUMBER = 1e15
 EVEN_SCALE_TOLERANCE = 1e-5  # relative: scales this close are equal, and shear this slight is none
 ENDLESS_SHEET_SIZE = 1e4  # m; of a two-sided or half-bounded plane, which has to be a mesh
+MAX_TREE_WEAR = (
+    0.5  # an updated tree is rebuilt once its leaves have moved this share of their size, on average
+)
+FACE_PREFERENCE = (
+    1e-3  # of the smaller box's size: by how much another axis must beat a face, against flicker
+)
+SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is this close
+
+# The solver
+
+STIFFNESS = (
+    0.785  # h × ω of a soft constraint, for substeps of h; one sweep a substep is stable below about 1
+)
+MAX_FREQUENCY = 1500.0  # rad/s; a stiffer spring would sink less than float32 can tell
+DAMPING_RATIO = 1.0
+FRICTION_STEP = 0.5  # full steps make rigid friction fight the soft contacts, and pyramids crawl apart
+GRIP = 0.2  # share of the step's slip so far that each substep takes back
+RUBBING_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
+MAX_BOUNCE_SWEEPS = 32  # how many bodies an impact can pass through in one substep
+MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body precesses as if it turned only so far
+
+# Threads: the least work worth handing to another core
+
+BODY_GRAIN = 128
+PAIR_GRAIN = 128
+BLOCK_GRAIN = 8
+MOTION_GRAIN = 512

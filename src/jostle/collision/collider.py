@@ -27,7 +27,7 @@ class Filter(Record):
         return select((self.group == other.group) & (self.group != 0), self.group > 0, meet)
 
 
-class Collider(Record):
+class Collider(Record, padding=64):
     """One for each row of the body table. Lengths are scaled, and vectors are in world axes."""
 
     position: Point  # of the shape's origin
@@ -48,8 +48,10 @@ class Collider(Record):
     material: Material
     filter: Filter
     geometry: Ref[Geometry]
+    core: Bounds  # in its own frame, around the shape less its radius
     bounds: Bounds  # around all that it may reach in the step, and half the contact margin more
     world: int
     tree: int
     place: int  # in that tree, as node × 8 + lane
     dynamic: bool  # awake, and moved by contacts
+    static: bool

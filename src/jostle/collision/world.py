@@ -3,8 +3,9 @@
 from typing import Annotated
 
 from jostle.collision.collider import NO_TREE, Collider
-from jostle.geometry.tree import Tree
-from jostle.native import Array, Record
+from jostle.geometry.bounds import NOWHERE
+from jostle.geometry.tree import Child, Tree
+from jostle.native import LANES, Array, Record, kernel
 
 KEPT, UPDATED, REBUILT = range(3)
 
@@ -13,10 +14,32 @@ class BodyTree(Record):
     """A tree whose items are rows of the body table, with a root for each world."""
 
     tree: Tree
-    size: int  # how many bodies it holds
-    wear: float  # how much updates have disturbed it since it was built
+    starts: Array[int]  # where each world's leaves begin, during a build
+    size: int  # how many bodies belong in it
+    wear: float  # how far updates have moved its leaves since it was built, in their own sizes
+    incremental: bool
+    outdated: bool  # some leaf is missing or misplaced
     stale: bool  # it must be rebuilt
     news: int  # KEPT, UPDATED or REBUILT, since the last step
+
+    def leaf(self, place: int) -> Child:
+        return self.tree.nodes[place // LANES].child(place % LANES)
+
+    @kernel
+    def holds(self, collider: Collider) -> bool:
+        """Whether the collider has a leaf here with exactly its bounds."""
+        if self.stale or collider.place < 0:
+            return False
+        old, new = self.leaf(collider.place).bounds, collider.bounds
+        return max(abs(old.low - new.low), abs(old.high - new.high)).largest() == 0
+
+    @kernel
+    def vacate(self, place: int) -> None:
+        """Take a leaf out. The boxes above it stay as they are, which is safe."""
+        if not self.stale:
+            self.leaf(place).bounds, self.leaf(place).link = NOWHERE, 0
+            self.wear += 1.0
+            self.outdated = True
 
 
 class CollisionWorld(Record):

@@ -39,7 +39,10 @@ class Bounds:
 
     def placed(self, origin: Vec3, axes: Mat3) -> "Bounds":
         """The box around this one, once its frame stands at `origin` with `axes`."""
-        return Bounds.around(origin + axes.apply(self.center), abs(axes).apply(self.half))
+        low = high = origin
+        for axis, start, end in zip(axes, self.low, self.high, strict=True):
+            low, high = low + minimum(axis * start, axis * end), high + maximum(axis * start, axis * end)
+        return Bounds(low, high)
 
 
 NOWHERE = Bounds(Vec3(FAR, FAR, FAR), Vec3(-FAR, -FAR, -FAR))  # overlaps nothing, and joins as nothing

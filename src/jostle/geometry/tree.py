@@ -65,7 +65,7 @@ class Tree(Record):
 
 
 class Walk(Record):
-    """A search for the items whose boxes overlap some bounds: `begin`, then read `item` after each true `next`."""
+    """A search for the boxes that overlap some bounds: `begin`, then read `item` after each true `next`."""
 
     stack: Annotated[Array[int], WALK_DEPTH]
     size: int

@@ -187,7 +187,7 @@ def optimized_module(function: Callable[..., Any], layouts: list[Layout], symbol
                 item.linkage = "internal"
         module.verify()
         options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_vectorization = False  # lanes are explicit
+        options.loop_vectorization, options.slp_vectorization = False, True  # loops use lanes explicitly
         options.inlining_threshold = INLINE_THRESHOLD
         passes = llvm.create_pass_builder(target_machine(), options)
         passes.getModulePassManager().run(module, passes)

@@ -1,5 +1,6 @@
 """Eight at a time: moving records into lanes and back, and looking across the lanes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -64,12 +65,7 @@ class Gathered:
         if dtype.itemsize == 4:
             stored = ir.VectorType(STORED_AS[dtype.name], LANES)
             return Value(trace.builder.bitcast(self._field(self.offset), stored))
-        numbers = [Place(pointer).moved(self.offset).load(dtype) for pointer in self.pointers]
-        element = I32 if numbers[0].element == I64 else numbers[0].element
-        code = ir.VectorType(element, LANES)(None)
-        for i, number in enumerate(numbers):
-            code = trace.builder.insert_element(code, convert(number, element, False).code, I32(i))
-        return Value(code)
+        return into_lanes(Place(pointer).moved(self.offset).load(dtype) for pointer in self.pointers)  # type: ignore[no-any-return]
 
     def store(self, dtype: np.dtype[Any], number: Any) -> None:
         lanes = convert(number, STORED_AS[dtype.name], True)
@@ -130,6 +126,21 @@ def lane_value(lanes: T, index: int) -> T:
 def splat(value: T) -> T:
     """A number or a vector, in every lane."""
     return componentwise(lambda number: alike(number, wide=True)[0], value)  # type: ignore[no-any-return]
+
+
+def into_lanes(values: Iterable[T]) -> T:
+    """Eight numbers, one in each lane."""
+    numbers = alike(*values)
+    element = I32 if numbers[0].element == I64 else numbers[0].element
+    code = ir.VectorType(element, LANES)(None)
+    for i, number in enumerate(numbers):
+        code = trace.builder.insert_element(code, convert(number, element, False).code, I32(i))
+    return Value(code)  # type: ignore[return-value]
+
+
+def eight_from(first: int, stop: int) -> list[int]:
+    """The indices from `first` on. Past `stop` the last repeats, so spare lanes redo its work."""
+    return [minimum(first + i, stop - 1) for i in range(LANES)]
 
 
 def lane_numbers() -> int:

@@ -78,7 +78,7 @@ class Inline:
 @dataclass(frozen=True)
 class Growable:
     item: "Layout"
-    dtype = np.dtype([("data", np.int64), ("count", np.int64), ("capacity", np.int64)], align=True)
+    dtype = np.dtype([(name, np.int64) for name in ("data", "count", "capacity", "wanted")], align=True)
 
 
 @dataclass(frozen=True)

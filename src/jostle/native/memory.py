@@ -173,6 +173,10 @@ class Items:
         self._header("count").store(LONG, count)
         return self.fits
 
+    def reserve(self, count: Any) -> Any:
+        self._header("wanted").store(LONG, count)
+        return count <= self._header("capacity").load(LONG)
+
     def append(self, item: Any) -> Any:
         index = self.count
         fits = self.resize(index + 1)

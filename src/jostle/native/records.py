@@ -21,7 +21,7 @@ class Array(Generic[T]):
     """A list of numbers, vectors or records. Only Python can make room in it.
 
     In Python, `view` is the items as a NumPy array, valid until the array next grows. In a kernel it is
-    indexed, and `resize`, `append` and `claim` report a lack of room; the kernel then returns `RETRY`.
+    indexed, and `reserve`, `resize`, `append` and `claim` report a lack of room; the kernel then returns `RETRY`.
     """
 
     def __init__(self, layout: Layout, header: NDArray[Any]) -> None:
@@ -53,21 +53,30 @@ class Array(Generic[T]):
         if not items.flags.c_contiguous:
             raise TypeError("expected a contiguous array")
         self._storage = items
-        self._header[:] = items.ctypes.data, len(items), len(items)
+        self._header[:3] = items.ctypes.data, len(items), len(items)
 
     def assign(self, items: Any) -> None:
         """Replace the contents with a copy of any array-like."""
         self.resize(len(items))
         self.view[...] = items
 
-    def resize(self, count: int) -> bool:
-        """Set the length, keeping the items. Room that is used for the first time is zero."""
+    def reserve(self, count: int) -> bool:
+        """Make room for so many items, keeping the length. Room that is used for the first time is zero."""
         if count > len(self._storage):
             larger = aligned_zeros(max(count + count // 4, 2 * min(len(self._storage), 2**16)), self._dtype)
             larger[: len(self._storage)] = self._storage
-            self.adopt(larger)
+            self._storage, self._header[0], self._header[2] = larger, larger.ctypes.data, len(larger)
+        return True
+
+    def resize(self, count: int) -> bool:
+        """Set the length, keeping the items."""
+        self.reserve(count)
         self._header[1] = count
         return True
+
+    def _grow_as_asked(self) -> bool:
+        needed, self._header[3] = max(self._header[1], self._header[3]), 0
+        return bool(needed > len(self._storage)) and self.reserve(int(needed))
 
     def append(self, item: T) -> bool:
         """Add an item, if there is room. It is counted either way."""
@@ -133,9 +142,9 @@ class Record:
             self._memory[name] = value
 
     def _contents(self) -> Iterator[Any]:
-        """The records and arrays in this record, and behind its references, that Python has bound."""
+        """The records and arrays within this record."""
         for name, layout in Struct(type(self)).fields.items():
-            if isinstance(layout, Growable | Struct | Pointer | Inline):
+            if isinstance(layout, Growable | Struct | Inline):
                 found = self._read(name)
                 for part in found if isinstance(found, list) else [found]:
                     if isinstance(part, Record | Array):
@@ -145,8 +154,7 @@ class Record:
 
     def make_room(self) -> bool:
         """Grow every array within that a kernel found too small. Says whether there was one."""
-        short = [part for part in self._contents() if isinstance(part, Array) and not part.fits]
-        return any([array.resize(len(array)) for array in short])  # noqa: C419 (grow them all)
+        return sum(part._grow_as_asked() for part in self._contents() if isinstance(part, Array)) > 0
 
 
 # Set outside the class, so that type checkers know only the declared fields.

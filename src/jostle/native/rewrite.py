@@ -80,9 +80,13 @@ def _as_formula(function: Any, operands: list[Any], constants: dict[str, Any], l
 def _constants(function: Any) -> dict[str, Any]:
     """The variables that only ever hold a constant, or the result of arithmetic on constants."""
     constants: dict[str, Any] = {}
-    for name, (node, *others) in ir_utils.build_definitions(function.blocks).items():
+    for name, (node, *others) in 2 * list(ir_utils.build_definitions(function.blocks).items()):
         if not others and isinstance(node, CONSTANTS):
             constants[name] = node.value
+        elif all(isinstance(item, ir.Var) and item.name in constants for item in (node, *others)):
+            # Passed along both arms of a conditional expression.
+            if all(constants[item.name] is constants[node.name] for item in others):
+                constants[name] = constants[node.name]
         elif not others and getattr(node, "op", None) in ("binop", "unary", "getattr"):
             operation, operands = _operation(node)  # type: ignore[misc]
             if all(item.name in constants for item in operands if isinstance(item, ir.Var)):

@@ -15,7 +15,7 @@ from typing import Annotated, Any
 
 from llvmlite import ir
 
-from jostle.native.kernels import Kernel, call_address, kernel
+from jostle.native.kernels import Kernel, Link, call_address, kernel
 from jostle.native.layout import Long, Ref
 from jostle.native.memory import address_of, fail_if, local
 from jostle.native.records import CACHE_LINE, Array, Record
@@ -87,6 +87,10 @@ class Team(Record):
         self.pool, self.threads = _pool, min(threads, MAX_THREADS)
         with _hiring:
             _start_workers(self.threads)
+
+    def run(self, task: Link, record: Any, count: int, grain: int) -> None:
+        """In a kernel: like `parallel`, for a task that is compiled apart."""
+        run_loop(self, task.address, address_of(record), count, grain)
 
 
 def clock(pool: Pool) -> int:

@@ -7,16 +7,18 @@ from jostle.constants import COMBINE_MODES
 from jostle.native import Array, Record, Vec3, maximum, minimum, select, sqrt
 
 MAX_POINTS = 4
+GENERAL = 3
 SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # roles, as bits
 
 
-class Pair(Record):
+class Pair(Record, padding=4):
     """Two rows of the body table, a < b, and their manifolds: `count` of them from `first` on."""
 
     a: int
     b: int
     first: int
     count: int
+    queue: int  # how many of the two are boxes, if the rest are round; otherwise GENERAL
 
 
 class ContactPoint(Record):

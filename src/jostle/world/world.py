@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY
 from jostle.constants import MAX_STEPS, MAX_THREADS
+from jostle.pipeline.driver import Driver, Stats
 from jostle.shapes import Shape
 from jostle.state import editing
 from jostle.state.component import Component, require_known
@@ -45,16 +46,14 @@ class World(Strict):
     def __init__(self, **settings: Unpack[SettingKeywords]) -> None:
         require_known(settings, [*SETTINGS, "threads"], "setting")
         self._store = Store()
-        self._started: Any = None
+        self._started: Driver | None = None
         self._all: tuple[tuple[int, int], Bodies] | None = None
         self.threads = settings.pop("threads", None)
         self._store.configure(settings)
 
     @property
-    def _driver(self) -> Any:
+    def _driver(self) -> Driver:
         if self._started is None:
-            from jostle.pipeline.driver import Driver  # type: ignore[import-not-found,import-untyped,unused-ignore]
-
             with self._store.lock:
                 self._started = self._started or Driver(self._store)
                 self.threads = self._threads
@@ -81,7 +80,7 @@ class World(Strict):
         return self._store.state.time
 
     @property
-    def stats(self) -> Any:
+    def stats(self) -> Stats:
         """What the last step did: its counts, the seconds in each stage, and what became of the trees."""
         return self._driver.stats
 

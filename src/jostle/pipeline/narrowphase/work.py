@@ -9,6 +9,7 @@ from jostle.pipeline.contact import Manifold, Pair
 
 class Queue(Record):
     pairs: Array[int]
+    collide: Link
 
 
 class Narrowphase(Record):

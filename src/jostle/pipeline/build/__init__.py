@@ -1,0 +1,1 @@
+"""Stage 1: from the components, the collision world and the dynamics world."""

@@ -1,0 +1,127 @@
+"""The build stage. It takes time for moving and changed bodies only."""
+
+from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE
+from jostle.collision.rebuild import rebuild_tree
+from jostle.constants import BODY_GRAIN
+from jostle.geometry.sorting import sort_keys
+from jostle.native import RETRY, address_of, bit_length, kernel, parallel
+from jostle.pipeline.build.bodies import apply_pushes, build_bodies
+from jostle.pipeline.build.colliders import describe, moves, place_rows, tree_for
+from jostle.pipeline.physics import Physics
+
+
+@kernel
+def _start_afresh(physics: Physics) -> int:
+    state = physics.state
+    if not state.changed.resize(len(state.bodies)):
+        return RETRY
+    for row in range(len(state.bodies)):
+        state.changed[row] = row
+    for index in range(NO_TREE):
+        physics.collision.trees[index].size, physics.collision.trees[index].stale = 0, True
+    physics.dynamics.rows.resize(0)
+    physics.known_rows, physics.dynamics.unsorted, state.renumbered = 0, True, False
+    return 0
+
+
+@kernel
+def _take_in_changes(physics: Physics) -> int:
+    """Describe the changed bodies anew, and note which of them change trees, or start or stop moving."""
+    state, collision = physics.state, physics.collision
+    if not collision.colliders.resize(len(state.bodies)):
+        return RETRY
+    for row in range(physics.known_rows, len(state.bodies)):
+        collision.colliders[row].tree, collision.colliders[row].slot = NO_TREE, 0
+    physics.known_rows = len(state.bodies)
+    for i in range(len(state.changed)):
+        body, collider = state.bodies[state.changed[i]], collision.colliders[state.changed[i]]
+        describe(collider, body)
+        if moves(body) != (collider.slot != 0):
+            physics.dynamics.unsorted = True
+        if tree_for(body) != collider.tree:
+            if collider.tree != NO_TREE:
+                collision.trees[collider.tree].size -= 1
+                if collider.place >= 0:
+                    collision.trees[collider.tree].vacate(collider.place)
+            collider.tree, collider.place = tree_for(body), -1
+            if collider.tree != NO_TREE:
+                collision.trees[collider.tree].size += 1
+    return 0
+
+
+@kernel
+def _list_moving(physics: Physics) -> int:
+    """Give the moving bodies their slots, in the order of their rows."""
+    state, dynamics, colliders = physics.state, physics.dynamics, physics.collision.colliders
+    rows, keys, most = dynamics.rows, dynamics.keys, len(dynamics.rows) + len(state.changed)
+    if not keys.resize(most) & dynamics.spare_keys.resize(most):
+        return RETRY
+    count = 0
+    for i in range(most):
+        row = rows[i] if i < len(rows) else state.changed[i - len(rows)]
+        if moves(state.bodies[row]):
+            keys[count] = row
+            count += 1
+        else:
+            colliders[row].slot = 0
+    if not rows.reserve(count) & dynamics.bodies.reserve(count + 1):
+        return RETRY
+    sort_keys(keys, dynamics.spare_keys, 0, count, 0, bit_length(len(state.bodies)))
+    rows.resize(0)
+    for i in range(count):
+        if i == 0 or keys[i] != keys[i - 1]:
+            rows.append(keys[i])
+            colliders[keys[i]].slot = len(rows)
+    dynamics.bodies.resize(len(rows) + 1)
+    dynamics.unsorted = False
+    return 0
+
+
+@kernel
+def _place_moving(physics: Physics, start: int, stop: int) -> None:
+    place_rows(physics, physics.dynamics.rows, start, stop)
+
+
+@kernel
+def _refresh_trees(physics: Physics) -> int:
+    state, collision, settings = physics.state, physics.collision, physics.state.settings
+    trees, moving = collision.trees, physics.dynamics.rows
+    trees[STATIC_TREE].incremental = settings.incremental_static
+    trees[DYNAMIC_TREE].incremental = settings.incremental_dynamic
+    trees[SLEEPING_TREE].incremental = True
+    trees[DYNAMIC_TREE].stale |= not settings.incremental_dynamic
+    for i in range(len(state.changed)):
+        collider = collision.colliders[state.changed[i]]
+        if collider.tree != NO_TREE and not trees[collider.tree].holds(collider):
+            trees[collider.tree].outdated = True
+    trees[DYNAMIC_TREE].outdated = True
+    for index in range(NO_TREE):
+        tree = trees[index]
+        if tree.outdated and tree.incremental and not tree.stale:
+            if not physics.update_tree.ready():
+                return RETRY
+            if physics.update_tree.call(address_of(physics), index) == RETRY:
+                return RETRY
+        if tree.stale or tree.outdated:
+            everyone = index != DYNAMIC_TREE
+            if rebuild_tree(physics.team, collision, index, len(state.worlds), moving, everyone) == RETRY:
+                return RETRY
+    return 0
+
+
+@kernel
+def build(physics: Physics) -> int:
+    state, dynamics = physics.state, physics.dynamics
+    afresh = state.renumbered or len(state.bodies) < physics.known_rows or len(dynamics.bodies) == 0
+    if (afresh and _start_afresh(physics) == RETRY) or _take_in_changes(physics) == RETRY:
+        return RETRY
+    if dynamics.unsorted and _list_moving(physics) == RETRY:
+        return RETRY
+    parallel(physics.team, build_bodies, physics, len(dynamics.rows), BODY_GRAIN)
+    apply_pushes(physics)
+    parallel(physics.team, _place_moving, physics, len(dynamics.rows), BODY_GRAIN)
+    place_rows(physics, state.changed, 0, len(state.changed))
+    if _refresh_trees(physics) == RETRY:
+        return RETRY
+    state.changed.resize(0)
+    return 0

@@ -1,0 +1,130 @@
+"""Python's side of a step: it starts the native loop, and gives it the memory and the code that it asks for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from jostle.constants import BLOCK_GRAIN
+from jostle.errors import SimulationError
+from jostle.native import LANES, RETRY, Kernel, Link, address_of
+from jostle.native.machine import FAILED
+from jostle.pipeline.broadphase import broadphase
+from jostle.pipeline.build.incremental import update_tree
+from jostle.pipeline.build.stage import build
+from jostle.pipeline.export import export
+from jostle.pipeline.integrate import integrate
+from jostle.pipeline.loop import STAGE_COUNT, run_stages
+from jostle.pipeline.narrowphase.batched import box_pairs, round_box_pairs, round_pairs
+from jostle.pipeline.narrowphase.stage import narrowphase
+from jostle.pipeline.physics import NON_FINITE, STAGES, Physics
+from jostle.pipeline.solver.bounce import bounce
+from jostle.pipeline.solver.stage import solve
+from jostle.state.store import Store
+
+TREE_NEWS = "kept", "updated", "rebuilt"
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What the last step did."""
+
+    bodies: int
+    """How many bodies the world held."""
+    moving: int
+    """How many of them were awake and not static."""
+    pairs: int
+    """Pairs whose boxes overlapped."""
+    contacts: int
+    """Manifolds that the solver was given, near misses included."""
+    seconds: dict[str, float]
+    """The time that each stage took."""
+    static_tree: str
+    """"kept", "updated" or "rebuilt"."""
+    dynamic_tree: str
+
+
+def links(physics: Physics) -> list[tuple[Link, Kernel]]:
+    """Every kernel that a step may call for, with the place where its address goes."""
+    work, solver = physics.narrowphase, physics.solver
+    stages = build, broadphase, narrowphase, solve, integrate, export
+    table: list[tuple[Link, Callable[..., Any]]] = [
+        *((physics.stages[i], stage) for i, stage in enumerate(stages)),
+        *((work.queues[i].collide, task) for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))),
+        (physics.update_tree, update_tree),
+        (solver.bounce, bounce),
+    ]
+    return [(link, Kernel.of(function)) for link, function in table]
+
+
+class Driver:
+    """Steps the worlds of one store. Its memory is all cache: a new driver gives the same bits."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.physics = store, Physics(state=store.state)
+        self.physics.narrowphase.team, self.physics.narrowphase.collision = (
+            self.physics.team,
+            self.physics.collision,
+        )
+        self.physics.team.hire(1)
+        self._links, self._threads, self._version, self._bodies = links(self.physics), 1, -1, 0
+        self.open_step: object = None  # the step that a user is taking stage by stage
+        self._address, self._run = address_of(self.physics), Kernel.of(run_stages).native
+
+    @property
+    def moment(self) -> tuple[int, int]:
+        """Changes with every edit and every step."""
+        return self.store.version, self.store.state.steps
+
+    @property
+    def threads(self) -> int:
+        return self._threads
+
+    @threads.setter
+    def threads(self, count: int) -> None:
+        self._threads, self._version = count, -1
+
+    @property
+    def stats(self) -> Stats:
+        report = self.physics.report
+        static, dynamic, _ = (TREE_NEWS[news] for news in report._memory["trees"])
+        seconds = dict(zip(STAGES, (report._memory["nanoseconds"] / 1e9).tolist(), strict=True))
+        return Stats(self._bodies, report.bodies, report.pairs, report.contacts, seconds, static, dynamic)
+
+    def step(self, count: int) -> None:
+        self.open_step = None
+        self.run(0, STAGE_COUNT, count)
+
+    def run(self, first: int, stop: int, steps: int = 1) -> None:
+        """Run the stages from `first` up to `stop`."""
+        store = self.store
+        with store.lock:
+            if store.version != self._version or store.busy:
+                self._notice_edits()
+            while status := self._run(self._address, first, stop, steps):
+                self._attend(status)
+                first, steps = self.physics.stage, self.physics.steps_left
+
+    def _notice_edits(self) -> None:
+        store = self.store
+        store.require_idle()
+        self._bodies = len(store.bodies) - store.bodies.dead
+        # A small world never starts the workers.
+        threads = self._threads if self._bodies > 2 * BLOCK_GRAIN * LANES else 1
+        if threads != self.physics.team.threads:
+            self.physics.team.hire(threads)
+        self._version = store.version
+
+    def _attend(self, status: int) -> None:
+        physics = self.physics
+        if status == RETRY:
+            missing = [(link, kernel) for link, kernel in self._links if link.wanted and not link.address]
+            for link, kernel in missing:
+                link.address = kernel.address
+            if not (physics.make_room() | self.store.state.make_room() or missing):
+                raise RuntimeError(f"the {STAGES[physics.stage]} stage asked for nothing, yet cannot go on")
+        elif status == NON_FINITE:
+            body_id, name = (self.store.bodies.column(column)[physics.culprit] for column in ("id", "name"))
+            body = f"body {body_id}" + (f" ({name!r})" if name else "")
+            raise SimulationError(f"the motion of {body} would not be finite, so the step was not taken")
+        elif status == FAILED:
+            raise IndexError(f"an index is out of bounds in the {STAGES[physics.stage]} stage")

@@ -1,0 +1,67 @@
+"""The dynamics world: the bodies that move in this step, each in a numbered slot.
+
+The solver works on *changes* of velocity, which start at zero. So static and kinematic bodies are alike
+to it, and a fast train's cargo is solved as precisely as a parked one's. Changes of spin are stored
+divided by `Body.root`, a square root of the inverse inertia. One vector for each body then serves a
+constraint both to measure its speed and to apply its impulse.
+"""
+
+from jostle.native import Array, Long, Mat3, Point, Quat, Record, Vec3
+
+
+class Body(Record):
+    """What holds for a whole step, in world axes. Slot 0 is all zeros, and stands for every static body."""
+
+    velocity: Vec3  # at the start of the step
+    row: int
+    spin: Vec3
+    force_share: float  # how much of a force takes effect in spite of damping
+    inverse_mass: Vec3  # along each axis; 0 where it is locked
+    torque_share: float
+    root: Mat3  # S, with S Sᵀ = I⁻¹
+    acceleration: Vec3
+    spin_acceleration: Vec3  # divided by S
+    turn_rate: Vec3  # `spin`, adjusted so that a free body turns exactly as its gyroscopic motion says
+
+
+class Motion(Record, padding=64):
+    """What the step has added so far to a body's coasting."""
+
+    velocity: Vec3
+    spin: Vec3  # divided by S
+    shift: Vec3
+    turn: Vec3  # divided by S
+
+
+class Velocity(Record):
+    velocity: Vec3
+    spin: Vec3
+
+
+class Outcome(Record):
+    """A body at the end of the step."""
+
+    position: Point
+    rotation: Quat
+    velocity: Vec3
+    spin: Vec3
+
+
+class Dynamics(Record):
+    rows: Array[int]  # of the moving bodies, ascending; rows[i] has slot i + 1
+    bodies: Array[Body]
+    motions: Array[Motion]  # by slot; then a blank one for each end of a constraint that cannot move
+    earlier: Array[Velocity]  # by slot: each motion as the last substep began
+    outcomes: Array[Outcome]  # by slot
+    keys: Array[Long]  # for sorting `rows`
+    spare_keys: Array[Long]
+    unsorted: bool  # bodies have started or stopped moving since `rows` was listed
+
+
+def travel(body: Body, motion: Motion, time: float) -> Vec3:
+    """How far the center of mass has come, `time` into the step."""
+    return motion.shift.plus(body.velocity, time)
+
+
+def turning(body: Body, motion: Motion, time: float) -> Quat:
+    return Quat.from_turn(body.root.apply(motion.turn).plus(body.turn_rate, time))

@@ -1,0 +1,104 @@
+"""Runs the shape tests on eight pairs at a time, and writes their manifolds."""
+
+from collections.abc import Callable
+
+from jostle.collision.collider import Collider
+from jostle.constants import SLOP
+from jostle.geometry.baked import BOX
+from jostle.native import (
+    LANES,
+    ZERO,
+    Array,
+    dot,
+    eight_from,
+    gather,
+    into_lanes,
+    kernel,
+    lane_bits,
+    maximum,
+    minimum,
+    scatter,
+    select,
+    single,
+    trailing_zeros,
+)
+from jostle.pipeline.contact import MAX_POINTS, SOLID, Manifold, role_of
+from jostle.pipeline.narrowphase.boxes import collide_boxes
+from jostle.pipeline.narrowphase.patch import Patch
+from jostle.pipeline.narrowphase.rounds import collide_round_box, collide_rounds
+from jostle.pipeline.narrowphase.work import Narrowphase
+
+ShapeTest = Callable[[Collider, Collider, float], Patch]
+
+
+def _goes_second(a: Collider, b: Collider) -> bool:
+    """Whether `a` is the box of the two, or else the larger."""
+    return select(a.kind == b.kind, a.reach > b.reach, a.kind == BOX)
+
+
+def _write(manifold: Manifold, small: Collider, large: Collider, patch: Patch, swapped: bool) -> None:
+    arms = -small.center, single(small.position - large.position) - large.center
+    manifold.arm_a, manifold.arm_b = select(swapped, arms[::-1], arms)
+    manifold.normal = large.axes.apply(patch.normal) * select(swapped, -1.0, 1.0)
+    for i in range(MAX_POINTS):
+        offset, gap = patch.points[i] if i < len(patch.points) else (ZERO, 0.0)
+        used = select(i < patch.count, (large.axes.apply(offset), gap), (ZERO, 0.0))
+        manifold.points[i].offset, manifold.points[i].gap = used
+    manifold.describe(small, large, small.material, large.material)
+    manifold.surface_velocity *= select(swapped, -1.0, 1.0)
+    manifold.part_a = manifold.part_b = 0
+    triggers = small.filter.trigger, large.filter.trigger
+    manifold.role = role_of(*select(swapped, triggers[::-1], triggers))
+    manifold.count = select(
+        manifold.role == SOLID, patch.count, select(patch.separation < 0, minimum(patch.count, 1), 0)
+    )
+
+
+def _collide_eight(work: Narrowphase, test: ShapeTest, queue: Array[int], first: int, stop: int) -> int:
+    """Gives a bit for each lane whose pair moves too fast for one look at its start to tell if it meets."""
+    colliders, indices = work.collision.colliders, [queue[i] for i in eight_from(first, stop)]
+    rows = [(work.pairs[i].a, work.pairs[i].b) for i in indices]
+    swaps = [_goes_second(colliders[a], colliders[b]) for a, b in rows]
+    ordered = [select(swap, pair[::-1], pair) for swap, pair in zip(swaps, rows, strict=True)]
+    small, large = (gather(colliders, into_lanes(side)) for side in zip(*ordered, strict=True))
+
+    travel = (small.velocity - large.velocity) * work.dt
+    swing = (small.spin.length() * small.reach + large.spin.length() * large.reach) * work.dt
+    patch = test(small, large, work.margin + travel.length() + swing)
+    manifold = gather(work.manifolds, into_lanes(indices))
+    manifold.a, manifold.b = (into_lanes(side) for side in zip(*rows, strict=True))
+    _write(manifold, small, large, patch, into_lanes(swaps))
+    normal = large.axes.apply(patch.normal)
+    closing = maximum(dot(travel, normal), 0.0)
+    manifold.count = select(patch.separation < work.margin + closing + swing, manifold.count, 0)
+    scatter(manifold)
+
+    straying = (
+        travel.plus(normal, -dot(travel, normal)).length() + swing + select(patch.count == 0, closing, 0.0)
+    )
+    may_meet = (patch.separation > SLOP) & (patch.separation < closing + swing)
+    return lane_bits(may_meet & (straying > work.margin) & (manifold.role == SOLID))
+
+
+@kernel
+def _collide_queue(work: Narrowphase, test: ShapeTest, queue: Array[int], start: int, stop: int) -> None:
+    for first in range(start, stop, LANES):
+        fast = _collide_eight(work, test, queue, first, stop) & (1 << min(stop - first, LANES)) - 1
+        while fast:
+            work.general[work.general.claim(1)] = queue[first + trailing_zeros(fast)]
+            fast &= fast - 1
+
+
+@kernel
+def round_pairs(work: Narrowphase, start: int, stop: int) -> None:
+    _collide_queue(work, collide_rounds, work.queues[0].pairs, start, stop)
+
+
+@kernel
+def round_box_pairs(work: Narrowphase, start: int, stop: int) -> None:
+    _collide_queue(work, collide_round_box, work.queues[1].pairs, start, stop)
+
+
+@kernel
+def box_pairs(work: Narrowphase, start: int, stop: int) -> None:
+    _collide_queue(work, collide_boxes, work.queues[2].pairs, start, stop)

@@ -1,0 +1,141 @@
+"""Box against box without a branch: find the axis of least overlap, then clip one face to the other."""
+
+from collections.abc import Callable
+
+from jostle.collision.collider import Collider
+from jostle.constants import FACE_PREFERENCE, FAR, SHARED_NORMAL
+from jostle.native import (
+    UNIT_AXES,
+    ZERO,
+    Mat3,
+    Vec3,
+    clamp,
+    cross,
+    dot,
+    integer,
+    maximum,
+    minimum,
+    negate,
+    reciprocal,
+    select,
+    sign,
+    sqrt,
+)
+from jostle.pipeline.narrowphase.patch import Patch, best_of, nearby_part
+
+PARALLEL = 1e-4  # squared sine of the angle below which two edges give no axis
+SLIVER = 1e-3  # a side or an area this small, relative to the patch, adds no point
+
+
+def _leading(axes: Mat3, half: Vec3, scores: Vec3) -> tuple[Mat3, Vec3, float]:
+    """A box's axes and half extents, cycled so that the axis with the best score comes last."""
+    columns, sides, marks = list(axes), list(half), list(scores)
+    turns = [(Mat3(*columns[i:], *columns[:i]), Vec3(*sides[i:], *sides[:i]), marks[i - 1]) for i in range(3)]
+    return best_of(turns, lambda turn: turn[2])[0]
+
+
+def _best_edges(axes: Mat3, half: Vec3, center: Vec3, other_half: Vec3) -> tuple[Vec3, Vec3, Vec3, float]:
+    """Of the nine cross products of edges: the best axis, the two edges' directions, and the gap."""
+    candidates, spans = [], abs(axes)
+    for i in range(3):
+        edge, i1, i2 = axes[i], (i + 1) % 3, (i + 2) % 3
+        for j in range(3):
+            j1, j2 = (j + 1) % 3, (j + 2) % 3
+            squared = edge[j1] * edge[j1] + edge[j2] * edge[j2]
+            extent = half[i1] * spans[i2][j] + half[i2] * spans[i1][j]
+            extent += other_half[j1] * spans[i][j2] + other_half[j2] * spans[i][j1]
+            gap = abs(center[j2] * edge[j1] - center[j1] * edge[j2]) - extent
+            candidates.append((select(squared > PARALLEL, gap / sqrt(squared), -FAR), i, j))
+    (gap, i, j), _ = best_of(candidates, lambda candidate: candidate[0])
+    axis = cross(UNIT_AXES[j], axes[i]).unit()
+    return axis * sign(dot(axis, center)), axes[i], UNIT_AXES[j], gap
+
+
+def _edge_point(
+    axes: Mat3, half: Vec3, center: Vec3, other_half: Vec3, normal: Vec3, edge: Vec3, other_edge: Vec3
+) -> Vec3:
+    """Where the first box's leading edge passes closest to the second's."""
+    corner = axes.apply(Vec3(*map(sign, axes.project(normal))) * half)
+    between = center - Vec3(*map(sign, normal)) * other_half - corner
+    cosine = dot(edge, other_edge)
+    along = (dot(between, edge) - cosine * dot(between, other_edge)) * reciprocal(1 - cosine * cosine)
+    extent, start = dot(abs(axes.project(edge)), half), dot(corner, edge)
+    return corner.plus(edge, clamp(along, -extent - start, extent - start))
+
+
+def _clip(center: Vec3, u: Vec3, v: Vec3, half: Vec3) -> list[Vec3]:
+    """The corners of the overlap between a quad and a rectangle; z is the gap, or FAR for no corner."""
+    corners = [center + u + v, center - u + v, center - u - v, center + u - v]
+    inverses = [
+        [1 / select(abs(part) < 1e-9, 1e-9, 2 * part) for part in (side.x, side.y)] for side in (u, v)
+    ]
+    points = []
+    for start, side, way, inverse in zip(corners, (u, v) * 2, (-1, -1, 1, 1), inverses * 2, strict=True):
+        enter, leave = 0.0, 1.0
+        for axis in range(2):
+            middle, spread = start[axis] * inverse[axis] * -way, half[axis] * abs(inverse[axis])
+            enter, leave = maximum(middle - spread, enter), minimum(middle + spread, leave)
+        for t in (enter, leave):
+            point = start.plus(side, t * (2 * way))
+            points.append(Vec3(point.x, point.y, select(enter <= leave, point.z, FAR)))
+    scale = 1 / (u.x * v.y - u.y * v.x)
+    for x, y in ((half.x, half.y), (-half.x, half.y), (-half.x, -half.y), (half.x, -half.y)):
+        dx, dy = x - center.x, y - center.y
+        s, t = (dx * v.y - dy * v.x) * scale, (u.x * dy - u.y * dx) * scale
+        points.append(Vec3(x, y, select((abs(s) <= 1) & (abs(t) <= 1), center.z + s * u.z + t * v.z, FAR)))
+    return points
+
+
+def _keep_four(points: list[Vec3], limit: float, size: float) -> tuple[list[Vec3], int]:
+    """A deep corner, the farthest from it, and the farthest on each side of the line through those."""
+
+    def pick(score: Callable[[Vec3], float]) -> tuple[Vec3, float]:
+        return best_of(points, lambda p: select(p.z < limit, score(p), -FAR))
+
+    def area(p: Vec3) -> float:
+        return (second.x - first.x) * (p.y - first.y) - (second.y - first.y) * (p.x - first.x)
+
+    first, found = pick(
+        lambda p: dot(p, Vec3(0.001, 0.0007, -1.0))
+    )  # the slant picks a corner of a level face
+    second, span = pick(lambda p: (p.x - first.x) * (p.x - first.x) + (p.y - first.y) * (p.y - first.y))
+    (left, left_area), (right, right_area) = pick(area), pick(lambda p: -area(p))
+    long = span > (SLIVER * size) * (SLIVER * size)
+    has_left, has_right = long & (left_area > SLIVER * span), long & (right_area > SLIVER * span)
+    count = integer(found > -FAR) + integer(long) + integer(has_left) + integer(has_right)
+    # Opposite corners come together, so the solver's sweep stays balanced.
+    return [first, second, select(has_left, left, right), right], count
+
+
+def collide_boxes(small: Collider, large: Collider, limit: float) -> Patch:
+    box, half = nearby_part(small, large), small.half
+    axes, center = Mat3(*map(large.axes.project, small.axes)), box.center
+    tolerance = FACE_PREFERENCE * half.smallest()
+    own = _leading(axes, half, abs(axes.project(center)) - half - abs(axes).project(box.half))
+    other = _leading(UNIT_AXES, box.half, maximum(box.low, -box.high) - abs(axes).apply(half))
+
+    # The reference face has the least overlap; the other box's most opposed face is clipped to it.
+    flip = own[2] <= other[2] + tolerance
+    (frame, extent, _), (facing, sides, _) = select(flip, (other, own), (own, other))
+    toward = center * select(flip, -1.0, 1.0)
+    up = frame.z * sign(dot(frame.z, toward))
+    facing, sides, _ = _leading(facing, sides, abs(facing.project(up)))
+    middle = toward.plus(facing.z, -sides.z * sign(dot(facing.z, up))).plus(up, -extent.z)
+    frame = Mat3(frame.x, frame.y, up)
+    quad = map(frame.project, (middle, facing.x * sides.x, facing.y * sides.y))
+    corners, count = _keep_four(_clip(*quad, half=extent), limit, half.largest())
+    origin, face_normal = select(flip, center, ZERO).plus(up, extent.z), select(flip, -up, up)
+
+    # Where two edges cross, their axis is the normal. The clipped points stay if the crossing is among them.
+    edge_normal, edge, other_edge, edge_gap = _best_edges(axes, half, center, box.half)
+    face_gap = maximum(own[2], other[2])
+    crossed = edge_gap > face_gap + tolerance
+    cosine = select(crossed, dot(edge_normal, face_normal), 1.0)
+    among = (count > 0) & (cosine > SHARED_NORMAL) & (abs(corners[0].z * cosine - edge_gap) < 2 * tolerance)
+    lone = crossed & negate(among)
+    points = [(origin + frame.apply(Vec3(p.x, p.y, p.z / 2)), p.z * cosine) for p in corners]
+    crossing = _edge_point(axes, half, center, box.half, edge_normal, edge, other_edge)
+    points[0] = select(lone, (crossing.plus(edge_normal, edge_gap / 2), edge_gap), points[0])
+    separation = maximum(face_gap, edge_gap)
+    count = select(separation < limit, select(lone, 1, count), 0)
+    return Patch(select(crossed, edge_normal, face_normal), separation, points, count)

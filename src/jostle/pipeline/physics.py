@@ -1,0 +1,44 @@
+"""Everything that the stages of a step share."""
+
+from typing import Annotated
+
+from jostle.collision.collider import NO_TREE
+from jostle.collision.world import CollisionWorld
+from jostle.native import Array, Link, Long, Record, Ref, Team
+from jostle.pipeline.dynamics import Dynamics
+from jostle.pipeline.narrowphase.work import Narrowphase
+from jostle.pipeline.solver.work import Solver
+from jostle.state.tables import State
+
+STAGES = "build", "broadphase", "narrowphase", "solve", "integrate", "export"
+NON_FINITE = -2  # a status of export, beside 0 and RETRY
+
+
+class Report(Record):
+    """Of one step."""
+
+    nanoseconds: Annotated[Array[Long], len(STAGES)]
+    trees: Annotated[Array[int], NO_TREE]
+    bodies: int
+    pairs: int
+    contacts: int
+
+
+class Physics(Record):
+    state: Ref[State]
+    team: Team
+    collision: CollisionWorld
+    dynamics: Dynamics
+    pair_keys: Array[Long]
+    spare_pair_keys: Array[Long]
+    narrowphase: Narrowphase
+    solver: Solver
+    known_rows: int  # how many rows of the body table have a collider
+    culprit: int  # the row that turned non-finite, or −1
+    isolate_failures: bool  # freeze such a world and go on, as a batch does
+
+    stages: Annotated[Array[Link], len(STAGES)]
+    stage: int  # the next to run
+    steps_left: Long
+    report: Report
+    update_tree: Link

@@ -1,0 +1,98 @@
+"""Restitution. An impact happens at its own moment within a substep, and passes along bodies that touch."""
+
+from jostle.native import (
+    Vec3,
+    any_lane,
+    clamp,
+    fma,
+    gather,
+    kernel,
+    maximum,
+    minimum,
+    reciprocal,
+    scatter,
+    select,
+)
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.contact_impulses import within_disc
+from jostle.pipeline.solver.pair import ContactPair
+from jostle.pipeline.solver.sizes import by_size
+from jostle.pipeline.solver.work import Contact
+
+SWEEPS = 8  # over the points of one manifold, so that a box that lands flat leaves flat
+
+
+def _settled_pair(physics: Physics, contact: Contact) -> ContactPair:
+    """The bodies with the velocities that the last substep left, before its impulses were repeated."""
+    pair = ContactPair(physics.dynamics.motions, contact)
+    for body, index in ((pair.a, contact.ends.motion_a), (pair.b, contact.ends.motion_b)):
+        earlier = gather(physics.dynamics.earlier, index)
+        body.velocity, body.spin = earlier.velocity, earlier.spin
+    return pair
+
+
+def _impacts(physics: Physics, pair: ContactPair, size: int) -> list[tuple[bool, float, float]]:
+    """For each point: whether it hits in this substep, when, and the change of speed that it needs."""
+    contact, solver, impacts = pair.contact, physics.solver, []
+    h, gain, e = solver.h, contact.closing_acceleration, contact.restitution
+    for i in range(size):
+        point = contact.points[i]
+        speed = pair.speed(point.row, pair.closing(contact.normal))
+        gap = pair.opened(point.row, point.gap + pair.parting(contact.normal), solver.time)
+        approach = fma(gain, h, -speed)  # its mean over the substep
+        hits = (-speed > physics.state.settings.bounce_threshold) & (gap < approach * h)
+        when = clamp(gap * reciprocal(approach), 0.0, h)
+        # The speed at that moment, not the mean, is reflected: otherwise each bounce would gain or lose height.
+        change = (1 + e) * fma(gain, when - h / 2, approach)
+        impacts.append((hits & (e > 0) & (point.mass > 0), when, change))
+    return impacts
+
+
+def _any_impact(physics: Physics, contact: Contact, size: int) -> bool:
+    impacts = _impacts(physics, _settled_pair(physics, contact), size)
+    return any_lane(sum(select(hits, 1.0, 0.0) for hits, _, _ in impacts) > 0)
+
+
+def _bounce(physics: Physics, contact: Contact, size: int) -> None:
+    pair = _settled_pair(physics, contact)
+    before = [(body.velocity, body.spin) for body in (pair.a, pair.b)]
+    impacts, points = _impacts(physics, pair, size), [contact.points[i] for i in range(size)]
+    missing, impulses = [change for _, _, change in impacts], [0.0] * size
+    masses = [select(hits, point.mass, 0.0) for (hits, _, _), point in zip(impacts, points, strict=True)]
+    for _ in range(SWEEPS):
+        for i in range(size):
+            others = sum(points[max(i, j)].coupling[min(i, j)] * impulses[j] for j in range(size) if j != i)
+            impulses[i] = maximum(masses[i] * (missing[i] - others), 0.0)
+    load = sum(impulses)
+    pair.twirl((point.row, impulse) for point, impulse in zip(points, impulses, strict=True))
+    pair.push(contact.normal * load)
+
+    slides = (contact.slides[0], contact.tangent), (contact.slides[1], contact.bitangent)
+    stopping = [-contact.slide_mass * pair.speed(row, pair.closing(direction)) for row, direction in slides]
+    u, v = within_disc(stopping[0], stopping[1], load * contact.friction)
+    pair.twirl([(contact.slides[0], u), (contact.slides[1], v)])
+    pair.push((contact.tangent * u).plus(contact.bitangent, v))
+    contact.total += Vec3(load, u, v)
+
+    moment = physics.solver.h
+    for hits, when, _ in impacts:
+        moment = minimum(select(hits, when, moment), moment)
+    indices = contact.ends.motion_a, contact.ends.motion_b
+    for body, index, (velocity, spin) in zip((pair.a, pair.b), indices, before, strict=True):
+        motion, earlier = gather(physics.dynamics.motions, index), gather(physics.dynamics.earlier, index)
+        kick, twirl = body.velocity - velocity, body.spin - spin
+        motion.velocity, motion.spin = motion.velocity + kick, motion.spin + twirl
+        motion.shift, motion.turn = motion.shift.plus(kick, -moment), motion.turn.plus(twirl, -moment)
+        earlier.velocity, earlier.spin = body.velocity, body.spin  # so the next substep does not repeat it
+        scatter(motion)
+        scatter(earlier)
+
+
+@kernel
+def bounce(physics: Physics, start: int, stop: int) -> None:
+    first = physics.solver.colors[physics.solver.color].first_contact
+    for index in range(first + start, first + stop):
+        contact = physics.solver.contacts[index]
+        if any_lane(contact.restitution > 0) and by_size(_any_impact, physics, contact):
+            by_size(_bounce, physics, contact)
+            physics.solver.bounced = True

@@ -1,0 +1,130 @@
+"""Turns eight manifolds into rows, and gives each row its first impulse.
+
+With no memory of the last step, that first impulse is what makes stacks stand. A soft contact at rest is
+a spring, so its depth tells its load. Friction leaves no such trace; the guess is that the contact
+carries its load against gravity, if friction allows.
+"""
+
+import functools
+
+from jostle.constants import FAR, RUBBING_GAP
+from jostle.native import (
+    ZERO,
+    Vec3,
+    clamp,
+    cross,
+    dot,
+    gather,
+    minimum,
+    reciprocal,
+    select,
+    sqrt,
+)
+from jostle.pipeline.contact import Manifold
+from jostle.pipeline.dynamics import Body
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.pair import ContactPair
+from jostle.pipeline.solver.work import Contact, Row
+
+
+class Sides:
+    """A manifold's two bodies."""
+
+    def __init__(self, physics: Physics, contact: Contact) -> None:
+        bodies, ends = physics.dynamics.bodies, contact.ends
+        self.manifold: Manifold = gather(physics.narrowphase.manifolds, ends.item)
+        self.a: Body = gather(bodies, ends.slot_a)
+        self.b: Body = gather(bodies, ends.slot_b)
+        self.contact = contact
+
+    def set_turn(self, row: Row, torque_a: Vec3, torque_b: Vec3, speed: float = 0.0) -> None:
+        row.lever_a, row.lever_b = -self.a.root.project(torque_a), self.b.root.project(torque_b)
+        row.speed, row.impulse = dot(self.b.spin, torque_b, speed) - dot(self.a.spin, torque_a), 0.0
+
+    def set_push(self, row: Row, offset: Vec3, direction: Vec3) -> None:
+        torques = (cross(arm + offset, direction) for arm in (self.manifold.arm_a, self.manifold.arm_b))
+        self.set_turn(row, *torques, speed=dot(self.b.velocity - self.a.velocity, direction))
+
+    def linear_response(self, first: Vec3, second: Vec3) -> float:
+        return dot(first * (self.contact.inverse_mass_a + self.contact.inverse_mass_b), second)
+
+    def response(self, first: Row, second: Row, linear: float = 0.0) -> float:
+        """The speed along one row that a unit impulse along another gives."""
+        on_a, on_b = dot(first.lever_a, second.lever_a), dot(first.lever_b, second.lever_b)
+        return linear + on_a * self.contact.mass_scale_a + on_b * self.contact.mass_scale_b
+
+    def plane_mass(self, rows: tuple[Row, Row], directions: tuple[Vec3, Vec3]) -> float:
+        """One mass for two rows, their least in any direction. Two masses would bend friction off the slip."""
+        uu, uv, vv = (
+            self.response(rows[i], rows[j], self.linear_response(directions[i], directions[j]))
+            for i, j in ((0, 0), (0, 1), (1, 1))
+        )
+        mean = (uu + vv) / 2
+        lean, skew = (uu - vv) / 2 * reciprocal(mean), uv * reciprocal(mean)
+        return reciprocal(mean * (1 + sqrt(lean * lean + skew * skew)))
+
+
+def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, float]:
+    """Gives the center of the points that are near enough to rub, and their mean distance from it."""
+    contact, manifold, solver = sides.contact, sides.manifold, physics.solver
+    linear = sides.linear_response(manifold.normal, manifold.normal)
+    # Depth from an overlap is not load: it counts only up to the force that the push-out speed allows.
+    deepest = solver.max_push_speed / solver.softness.rate
+    gaps = [select(i < contact.ends.size, manifold.points[i].gap, FAR) for i in range(size)]
+    nearest, weights = functools.reduce(minimum, gaps), []
+    for i in range(size):
+        point, source, used = contact.points[i], manifold.points[i], i < contact.ends.size
+        sides.set_push(point.row, source.offset, manifold.normal)
+        point.gap, point.mass = (
+            source.gap,
+            select(used, reciprocal(sides.response(point.row, point.row, linear)), 0.0),
+        )
+        for j in range(i):
+            point.coupling[j] = sides.response(point.row, contact.points[j].row, linear)
+        point.row.impulse = point.mass * solver.softness.stiffness * clamp(-source.gap, 0.0, deepest)
+        weights.append(clamp(2 - (gaps[i] - nearest) * (1 / RUBBING_GAP), 0.0, 1.0) * select(used, 1.0, 0.0))
+
+    center, share, radius = ZERO, reciprocal(sum(weights)), 0.0
+    for i, weight in enumerate(weights):
+        center = center.plus(manifold.points[i].offset, weight * share)
+    for i, weight in enumerate(weights):
+        radius += (manifold.points[i].offset - center).length() * weight * share
+    return center, radius
+
+
+def prepare_contact(physics: Physics, contact: Contact, size: int) -> None:
+    """For a block whose manifolds have at most `size` points."""
+    sides = Sides(physics, contact)
+    manifold, a, b = sides.manifold, sides.a, sides.b
+    normal = manifold.normal
+    directions = normal.tangents()
+    contact.normal, (contact.tangent, contact.bitangent) = normal, directions
+    contact.mass_scale_a, contact.mass_scale_b = manifold.mass_scale_a, manifold.mass_scale_b
+    contact.inverse_mass_a = a.inverse_mass * manifold.mass_scale_a
+    contact.inverse_mass_b = b.inverse_mass * manifold.mass_scale_b
+    contact.friction, contact.restitution, contact.total = manifold.friction, manifold.restitution, ZERO
+    contact.closing_acceleration = dot(a.acceleration - b.acceleration, normal)
+    center, radius = _prepare_points(physics, sides, size)
+
+    slides = contact.slides[0], contact.slides[1]
+    for row, direction in zip(slides, directions, strict=True):
+        sides.set_push(row, center, direction)
+        row.speed += dot(manifold.surface_velocity, direction)
+    contact.slide_mass = sides.plane_mass(slides, directions)
+    if size > 1:
+        sides.set_turn(contact.twist, normal, normal)
+        contact.twist_mass, contact.twist_radius = (
+            reciprocal(sides.response(contact.twist, contact.twist)),
+            radius,
+        )
+
+    load = sum(contact.points[i].row.impulse for i in range(size))
+    pull = a.acceleration + b.acceleration
+    slope = [dot(pull, direction) / dot(pull, normal) for direction in directions]
+    holds = slope[0] * slope[0] + slope[1] * slope[1] < manifold.friction * manifold.friction
+    for row, tangent in zip(slides, slope, strict=True):
+        row.impulse = select(holds, load * tangent, 0.0)
+    pair = ContactPair(physics.dynamics.motions, contact)
+    pair.twirl((row, row.impulse) for row in (*slides, *(contact.points[i].row for i in range(size))))
+    pair.push((normal * load).plus(directions[0], slides[0].impulse).plus(directions[1], slides[1].impulse))
+    pair.store()

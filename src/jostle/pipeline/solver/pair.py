@@ -1,0 +1,43 @@
+"""The two bodies of eight constraints, held in registers while their rows are solved."""
+
+from collections.abc import Iterable
+
+from jostle.native import Array, Vec3, dot, fma, gather, scatter
+from jostle.pipeline.dynamics import Motion
+from jostle.pipeline.solver.work import Contact, Row
+
+
+class ContactPair:
+    def __init__(self, motions: Array[Motion], contact: Contact) -> None:
+        self.contact = contact
+        self.a, self.b = gather(motions, contact.ends.motion_a), gather(motions, contact.ends.motion_b)
+
+    def closing(self, direction: Vec3) -> float:
+        """The linear part of the speed of any row along a direction."""
+        return dot(self.b.velocity - self.a.velocity, direction)
+
+    def parting(self, direction: Vec3) -> float:
+        """The linear part of how far any row along a direction has opened."""
+        return dot(self.b.shift - self.a.shift, direction)
+
+    def speed(self, row: Row, linear: float) -> float:
+        return dot(self.b.spin, row.lever_b, dot(self.a.spin, row.lever_a, row.speed + linear))
+
+    def opened(self, row: Row, linear: float, time: float) -> float:
+        """How far a row has opened since the step began."""
+        return dot(self.b.turn, row.lever_b, dot(self.a.turn, row.lever_a, fma(row.speed, time, linear)))
+
+    def push(self, impulse: Vec3) -> None:
+        """The linear part of an impulse on b, and of its opposite on a."""
+        self.a.velocity = self.a.velocity.plus(self.contact.inverse_mass_a, -impulse)
+        self.b.velocity = self.b.velocity.plus(self.contact.inverse_mass_b, impulse)
+
+    def twirl(self, impulses: Iterable[tuple[Row, float]]) -> None:
+        """The angular part of impulses along rows."""
+        for row, impulse in impulses:
+            self.a.spin = self.a.spin.plus(row.lever_a, impulse * self.contact.mass_scale_a)
+            self.b.spin = self.b.spin.plus(row.lever_b, impulse * self.contact.mass_scale_b)
+
+    def store(self) -> None:
+        scatter(self.a)
+        scatter(self.b)
