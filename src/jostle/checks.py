@@ -55,7 +55,7 @@ def shaped(
     name: str, array: NDArray[Scalar], shape: Dimensions = (), rows: int | None = None
 ) -> NDArray[Scalar]:
     """`array` itself, if it is one row of `shape` or, where `rows` is given, that many."""
-    if array.shape == shape:
+    if array.shape == shape or array.shape == (rows, *shape):
         return array
     allowed = [shape] if rows is None else [shape, (rows, *shape)]
     if any(_fits(array.shape, option) for option in allowed):
@@ -103,7 +103,7 @@ def within(
     """Numbers from `low` to `high`, both included. Infinity passes only where it is one of the two."""
     array = shaped(name, numbers(name, value), shape, rows)
     holds = (array >= low) & (array <= high)
-    if not holds.all():
+    if np.count_nonzero(holds) < holds.size:  # on a few numbers, far quicker than all()
         if np.isfinite([low, high]).all():
             require(name, array, np.isfinite(array), "finite", shape)
         sign = "positive and " if low > 0 else ""

@@ -209,7 +209,7 @@ def fma(a: Any, b: Any, c: Any) -> Any:
 def sqrt(value: Any) -> Any:
     if _traced(value):
         return value.call("sqrt")
-    return np.sqrt(value) if isinstance(value, np.ndarray) else float(np.sqrt(value))
+    return np.sqrt(value) if isinstance(value, np.ndarray | np.generic) else float(np.sqrt(value))
 
 
 def floor(value: Any) -> Any:

@@ -1,11 +1,35 @@
 """Vector algebra on NumPy arrays, written out so that no BLAS makes the bits depend on the CPU."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from jostle.checks import Floats
+from jostle.native import Quat, Vec3
 
 _NEXT = np.array([1, 2, 0])
 _LAST = np.array([2, 0, 1])
+
+
+def columns(array: NDArray[Any], width: int) -> NDArray[Any]:
+    """Rows of `width` numbers, as that many columns. A lone row gives scalars, which compute much faster."""
+    return array.reshape(width) if array.size == width else array.reshape(-1, width).T
+
+
+def vector(array: NDArray[Any]) -> Vec3:
+    """One vector, or one a row, in float64 for the formulas of `jostle.native`."""
+    return Vec3(*columns(np.asarray(array, np.float64), 3))
+
+
+def quaternion(array: NDArray[Any]) -> Quat:
+    return Quat(*columns(np.asarray(array, np.float64), 4))
+
+
+def stacked(parts: Vec3 | Quat) -> Floats:
+    """The inverse of `vector` and `quaternion`. It always has rows."""
+    array = np.array(tuple(parts))
+    return array.reshape(len(array), -1).T
 
 
 def dot(a: Floats, b: Floats) -> Floats:
@@ -36,9 +60,7 @@ def product(a: Floats, b: Floats) -> Floats:
 
 def rotate(rotation: Floats, vectors: Floats) -> Floats:
     """`vectors` turned by a unit quaternion."""
-    twice = 2 * cross(rotation[:3], vectors)
-    turned: Floats = vectors + rotation[3] * twice + cross(rotation[:3], twice)
-    return turned
+    return stacked(quaternion(rotation).rotate(vector(vectors))).reshape(vectors.shape)
 
 
 def rotation_matrix(rotation: Floats) -> Floats:
@@ -55,12 +77,12 @@ def rotate_tensor(rotation: Floats, tensor: Floats) -> Floats:
 
 def compose(a: Floats, b: Floats) -> Floats:
     """The quaternion that turns by `b`, then by `a`."""
-    return np.append(a[3] * b[:3] + b[3] * a[:3] + cross(a[:3], b[:3]), a[3] * b[3] - dot(a[:3], b[:3]))
+    return stacked(quaternion(a) * quaternion(b)).ravel()
 
 
 def inverse(rotation: Floats) -> Floats:
     """The quaternion that turns back."""
-    return rotation * np.array([-1.0, -1.0, -1.0, 1.0])
+    return stacked(quaternion(rotation).inverse()).ravel()
 
 
 def matrix_quaternion(matrix: Floats) -> Floats:
