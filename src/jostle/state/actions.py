@@ -4,11 +4,12 @@ import numpy as np
 
 from jostle.checks import Floats, Ints
 from jostle.constants import MAX_SPEED
+from jostle.shapes.algebra import quaternion, stacked, vector
 from jostle.state.body import DYNAMIC, KINEMATIC, MOTIONS
 from jostle.state.component import Column
 from jostle.state.draft import require
 from jostle.state.editing import AWAKE
-from jostle.state.kinematics import Kinematics, quaternion, stacked, vector
+from jostle.state.kinematics import Kinematics
 from jostle.state.store import Store
 from jostle.state.tables import Move, Push
 
@@ -30,7 +31,7 @@ def kick(store: Store, rows: Ints, impulse: Floats | None, angular_impulse: Floa
     if angular_impulse is not None:
         changes["angular_velocity"] = bodies.spin_from(vector(angular_impulse))
     dynamic = bodies["motion"] == DYNAMIC
-    distinct, place = np.unique(rows, return_inverse=True)
+    distinct, place = np.unique(rows, return_inverse=True) if len(rows) > 1 else (rows, np.arange(len(rows)))
     values = {}
     for component, change in changes.items():
         total = store.bodies.view[component][distinct].astype(np.float64)

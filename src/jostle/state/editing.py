@@ -8,7 +8,7 @@ from jostle.checks import ANY, Ints, shaped
 from jostle.geometry.baking import bake
 from jostle.native import address_of
 from jostle.shapes import Compound, HeightField, Mesh, Plane, Shape
-from jostle.state.body import BODY_COMPONENTS, DYNAMIC, KINEMATIC, MOTIONS, STATIC
+from jostle.state.body import BODY_COMPONENTS, DYNAMIC, MOTIONS, STATIC
 from jostle.state.component import Column, encoded
 from jostle.state.draft import Draft, require
 from jostle.state.masses import MASS_INPUTS, actual_density, complete_masses
@@ -46,7 +46,7 @@ def add(store: Store, count: int, values: dict[str, Column]) -> tuple[Ints, Ints
     if "motion" not in draft:
         motion = each(draft["shape"], _usual_motion, np.int8)
         draft["motion"] = np.where(draft["trigger"], STATIC, motion) if "trigger" in draft else motion
-        if draft["motion"].min() == _UNDECIDED:
+        if np.count_nonzero(draft["motion"] == _UNDECIDED):
             raise ValueError(f"motion must be given for a Mesh: one of {', '.join(map(repr, MOTIONS))}")
     _derive(draft)
     return store.add(count, draft if count else {})
@@ -101,16 +101,22 @@ def _usual_motion(shape: Shape | None) -> int:
 
 def _geometry(shapes: Column, motion: Column) -> Column:
     """The address of each body's baked shape."""
-    if len(motion) != len(shapes):
-        shapes, motion = np.broadcast_arrays(shapes, motion)
     dynamic = motion == DYNAMIC
-    allowed = ~(dynamic & each(shapes, _is_ground, bool))
-    if not allowed.all():
-        rule = f"{MOTIONS[STATIC]!r} or {MOTIONS[KINEMATIC]!r} for a Plane or a HeightField"
-        require("motion", np.array(MOTIONS)[motion], allowed, rule)
-    addresses = np.empty(len(shapes), np.int64)
-    addresses[dynamic] = each(shapes[dynamic], lambda shape: address_of(bake(shape, dynamic=True)), np.int64)
-    addresses[~dynamic] = each(shapes[~dynamic], lambda shape: address_of(bake(shape)), np.int64)
+    if not np.count_nonzero(dynamic):
+        return each(shapes, lambda shape: address_of(bake(shape)), np.int64)
+    wrong = dynamic & each(shapes, _is_ground, bool)
+    if np.count_nonzero(wrong):
+        require(
+            "motion",
+            np.array(MOTIONS)[motion],
+            ~wrong,
+            "'static' or 'kinematic' for a Plane or a HeightField",
+        )
+    if np.count_nonzero(dynamic) == len(dynamic):
+        return each(shapes, lambda shape: address_of(bake(shape, dynamic=True)), np.int64)
+    shapes, addresses = np.broadcast_to(shapes, len(motion)), np.empty(len(motion), np.int64)
+    for rows, like in (dynamic, DYNAMIC), (~dynamic, STATIC):
+        addresses[rows] = _geometry(shapes[rows], np.array([like]))
     return addresses
 
 

@@ -22,9 +22,8 @@ class Entities:
     ) -> None:
         self.noun, self.components, self._records = noun, components, records
         self.view = records.view
-        self.objects = {
-            name: np.empty(0, object) for name in components if name not in self.view.dtype.fields
-        }
+        fields = self.view.dtype.names or ()
+        self.objects = {name: np.empty(0, object) for name in components if name not in fields}
         self.blank = blank  # one row of defaults for each column that is not zero
         self._template = np.zeros(1, self.view.dtype)
         for name in blank.keys() - self.objects.keys():

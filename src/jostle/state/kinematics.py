@@ -5,25 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from jostle.checks import Floats, Ints
-from jostle.native import Mat3, Quat, Vec3, cross, dot, select, sign
+from jostle.native import Mat3, Quat, Vec3, cross, dot, select
+from jostle.shapes.algebra import columns, quaternion, stacked, vector
 from jostle.state.component import Column
 from jostle.state.entities import Entities
 
 _PARALLEL = 1e-6  # a direction that shrinks to this share of its length was parallel to one removed before
-
-
-def vector(array: Column) -> Vec3:
-    """One vector, or one a row, as a `Vec3` of float64 columns."""
-    return Vec3(*np.asarray(array, np.float64).reshape(-1, 3).T)
-
-
-def quaternion(array: Column) -> Quat:
-    return Quat(*np.asarray(array, np.float64).reshape(-1, 4).T)
-
-
-def stacked(columns: Vec3 | Quat) -> Floats:
-    """The inverse of `vector` and `quaternion`."""
-    return np.array(tuple(columns)).T
 
 
 def pose_matrix(position: Column, rotation: Column) -> Floats:
@@ -42,7 +29,7 @@ class Kinematics:
         self._view, self._rows = table.view, rows
 
     def __getitem__(self, name: str) -> Column:
-        return self._view[name][self._rows]  # type: ignore[no-any-return]
+        return self._view[name][self._rows]
 
     @cached_property
     def rotation(self) -> Quat:
@@ -64,7 +51,7 @@ class Kinematics:
         """The pose a share `alpha` of the way through the last step. The center of mass goes straight."""
         before, after = self["previous_rotation"].astype(np.float64), self["rotation"].astype(np.float64)
         share, center = alpha.reshape(-1, 1), vector(self["center_of_mass"])
-        before *= sign((before * after).sum(axis=1, keepdims=True))  # the short way around
+        before[(before * after).sum(axis=1) < 0] *= -1  # the short way around
         rotation = quaternion(before * (1 - share) + after * share).unit()
         start, end, now = (
             stacked(q.unit().rotate(center)) for q in (quaternion(before), self.rotation, rotation)
@@ -83,7 +70,7 @@ class Kinematics:
         A locked axis takes whatever impulse keeps it still, which projects its row of L out of all rows.
         """
         root = Mat3(*(self.rotation.rotate(vector(column)) for column in self["inertia_root"].swapaxes(0, 1)))
-        lock, rows = self["lock"], list(root.transposed())
+        (lock,), rows = columns(self["lock"], 1), list(root.transposed())
         floors = [_PARALLEL**2 * dot(row, row) for row in rows]
         for axis in range(3):
             locked = lock >> 3 + axis & 1 != 0

@@ -4,6 +4,7 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import MAX_INERTIA, MAX_MASS, MIN_INERTIA, MIN_MASS
+from jostle.shapes.algebra import columns
 from jostle.shapes.mass import BodyMasses, body_masses
 from jostle.state.body import CENTER_GIVEN, DYNAMIC, INERTIA_GIVEN, MASS_GIVEN
 from jostle.state.component import Column
@@ -12,29 +13,13 @@ from jostle.state.draft import Draft, require
 _GIVEN = {"mass": MASS_GIVEN, "inertia": INERTIA_GIVEN, "center_of_mass": CENTER_GIVEN}
 MASS_INPUTS = frozenset({"shape", "scale", "density", "motion", *_GIVEN})
 
-_STAND_IN = 0.1 * np.eye(3)  # a body without volume counts as a solid ball of 1 kg, 1 m across
+_STAND_IN = np.eye(3) / 6  # a body without volume counts as a cube of 1 m and 1 kg
 _INFINITE = np.diag([np.inf] * 3)
 _LEAST_PIVOT = 1e-14  # of its diagonal entry: a smaller pivot is the rounding error of a singular tensor
 
-# Adding bodies one by one tends to repeat a few kinds, so the latest results are kept.
-_recent: dict[object, dict[str, Column]] = {}
+# Adding bodies one by one tends to repeat a few kinds, so the latest are kept, by the shape's digest.
+_recent: dict[object, BodyMasses] = {}
 _RECENT_LIMIT = 256
-
-
-def complete_masses(draft: Draft) -> None:
-    """Give a draft all its mass properties, and their inverses for the solver."""
-    inputs = sorted(MASS_INPUTS & draft.keys())
-    if draft.rows is not None or any(len(draft[name]) != 1 for name in inputs):
-        draft.update(_completed(draft))
-        return
-    shape = draft["shape"][0]
-    key = (shape and shape._digest, *((name, draft[name].tobytes()) for name in inputs if name != "shape"))
-    found = _recent.get(key)
-    if found is None:
-        if len(_recent) >= _RECENT_LIMIT:
-            _recent.clear()
-        found = _recent[key] = _completed(draft)
-    draft.update(found)
 
 
 def actual_density(draft: Draft) -> Floats:
@@ -45,15 +30,24 @@ def actual_density(draft: Draft) -> Floats:
 
 def _from_shapes(draft: Draft) -> BodyMasses:
     shapes, density, scale = draft["shape"], draft["density"], draft["scale"].astype(np.float32)
-    if len(shapes) == 1:
-        shapes = shapes.repeat(max(len(density), len(scale)))
+    count = max(len(density), len(scale))
+    if len(shapes) != 1 or count != 1:
+        return _with_stand_ins(shapes.repeat(count) if len(shapes) == 1 else shapes, density, scale)
+    key = shapes[0] and shapes[0]._digest, density.item(), scale.item()
+    if len(_recent) > _RECENT_LIMIT:
+        _recent.clear()
+    return _recent.get(key) or _recent.setdefault(key, _with_stand_ins(shapes, density, scale))
+
+
+def _with_stand_ins(shapes: Column, density: Column, scale: Column) -> BodyMasses:
     mass, center, inertia = body_masses(shapes, density, scale)
     empty = mass <= 0
     mass[empty], inertia[empty] = 1.0, _STAND_IN
     return BodyMasses(mass, center, inertia)
 
 
-def _completed(draft: Draft) -> dict[str, Column]:
+def complete_masses(draft: Draft) -> None:
+    """Give a draft all its mass properties, and their inverses for the solver."""
     if "mass" in draft and "density" in draft:
         raise ValueError("mass and density cannot both be given: each follows from the other")
     given = draft["given"] | sum(bit for name, bit in _GIVEN.items() if name in draft)
@@ -74,21 +68,15 @@ def _completed(draft: Draft) -> dict[str, Column]:
             inertia = np.where((given & INERTIA_GIVEN)[:, None, None], inertia, derived)
         root, sound = _inverse_root(inertia)
 
-    # Only the solver divides by these, so a body that it does not move may have any.
-    exempt = draft["motion"] != DYNAMIC
     in_range = (mass >= MIN_MASS) & ((mass <= MAX_MASS) | (mass == np.inf))
-    require("mass", mass, in_range | exempt, f"between {MIN_MASS:g} and {MAX_MASS:g} for a dynamic body")
-    rule = f"positive definite, with moments between {MIN_INERTIA:g} and {MAX_INERTIA:g}"
-    require("inertia", inertia, sound if "inertia" in draft else sound | exempt, rule)
-    root[~sound] = 0.0
-    return {
-        "given": given,
-        "mass": mass,
-        "center_of_mass": center,
-        "inertia": inertia,
-        "inverse_mass": 1 / np.maximum(mass, MIN_MASS),
-        "inertia_root": root,
-    }
+    if not (in_range & sound).all():
+        exempt = draft["motion"] != DYNAMIC  # only the solver divides by them
+        require("mass", mass, in_range | exempt, f"between {MIN_MASS:g} and {MAX_MASS:g} for a dynamic body")
+        rule = f"positive definite, with moments between {MIN_INERTIA:g} and {MAX_INERTIA:g}"
+        require("inertia", inertia, sound if "inertia" in draft else sound | exempt, rule)
+        root[~sound] = 0.0
+    draft.update(given=given, mass=mass, center_of_mass=center, inertia=inertia)
+    draft.update(inverse_mass=1 / np.maximum(mass, MIN_MASS), inertia_root=root)
 
 
 def _inverse_root(inertia: Floats) -> tuple[Floats, Column]:
@@ -96,7 +84,7 @@ def _inverse_root(inertia: Floats) -> tuple[Floats, Column]:
 
     A `Mat3` is stored by columns, so kernels see L = C⁻ᵀ, and L Lᵀ = I⁻¹.
     """
-    (xx, xy, xz), (_, yy, yz), (_, _, zz) = inertia.transpose(1, 2, 0)
+    xx, xy, xz, _, yy, yz, _, _, zz = columns(inertia, 9)
     a = 1 / np.sqrt(xx)
     c10, c20 = xy * a, xz * a
     pivot_y = yy - c10 * c10
@@ -109,6 +97,8 @@ def _inverse_root(inertia: Floats) -> tuple[Floats, Column]:
     root[:, 0, 0], root[:, 1, 1], root[:, 2, 2] = a, b, c
     root[:, 1, 0], root[:, 2, 1] = -c10 * a * b, -c21 * b * c
     root[:, 2, 0] = (c21 * c10 * b - c20) * a * c
-    pivots, moments = np.array([xx, pivot_y, pivot_z]), np.array([xx, yy, zz])
-    sound = pivots >= np.maximum(_LEAST_PIVOT * moments, MIN_INERTIA)
-    return root, (sound & ((moments <= MAX_INERTIA) | (moments == np.inf))).all(axis=0)
+    sound = True
+    for pivot, moment in (xx, xx), (pivot_y, yy), (pivot_z, zz):
+        in_range = (moment <= MAX_INERTIA) | (moment == np.inf)
+        sound &= (pivot >= MIN_INERTIA) & (pivot >= _LEAST_PIVOT * moment) & in_range
+    return root, np.reshape(sound, -1)

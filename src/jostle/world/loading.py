@@ -14,7 +14,7 @@ def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> W
 
     The scene keeps its own axes, so gravity is along −Y unless given. Bodies take their nodes' names.
     """
-    from jostle.formats import read_gltf
+    from jostle.formats.gltf import read_gltf
 
     world = World(**settings)
     if Path(path).suffix.lower() not in (".gltf", ".glb"):
@@ -26,5 +26,5 @@ def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> W
         try:
             world.add_body(shape, **components)
         except ValueError as error:
-            raise FormatError(f"{path}: body {components.get('name') or number!r}: {error}") from None
+            raise FormatError(f"{path}: body {(components.get('name') or number)!r}: {error}") from None
     return world
