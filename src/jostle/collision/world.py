@@ -5,7 +5,7 @@ from typing import Annotated
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.geometry.bounds import NOWHERE
 from jostle.geometry.tree import Child, Tree
-from jostle.native import LANES, Array, Record, kernel
+from jostle.native import LANES, Array, Record, kernel, maximum
 
 KEPT, UPDATED, REBUILT = range(3)
 
@@ -31,7 +31,7 @@ class BodyTree(Record):
         if self.stale or collider.place < 0:
             return False
         old, new = self.leaf(collider.place).bounds, collider.bounds
-        return max(abs(old.low - new.low), abs(old.high - new.high)).largest() == 0
+        return maximum(abs(old.low - new.low), abs(old.high - new.high)).largest() == 0
 
     @kernel
     def vacate(self, place: int) -> None:

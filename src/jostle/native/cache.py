@@ -12,6 +12,7 @@ from pathlib import Path
 import llvmlite
 import platformdirs
 
+from jostle import constants
 from jostle.native.machine import cpu
 from jostle.native.memory import BOUNDS_CHECKS
 
@@ -31,11 +32,13 @@ def _scan(file: Path) -> tuple[bytes, list[Path]]:
     source = file.read_bytes()
     imported = []
     for module, names in IMPORT.findall(source.decode()):
+        if module == constants.__name__:  # of which a file depends only on those that it names
+            source += repr([getattr(constants, name, None) for name in re.findall(r"\w+", names)]).encode()
+            continue
         base = SOURCE_ROOT.joinpath(*module.split("."))
         imported.append(base.with_suffix(".py"))
         if module != "jostle":  # whose __init__ names everything, lazily
             imported.append(base / "__init__.py")
-        if base.is_dir():
             imported += [base / f"{name}.py" for name in re.findall(r"\w+", names)]
     return hashlib.sha256(source).digest(), [path for path in imported if path.is_file()]
 

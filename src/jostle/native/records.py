@@ -21,7 +21,7 @@ class Array(Generic[T]):
     """A list of numbers, vectors or records. Only Python can make room in it.
 
     In Python, `view` is the items as a NumPy array, valid until the array next grows. In a kernel it is
-    indexed, and `reserve`, `resize`, `append` and `claim` report a lack of room; the kernel then returns `RETRY`.
+    indexed, and the methods that lengthen it report a lack of room; the kernel then returns `RETRY`.
     """
 
     def __init__(self, layout: Layout, header: NDArray[Any]) -> None:

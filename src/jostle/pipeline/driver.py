@@ -1,4 +1,4 @@
-"""Python's side of a step: it starts the native loop, and gives it the memory and the code that it asks for."""
+"""Python's side of a step: it starts the native loop, and gives it the memory and code that it asks for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

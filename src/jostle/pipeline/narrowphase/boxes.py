@@ -122,8 +122,8 @@ def collide_boxes(small: Collider, large: Collider, limit: float) -> Patch:
     facing, sides, _ = _leading(facing, sides, abs(facing.project(up)))
     middle = toward.plus(facing.z, -sides.z * sign(dot(facing.z, up))).plus(up, -extent.z)
     frame = Mat3(frame.x, frame.y, up)
-    quad = map(frame.project, (middle, facing.x * sides.x, facing.y * sides.y))
-    corners, count = _keep_four(_clip(*quad, half=extent), limit, half.largest())
+    middle, u, v = map(frame.project, (middle, facing.x * sides.x, facing.y * sides.y))
+    corners, count = _keep_four(_clip(middle, u, v, extent), limit, half.largest())
     origin, face_normal = select(flip, center, ZERO).plus(up, extent.z), select(flip, -up, up)
 
     # Where two edges cross, their axis is the normal. The clipped points stay if the crossing is among them.

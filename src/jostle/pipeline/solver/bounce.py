@@ -42,7 +42,7 @@ def _impacts(physics: Physics, pair: ContactPair, size: int) -> list[tuple[bool,
         approach = fma(gain, h, -speed)  # its mean over the substep
         hits = (-speed > physics.state.settings.bounce_threshold) & (gap < approach * h)
         when = clamp(gap * reciprocal(approach), 0.0, h)
-        # The speed at that moment, not the mean, is reflected: otherwise each bounce would gain or lose height.
+        # Reflect the speed at that moment: with the mean, each bounce would gain or lose height.
         change = (1 + e) * fma(gain, when - h / 2, approach)
         impacts.append((hits & (e > 0) & (point.mass > 0), when, change))
     return impacts

@@ -20,7 +20,8 @@ def within_disc(u: float, v: float, radius: float) -> tuple[float, float]:
 def _solve_points(solver: Solver, pair: ContactPair, size: int, relax: bool) -> float:
     """Gives the sum of the points' impulses."""
     contact = pair.contact
-    closing, changes, load, earlier_load = pair.closing(contact.normal), [], 0.0, 0.0
+    closing, load, earlier_load = pair.closing(contact.normal), 0.0, 0.0
+    changes: list[float] = []
     for i in range(size):
         point = contact.points[i]
         old, speed = point.row.impulse, pair.speed(point.row, closing)

@@ -42,8 +42,8 @@ class Sides:
         row.speed, row.impulse = dot(self.b.spin, torque_b, speed) - dot(self.a.spin, torque_a), 0.0
 
     def set_push(self, row: Row, offset: Vec3, direction: Vec3) -> None:
-        torques = (cross(arm + offset, direction) for arm in (self.manifold.arm_a, self.manifold.arm_b))
-        self.set_turn(row, *torques, speed=dot(self.b.velocity - self.a.velocity, direction))
+        on_a, on_b = (cross(arm + offset, direction) for arm in (self.manifold.arm_a, self.manifold.arm_b))
+        self.set_turn(row, on_a, on_b, dot(self.b.velocity - self.a.velocity, direction))
 
     def linear_response(self, first: Vec3, second: Vec3) -> float:
         return dot(first * (self.contact.inverse_mass_a + self.contact.inverse_mass_b), second)
@@ -54,7 +54,7 @@ class Sides:
         return linear + on_a * self.contact.mass_scale_a + on_b * self.contact.mass_scale_b
 
     def plane_mass(self, rows: tuple[Row, Row], directions: tuple[Vec3, Vec3]) -> float:
-        """One mass for two rows, their least in any direction. Two masses would bend friction off the slip."""
+        """One mass for two rows, their least in any direction: two would bend friction off the slip."""
         uu, uv, vv = (
             self.response(rows[i], rows[j], self.linear_response(directions[i], directions[j]))
             for i, j in ((0, 0), (0, 1), (1, 1))
