@@ -47,6 +47,15 @@ FAR = 1e30  # m; stands for "no such distance", and stays finite under addition
 ENDLESS = 1e15  # m; how far a plane reaches. Its square fits a float32
 MAX_TREE_DEPTH = 48
 SLOP = 1e-4  # m; differences of distance that do not matter
+CONVERGENCE = 1e-9  # of the smaller shape's size: where GJK and EPA stop. Normals are good to its square root
+MAX_GJK_STEPS = 48
+MAX_EPA_VERTICES = 62  # they are the bits of an integer
+MAX_FACE_CORNERS = 64  # a hull's face with more is thinned out for clipping
+CAP_CORNERS = 16  # of the polygon that stands for the flat end of a cylinder or a cone
+FACE_COSINE = 0.98  # a face this close to the contact normal is clipped against; otherwise edges meet
+PARALLEL_SINE = 0.03  # edges this close to parallel touch at two points
+SHORT_TRAVEL = 4e-3  # m in a step; slower bodies need no time of impact
+MAX_ADVANCES = 32  # steps of conservative advancement
 
 # Scene files
 

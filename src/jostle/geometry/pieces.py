@@ -1,0 +1,87 @@
+"""Any geometry as convex pieces: itself, a compound's leaves, a mesh's triangles."""
+
+from jostle.geometry.baked import COMPOUND, MESH, NOTHING, Geometry
+from jostle.geometry.bounds import Bounds
+from jostle.geometry.convex import Convex, Pose
+from jostle.geometry.tree import Walk
+from jostle.native import UNIT_AXES, ZERO, Double, Record, Ref, double, kernel, maximum, single
+
+ROUNDING = 2e-7  # relative; more than is lost from float64 to float32
+
+
+def _rounded_out(bounds: Bounds) -> Bounds:
+    slack = maximum(abs(bounds.low), abs(bounds.high))
+    return single(Bounds(bounds.low.plus(slack, -ROUNDING), bounds.high.plus(slack, ROUNDING)))
+
+
+class Pieces(Record):
+    """A search within some bounds: `begin`, then read `leaf` and `triangle` after each true `next`.
+
+    Everything is in the frame of the whole shape, scaled.
+    """
+
+    whole: Ref[Geometry]
+    scale: Double
+    leaf: int  # 0 unless the whole is a compound
+    triangle: int  # −1 unless the leaf is a mesh
+    region: Bounds  # at a scale of 1
+    mesh_region: Bounds  # in the frame of the mesh that is being searched
+    leaves: Walk
+    triangles: Walk
+
+    def of(self, whole: Geometry, scale: float) -> None:
+        self.whole, self.scale = whole, scale
+
+    def begin(self, region: Bounds) -> None:
+        shrink = 1 / self.scale
+        self.region = _rounded_out(Bounds(region.low * shrink, region.high * shrink))
+        self.leaf, self.triangle = -1, -1
+        self.leaves.begin(0)
+
+    @kernel
+    def geometry(self, leaf: int) -> Geometry:
+        return self.whole.leaves[leaf].geometry if self.whole.kind == COMPOUND else self.whole
+
+    @kernel
+    def next(self) -> bool:
+        while True:
+            if self.triangle >= 0 and self.triangles.next(self.geometry(self.leaf).tree, self.mesh_region):
+                self.triangle = self.triangles.item
+                return True
+            if self.whole.kind == COMPOUND and self.leaves.next(self.whole.tree, self.region):
+                self.leaf = self.leaves.item
+            elif self.whole.kind != COMPOUND and self.whole.kind != NOTHING and self.leaf < 0:
+                self.leaf = 0
+            else:
+                return False
+            if self.geometry(self.leaf).kind != MESH:
+                self.triangle = -1
+                return True
+            self.triangle, self.mesh_region = 0, self.region
+            if self.whole.kind == COMPOUND:
+                leaf = self.whole.leaves[self.leaf]
+                back = Pose(leaf.origin, leaf.axes).inverse()
+                self.mesh_region = _rounded_out(double(self.region).placed(back.origin, back.axes))
+            self.triangles.begin(0)
+
+    @kernel
+    def load(self, leaf: int, triangle: int, shape: Convex) -> None:
+        """Make `shape` one of the pieces. A plane must then be cropped."""
+        geometry, scale, pose = self.geometry(leaf), self.scale, Pose(double(ZERO), double(UNIT_AXES))
+        if self.whole.kind == COMPOUND:
+            pose = Pose(self.whole.leaves[leaf].origin * scale, self.whole.leaves[leaf].axes)
+        if triangle < 0:
+            shape.place(geometry, scale, pose)
+            return
+        corners, vertices = geometry.triangles[triangle], geometry.vertices
+        a, b, c = vertices[corners.a] * scale, vertices[corners.b] * scale, vertices[corners.c] * scale
+        if self.whole.kind == COMPOUND:
+            a, b, c = pose.apply(a), pose.apply(b), pose.apply(c)
+        shape.place_triangle(a, b, c)
+
+    @kernel
+    def part(self, leaf: int, triangle: int) -> int:
+        """What the user knows a piece by: the row of its part, or else of its face, or else 0."""
+        if self.whole.kind == COMPOUND:
+            return self.whole.leaves[leaf].part
+        return self.whole.triangles[triangle].face if triangle >= 0 else 0

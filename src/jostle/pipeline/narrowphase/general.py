@@ -1,0 +1,131 @@
+"""Any shape against any other, one pair at a time."""
+
+from jostle.collision.collider import SLEEPING_TREE, Collider
+from jostle.constants import FAR, SHORT_TRAVEL
+from jostle.geometry.baked import COMPOUND, MESH
+from jostle.geometry.bounds import NOWHERE, Bounds
+from jostle.geometry.convex import Convex, Pose
+from jostle.geometry.patch import Patch
+from jostle.geometry.separation import separate
+from jostle.native import copy_record, double, kernel, local, select
+from jostle.pipeline.narrowphase.encounter import HELD_MANIFOLDS, Encounter
+from jostle.pipeline.narrowphase.surfaces import Surface, finish, offer
+from jostle.pipeline.narrowphase.work import Narrowphase
+
+
+def _rank(body: Collider) -> float:
+    """The body that ranks higher is the target: ground, then a compound, then the larger one."""
+    size = double(body.reach) + body.radius
+    return size * select(body.geometry.is_ground, FAR, select(body.kind == COMPOUND, 1e15, 1.0))
+
+
+def _can_push(a: Collider, b: Collider) -> bool:
+    return a.dynamic | b.dynamic | (a.tree == SLEEPING_TREE) | (b.tree == SLEEPING_TREE)
+
+
+def _enter_frame(encounter: Encounter) -> Pose:
+    """Set the motion in the target's frame, and give the mover's pose there."""
+    mover, target, flight = encounter.mover.body, encounter.target.body, encounter.flight
+    axes = double(target.axes)
+    origin = axes.project(mover.position - target.position)
+    flight.start.center = origin + axes.project(mover.center)
+    flight.start.velocity = axes.project(double(mover.velocity) - target.velocity)
+    flight.start.spin = axes.project(mover.spin)
+    flight.frame_center, flight.frame_spin = axes.project(target.center), axes.project(target.spin)
+    flight.duration = encounter.work.dt
+    return Pose(origin, axes.transposed().times(mover.axes))
+
+
+def _target_in_reach(encounter: Encounter, pose: Pose) -> Bounds:
+    """In the mover's frame, a box around the leaves that may touch the target."""
+    mover, target, flight = encounter.mover.body, encounter.target.body, encounter.flight
+    speed = flight.start.velocity.length() + flight.start.spin.length() * mover.reach
+    arm = (flight.start.center - flight.frame_center).length() + mover.reach + speed * flight.duration
+    travel = (speed + flight.frame_spin.length() * arm) * flight.duration + encounter.work.margin
+    bounds, back = double(target.geometry.bounds), pose.inverse()
+    scaled = Bounds(bounds.low * target.scale, bounds.high * target.scale)
+    return scaled.placed(back.origin, back.axes).padded(travel + 1e-6 * scaled.half.largest())
+
+
+@kernel
+def _sense(encounter: Encounter, leaf: int, triangle: int) -> bool:
+    """One point where a trigger overlaps, if it does."""
+    shape, patch, mover = local(Convex), local(Patch), encounter.flight.now.shape
+    encounter.flight.seek(double(0.0))
+    encounter.load(leaf, triangle, shape)
+    found = separate(mover, shape, double(0.0), double(0.0))
+    patch.begin(found.normal, 0.0)
+    patch.add(found.point.plus(found.normal, mover.radius), found.gap)
+    encounter.emit(patch, leaf, triangle)
+    return patch.count > 0
+
+
+@kernel
+def _sweep(encounter: Encounter, with_triggers: bool) -> None:
+    """The shape that is in flight, against the target's pieces."""
+    mover, target, pieces = encounter.mover, encounter.target, encounter.target.pieces
+    surface, region, sensed = local(Surface), double(NOWHERE), -1
+    surface.begin()
+    encounter.flight.begin()
+    if target.body.kind >= MESH:
+        region = encounter.flight.region().padded(encounter.work.margin)
+    pieces.begin(region)
+    has_parts = mover.body.kind == COMPOUND or target.body.kind == COMPOUND
+    while pieces.next():
+        target.choose(pieces.leaf)
+        if has_parts and not mover.filter.admits(target.filter):
+            continue
+        if not (mover.filter.trigger or target.filter.trigger):
+            if _can_push(mover.body, target.body):
+                offer(encounter, surface, pieces.leaf, pieces.triangle)
+        elif with_triggers and sensed != pieces.leaf and _sense(encounter, pieces.leaf, pieces.triangle):
+            sensed = pieces.leaf
+    finish(encounter, surface)
+
+
+@kernel
+def _collide(encounter: Encounter) -> None:
+    """Each convex leaf of the mover against the target."""
+    pieces, shape, pose = encounter.mover.pieces, encounter.flight.start.shape, _enter_frame(encounter)
+    encounter.count = 0
+    pieces.begin(_target_in_reach(encounter, pose) if encounter.mover.body.kind >= MESH else double(NOWHERE))
+    while pieces.next():
+        geometry = pieces.geometry(pieces.leaf)
+        if geometry.is_ground:  # ground does not collide with ground
+            pieces.triangle = -1
+            continue
+        encounter.mover.choose(pieces.leaf)
+        pieces.load(pieces.leaf, -1, shape)
+        shape.carry(pose, shape)
+        encounter.hardest = 0.0
+        _sweep(encounter, True)
+        # A hard hit on one end can spin a body through a wall within the step. A ball at its heart cannot.
+        heart = geometry.thickness * shape.scale / 2
+        if encounter.hardest * encounter.work.dt > max(2 * heart, SHORT_TRAVEL) and not shape.is_ball:
+            shape.shrink_to_ball(heart)
+            _sweep(encounter, False)
+
+
+@kernel
+def collide_general(work: Narrowphase, start: int, stop: int) -> None:
+    """Find the manifolds of the pairs in `work.general[start:stop]`."""
+    encounter = local(Encounter)
+    encounter.work = work
+    for place in range(start, stop):
+        index = work.general[place]
+        pair = work.pairs[index]
+        a, b = work.collision.colliders[pair.a], work.collision.colliders[pair.b]
+        encounter.pair, encounter.swapped, encounter.first = pair, _rank(a) > _rank(b), -1
+        encounter.mover.begin(b if encounter.swapped else a)
+        encounter.target.begin(a if encounter.swapped else b)
+        _collide(encounter)
+        pair.first = index if encounter.count <= 1 else work.manifolds.claim(encounter.count)
+        pair.count = encounter.count
+        if pair.first < 0:
+            pair.first, pair.count = index, 0
+        elif pair.count > HELD_MANIFOLDS:  # they were only counted: find them again, now that there is room
+            encounter.first = pair.first
+            _collide(encounter)
+        else:
+            for i in range(pair.count):
+                copy_record(work.manifolds[pair.first + i], encounter.held[i])

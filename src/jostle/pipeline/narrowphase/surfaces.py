@@ -1,0 +1,227 @@
+"""One convex shape against the many pieces of a mesh or a compound, with no ghost hits where they join.
+
+The piece that is touched first and deepest gives a contact, and its plane hides every piece that lies
+under it. A hidden piece may add points along that plane's normal, but never has a normal of its own.
+"""
+
+from typing import Annotated
+
+from jostle.constants import FACE_COSINE, FAR, SHORT_TRAVEL, SLOP
+from jostle.geometry.clipping import overlap_faces, touch
+from jostle.geometry.convex import TRIANGLE, Convex
+from jostle.geometry.faces import facing
+from jostle.geometry.gjk import Separation
+from jostle.geometry.patch import Patch
+from jostle.geometry.separation import over_face, separate, slop
+from jostle.native import Array, Double, Point, Record, Vec3, dot, double, kernel
+from jostle.pipeline.narrowphase.encounter import Encounter
+
+MAX_WAITING, MAX_PLANES = 256, 8
+STEEPEST_RAMP = 0.3  # the cosine between a floor and a face that rises from it
+
+# What is known of a candidate.
+BOUNDED = 0  # a lower bound on its gap
+MEASURED = 1  # its separation, at the time when it is touched
+HIDDEN = 2  # it is under another leaf's plane, and has that plane's normal and time
+
+
+class Candidate(Record):
+    """A piece of the target that the mover may touch."""
+
+    leaf: int
+    triangle: int
+    state: int
+    time: Double
+    gap: Double
+    normal: Point
+    point: Point
+    shape: Convex
+
+    @property
+    def found(self) -> Separation:
+        return Separation(self.normal, self.gap, self.point)
+
+    def set(self, state: int, time: float, found: Separation) -> None:
+        self.state, self.time = state, time
+        self.normal, self.gap, self.point = found.normal, found.gap, found.point
+
+
+class Plane(Record):
+    """The piece that gave it lies where normal · x ≥ level."""
+
+    normal: Point
+    level: Double
+
+
+class Surface(Record):
+    candidates: Annotated[Array[Candidate], MAX_WAITING]
+    waiting: Annotated[Array[int], MAX_WAITING]  # indices of candidates; from `count` on, of free ones
+    count: int
+    used: int  # how much of `waiting` is filled in
+    planes: Annotated[Array[Plane], MAX_PLANES]  # of the latest patches, as a ring
+    patches: int  # how many were opened; the latest still takes points
+    patch: Patch
+    leaf: int  # the piece that opened it, and when
+    triangle: int
+    time: Double
+
+    def begin(self) -> None:
+        self.count = self.used = self.patches = 0
+
+    def remove(self, place: int) -> None:
+        self.count -= 1
+        self.waiting[place], self.waiting[self.count] = self.waiting[self.count], self.waiting[place]
+
+
+@kernel
+def _limit(encounter: Encounter, shape: Convex, normal: Vec3) -> float:
+    """The largest gap that matters along a normal."""
+    return encounter.work.margin + encounter.flight.closing(shape, normal) * encounter.flight.duration
+
+
+@kernel
+def _measure(encounter: Encounter, candidate: Candidate) -> bool:
+    """Find how and when the mover touches a piece. False if it does not."""
+    flight, shape, margin = encounter.flight, candidate.shape, encounter.work.margin
+    flight.seek(double(0.0))
+    found = separate(flight.now.shape, shape, encounter.travel, slop(flight.now.shape, shape))
+    candidate.set(MEASURED, 0.0, found)
+    if found.gap <= SLOP or found.gap > encounter.travel:
+        return found.gap <= SLOP
+    closable = flight.closing(shape, found.normal) * flight.duration
+    if found.gap > closable or flight.top_speed * flight.duration <= SHORT_TRAVEL:
+        return found.gap <= closable + margin
+    drift = flight.approach(found.point, found.normal) * flight.duration
+    time, met = flight.impact(shape, found)
+    if time <= flight.duration:
+        candidate.set(MEASURED, time, met)
+        return True
+    # A near miss stays as a guard against a change of course, unless it could push as things are.
+    return drift < found.gap < margin and flight.swing * flight.duration < margin
+
+
+@kernel
+def _absorb(encounter: Encounter, shape: Convex, patch: Patch) -> None:
+    """Add the points at which a hidden piece holds the mover along the patch's normal."""
+    mover, normal, count = encounter.flight.now.shape, patch.normal, patch.count
+    face = facing(shape, -normal)
+    overlap_faces(mover, shape, facing(mover, normal), face, patch)
+    if patch.count == count and -dot(face.normal, normal) < FACE_COSINE:  # an edge or a corner, as of a rail
+        found = separate(mover, shape, patch.limit, double(0.0))
+        if found.gap <= patch.limit and dot(found.normal, normal) > FACE_COSINE:
+            patch.add(found.point.plus(normal, mover.radius), found.gap)
+
+
+@kernel
+def _hide(encounter: Encounter, surface: Surface, candidate: Candidate) -> bool:
+    """If a piece is under the open patch's plane, deal with it. True if nothing is left to do for it."""
+    plane = surface.planes[(surface.patches - 1) % MAX_PLANES]
+    if -candidate.shape.extent(-plane.normal) < plane.level - SLOP:
+        return False
+    if candidate.leaf != surface.leaf:  # it needs a manifold of its own, for its material
+        if candidate.state != HIDDEN:
+            candidate.set(HIDDEN, surface.time, Separation(plane.normal, double(-FAR), candidate.point))
+        return False
+    encounter.flight.seek(surface.time)
+    _absorb(encounter, candidate.shape, surface.patch)
+    return True
+
+
+@kernel
+def _ease_onto_ramp(surface: Surface, mover: Convex, candidate: Candidate) -> None:
+    """A triangle that rises from an earlier patch's plane, and is only touched there, acts with its face."""
+    patch = surface.patch
+    if abs(dot(patch.normal, candidate.shape.axes.z)) > 1 - 1e-9:
+        return
+    for index in range(min(surface.patches, MAX_PLANES)):
+        plane, rise = surface.planes[index], double(0.0)
+        for i in range(patch.count):
+            if patch.gaps[i] <= candidate.gap + SLOP:
+                on_b = patch.points[i].plus(patch.normal, patch.gaps[i] * 0.5)
+                rise = max(rise, plane.level - dot(on_b, plane.normal))
+        normal = -facing(candidate.shape, -plane.normal).normal
+        cosine = dot(normal, patch.normal)
+        if rise <= SLOP and dot(normal, plane.normal) > STEEPEST_RAMP and cosine > 0:
+            for i in range(patch.count):
+                core = patch.points[i].plus(patch.normal, -patch.gaps[i] * 0.5 - mover.radius)
+                patch.gaps[i] *= cosine
+                patch.points[i] = core.plus(normal, mover.radius + patch.gaps[i] * 0.5)
+            patch.normal = normal
+            return
+
+
+@kernel
+def _close(encounter: Encounter, surface: Surface) -> None:
+    if surface.patches:
+        encounter.flight.seek(surface.time)
+        encounter.emit(surface.patch, surface.leaf, surface.triangle)
+
+
+@kernel
+def _open(encounter: Encounter, surface: Surface, candidate: Candidate) -> None:
+    _close(encounter, surface)
+    encounter.flight.seek(candidate.time)
+    mover, shape, patch = encounter.flight.now.shape, candidate.shape, surface.patch
+    limit = _limit(encounter, shape, candidate.normal)
+    if candidate.state == HIDDEN:
+        patch.begin(candidate.normal, limit)
+        _absorb(encounter, shape, patch)
+    else:
+        touch(mover, shape, candidate.found, max(limit, candidate.gap + SLOP), patch)
+        if shape.kind == TRIANGLE:
+            _ease_onto_ramp(surface, mover, candidate)
+    if surface.count:  # else no piece is left to hide
+        plane = surface.planes[surface.patches % MAX_PLANES]
+        plane.normal, plane.level = patch.normal, -shape.extent(-patch.normal)
+    surface.leaf, surface.triangle, surface.time = candidate.leaf, candidate.triangle, candidate.time
+    surface.patches += 1
+
+
+@kernel
+def _work_off(encounter: Encounter, surface: Surface, left: int) -> None:
+    """Take the waiting candidates, the earliest and deepest first, until only so many are left."""
+    while surface.count > left:
+        place, soonest, lowest = 0, double(FAR), double(FAR)
+        for i in range(surface.count):
+            candidate = surface.candidates[surface.waiting[i]]
+            gap = candidate.gap + (candidate.state == BOUNDED) * (SLOP / 100)  # a tie saves a measurement
+            if candidate.time < soonest or (candidate.time == soonest and gap < lowest):
+                place, soonest, lowest = i, candidate.time, gap
+        candidate = surface.candidates[surface.waiting[place]]
+        if candidate.state == BOUNDED:
+            if not _measure(encounter, candidate):
+                surface.remove(place)
+            continue
+        surface.remove(place)
+        _open(encounter, surface, candidate)
+        for i in range(surface.count - 1, -1, -1):
+            if _hide(encounter, surface, surface.candidates[surface.waiting[i]]):
+                surface.remove(i)
+
+
+@kernel
+def offer(encounter: Encounter, surface: Surface, leaf: int, triangle: int) -> None:
+    """Add a piece of the target to those that the mover may touch."""
+    if surface.count == MAX_WAITING:
+        _work_off(encounter, surface, MAX_WAITING // 2)
+    if surface.count == surface.used:
+        surface.waiting[surface.used] = surface.used
+        surface.used += 1
+    candidate = surface.candidates[surface.waiting[surface.count]]
+    encounter.load(leaf, triangle, candidate.shape)
+    encounter.flight.seek(double(0.0))
+    face, exact = over_face(encounter.flight.now.shape, candidate.shape)
+    if face.gap > encounter.travel or (
+        face.gap > 0 and face.gap > _limit(encounter, candidate.shape, face.normal)
+    ):
+        return
+    candidate.leaf, candidate.triangle = leaf, triangle
+    candidate.set(MEASURED if exact and face.gap <= SLOP else BOUNDED, 0.0, face)
+    if not (surface.patches and _hide(encounter, surface, candidate)):
+        surface.count += 1
+
+
+def finish(encounter: Encounter, surface: Surface) -> None:
+    """Give the manifolds of all the pieces that were offered."""
+    _work_off(encounter, surface, 0)
+    _close(encounter, surface)
