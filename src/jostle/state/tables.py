@@ -4,6 +4,7 @@ from jostle import constants as limits
 from jostle.native import Array, Double, Long, Point, Quat, Record, Vec3
 from jostle.state.body import BodyState
 from jostle.state.component import component, declared
+from jostle.state.joint import Coupling, Effort, JointState
 from jostle.state.rules import FLAG, between, bounded, whole
 
 _COUNT = whole(1, limits.MAX_SWEEPS)
@@ -64,6 +65,9 @@ class State(Record):
     worlds: Array[WorldState]
     pushes: Array[Push]  # in the order given; export counts them down and drops them
     moves: Array[Move]  # at most one a body; likewise
+    joints: Array[JointState]
+    efforts: Array[Effort]  # like pushes
+    couplings: Array[Coupling]
     touching: Array[Touch]
     settings: Settings
     time: Double
@@ -71,4 +75,5 @@ class State(Record):
 
     # Not state, but news for the caches. Build takes it in and clears it.
     changed: Array[int]  # rows added, edited or removed; repeats do no harm
+    joints_changed: bool  # joints came, went or were renumbered, or `collide` or `exact` changed
     renumbered: bool  # rows moved, or anything else may have changed: start afresh

@@ -1,0 +1,57 @@
+"""A joint's eight coordinates, from the pose of frame a seen from frame b.
+
+Each function gives a coordinate and its gradient: the direction, in frame b, whose dot product with
+the relative velocity (of a's anchor) or spin is the coordinate's rate.
+"""
+
+import math
+
+from jostle.native import UNIT_AXES, Quat, Vec3, atan2, cross, dot, floor, reciprocal, select, sqrt
+
+X, Y, Z, RX, RY, RZ, DISTANCE, SWING = range(8)
+AXES = 8
+
+
+def is_linear(axis: int) -> bool:
+    return axis < RX or axis == DISTANCE
+
+
+def distance(offset: Vec3, axes: Vec3) -> tuple[float, Vec3]:
+    """From b's anchor, or from the line through it along the axis that does not count."""
+    along = offset * axes
+    length = along.length()
+    return length, select(length > 1e-9, along * reciprocal(length), axes.unit())
+
+
+def part_rate(rotation: Quat, direction: Vec3) -> Vec3:
+    """The gradient of 2 q·direction, from q′ = ω q / 2."""
+    return cross(rotation.vector, direction).plus(direction, rotation.w)
+
+
+def twist(rotation: Quat, index: int, near: float) -> tuple[float, Vec3]:
+    """The angle about x, y or z, with the whole turns that bring it nearest to `near`."""
+    part, w = rotation.vector[index], rotation.w
+    angle = 2 * atan2(part, w)
+    angle += math.tau * floor((near - angle) * (1 / math.tau) + 0.5)
+    gradient = (part_rate(rotation, UNIT_AXES[index]) * w).plus(rotation.vector, part)
+    return angle, gradient * (1 / (w * w + part * part + 1e-12))
+
+
+def swing(rotation: Quat, axes: Vec3) -> tuple[float, Vec3]:
+    """The angle between the two frames' remaining axis, or with all three axes the whole rotation's."""
+    across = rotation.vector * axes
+    rest = rotation.vector - across
+    sine, cosine = across.length(), sqrt(dot(rest, rest, rotation.w * rotation.w))
+    direction = select(sine > 1e-9, across * reciprocal(sine), axes.unit())
+    return 2 * atan2(sine, cosine), part_rate(rotation, direction) * (1 / (cosine + 1e-9))
+
+
+def coordinate(
+    axis: int, offset: Vec3, rotation: Quat, angles: Vec3, distance_axes: Vec3, swing_axes: Vec3
+) -> tuple[float, Vec3]:
+    """Any of the eight. `angles` are the last ones known."""
+    if axis < RX:
+        return offset[axis], UNIT_AXES[axis]
+    if axis < DISTANCE:
+        return twist(rotation, axis - RX, angles[axis - RX])
+    return distance(offset, distance_axes) if axis == DISTANCE else swing(rotation, swing_axes)

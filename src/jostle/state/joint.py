@@ -1,0 +1,71 @@
+"""The components of a joint. Every kind of joint is the same record: two frames, and a law for each axis."""
+
+from typing import Annotated
+
+from jostle.geometry.joint_axes import AXES
+from jostle.native import Array, Long, Point, Quat, Record, Vec3
+
+# Motors. The first two are as hard as `max_force` allows.
+NO_MOTOR, SPEED_MOTOR, POSITION_MOTOR = range(3)
+FORCE_SPRING, ACCELERATION_SPRING = 3, 4  # the gains of the second are multiplied by the axis's mass
+
+
+class Axis(Record, padding=16):
+    """What acts along one of a joint's coordinates. Units are m and N, or rad and N m."""
+
+    low: float  # −inf for no limit
+    high: float
+    limit_stiffness: float  # inf for a hard limit
+    limit_damping: float
+    motor: int
+    target: float
+    target_velocity: float
+    max_force: float
+    stiffness: float
+    damping: float  # negative for critical damping
+    friction: float  # a dry force against any motion
+    drag: float  # a force against the speed, for each unit of it
+
+
+class JointState(Record):
+    """One row of the joint table."""
+
+    force: Vec3  # on a, in world axes: the mean over the last step
+    a: int  # rows of the body table
+    torque: Vec3  # about a's anchor
+    b: int  # −1 for the world
+    angles: Vec3  # rx, ry, rz after the last step, unwrapped: they count the whole turns
+    locked: int  # a bit for each of the first six axes whose limits are hard and equal
+    frame_a: Quat  # in the body's axes
+    frame_b: Quat
+    anchor_a: Point  # from the body's origin, in its axes
+    anchor_b: Point
+    distance_axes: Vec3  # 1 for each axis that counts toward DISTANCE, else 0
+    driven: int  # a bit for each other axis with a limit, motor, friction, drag, effort or coupling
+    swing_axes: Vec3  # 1 for each axis that counts toward SWING
+    main_axis: int  # the one that `position` reads, and efforts and couplings act on; −1 if there is none
+    break_force: float
+    break_torque: float
+    alive: bool
+    broken: bool  # set by a step; such a joint does nothing, and Python then removes it
+    collide: bool
+    exact: bool
+    id: Long
+    axes: Annotated[Array[Axis], AXES]
+
+
+class Effort(Record):
+    """A force or torque along a joint's main axis, for some more steps."""
+
+    row: int
+    steps: int
+    value: float
+
+
+class Coupling(Record):
+    """Along their main axes, follower = ratio × leader + offset."""
+
+    follower: int  # rows of the joint table
+    leader: int
+    ratio: float
+    offset: float
