@@ -15,6 +15,7 @@ from jostle.pipeline.export import export
 from jostle.pipeline.integrate import integrate
 from jostle.pipeline.loop import STAGE_COUNT, run_stages
 from jostle.pipeline.narrowphase.batched import box_pairs, round_box_pairs, round_pairs
+from jostle.pipeline.narrowphase.general import collide_general
 from jostle.pipeline.narrowphase.stage import narrowphase
 from jostle.pipeline.physics import NON_FINITE, STAGES, Physics
 from jostle.pipeline.solver.bounce import bounce
@@ -50,6 +51,7 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
     table: list[tuple[Link, Callable[..., Any]]] = [
         *((physics.stages[i], stage) for i, stage in enumerate(stages)),
         *((work.queues[i].collide, task) for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))),
+        (work.collide_general, collide_general),
         (physics.update_tree, update_tree),
         (solver.bounce, bounce),
     ]
