@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from jostle import pipeline
     from jostle.errors import FormatError, RemovedError, SimulationError
+    from jostle.record import Recorder
     from jostle.shapes import (
         Box,
         Capsule,
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     )
     from jostle.world import Bodies, Body, Pose, World, load
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Bodies",
     "Body",
@@ -37,6 +40,7 @@ __all__ = [
     "Part",
     "Plane",
     "Pose",
+    "Recorder",
     "RemovedError",
     "Shape",
     "SimulationError",
@@ -47,7 +51,7 @@ __all__ = [
 ]
 
 # The modules that hold the names above. Each is imported when first needed, so `import jostle` is instant.
-_HOMES = ("errors", "shapes", "world")
+_HOMES = ("errors", "shapes", "world", "record")
 
 if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelled name
 

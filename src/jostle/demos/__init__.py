@@ -1,0 +1,13 @@
+"""Built-in scenes. Each is a function that returns a new `World`, and `DEMOS` has them by name."""
+
+from collections.abc import Callable
+
+from jostle.demos.falling import bounce, hills, pile, shapes
+from jostle.demos.standing import dominoes, pyramid, tower
+from jostle.world import World
+
+DEMOS: dict[str, Callable[[], World]] = {
+    demo.__name__: demo for demo in (pyramid, tower, dominoes, pile, shapes, bounce, hills)
+}
+
+__all__ = ["DEMOS", "bounce", "dominoes", "hills", "pile", "pyramid", "shapes", "tower"]

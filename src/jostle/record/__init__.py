@@ -1,0 +1,5 @@
+"""Recordings of a world as it runs."""
+
+from jostle.record.recorder import Recorder
+
+__all__ = ["Recorder"]

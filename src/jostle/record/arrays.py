@@ -1,0 +1,61 @@
+"""Poses as NumPy arrays of frames × bodies."""
+
+import tempfile
+import zipfile
+from array import array
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from jostle.record.writer import Writer, moving_bodies
+from jostle.world import World
+
+POSE = np.dtype([("id", np.int64), ("position", np.float64, 3), ("rotation", np.float32, 4)])
+
+
+class NpzWriter(Writer):
+    """An array's header states its shape, so frames wait in a scratch file until that is known."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file)
+        # Beside the recording, since the system's temporary folder may be in memory.
+        self._frames = tempfile.TemporaryFile(dir=Path(file.name).parent)  # noqa: SIM115
+        self._times, self._counts = array("d"), array("q")
+        self._names: dict[int, str] = {}
+
+    def add(self, world: World) -> None:
+        bodies = moving_bodies(world)
+        poses = np.empty(len(bodies), POSE)
+        poses["id"], poses["position"], poses["rotation"] = bodies.ids, bodies.position, bodies.rotation
+        self._frames.write(poses.tobytes())
+        self._names.update(zip(bodies.ids.tolist(), bodies.name, strict=True))
+        self._times.append(world.time)
+        self._counts.append(len(poses))
+
+    def finish(self) -> None:
+        ids = np.array(sorted(self._names), np.int64)
+        names = np.array([self._names[number] for number in ids.tolist()], str)
+        with zipfile.ZipFile(self.file, "w") as archive:
+            for key, values in ("time", np.array(self._times)), ("id", ids), ("name", names):
+                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                    np.save(member, values)
+            for key in "position", "rotation":
+                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                    self._copy_frames(key, ids, member)
+
+    def _copy_frames(self, key: str, ids: NDArray[np.int64], member: Any) -> None:
+        frame = np.empty(len(ids), POSE[key])
+        shape = len(self._counts), *frame.shape
+        npy.write_array_header_1_0(member, {"descr": frame.dtype.str, "fortran_order": False, "shape": shape})
+        self._frames.seek(0)
+        for count in self._counts:
+            poses = np.frombuffer(self._frames.read(count * POSE.itemsize), POSE)
+            frame[...] = np.nan
+            frame[np.searchsorted(ids, poses["id"])] = poses[key]
+            member.write(frame.tobytes())
+
+    def release(self) -> None:
+        self._frames.close()
