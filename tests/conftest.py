@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -10,3 +11,15 @@ def data():
     if not folder.is_dir():
         pytest.skip("the real files in ../shared/data are absent")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def every_kernel_that_ran_is_listed():
+    """Or else `jostle compile` would miss it. A test calls an inner kernel from a kernel of its own."""
+    yield
+    from jostle.native import Kernel
+    from jostle.pipeline.entries import entry_kernels
+
+    loaded = [item for item in gc.get_objects() if type(item) is Kernel and "address" in vars(item)]
+    ran = {kernel.name for kernel in loaded if kernel.function.__module__.startswith("jostle.")}
+    assert not (unlisted := ran - set(entry_kernels())), f"add {unlisted} to jostle.pipeline.entries"

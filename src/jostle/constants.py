@@ -72,6 +72,10 @@ FACE_PREFERENCE = (
 )
 SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is this close
 
+# The command line
+
+TIMED_STEPS = 10_000  # the last steps of a run, whose median time is reported
+
 # The solver
 
 STIFFNESS = (

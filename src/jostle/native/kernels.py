@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import inspect
-import sys
+import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 RETRY = -1  # a kernel's request that Python make room or load a link, and then call it again
 
 _loading = threading.RLock()
+_log = logging.getLogger("jostle")  # only warnings show by default, and a silent wait looks like a hang
 
 
 class Kernel:
@@ -82,7 +83,8 @@ class Kernel:
     def object_code(self) -> bytes:
         """From the cache, or else compiled now and put there."""
         if (code := read_cached(f"kernels/{self._symbol}.o")) is None:
-            print(f"jostle: compiling {self.name} (once; it is then cached)", file=sys.stderr, flush=True)
+            _explain_compiling()
+            _log.warning("jostle: compiling %s", self.name)
             code = target_machine().emit_object(self._optimized())
             write_cached(f"kernels/{self._symbol}.o", code)
         return code
@@ -106,6 +108,11 @@ class Kernel:
 def kernel(function: F) -> F:
     """Mark a function as one that branches or loops at run time."""
     return cast(F, Kernel(function))
+
+
+@functools.cache
+def _explain_compiling() -> None:
+    _log.warning("jostle: code is compiled once, when first needed; `jostle compile` does it all ahead")
 
 
 def _as_integer(argument: Any, layout: Layout) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import reprlib
 from collections.abc import Iterable
 from typing import Any, Literal, Unpack
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY
 from jostle.constants import MAX_STEPS, MAX_THREADS
+from jostle.native.machine import cores
 from jostle.pipeline.driver import Driver, Stats
 from jostle.shapes import Shape
 from jostle.state import editing
@@ -72,7 +72,7 @@ class World(Strict):
             self._store.require_idle()
             self._threads = count
             if self._started is not None:
-                self._started.threads = count or _cores()
+                self._started.threads = count or cores()
 
     @property
     def time(self) -> float:
@@ -145,10 +145,6 @@ class World(Strict):
     def __repr__(self) -> str:
         count = len(self._store.bodies) - self._store.bodies.dead
         return f"<World of {count} {'body' if count == 1 else 'bodies'} at {self.time:.6g} s>"
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _property(setting: Component) -> property:

@@ -1,0 +1,20 @@
+"""The kernels that are compiled on their own, each with all that it calls."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jostle.geometry.tree_build import build_single
+from jostle.native import Kernel
+from jostle.native.threads import work
+from jostle.pipeline.driver import links
+from jostle.pipeline.loop import run_stages
+from jostle.pipeline.physics import Physics
+
+# The test suite fails if it sees a kernel run that is neither here nor among the driver's links.
+CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = run_stages, work, build_single
+
+
+def entry_kernels() -> dict[str, Kernel]:
+    """All that `jostle compile` builds, by name."""
+    kernels = [kernel for _, kernel in links(Physics())] + list(map(Kernel.of, CALLED_FROM_PYTHON))
+    return {kernel.name: kernel for kernel in kernels}
