@@ -40,7 +40,7 @@ class Side(Record):
     def _override(self, leaf: Placement) -> None:
         def chosen(name: str, otherwise: float) -> int:
             is_given = leaf.overrides >> OVERRIDABLE.index(name) & 1 != 0
-            return select(is_given, getattr(leaf, name), otherwise)  # type: ignore[no-any-return]
+            return select(is_given, getattr(leaf, name), otherwise)  # type: ignore[return-value]
 
         for record, names in ((self.material, OVERRIDABLE[:3]), (self.filter, OVERRIDABLE[5:])):
             for name in names:
