@@ -1,6 +1,7 @@
 """What the pipeline may rely on, whatever is done to a world between steps."""
 
 import gc
+import sys
 import threading
 import tracemalloc
 import weakref
@@ -136,6 +137,7 @@ def test_adding_and_removing_leaks_nothing():
             body.apply_force((1, 0, 0))
             world.remove(body)
         gc.collect()
+        sys._clear_type_cache()  # the interpreter keeps up to 4,096 attribute names alive there
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()

@@ -29,7 +29,7 @@ def pile(layers: int = 12) -> World:
 
 
 def shapes() -> World:
-    """Every kind of shape tumbles into a bowl of triangles."""
+    """Every kind of solid tumbles into a bowl of triangles."""
     world = world_with_floor()
     corners = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
     vertices = [(*corner * reach, height) for reach, height in ((2, 0.1), (5, 3.5)) for corner in corners]

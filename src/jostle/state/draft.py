@@ -1,5 +1,7 @@
 """An edit in the making."""
 
+from typing import Any
+
 from jostle import checks
 from jostle.checks import Ints
 from jostle.state.component import Column
@@ -26,7 +28,7 @@ class Draft(dict[str, Column]):
     __missing__ = stored
 
 
-def require(name: str, values: Column, holds: Column, rule: str) -> None:
+def require(name: str, values: Column, holds: Any, rule: str) -> None:
     """`checks.require` for a draft's columns, of which either may have a single row."""
     if holds.all():
         return
