@@ -59,6 +59,15 @@ def test_inner_edges_are_not_felt(slider, floor, drop):
     assert abs(spin[30:]).max() < 0.01
 
 
+@pytest.mark.parametrize("floor", FLOORS)
+def test_a_heavily_loaded_point_does_not_snag(floor):
+    world = world_on(FLOORS[floor], friction=0)
+    spike = world.add_body(Cone(0.2, 1), position=(0.98, 1.3, 0.5), rotation=LYING * LYING, friction=0)
+    spike.set(velocity=(0.02, 0, 0), gravity_scale=20, lock="rx ry rz")
+    _, velocity, _ = run(world, spike, 120)
+    assert velocity[:, 0] == pytest.approx(0.02, abs=1e-4)
+
+
 def test_a_cube_slides_over_a_very_fine_mesh():
     world = world_on(HeightField(np.zeros((150, 80)), 0.02), friction=0)
     body = world.add_body(Box(1, 1, 1), position=(0.7, 0.7, 0.5), velocity=(3, 0.2, 0), friction=0)

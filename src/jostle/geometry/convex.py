@@ -83,8 +83,9 @@ class Convex(Record):
         self.corners, self.middle = Mat3(a, b, c), middle
         self.axes = Mat3(ZERO, ZERO, cross(b - a, c - a).unit())
 
-    def shrink_to_ball(self, radius: float) -> None:
-        self.kind, self.radius, self.spread, self.half, self.origin = ROUND, radius, 0.0, ZERO, self.middle
+    def shrink_to_ball(self, center: Vec3, radius: float) -> None:
+        self.kind, self.radius, self.spread, self.half = ROUND, radius, 0.0, ZERO
+        self.origin = self.middle = center
 
     def crop_plane(self, near: Vec3, distance: float) -> None:
         """Make a plane into a box that is the same for whatever stays within `distance` of a point."""

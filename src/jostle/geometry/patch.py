@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from jostle.constants import FAR, SLOP
-from jostle.native import Array, Double, Point, Record, Vec3, cross, dot, double, kernel
+from jostle.native import Array, Double, Point, Record, Vec3, cross, dot, double, kernel, maximum, select
 
 CAPACITY, KEPT_WHEN_FULL = 64, 16
 CLEAR_WIN = 1.001  # a later point must be this much better, so that rounding never decides a tie
@@ -17,9 +17,10 @@ class Patch(Record):
     points: Annotated[Array[Point], CAPACITY]  # midway between the surfaces
     gaps: Annotated[Array[Double], CAPACITY]
     count: int
+    is_uneven: bool  # the points are from several faces, so an inner one may be the next to touch
 
     def begin(self, normal: Vec3, limit: float) -> None:
-        self.normal, self.limit, self.count = normal, limit, 0
+        self.normal, self.limit, self.count, self.is_uneven = normal, limit, 0, False
 
     def swap(self, i: int, j: int) -> None:
         self.points[i], self.points[j] = self.points[j], self.points[i]
@@ -29,6 +30,11 @@ class Patch(Record):
         """From the first point, as seen along the normal."""
         across = cross(self.points[i] - self.points[0], self.normal)
         return dot(across, across)
+
+    def urgency(self, i: int) -> float:
+        """A factor on a point's distance from the chosen ones, which makes it the inverse of a slope."""
+        rise = maximum(self.gaps[i] - maximum(self.gaps[0], 0.0), 0.0)
+        return select(self.is_uneven, SLOP / (rise + SLOP), 1.0)
 
     @kernel
     def add(self, on_a: Vec3, gap: float) -> None:
@@ -76,6 +82,7 @@ class Patch(Record):
             if score > SLOP * SLOP:
                 if self.gaps[i] < SLOP and rise * rise < EDGE_SLOPE * EDGE_SLOPE * steepest * score:
                     score *= 1e12
+                score *= self.urgency(i) * self.urgency(i)
                 if score > best * CLEAR_WIN:
                     chosen, best = i, score
         return chosen
@@ -96,8 +103,9 @@ class Patch(Record):
                 outward = cross(self.points[edge + 1 if edge + 1 < kept else 0] - tail, self.normal)
                 for i in range(kept, self.count):
                     area = dot(self.points[i] - tail, outward)
-                    if area > best * CLEAR_WIN and area * area > SLOP * SLOP * dot(outward, outward):
-                        chosen, after, best = i, edge, area
+                    score = area * self.urgency(i)
+                    if score > best * CLEAR_WIN and area * area > SLOP * SLOP * dot(outward, outward):
+                        chosen, after, best = i, edge, score
             if chosen == 0:
                 break
             self.swap(kept, chosen)

@@ -20,13 +20,17 @@ from jostle.native import (
     sign,
 )
 
+# Where a shape's lowest point is on a face.
+BESIDE, OVER = 0, 1
+EXACT = 2  # so far within it that no other axis can be better
+
 
 def slop(a: Convex, b: Convex) -> float:
     """By how much a face's normal may be worse than the best axis, and still be taken for it."""
     return minimum(2 * SLOP * smaller_size(a, b), SLOP)
 
 
-def _over_triangle(a: Convex, b: Convex) -> tuple[Separation, bool]:
+def _over_triangle(a: Convex, b: Convex) -> tuple[Separation, int]:
     corners, up = b.corners, b.axes.z
     height = dot(a.middle - corners.x, up)
     normal = up * -sign(height)
@@ -35,14 +39,15 @@ def _over_triangle(a: Convex, b: Convex) -> tuple[Separation, bool]:
     # From the deepest point to the middle, a passes through the plane. That must be in the triangle too.
     sunk = maximum(-gap, 0.0)
     stem = (a.middle - point) * (sunk * reciprocal(sunk + abs(height)))
-    inside = True
+    over = inside = True
     for tail, head in ((corners.x, corners.y), (corners.y, corners.z), (corners.z, corners.x)):
         inward = dot(cross(up, head - tail), point - tail)
+        over &= inward >= -1e-12 * dot(head - tail, head - tail)
         inside &= inward * abs(inward) >= dot(stem, stem) * dot(head - tail, head - tail)
-    return Separation(normal, gap - a.radius, point), inside
+    return Separation(normal, gap - a.radius, point), select(inside, EXACT, select(over, OVER, BESIDE))
 
 
-def _over_box(a: Convex, b: Convex) -> tuple[Separation, bool]:
+def _over_box(a: Convex, b: Convex) -> tuple[Separation, int]:
     middle = b.axes.project(a.middle - b.origin)
     beyond = abs(middle) - b.half
     axis = select(beyond.z >= beyond.largest(), 2, select(beyond.y > beyond.x, 1, 0))
@@ -51,14 +56,15 @@ def _over_box(a: Convex, b: Convex) -> tuple[Separation, bool]:
     gap = dot(b.origin - point, normal) - b.half[axis]
     room = (b.half - abs(b.axes.project(point - b.origin))).plus(UNIT_AXES[axis], FAR)
     inside = minimum(room.smallest(), b.half[axis]) >= maximum(-gap, 0.0)
-    return Separation(normal, gap - a.radius, point), inside
+    over = room.smallest() >= 0
+    return Separation(normal, gap - a.radius, point), select(inside, EXACT, select(over, OVER, BESIDE))
 
 
 @kernel
-def over_face(a: Convex, b: Convex) -> tuple[Separation, bool]:
-    """A lower bound on the gap, from the face of b that a is over, and whether it is the true separation.
+def over_face(a: Convex, b: Convex) -> tuple[Separation, int]:
+    """The separation along the face of b that is toward a, and where a's lowest point is on that face.
 
-    It is if a's lowest point is well within that face. Only triangles and boxes have such a shortcut.
+    Its gap is a lower bound on the true one. Only triangles and boxes have such a shortcut.
     """
     if b.kind == TRIANGLE:
         return _over_triangle(a, b)
@@ -66,7 +72,7 @@ def over_face(a: Convex, b: Convex) -> tuple[Separation, bool]:
         return _over_box(a, b)
     apart = (b.middle - a.middle).unit()
     normal = select(dot(apart, apart) > 0, apart, Vec3(0.0, 0.0, 1.0))
-    return Separation(normal, double(-FAR), a.middle), False
+    return Separation(normal, double(-FAR), a.middle), BESIDE
 
 
 @kernel
@@ -75,8 +81,8 @@ def separate(a: Convex, b: Convex, limit: float, tolerance: float) -> Separation
 
     The normal is that of the face which a is over, if its gap is within `tolerance` of the true one.
     """
-    face, exact = over_face(a, b)
-    if exact or face.gap > limit:
+    face, where = over_face(a, b)
+    if where == EXACT or face.gap > limit:
         return face
     simplex, radii = local(Difference), a.radius + b.radius
     cores = distance(a, b, face.normal, limit + radii, simplex)

@@ -77,7 +77,10 @@ def _collide_eight(work: Narrowphase, test: ShapeTest, queue: Array[int], first:
         travel.plus(normal, -dot(travel, normal)).length() + swing + select(patch.count == 0, closing, 0.0)
     )
     may_meet = (patch.separation > SLOP) & (patch.separation < closing + swing)
-    return lane_bits(may_meet & (straying > work.margin) & (manifold.role == SOLID))
+    # A hit that is long for the body's thickness can spin it through a wall.
+    is_hard = (small.reach > 0) & (closing > maximum(small.half.smallest() + small.radius, work.margin))
+    is_hard &= patch.separation < closing + swing
+    return lane_bits(((may_meet & (straying > work.margin)) | is_hard) & (manifold.role == SOLID))
 
 
 @kernel

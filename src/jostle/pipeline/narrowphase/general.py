@@ -7,7 +7,7 @@ from jostle.geometry.bounds import NOWHERE, Bounds
 from jostle.geometry.convex import Convex, Pose
 from jostle.geometry.patch import Patch
 from jostle.geometry.separation import separate
-from jostle.native import copy_record, double, kernel, local, select
+from jostle.native import Vec3, copy_record, double, kernel, local, select
 from jostle.pipeline.narrowphase.encounter import HELD_MANIFOLDS, Encounter
 from jostle.pipeline.narrowphase.surfaces import Surface, finish, offer
 from jostle.pipeline.narrowphase.work import Narrowphase
@@ -84,6 +84,16 @@ def _sweep(encounter: Encounter, with_triggers: bool) -> None:
 
 
 @kernel
+def _shrink_to_heart(shape: Convex, center: Vec3, thickness: float) -> None:
+    """Make a leaf into a ball well inside it: around the body's center of mass, if it holds that."""
+    point = local(Convex)
+    copy_record(point, shape)
+    point.shrink_to_ball(center, 0.0)
+    depth = -separate(point, shape, double(0.0), double(0.0)).gap
+    shape.shrink_to_ball(center if depth > 0 else shape.middle, (depth if depth > 0 else thickness) / 2)
+
+
+@kernel
 def _collide(encounter: Encounter) -> None:
     """Each convex leaf of the mover against the target."""
     pieces, shape, pose = encounter.mover.pieces, encounter.flight.start.shape, _enter_frame(encounter)
@@ -100,9 +110,9 @@ def _collide(encounter: Encounter) -> None:
         encounter.hardest = 0.0
         _sweep(encounter, True)
         # A hard hit on one end can spin a body through a wall within the step. A ball at its heart cannot.
-        heart = geometry.thickness * shape.scale / 2
-        if encounter.hardest * encounter.work.dt > max(2 * heart, SHORT_TRAVEL) and not shape.is_ball:
-            shape.shrink_to_ball(heart)
+        thickness = geometry.thickness * shape.scale
+        if encounter.hardest * encounter.work.dt > max(thickness, SHORT_TRAVEL) and not shape.is_ball:
+            _shrink_to_heart(shape, encounter.flight.start.center, thickness)
             _sweep(encounter, False)
 
 

@@ -7,16 +7,18 @@ under it. A hidden piece may add points along that plane's normal, but never has
 from typing import Annotated
 
 from jostle.constants import FACE_COSINE, FAR, SHORT_TRAVEL, SLOP
+from jostle.geometry.baked import MESH
 from jostle.geometry.clipping import overlap_faces, touch
 from jostle.geometry.convex import TRIANGLE, Convex
 from jostle.geometry.faces import facing
 from jostle.geometry.gjk import Separation
 from jostle.geometry.patch import Patch
-from jostle.geometry.separation import over_face, separate, slop
+from jostle.geometry.separation import EXACT, OVER, over_face, separate, slop
 from jostle.native import Array, Double, Point, Record, Vec3, dot, double, kernel
 from jostle.pipeline.narrowphase.encounter import Encounter
 
 MAX_WAITING, MAX_PLANES = 256, 8
+SHALLOW = 0.02  # a small angle, or a small share of a body's size
 STEEPEST_RAMP = 0.3  # the cosine between a floor and a face that rises from it
 
 # What is known of a candidate.
@@ -80,11 +82,25 @@ def _limit(encounter: Encounter, shape: Convex, normal: Vec3) -> float:
 
 
 @kernel
+def _held_by_face(mover: Convex, shape: Convex, found: Separation) -> Separation:
+    """A corner or a thin plate that has sunk a little into a face leaves by that face.
+
+    The shortest way out of one piece may be sideways or right through, but there other pieces join it.
+    """
+    face, where = over_face(mover, shape)
+    cosine = dot(face.normal, found.normal)
+    is_shallow = -face.gap < max(SHORT_TRAVEL, SHALLOW * mover.size)
+    return face if where >= OVER and is_shallow and not -FACE_COSINE < cosine < SHALLOW else found
+
+
+@kernel
 def _measure(encounter: Encounter, candidate: Candidate) -> bool:
     """Find how and when the mover touches a piece. False if it does not."""
     flight, shape, margin = encounter.flight, candidate.shape, encounter.work.margin
     flight.seek(double(0.0))
     found = separate(flight.now.shape, shape, encounter.travel, slop(flight.now.shape, shape))
+    if found.gap < 0 and encounter.target.body.kind >= MESH:
+        found = _held_by_face(flight.now.shape, shape, found)
     candidate.set(MEASURED, 0.0, found)
     if found.gap <= SLOP or found.gap > encounter.travel:
         return found.gap <= SLOP
@@ -105,6 +121,7 @@ def _absorb(encounter: Encounter, shape: Convex, patch: Patch) -> None:
     """Add the points at which a hidden piece holds the mover along the patch's normal."""
     mover, normal, count = encounter.flight.now.shape, patch.normal, patch.count
     face = facing(shape, -normal)
+    patch.is_uneven |= -dot(face.normal, normal) < 1 - 1e-6
     overlap_faces(mover, shape, facing(mover, normal), face, patch)
     if patch.count == count and -dot(face.normal, normal) < FACE_COSINE:  # an edge or a corner, as of a rail
         found = separate(mover, shape, patch.limit, double(0.0))
@@ -210,13 +227,13 @@ def offer(encounter: Encounter, surface: Surface, leaf: int, triangle: int) -> N
     candidate = surface.candidates[surface.waiting[surface.count]]
     encounter.load(leaf, triangle, candidate.shape)
     encounter.flight.seek(double(0.0))
-    face, exact = over_face(encounter.flight.now.shape, candidate.shape)
+    face, where = over_face(encounter.flight.now.shape, candidate.shape)
     if face.gap > encounter.travel or (
         face.gap > 0 and face.gap > _limit(encounter, candidate.shape, face.normal)
     ):
         return
     candidate.leaf, candidate.triangle = leaf, triangle
-    candidate.set(MEASURED if exact and face.gap <= SLOP else BOUNDED, 0.0, face)
+    candidate.set(MEASURED if where == EXACT and face.gap <= SLOP else BOUNDED, 0.0, face)
     if not (surface.patches and _hide(encounter, surface, candidate)):
         surface.count += 1
 
