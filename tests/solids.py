@@ -69,7 +69,9 @@ class Solid:
                 return (ConvexHull(shape.points).equations @ [*local, 1]).max()
         a, b, c = shape.vertices
         normal = np.cross(b - a, c - a) / np.linalg.norm(np.cross(b - a, c - a))
-        sides = [np.cross(q - p, normal) @ (local - p) / np.linalg.norm(q - p) for p, q in ((a, b), (b, c), (c, a))]
+        sides = [
+            np.cross(q - p, normal) @ (local - p) / np.linalg.norm(q - p) for p, q in ((a, b), (b, c), (c, a))
+        ]
         return max(abs(normal @ (local - a)), *sides)
 
 

@@ -52,7 +52,9 @@ def world_on(floor, **components):
 @pytest.mark.parametrize("slider", SLIDERS)
 def test_inner_edges_are_not_felt(slider, floor, drop):
     world, (shape, rotation) = world_on(FLOORS[floor], friction=0), SLIDERS[slider]
-    body = world.add_body(shape, position=(2, 2, 0.5 + drop), rotation=rotation, velocity=(5, 1, 0), friction=0)
+    body = world.add_body(
+        shape, position=(2, 2, 0.5 + drop), rotation=rotation, velocity=(5, 1, 0), friction=0
+    )
     position, _, spin = run(world, body, 180)
     assert position[-1, :2] == pytest.approx([17, 5], abs=0.01)
     assert abs(position[20:, 2] - 0.5).max() < 0.001
@@ -103,7 +105,9 @@ def test_a_cone_rolls_around_its_apex():
     body.velocity = np.cross((3, 0, 0), rotation.apply([0, 0, -0.75]))
     world.step(120)
     assert abs(body.position[1]) > 0.3
-    assert body.position + Rotation.from_quat(body.rotation.copy()).apply([0, 0, 0.5]) == pytest.approx(0, abs=0.02)
+    assert body.position + Rotation.from_quat(body.rotation.copy()).apply([0, 0, 0.5]) == pytest.approx(
+        0, abs=0.02
+    )
 
 
 def prism(sides):
@@ -149,7 +153,9 @@ def test_hulls_come_to_rest_on_rough_terrain():
 
 def test_a_capsule_rests_across_two_sharp_ridges():
     world = world_on(HeightField(np.array([0, 1, 0, 1, 0])[:, None] * np.ones(5), 0.5))
-    body = world.add_body(Capsule(0.1, 2), position=(1.1, 1.2, 1.1), rotation=Rotation.from_euler("y", np.pi / 2))
+    body = world.add_body(
+        Capsule(0.1, 2), position=(1.1, 1.2, 1.1), rotation=Rotation.from_euler("y", np.pi / 2)
+    )
     position, velocity, _ = run(world, body, 90)
     assert position[-1] == pytest.approx([1.1, 1.2, 1.1], abs=0.002) and abs(velocity[60:]).max() < 1e-3
 
@@ -159,7 +165,9 @@ DARTS = [Box(0.05, 0.05, 0.5), Capsule(0.025, 0.5), Cylinder(0.025, 0.5), Cone(0
 
 
 @pytest.mark.parametrize("wall", WALLS)
-@pytest.mark.parametrize("shape", [*DARTS, Compound([Part(DARTS[0]), Part(Sphere(0.04), (0, 0, 0.2))])], ids=repr)
+@pytest.mark.parametrize(
+    "shape", [*DARTS, Compound([Part(DARTS[0]), Part(Sphere(0.04), (0, 0, 0.2))])], ids=repr
+)
 def test_darts_never_pass_through_a_thin_wall(shape, wall):
     rng, count = np.random.default_rng(0), 60
     world = jostle.World(gravity=(0, 0, 0))
@@ -173,7 +181,12 @@ def test_darts_never_pass_through_a_thin_wall(shape, wall):
         angular_velocity=rng.normal(size=(count, 3)) * 30 * (np.arange(count) >= count // 2)[:, None],
         group=-1,
     )
-    assert run(world, darts, 8)[0][..., 2].min() > 0
+    for _ in range(12):
+        world.step()
+        centers = darts.position + Rotation.from_quat(np.array(darts.rotation)).apply(
+            np.array(darts.center_of_mass)
+        )
+        assert centers[:, 2].min() > 0
 
 
 @pytest.mark.parametrize("shape", [Sphere(0.5), Box(1, 1, 1), Cylinder(0.5, 1), CUBE], ids=repr)
@@ -198,7 +211,9 @@ def test_a_spinning_paddle_hits_a_ball_that_it_would_sweep_past():
 
 
 def test_a_part_slides_with_its_own_friction():
-    world = world_on(Compound([Part(Box(4, 4, 1), (0, 0, -0.5), friction=0), Part(Box(8, 4, 1), (6, 0, -0.5))]))
+    world = world_on(
+        Compound([Part(Box(4, 4, 1), (0, 0, -0.5), friction=0), Part(Box(8, 4, 1), (6, 0, -0.5))])
+    )
     body = world.add_body(Hull(CUBE.points * (0.2, 0.2, 0.05)), position=(0, 0, 0.025), velocity=(4, 0, 0))
     position, velocity, _ = run(world, body, 120)
     assert velocity[20, 0] == pytest.approx(4, abs=1e-3)

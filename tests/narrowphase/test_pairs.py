@@ -39,7 +39,11 @@ def at(shape, x=0.0, y=0.0, z=0.0, rotation=UPRIGHT):
 
 def is_shallow_in_face(solid, normal, gap):
     """A triangle pushes such a corner out along its own normal, even if an edge is nearer."""
-    return isinstance(solid.shape, Mesh) and -0.02 < gap < 0 and solid.extent(normal) + solid.extent(-normal) < 1e-5
+    return (
+        isinstance(solid.shape, Mesh)
+        and -0.02 < gap < 0
+        and solid.extent(normal) + solid.extent(-normal) < 1e-5
+    )
 
 
 def deepest(contacts):
@@ -50,7 +54,9 @@ def deepest(contacts):
 def test_random_poses_agree_with_a_search_over_all_axes(kinds):
     rng = np.random.default_rng(PAIRS.index(kinds))
     for case in range(CASES):
-        a, b = (Solid(random_shape(k, rng), rng.normal(size=3) * 0.3, Rotation.random(rng=rng)) for k in kinds)
+        a, b = (
+            Solid(random_shape(k, rng), rng.normal(size=3) * 0.3, Rotation.random(rng=rng)) for k in kinds
+        )
         gap, axis = widest_gap(a, b, rng)
         if case % 3:  # else wherever they fell, which is often deep
             b.position += axis * (rng.uniform(-0.005, 0.01) - gap)
@@ -68,13 +74,17 @@ def test_random_poses_agree_with_a_search_over_all_axes(kinds):
         for point, depth in zip(points[: contacts.count[0]], contacts.depths[0], strict=False):
             heights = np.array([a.height(point + normal * depth / 2), b.height(point - normal * depth / 2)])
             if gap > -0.01 and abs(depth) < 0.01:  # all points belong to both; the deepest, to their surfaces
-                assert (abs(heights) if depth == deepest(contacts) else heights).max() < 5 * SLOP, f"case {case}"
+                assert (abs(heights) if depth == deepest(contacts) else heights).max() < 5 * SLOP, (
+                    f"case {case}"
+                )
 
 
 @pytest.mark.parametrize("shapes", list(itertools.combinations_with_replacement(ALIGNED, 2)), ids=repr)
 def test_aligned_and_coincident_poses(shapes):
     rng = np.random.default_rng(0)
-    for place, rotation in itertools.product([(0, 0, 0), (1, 0, 0), (0, 0, 1), (0.5, 0, 0.5)], [UPRIGHT, LYING]):
+    for place, rotation in itertools.product(
+        [(0, 0, 0), (1, 0, 0), (0, 0, 1), (0.5, 0, 0.5)], [UPRIGHT, LYING]
+    ):
         a, b = at(shapes[0]), at(shapes[1], *place, rotation)
         contacts, (gap, _) = contacts_between(a, b, contact_margin=1), widest_gap(a, b, rng)
         found = gap_along(a, b, contacts.normal[0].astype(float))
@@ -114,7 +124,9 @@ def test_depths_are_precise_on_a_wide_tilted_floor_far_away(floor, size):
         (at(CUBE, z=0.5**0.5 - 0.001, rotation=Rotation.from_euler("x", 45, degrees=True)), 2, 1),
     ],
 )
-@pytest.mark.parametrize("floor", [at(Plane()), at(Cylinder(5, 2), z=-1), at(sheet(10))], ids=["plane", "cap", "mesh"])
+@pytest.mark.parametrize(
+    "floor", [at(Plane()), at(Cylinder(5, 2), z=-1), at(sheet(10))], ids=["plane", "cap", "mesh"]
+)
 def test_a_manifold_spans_the_whole_contact(floor, upper, count, span):
     contacts = contacts_between(floor, upper)
     points = contacts.points[0, : contacts.count[0]]
@@ -152,7 +164,10 @@ def test_scale_is_the_same_as_a_larger_shape():
 
 def test_no_part_is_dropped_however_many_touch():
     world = jostle.World()
-    world.add_body(Compound([Part(Sphere(0.04), (x / 10, y / 10, 0)) for x in range(30) for y in range(30)]), motion="static")
+    world.add_body(
+        Compound([Part(Sphere(0.04), (x / 10, y / 10, 0)) for x in range(30) for y in range(30)]),
+        motion="static",
+    )
     world.add_body(Box(4, 4, 1), position=(1.5, 1.5, 0.539))
     contacts = contacts_of(world)
     assert sorted(contacts.part_a) == list(range(900))

@@ -169,6 +169,17 @@ class Highest:
 
 
 @kernel
+def rough_extent(geometry: Geometry, direction: Vec3) -> float:
+    """In float32 and in a convex shape's own frame, a bound on how far it reaches along a unit direction."""
+    if geometry.kind != HULL:
+        return dot(geometry.half, abs(direction), geometry.radius)
+    highest = splat(-FAR)
+    for block in range(len(geometry.corners)):
+        highest = maximum(dot(geometry.corners[block].points, direction), highest)
+    return dot(geometry.middle, direction, largest_lane(highest))
+
+
+@kernel
 def farthest_vertex(hull: Geometry, direction: Vec3) -> int:
     highest = Highest.start()
     for block in range(len(hull.corners)):

@@ -4,9 +4,11 @@ from jostle.constants import FAR, SLOP
 from jostle.geometry.baked import BOX
 from jostle.geometry.convex import TRIANGLE, Convex, smaller_size
 from jostle.geometry.epa import depth
-from jostle.geometry.gjk import Difference, Separation, distance
+from jostle.geometry.gjk import Difference, Separation, distance, on_edge
 from jostle.native import (
     UNIT_AXES,
+    ZERO,
+    Mat3,
     Vec3,
     cross,
     dot,
@@ -70,9 +72,33 @@ def over_face(a: Convex, b: Convex) -> tuple[Separation, int]:
         return _over_triangle(a, b)
     if b.kind == BOX:
         return _over_box(a, b)
-    apart = (b.middle - a.middle).unit()
-    normal = select(dot(apart, apart) > 0, apart, Vec3(0.0, 0.0, 1.0))
-    return Separation(normal, double(-FAR), a.middle), BESIDE
+    return Separation(_between(a.middle, b.middle), double(-FAR), a.middle), BESIDE
+
+
+def _between(start: Vec3, end: Vec3) -> Vec3:
+    way = (end - start).unit()
+    return select(dot(way, way) > 0, way, Vec3(0.0, 0.0, 1.0))
+
+
+def _toward_rim(point: Vec3, corners: Mat3) -> Vec3:
+    """The direction from a point to the nearest place on a triangle's edges."""
+    a, b, c = (corner - point for corner in corners)
+    nearest, *others = (on_edge(*edge)[0] for edge in ((a, b), (b, c), (c, a)))
+    for other in others:
+        nearest = select(dot(other, other) < dot(nearest, nearest), other, nearest)
+    return _between(ZERO, nearest)
+
+
+@kernel
+def refine(a: Convex, b: Convex, face: Separation, limit: float, tolerance: float) -> Separation:
+    """`separate`, for when `over_face` was not exact."""
+    simplex, radii = local(Difference), a.radius + b.radius
+    guess = _toward_rim(a.middle, b.corners) if b.kind == TRIANGLE else face.normal
+    cores = distance(a, b, guess, limit + radii, simplex)
+    if cores.gap == 0:
+        cores = depth(a, b, cores, simplex)
+    gap = cores.gap - radii
+    return Separation(select(face.gap >= gap - tolerance, face.normal, cores.normal), gap, cores.point)
 
 
 @kernel
@@ -82,11 +108,4 @@ def separate(a: Convex, b: Convex, limit: float, tolerance: float) -> Separation
     The normal is that of the face which a is over, if its gap is within `tolerance` of the true one.
     """
     face, where = over_face(a, b)
-    if where == EXACT or face.gap > limit:
-        return face
-    simplex, radii = local(Difference), a.radius + b.radius
-    cores = distance(a, b, face.normal, limit + radii, simplex)
-    if cores.gap == 0:
-        cores = depth(a, b, cores, simplex)
-    gap = cores.gap - radii
-    return Separation(select(face.gap >= gap - tolerance, face.normal, cores.normal), gap, cores.point)
+    return face if where == EXACT or face.gap > limit else refine(a, b, face, limit, tolerance)

@@ -55,10 +55,11 @@ class Encounter(Record):
     work: Ref[Narrowphase]
     pair: Ref[Pair]
     swapped: bool  # the mover is the pair's b
+    travel_of_bodies: float  # m; at most, of any two of their points relative to each other
     mover: Side
     target: Side
     flight: Flight  # of one convex leaf of the mover
-    hardest: Double  # m/s; the fastest approach in that leaf's manifolds
+    margin: Double  # gaps up to this give contacts even if they are not closing
     count: int  # of manifolds
     first: int  # of the run that was claimed for them; −1 while they go to `held`
     held: Annotated[Array[Manifold], HELD_MANIFOLDS]
@@ -66,7 +67,7 @@ class Encounter(Record):
     @property
     def travel(self) -> float:
         """The largest gap that can matter."""
-        return self.work.margin + self.flight.top_speed * self.flight.duration
+        return self.margin + self.flight.top_speed * self.flight.duration
 
     @kernel
     def load(self, leaf: int, triangle: int, shape: Convex) -> None:
@@ -100,7 +101,6 @@ class Encounter(Record):
             approach = max(flight.approach(point, patch.normal), 0.0)
             manifold.points[i].offset = axes.apply(point - origin)
             manifold.points[i].gap = gap + approach * flight.time  # as it would have been at the start
-            self.hardest = max(self.hardest, approach)
 
         self.target.choose(leaf)
         a, b = (self.target, self.mover) if swapped else (self.mover, self.target)

@@ -4,19 +4,35 @@ from jostle.collision.collider import SLEEPING_TREE, Collider
 from jostle.constants import FAR, SHORT_TRAVEL
 from jostle.geometry.baked import COMPOUND, MESH
 from jostle.geometry.bounds import NOWHERE, Bounds
-from jostle.geometry.convex import Convex, Pose
+from jostle.geometry.convex import Convex, Pose, rough_extent
 from jostle.geometry.patch import Patch
 from jostle.geometry.separation import separate
-from jostle.native import Vec3, copy_record, double, kernel, local, select
+from jostle.native import Vec3, copy_record, double, kernel, local, select, single
 from jostle.pipeline.narrowphase.encounter import HELD_MANIFOLDS, Encounter
 from jostle.pipeline.narrowphase.surfaces import Surface, finish, offer
 from jostle.pipeline.narrowphase.work import Narrowphase
 
 
 def _rank(body: Collider) -> float:
-    """The body that ranks higher is the target: ground, then a compound, then the larger one."""
+    """The body that ranks higher is the target: ground, then a static compound, then the larger one."""
     size = double(body.reach) + body.radius
-    return size * select(body.geometry.is_ground, FAR, select(body.kind == COMPOUND, 1e15, 1.0))
+    return size * select(
+        body.geometry.is_ground, FAR, select(body.static & (body.kind == COMPOUND), 1e15, 1.0)
+    )
+
+
+def _travel(a: Collider, b: Collider, dt: float) -> float:
+    """A bound on how far any two of their points move relative to each other."""
+    return ((a.velocity - b.velocity).length() + a.spin.length() * a.reach + b.spin.length() * b.reach) * dt
+
+
+def _plainly_apart(a: Collider, b: Collider, distance: float) -> bool:
+    """A quick look along the line between two convex bodies, which settles most pairs in a pile."""
+    between = single(b.position - a.position)
+    axis, length = between.unit(), between.length()
+    reach_a = rough_extent(a.geometry, a.axes.project(axis)) * a.scale
+    reach_b = rough_extent(b.geometry, b.axes.project(-axis)) * b.scale
+    return length - reach_a - reach_b > distance + 1e-5 * (length + a.reach + b.reach)
 
 
 def _can_push(a: Collider, b: Collider) -> bool:
@@ -68,7 +84,7 @@ def _sweep(encounter: Encounter, with_triggers: bool) -> None:
     surface.begin()
     encounter.flight.begin()
     if target.body.kind >= MESH:
-        region = encounter.flight.region().padded(encounter.work.margin)
+        region = encounter.flight.region().padded(encounter.margin)
     pieces.begin(region)
     has_parts = mover.body.kind == COMPOUND or target.body.kind == COMPOUND
     while pieces.next():
@@ -94,26 +110,39 @@ def _shrink_to_heart(shape: Convex, center: Vec3, thickness: float) -> None:
 
 
 @kernel
-def _collide(encounter: Encounter) -> None:
-    """Each convex leaf of the mover against the target."""
-    pieces, shape, pose = encounter.mover.pieces, encounter.flight.start.shape, _enter_frame(encounter)
-    encounter.count = 0
-    pieces.begin(_target_in_reach(encounter, pose) if encounter.mover.body.kind >= MESH else double(NOWHERE))
+def _sweep_leaves(encounter: Encounter, pose: Pose, hearts: bool) -> None:
+    """Each convex leaf of the mover against the target, or else the heart of each that is fast."""
+    mover, work, shape = encounter.mover, encounter.work, encounter.flight.start.shape
+    pieces, encounter.margin = mover.pieces, 0.0 if hearts else work.margin
+    pieces.begin(_target_in_reach(encounter, pose) if mover.body.kind >= MESH else double(NOWHERE))
     while pieces.next():
         geometry = pieces.geometry(pieces.leaf)
         if geometry.is_ground:  # ground does not collide with ground
             pieces.triangle = -1
             continue
-        encounter.mover.choose(pieces.leaf)
+        thickness = geometry.thickness * pieces.scale
+        if hearts and (geometry.spread == 0 or encounter.travel_of_bodies <= thickness):
+            continue
+        mover.choose(pieces.leaf)
         pieces.load(pieces.leaf, -1, shape)
         shape.carry(pose, shape)
-        encounter.hardest = 0.0
-        _sweep(encounter, True)
-        # A hard hit on one end can spin a body through a wall within the step. A ball at its heart cannot.
-        thickness = geometry.thickness * shape.scale
-        if encounter.hardest * encounter.work.dt > max(thickness, SHORT_TRAVEL) and not shape.is_ball:
+        if hearts:
             _shrink_to_heart(shape, encounter.flight.start.center, thickness)
-            _sweep(encounter, False)
+        _sweep(encounter, not hearts)
+
+
+@kernel
+def _collide(encounter: Encounter) -> None:
+    """A hard hit on one end can spin a body through a wall within the step, but not a ball at its heart.
+
+    So a fast body has that ball's contacts too. The solver must come to them last: it takes the manifolds
+    of two dynamic bodies in order, and others in reverse.
+    """
+    pose, encounter.count = _enter_frame(encounter), 0
+    hearts_at = int(encounter.mover.body.dynamic and encounter.target.body.dynamic)
+    for turn in range(2):
+        if turn != hearts_at or encounter.travel_of_bodies > SHORT_TRAVEL:
+            _sweep_leaves(encounter, pose, turn == hearts_at)
 
 
 @kernel
@@ -125,6 +154,9 @@ def collide_general(work: Narrowphase, start: int, stop: int) -> None:
         index = work.general[place]
         pair = work.pairs[index]
         a, b = work.collision.colliders[pair.a], work.collision.colliders[pair.b]
+        pair.first, pair.count, encounter.travel_of_bodies = index, 0, _travel(a, b, work.dt)
+        if max(a.kind, b.kind) < MESH and _plainly_apart(a, b, work.margin + encounter.travel_of_bodies):
+            continue
         encounter.pair, encounter.swapped, encounter.first = pair, _rank(a) > _rank(b), -1
         encounter.mover.begin(b if encounter.swapped else a)
         encounter.target.begin(a if encounter.swapped else b)

@@ -11,10 +11,11 @@ from jostle.geometry.baked import MESH
 from jostle.geometry.clipping import overlap_faces, touch
 from jostle.geometry.convex import TRIANGLE, Convex
 from jostle.geometry.faces import facing
+from jostle.geometry.flight import Flight
 from jostle.geometry.gjk import Separation
 from jostle.geometry.patch import Patch
-from jostle.geometry.separation import EXACT, OVER, over_face, separate, slop
-from jostle.native import Array, Double, Point, Record, Vec3, dot, double, kernel
+from jostle.geometry.separation import BESIDE, EXACT, OVER, over_face, refine, separate, slop
+from jostle.native import Array, Double, Point, Record, Vec3, copy_record, dot, double, kernel, local, maximum
 from jostle.pipeline.narrowphase.encounter import Encounter
 
 MAX_WAITING, MAX_PLANES = 256, 8
@@ -33,6 +34,7 @@ class Candidate(Record):
     leaf: int
     triangle: int
     state: int
+    where: int  # what `over_face` said
     time: Double
     gap: Double
     normal: Point
@@ -78,29 +80,45 @@ class Surface(Record):
 @kernel
 def _limit(encounter: Encounter, shape: Convex, normal: Vec3) -> float:
     """The largest gap that matters along a normal."""
-    return encounter.work.margin + encounter.flight.closing(shape, normal) * encounter.flight.duration
+    return encounter.margin + encounter.flight.closing(shape, normal) * encounter.flight.duration
 
 
-@kernel
-def _held_by_face(mover: Convex, shape: Convex, found: Separation) -> Separation:
+def _is_held_by(face: Separation, found: Separation, mover: Convex) -> bool:
     """A corner or a thin plate that has sunk a little into a face leaves by that face.
 
     The shortest way out of one piece may be sideways or right through, but there other pieces join it.
     """
-    face, where = over_face(mover, shape)
     cosine = dot(face.normal, found.normal)
-    is_shallow = -face.gap < max(SHORT_TRAVEL, SHALLOW * mover.size)
-    return face if where >= OVER and is_shallow and not -FACE_COSINE < cosine < SHALLOW else found
+    is_shallow = (face.gap < 0) & (-face.gap < maximum(SHALLOW * mover.size, SHORT_TRAVEL))
+    return is_shallow & ((cosine > SHALLOW) | (cosine < -FACE_COSINE))
+
+
+@kernel
+def _back_out(flight: Flight, wall: Convex, found: Separation) -> Separation:
+    """A fast body that has swung an end through a wall leaves on the side of its center of mass."""
+    mover, center = flight.now.shape, local(Convex)
+    copy_record(center, mover)
+    center.shrink_to_ball(flight.now.center, 0.0)
+    face, where = over_face(center, wall)
+    is_pierced = -found.gap > mover.geometry.thickness * mover.scale
+    if where == BESIDE or not is_pierced or dot(face.normal, found.normal) >= 0:
+        return found
+    point = mover.support(face.normal)
+    return Separation(face.normal, face.gap - dot(point - center.middle, face.normal, mover.radius), point)
 
 
 @kernel
 def _measure(encounter: Encounter, candidate: Candidate) -> bool:
     """Find how and when the mover touches a piece. False if it does not."""
-    flight, shape, margin = encounter.flight, candidate.shape, encounter.work.margin
+    flight, shape, margin, found = encounter.flight, candidate.shape, encounter.margin, candidate.found
     flight.seek(double(0.0))
-    found = separate(flight.now.shape, shape, encounter.travel, slop(flight.now.shape, shape))
-    if found.gap < 0 and encounter.target.body.kind >= MESH:
-        found = _held_by_face(flight.now.shape, shape, found)
+    if candidate.where != EXACT:
+        face, mover = found, flight.now.shape
+        found = refine(mover, shape, face, encounter.travel, slop(mover, shape))
+        if candidate.where == OVER and encounter.target.body.kind >= MESH and _is_held_by(face, found, mover):
+            found = face
+    if found.gap < -SHORT_TRAVEL and encounter.travel_of_bodies > SHORT_TRAVEL:
+        found = _back_out(flight, shape, found)
     candidate.set(MEASURED, 0.0, found)
     if found.gap <= SLOP or found.gap > encounter.travel:
         return found.gap <= SLOP
@@ -232,8 +250,8 @@ def offer(encounter: Encounter, surface: Surface, leaf: int, triangle: int) -> N
         face.gap > 0 and face.gap > _limit(encounter, candidate.shape, face.normal)
     ):
         return
-    candidate.leaf, candidate.triangle = leaf, triangle
-    candidate.set(MEASURED if where == EXACT and face.gap <= SLOP else BOUNDED, 0.0, face)
+    candidate.leaf, candidate.triangle, candidate.where = leaf, triangle, where
+    candidate.set(MEASURED if where == EXACT and -SHORT_TRAVEL < face.gap <= SLOP else BOUNDED, 0.0, face)
     if not (surface.patches and _hide(encounter, surface, candidate)):
         surface.count += 1
 
