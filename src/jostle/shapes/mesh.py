@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import codecs
 import io
+import logging
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +29,18 @@ from jostle.shapes.triangles import Surface, cleaned, grid_faces, is_closed, wel
 def _limit_triangles(name: str, count: int) -> None:
     if count > MAX_TRIANGLES:
         raise ValueError(f"{name} must make at most {MAX_TRIANGLES} triangles, got {count}")
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """trimesh logs a traceback for each texture that a COLLADA file lacks, and pycollada uses old NumPy."""
+    log, nothing = logging.getLogger("trimesh"), logging.Filter("nothing")
+    log.addFilter(nothing)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            yield
+    finally:
+        log.removeFilter(nothing)
 
 
 class Mesh(Shape):
@@ -67,7 +82,8 @@ class Mesh(Shape):
         stream = io.StringIO(content.decode(errors="replace"), None) if kind == "obj" else io.BytesIO(content)
         try:
             beside = trimesh.resolvers.FilePathResolver(str(path))
-            mesh = trimesh.load(stream, kind, beside, force="mesh", process=False, skip_materials=True)
+            with _hushed():
+                mesh = trimesh.load(stream, kind, beside, force="mesh", process=False, skip_materials=True)
             if not len(mesh.faces):
                 raise ValueError("it holds no triangles")
             return cls(mesh.vertices * factors, mesh.faces[:, :: int(np.sign(factors).prod())])
