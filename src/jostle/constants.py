@@ -18,6 +18,7 @@ MAX_SPEED = 1e9  # m/s or rad/s along any axis; also bounds gravity, in m/s²
 MAX_FORCE = 1e30  # N or N m along any axis; also bounds impulses
 MAX_SCALE = 1e6
 MAX_COEFFICIENT = 1e6  # friction, restitution, damping and gravity_scale
+DENSITY = 1000.0  # kg/m³, unless given
 MIN_DENSITY, MAX_DENSITY = 1e-9, 1e12  # kg/m³
 MIN_MASS, MAX_MASS = 1e-18, 1e24  # kg
 MIN_INERTIA, MAX_INERTIA = 1e-30, 1e36  # kg m²
@@ -75,6 +76,18 @@ SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is thi
 # The command line
 
 TIMED_STEPS = 10_000  # the last steps of a run, whose median time is reported
+
+# Robot files
+
+MAX_URDF_BYTES = 2**25
+MAX_XML_DEPTH = 200
+MAX_ROBOT_LINKS = 10_000
+MAX_ROBOT_MESH_BYTES = 2**28
+MAX_ROBOT_VERTICES = 2**20  # of all its hulls, which count once for each scale
+INERTIA_ROUNDING = 1e-3  # relative: moments that miss the triangle inequality by this much were only rounded
+SINGULAR_INERTIA = 1e-7  # of mass × size²: a smaller moment is that of a point or a line
+LEAST_GYRATION = 0.03  # of its size: the radius of gyration that such a body is given
+BORROWED_MASS = 0.01  # the share of a body's mass that goes to the massless links beside it
 
 # The solver
 

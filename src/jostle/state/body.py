@@ -68,7 +68,9 @@ class BodyState(Record):
     )
     mass: Double = component(1, rules.MASS, "In kg. Assigning it scales the inertia.")
     density: Double = component(
-        1000, between(limits.MIN_DENSITY, limits.MAX_DENSITY), "In kg/m³. Assigning it sets the mass."
+        limits.DENSITY,
+        between(limits.MIN_DENSITY, limits.MAX_DENSITY),
+        "In kg/m³. Assigning it sets the mass.",
     )
     tag: Long = component(0, whole(-(2**63), 2**63 - 1), "An integer of the user's.")
     color: Vec3 = component(None, rules.COLOR, "Red, green and blue from 0 to 1. Takes CSS colors too.")

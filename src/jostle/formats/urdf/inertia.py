@@ -1,0 +1,122 @@
+"""The masses of links and bodies: as the file gives them, unless no solid could have them."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.constants import BORROWED_MASS, INERTIA_ROUNDING, LEAST_GYRATION, SINGULAR_INERTIA
+from jostle.formats.urdf.tags import Tag
+from jostle.shapes import Part
+from jostle.shapes.algebra import dot, outer, product
+from jostle.shapes.moments import NOTHING, Moments
+
+_ZERO = np.zeros(3)
+_SMALL_LINK = 0.1  # m; the size of a link of which nothing else is known
+
+
+class Mass(NamedTuple):
+    """In kg, m and kg m². The inertia is about the center."""
+
+    mass: float
+    center: Floats
+    inertia: Floats
+
+    @staticmethod
+    def of(moments: Moments) -> "Mass":
+        center = moments.first / (moments.mass or 1.0)
+        spread = moments.placed(-center).second
+        return Mass(moments.mass, center, spread.trace() * np.eye(3) - spread)
+
+
+# For a robot whose file says nothing from which a mass could follow: a cube of 1 kg.
+STAND_IN = Mass(1.0, _ZERO, np.eye(3) * _SMALL_LINK * _SMALL_LINK / 6)
+
+
+def principal(tensor: Floats) -> tuple[Floats, Floats]:
+    """A symmetric tensor's eigenvalues, and its axes as columns, by Jacobi's method: LAPACK's bits vary."""
+    axes = np.eye(3)
+    for p, q in [(0, 1), (0, 2), (1, 2)] * 6:
+        if abs(tensor[p, q]) > 1e-15 * np.abs(tensor).max():
+            ratio = (tensor[q, q] - tensor[p, p]) / (2 * tensor[p, q])
+            tangent = math.copysign(1, ratio) / (abs(ratio) + math.sqrt(ratio * ratio + 1))
+            turn = np.eye(3)
+            turn[p, p] = turn[q, q] = cosine = 1 / math.sqrt(tangent * tangent + 1)
+            turn[p, q], turn[q, p] = tangent * cosine, -tangent * cosine
+            tensor, axes = product(turn.T, product(tensor, turn)), product(axes, turn)
+    return tensor.diagonal(), axes
+
+
+def solid_moments(parts: list[Part], density: float = 1.0) -> Moments:
+    total = NOTHING
+    for part in parts:
+        total = total.plus(part.shape._moments.placed(part.position, part.rotation), density)
+    return total
+
+
+def stated_moments(inertial: Tag, colliders: list[Part]) -> tuple[Moments, bool]:
+    """The moments in the link's frame that an <inertial> gives, and whether they had to be mended."""
+    mass = inertial["mass"].amount("value") if inertial.children else 0.0
+    if not mass:
+        return NOTHING, False
+    frame = inertial.origin()
+    if not inertial["inertia"] and colliders:
+        solid = solid_moments(colliders)
+        spread = solid.placed(-solid.first / solid.mass).second * (mass / solid.mass)
+        return Moments(mass, _ZERO, spread).placed(frame.position), False
+    rows = ("xx", "xy", "xz"), ("xy", "yy", "yz"), ("xz", "yz", "zz")
+    inertia = np.array([[inertial["inertia"].number(f"i{pair}", 0) for pair in row] for row in rows])
+
+    # A solid has this inertia only if ∫ r rᵀ dm is negative along no axis: that is the triangle inequality.
+    spread = inertia.trace() / 2 * np.eye(3) - inertia
+    values, axes = principal(spread)
+    impossible = values.min() < -INERTIA_ROUNDING * values.max()
+    if impossible:
+        spread = (np.maximum(values, 0)[:, None, None] * outer(axes.T, axes.T)).sum(axis=0)
+    return Moments(mass, _ZERO, spread).placed(*frame), bool(impossible)
+
+
+def with_girth(body: Mass, colliders: list[Part]) -> Mass | None:
+    """A point or a line has no inertia about some axis, so it gets a little. None for any other body."""
+    moments = principal(body.inertia)[0]
+    solid = Mass.of(solid_moments(colliders))
+    squares = (
+        moments.max() / body.mass,
+        float(dot(body.center, body.center)),
+        solid.inertia.trace() / (solid.mass or 1.0),
+    )
+    square = max(squares)  # of the body's size
+    if moments.min() > SINGULAR_INERTIA * body.mass * square:
+        return None
+    added = LEAST_GYRATION * LEAST_GYRATION * body.mass * (square or _SMALL_LINK * _SMALL_LINK)
+    return body._replace(inertia=body.inertia + (added - min(moments.min(), 0.0)) * np.eye(3))
+
+
+def lend(bodies: list[Mass], parents: list[int]) -> list[Mass]:
+    """Give each massless body but the root a little of another's mass, so that the total stays the same.
+
+    It borrows from the heaviest of the nearest bodies that it carries, or else from one that carries it.
+    Bodies come after their parents, and some body has mass.
+    """
+    lenders: list[int | None] = [index if body.mass else None for index, body in enumerate(bodies)]
+    for index in range(len(bodies) - 1, 0, -1):
+        offer, held = lenders[index], lenders[parent := parents[index]]
+        if offer is None or bodies[parent].mass:
+            continue
+        if held is None or bodies[offer].mass > bodies[held].mass:
+            lenders[parent] = offer
+    loans = {}
+    for index in range(1, len(bodies)):
+        lender = lenders[index] = lenders[parents[index]] if lenders[index] is None else lenders[index]
+        if lender is not None and lender != index:
+            loans[index] = lender
+
+    result, borrowers = list(bodies), Counter(loans.values())
+    for index, lender in loans.items():
+        mass, center, inertia = bodies[lender]
+        share, kept = BORROWED_MASS / borrowers[lender], 1 - BORROWED_MASS
+        result[index] = Mass(mass * share, _ZERO, np.eye(3) * (inertia.trace() / 3 * share))
+        result[lender] = Mass(mass * kept, center, inertia * kept)
+    return result

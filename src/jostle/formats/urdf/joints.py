@@ -1,0 +1,137 @@
+"""The <joint> elements: the tree that they make of the links, and what each allows."""
+
+import math
+
+import numpy as np
+
+from jostle.constants import MAX_ROBOT_LINKS
+from jostle.formats.urdf.model import JointSpec, Mimic
+from jostle.formats.urdf.tags import Tag, quoted
+from jostle.shapes.algebra import dot
+
+KINDS = {
+    "revolute": "hinge",
+    "continuous": "hinge",
+    "prismatic": "slider",
+    "spherical": "ball",  # pybullet's
+    "planar": "planar",
+    "fixed": None,
+    "floating": None,
+}
+_ONE_AXIS = ("hinge", "slider")
+
+
+def named(robot: Tag, kind: str) -> dict[str, Tag]:
+    """The links or the joints by name, in the file's order."""
+    tags: dict[str, Tag] = {}
+    for tag in robot.all(kind):
+        first = tags.setdefault(tag.text("name"), tag)
+        if first is not tag:
+            tag.fail(f"has the name of the {kind} on line {first.line}; rename one of them")
+        if len(tags) > MAX_ROBOT_LINKS:
+            robot.fail(f"may have at most {MAX_ROBOT_LINKS} {kind}s")
+    return tags
+
+
+def type_of(joint: Tag) -> str:
+    word = joint.text("type").lower()
+    return (
+        word
+        if word in KINDS
+        else joint.fail(f"must have one of the types {', '.join(KINDS)}, got {quoted(word)}")
+    )
+
+
+def end_of(joint: Tag, end: str) -> str:
+    """The name of the "parent" or the "child" link."""
+    return joint[end].text("link")
+
+
+def descent(links: dict[str, Tag], joints: dict[str, Tag]) -> dict[str, Tag | None]:
+    """Every link with the joint that carries it, depth first from the root, which has none."""
+    carriers: dict[str, Tag] = {}
+    children: dict[str, list[str]] = {name: [] for name in links}
+    advice = "A URDF must be a tree: delete a joint of the cycle, and close it with add_joint after loading"
+    for joint in joints.values():
+        for end in "parent", "child":
+            if end_of(joint, end) not in links:
+                joint[end].fail(f"names the link {quoted(end_of(joint, end))}, which the file does not have")
+        child = end_of(joint, "child")
+        first = carriers.setdefault(child, joint)
+        if first is not joint:
+            joint.fail(f"has the same child as the joint on line {first.line}, {quoted(child)}. {advice}")
+        children[end_of(joint, "parent")].append(child)
+
+    roots = [name for name in links if name not in carriers]
+    if len(roots) > 1:
+        links[roots[1]].fail(
+            f"is not joined to {quoted(roots[0])}; add a fixed or floating joint between them"
+        )
+    order: dict[str, Tag | None] = {}
+    waiting = roots
+    while waiting:
+        name = waiting.pop()
+        order[name] = carriers.get(name)
+        waiting += reversed(children[name])
+    if len(order) < len(links):
+        name = next(name for name in links if name not in order)
+        for _ in links:  # so many steps up end on the cycle itself
+            name = end_of(carriers[name], "parent")
+        carriers[name].fail(f"is part of a cycle of links. {advice}")
+    return order
+
+
+def has_reversed_limits(joint: Tag) -> bool:
+    limit = joint["limit"]
+    return type_of(joint) in ("revolute", "prismatic") and limit.number("lower", 0) > limit.number("upper", 0)
+
+
+def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | None) -> JointSpec:
+    axis = joint["axis"].numbers("xyz", (1, 0, 0)) if kind != "ball" else np.array([1.0, 0.0, 0.0])
+    if not axis.any():
+        joint["axis"].fail("must have an xyz other than zero, such as 0 0 1")
+    axis /= np.abs(axis).max()
+    limit, dynamics = joint["limit"], joint["dynamics"]
+    limits = None
+    # A mimic goes where its leader takes it. Its own limits are often a copy with the wrong sign.
+    if type_of(joint) in ("revolute", "prismatic") and mimic is None:
+        low, high = limit.number("lower", 0), limit.number("upper", 0)
+        if low <= high and (low or high):  # CAD exporters write zeros for "not set"
+            limits = low, high
+    effort = limit.number("effort", 0)
+    return JointSpec(
+        joint.text("name"),
+        kind,
+        child,
+        parent,
+        axis / np.sqrt(dot(axis, axis)),
+        limits,
+        effort if effort > 0 else math.inf,
+        dynamics.amount("damping", 0),
+        dynamics.amount("friction", 0),
+        mimic,
+    )
+
+
+def mimics(joints: dict[str, Tag]) -> dict[str, Mimic]:
+    """What each mimic joint follows in the end, through any others."""
+    followers = {name: joint for name, joint in joints.items() if joint["mimic"] and KINDS[type_of(joint)]}
+    resolved: dict[str, Mimic] = {}
+    for name in followers:
+        trail: dict[str, Tag] = {}
+        while name in followers and name not in resolved:
+            tag = followers[name]["mimic"]
+            if name in trail:
+                tag.fail("is part of a cycle of mimics; one of its joints has to lead")
+            trail[name], leader = tag, tag.text("joint")
+            if leader not in joints:
+                tag.fail(f"names the joint {quoted(leader)}, which the file does not have")
+            if any(KINDS[type_of(joints[end])] not in _ONE_AXIS for end in (name, leader)):
+                tag.fail("can only couple revolute, continuous and prismatic joints")
+            name = leader
+        mimic = resolved.get(name, Mimic(name, 1.0, 0.0))
+        for follower, tag in reversed(trail.items()):
+            ratio = tag.number("multiplier", 1)
+            mimic = Mimic(mimic.leader, ratio * mimic.ratio, ratio * mimic.offset + tag.number("offset", 0))
+            resolved[follower] = mimic
+    return resolved

@@ -1,0 +1,171 @@
+"""From a file's links to bodies."""
+
+import os
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jostle.constants import DENSITY, MAX_URDF_BYTES, MIN_MASS
+from jostle.formats.scene import BodySpec
+from jostle.formats.urdf.geometry import Geometries
+from jostle.formats.urdf.inertia import STAND_IN, Mass, lend, solid_moments, stated_moments, with_girth
+from jostle.formats.urdf.joints import (
+    KINDS,
+    descent,
+    end_of,
+    has_reversed_limits,
+    joint_spec,
+    mimics,
+    named,
+    type_of,
+)
+from jostle.formats.urdf.model import ORIGIN, Frame, LinkSpec, RobotSpec
+from jostle.formats.urdf.tags import Tag, quoted, read_xml
+from jostle.shapes import Compound, Part, Shape
+from jostle.shapes.moments import NOTHING, Moments
+
+
+def read_urdf(path: str | os.PathLike[str]) -> RobotSpec:
+    """The robot in a URDF file. One warning tells of all that had to be mended or assumed."""
+    robot = read_xml(Path(path), MAX_URDF_BYTES)
+    _check_dialect(robot)
+    reader = _Reader(robot)
+    spec = RobotSpec(robot.attributes.get("name", ""), reader.body_specs(), [], reader.links, {})
+    followers = mimics(reader.joints)
+    for name, joint in reader.joints.items():
+        if kind := KINDS[type_of(joint)]:
+            child, parent = (spec.links[end_of(joint, end)].body for end in ("child", "parent"))
+            spec.joints.append(joint_spec(joint, kind, child, parent, followers.get(name)))
+        else:
+            spec.jointless[name] = type_of(joint)
+    if notes := reader.notes():
+        warnings.warn(f"{path}: {'; '.join(notes)}", stacklevel=3)
+    return spec
+
+
+def _check_dialect(robot: Tag) -> None:
+    advice = "is xacro, which has to be expanded first: run `xacro robot.xacro > robot.urdf`"
+    for tag in robot.walk():
+        if tag.kind.startswith("xacro:"):
+            tag.fail(advice)
+    if robot.kind != "robot":
+        robot.fail("is not URDF, whose outermost element is <robot>; convert the file to URDF")
+    for tag in (tag for kind in ("link", "joint") for owner in robot.all(kind) for tag in owner.walk()):
+        if any("${" in text or "$(" in text for text in tag.attributes.values()):
+            tag.fail(advice)
+    if not robot["link"]:
+        robot.fail("needs a <link> element")
+
+
+@dataclass
+class _Body:
+    """A link, with all that are fixed to it."""
+
+    link: Tag
+    frame: Frame  # in the root's
+    parent: int
+    colliders: list[Part] = field(default_factory=list)
+    moments: Moments = NOTHING
+
+    def shape(self) -> Shape | None:
+        parts = self.colliders
+        if len(parts) == 1 and not parts[0].position.any() and not parts[0].rotation[:3].any():
+            return parts[0].shape
+        with self.link.blamed():
+            return Compound(parts) if parts else None
+
+
+class _Reader:
+    """Merges links across fixed joints, and settles the masses."""
+
+    def __init__(self, robot: Tag) -> None:
+        self._tags, self.joints = named(robot, "link"), named(robot, "joint")
+        self._geometries = Geometries(robot)
+        self._bodies: list[_Body] = []
+        self._mended: dict[str, None] = {}
+        self._guess = ""
+        self.links: dict[str, LinkSpec] = {}
+        for name, joint in descent(self._tags, self.joints).items():
+            self._add_link(name, joint)
+
+    def _add_link(self, name: str, joint: Tag | None) -> None:
+        link, index, frame = self._tags[name], len(self._bodies), ORIGIN
+        if joint is None:
+            self._bodies.append(_Body(link, ORIGIN, 0))
+        else:
+            parent = self.links[end_of(joint, "parent")]
+            place = parent.frame.then(joint.origin())
+            if type_of(joint) == "fixed":
+                index, frame = parent.body, place
+            else:
+                self._bodies.append(_Body(link, self._bodies[parent.body].frame.then(place), parent.body))
+        self.links[name] = LinkSpec(index, frame, self._geometries.visuals(link))
+
+        body, colliders = self._bodies[index], self._geometries.colliders(link)
+        moments, mended = stated_moments(link["inertial"], colliders)
+        body.moments = body.moments.plus(moments.placed(*frame))
+        if mended:
+            self._mended[name] = None
+        with link.blamed():
+            body.colliders += [Part(p.shape, *frame.then(Frame(p.position, p.rotation))) for p in colliders]
+
+    def _weigh_shapes(self) -> None:
+        """For a file without masses. A root that states a mass of zero is scenery, and stays so."""
+        scenery = any(link.body == 0 and self._tags[name]["inertial"] for name, link in self.links.items())
+        for name, link in self.links.items():
+            if link.body or not scenery:
+                tag, body = self._tags[name], self._bodies[link.body]
+                if solids := self._geometries.colliders(tag) or self._geometries.visible_solids(tag):
+                    body.moments = body.moments.plus(solid_moments(solids, DENSITY).placed(*link.frame))
+                    self._guess = f"the links weigh what their shapes would at {DENSITY:g} kg/m³"
+
+    def _masses(self) -> list[Mass]:
+        if not any(body.moments.mass for body in self._bodies):
+            self._weigh_shapes()
+        masses = [Mass.of(body.moments) for body in self._bodies]
+        if len(masses) > 1 and not any(mass.mass for mass in masses):
+            self._guess = f"each moving link weighs {STAND_IN.mass:g} kg"
+            return [masses[0], *[STAND_IN] * (len(masses) - 1)]
+        for index, body in enumerate(self._bodies):
+            if masses[index].mass and (mended := with_girth(masses[index], body.colliders)):
+                masses[index] = mended
+                self._mended[body.link.text("name")] = None
+        return lend(masses, [body.parent for body in self._bodies])
+
+    def body_specs(self) -> list[BodySpec]:
+        colors = {
+            link.body: visual.color[:3]
+            for link in reversed(self.links.values())
+            for visual in reversed(link.visuals)
+            if visual.color is not None
+        }
+        specs = []
+        for index, (body, mass) in enumerate(zip(self._bodies, self._masses(), strict=True)):
+            name = body.link.text("name")
+            is_ground = index == 0 and (name == "world" or not mass.mass)
+            components: dict[str, Any] = {
+                "name": name,
+                "motion": "static" if is_ground else "dynamic",
+                "position": body.frame.position,
+                "rotation": body.frame.rotation,
+                "mass": mass.mass or MIN_MASS,
+                "center_of_mass": mass.center,
+                "inertia": mass.inertia if mass.mass else STAND_IN.inertia * MIN_MASS,
+                "color": colors.get(index),
+            }
+            specs.append(BodySpec(body.shape(), components))
+        return specs
+
+    def notes(self) -> list[str]:
+        notes = [f"the file gives no masses, so {self._guess}"] if self._guess else []
+        if self._mended:
+            notes.append(f"mended the impossible inertia of {_listed(list(self._mended), 'link')}")
+        if free := [name for name, joint in self.joints.items() if has_reversed_limits(joint)]:
+            notes.append(f"ignored the limits of {_listed(free, 'joint')}, whose lower is above the upper")
+        return notes
+
+
+def _listed(names: list[str], noun: str) -> str:
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return f"{noun}{'s' * (len(names) > 1)} {', '.join(map(quoted, names[:3]))}{more}"

@@ -1,0 +1,152 @@
+"""XML elements that know their file and line, so that every error can name them."""
+
+from __future__ import annotations
+
+import re
+import reprlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+from xml.parsers import expat
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.constants import MAX_FILE_NODES, MAX_FILE_NUMBER, MAX_XML_DEPTH
+from jostle.errors import FormatError
+from jostle.formats.urdf.model import ORIGIN, Frame
+from jostle.native import sin_cos
+from jostle.shapes.algebra import compose
+
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_names = reprlib.Repr()
+_names.maxstring = 200
+quoted = _names.repr
+
+
+class Tag:
+    """One element. One that is absent is false, and its attributes read as their defaults, if any."""
+
+    __slots__ = ("attributes", "children", "file", "kind", "line", "parent")
+
+    def __init__(self, kind: str, attributes: dict[str, str], file: Path, line: int, parent: Tag | None):
+        self.kind, self.attributes, self.file, self.line, self.parent = kind, attributes, file, line, parent
+        self.children: list[Tag] = []
+
+    def __bool__(self) -> bool:
+        return self.line > 0
+
+    def __getitem__(self, kind: str) -> Tag:
+        """The first child of this kind."""
+        return next(iter(self.all(kind)), None) or Tag(kind, {}, self.file, 0, self)
+
+    def all(self, kind: str) -> list[Tag]:
+        return [child for child in self.children if child.kind == kind]
+
+    def walk(self) -> Iterator[Tag]:
+        """This element and all inside it."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def fail(self, problem: str) -> NoReturn:
+        """Raise a `FormatError` whose sentence has this element as its subject."""
+        if not self and self.parent is not None:
+            self.parent.fail(f"needs a <{self.kind}> element")
+        owner = self
+        while owner.parent and owner.parent.parent:
+            owner = owner.parent
+        subject = f"{owner.kind} {quoted(owner.attributes.get('name', ''))}"
+        if owner is not self or "name" not in self.attributes:
+            subject = f"<{self.kind}>" + f" of {subject}" * (owner is not self)
+        raise FormatError(f"{self.file}, line {self.line}: {subject} {problem}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Report the refusal of a shape or of another file as a fault at this place."""
+        try:
+            yield
+        except (ValueError, OSError) as error:
+            self.fail(f"cannot be used: {error}")
+
+    def text(self, name: str) -> str:
+        """An attribute that must be there."""
+        return self.attributes.get(name, "").strip() or self.fail(f"needs the attribute {name}")
+
+    def numbers(
+        self, name: str, default: Sequence[float] | None = None, counts: Sequence[int] = (3,)
+    ) -> Floats:
+        """An attribute that lists numbers, as many as one of `counts`."""
+        if default is not None and not self.attributes.get(name, "").strip():
+            return np.array(default, np.float64)
+        text = self.text(name)
+        words = re.split(r",?\s+", text, maxsplit=max(counts))
+        if len(words) not in counts or not all(map(_NUMBER.fullmatch, words)):
+            wanted = "a number" if max(counts) == 1 else f"{max(counts)} numbers with spaces between"
+            self.fail(f"must have {wanted} as {name}, written like 0.25 or 1e-3, got {quoted(text)}")
+        values = np.array([float(word) for word in words])
+        if np.abs(values).max() > MAX_FILE_NUMBER:
+            self.fail(f"must keep {name} within ±{MAX_FILE_NUMBER:g}, got {quoted(text)}")
+        return values
+
+    def number(self, name: str, default: float | None = None) -> float:
+        return float(self.numbers(name, None if default is None else [default], (1,))[0])
+
+    def amount(self, name: str, default: float | None = None) -> float:
+        """A number that cannot be negative."""
+        value = self.number(name, default)
+        return value if value >= 0 else self.fail(f"must have a {name} of zero or more, got {value:g}")
+
+    def origin(self) -> Frame:
+        """The pose in this element's <origin>: roll, pitch and yaw turn about the fixed x, y and z."""
+        origin, rotation = self["origin"], ORIGIN.rotation
+        for axis, angle in enumerate(origin.numbers("rpy", (0, 0, 0)).tolist()):
+            if angle:
+                turn = np.zeros(4)
+                turn[axis], turn[3] = sin_cos(angle / 2)
+                rotation = compose(turn / np.sqrt((turn * turn).sum()), rotation)
+        return Frame(origin.numbers("xyz", (0, 0, 0)), rotation)
+
+
+def read_xml(path: Path, max_bytes: int) -> Tag:
+    """The outermost element of a file. Text between elements is dropped, and prefixes are left as written."""
+    with path.open("rb") as file:
+        whole = file.read(max_bytes + 1)
+    if len(whole) > max_bytes:
+        raise FormatError(f"{path}: the file is too large: it may have {max_bytes} bytes")
+    content = whole.lstrip()  # XML forbids blank lines before its declaration, but ROS reads past them
+    skipped = whole.count(b"\n", 0, len(whole) - len(content))
+    parser = expat.ParserCreate()
+    document = Tag("", {}, path, 0, None)
+    inside, count = [document], 0
+
+    def refuse(problem: str) -> NoReturn:
+        raise FormatError(f"{path}, line {parser.CurrentLineNumber + skipped}: the file {problem}") from None
+
+    def start(kind: str, attributes: dict[str, str]) -> None:
+        nonlocal count
+        count += 1
+        if count > MAX_FILE_NODES or len(inside) > MAX_XML_DEPTH:
+            refuse(f"may have {MAX_FILE_NODES} elements, nested at most {MAX_XML_DEPTH} deep")
+        tag = Tag(kind, attributes, path, parser.CurrentLineNumber + skipped, inside[-1])
+        inside[-1].children.append(tag)
+        inside.append(tag)
+
+    def declare(*_: object) -> None:
+        """With these a small file could swell without bound, or quote other files."""
+        refuse("declares XML entities or defaults; write their values out, and delete the <!DOCTYPE>")
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: inside.pop()
+    parser.EntityDeclHandler = declare
+    parser.AttlistDeclHandler = declare
+    try:
+        parser.Parse(content, True)
+    except FormatError:
+        raise
+    except (expat.ExpatError, LookupError, ValueError) as error:  # the last two for a strange encoding
+        is_whole = document.children and len(inside) == 1
+        if not is_whole or content[parser.ErrorByteIndex :].strip(b"\0 \t\r\n"):  # C programs leave a NUL
+            refuse(f"is not well-formed XML, or is cut off: {str(error).partition(': line')[0]}")
+    return document.children[0]
