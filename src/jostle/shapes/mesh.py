@@ -34,7 +34,7 @@ def _limit_triangles(name: str, count: int) -> None:
 @contextmanager
 def _hushed() -> Iterator[None]:
     """trimesh logs a traceback for each texture that a COLLADA file lacks, and pycollada uses old NumPy."""
-    log, nothing = logging.getLogger("trimesh"), logging.Filter("nothing")
+    log, nothing = logging.getLogger("trimesh.util"), logging.Filter("nothing")
     log.addFilter(nothing)
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
