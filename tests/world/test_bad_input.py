@@ -69,7 +69,7 @@ MISTAKES = [
     ("world.body('bal')", ValueError, "did you mean 'ball'"),
     ("world.body('crate')", ValueError, "more than one body is named 'crate': ids [1, 2]"),
     ("world.remove([ball, jostle.World().add_body(box)])", ValueError, "belongs to another world"),
-    ("world.remove(0)", TypeError, "expected a Body or Bodies"),
+    ("world.remove(0)", TypeError, "must be a Body or Bodies"),
     ("crates[2]", IndexError, "2"),
     ("crates[0.5]", TypeError, "an index must be"),
     ("crates[[True]]", ValueError, "a mask must be of shape (2,)"),

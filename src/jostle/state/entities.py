@@ -80,8 +80,10 @@ class Entities:
         if "name" in values:
             self._index(rows, enter=True)
 
-    def append(self, start: int, ids: Ints, values: Mapping[str, Column]) -> None:
-        """Fill the rows from `start` on with new entities."""
+    def append(
+        self, start: int, ids: Ints, values: Mapping[str, Column], records: Column | None = None
+    ) -> None:
+        """Fill the rows from `start` on with new entities: blank ones or `records`, and then `values`."""
         rows = slice(start, start + len(ids))
         for name, column in self.objects.items():
             if len(column) < rows.stop:
@@ -89,7 +91,7 @@ class Entities:
             self.objects[name][rows] = self.blank[name]
         self._records.resize(rows.stop)
         self.view = self._records.view
-        _as_bytes(self.view)[rows] = _as_bytes(self._template)
+        _as_bytes(self.view)[rows] = _as_bytes(self._template if records is None else records)
         self.write(rows, {**values, "id": ids})
 
     def packed(self, rows: Ints) -> tuple[Column, dict[str, Column]]:

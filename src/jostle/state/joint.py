@@ -2,8 +2,14 @@
 
 from typing import Annotated
 
+import numpy as np
+
 from jostle.geometry.joint_axes import AXES
-from jostle.native import Array, Long, Point, Quat, Record, Vec3
+from jostle.native import Array, Byte, Long, Point, Quat, Record, Vec3
+from jostle.state import rules
+from jostle.state.component import component, declared
+
+KINDS = ("fixed", "ball", "hinge", "slider", "distance", "spring", "generic")
 
 # Motors. The first two are as hard as `max_force` allows.
 NO_MOTOR, SPEED_MOTOR, POSITION_MOTOR = range(3)
@@ -44,14 +50,20 @@ class JointState(Record):
     driven: int  # a bit for each other axis with a limit, motor, friction, drag, effort or coupling
     swing_axes: Vec3  # 1 for each axis that counts toward SWING
     main_axis: int  # the one that `position` reads, and efforts and couplings act on; −1 if there is none
-    break_force: float
-    break_torque: float
+    break_force: float = component(np.inf, rules.CAP, "A greater force, in N, breaks it.")
+    break_torque: float = component(np.inf, rules.CAP, "A greater torque, in N m, breaks it.")
     alive: bool
     broken: bool  # set by a step; such a joint does nothing, and Python then removes it
-    collide: bool
-    exact: bool
+    collide: bool = component(False, rules.FLAG, "Whether its two bodies collide with each other.")
+    exact: bool = component(False, rules.FLAG, "Whether its locked axes are solved directly.")
     id: Long
     axes: Annotated[Array[Axis], AXES]
+    kind: Byte  # an index into KINDS, for users alone
+
+
+JOINT_COMPONENTS = declared(
+    JointState, name=component("", rules.TEXT, "A string of the user's, by which `World.joint` finds it.")
+)
 
 
 class Effort(Record):

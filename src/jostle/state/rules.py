@@ -10,7 +10,7 @@ import numpy as np
 
 from jostle import checks
 from jostle.checks import Dimensions
-from jostle.constants import MAX_INERTIA, MAX_MASS, MIN_INERTIA, MIN_MASS, SYMMETRY_TOLERANCE
+from jostle.constants import MAX_FORCE, MAX_INERTIA, MAX_MASS, MIN_INERTIA, MIN_MASS, SYMMETRY_TOLERANCE
 from jostle.shapes import Shape
 from jostle.state.component import Column, Rule
 
@@ -122,6 +122,11 @@ def _inertia(name: str, value: object, shape: Dimensions, count: int | None) -> 
     return tensor
 
 
+def _cap(name: str, value: object, shape: Dimensions, count: int | None) -> Column:
+    cap = checks.within(name, value, shape, count, low=0, high=np.inf)
+    return np.where(cap > MAX_FORCE, np.inf, cap)
+
+
 _LOCK_TEXTS = np.array([" ".join(w for i, w in enumerate(AXES) if bits >> i & 1) for bits in range(64)])
 
 FLAG = Rule(checks.flags)
@@ -131,5 +136,6 @@ SHAPE = Rule(partial(_objects, kind=Shape | None, expected="a shape such as Box(
 TEXT = Rule(partial(_objects, kind=str, expected="a string"))
 LOCK = Rule(_lock, _LOCK_TEXTS.take)
 COLOR = Rule(_color)
+CAP = Rule(_cap)  # on a force or a torque; inf for none
 MASS = Rule(_mass)
 INERTIA = Rule(_inertia)

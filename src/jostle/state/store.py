@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from jostle.checks import Ints
-from jostle.constants import MAX_BODIES
+from jostle.constants import MAX_BODIES, MAX_JOINTS
 from jostle.geometry.baking import bake
 from jostle.native import Array, address_of
 from jostle.state.body import BODY_COMPONENTS
 from jostle.state.component import Column, encoded
 from jostle.state.entities import Entities
+from jostle.state.joint_table import JointTable
 from jostle.state.tables import SETTINGS, State, WorldState
 
 NO_ROWS = np.zeros(0, np.int64)
@@ -31,17 +32,21 @@ class Store:
 
     The callbacks get the rows of each edit, addition or removal, which may repeat. Before an addition its
     rows lie past the end of the table. After a removal they are dead, and the table may then be compacted.
+    Joints have callbacks of their own, which get rows of the joint table in the same way.
     """
 
     def __init__(self) -> None:
         self.state = State()
         self.state.worlds.resize(1)
         self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BLANK)
+        self.joints = JointTable(self.state, self.bodies)
         self.lock = threading.RLock()
         self.busy = ""  # what is going on that forbids edits, such as "a hook"
         self.version = 0  # counts up with every change that is not a step
         self.before_edit: list[Callable[[Ints], None]] = []
         self.after_edit: list[Callable[[Ints], None]] = []
+        self.before_joint_edit: list[Callable[[Ints], None]] = []
+        self.after_joint_edit: list[Callable[[Ints], None]] = []
         self._changed, self._pushes, self._moves = self.state.changed, self.state.pushes, self.state.moves
         self.configure({name: item.default for name, item in SETTINGS.items()})
 
@@ -102,12 +107,50 @@ class Store:
         self._commit(rows, write)
         return ids, rows
 
-    def remove(self, rows: Ints) -> None:
-        """Remove living bodies, with their pushes and moves."""
+    def add_joints(self, records: Column, names: Column) -> tuple[Ints, Ints]:
+        """Append joints. Gives their ids and their rows."""
+        table, count = self.joints, len(records)
+        if len(table) + count > MAX_JOINTS:
+            raise ValueError(f"a world holds at most {MAX_JOINTS} joints")
+        ids, rows = np.arange(table.next_id, table.next_id + count), np.arange(len(table), len(table) + count)
+        self._commit(NO_ROWS, table.addition(ids, records, names), rows)
+        return ids, rows
+
+    def edit_joints(
+        self,
+        rows: Ints,
+        write: Callable[[], None],
+        body_rows: Ints = NO_ROWS,
+        body_values: Mapping[str, Column] | None = None,
+    ) -> None:
+        """Carry out a change that the joint table has prepared, and with it write columns of bodies."""
+
+        def write_both() -> None:
+            write()
+            if body_values:
+                self.bodies.write(body_rows, body_values)
+
+        self._commit(body_rows, write_both, rows)
+
+    def remove_broken(self) -> Ints:
+        """Remove the joints that a step has broken. Gives their ids."""
+        view = self.joints.view
+        rows = np.flatnonzero(view["broken"] & view["alive"])
+        ids: Ints = view["id"][rows]
+        if len(rows):
+            self.remove(NO_ROWS, rows)
+        return ids
+
+    def remove(self, rows: Ints, joint_rows: Ints = NO_ROWS) -> None:
+        """Remove living bodies and joints, with all that acts on them. Bodies take their joints along."""
         table, rows = self.bodies, np.unique(rows) if len(rows) > 1 else rows
         dead = table.dead + len(rows)
+        joint_rows, remove_joints = self.joints.removal(joint_rows, rows)
 
         def write() -> None:
+            remove_joints()
+            if not len(rows):
+                return
             table.write(rows, _TOMBSTONE)
             table.dead = dead
             table.removals += 1
@@ -115,7 +158,9 @@ class Store:
                 if len(pending):
                     pending.assign(_without(pending, rows))
 
-        self._commit(rows, write)
+        self._commit(rows, write, joint_rows)
+        if self.joints.dead and (2 * self.joints.dead > len(self.joints) or 2 * dead > len(table)):
+            _finish(self.joints.compaction())
         if 2 * dead > len(table):
             self._compact()
 
@@ -123,8 +168,11 @@ class Store:
         if self.busy:
             raise RuntimeError(f"the world cannot be changed during {self.busy}")
 
-    def _commit(self, rows: Ints, write: Callable[[], None]) -> None:
+    def _commit(self, rows: Ints, write: Callable[[], None], joint_rows: Ints = NO_ROWS) -> None:
         self.require_idle()
+        if len(joint_rows):
+            for callback in self.before_joint_edit:
+                callback(joint_rows)
         if len(rows):
             for callback in self.before_edit:
                 callback(rows)
@@ -132,6 +180,8 @@ class Store:
         def write_and_tell() -> None:
             self.version += 1
             write()
+            if not len(rows):
+                return
             start = len(self._changed)
             if start + len(rows) > len(self.bodies):
                 self._start_afresh()
@@ -143,6 +193,9 @@ class Store:
         if len(rows):
             for callback in self.after_edit:
                 callback(rows)
+        if len(joint_rows):
+            for callback in self.after_joint_edit:
+                callback(joint_rows)
 
     def _start_afresh(self) -> None:
         self.state.renumbered = True
@@ -152,10 +205,12 @@ class Store:
         living = self.bodies.living()
         packed = self.bodies.packed(living)
         renamed = [(array, living.searchsorted(array.view["row"])) for array in (self._pushes, self._moves)]
+        follow = self.joints.following(living)
 
         def write() -> None:
             self._start_afresh()
             self.bodies.repack(*packed)
+            follow()
             for array, rows in renamed:
                 array.view["row"] = rows
 

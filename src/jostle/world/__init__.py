@@ -1,7 +1,28 @@
 """What users hold: worlds, and handles to the things in them."""
 
 from jostle.world.bodies import Bodies, Body, Pose
+from jostle.world.joint_kinds import Ball, Distance, Fixed, Generic, Hinge, JointKind, Slider, Spring
+from jostle.world.joints import Joint, Joints
+from jostle.world.laws import Limit, Motor
 from jostle.world.loading import load
 from jostle.world.world import World
 
-__all__ = ["Bodies", "Body", "Pose", "World", "load"]
+__all__ = [
+    "Ball",
+    "Bodies",
+    "Body",
+    "Distance",
+    "Fixed",
+    "Generic",
+    "Hinge",
+    "Joint",
+    "JointKind",
+    "Joints",
+    "Limit",
+    "Motor",
+    "Pose",
+    "Slider",
+    "Spring",
+    "World",
+    "load",
+]

@@ -83,7 +83,7 @@ class Handle(Strict):
     _count: int | None
 
     def __init__(self) -> None:
-        raise TypeError(f"a {type(self).__name__} comes from a world, as from world.add_body or world.bodies")
+        raise TypeError(f"a {type(self).__name__} comes from a world, as from world.add_body or world.joints")
 
     @classmethod
     def _one(cls, selection: Selection) -> Self:

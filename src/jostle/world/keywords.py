@@ -64,3 +64,13 @@ class BodyKeywords(TypedDict, total=False):
 
 class BodyChanges(BodyKeywords, total=False):
     shape: Shapes
+
+
+class JointKeywords(TypedDict, total=False):
+    name: Texts
+    collide: ArrayLike
+    break_force: ArrayLike
+    break_torque: ArrayLike
+    exact: ArrayLike
+    friction: ArrayLike
+    drag: ArrayLike

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Iterable
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY
-from jostle.constants import MAX_STEPS, MAX_THREADS
+from jostle.checks import ANY, Ints
+from jostle.constants import MAX_COEFFICIENT, MAX_POSITION, MAX_STEPS, MAX_THREADS
 from jostle.native.machine import cores
 from jostle.pipeline.driver import Driver, Stats
 from jostle.shapes import Shape
-from jostle.state import editing
+from jostle.state import editing, joint_editing
 from jostle.state.component import Component, require_known
+from jostle.state.entities import Entities
 from jostle.state.store import NO_ROWS, Store
 from jostle.state.tables import SETTINGS
 from jostle.world.attributes import Property, Strict, reading
 from jostle.world.bodies import Bodies, Body, Reals
-from jostle.world.handles import Selection
-from jostle.world.keywords import BodyKeywords, SettingKeywords, Shapes
+from jostle.world.handles import Handle, Selection
+from jostle.world.joint_kinds import JointKind
+from jostle.world.joints import Joint, Joints
+from jostle.world.keywords import BodyKeywords, JointKeywords, SettingKeywords, Shapes
+
+Removable: TypeAlias = Body | Bodies | Joint | Joints
 
 
 class World(Strict):
@@ -103,19 +108,106 @@ class World(Strict):
         with store.lock:
             return Selection(store, store.bodies, *editing.add(store, count, values))
 
-    def remove(self, bodies: Body | Bodies | Iterable[Body | Bodies]) -> None:
-        """Take bodies out of the world, with the forces on them. A body may be listed more than once."""
-        lone = isinstance(bodies, Bodies | str) or not isinstance(bodies, Iterable)
-        selections = [self._own(item) for item in ([bodies] if lone else bodies)]  # type: ignore[union-attr]
-        with self._store.lock:
-            self._store.remove(np.concatenate([NO_ROWS, *(selection.rows() for selection in selections)]))
+    def add_joint(
+        self, kind: JointKind, a: Body, b: Body | None = None, **components: Unpack[JointKeywords]
+    ) -> Joint:
+        """Join body `a` to body `b`, or to the world. The keywords are properties of `Joint`.
 
-    def _own(self, handle: object) -> Selection:
-        if not isinstance(handle, Body | Bodies):
-            raise TypeError(f"expected a Body or Bodies, got {reprlib.repr(handle)}")
+        The anchors and axes of `kind` are in world coordinates, with the bodies where they are now.
+        """
+        with self._store.lock:
+            rows_a = self._own("a", a, Body).rows()
+            rows_b = joint_editing.THE_WORLD if b is None else self._own("b", b, Body).rows()
+            return Joint._one(self._join(kind, rows_a, rows_b, None, components))
+
+    def add_joints(
+        self,
+        kind: JointKind,
+        bodies_a: Body | Iterable[Body],
+        bodies_b: Body | Iterable[Body | None] | None = None,
+        **components: Unpack[JointKeywords],
+    ) -> Joints:
+        """Add many joints. Each argument, those of `kind` too, is one value for all or has a row a joint."""
+        with self._store.lock:
+            rows_a, rows_b = self._ends("bodies_a", bodies_a, False), self._ends("bodies_b", bodies_b, True)
+            ends = (bodies_a, rows_a), (bodies_b, rows_b)
+            counts = [len(rows) for given, rows in ends if isinstance(given, Iterable)]
+            if len(set(counts)) > 1:
+                raise ValueError(f"bodies_a has {counts[0]} bodies, but bodies_b has {counts[1]}")
+            count = counts[0] if counts else _kind(kind)._count()
+            return Joints._many(self._join(kind, rows_a, rows_b, count, components))
+
+    def _ends(self, name: str, bodies: object, or_world: bool) -> Ints:
+        if bodies is None and or_world:
+            return joint_editing.THE_WORLD
+        if isinstance(bodies, Bodies | str) or not isinstance(bodies, Iterable):
+            return self._own(name, bodies, Body, Bodies).rows()
+        rows = (
+            joint_editing.THE_WORLD
+            if body is None and or_world
+            else self._own(f"{name}[{i}]", body, Body).rows()
+            for i, body in enumerate(bodies)
+        )
+        return np.concatenate([NO_ROWS, *rows])
+
+    def _join(self, kind: JointKind, a: Ints, b: Ints, count: int | None, components: Any) -> Selection:
+        store, plan = self._store, _kind(kind)._plan_for(count)
+        return Selection(store, store.joints, *joint_editing.add(store, plan, a, b, count, components))
+
+    def couple(
+        self, follower: Joint | Joints, leader: Joint | Joints, ratio: ArrayLike = 1, offset: ArrayLike = 0
+    ) -> None:
+        """Gear two joints, so that `follower.position` = `ratio` × `leader.position` + `offset`.
+
+        Force passes both ways. A joint follows one leader: coupling it again replaces the first.
+        """
+        with self._store.lock:
+            followers = self._own("follower", follower, Joint, Joints).rows()
+            leaders, count = self._own("leader", leader, Joint, Joints).rows(), follower._count
+            if isinstance(leader, Joints) and len(leaders) != len(followers):
+                raise ValueError(f"there are {len(followers)} followers, but {len(leaders)} leaders")
+            ratios = checks.within("ratio", ratio, (), count, low=-MAX_COEFFICIENT, high=MAX_COEFFICIENT)
+            offsets = checks.within("offset", offset, (), count, low=-MAX_POSITION, high=MAX_POSITION)
+            joint_editing.couple(self._store, followers, leaders, ratios, offsets)
+
+    def uncouple(self, follower: Joint | Joints) -> None:
+        """Let joints stop following their leaders."""
+        with self._store.lock:
+            rows = self._own("follower", follower, Joint, Joints).rows()
+            self._store.edit_joints(*self._store.joints.coupling(rows, None))
+
+    def remove(self, items: Removable | Iterable[Removable]) -> None:
+        """Take bodies or joints out of the world. A body takes its joints along. Repeats do no harm."""
+        store = self._store
+        lone = isinstance(items, Handle | str) or not isinstance(items, Iterable)
+        selections = [
+            self._own("what is removed", item, Body, Bodies, Joint, Joints)
+            for item in ([items] if lone else items)  # type: ignore[union-attr]
+        ]
+        with store.lock:
+            bodies, joints = (
+                np.concatenate([NO_ROWS, *(some.rows() for some in selections if some.table is table)])
+                for table in (store.bodies, store.joints)
+            )
+            store.remove(bodies, joints)
+
+    def _own(self, name: str, handle: object, *kinds: type[Handle]) -> Selection:
+        if not isinstance(handle, kinds):
+            expected = " or ".join(kind.__name__ for kind in kinds)
+            raise TypeError(f"{name} must be a {expected}, got {reprlib.repr(handle)}")
         if handle._selection.store is not self._store:
             raise ValueError(f"{handle!r} belongs to another world")
         return handle._selection
+
+    @property
+    def joints(self) -> Joints:
+        """All the joints that are in the world now, by id."""
+        with self._store.lock:
+            return Joints._many(Selection.of_all(self._store, self._store.joints))
+
+    def joint(self, id_or_name: int | str) -> Joint:
+        """The joint with this id, or the only one with this name."""
+        return Joint._one(self._find(self._store.joints, id_or_name))
 
     @property
     def bodies(self) -> Bodies:
@@ -129,11 +221,13 @@ class World(Strict):
 
     def body(self, id_or_name: int | str) -> Body:
         """The body with this id, or the only one with this name."""
-        store = self._store
-        with store.lock:
+        return Body._one(self._find(self._store.bodies, id_or_name))
+
+    def _find(self, table: Entities, id_or_name: int | str) -> Selection:
+        with self._store.lock:
             if isinstance(id_or_name, str):
-                return Body._one(Selection.of_name(store, store.bodies, id_or_name))
-            return Body._one(Selection.of_ids(store, store.bodies, checks.integers("id", id_or_name)[None]))
+                return Selection.of_name(self._store, table, id_or_name)
+            return Selection.of_ids(self._store, table, checks.integers("id", id_or_name)[None])
 
     def select(self, ids: ArrayLike, missing: Literal["raise", "skip"] = "raise") -> Bodies:
         """The bodies with these ids, in this order. With `missing="skip"`, only those that are there."""
@@ -145,6 +239,12 @@ class World(Strict):
     def __repr__(self) -> str:
         count = len(self._store.bodies) - self._store.bodies.dead
         return f"<World of {count} {'body' if count == 1 else 'bodies'} at {self.time:.6g} s>"
+
+
+def _kind(kind: object) -> JointKind:
+    if not isinstance(kind, JointKind):
+        raise TypeError(f"kind must be a kind of joint such as Hinge(anchor, axis), got {reprlib.repr(kind)}")
+    return kind
 
 
 def _property(setting: Component) -> property:

@@ -1,0 +1,241 @@
+"""The kinds of joint. Each only says where the two frames are, and what acts along which axis."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jostle import checks
+from jostle.checks import ANY, Floats
+from jostle.constants import MAX_POSITION
+from jostle.geometry.joint_axes import DISTANCE, RX, RY, RZ, SWING, X, Y, Z
+from jostle.native import IDENTITY, Quat
+from jostle.shapes.algebra import dot, quaternion, vector
+from jostle.state.joint_editing import Plan, frame_along
+from jostle.state.rules import AXES as AXIS_NAMES
+from jostle.world.laws import (
+    GAIN,
+    Description,
+    Limits,
+    Motor,
+    checked_limits,
+    from_zero,
+    limit_law,
+    motor_law,
+)
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
+
+
+class JointKind(Description):
+    """The base of all kinds. Anchors (m) and axes are in world coordinates at the moment of `add_joint`."""
+
+    _plan: Plan
+
+    def __init__(self) -> None:
+        raise TypeError("JointKind is only the base of Hinge, Ball and the other kinds")
+
+    def _plan_for(self, count: int | None) -> Plan:
+        self._require_rows(count)
+        return self._plan
+
+    def _point(self, name: str, value: object) -> Floats:
+        point = checks.within(name, value, (3,), ANY, low=-MAX_POSITION, high=MAX_POSITION)
+        self._keep(name, point, (3,))
+        return point
+
+    def _optional_point(self, name: str, value: object) -> Floats | None:
+        return self._keep(name, None) if value is None else self._point(name, value)  # type: ignore[no-any-return]
+
+    def _frame_along(self, value: object) -> Quat:
+        axis = self._keep("axis", checks.finite("axis", value, (3,), ANY), (3,))
+        largest = np.abs(axis).max(axis=-1, keepdims=True)
+        checks.require("axis", axis, largest > 0, "a direction other than zero", (3,))
+        return frame_along(vector(axis / largest).unit())
+
+    def _limits(self, name: str, limits: Limits, attribute: bool = True) -> dict[str, Any]:
+        return limit_law(name, self._keep(name, checked_limits(name, limits), (2,), attribute))
+
+    def _law(self, limits: Limits, motor: Motor | None) -> dict[str, Any]:
+        law = self._limits("limits", limits) | motor_law("motor", motor)
+        self._keep("motor", motor)
+        return {} if limits is None and motor is None else law
+
+
+class Fixed(JointKind):
+    """A weld. `torque` is taken about the `anchor`, by default the center of mass of `a`."""
+
+    def __init__(self, anchor: ArrayLike | None = None) -> None:
+        self._plan = Plan(
+            "fixed", locked=[X, Y, Z, RX, RY, RZ], anchor_a=self._optional_point("anchor", anchor)
+        )
+
+
+class Ball(JointKind):
+    """A ball and socket. The `axis` stays in a `cone` of this half angle, and turns within `twist` (rad).
+
+    By default the axis runs from the anchor to the center of mass of `a`.
+    """
+
+    def __init__(
+        self,
+        anchor: ArrayLike,
+        axis: ArrayLike | None = None,
+        cone: ArrayLike | None = None,
+        twist: Limits = None,
+    ) -> None:
+        plan = self._plan = Plan("ball", locked=[X, Y, Z], anchor_a=self._point("anchor", anchor))
+        if axis is not None:
+            plan.rotation_a = self._frame_along(axis)
+        else:
+            plan.rotation_a = IDENTITY if cone is None and twist is None else None
+            self._keep("axis", None)
+        angle = None if cone is None else checks.within("cone", cone, (), ANY, low=0, high=np.pi + 1e-6)
+        if self._keep("cone", angle) is not None:
+            plan.laws[SWING] = {"high": self._arguments["cone"]}
+        plan.laws[RZ] = self._limits("twist", twist)
+
+
+class Hinge(JointKind):
+    """Turns about an `axis` through the `anchor`. Its `position` and `limits` are in rad, and count turns."""
+
+    def __init__(
+        self, anchor: ArrayLike, axis: ArrayLike, limits: Limits = None, motor: Motor | None = None
+    ) -> None:
+        point, frame = self._point("anchor", anchor), self._frame_along(axis)
+        laws: dict[int, Any] = {RZ: self._law(limits, motor)}
+        self._plan = Plan("hinge", RZ, [X, Y, Z, RX, RY], laws, point, rotation_a=frame)
+
+
+class Slider(JointKind):
+    """Slides along an `axis` without turning. Its `position` and `limits` are the travel, in m.
+
+    `torque` is taken about the `anchor`, by default the center of mass of `a`.
+    """
+
+    def __init__(
+        self,
+        axis: ArrayLike,
+        limits: Limits = None,
+        motor: Motor | None = None,
+        anchor: ArrayLike | None = None,
+    ) -> None:
+        frame = self._frame_along(axis)
+        laws: dict[int, Any] = {Z: self._law(limits, motor)}
+        point = self._optional_point("anchor", anchor)
+        self._plan = Plan("slider", Z, [X, Y, RX, RY, RZ], laws, point, rotation_a=frame)
+
+
+class _Between(JointKind):
+    def _span(self, kind: str, anchor_a: ArrayLike, anchor_b: ArrayLike) -> Floats:
+        """Start the plan. Gives the present length."""
+        a, b = self._point("anchor_a", anchor_a), self._point("anchor_b", anchor_b)
+        self._plan = Plan(kind, DISTANCE, anchor_a=a, anchor_b=b)
+        return np.asarray(np.sqrt(dot(a - b, a - b)))
+
+
+class Distance(_Between):
+    """A rod between two anchors. With `limits=(0, length)` it is a rope. `position` is the length in m."""
+
+    def __init__(self, anchor_a: ArrayLike, anchor_b: ArrayLike, limits: Limits = None) -> None:
+        length, law = self._span("distance", anchor_a, anchor_b), self._limits("limits", limits)
+        self._plan.laws[DISTANCE] = from_zero(
+            "limits", {"low": length, "high": length} if limits is None else law
+        )
+
+
+class Spring(_Between):
+    """A spring of `stiffness` N/m and `damping` N s/m. It rests at `length` m, by default the present one."""
+
+    def __init__(
+        self,
+        anchor_a: ArrayLike,
+        anchor_b: ArrayLike,
+        stiffness: ArrayLike,
+        damping: ArrayLike = 0,
+        length: ArrayLike | None = None,
+    ) -> None:
+        rest = self._span("spring", anchor_a, anchor_b)
+        for name, gain in ("stiffness", stiffness), ("damping", damping):
+            self._keep(name, GAIN.check(name, gain, (), ANY))
+        if length is not None:
+            rest = checks.within("length", length, (), ANY, low=0, high=MAX_POSITION)
+        self._keep("length", rest)
+        self._plan.laws[DISTANCE] = Motor(target=rest, stiffness=stiffness, damping=damping)._law
+
+
+class Generic(JointKind):
+    """Six axes, those of `rotation` at the `anchor`, each free unless `limits` says otherwise.
+
+    `limits` and `motors` are keyed "x", "y", "z", "rx", "ry" and "rz". A key of several axes limits them
+    together: "x y z" the distance, "x y" the distance from the Z line, "rx ry" the angle between the two
+    Z axes, and "rx ry rz" the whole rotation. `anchor_b` and `rotation_b` set the frame on `b` apart.
+    """
+
+    def __init__(
+        self,
+        anchor: ArrayLike,
+        rotation: ArrayLike | Rotation | None = None,
+        limits: Mapping[str, Limits] | None = None,
+        motors: Mapping[str, Motor | None] | None = None,
+        *,
+        anchor_b: ArrayLike | None = None,
+        rotation_b: ArrayLike | Rotation | None = None,
+    ) -> None:
+        plan = self._plan = Plan("generic", anchor_a=self._point("anchor", anchor))
+        plan.anchor_b = self._optional_point("anchor_b", anchor_b)
+        plan.rotation_a = self._rotation("rotation", rotation) or IDENTITY
+        plan.rotation_b = self._rotation("rotation_b", rotation_b)
+        free, shown = set(range(DISTANCE)), {}
+        for key, given in _entries("limits", limits).items():
+            name, axes = f"limits[{key!r}]", _axes("limits", key)
+            axis, law = self._combined(axes), self._limits(name, given, attribute=False)
+            if axis in plan.laws:
+                raise ValueError(f"{name} is a second limit of its sort; put it in another joint")
+            plan.laws[axis] = law = from_zero(name, law) if len(axes) > 1 else law
+            held = law["high"] <= 0 if len(axes) > 1 else law["low"] == law["high"]
+            if np.all(held) and np.all(law.get("limit_stiffness", np.inf) == np.inf):
+                free -= set(axes)
+            checked = checked_limits(name, given)
+            shown[key] = checked.tolist() if isinstance(checked, np.ndarray) else checked
+        for key, motor in _entries("motors", motors).items():
+            if key not in AXIS_NAMES:
+                raise ValueError(f"a key of motors must be one of {', '.join(AXIS_NAMES)}, got {key!r}")
+            name, axis = f"motors[{key!r}]", AXIS_NAMES.index(key)
+            plan.laws[axis] = {**plan.laws.get(axis, {}), **motor_law(name, motor)}
+            self._keep(name, motor, attribute=False)
+        self._arguments.update(limits=shown, motors=dict(motors or {}))
+        plan.main_axis = free.pop() if len(free) == 1 else -1
+
+    def _rotation(self, name: str, value: object) -> Quat | None:
+        checked = self._keep(name, None if value is None else checks.quaternion(name, value, ANY), (4,))
+        return None if checked is None else quaternion(checked).unit()
+
+    def _combined(self, axes: list[int]) -> int:
+        """The coordinate that measures these axes together."""
+        if len(axes) == 1:
+            return axes[0]
+        counted = tuple(int(part in axes or RX + part in axes) for part in range(3))
+        if axes[0] < RX:
+            self._plan.distance_axes = counted
+            return DISTANCE
+        self._plan.swing_axes = counted
+        return SWING
+
+
+def _entries(name: str, value: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise TypeError(f"{name} must be a dict with keys such as 'x' and 'rz', got {reprlib.repr(value)}")
+    return value or {}
+
+
+def _axes(name: str, key: object) -> list[int]:
+    words = set(key.split()) if isinstance(key, str) else set()
+    if not words or not (words <= set(AXIS_NAMES[:RX]) or words <= set(AXIS_NAMES[RX:])):
+        raise ValueError(f"a key of {name} must be some of 'x y z', or some of 'rx ry rz', got {key!r}")
+    return sorted(map(AXIS_NAMES.index, words))
