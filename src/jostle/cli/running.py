@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--substeps", type=int, help="How many substeps the solver takes in a step.")
 @click.option("--threads", type=int, help="How many threads to use.  [default: one a core]")
 def run(scene: str, seconds: float, out: str | None, **settings: float | None) -> None:
-    """Simulate SCENE: a .gltf or .glb file, or a demo's name."""
+    """Simulate SCENE: a .gltf, .glb or .urdf file, or a demo's name."""
     from jostle.record import Recorder
 
     world = open_scene(scene)

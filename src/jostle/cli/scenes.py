@@ -14,10 +14,35 @@ if TYPE_CHECKING:
 def open_scene(scene: str) -> World:
     """The world of a demo, or else of a file."""
     from jostle.demos import DEMOS
-    from jostle.world import load
+    from jostle.world.loading import is_robot, load
 
     if scene in DEMOS:
         return DEMOS[scene]()
     if not os.path.exists(scene):
         raise click.UsageError(f"{scene!r} is neither a file nor a demo ({', '.join(DEMOS)})")
-    return load(scene)
+    return _standing(scene) if is_robot(scene) else load(scene)
+
+
+def _standing(path: str) -> World:
+    """A robot on a floor, holding its pose on motors."""
+    from jostle.shapes import Plane
+    from jostle.shapes.algebra import rotate
+    from jostle.shapes.surface import triangles
+    from jostle.world import Motor, World
+
+    world = World()
+    robot = world.add_urdf(path, motor=Motor(target=0))
+    for joint in robot.joints:
+        if joint.kind != "generic":
+            joint.target = joint.position
+    bottoms = [
+        body.position[2] + rotate(body.rotation.astype(float), triangles(body.shape).vertices)[:, 2].min()
+        for body in robot.bodies
+        if body.shape
+    ]
+    if bottoms:
+        robot.bodies.position -= (0, 0, min(bottoms))
+    else:  # nothing of it could stand on the floor
+        robot.bodies[0].motion = "static"
+    world.add_body(Plane(), name="floor")
+    return world

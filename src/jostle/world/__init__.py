@@ -5,6 +5,7 @@ from jostle.world.joint_kinds import Ball, Distance, Fixed, Generic, Hinge, Join
 from jostle.world.joints import Joint, Joints
 from jostle.world.laws import Limit, Motor
 from jostle.world.loading import load
+from jostle.world.robot import Link, Robot
 from jostle.world.world import World
 
 __all__ = [
@@ -19,8 +20,10 @@ __all__ = [
     "JointKind",
     "Joints",
     "Limit",
+    "Link",
     "Motor",
     "Pose",
+    "Robot",
     "Slider",
     "Spring",
     "World",

@@ -9,16 +9,25 @@ from jostle.world.keywords import SettingKeywords
 from jostle.world.world import World
 
 
-def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> World:
-    """Open a glTF or GLB scene with `KHR_physics_rigid_bodies`. The keywords are those of `World`.
+def is_robot(path: str | os.PathLike[str]) -> bool:
+    """Whether the name is a URDF's. A xacro file counts, so that it is told how to become one."""
+    return Path(path).suffix.lower() in (".urdf", ".xacro")
 
-    The scene keeps its own axes, so gravity is along −Y unless given. Bodies take their nodes' names.
+
+def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> World:
+    """Open a glTF or GLB scene with `KHR_physics_rigid_bodies`, or a URDF. The keywords are those of `World`.
+
+    A scene keeps its own axes, so gravity is along −Y unless given. Bodies take their nodes' names.
+    A robot comes as from `World.add_urdf`, with no floor and no motors.
     """
     from jostle.formats.gltf import read_gltf
 
     world = World(**settings)
+    if is_robot(path):
+        world.add_urdf(path)
+        return world
     if Path(path).suffix.lower() not in (".gltf", ".glb"):
-        raise FormatError(f"{path}: the name of a scene must end in .gltf or .glb")
+        raise FormatError(f"{path}: the name of a scene must end in .gltf, .glb or .urdf")
     scene = read_gltf(path)
     if "gravity" not in settings:
         world.gravity = scene.gravity

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import reprlib
 from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY, Ints
 from jostle.constants import MAX_COEFFICIENT, MAX_POSITION, MAX_STEPS, MAX_THREADS
+from jostle.formats.urdf import Frame, read_urdf
 from jostle.native.machine import cores
 from jostle.pipeline.driver import Driver, Stats
 from jostle.shapes import Shape
@@ -26,6 +28,11 @@ from jostle.world.handles import Handle, Selection
 from jostle.world.joint_kinds import JointKind
 from jostle.world.joints import Joint, Joints
 from jostle.world.keywords import BodyKeywords, JointKeywords, SettingKeywords, Shapes
+from jostle.world.laws import Motor
+from jostle.world.robot import Assembly, Robot
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
 
 Removable: TypeAlias = Body | Bodies | Joint | Joints
 
@@ -175,6 +182,27 @@ class World(Strict):
         with self._store.lock:
             rows = self._own("follower", follower, Joint, Joints).rows()
             self._store.edit_joints(*self._store.joints.coupling(rows, None))
+
+    def add_urdf(
+        self,
+        path: str | os.PathLike[str],
+        position: ArrayLike = (0, 0, 0),
+        rotation: ArrayLike | Rotation = (0, 0, 0, 1),
+        *,
+        fixed_base: bool = False,
+        motor: Motor | None = None,
+        self_collide: bool = False,
+        exact: bool = True,
+    ) -> Robot:
+        """Add the robot of a URDF file, with its root link at `position` (m) and `rotation`.
+
+        `motor` goes on each of `Robot.joints`, capped by the file's effort; it may have a row a joint.
+        """
+        place = checks.within("position", position, (3,), low=-MAX_POSITION, high=MAX_POSITION)
+        base = Frame(place, checks.quaternion("rotation", rotation))
+        given = {"fixed_base": fixed_base, "self_collide": self_collide, "exact": exact}
+        flags = {name: bool(checks.flags(name, value)) for name, value in given.items()}
+        return Assembly(path, read_urdf(path), base, motor=motor, **flags).add_to(self)
 
     def remove(self, items: Removable | Iterable[Removable]) -> None:
         """Take bodies or joints out of the world. A body takes its joints along. Repeats do no harm."""

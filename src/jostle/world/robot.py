@@ -1,0 +1,249 @@
+"""`Robot`: the bodies and joints of a URDF file, by the file's names."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from jostle import checks
+from jostle.checks import Floats
+from jostle.errors import FormatError
+from jostle.formats.urdf import Frame, JointSpec, LinkSpec, RobotSpec
+from jostle.shapes.algebra import compose, rotate, stacked, vector
+from jostle.state.component import suggestion
+from jostle.state.joint_editing import frame_along
+from jostle.state.kinematics import pose_matrix
+from jostle.state.rules import AXES
+from jostle.world.attributes import Strict, brief
+from jostle.world.bodies import Bodies, Body, Reals
+from jostle.world.handles import Selection
+from jostle.world.joint_kinds import Ball, Generic, Hinge, JointKind, Slider
+from jostle.world.joints import Joint, Joints
+from jostle.world.laws import Motor, motor_law
+
+if TYPE_CHECKING:
+    from jostle.world.world import World
+
+
+class Link(Strict):
+    """A link of a robot: a frame on a body. Links with fixed joints between them share their body."""
+
+    __slots__ = ("_body", "_name", "_spec")
+
+    def __init__(self, name: str, body: Body, spec: LinkSpec) -> None:
+        self._name, self._body, self._spec = name, body, spec
+
+    @property
+    def name(self) -> str:
+        """Its name in the file."""
+        return self._name
+
+    @property
+    def body(self) -> Body:
+        """The body that carries it."""
+        return self._body
+
+    def _frame(self) -> Frame:
+        with self._body._selection.store.lock:
+            return _frame_of(self._body).then(self._spec.frame)
+
+    @property
+    def position(self) -> Floats:
+        """Where the link's origin is now, in m."""
+        return checks.frozen(self._frame().position)
+
+    @property
+    def rotation(self) -> Floats:
+        """Its orientation, as a quaternion `xyzw`."""
+        return checks.frozen(self._frame().rotation)
+
+    @property
+    def matrix(self) -> Floats:
+        """The 4 × 4 pose, which takes points from the link's axes to the world's."""
+        return checks.frozen(pose_matrix(*self._frame()))
+
+    @property
+    def velocity(self) -> Floats:
+        """The velocity of the link's origin, in m/s and world axes."""
+        with self._body._selection.store.lock:
+            return self._body.velocity_at(self.position)
+
+    @property
+    def angular_velocity(self) -> Reals:
+        """The spin, in rad/s and world axes."""
+        return self._body.angular_velocity
+
+    def __repr__(self) -> str:
+        return f"<Link {self._name!r}{f' at {brief(self.position)}' if self._body.alive else ', removed'}>"
+
+
+class Robot(Strict):
+    """What `World.add_urdf` added. `world.remove(robot.bodies)` takes it out again."""
+
+    __slots__ = ("_bodies", "_joints", "_named", "_spec")
+
+    def __init__(self, spec: RobotSpec, bodies: Bodies, joints: Joints, named: dict[str, Joint]) -> None:
+        self._spec, self._bodies, self._joints, self._named = spec, bodies, joints, named
+
+    @property
+    def name(self) -> str:
+        """Its name in the file."""
+        return self._spec.name
+
+    @property
+    def bodies(self) -> Bodies:
+        """The base first, and each other body after the one that carries it."""
+        return self._bodies
+
+    @property
+    def joints(self) -> Joints:
+        """The joints that move, in the file's order and without the mimic joints."""
+        return self._joints
+
+    @property
+    def links(self) -> list[Link]:
+        """Every link of the file, each after its parent."""
+        return [self.link(name) for name in self._spec.links]
+
+    def joint(self, name: str) -> Joint:
+        """The joint of this name, which may be a mimic."""
+        if name in self._spec.jointless:
+            kind = self._spec.jointless[name]
+            raise ValueError(
+                f"{name!r} is {kind}, so the world needs no joint for it; use link() on its child"
+            )
+        if name not in self._named:
+            raise ValueError(f"the robot has no joint {name!r}{suggestion(str(name), self._named)}")
+        return self._named[name]
+
+    def link(self, name: str) -> Link:
+        """The link of this name, also if it has no mass or was merged with its parent."""
+        links = self._spec.links
+        if name not in links:
+            raise ValueError(f"the robot has no link {name!r}{suggestion(str(name), links)}")
+        return Link(name, self._bodies[links[name].body], links[name])
+
+    def __repr__(self) -> str:
+        return f"<Robot {self.name!r} of {len(self._bodies)} bodies and {len(self._joints)} joints>"
+
+
+class Assembly(NamedTuple):
+    """A robot's file, and how it is to be put into a world."""
+
+    path: str | os.PathLike[str]
+    spec: RobotSpec
+    base: Frame
+    fixed_base: bool
+    motor: Motor | None
+    self_collide: bool
+    exact: bool
+
+    def add_to(self, world: World) -> Robot:
+        """Add all of the robot, or nothing."""
+        motors = self._motors()
+        self._build(type(world)(), motors)  # a rehearsal: a fault in the file costs `world` not even an id
+        store = world._store
+        with store.lock:
+            first = len(store.bodies)
+            try:
+                return self._build(world, motors)
+            except BaseException:
+                store.remove(np.arange(first, len(store.bodies)))
+                raise
+
+    def _motors(self) -> dict[str, Motor]:
+        """For each of `Robot.joints`, its row of the motor, capped by its effort."""
+        motor_law("motor", self.motor)
+        if self.motor is None:
+            return {}
+        driven, motors = [joint for joint in self.spec.joints if not joint.mimic], {}
+        self.motor._require_rows(len(driven))
+        for row, joint in enumerate(driven):
+            own = {
+                name: value[row] if np.ndim(value) else value for name, value in self.motor._arguments.items()
+            }
+            own["max_force"] = min(own["max_force"], joint.effort)
+            motors[joint.name] = Motor(**own)
+        return motors
+
+    def _build(self, world: World, motors: dict[str, Motor]) -> Robot:
+        group = 0 if self.self_collide else _unused_group(world)
+        bodies: list[Body] = []
+        for shape, components in self.spec.bodies:
+            frame = self.base.then(Frame(components["position"], components["rotation"]))
+            motion = "static" if self.fixed_base and not bodies else components["motion"]
+            with self._blamed(f"link {components['name']!r}"):
+                changes = {"motion": motion, "group": group, **frame._asdict()}
+                bodies.append(world.add_body(shape, **components | changes))
+
+        named = {}
+        for joint in self.spec.joints:
+            child, parent = bodies[joint.child], bodies[joint.parent]
+            with self._blamed(f"joint {joint.name!r}"):
+                kind = _kind(joint, _frame_of(child), motors.get(joint.name))
+                named[joint.name] = world.add_joint(
+                    kind,
+                    child,
+                    parent,
+                    name=joint.name,
+                    exact=self.exact,
+                    drag=joint.drag,
+                    friction=joint.friction,
+                )
+
+        def chosen(joints: list[JointSpec]) -> Joints:
+            ids = np.array([named[joint.name].id for joint in joints], np.int64)
+            return Joints._many(Selection.of_ids(world._store, world._store.joints, ids))
+
+        driven = [joint for joint in self.spec.joints if not joint.mimic]
+        followers = [joint for joint in self.spec.joints if joint.mimic]
+        gears = [joint.mimic for joint in followers if joint.mimic]
+        by_name = {joint.name: joint for joint in driven}
+        with self._blamed("the mimics and limits"):
+            leaders = chosen([by_name[gear.leader] for gear in gears])
+            world.couple(chosen(followers), leaders, [g.ratio for g in gears], [g.offset for g in gears])
+            # A joint whose limits leave out zero starts at the nearer one, and a mimic at its offset.
+            starts = {joint.name: float(np.clip(0, *joint.limits or (0, 0))) for joint in driven}
+            posed = [joint for joint in driven if joint.kind in ("hinge", "slider")]
+            if any(starts.values()) or any(gear.offset for gear in gears):
+                chosen(posed).position = [starts[joint.name] for joint in posed]
+        return Robot(self.spec, world.select([body.id for body in bodies]), chosen(driven), named)
+
+    @contextlib.contextmanager
+    def _blamed(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise FormatError(f"{self.path}: {place}: {error}") from None
+
+
+def _frame_of(body: Body) -> Frame:
+    return Frame(np.array(body.position), np.array(body.rotation, np.float64))
+
+
+def _unused_group(world: World) -> int:
+    """Counted up from the lowest of all, far from the small numbers that users pick."""
+    table = world._store.bodies
+    used = set(table.view["group"].tolist())
+    return next(group for group in itertools.count(-(2**31) + table.next_id % 2**30) if group not in used)
+
+
+def _kind(joint: JointSpec, frame: Frame, motor: Motor | None) -> JointKind:
+    """The joint for a child body that is at `frame`."""
+    anchor, axis = frame.position, rotate(frame.rotation, joint.axis)
+    if joint.kind == "hinge":
+        return Hinge(anchor, axis, joint.limits, motor)
+    if joint.kind == "slider":
+        return Slider(axis, joint.limits, motor, anchor)
+    if joint.kind == "ball" and motor is None:
+        return Ball(anchor)
+    free, rotation = ("rx", "ry", "rz"), frame.rotation
+    if joint.kind == "planar":
+        free, rotation = ("x", "y", "rz"), compose(rotation, stacked(frame_along(vector(joint.axis))).ravel())
+    locked = {name: (0, 0) for name in AXES if name not in free}
+    return Generic(anchor, rotation, locked, dict.fromkeys(free, motor) if motor else None)
