@@ -85,6 +85,7 @@ MAX_URDF_BYTES = 2**25
 MAX_XML_DEPTH = 200
 MAX_ROBOT_LINKS = 10_000
 MAX_ROBOT_MESH_BYTES = 2**28
+MAX_COLLADA_ELEMENTS = 50_000  # in a mesh file's scene, each repetition counted
 MAX_ROBOT_VERTICES = 2**20  # of all its hulls, which count once for each scale
 INERTIA_ROUNDING = 1e-3  # relative: moments that miss the triangle inequality by this much were only rounded
 SINGULAR_INERTIA = 1e-7  # of mass × size²: a smaller moment is that of a point or a line

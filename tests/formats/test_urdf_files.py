@@ -80,6 +80,15 @@ def test_collada_units_count_and_the_up_axis_turns_nothing(tmp_path, up):
     assert bounds(tmp_path, "brick.dae") == pytest.approx([0, 0, 0, 0.0254, 0.0508, 0.0762])
 
 
+def test_a_collada_file_that_swells_is_refused(tmp_path):
+    nodes = "".join(
+        f'<node id="n{i}">' + f'<instance_node url="#n{i + 1}"/>' * 9 + "</node>" for i in range(30)
+    )
+    (tmp_path / "vast.dae").write_text(f"<COLLADA><visual_scene>{nodes}</visual_scene></COLLADA>")
+    with pytest.raises(FormatError, match="export it as one mesh"):
+        bounds(tmp_path, "vast.dae")
+
+
 def test_the_tutorials_y_up_finger_lies_across_its_hinge(data, caplog):
     robot = read_urdf(real(data, "wheeled"))
     finger = robot.bodies[robot.links["left_gripper"].body].shape.parts[0].shape.points

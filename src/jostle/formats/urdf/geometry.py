@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import MAX_ROBOT_MESH_BYTES, MAX_ROBOT_VERTICES, MIN_SIZE
+from jostle.constants import MAX_COLLADA_ELEMENTS, MAX_ROBOT_MESH_BYTES, MAX_ROBOT_VERTICES, MIN_SIZE
 from jostle.errors import FormatError
 from jostle.formats.urdf.model import Visual
 from jostle.formats.urdf.paths import Finder
@@ -23,7 +23,21 @@ def load_mesh(path: Path) -> Mesh:
         raise FormatError(f"{path}: the file is too large: it may have {MAX_ROBOT_MESH_BYTES} bytes")
     if path.suffix.lower() != ".dae":
         return Mesh.load(path)
-    return Mesh.load(path, read_xml(path, MAX_ROBOT_MESH_BYTES)["asset"]["unit"].number("meter", 1))
+    collada = read_xml(path, MAX_ROBOT_MESH_BYTES)
+    _limit_instances(collada)
+    return Mesh.load(path, collada["asset"]["unit"].number("meter", 1))
+
+
+def _limit_instances(collada: Tag) -> None:
+    """Nodes that each repeat the next would let a small file stand for a vast one."""
+    nodes = {f"#{tag.attributes.get('id')}": tag for tag in collada.walk() if tag.kind == "node"}
+    reached = [tag for tag in collada.walk() if tag.kind == "visual_scene"]
+    for tag in reached:
+        reached += tag.children
+        if tag.kind == "instance_node" and tag.attributes.get("url") in nodes:
+            reached.append(nodes[tag.attributes["url"]])
+        if len(reached) > MAX_COLLADA_ELEMENTS:
+            collada.fail(f"may have a scene of {MAX_COLLADA_ELEMENTS} elements; export it as one mesh")
 
 
 class Geometries:

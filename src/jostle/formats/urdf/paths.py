@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-_MAX_LENGTH = 4096  # of a path; no system allows more
+_MAX_DEPTH = 64  # folders in a filename
 
 
 class Finder:
@@ -22,7 +22,8 @@ class Finder:
 
     def find(self, filename: str) -> Path | None:
         if filename not in self._found:
-            places = self._places(filename.replace("\\", "/")) if len(filename) <= _MAX_LENGTH else ()
+            name = filename.replace("\\", "/")
+            places = self._places(name) if name.count("/") <= _MAX_DEPTH else ()
             self._found[filename] = next(filter(None, (self._inside(*place) for place in places)), None)
         return self._found[filename]
 
