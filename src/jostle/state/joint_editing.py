@@ -101,8 +101,8 @@ def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
     if (rotation := plan.rotation_a) is None:
         with np.errstate(divide="ignore"):
             rotation = frame_along((center() - anchor_a).unit())
-    joints["anchor_a"], joints["frame_a"] = map(stacked, a.to_body(anchor_a, rotation))
-    joints["anchor_b"], joints["frame_b"] = map(stacked, b.to_body(anchor_b, plan.rotation_b or rotation))
+    joints["anchor_a"], joints["frame_a"] = a.to_body(anchor_a, rotation)
+    joints["anchor_b"], joints["frame_b"] = b.to_body(anchor_b, plan.rotation_b or rotation)
     if plan.rotation_b is not None:  # start in the turn that is nearest to the limits
         turning = joints["axes"][:, RX:DISTANCE]
         joints["angles"] = np.clip(0, turning["low"], turning["high"])

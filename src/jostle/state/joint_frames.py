@@ -48,9 +48,9 @@ class Ends:
     def to_world(self, point: Vec3) -> Vec3:
         return self.position + self.rotation.rotate(point)
 
-    def to_body(self, point: Vec3, rotation: Quat) -> tuple[Vec3, Quat]:
+    def to_body(self, point: Vec3, rotation: Quat) -> tuple[Floats, Floats]:
         back = self.rotation.inverse()
-        return back.rotate(point - self.position), back * rotation
+        return stacked(back.rotate(point - self.position)), stacked(back * rotation)
 
     def velocity_at(self, point: Vec3) -> Vec3:
         return self._vector("velocity") + cross(self.spin, point - self.center)

@@ -50,7 +50,7 @@ class JointKind(Description):
         return point
 
     def _optional_point(self, name: str, value: object) -> Floats | None:
-        return self._keep(name, None) if value is None else self._point(name, value)  # type: ignore[no-any-return]
+        return self._keep(name, None) if value is None else self._point(name, value)
 
     def _frame_along(self, value: object) -> Quat:
         axis = self._keep("axis", checks.finite("axis", value, (3,), ANY), (3,))
