@@ -228,11 +228,11 @@ def test_geometry_node_takes_its_own_transform_and_children_but_not_its_parents(
     assert world_triangles(read(file)[0]).max() == 7.5
 
 
-def test_joints_and_triggers_get_one_warning(read):
+def test_triggers_get_one_warning(read):
     file = Gltf()
-    file.node(trigger=file.shape("box"), joint={"connectedNode": 1, "joint": 0})
     file.node(trigger=file.shape("box"))
-    with pytest.warns(UserWarning, match="1 joint and 2 triggers") as caught:
+    file.node(trigger=file.shape("box"))
+    with pytest.warns(UserWarning, match="2 triggers") as caught:
         assert read(file) == []
     assert len(caught) == 1
 

@@ -5,7 +5,10 @@ from pathlib import Path
 from typing import Unpack
 
 from jostle.errors import FormatError
+from jostle.formats.scene import JointSpec
+from jostle.world.joint_kinds import Generic
 from jostle.world.keywords import SettingKeywords
+from jostle.world.laws import Limit, Motor
 from jostle.world.world import World
 
 
@@ -36,4 +39,16 @@ def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> W
             world.add_body(shape, **components)
         except ValueError as error:
             raise FormatError(f"{path}: body {(components.get('name') or number)!r}: {error}") from None
+    for number, joint in enumerate(scene.joints):
+        try:
+            _add_joint(world, joint)
+        except ValueError as error:
+            raise FormatError(f"{path}: joint {(joint.components['name'] or number)!r}: {error}") from None
     return world
+
+
+def _add_joint(world: World, joint: JointSpec) -> None:
+    limits = {key: Limit(**keywords) for key, keywords in joint.limits.items()}
+    motors = {key: Motor(**keywords) for key, keywords in joint.motors.items()}
+    a, b = world.body(joint.a), None if joint.b is None else world.body(joint.b)
+    world.add_joint(Generic(limits=limits, motors=motors, **joint.frames), a, b, **joint.components)

@@ -15,6 +15,7 @@ class Node(NamedTuple):
     item: Item
     frame: Frame
     carrier: int | None  # the nearest node with a motion, itself included
+    solid: int | None = None  # the nearest with a collider
 
     @property
     def physics(self) -> Item:
@@ -65,13 +66,16 @@ class Hierarchy:
 
     def below(self, top: int, frame: Frame) -> Iterator[tuple[int, Node]]:
         """The node `top`, standing at `frame`, and its descendants."""
-        pending: list[tuple[int, Frame, int | None]] = [(top, frame, None)]
+        pending: list[tuple[int, Frame, int | None, int | None]] = [(top, frame, None, None)]
         while pending:
-            index, frame, carrier = pending.pop()
+            index, frame, carrier, solid = pending.pop()
             item = self.items[index]
             if item["extensions"][PHYSICS]["motion"]:
                 carrier = index
-            yield index, Node(item, frame, carrier)
+            if item["extensions"][PHYSICS]["collider"]:
+                solid = index
+            yield index, Node(item, frame, carrier, solid)
             pending += [
-                (child, child_frame(frame, self.items[child]), carrier) for child in self._children[index]
+                (child, child_frame(frame, self.items[child]), carrier, solid)
+                for child in self._children[index]
             ]

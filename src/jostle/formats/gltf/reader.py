@@ -1,4 +1,4 @@
-"""From a file's nodes to bodies."""
+"""From a file's nodes to bodies and joints."""
 
 import os
 import warnings
@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jostle.checks import Floats
+from jostle.constants import MAX_FILE_NODES
 from jostle.formats.gltf.document import PHYSICS, Document
 from jostle.formats.gltf.frames import ORIGIN, even_scale
 from jostle.formats.gltf.geometry import Geometries
 from jostle.formats.gltf.items import Item
+from jostle.formats.gltf.joints import limits_and_motors
 from jostle.formats.gltf.materials import filter_components, material_components
 from jostle.formats.gltf.motion import motion_components
 from jostle.formats.gltf.nodes import Hierarchy, Node
-from jostle.formats.scene import BodySpec, Scene
+from jostle.formats.scene import BodySpec, JointSpec, Scene
 from jostle.shapes import Compound, Part, Shape
 from jostle.shapes.algebra import compose, rotate
 
@@ -28,15 +30,15 @@ _OTHER_DIALECTS = (
 
 
 def read_gltf(path: str | os.PathLike[str]) -> Scene:
-    """The bodies of a .gltf or .glb file, in the order of their nodes and in the file's own axes."""
+    """The bodies and joints of a .gltf or .glb file, in the order of their nodes and the file's axes."""
     with np.errstate(all="ignore"):  # what overflows is refused, with its place, where it is used
         reader = _Reader(Document(Path(path)))
         bodies = [reader.body(index) for index in reader.colliders]
-    nodes = reader.nodes.values()
-    counts = {kind: sum(bool(node.physics[kind]) for node in nodes) for kind in ("joint", "trigger")}
-    if left_out := [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]:
-        warnings.warn(f"{path}: left out {' and '.join(left_out)}, which jostle cannot read", stacklevel=2)
-    return Scene(bodies, gravity=(0.0, -9.81, 0.0))
+        joints = reader.joints(bodies)
+    if count := sum(bool(node.physics["trigger"]) for node in reader.nodes.values()):
+        left_out = f"{count} trigger{'s' * (count > 1)}"
+        warnings.warn(f"{path}: left out {left_out}, which jostle cannot read", stacklevel=2)
+    return Scene(bodies, (0.0, -9.81, 0.0), joints)
 
 
 def _check_dialect(root: Item) -> None:
@@ -68,6 +70,7 @@ class _Reader:
         self._filters = filter_components(self._tables["collisionFilters"])
         self._geometries = Geometries(document, hierarchy)
         self._compounds: dict[Hashable, Compound] = {}
+        self._all_nodes = document.root["nodes"]
         self.nodes = hierarchy.scene()
 
         # The nodes that become bodies, in the bodies' order, each with the nodes of its colliders.
@@ -107,6 +110,37 @@ class _Reader:
                 return BodySpec(shape, components | shared | {"motion": "static"})
             has_volume = shape is not None and shape.volume > 0
         return BodySpec(shape, components | shared | motion_components(motion, frame, has_volume))
+
+    def joints(self, bodies: list[BodySpec]) -> list[JointSpec]:
+        """Each joint's own node is its frame b. A frame a that is fixed to the world adds to `bodies`."""
+        places = {index: place for place, index in enumerate(self.colliders)}
+
+        def body_of(node: Node) -> int | None:
+            index = node.solid if node.carrier is None else node.carrier
+            return None if index is None else places.get(index)
+
+        joints: list[JointSpec] = []
+        for node in self.nodes.values():
+            if not (joint := node.physics["joint"]):
+                continue
+            other = self.nodes.get(joint["connectedNode"].index_in(self._all_nodes))
+            if other is None:
+                joint["connectedNode"].fail("is a node that is not in the scene")
+            laws = limits_and_motors(joint["joint"].entry_in(self._tables["physicsJoints"]))
+            if len(joints) + len(laws) > MAX_FILE_NODES:
+                joint.fail(f"takes the scene past the limit of {MAX_FILE_NODES} joints")
+            if node.carrier == other.carrier:  # nothing could move
+                continue
+            if (a := body_of(other)) is None:
+                a = len(bodies)
+                bodies.append(BodySpec(None, {"position": other.frame.position, "motion": "static"}))
+            frames = {"anchor": other.frame.position, "rotation": other.frame.rotation}
+            frames |= {"anchor_b": node.frame.position, "rotation_b": node.frame.rotation}
+            components = {"name": node.item["name"].text(""), "collide": joint["enableCollision"].flag()}
+            for limits, motors in laws:
+                joints.append(JointSpec(a, body_of(node), frames, limits, motors, components))
+                components = components | {"name": ""}
+        return joints
 
     def _collider(self, index: int, body: Node, stretch: Floats) -> _Collider:
         node = self.nodes[index]

@@ -1,0 +1,63 @@
+"""From a joint's limits and drives to the arguments of `Generic`."""
+
+from collections import Counter
+from math import inf
+from typing import Any
+
+from jostle.formats.gltf.items import Item
+
+_NAMES = {"linear": ("x", "y", "z"), "angular": ("rx", "ry", "rz")}
+
+Laws = dict[str, dict[str, Any]]  # by key of `Generic`: the keywords of a `Limit`, or of a `Motor`
+
+
+def limits_and_motors(description: Item) -> list[tuple[Laws, Laws]]:
+    """One pair for each joint that it takes: a joint has room for one limit and one motor a coordinate."""
+    joints: list[tuple[Laws, Laws]] = [({}, {})]
+    taken: Counter[tuple[int, str]] = Counter()
+    limits = [entry for item in description["limits"] for entry in _limits(item)]
+    motors = [entry for item in description["drives"] for entry in _motors(item)]
+    for side, entries in enumerate((limits, motors)):
+        for key, keywords in entries:
+            coordinate = side, key if " " not in key else "swing" if "r" in key else "distance"
+            if taken[coordinate] == len(joints):
+                joints.append(({}, {}))
+            joints[taken[coordinate]][side][key] = keywords
+            taken[coordinate] += 1
+    return joints
+
+
+def _axis(item: Item, kind: str) -> str:
+    if item.count() > 2:
+        item.expect("0, 1 or 2")
+    return _NAMES[kind][item.count()]
+
+
+def _limits(limit: Item) -> list[tuple[str, dict[str, Any]]]:
+    kinds = [kind for kind in _NAMES if len(limit[f"{kind}Axes"])]
+    if len(kinds) != 1:
+        limit.fail("must list either linearAxes or angularAxes")
+    axes = sorted({_axis(axis, kinds[0]) for axis in limit[f"{kinds[0]}Axes"]})
+    low = limit["min"].number() if limit["min"] else -inf
+    high = limit["max"].number() if limit["max"] else inf
+    if low > high:
+        limit.fail(f"has a min of {low:g}, above its max of {high:g}")
+    if limit["stiffness"]:
+        spring = {"stiffness": limit["stiffness"].number(low=0), "damping": limit["damping"].number(0, low=0)}
+        return [(" ".join(axes), {"low": low, "high": high, **spring})]
+    if len(axes) > 1 and high == 0:
+        return [(axis, {"low": 0.0, "high": 0.0}) for axis in axes]
+    return [(" ".join(axes), {"low": low, "high": high})]
+
+
+def _motors(drive: Item) -> list[tuple[str, dict[str, Any]]]:
+    axis = _axis(drive["axis"], drive["type"].word(_NAMES))
+    keywords = {
+        "acceleration": drive["mode"].word(("force", "acceleration")) == "acceleration",
+        "target": drive["positionTarget"].number(0),
+        "velocity": drive["velocityTarget"].number(0),
+        "stiffness": drive["stiffness"].number(0, low=0),
+        "damping": drive["damping"].number(0, low=0),
+        "max_force": drive["maxForce"].number(low=0) if drive["maxForce"] else inf,
+    }
+    return [(axis, keywords)]
