@@ -51,6 +51,7 @@ ENDLESS = 1e15  # m; how far a plane reaches. Its square fits a float32
 MAX_TREE_DEPTH = 48
 SLOP = 1e-4  # m; differences of distance that do not matter
 CONVERGENCE = 1e-9  # of the smaller shape's size: where GJK and EPA stop. Normals are good to its square root
+MAX_SMALL_HULL = 40  # vertices, a multiple of 8; up to here separating axes are faster than GJK
 MAX_GJK_STEPS = 48
 MAX_EPA_VERTICES = 62  # they are the bits of an integer
 MAX_FACE_CORNERS = 64  # a hull's face with more is thinned out for clipping

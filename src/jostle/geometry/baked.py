@@ -22,17 +22,28 @@ OVERRIDABLE = (
 )  # fmt: skip
 
 
-class Corners(Record):
-    """Eight vertices of a hull, from its `middle`. The last block repeats the last vertex."""
+class Corner(Record, padding=4):
+    """A vertex of a hull, from its `middle`."""
 
-    points: Lanes[Vec3]
+    point: Vec3
 
 
-class Planes(Record):
-    """Eight faces of a hull: normal · (x − middle) = offset. The last block repeats the last face."""
+class Plane(Record):
+    """A face of a hull: normal · (x − middle) = offset."""
 
-    normals: Lanes[Vec3]
-    offsets: Lanes[float]
+    normal: Vec3
+    offset: float
+
+
+class Edge(Record):
+    """Of a hull, from its `middle`."""
+
+    tail: Vec3
+    left: Vec3  # the normals of the faces on each side, seen from outside
+    right: Vec3
+    direction: Vec3  # to the head
+    first: int  # the vertices at its tail and head
+    second: int
 
 
 class Triangle(Record):
@@ -75,11 +86,13 @@ class Geometry(Record):
     middle: Vec3  # of a convex shape: its center of mass
     spread: float  # from there to the core's farthest point
     vertices: Array[Point]  # HULL, MESH
-    corners: Array[Corners]  # HULL
-    planes: Array[Planes]
+    corners: Array[Lanes[Corner]]  # HULL; the last block repeats the last item
+    planes: Array[Lanes[Plane]]
     normals: Array[Point]
     face_starts: Array[int]  # face i has face_vertices[face_starts[i] : face_starts[i + 1]]
     face_vertices: Array[int]  # counter-clockwise from outside
+    edges: Array[Edge]  # only of a small hull
+    edge_ends: Array[Long]  # for each edge, the bits of its two vertices
 
     is_ground: bool  # it is, or holds, triangles or a plane
     surface: Ref["Geometry"]  # what rays hit: itself, unless it stands in for a mesh on a dynamic body

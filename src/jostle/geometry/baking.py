@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import COMBINE_MODES, ENDLESS
+from jostle.constants import COMBINE_MODES, ENDLESS, MAX_SMALL_HULL
 from jostle.geometry.baked import (
     BOX,
     COMPOUND,
@@ -18,6 +18,7 @@ from jostle.geometry.baked import (
     NOTHING,
     OVERRIDABLE,
     ROUND,
+    Edge,
     Geometry,
     Triangle,
 )
@@ -39,6 +40,7 @@ from jostle.shapes import (
     Sphere,
 )
 from jostle.shapes.algebra import dot
+from jostle.shapes.hull import Polytope
 from jostle.shapes.mass import body_masses
 
 _NOTHING = Geometry(kind=NOTHING)
@@ -142,7 +144,26 @@ def _hull(shape: Hull) -> Geometry:
     hull.normals.adopt(np.ascontiguousarray(polytope.normals))
     hull.face_starts.adopt(polytope.face_starts.astype(np.int32))
     hull.face_vertices.adopt(polytope.face_vertices.astype(np.int32))
+    if len(spokes) <= MAX_SMALL_HULL:
+        _add_edges(hull, polytope, spokes)
     return hull
+
+
+def _add_edges(hull: Geometry, polytope: Polytope, spokes: Floats) -> None:
+    starts, tails = polytope.face_starts, polytope.face_vertices
+    heads = np.roll(tails, -1)
+    heads[starts[1:] - 1] = tails[starts[:-1]]
+    face_left_of = np.full((len(spokes), len(spokes)), -1)
+    face_left_of[tails, heads] = np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
+    first, second = tails[tails < heads], heads[tails < heads]
+    if (face_left_of[heads, tails] < 0).any() or len(first) > 3 * MAX_SMALL_HULL:
+        return  # nearly flat faces were merged unevenly
+    edges = np.zeros(len(first), Edge.dtype())
+    edges["tail"], edges["direction"] = spokes[first], spokes[second] - spokes[first]
+    edges["left"], edges["right"] = polytope.normals[face_left_of[[first, second], [second, first]]]
+    edges["first"], edges["second"] = first, second
+    hull.edges.adopt(edges)
+    hull.edge_ends.adopt(1 << first | 1 << second)
 
 
 def _plant(tree: Tree, low: Floats, high: Floats) -> None:

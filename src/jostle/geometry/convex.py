@@ -175,7 +175,7 @@ def rough_extent(geometry: Geometry, direction: Vec3) -> float:
         return dot(geometry.half, abs(direction), geometry.radius)
     highest = splat(-FAR)
     for block in range(len(geometry.corners)):
-        highest = maximum(dot(geometry.corners[block].points, direction), highest)
+        highest = maximum(dot(geometry.corners[block].point, direction), highest)
     return dot(geometry.middle, direction, largest_lane(highest))
 
 
@@ -183,5 +183,5 @@ def rough_extent(geometry: Geometry, direction: Vec3) -> float:
 def farthest_vertex(hull: Geometry, direction: Vec3) -> int:
     highest = Highest.start()
     for block in range(len(hull.corners)):
-        highest = highest.offer(dot(hull.corners[block].points, direction), block)
+        highest = highest.offer(dot(hull.corners[block].point, direction), block)
     return highest.index(len(hull.vertices))

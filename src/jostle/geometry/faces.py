@@ -51,8 +51,8 @@ def _hull_face(hull: Geometry, direction: Vec3) -> int:
     highest = Highest.start()
     for block in range(len(hull.planes)):
         planes = hull.planes[block]
-        around = dot(planes.normals, vertex, ON_PLANE * hull.spread) >= planes.offsets
-        highest = highest.offer(select(around, dot(planes.normals, direction), -FAR), block)
+        around = dot(planes.normal, vertex, ON_PLANE * hull.spread) >= planes.offset
+        highest = highest.offer(select(around, dot(planes.normal, direction), -FAR), block)
     return highest.index(len(hull.normals))
 
 

@@ -1,14 +1,13 @@
 """The gap between two convex shapes, or their overlap."""
 
 from jostle.constants import FAR, SLOP
+from jostle.geometry.axes import hull_to_hull, hull_to_triangle, is_small_hull, suits
 from jostle.geometry.baked import BOX
 from jostle.geometry.convex import TRIANGLE, Convex, smaller_size
 from jostle.geometry.epa import depth
-from jostle.geometry.gjk import Difference, Separation, distance, on_edge
+from jostle.geometry.gjk import Difference, Separation, distance
 from jostle.native import (
     UNIT_AXES,
-    ZERO,
-    Mat3,
     Vec3,
     cross,
     dot,
@@ -72,31 +71,25 @@ def over_face(a: Convex, b: Convex) -> tuple[Separation, int]:
         return _over_triangle(a, b)
     if b.kind == BOX:
         return _over_box(a, b)
-    return Separation(_between(a.middle, b.middle), double(-FAR), a.middle), BESIDE
-
-
-def _between(start: Vec3, end: Vec3) -> Vec3:
-    way = (end - start).unit()
-    return select(dot(way, way) > 0, way, Vec3(0.0, 0.0, 1.0))
-
-
-def _toward_rim(point: Vec3, corners: Mat3) -> Vec3:
-    """The direction from a point to the nearest place on a triangle's edges."""
-    a, b, c = (corner - point for corner in corners)
-    nearest, *others = (on_edge(*edge)[0] for edge in ((a, b), (b, c), (c, a)))
-    for other in others:
-        nearest = select(dot(other, other) < dot(nearest, nearest), other, nearest)
-    return _between(ZERO, nearest)
+    apart = (b.middle - a.middle).unit()
+    normal = select(dot(apart, apart) > 0, apart, Vec3(0.0, 0.0, 1.0))
+    return Separation(normal, double(-FAR), a.middle), BESIDE
 
 
 @kernel
 def refine(a: Convex, b: Convex, face: Separation, limit: float, tolerance: float) -> Separation:
     """`separate`, for when `over_face` was not exact."""
-    simplex, radii = local(Difference), a.radius + b.radius
-    guess = _toward_rim(a.middle, b.corners) if b.kind == TRIANGLE else face.normal
-    cores = distance(a, b, guess, limit + radii, simplex)
-    if cores.gap == 0:
-        cores = depth(a, b, cores, simplex)
+    cores, certain, radii = face, False, a.radius + b.radius
+    if is_small_hull(a) and suits(a, b):
+        if b.kind == TRIANGLE:
+            cores, certain = hull_to_triangle(a, b, face, limit)
+        elif is_small_hull(b):
+            cores, certain = hull_to_hull(a, b, face, limit)
+    if not certain:
+        simplex = local(Difference)
+        cores = distance(a, b, face.normal, limit + radii, simplex)
+        if cores.gap == 0:
+            cores = depth(a, b, cores, simplex)
     gap = cores.gap - radii
     return Separation(select(face.gap >= gap - tolerance, face.normal, cores.normal), gap, cores.point)
 

@@ -139,12 +139,16 @@ def _absorb(encounter: Encounter, shape: Convex, patch: Patch) -> None:
     """Add the points at which a hidden piece holds the mover along the patch's normal."""
     mover, normal, count = encounter.flight.now.shape, patch.normal, patch.count
     face = facing(shape, -normal)
-    patch.is_uneven |= -dot(face.normal, normal) < 1 - 1e-6
-    overlap_faces(mover, shape, facing(mover, normal), face, patch)
-    if patch.count == count and -dot(face.normal, normal) < FACE_COSINE:  # an edge or a corner, as of a rail
+    is_level = -dot(face.normal, normal) > 1 - 1e-6
+    found = Separation(normal, double(FAR), normal)
+    if not is_level:
         found = separate(mover, shape, patch.limit, double(0.0))
-        if found.gap <= patch.limit and dot(found.normal, normal) > FACE_COSINE:
-            patch.add(found.point.plus(normal, mover.radius), found.gap)
+        if found.gap > patch.limit:
+            return
+        patch.is_uneven = True
+    overlap_faces(mover, shape, facing(mover, normal), face, patch)
+    if patch.count == count and dot(found.normal, normal) > FACE_COSINE:  # an edge or a corner, as of a rail
+        patch.add(found.point.plus(normal, mover.radius), found.gap)
 
 
 @kernel
