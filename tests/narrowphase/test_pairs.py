@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 from solids import Solid, gap_along, random_shape, widest_gap
 
@@ -181,3 +182,22 @@ def test_parts_have_their_own_filters_and_triggers():
     world.add_body(Compound([Part(Sphere(0.5), (x, 0, 0.5), **own) for x, own in enumerate(choices)]))
     contacts = contacts_of(world)
     assert sorted(zip(contacts.part_a, contacts.part_b, strict=True)) == [(0, 0), (0, 3)]
+
+
+def test_many_small_hulls_at_mixed_scales_have_the_depth_that_qhull_finds():
+    rng, count = np.random.default_rng(3), 150
+    world, expected = jostle.World(gravity=(0, 0, 0)), []
+    for i in range(count):
+        clouds = [
+            rng.integers(-2, 3, (12, 3)) / 4 if i % 2 else rng.normal(size=(12, 3)) / 3 for _ in range(2)
+        ]
+        scales, turns = rng.uniform(0.5, 2, 2), Rotation.random(2, rng=rng) if i % 3 else Rotation.identity(2)
+        places = np.array([np.zeros(3), rng.normal(size=3) * 0.4])
+        a, b = (turns[k].apply(clouds[k]) * scales[k] + places[k] for k in range(2))
+        expected.append(-ConvexHull((a[:, None] - b).reshape(-1, 3)).equations[:, 3].max())
+        world.add_bodies(list(map(Hull, clouds)), position=places + 20 * i, rotation=turns, scale=scales)
+    contacts, found = contacts_of(world), np.full(count, -np.inf)
+    found[contacts.a // 2] = contacts.depths.max(axis=1)
+    overlapping = np.array(expected) > 0
+    assert overlapping.sum() > count / 2 and (found[~overlapping] <= 0).all()
+    assert found[overlapping] == pytest.approx(np.array(expected)[overlapping], abs=SLOP)

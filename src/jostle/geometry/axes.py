@@ -1,7 +1,7 @@
 """The separating axis test, for a small hull against another or against a triangle.
 
-It tries eight axes at a time, so it is several times as fast as GJK. The axis is chosen in float32 and then
-worked out in float64. Where the answer is not certain, it says so, and GJK takes over.
+It tries eight axes at a time, where each step of GJK has to wait for the last. The axis is chosen in float32
+and then worked out in float64. Where the answer is not certain, it says so, and GJK takes over.
 """
 
 from typing import Annotated
@@ -52,6 +52,9 @@ class Cloud(Record):
         self.count = len(hull.vertices)
         for block in range(len(hull.corners)):
             self.blocks[block].point = pose.apply(hull.corners[block].point)
+
+    def point(self, index: int) -> Vec3:
+        return lane(self.blocks[index >> 3], index & 7).point
 
     def set(self, *points: Vec3) -> None:
         self.count = len(points)
@@ -125,7 +128,7 @@ def _best_face(hull: Geometry, cloud: Cloud) -> tuple[float, int]:
     for block in range(len(hull.planes)):
         normals, lowest = hull.planes[block].normal, splat(FAR)
         for i in range(cloud.count):
-            lowest = minimum(dot(normals, lane(cloud.blocks[i >> 3], i & 7).point), lowest)
+            lowest = minimum(dot(normals, cloud.point(i)), lowest)
         highest = highest.offer(lowest - hull.planes[block].offset, block)
     return largest_lane(highest.scores), highest.index(len(hull.normals))
 
@@ -236,7 +239,8 @@ def hull_to_hull(a: Convex, b: Convex, guess: Separation, limit: float) -> tuple
     for i in range(other.count):
         edge = of_b.edges[other.edges[i]]
         left, right = turn.apply(edge.left), turn.apply(edge.right)
-        rivals.edges[i].set(into_a.apply(edge.tail), turn.apply(edge.direction), left, right)
+        tail = cloud_b.point(edge.first)
+        rivals.edges[i].set(tail, cloud_b.point(edge.second) - tail, left, right)
     width, index, rival = _best_edges(of_a, own, rivals)
     if width * a.scale > limit:
         return Separation(guess.normal, width * a.scale, guess.point), True

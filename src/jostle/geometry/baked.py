@@ -41,9 +41,12 @@ class Edge(Record):
     tail: Vec3
     left: Vec3  # the normals of the faces on each side, seen from outside
     right: Vec3
-    direction: Vec3  # to the head
     first: int  # the vertices at its tail and head
     second: int
+
+
+class CacheLine(Record, padding=64):
+    start: int
 
 
 class Triangle(Record):
@@ -93,6 +96,7 @@ class Geometry(Record):
     face_vertices: Array[int]  # counter-clockwise from outside
     edges: Array[Edge]  # only of a small hull
     edge_ends: Array[Long]  # for each edge, the bits of its two vertices
+    memory: Array[CacheLine]  # holds all those arrays of a hull
 
     is_ground: bool  # it is, or holds, triangles or a plane
     surface: Ref["Geometry"]  # what rays hit: itself, unless it stands in for a mesh on a dynamic body

@@ -18,6 +18,7 @@ from jostle.geometry.baked import (
     NOTHING,
     OVERRIDABLE,
     ROUND,
+    CacheLine,
     Edge,
     Geometry,
     Triangle,
@@ -120,17 +121,14 @@ def _boxes(low: Floats, high: Floats) -> Any:
 
 def _around(kind: int, vertices: Floats) -> Geometry:
     bounds = _boxes(vertices.min(axis=0), vertices.max(axis=0))
-    geometry = Geometry(kind=kind, bounds=bounds, reach=_farthest(vertices))
-    geometry.vertices.adopt(np.ascontiguousarray(vertices))
-    return geometry
+    return Geometry(kind=kind, bounds=bounds, reach=_farthest(vertices))
 
 
-def _in_lanes(rows: Floats, target: Any) -> None:
-    """Fill an array of blocks, each with eight rows side by side."""
+def _in_lanes(rows: Floats) -> Any:
+    """Blocks of eight rows side by side."""
     blocks = -(-len(rows) // LANES)
     padded = rows.take(np.arange(blocks * LANES), axis=0, mode="clip")
-    target.resize(blocks)
-    target.view.view(np.float32)[:] = padded.reshape(blocks, LANES, -1).swapaxes(1, 2).ravel()
+    return padded.reshape(blocks, LANES, -1).swapaxes(1, 2).astype(np.float32)
 
 
 def _hull(shape: Hull) -> Geometry:
@@ -139,17 +137,27 @@ def _hull(shape: Hull) -> Geometry:
     spokes, heights = polytope.vertices - middle, polytope.offsets - dot(polytope.normals, middle)
     hull = _around(HULL, polytope.vertices)
     hull.middle, hull.spread, hull.thickness = middle, _farthest(spokes), max(heights.min(), 0)
-    _in_lanes(spokes, hull.corners)
-    _in_lanes(np.column_stack([polytope.normals, heights]), hull.planes)
-    hull.normals.adopt(np.ascontiguousarray(polytope.normals))
-    hull.face_starts.adopt(polytope.face_starts.astype(np.int32))
-    hull.face_vertices.adopt(polytope.face_vertices.astype(np.int32))
-    if len(spokes) <= MAX_SMALL_HULL:
-        _add_edges(hull, polytope, spokes)
+    arrays = {
+        "corners": _in_lanes(spokes),
+        "planes": _in_lanes(np.column_stack([polytope.normals, heights])),
+        **(_edges(polytope, spokes) if len(spokes) <= MAX_SMALL_HULL else {}),
+        "vertices": polytope.vertices,
+        "normals": polytope.normals,
+        "face_starts": polytope.face_starts.astype(np.int32),
+        "face_vertices": polytope.face_vertices.astype(np.int32),
+    }
+    # One block of memory, which the narrowphase can fetch ahead of its use.
+    hull.memory.resize(sum(array.nbytes for array in arrays.values()) // CacheLine.dtype().itemsize + 1)
+    memory, start = hull.memory.view.view(np.uint8), 0
+    for name, array in arrays.items():
+        target, piece = getattr(hull, name), memory[start : start + array.nbytes]
+        piece[:] = np.frombuffer(array.tobytes(), np.uint8)
+        target.adopt(piece.view(target.view.dtype).reshape(-1, *target.view.shape[1:]))
+        start += array.nbytes
     return hull
 
 
-def _add_edges(hull: Geometry, polytope: Polytope, spokes: Floats) -> None:
+def _edges(polytope: Polytope, spokes: Floats) -> dict[str, Any]:
     starts, tails = polytope.face_starts, polytope.face_vertices
     heads = np.roll(tails, -1)
     heads[starts[1:] - 1] = tails[starts[:-1]]
@@ -157,13 +165,11 @@ def _add_edges(hull: Geometry, polytope: Polytope, spokes: Floats) -> None:
     face_left_of[tails, heads] = np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
     first, second = tails[tails < heads], heads[tails < heads]
     if (face_left_of[heads, tails] < 0).any() or len(first) > 3 * MAX_SMALL_HULL:
-        return  # nearly flat faces were merged unevenly
+        return {}  # nearly flat faces were merged unevenly
     edges = np.zeros(len(first), Edge.dtype())
-    edges["tail"], edges["direction"] = spokes[first], spokes[second] - spokes[first]
+    edges["tail"], edges["first"], edges["second"] = spokes[first], first, second
     edges["left"], edges["right"] = polytope.normals[face_left_of[[first, second], [second, first]]]
-    edges["first"], edges["second"] = first, second
-    hull.edges.adopt(edges)
-    hull.edge_ends.adopt(1 << first | 1 << second)
+    return {"edges": edges, "edge_ends": 1 << first | 1 << second}
 
 
 def _plant(tree: Tree, low: Floats, high: Floats) -> None:
@@ -181,6 +187,7 @@ def _mesh(shape: Mesh | HeightField) -> Geometry:
     vertices, faces = shape._surface
     mesh = _around(MESH, vertices)
     mesh.is_ground = True
+    mesh.vertices.adopt(np.ascontiguousarray(vertices))
     rows = np.empty((len(faces), 4), np.int32)
     rows[:, :3], rows[:, 3] = faces, shape._face_index
     mesh.triangles.adopt(rows.view(Triangle.dtype()).ravel())

@@ -25,6 +25,7 @@ from jostle.native import (
     largest_lane,
     maximum,
     minimum,
+    prefetch,
     select,
     sign,
     single,
@@ -166,6 +167,13 @@ class Highest:
         """Among `count` items, where the last block repeats the last one."""
         winner = trailing_zeros(lane_bits(self.scores == largest_lane(self.scores))) % LANES
         return minimum(lane_value(self.places, winner), count - 1)
+
+
+@kernel
+def fetch_ahead(geometry: Geometry) -> None:
+    """A thousand hulls do not fit the cache, and their arrays would otherwise arrive one after another."""
+    for line in range(len(geometry.memory) if len(geometry.edges) else 0):
+        prefetch(geometry.memory[line])
 
 
 @kernel

@@ -29,7 +29,7 @@ from jostle.native.lanes import (
     splat,
 )
 from jostle.native.layout import Byte, Double, Lanes, Long, Point, Ref, Word
-from jostle.native.memory import address_of, copy_record, local, local_array, zero_record
+from jostle.native.memory import address_of, copy_record, local, local_array, prefetch, zero_record
 from jostle.native.records import Array, Record
 from jostle.native.threads import Team, clock, parallel
 from jostle.native.trigonometry import atan2, sin_cos
@@ -102,6 +102,7 @@ __all__ = [
     "minimum",
     "negate",
     "parallel",
+    "prefetch",
     "reciprocal",
     "scatter",
     "select",

@@ -9,7 +9,21 @@ from llvmlite import ir
 
 from jostle.native.layout import Growable, Inline, Layout, Number, Pointer, Struct, Vector, Wide, layout_of
 from jostle.native.records import CACHE_LINE, Array
-from jostle.native.values import BOOL, F32, F64, I8, I32, I64, LANES, POINTER, Value, convert, select, trace
+from jostle.native.values import (
+    BOOL,
+    F32,
+    F64,
+    I8,
+    I32,
+    I64,
+    LANES,
+    POINTER,
+    Value,
+    convert,
+    intrinsic,
+    select,
+    trace,
+)
 
 T = TypeVar("T")
 BOUNDS_CHECKS = os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0"
@@ -221,6 +235,11 @@ def zero_record(record: Any) -> None:
     to, size = _bytes_of(record)
     fill = trace.builder.module.declare_intrinsic("llvm.memset", [POINTER, I64])
     trace.builder.call(fill, [to, I8(0), size, BOOL(0)])
+
+
+def prefetch(record: Any) -> None:
+    """Ask for the cache line at which a record starts, without waiting for it."""
+    intrinsic("llvm.prefetch.p0", ir.VoidType(), record._place.pointer.code, I32(0), I32(3), I32(1))
 
 
 def address_of(record: Any) -> int:

@@ -4,7 +4,7 @@ from jostle.collision.collider import SLEEPING_TREE, Collider
 from jostle.constants import FAR, SHORT_TRAVEL
 from jostle.geometry.baked import COMPOUND, MESH
 from jostle.geometry.bounds import NOWHERE, Bounds
-from jostle.geometry.convex import Convex, Pose, rough_extent
+from jostle.geometry.convex import Convex, Pose, fetch_ahead, rough_extent
 from jostle.geometry.patch import Patch
 from jostle.geometry.separation import separate
 from jostle.native import Vec3, copy_record, double, kernel, local, select, single
@@ -157,6 +157,8 @@ def collide_general(work: Narrowphase, start: int, stop: int) -> None:
         pair.first, pair.count, encounter.travel_of_bodies = index, 0, _travel(a, b, work.dt)
         if max(a.kind, b.kind) < MESH and _plainly_apart(a, b, work.margin + encounter.travel_of_bodies):
             continue
+        fetch_ahead(a.geometry)
+        fetch_ahead(b.geometry)
         encounter.pair, encounter.swapped, encounter.first = pair, _rank(a) > _rank(b), -1
         encounter.mover.begin(b if encounter.swapped else a)
         encounter.target.begin(a if encounter.swapped else b)
