@@ -8,7 +8,7 @@ import numpy as np
 from jostle.checks import Floats, Ints
 from jostle.constants import MAX_GAIN
 from jostle.geometry.joint_axes import DISTANCE, RX
-from jostle.native import IDENTITY, Quat, Vec3, select
+from jostle.native import IDENTITY, Quat, Vec3
 from jostle.shapes.algebra import stacked, vector
 from jostle.state.component import Column, component, encoded
 from jostle.state.draft import require
@@ -54,9 +54,10 @@ class Plan:
 
 
 def frame_along(direction: Vec3) -> Quat:
-    """A rotation that takes Z to a unit vector. Zero gives no rotation."""
-    x, y, z = direction
-    return select(z >= 0, Quat(-y, x, 0 * x, 1 + z), Quat(1 - z, 0 * x, x, -y)).unit()
+    """A rotation that takes Z to a direction: the shortest from +Z or from −Z. Zero gives no rotation."""
+    (x, y, z), length = direction, direction.length()
+    up, down, far = 1.0 * (z >= 0), 1.0 * (z < 0), length + abs(z) + (length == 0)
+    return Quat(down * far - up * y, up * x, down * x, up * far - down * y).unit()
 
 
 def add(
@@ -99,8 +100,7 @@ def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
     anchor_a = center() if plan.anchor_a is None else vector(plan.anchor_a)
     anchor_b = anchor_a if plan.anchor_b is None else vector(plan.anchor_b)
     if (rotation := plan.rotation_a) is None:
-        with np.errstate(divide="ignore"):
-            rotation = frame_along((center() - anchor_a).unit())
+        rotation = frame_along(center() - anchor_a)
     joints["anchor_a"], joints["frame_a"] = a.to_body(anchor_a, rotation)
     joints["anchor_b"], joints["frame_b"] = b.to_body(anchor_b, plan.rotation_b or rotation)
     if plan.rotation_b is not None:  # start in the turn that is nearest to the limits

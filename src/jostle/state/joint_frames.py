@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.checks import Floats, Ints
 from jostle.geometry.joint_axes import AXES, coordinate, is_linear
-from jostle.native import Quat, Vec3, cross, dot
+from jostle.native import IDENTITY, ZERO, Quat, Vec3, cross, dot
 from jostle.shapes.algebra import quaternion, stacked, vector
 from jostle.state.body import DYNAMIC
 from jostle.state.component import Column
@@ -21,7 +21,9 @@ class Ends:
     def __init__(self, bodies: Entities, rows: Ints) -> None:
         self._view, self._rows, self._world = bodies.view, rows, rows < 0
         self._any_world = np.count_nonzero(self._world)
-        self.position, self.rotation = self._vector("position"), quaternion(self._column("rotation")).unit()
+        self.position, rotation = self._vector("position"), self._column("rotation")
+        self._turned = np.count_nonzero(rotation != _OF_THE_WORLD["rotation"])  # most are not, when joined
+        self.rotation = quaternion(rotation).unit() if self._turned else quaternion(rotation)
 
     def _column(self, name: str) -> Column:
         column: Column = self._view[name][self._rows]
@@ -49,8 +51,11 @@ class Ends:
         return self.position + self.rotation.rotate(point)
 
     def to_body(self, point: Vec3, rotation: Quat) -> tuple[Floats, Floats]:
-        back = self.rotation.inverse()
-        return stacked(back.rotate(point - self.position)), stacked(back * rotation)
+        point -= self.position
+        if self._turned:
+            back = self.rotation.inverse()
+            point, rotation = back.rotate(point), back * rotation
+        return stacked(point), stacked(rotation)
 
     def velocity_at(self, point: Vec3) -> Vec3:
         return self._vector("velocity") + cross(self.spin, point - self.center)
@@ -61,15 +66,23 @@ class Frames:
 
     def __init__(self, bodies: Entities, joints: Column) -> None:
         self._joints, self.a, self.b = joints, Ends(bodies, joints["a"]), Ends(bodies, joints["b"])
-        self.anchor_a = self.a.to_world(vector(joints["anchor_a"]))
-        self.anchor_b = self.b.to_world(vector(joints["anchor_b"]))
         self.frame_b = (self.b.rotation * quaternion(joints["frame_b"])).unit()
+
+    @cached_property
+    def anchor_a(self) -> Vec3:
+        return self.a.to_world(vector(self._joints["anchor_a"]))
+
+    @cached_property
+    def anchor_b(self) -> Vec3:
+        return self.b.to_world(vector(self._joints["anchor_b"]))
 
     def coordinate(self, axis: int) -> tuple[Floats, Vec3]:
         """One of the eight coordinates of every joint, and its gradient in world axes."""
         joints, back = self._joints, self.frame_b.inverse()
-        offset = back.rotate(self.anchor_a - self.anchor_b)
-        rotation = back * (self.a.rotation * quaternion(joints["frame_a"]))
+        if is_linear(axis):
+            offset, rotation = back.rotate(self.anchor_a - self.anchor_b), IDENTITY
+        else:
+            offset, rotation = ZERO, back * (self.a.rotation * quaternion(joints["frame_a"]))
         known = (vector(joints[name]) for name in ("angles", "distance_axes", "swing_axes"))
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # in values that are not selected
             value, gradient = coordinate(axis, offset, rotation, *known)

@@ -56,7 +56,7 @@ class JointKind(Description):
         axis = self._keep("axis", checks.finite("axis", value, (3,), ANY), (3,))
         largest = np.abs(axis).max(axis=-1, keepdims=True)
         checks.require("axis", axis, largest > 0, "a direction other than zero", (3,))
-        return frame_along(vector(axis / largest).unit())
+        return frame_along(vector(axis / largest))
 
     def _limits(self, name: str, limits: Limits, attribute: bool = True) -> dict[str, Any]:
         return limit_law(name, self._keep(name, checked_limits(name, limits), (2,), attribute))
