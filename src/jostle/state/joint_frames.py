@@ -55,7 +55,7 @@ class Ends:
         if self._turned:
             back = self.rotation.inverse()
             point, rotation = back.rotate(point), back * rotation
-        return stacked(point), stacked(rotation)
+        return stacked(point) + 0.0, stacked(rotation) + 0.0  # no −0, so that both ways give the same bits
 
     def velocity_at(self, point: Vec3) -> Vec3:
         return self._vector("velocity") + cross(self.spin, point - self.center)

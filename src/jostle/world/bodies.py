@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import reprlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,7 +16,7 @@ from jostle.state.body import BODY_COMPONENTS
 from jostle.state.component import Column, Component
 from jostle.state.kinematics import Kinematics, pose_matrix
 from jostle.world.attributes import Property, brief
-from jostle.world.handles import Handle
+from jostle.world.handles import Handle, Several
 from jostle.world.keywords import BodyChanges
 
 if TYPE_CHECKING:
@@ -221,34 +219,11 @@ class Body(_BodyHandle[float, int, bool, str, Shape | None]):
         )
 
 
-class Bodies(_BodyHandle[Reals, NDArray[np.integer[Any]], NDArray[np.bool_], Column, NDArray[np.object_]]):
+class Bodies(
+    Several[Body],
+    _BodyHandle[Reals, NDArray[np.integer[Any]], NDArray[np.bool_], Column, NDArray[np.object_]],
+):
     """A fixed list of a world's bodies. Each component is a property with a row a body."""
 
     __slots__ = ()
-
-    @property
-    def ids(self) -> Ints:
-        """The bodies' numbers."""
-        return checks.frozen(self._selection.ids)
-
-    def __len__(self) -> int:
-        return len(self._selection.ids)
-
-    def __iter__(self) -> Iterator[Body]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __contains__(self, body: object) -> bool:
-        mine = self._selection
-        return isinstance(body, Body) and body._selection.table is mine.table and body.id in mine.ids
-
-    @overload
-    def __getitem__(self, index: int | np.integer[Any]) -> Body: ...
-    @overload
-    def __getitem__(self, index: slice | Column | list[int] | list[bool]) -> Bodies: ...
-    def __getitem__(self, index: Any) -> Body | Bodies:
-        """One body by its place in the list, or several by a slice, a mask or an array of places."""
-        selection, lone = self._part(index)
-        return Body._one(selection) if lone else Bodies._many(selection)
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} Bodies: ids {reprlib.repr(self._selection.ids[:7].tolist())}>"
+    _item = Body

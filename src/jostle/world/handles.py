@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import reprlib
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
@@ -132,3 +133,42 @@ class Handle(Strict):
 
     def __hash__(self) -> int:
         return hash((id(self._selection.table), self._selection.ids.tobytes()))
+
+
+One = TypeVar("One", bound=Handle)
+
+
+class Several(Handle, Generic[One]):
+    """A handle to a fixed list of entities."""
+
+    __slots__ = ()
+    _item: type[One]
+
+    @property
+    def ids(self) -> Ints:
+        """Their numbers."""
+        return checks.frozen(self._selection.ids)
+
+    def __len__(self) -> int:
+        return len(self._selection.ids)
+
+    def __iter__(self) -> Iterator[One]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, item: object) -> bool:
+        mine = self._selection
+        if not isinstance(item, self._item):
+            return False
+        return item._selection.table is mine.table and item._selection.ids[0] in mine.ids
+
+    @overload
+    def __getitem__(self, index: int | np.integer[Any]) -> One: ...
+    @overload
+    def __getitem__(self, index: slice | Column | list[int] | list[bool]) -> Self: ...
+    def __getitem__(self, index: Any) -> One | Self:
+        """One by its place in the list, or several by a slice, a mask or an array of places."""
+        selection, lone = self._part(index)
+        return self._item._one(selection) if lone else self._many(selection)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} {type(self).__name__}: ids {reprlib.repr(self._selection.ids[:7].tolist())}>"

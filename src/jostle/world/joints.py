@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import reprlib
-from collections.abc import Iterator
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,7 +19,7 @@ from jostle.state.joint_editing import RESISTANCES, main_axes
 from jostle.state.joint_frames import Frames
 from jostle.world.attributes import Property
 from jostle.world.bodies import Body, Flag, Real, Reals, Text
-from jostle.world.handles import Handle, Selection
+from jostle.world.handles import Handle, Selection, Several
 from jostle.world.laws import (
     MOTOR_RULES,
     NO_MOTOR_LAW,
@@ -293,15 +291,11 @@ class Joint(_JointHandle[float, bool, str, Motor | None]):
         return f"<Joint {self.id}{name}: {self.kind} from body {self.a.id} to {other}>"
 
 
-class Joints(_JointHandle[Reals, NDArray[np.bool_], Column, NDArray[np.object_]]):
+class Joints(Several[Joint], _JointHandle[Reals, NDArray[np.bool_], Column, NDArray[np.object_]]):
     """A fixed list of a world's joints. Each property has a row a joint."""
 
     __slots__ = ()
-
-    @property
-    def ids(self) -> Ints:
-        """The joints' numbers."""
-        return checks.frozen(self._selection.ids)
+    _item = Joint
 
     @property
     def a(self) -> Ints:
@@ -318,25 +312,3 @@ class Joints(_JointHandle[Reals, NDArray[np.bool_], Column, NDArray[np.object_]]
         with store.lock:
             rows = self._stored(name)
             return checks.frozen(np.where(rows < 0, -1, store.bodies.view["id"][rows]))
-
-    def __len__(self) -> int:
-        return len(self._selection.ids)
-
-    def __iter__(self) -> Iterator[Joint]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __contains__(self, joint: object) -> bool:
-        mine = self._selection
-        return isinstance(joint, Joint) and joint._selection.table is mine.table and joint.id in mine.ids
-
-    @overload
-    def __getitem__(self, index: int | np.integer[Any]) -> Joint: ...
-    @overload
-    def __getitem__(self, index: slice | Column | list[int] | list[bool]) -> Joints: ...
-    def __getitem__(self, index: Any) -> Joint | Joints:
-        """One joint by its place in the list, or several by a slice, a mask or an array of places."""
-        selection, lone = self._part(index)
-        return Joint._one(selection) if lone else Joints._many(selection)
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} Joints: ids {reprlib.repr(self._selection.ids[:7].tolist())}>"
