@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from solids import random_shape
 
 import jostle
 from jostle import Box, Capsule, Compound, Cone, Cylinder, HeightField, Hull, Mesh, Part, Plane, Sphere
@@ -149,6 +150,24 @@ def test_hulls_come_to_rest_on_rough_terrain():
     rocks = world.add_bodies(shapes, position=[(3 + 2.5 * (i % 6), 3 + 2.5 * (i // 6), 1) for i in range(36)])
     world.step(360)
     assert rocks.position[:, 2].min() > 0 and abs(rocks.velocity).max() < 0.002
+
+
+def test_hail_that_glances_off_one_slope_does_not_pass_the_next():
+    rng, count = np.random.default_rng(0), 600
+    heights = rng.uniform(0, 0.6, (30, 30))
+    heights[[0, -1]] = heights[:, [0, -1]] = 30
+    world = world_on(HeightField(heights, 0.5))
+    shapes = [
+        random_shape(kind, rng, 0.1) for kind in ("sphere", "capsule", "box", "cylinder", "cone", "hull")
+    ]
+    hail = world.add_bodies(
+        shapes * (count // 6),
+        position=rng.uniform((3, 3, 2), (11, 11, 25), (count, 3)),
+        rotation=Rotation.random(count, rng=rng),
+        group=-1,
+    )
+    world.step(180)
+    assert hail.position[:, 2].min() > 0
 
 
 def test_a_capsule_rests_across_two_sharp_ridges():

@@ -6,6 +6,7 @@ One body is the *mover* and the other the *target*, in whose frame all is worked
 from typing import Annotated
 
 from jostle.collision.collider import Collider, Filter, Material
+from jostle.constants import SHORT_TRAVEL
 from jostle.geometry.baked import COMPOUND, OVERRIDABLE, Placement
 from jostle.geometry.convex import Convex
 from jostle.geometry.flight import Flight
@@ -60,9 +61,15 @@ class Encounter(Record):
     target: Side
     flight: Flight  # of one convex leaf of the mover
     margin: Double  # gaps up to this give contacts even if they are not closing
+    struck: Double  # s; when that leaf is first hit so hard that it may be thrown off course, or FAR
+    fencing: bool  # the flight is held at that time, and everything within the margin is a contact
     count: int  # of manifolds
     first: int  # of the run that was claimed for them; −1 while they go to `held`
     held: Annotated[Array[Manifold], HELD_MANIFOLDS]
+
+    def rewind(self) -> None:
+        """Put the mover where pieces are first measured."""
+        self.flight.seek(select(self.fencing, self.flight.time, 0.0))
 
     @property
     def travel(self) -> float:
@@ -98,9 +105,12 @@ class Encounter(Record):
         manifold.normal, manifold.count = axes.apply(patch.normal) * select(swapped, -1.0, 1.0), patch.count
         for i in range(MAX_POINTS):
             point, gap = patch.points[min(i, patch.count - 1)], patch.gaps[min(i, patch.count - 1)]
-            approach = max(flight.approach(point, patch.normal), 0.0)
+            approach = flight.approach(point, patch.normal)
             manifold.points[i].offset = axes.apply(point - origin)
-            manifold.points[i].gap = gap + approach * flight.time  # as it would have been at the start
+            at_start = gap + approach * flight.time
+            manifold.points[i].gap = max(at_start, double(0.0) if self.fencing else gap)
+            if approach * flight.duration > max(at_start, gap, 0.0) + SHORT_TRAVEL:
+                self.struck = min(self.struck, flight.time)
 
         self.target.choose(leaf)
         a, b = (self.target, self.mover) if swapped else (self.mover, self.target)

@@ -82,8 +82,9 @@ def _sweep(encounter: Encounter, with_triggers: bool) -> None:
     mover, target, pieces = encounter.mover, encounter.target, encounter.target.pieces
     surface, region, sensed = local(Surface), double(NOWHERE), -1
     surface.begin()
-    encounter.flight.begin()
-    if target.body.kind >= MESH:
+    if encounter.fencing:
+        region = encounter.flight.now.shape.bounds().padded(encounter.margin)
+    elif target.body.kind >= MESH:
         region = encounter.flight.region().padded(encounter.margin)
     pieces.begin(region)
     has_parts = mover.body.kind == COMPOUND or target.body.kind == COMPOUND
@@ -110,10 +111,23 @@ def _shrink_to_heart(shape: Convex, center: Vec3, thickness: float) -> None:
 
 
 @kernel
+def _fence(encounter: Encounter, thickness: float) -> None:
+    """After a hit the mover may go any way. Surround its heart, at that moment, with all that it can reach."""
+    flight, time = encounter.flight, encounter.struck
+    encounter.margin = flight.start.velocity.length() * (flight.duration - time)
+    if encounter.margin > thickness / 2:
+        _shrink_to_heart(flight.start.shape, flight.start.center, thickness)
+        flight.begin()
+        flight.seek(time)
+        encounter.fencing = True
+        _sweep(encounter, False)
+
+
+@kernel
 def _sweep_leaves(encounter: Encounter, pose: Pose, hearts: bool) -> None:
     """Each convex leaf of the mover against the target, or else the heart of each that is fast."""
     mover, work, shape = encounter.mover, encounter.work, encounter.flight.start.shape
-    pieces, encounter.margin = mover.pieces, 0.0 if hearts else work.margin
+    pieces = mover.pieces
     pieces.begin(_target_in_reach(encounter, pose) if mover.body.kind >= MESH else double(NOWHERE))
     while pieces.next():
         geometry = pieces.geometry(pieces.leaf)
@@ -128,7 +142,11 @@ def _sweep_leaves(encounter: Encounter, pose: Pose, hearts: bool) -> None:
         shape.carry(pose, shape)
         if hearts:
             _shrink_to_heart(shape, encounter.flight.start.center, thickness)
+        encounter.flight.begin()
+        encounter.margin, encounter.struck, encounter.fencing = 0.0 if hearts else work.margin, FAR, False
         _sweep(encounter, not hearts)
+        if not hearts and encounter.struck < work.dt and encounter.target.body.kind >= MESH:
+            _fence(encounter, thickness)
 
 
 @kernel

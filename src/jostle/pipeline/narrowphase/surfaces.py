@@ -111,7 +111,7 @@ def _back_out(flight: Flight, wall: Convex, found: Separation) -> Separation:
 def _measure(encounter: Encounter, candidate: Candidate) -> bool:
     """Find how and when the mover touches a piece. False if it does not."""
     flight, shape, margin, found = encounter.flight, candidate.shape, encounter.margin, candidate.found
-    flight.seek(double(0.0))
+    encounter.rewind()
     if candidate.where != EXACT:
         face, mover = found, flight.now.shape
         found = refine(mover, shape, face, encounter.travel, slop(mover, shape))
@@ -119,7 +119,9 @@ def _measure(encounter: Encounter, candidate: Candidate) -> bool:
             found = face
     if found.gap < -SHORT_TRAVEL and encounter.travel_of_bodies > SHORT_TRAVEL:
         found = _back_out(flight, shape, found)
-    candidate.set(MEASURED, 0.0, found)
+    candidate.set(MEASURED, flight.time, found)
+    if encounter.fencing:
+        return found.gap <= margin
     if found.gap <= SLOP or found.gap > encounter.travel:
         return found.gap <= SLOP
     closable = flight.closing(shape, found.normal) * flight.duration
@@ -248,14 +250,18 @@ def offer(encounter: Encounter, surface: Surface, leaf: int, triangle: int) -> N
         surface.used += 1
     candidate = surface.candidates[surface.waiting[surface.count]]
     encounter.load(leaf, triangle, candidate.shape)
-    encounter.flight.seek(double(0.0))
+    encounter.rewind()
     face, where = over_face(encounter.flight.now.shape, candidate.shape)
     if face.gap > encounter.travel or (
         face.gap > 0 and face.gap > _limit(encounter, candidate.shape, face.normal)
     ):
         return
     candidate.leaf, candidate.triangle, candidate.where = leaf, triangle, where
-    candidate.set(MEASURED if where == EXACT and -SHORT_TRAVEL < face.gap <= SLOP else BOUNDED, 0.0, face)
+    candidate.set(
+        MEASURED if where == EXACT and -SHORT_TRAVEL < face.gap <= SLOP else BOUNDED,
+        encounter.flight.time,
+        face,
+    )
     if not (surface.patches and _hide(encounter, surface, candidate)):
         surface.count += 1
 
