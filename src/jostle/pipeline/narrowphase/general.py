@@ -112,7 +112,7 @@ def _shrink_to_heart(shape: Convex, center: Vec3, thickness: float) -> None:
 
 @kernel
 def _fence(encounter: Encounter, thickness: float) -> None:
-    """After a hit the mover may go any way. Surround its heart, at that moment, with all that it can reach."""
+    """After a hit the mover may go any way. Surround its heart, at that time, with all it can reach."""
     flight, time = encounter.flight, encounter.struck
     encounter.margin = flight.start.velocity.length() * (flight.duration - time)
     if encounter.margin > thickness / 2:
