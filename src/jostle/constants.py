@@ -102,6 +102,8 @@ MAX_FREQUENCY = 1500.0  # rad/s; a stiffer spring would sink less than float32 c
 DAMPING_RATIO = 1.0
 FRICTION_STEP = 0.5  # full steps make rigid friction fight the soft contacts, and pyramids crawl apart
 GRIP = 0.2  # share of the step's slip so far that each substep takes back
+JOLT = 0.1  # m/s; a point whose speed one sweep changes by more is in an impact
+JOLT_ROUNDS = 8  # further sweeps over the points of such a manifold
 RUBBING_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
 MAX_BOUNCE_SWEEPS = 32  # how many bodies an impact can pass through in one substep
 MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body precesses as if it turned only so far
@@ -112,3 +114,14 @@ BODY_GRAIN = 128
 PAIR_GRAIN = 128
 BLOCK_GRAIN = 8
 MOTION_GRAIN = 512
+
+# Joints
+
+MAX_JOINT_SPEED = 20.0  # m/s or rad/s at which a joint's error is undone, or a motor heads for its target
+RIGID = 1e5  # in masses of the axis: the impulse for each unit of speed with which a hard law answers
+BRAKING = 0.8  # share of a position motor's force that it counts on to stop at its target
+WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when rows are redundant
+EXACT_RIGIDITY = 1e9  # like RIGID, for the locked axes of an exact tree, which is solved in float64
+EXACT_CORRECTION = 0.5  # share of an exact joint's error that each substep undoes
+MAX_EXACT_GUESSES = 8  # at which limits and motors of a tree are saturated, in one substep
+MAX_EXACT_COUPLINGS = 16  # in one tree; further ones are solved by iteration

@@ -13,7 +13,7 @@ AXES = 8
 
 
 def is_linear(axis: int) -> bool:
-    return axis < RX or axis == DISTANCE
+    return (axis < RX) | (axis == DISTANCE)
 
 
 def distance(offset: Vec3, axes: Vec3) -> tuple[float, Vec3]:

@@ -27,6 +27,7 @@ from jostle.native.lanes import (
     scatter,
     smallest_lane,
     splat,
+    where_needed,
 )
 from jostle.native.layout import Byte, Double, Lanes, Long, Point, Ref, Word
 from jostle.native.memory import address_of, copy_record, local, local_array, prefetch, zero_record
@@ -113,5 +114,5 @@ __all__ = [
     "splat",
     "sqrt",
     "trailing_zeros",
-    "zero_record",
+    "where_needed", "zero_record",
 ]  # fmt: skip

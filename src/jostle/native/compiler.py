@@ -63,6 +63,8 @@ def _emitting(builder: Any) -> Iterator[None]:
 def _run(expression: Any, kinds: Any, codes: Any) -> tuple[Any, Any]:
     try:
         return pack(expression.formula(*map(unpack, kinds, codes)))
+    except errors.TypingError as error:  # Numba would try again, in every caller
+        raise TypeError(f"{error}\nwhile compiling {expression.loc}") from None
     except Exception as error:
         error.add_note(f"while compiling {expression.loc}")
         raise

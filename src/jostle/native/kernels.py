@@ -15,7 +15,7 @@ from llvmlite import ir
 from jostle.native.cache import code_key, read_cached, write_cached
 from jostle.native.layout import Layout, Long, Struct, layout_of
 from jostle.native.machine import FAILED, load_code, target_machine
-from jostle.native.memory import BOUNDS_CHECKS, fail_if
+from jostle.native.memory import BOUNDS_CHECKS, address_of, fail_if
 from jostle.native.records import Record
 from jostle.native.values import I64, Value, convert, trace
 
@@ -144,6 +144,11 @@ class Link(Record):
         """Whether it can be called. If not, return `RETRY`."""
         self.wanted = True
         return self.address != 0
+
+    @kernel
+    def attempt(self, record: Record) -> int:
+        """Call it on a record, and give its status; `RETRY` if it is not ready."""
+        return self.call(address_of(record)) if self.ready() else RETRY
 
     def call(self, *arguments: int) -> int:
         return call_address(self.address, *arguments)

@@ -36,6 +36,8 @@ def intrinsic(name: str, result: Any, *arguments: Any) -> Any:
 class Value:
     """One number or truth value, or eight of them. Every operator emits one instruction."""
 
+    constant: float | None = None  # if it is known at compile time
+
     def __init__(self, code: Any, address: Any = None) -> None:
         self.code = code
         self.address = address  # of lanes just loaded, which are cheaper to load again one by one
@@ -107,7 +109,9 @@ def convert(number: Any, element: Any, wide: bool) -> Value:
     builder, to_float = trace.builder, element in (F32, F64)
     if not isinstance(number, Value):
         constant = float(number) if to_float else int(number)
-        return Value(ir.VectorType(element, LANES)([constant] * LANES) if wide else element(constant))
+        value = Value(ir.VectorType(element, LANES)([constant] * LANES) if wide else element(constant))
+        value.constant = constant
+        return value
     if number.wide and not wide:
         raise TypeError("eight lanes cannot become one number")
     code, source = number.code, number.element
@@ -198,11 +202,22 @@ def reciprocal(value: float) -> float:
     return select(value > 1e-30, 1 / value, 0.0)
 
 
+def product(a: Any, b: Any) -> Any:
+    """a × b. A constant 0 or 1 emits nothing, so a formula costs less when it is given unit vectors."""
+    if not _traced(a, b):
+        return a * b
+    a, b = alike(a, b, least=F32)
+    return a if a.constant == 0 or b.constant == 1 else b if b.constant == 0 or a.constant == 1 else a * b
+
+
 def fma(a: Any, b: Any, c: Any) -> Any:
     """a × b + c, rounded once."""
     if not _traced(a, b, c):
         return a * b + c
     a, b, c = alike(a, b, c, least=F32)
+    if {a.constant, b.constant} & {0, 1} or c.constant == 0:
+        term = product(a, b)
+        return c if term.constant == 0 else term if c.constant == 0 else term + c
     return a.call("fma", b.code, c.code)
 
 

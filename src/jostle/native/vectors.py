@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jostle.native.trigonometry import atan2, sin_cos
-from jostle.native.values import fma, maximum, minimum, reciprocal, select, sign, sqrt
+from jostle.native.values import fma, maximum, minimum, product, reciprocal, select, sign, sqrt
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Vec3:
     def __mul__(self, factor: "float | Vec3") -> "Vec3":
         """By a number, or component by component."""
         x, y, z = factor if isinstance(factor, Vec3) else (factor, factor, factor)
-        return Vec3(self.x * x, self.y * y, self.z * z)
+        return Vec3(product(self.x, x), product(self.y, y), product(self.z, z))
 
     def plus(self, direction: "Vec3", factor: "float | Vec3") -> "Vec3":
         """self + direction × factor, fused."""
@@ -71,12 +71,16 @@ class Vec3:
 
 def dot(a: Vec3, b: Vec3, start: float | None = None) -> float:
     """a · b, fused onto `start` if there is one."""
-    first = a.x * b.x if start is None else fma(a.x, b.x, start)
+    first = product(a.x, b.x) if start is None else fma(a.x, b.x, start)
     return fma(a.z, b.z, fma(a.y, b.y, first))  # type: ignore[no-any-return]
 
 
 def cross(a: Vec3, b: Vec3) -> Vec3:
-    return Vec3(fma(a.y, b.z, -(a.z * b.y)), fma(a.z, b.x, -(a.x * b.z)), fma(a.x, b.y, -(a.y * b.x)))
+    return Vec3(
+        fma(a.y, b.z, -product(a.z, b.y)),
+        fma(a.z, b.x, -product(a.x, b.z)),
+        fma(a.x, b.y, -product(a.y, b.x)),
+    )
 
 
 @dataclass(frozen=True)
@@ -154,9 +158,13 @@ class Quat:
         scale = 1 / sqrt(dot(self.vector, self.vector, self.w * self.w))
         return Quat.of(self.vector * scale, self.w * scale)
 
-    def rotate(self, v: Vec3) -> Vec3:
+    def displacement(self, v: Vec3) -> Vec3:
+        """How far the rotation moves a point."""
         twice = cross(self.vector, v) * 2
-        return v.plus(twice, self.w) + cross(self.vector, twice)
+        return cross(self.vector, twice).plus(twice, self.w)
+
+    def rotate(self, v: Vec3) -> Vec3:
+        return v + self.displacement(v)
 
     def axes(self) -> Mat3:
         x, y, z, w = self

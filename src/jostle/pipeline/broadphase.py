@@ -144,7 +144,12 @@ def broadphase(physics: Physics) -> int:
         return RETRY
     bits = bit_length(len(physics.collision.colliders))
     sort_keys(keys, physics.spare_pair_keys, 0, len(keys), QUEUE_BITS, 2 * bits)
+    apart, passed, count = physics.solver.joints.apart, 0, 0
     for i in range(len(keys)):
-        pair, rows = pairs[i], keys[i] >> QUEUE_BITS
+        pair, rows = pairs[count], keys[i] >> QUEUE_BITS
         pair.a, pair.b, pair.queue = rows >> bits, rows & (1 << bits) - 1, keys[i] & (1 << QUEUE_BITS) - 1
+        while passed < len(apart) and apart[passed] < pair.a << 32 | pair.b:
+            passed += 1
+        count += passed == len(apart) or apart[passed] != pair.a << 32 | pair.b
+    pairs.resize(count)
     return 0

@@ -13,12 +13,16 @@ from jostle.pipeline.build.incremental import update_tree
 from jostle.pipeline.build.stage import build
 from jostle.pipeline.export import export
 from jostle.pipeline.integrate import integrate
-from jostle.pipeline.loop import STAGE_COUNT, run_stages
+from jostle.pipeline.loop import NEWS, STAGE_COUNT, run_stages
 from jostle.pipeline.narrowphase.batched import box_pairs, round_box_pairs, round_pairs
 from jostle.pipeline.narrowphase.general import collide_general
 from jostle.pipeline.narrowphase.stage import narrowphase
 from jostle.pipeline.physics import NON_FINITE, STAGES, Physics
 from jostle.pipeline.solver.bounce import bounce
+from jostle.pipeline.solver.joints.exact import sweep_trees
+from jostle.pipeline.solver.joints.gears import sweep_gears
+from jostle.pipeline.solver.joints.impulses import ball_joints, hinge_joints, other_joints, socket_joints
+from jostle.pipeline.solver.joints.listing import list_apart, list_joints
 from jostle.pipeline.solver.stage import solve
 from jostle.state.store import Store
 
@@ -46,7 +50,8 @@ class Stats:
 
 def links(physics: Physics) -> list[tuple[Link, Kernel]]:
     """Every kernel that a step may call for, with the place where its address goes."""
-    work, solver = physics.narrowphase, physics.solver
+    work, solver, joints = physics.narrowphase, physics.solver, physics.solver.joints
+    patterns = ball_joints, hinge_joints, socket_joints, other_joints
     stages = build, broadphase, narrowphase, solve, integrate, export
     table: list[tuple[Link, Callable[..., Any]]] = [
         *((physics.stages[i], stage) for i, stage in enumerate(stages)),
@@ -54,6 +59,11 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
         (work.collide_general, collide_general),
         (physics.update_tree, update_tree),
         (solver.bounce, bounce),
+        (joints.list_joints, list_joints),
+        (joints.list_apart, list_apart),
+        *((joints.patterns[i].sweep, task) for i, task in enumerate(patterns)),
+        (joints.sweep_trees, sweep_trees),
+        (joints.sweep_gears, sweep_gears),
     ]
     return [(link, Kernel.of(function)) for link, function in table]
 
@@ -103,8 +113,14 @@ class Driver:
             if store.version != self._version or store.busy:
                 self._notice_edits()
             while status := self._run(self._address, first, stop, steps):
+                if status == NEWS:
+                    return self._tidy_up()
                 self._attend(status)
                 first, steps = self.physics.stage, self.physics.steps_left
+
+    def _tidy_up(self) -> None:
+        self.physics.has_news = False
+        self.store.remove_broken()
 
     def _notice_edits(self) -> None:
         store = self.store

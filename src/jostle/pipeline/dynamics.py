@@ -6,6 +6,8 @@ divided by `Body.root`, a square root of the inverse inertia. One vector for eac
 constraint both to measure its speed and to apply its impulse.
 """
 
+from typing import Protocol
+
 from jostle.native import Array, Long, Mat3, Point, Quat, Record, Vec3
 
 
@@ -58,10 +60,11 @@ class Dynamics(Record):
     unsorted: bool  # bodies have started or stopped moving since `rows` was listed
 
 
-def travel(body: Body, motion: Motion, time: float) -> Vec3:
-    """How far the center of mass has come, `time` into the step."""
-    return motion.shift.plus(body.velocity, time)
+class Turning(Protocol):
+    root: Mat3
+    turn_rate: Vec3
 
 
-def turning(body: Body, motion: Motion, time: float) -> Quat:
+def turning(body: Turning, motion: Motion, time: float) -> Quat:
+    """How a body has turned, `time` into the step."""
     return Quat.from_turn(body.root.apply(motion.turn).plus(body.turn_rate, time))

@@ -3,10 +3,11 @@
 from jostle.collision.collider import NO_TREE
 from jostle.collision.world import KEPT
 from jostle.constants import MOTION_GRAIN
-from jostle.native import ZERO, Quat, copy_record, kernel, parallel, single
+from jostle.native import ZERO, Array, Quat, copy_record, kernel, parallel, single
 from jostle.pipeline.dynamics import Outcome
 from jostle.pipeline.physics import NON_FINITE, Physics
-from jostle.state.tables import State
+from jostle.state.joint import Effort
+from jostle.state.tables import Move, Push, State
 
 
 def _is_finite(outcome: Outcome) -> bool:
@@ -40,27 +41,40 @@ def _write_bodies(physics: Physics, start: int, stop: int) -> None:
 
 
 @kernel
-def _count_down(state: State) -> None:
-    """Drop the pushes that have run out, and stop the bodies that have arrived."""
+def _write_joints(physics: Physics, start: int, stop: int) -> None:
+    state = physics.state
+    for row in range(start, stop):
+        joint, outcome = state.joints[row], physics.solver.joints.outcomes[row]
+        if outcome.solved and not (
+            physics.isolate_failures and state.worlds[state.bodies[joint.a].world].failed
+        ):
+            joint.force, joint.torque, joint.angles = (
+                outcome.force + ZERO,
+                outcome.torque + ZERO,
+                outcome.angles + ZERO,
+            )
+            if outcome.force.length() > joint.break_force or outcome.torque.length() > joint.break_torque:
+                joint.broken, state.joints_changed, physics.has_news = True, True, True
+
+
+@kernel
+def _count_down(pending: Array[Push] | Array[Move] | Array[Effort]) -> None:
     kept = 0
-    for i in range(len(state.pushes)):
-        state.pushes[i].steps -= 1
-        if state.pushes[i].steps > 0:
-            copy_record(state.pushes[kept], state.pushes[i])
+    for i in range(len(pending)):
+        pending[i].steps -= 1
+        if pending[i].steps > 0:
+            copy_record(pending[kept], pending[i])
             kept += 1
-    state.pushes.resize(kept)
-    kept = 0
+    pending.resize(kept)
+
+
+@kernel
+def _stop_arrivals(state: State) -> None:
     for i in range(len(state.moves)):
-        move = state.moves[i]
-        move.steps -= 1
-        body = state.bodies[move.row]
-        if move.steps > 0:
-            copy_record(state.moves[kept], move)
-            kept += 1
-        elif not state.worlds[body.world].failed:
+        move, body = state.moves[i], state.bodies[state.moves[i].row]
+        if move.steps == 1 and not state.worlds[body.world].failed:
             body.position, body.rotation = move.position, move.rotation
             body.velocity, body.angular_velocity = ZERO, ZERO
-    state.moves.resize(kept)
 
 
 @kernel
@@ -78,7 +92,11 @@ def export(physics: Physics) -> int:
     if _check(physics) == NON_FINITE:
         return NON_FINITE
     parallel(physics.team, _write_bodies, physics, len(physics.dynamics.rows), MOTION_GRAIN)
-    _count_down(state)
+    parallel(physics.team, _write_joints, physics, len(state.joints), MOTION_GRAIN)
+    _stop_arrivals(state)
+    _count_down(state.pushes)
+    _count_down(state.moves)
+    _count_down(state.efforts)
     state.time += state.settings.dt
     state.steps += 1
     _report(physics)

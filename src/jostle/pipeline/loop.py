@@ -1,10 +1,10 @@
 """Runs the stages one after another in native code, so that a small step costs one call from Python."""
 
-from jostle.native import RETRY, address_of, clock, kernel
+from jostle.native import clock, kernel
 from jostle.pipeline.physics import STAGES, Physics
 
 STAGE_COUNT = len(STAGES)
-PAUSED = -3
+PAUSED, NEWS = -3, -4
 PATIENCE = 50_000_000  # ns before Python gets a turn, to notice Ctrl-C
 
 
@@ -22,12 +22,10 @@ def run_stages(physics: Physics, first: int, stop: int, steps: int) -> int:
             physics.stage = stage
             if before - began > PATIENCE and stage == 0:
                 return PAUSED
-            status = (
-                physics.stages[stage].call(address_of(physics)) if physics.stages[stage].ready() else RETRY
-            )
+            status = physics.stages[stage].attempt(physics)
             if status != 0:
                 return status
             now = clock(physics.team.pool)
             physics.report.nanoseconds[stage], before = now - before, now
         first = 0
-    return 0
+    return NEWS if physics.has_news else 0

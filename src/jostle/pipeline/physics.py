@@ -35,6 +35,7 @@ class Physics(Record):
     solver: Solver
     known_rows: int  # how many rows of the body table have a collider
     culprit: int  # the row that turned non-finite, or −1
+    has_news: bool  # a joint broke, which Python must tidy up after
     isolate_failures: bool  # freeze such a world and go on, as a batch does
 
     stages: Annotated[Array[Link], len(STAGES)]

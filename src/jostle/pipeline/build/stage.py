@@ -20,7 +20,8 @@ def _start_afresh(physics: Physics) -> int:
     for index in range(NO_TREE):
         physics.collision.trees[index].size, physics.collision.trees[index].stale = 0, True
     physics.dynamics.rows.resize(0)
-    physics.known_rows, physics.dynamics.unsorted, state.renumbered = 0, True, False
+    physics.known_rows, physics.dynamics.unsorted = 0, True
+    state.joints_changed, state.renumbered = True, False
     return 0
 
 
@@ -123,5 +124,13 @@ def build(physics: Physics) -> int:
     place_rows(physics, state.changed, 0, len(state.changed))
     if _refresh_trees(physics) == RETRY:
         return RETRY
+    joints = physics.solver.joints
+    if (
+        state.joints_changed
+        and len(state.joints) + len(joints.apart)
+        and joints.list_apart.attempt(physics) == RETRY
+    ):
+        return RETRY
     state.changed.resize(0)
+    state.joints_changed = False
     return 0

@@ -34,7 +34,7 @@ def _settled_pair(physics: Physics, contact: Contact) -> ContactPair:
 def _impacts(physics: Physics, pair: ContactPair, size: int) -> list[tuple[bool, float, float]]:
     """For each point: whether it hits in this substep, when, and the change of speed that it needs."""
     contact, solver, impacts = pair.contact, physics.solver, []
-    h, gain, e = solver.h, contact.closing_acceleration, contact.restitution
+    h, gain, e = solver.softness.h, contact.closing_acceleration, contact.restitution
     for i in range(size):
         point = contact.points[i]
         speed = pair.speed(point.row, pair.closing(contact.normal))
@@ -61,7 +61,7 @@ def _bounce(physics: Physics, contact: Contact, size: int) -> None:
     masses = [select(hits, point.mass, 0.0) for (hits, _, _), point in zip(impacts, points, strict=True)]
     for _ in range(SWEEPS):
         for i in range(size):
-            others = sum(points[max(i, j)].coupling[min(i, j)] * impulses[j] for j in range(size) if j != i)
+            others = sum(contact.coupling(i, j) * impulses[j] for j in range(size) if j != i)
             impulses[i] = maximum(masses[i] * (missing[i] - others), 0.0)
     load = sum(impulses)
     pair.twirl((point.row, impulse) for point, impulse in zip(points, impulses, strict=True))
@@ -74,7 +74,7 @@ def _bounce(physics: Physics, contact: Contact, size: int) -> None:
     pair.push((contact.tangent * u).plus(contact.bitangent, v))
     contact.total += Vec3(load, u, v)
 
-    moment = physics.solver.h
+    moment = physics.solver.softness.h
     for hits, when, _ in impacts:
         moment = minimum(select(hits, when, moment), moment)
     indices = contact.ends.motion_a, contact.ends.motion_b
@@ -90,7 +90,7 @@ def _bounce(physics: Physics, contact: Contact, size: int) -> None:
 
 @kernel
 def bounce(physics: Physics, start: int, stop: int) -> None:
-    first = physics.solver.colors[physics.solver.color].first_contact
+    first = physics.solver.current.contacts.first
     for index in range(first + start, first + stop):
         contact = physics.solver.contacts[index]
         if any_lane(contact.restitution > 0) and by_size(_any_impact, physics, contact):

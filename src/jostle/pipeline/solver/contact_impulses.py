@@ -4,8 +4,11 @@ A *push* sweep treats each point as a stiff, damped spring, or as a limit on spe
 After the bodies have moved, a *relax* sweep takes back the speed that the springs added.
 """
 
-from jostle.constants import FRICTION_STEP, GRIP
-from jostle.native import Vec3, clamp, fma, maximum, select, sqrt
+import functools
+import operator
+
+from jostle.constants import FRICTION_STEP, GRIP, JOLT, JOLT_ROUNDS
+from jostle.native import Vec3, clamp, fma, maximum, select, sqrt, where_needed
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
 from jostle.pipeline.solver.work import Contact, Row, Solver
@@ -19,30 +22,45 @@ def within_disc(u: float, v: float, radius: float) -> tuple[float, float]:
 
 def _solve_points(solver: Solver, pair: ContactPair, size: int, relax: bool) -> float:
     """Gives the sum of the points' impulses."""
-    contact = pair.contact
-    closing, load, earlier_load = pair.closing(contact.normal), 0.0, 0.0
-    changes: list[float] = []
-    for i in range(size):
-        point = contact.points[i]
-        old, speed = point.row.impulse, pair.speed(point.row, closing)
+    contact, softness = pair.contact, solver.softness
+    points, closing = [contact.points[i] for i in range(size)], pair.closing(contact.normal)
+    olds, answers, alone = [point.row.impulse for point in points], [], []
+    for point, old in zip(points, olds, strict=True):
+        speed = pair.speed(point.row, closing)
         if relax:
             mass, scale = select(old > 0, point.mass, 0.0), 1.0
         else:
             gap = pair.opened(point.row, point.gap + pair.parting(contact.normal), solver.time)
-            sunk = maximum(gap * solver.softness.rate, -solver.max_push_speed)
-            speed += select(gap > 0, gap * (1 / solver.h), sunk)
-            mass, scale = point.mass, select(gap > 0, 1.0, solver.softness.scale)
-        for j, change in enumerate(changes):
-            speed = fma(point.coupling[j], change, speed)
-        point.row.impulse = new = maximum(fma(-mass * scale, speed, old * scale), 0.0)
-        changes.append(new - old)
-        load, earlier_load = load + new, earlier_load + old
-    pair.twirl((contact.points[i].row, change) for i, change in enumerate(changes))
-    pair.push(contact.normal * sum(changes[1:], changes[0]))
+            speed += select(
+                gap > 0, gap * (1 / softness.h), maximum(gap * softness.rate, -softness.max_push_speed)
+            )
+            mass, scale = point.mass, select(gap > 0, 1.0, softness.scale)
+        answers.append(-mass * scale)  # the impulse for each unit of speed
+        alone.append(fma(answers[-1], speed, fma(old, scale, -old)))  # its change, if the others stay
+
+    def sweep(changes: list[float], rounds: int) -> tuple[float, ...]:
+        for i in [*range(size)] * rounds:
+            change = alone[i]
+            for j in (*range(i + 1, size), *range(i)):
+                change = fma(changes[j], contact.coupling(i, j) * answers[i], change)
+            changes[i] = maximum(change, -olds[i])
+        return tuple(changes)
+
+    changes = sweep([0.0] * size, 1)
+    if size > 1:  # in an impact, the point that came first would take too much, and set the body spinning
+        jolted = functools.reduce(
+            operator.or_, (abs(c) > -JOLT * a for c, a in zip(changes, answers, strict=True))
+        )
+        changes = where_needed(jolted, lambda: sweep([*changes], JOLT_ROUNDS), changes)
+    for point, old, change in zip(points, olds, changes, strict=True):
+        point.row.impulse = old + change
+    pair.twirl((point.row, change) for point, change in zip(points, changes, strict=True))
+    pushed, load = sum(changes[1:], changes[0]), sum(olds[1:], olds[0])
+    pair.push(contact.normal * pushed)
     if not relax:
-        slides = Vec3(earlier_load, contact.slides[0].impulse, contact.slides[1].impulse)
+        slides = Vec3(load, contact.slides[0].impulse, contact.slides[1].impulse)
         contact.total = contact.total.plus(slides, solver.tally)
-    return load
+    return maximum(load + pushed, 0.0)
 
 
 def _solve_friction(solver: Solver, pair: ContactPair, size: int, load: float, relax: bool) -> None:
@@ -53,7 +71,7 @@ def _solve_friction(solver: Solver, pair: ContactPair, size: int, load: float, r
         slip = pair.speed(row, 0.0 if direction is None else pair.closing(direction))
         if not relax:  # also take back what has slipped in this step
             slid = pair.opened(row, 0.0 if direction is None else pair.parting(direction), solver.time)
-            slip = fma(slid, GRIP / solver.h, slip)
+            slip = fma(slid, GRIP / solver.softness.h, slip)
         return fma(mass * -FRICTION_STEP, slip, row.impulse)  # type: ignore[no-any-return]
 
     rows, directions = [contact.slides[0], contact.slides[1]], (contact.tangent, contact.bitangent)

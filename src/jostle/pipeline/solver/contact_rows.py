@@ -69,7 +69,7 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
     contact, manifold, solver = sides.contact, sides.manifold, physics.solver
     linear = sides.linear_response(manifold.normal, manifold.normal)
     # Depth from an overlap is not load: it counts only up to the force that the push-out speed allows.
-    deepest = solver.max_push_speed / solver.softness.rate
+    deepest = solver.softness.max_push_speed / solver.softness.rate
     gaps = [select(i < contact.ends.size, manifold.points[i].gap, FAR) for i in range(size)]
     nearest, weights = functools.reduce(minimum, gaps), []
     for i in range(size):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from jostle.collision.collider import Collider
 from jostle.constants import (
     BLOCK_GRAIN,
     DAMPING_RATIO,
@@ -11,52 +10,67 @@ from jostle.constants import (
     MOTION_GRAIN,
     STIFFNESS,
 )
-from jostle.native import RETRY, ZERO, kernel, minimum, parallel, select, single, sqrt, zero_record
+from jostle.native import (
+    RETRY,
+    ZERO,
+    address_of,
+    kernel,
+    minimum,
+    parallel,
+    select,
+    single,
+    sqrt,
+    zero_record,
+)
 from jostle.pipeline.contact import SOLID
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import CONTACTS, bucket_for, lay_out
+from jostle.pipeline.solver.coloring import contact_bucket, lay_out, vertex_of
 from jostle.pipeline.solver.contact_impulses import push_contact, relax_contact
 from jostle.pipeline.solver.contact_rows import prepare_contact
+from jostle.pipeline.solver.ends import Softness
+from jostle.pipeline.solver.joints.work import PATTERN_COUNT
 from jostle.pipeline.solver.sizes import by_size
-from jostle.pipeline.solver.work import Contact, Softness
-
-
-def _vertex(collider: Collider) -> int:
-    return select(collider.dynamic, collider.slot, ~collider.slot)
+from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, REPORT, Color, Contact
+from jostle.state.tables import Settings
 
 
 @kernel
-def _list_edges(physics: Physics) -> int:
+def _list_contacts(physics: Physics) -> int:
     solver, work, colliders = physics.solver, physics.narrowphase, physics.collision.colliders
-    if not solver.edges.resize(len(work.manifolds)):
+    if not solver.edges.reserve(len(solver.edges) + len(work.manifolds)):
         return RETRY
-    count, restitution, rolling = 0, 0.0, 0.0
+    count, restitution, rolling = len(solver.edges), 0.0, 0.0
     for i in range(len(work.pairs)):
         pair = work.pairs[i]
-        a, b = _vertex(colliders[pair.a]), _vertex(colliders[pair.b])
+        a, b = vertex_of(colliders[pair.a]), vertex_of(colliders[pair.b])
         for index in range(pair.first, pair.first + pair.count):
             manifold, edge = work.manifolds[index], solver.edges[count]
-            edge.a, edge.b, edge.item, edge.bucket = a, b, index, bucket_for(CONTACTS, manifold.count)
+            edge.a, edge.b, edge.item, edge.bucket = a, b, index, contact_bucket(manifold.count)
             wanted = (manifold.count > 0) & (manifold.role == SOLID) & (a & b >= 0)
             restitution = max(restitution, select(wanted, manifold.restitution, 0.0))
             rolling = max(rolling, select(wanted, manifold.rolling_friction, 0.0))
             count += wanted
+    solver.manifold_count, solver.bouncy, solver.rolling = (
+        count - len(solver.edges),
+        restitution > 0,
+        rolling > 0,
+    )
     solver.edges.resize(count)
-    solver.manifold_count, solver.bouncy, solver.rolling = count, restitution > 0, rolling > 0
     return 0
 
 
-def _set_softness(softness: Softness, h: float, iterations: int) -> None:
+def _set_softness(softness: Softness, settings: Settings) -> None:
     """Sweeps take a while to find a force, and that lag limits how stiff a spring can be."""
-    frequency = minimum(STIFFNESS * sqrt(single(iterations)) / h, MAX_FREQUENCY)
+    h = single(settings.dt / settings.substeps)
+    frequency = minimum(STIFFNESS * sqrt(single(settings.iterations)) / h, MAX_FREQUENCY)
     lead = 2 * DAMPING_RATIO + h * frequency
-    softness.rate, softness.stiffness = frequency / lead, h * frequency * frequency
-    softness.scale = 1 - 1 / (1 + h * frequency * lead)
+    softness.h, softness.rate, softness.gain = h, frequency / lead, h * frequency * lead
+    softness.scale, softness.max_push_speed = softness.gain / (1 + softness.gain), settings.max_push_speed
 
 
 @kernel
 def _start_motions(physics: Physics, start: int, stop: int) -> None:
-    dynamics, h = physics.dynamics, physics.solver.h
+    dynamics, h = physics.dynamics, physics.solver.softness.h
     for i in range(start, stop):
         motion, earlier = dynamics.motions[i], dynamics.earlier[i]
         zero_record(motion)
@@ -78,42 +92,51 @@ def _repeat_changes(physics: Physics, start: int, stop: int) -> None:
 
 @kernel
 def _advance(physics: Physics, start: int, stop: int) -> None:
-    h = physics.solver.h
+    h = physics.solver.softness.h
     for i in range(start, stop):
         motion = physics.dynamics.motions[i]
         motion.shift, motion.turn = motion.shift.plus(motion.velocity, h), motion.turn.plus(motion.spin, h)
 
 
 @kernel
-def _over_color(
-    formula: Callable[[Physics, Contact, int], None], physics: Physics, start: int, stop: int
-) -> None:
-    first = physics.solver.colors[physics.solver.color].first_contact
+def _each(formula: Callable[[Physics, Contact, int], None], physics: Physics, start: int, stop: int) -> None:
+    first = physics.solver.current.contacts.first
     for index in range(first + start, first + stop):
         by_size(formula, physics, physics.solver.contacts[index])
 
 
 @kernel
-def _prepare(physics: Physics, start: int, stop: int) -> None:
-    _over_color(prepare_contact, physics, start, stop)
-
-
-@kernel
-def _push(physics: Physics, start: int, stop: int) -> None:
-    _over_color(push_contact, physics, start, stop)
-
-
-@kernel
-def _relax(physics: Physics, start: int, stop: int) -> None:
-    _over_color(relax_contact, physics, start, stop)
-
-
-@kernel
-def _sweep(physics: Physics, task: Callable[[Physics, int, int], None]) -> None:
+def _sweep_color(physics: Physics, start: int, stop: int) -> None:
+    """A range of a color's blocks, counting its contacts first, and then its joints of each pattern."""
     solver = physics.solver
+    count = solver.current.contacts.count
+    if solver.task == PUSH:
+        _each(push_contact, physics, start, min(stop, count))
+    elif solver.task == RELAX:
+        _each(relax_contact, physics, start, min(stop, count))
+    elif solver.task == PREPARE:
+        _each(prepare_contact, physics, start, min(stop, count))
+    for i in range(PATTERN_COUNT if stop > count else 0):
+        start, stop, count = start - count, stop - count, solver.current.joints[i].count
+        if max(start, 0) < min(stop, count):
+            solver.joints.patterns[i].sweep.call(address_of(physics), max(start, 0), min(stop, count))
+
+
+def _block_count(color: Color) -> int:
+    return color.contacts.count + sum(color.joints[i].count for i in range(PATTERN_COUNT))
+
+
+@kernel
+def _sweep(physics: Physics, task: int) -> None:
+    solver, joints = physics.solver, physics.solver.joints
+    solver.task = task
+    if joints.loose_gears and task != REPORT:
+        joints.sweep_gears.call(address_of(physics))
     for index in range(len(solver.colors)):
-        solver.color = index
-        parallel(physics.team, task, physics, solver.colors[index].contacts, BLOCK_GRAIN)
+        solver.current = solver.colors[index]
+        parallel(physics.team, _sweep_color, physics, _block_count(solver.current), BLOCK_GRAIN)
+    if len(joints.trees) and task != RELAX:  # last, so that the bodies move exactly as their joints allow
+        physics.team.run(joints.sweep_trees, physics, len(joints.trees), 1)
 
 
 @kernel
@@ -122,34 +145,53 @@ def _bounce(physics: Physics) -> None:
     for _ in range(MAX_BOUNCE_SWEEPS if solver.bouncy else 0):
         solver.bounced = False
         for index in range(len(solver.colors)):
-            solver.color = index
-            physics.team.run(solver.bounce, physics, solver.colors[index].contacts, BLOCK_GRAIN)
+            solver.current = solver.colors[index]
+            physics.team.run(solver.bounce, physics, solver.current.contacts.count, BLOCK_GRAIN)
         if not solver.bounced:
             break
 
 
 @kernel
+def _arrange(physics: Physics) -> bool:
+    """Put the constraints in blocks and trees. Says whether all the memory and code for them is there."""
+    solver, joints = physics.solver, physics.solver.joints
+    solver.next_blank, joints.loose_gears = len(physics.dynamics.bodies), False
+    solver.edges.resize(0)
+    joints.links.resize(0)
+    joints.trees.resize(0)
+    joints.gears.resize(0)
+    if len(physics.state.joints) and joints.list_joints.attempt(physics) == RETRY:
+        return False
+    if _list_contacts(physics) == RETRY or lay_out(solver, physics.dynamics) == RETRY:
+        return False
+    ready = not solver.bouncy or solver.bounce.ready()
+    ready &= not len(joints.trees) or joints.sweep_trees.ready()
+    ready &= not joints.loose_gears or joints.sweep_gears.ready()
+    for i in range(PATTERN_COUNT):
+        ready &= not len(joints.patterns[i].blocks) or joints.patterns[i].sweep.ready()
+    return ready
+
+
+@kernel
 def solve(physics: Physics) -> int:
     solver, dynamics, settings, team = physics.solver, physics.dynamics, physics.state.settings, physics.team
-    if _list_edges(physics) == RETRY or lay_out(solver, dynamics) == RETRY:
+    if not _arrange(physics):
         return RETRY
-    if solver.bouncy and not solver.bounce.ready():
-        return RETRY
-    solver.h, solver.max_push_speed = single(settings.dt / settings.substeps), settings.max_push_speed
-    _set_softness(solver.softness, solver.h, settings.iterations)
-    solver.time = 0.0
+    _set_softness(solver.softness, settings)
+    solver.time, solver.tally = 0.0, 0.0
     parallel(team, _start_motions, physics, len(dynamics.motions), MOTION_GRAIN)
-    _sweep(physics, _prepare)
-
+    _sweep(physics, PREPARE)
     for substep in range(settings.substeps):
         if substep:
             parallel(team, _repeat_changes, physics, len(dynamics.bodies), MOTION_GRAIN)
         _bounce(physics)
         for iteration in range(settings.iterations):
             solver.tally = 1.0 if substep > 0 and iteration == 0 else 0.0
-            _sweep(physics, _push)
+            _sweep(physics, PUSH)
         parallel(team, _advance, physics, len(dynamics.bodies), MOTION_GRAIN)
-        solver.time = solver.h * (substep + 1)
+        solver.time = solver.softness.h * (substep + 1)
         if settings.substeps > 1:  # a single substep is the classic loop, which ends as the bodies move
-            _sweep(physics, _relax)
+            _sweep(physics, RELAX)
+    if len(physics.state.joints):
+        _sweep(physics, REPORT)
     return 0

@@ -2,8 +2,12 @@
 
 from typing import Annotated
 
-from jostle.native import Array, Lanes, Link, Long, Record, Vec3
+from jostle.native import Array, Lanes, Link, Long, Record, Ref, Vec3
 from jostle.pipeline.contact import MAX_POINTS
+from jostle.pipeline.solver.ends import Ends, Softness
+from jostle.pipeline.solver.joints.work import PATTERN_COUNT, JointSolver
+
+PREPARE, PUSH, RELAX, REPORT = range(4)  # what a sweep does
 
 
 class Row(Record, padding=4):
@@ -19,18 +23,7 @@ class PointRow(Record, padding=4):
     row: Row
     gap: float
     mass: float  # 0 where the manifold has no such point
-    coupling: Annotated[Array[float], MAX_POINTS - 1]  # speed here for unit impulse at each earlier point
-
-
-class Ends(Record, padding=4):
-    """The two bodies of a constraint."""
-
-    motion_a: int
-    motion_b: int
-    slot_a: int
-    slot_b: int
-    item: int  # the manifold or the joint; a spare lane repeats another's
-    size: int  # how many points or what kind of joint; 0 in a spare lane
+    coupling: Annotated[Array[float], MAX_POINTS - 1]  # with each earlier point
 
 
 class Contact(Record, padding=4):
@@ -58,6 +51,10 @@ class Contact(Record, padding=4):
     roll_mass: float
     rolls: Annotated[Array[Row], 2]
 
+    def coupling(self, i: int, j: int) -> float:
+        """The speed at one point that a unit impulse at another gives."""
+        return self.points[max(i, j)].coupling[min(i, j)]
+
 
 class Edge(Record):
     """A constraint in the graph of bodies, before it is colored."""
@@ -68,22 +65,17 @@ class Edge(Record):
     bucket: int  # its family and size, and once it is colored, its color too
 
 
+class Span(Record, padding=4):
+    first: int
+    count: int
+
+
 class Color(Record):
-    """Ranges of blocks whose constraints share no movable body."""
+    """Blocks whose constraints share no movable body."""
 
     first_bucket: int
-    first_contact: int
-    contacts: int
-    first_joint: int
-    joints: int
-
-
-class Softness(Record):
-    """A constraint as a damped spring, stepped implicitly."""
-
-    rate: float  # 1/s; error × rate is the speed that undoes it
-    scale: float  # share of the rigid impulse that is applied
-    stiffness: float  # 1/s; mass × stiffness × error is the impulse of a substep at rest
+    contacts: Span
+    joints: Annotated[Array[Span], PATTERN_COUNT]
 
 
 class Solver(Record):
@@ -92,16 +84,17 @@ class Solver(Record):
     buckets: Array[int]
     colors: Array[Color]
     contacts: Array[Lanes[Contact]]
+    joints: JointSolver
+    next_blank: int  # the first motion that is not yet handed out
     manifold_count: int
     bouncy: bool  # some manifold has restitution
     rolling: bool  # some manifold has rolling friction
     bounced: bool  # in the current sweep
     softness: Softness
-    h: float  # s in a substep
-    max_push_speed: float
 
     # The sweep in progress.
-    color: int
+    task: int
+    current: Ref[Color]
     time: float  # s into the step
     tally: float  # 1 if the impulses that it finds are those of a finished substep, else 0
 

@@ -1,0 +1,1 @@
+"""Joints: coordinates measured in every substep, each locked or under a few simple laws."""

@@ -1,0 +1,188 @@
+"""Sequential impulses on eight joints at a time.
+
+A joint's locked axes are solved together, by factoring their small matrix. Its other axes then answer
+with the locked ones held, so a motor on a door feels the door's inertia about its hinge.
+"""
+
+from collections.abc import Callable
+
+from jostle.constants import MAX_JOINT_SPEED, WEAKEST_PIVOT
+from jostle.native import Mat3, clamp, fma, kernel, maximum, reciprocal, select
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.joints.laws import Laws
+from jostle.pipeline.solver.joints.rows import JointPair, load_joint, report_joint
+from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
+from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX
+
+
+def _factor(pair: JointPair) -> None:
+    """K = L D Lᵀ over the locked axes. A driven axis gets a row of L too, and its mass with them all held."""
+    joint, locked = pair.joint, pair.pattern.locked
+    couplings: dict[int, list[float]] = {}  # rows of L D
+
+    def reduced(axis: int, count: int) -> float:
+        own = remaining = pair.response(axis, axis)
+        couplings[axis] = []
+        for j in locked[:count]:
+            coupling = pair.response(axis, j)
+            for k in range(j):
+                coupling = fma(-couplings[axis][k], joint.rows[j].factors[k], coupling)
+            couplings[axis].append(coupling)
+            joint.rows[axis].factors[j] = factor = coupling * joint.rows[j].mass
+            remaining = fma(-factor, coupling, remaining)
+        return reciprocal(maximum(remaining, own * WEAKEST_PIVOT))
+
+    for axis in locked:
+        joint.rows[axis].mass = select(pair.is_locked(axis), reduced(axis, axis), 0.0)
+    for axis in pair.pattern.driven:
+        mass = select(joint.driven >> axis & 1 != 0, reduced(axis, len(locked)), 0.0)
+        joint.drives[axis].mass = joint.drives[axis].inertia = mass
+
+
+def _back_substitute(pair: JointPair, values: list[float]) -> list[float]:
+    """L⁻ᵀ × values."""
+    for j in reversed(range(len(values))):
+        for i in range(j + 1, len(values)):
+            values[j] = fma(-pair.joint.rows[i].factors[j], values[i], values[j])
+    return values
+
+
+def _stopping(pair: JointPair, speeds: list[float]) -> list[float]:
+    """The impulses that would take these speeds away from the locked axes."""
+    rows = pair.joint.rows
+    for i in range(len(speeds)):
+        for j in range(i):
+            speeds[i] = fma(-rows[i].factors[j], speeds[j], speeds[i])
+    return _back_substitute(pair, [-speed * rows[i].mass for i, speed in enumerate(speeds)])
+
+
+def _corrections(physics: Physics, pair: JointPair) -> list[float]:
+    rate = physics.solver.softness.rate
+    return [
+        clamp(pair.joint.rows[i].value * rate, -MAX_JOINT_SPEED, MAX_JOINT_SPEED) for i in pair.pattern.locked
+    ]
+
+
+def _add(pair: JointPair, changes: list[tuple[int, float]]) -> None:
+    for axis, change in changes:
+        pair.joint.rows[axis].impulse += change
+    pair.apply(pair.combined(changes))
+
+
+def _laws(physics: Physics, joint: Joint, axis: int) -> Laws:
+    solver = physics.solver
+    return Laws(joint.drives[axis], joint.rows[axis].value, solver.softness, solver.time, exact=False)
+
+
+def _solve_drive(physics: Physics, pair: JointPair, axis: int, relax: bool) -> None:
+    joint, drive = pair.joint, pair.joint.drives[axis]
+    speed, response, total = pair.speed(axis), reciprocal(drive.mass), 0.0
+    for i, law in enumerate(_laws(physics, joint, axis).all(relax)):
+        old = drive.impulses[i]
+        new = (law.force - law.gain * fma(-old, response, speed)) / fma(law.gain, response, 1.0)
+        acts = (drive.mass > 0) & (law.holds > 0) if relax else drive.mass > 0
+        drive.impulses[i] = new = select(acts, clamp(new, law.low, law.high), old)
+        speed, total = fma(new - old, response, speed), total + (new - old)
+    reactions = _back_substitute(pair, [-total * joint.rows[axis].factors[j] for j in pair.pattern.locked])
+    _add(pair, [(axis, total), *enumerate(reactions)])
+
+
+def _solve(physics: Physics, pair: JointPair, relax: bool) -> None:
+    rows, locked = pair.joint.rows, pair.pattern.locked
+    speeds = [pair.speed(axis) for axis in locked]
+    if relax:
+        changes = _stopping(pair, speeds)
+    else:
+        scale = physics.solver.softness.scale
+        rigid = _stopping(
+            pair, [speed + bias for speed, bias in zip(speeds, _corrections(physics, pair), strict=True)]
+        )
+        changes = [fma(rows[i].impulse, scale - 1, rigid[i] * scale) for i in locked]
+    _add(pair, [(axis, select(pair.is_locked(axis), changes[axis], 0.0)) for axis in locked])
+    for axis in pair.pattern.driven:
+        _solve_drive(physics, pair, axis, relax)
+
+
+def _prepare(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+    """As with contacts, a joint's error tells the load that it carries."""
+    load_joint(physics, joint, pattern)
+    pair, gain = JointPair(physics, joint, pattern), physics.solver.softness.gain
+    pair.measure(0.0)
+    _factor(pair)
+    guesses = list(enumerate(_stopping(pair, [bias * gain for bias in _corrections(physics, pair)])))
+    for axis in pattern.driven:
+        drive = joint.drives[axis]
+        drive.start = joint.rows[axis].value
+        for i, law in enumerate(_laws(physics, joint, axis).all(relax=False)):
+            drive.impulses[i] = select(
+                (law.loaded > 0) & (drive.mass > 0), clamp(law.force, law.low, law.high), 0.0
+            )
+        guesses.append((axis, sum(drive.impulses)))  # type: ignore[call-overload]
+    _add(pair, guesses)
+    pair.store()
+
+
+def _push(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+    pair = JointPair(physics, joint, pattern)
+    pair.tally(physics.solver.tally)
+    pair.apply(Mat3(*(part * physics.solver.tally for part in joint.aim)))
+    _solve(physics, pair, relax=False)
+    pair.store()
+
+
+def _relax(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+    """The bodies have moved: the next substep must repeat this one's impulses along the new rows."""
+    pair = JointPair(physics, joint, pattern)
+    before = pair.carried()
+    pair.measure(physics.solver.time)
+    _factor(pair)
+    joint.aim = Mat3(*(new - old for new, old in zip(pair.carried(), before, strict=True)))
+    _solve(physics, pair, relax=True)
+    pair.store()
+
+
+@kernel
+def _each(
+    formula: Callable[[Physics, Joint, Pattern], None],
+    physics: Physics,
+    pattern: Pattern,
+    start: int,
+    stop: int,
+) -> None:
+    index = pattern.index
+    blocks, first = physics.solver.joints.patterns[index].blocks, physics.solver.current.joints[index].first
+    for block in range(first + start, first + stop):
+        formula(physics, blocks[block], pattern)
+
+
+@kernel
+def _sweep(physics: Physics, pattern: Pattern, start: int, stop: int) -> None:
+    task = physics.solver.task
+    if task == PUSH:
+        _each(_push, physics, pattern, start, stop)
+    elif task == RELAX:
+        _each(_relax, physics, pattern, start, stop)
+    elif task == PREPARE:
+        _each(_prepare, physics, pattern, start, stop)
+    else:
+        _each(report_joint, physics, pattern, start, stop)
+
+
+@kernel
+def ball_joints(physics: Physics, start: int, stop: int) -> None:
+    _sweep(physics, BALL, start, stop)
+
+
+@kernel
+def hinge_joints(physics: Physics, start: int, stop: int) -> None:
+    _sweep(physics, HINGE, start, stop)
+
+
+@kernel
+def socket_joints(physics: Physics, start: int, stop: int) -> None:
+    _sweep(physics, SOCKET, start, stop)
+
+
+@kernel
+def other_joints(physics: Physics, start: int, stop: int) -> None:
+    _sweep(physics, ANY, start, stop)

@@ -1,0 +1,96 @@
+"""Limits, motors, springs, friction and drag in one form: a bounded impulse that falls with speed."""
+
+from dataclasses import dataclass
+
+from jostle.constants import BRAKING, FAR, GRIP, MAX_JOINT_SPEED, RIGID
+from jostle.native import clamp, maximum, minimum, reciprocal, select, sqrt
+from jostle.pipeline.solver.ends import Softness
+from jostle.pipeline.solver.joints.work import Drive
+from jostle.state.joint import ACCELERATION_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
+
+LIMIT = 3  # its place among the laws
+DISTANT = 1e4  # m or rad; a limit farther off than this is treated as no farther
+
+
+@dataclass(frozen=True)
+class Law:
+    """The impulse of a substep is force − gain × speed, kept between low and high."""
+
+    force: float
+    gain: float
+    low: float
+    high: float
+    holds: float  # 1 if it stands for a hard constraint on speed, which a relax sweep solves again
+    loaded: float  # 1 if `force` tells the load that it carries at rest
+
+
+def _spring(
+    stiffness: float, damping: float, error: float, speed: float, h: float, mass: float
+) -> tuple[float, float]:
+    """Force and gain. Stepping implicitly drains energy, so a spring does so only as far as it must."""
+    implicit = minimum(4 * h * h * stiffness * reciprocal(mass), 1.0)
+    return h * (damping * speed - stiffness * error), h * (damping + implicit * h * stiffness)
+
+
+class Laws:
+    """The laws on one axis, in a block or in an exact tree."""
+
+    def __init__(self, drive: Drive, value: float, softness: Softness, time: float, exact: bool) -> None:
+        self.drive, self.value, self.softness, self.time, self.exact = drive, value, softness, time, exact
+        self.rigid = RIGID * drive.inertia
+        self.hard = self.rigid if exact else softness.gain * drive.inertia
+
+    def all(self, relax: bool) -> list[Law]:
+        axis, h = self.drive.axis, self.softness.h
+        passive = Law(self.drive.effort * h, axis.drag * h, -FAR, FAR, 0.0, 0.0)
+        return [passive, self._motor(relax), self._holding(0.0, axis.friction, relax), self._limit(relax)]
+
+    def _holding(self, speed: float, force: float, relax: bool) -> Law:
+        """Keep a speed, and take back what has been lost of it in this step."""
+        slipped = 0.0 if relax else self.value - self.drive.start - speed * self.time
+        most = minimum(force * self.softness.h, FAR)
+        return Law(
+            self.rigid * (speed - slipped * (GRIP / self.softness.h)), self.rigid, -most, most, 1.0, 0.0
+        )
+
+    def _elastic(self, stiffness: float, damping: float, error: float, speed: float) -> tuple[float, float]:
+        """Sweeps cannot resolve a spring stiffer than a hard constraint, so there it becomes one."""
+        softness = self.softness
+        spring = _spring(stiffness, damping, error, speed, softness.h, self.drive.inertia)
+        too_stiff = stiffness * softness.h >= self.hard * softness.rate
+        gain = self.hard if self.exact else maximum(self.hard, damping * softness.h)
+        return select(too_stiff, (gain * speed - self.hard * softness.rate * error, gain), spring)
+
+    def _motor(self, relax: bool) -> Law:
+        axis, mass = self.drive.axis, self.drive.inertia
+        error, holding = self.value - axis.target, self._holding(axis.target_velocity, axis.max_force, relax)
+        braking = sqrt(2 * BRAKING * minimum(axis.max_force * reciprocal(mass), FAR) * abs(error))
+        fastest = minimum(braking, MAX_JOINT_SPEED)
+        servo = self.hard * (axis.target_velocity - clamp(error * self.softness.rate, -fastest, fastest))
+        scale = select(axis.motor == ACCELERATION_SPRING, mass, 1.0)
+        stiffness = axis.stiffness * scale
+        damping = select(axis.damping < 0, 2 * sqrt(stiffness * mass), axis.damping * scale)
+        spring = self._elastic(stiffness, damping, error, axis.target_velocity)
+        force, gain = select(axis.motor == POSITION_MOTOR, (servo, self.hard), spring)
+        seeking = Law(
+            force, gain, holding.low, holding.high, 0.0, select(axis.target_velocity == 0, 1.0, 0.0)
+        )
+        return select(axis.motor == NO_MOTOR, NOTHING, select(axis.motor == SPEED_MOTOR, holding, seeking))
+
+    def _limit(self, relax: bool) -> Law:
+        """Only the nearer end acts."""
+        axis, softness = self.drive.axis, self.softness
+        above, below = self.value - axis.low, axis.high - self.value
+        side, gap = select(above < below, 1.0, -1.0), minimum(minimum(above, below), DISTANT)
+        fixed, hard = axis.low == axis.high, axis.limit_stiffness > FAR
+        deepest = select(fixed, MAX_JOINT_SPEED, 2 * softness.max_push_speed) / softness.rate
+        error = side * select(hard, maximum(gap, -deepest), gap)
+        pressed = self._elastic(minimum(axis.limit_stiffness, FAR), axis.limit_damping, error, 0.0)
+        nearing = select(hard, (-self.rigid * side * gap / softness.h, self.rigid), (0.0, 0.0))
+        force, gain = (0.0, self.rigid) if relax else select(gap > 0, nearing, pressed)
+        low, high = select(fixed | (side < 0), -FAR, 0.0), select(fixed | (side > 0), FAR, 0.0)
+        holds = select(hard & (self.drive.impulses[LIMIT] != 0), 1.0, 0.0)
+        return select(gap < DISTANT, Law(force, gain, low, high, holds, select(gap > 0, 0.0, 1.0)), NOTHING)
+
+
+NOTHING = Law(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)

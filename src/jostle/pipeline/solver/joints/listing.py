@@ -1,0 +1,166 @@
+"""Sorts the step's joints into exact trees and edges to color, and lists the couplings."""
+
+from jostle.constants import MAX_EXACT_COUPLINGS
+from jostle.geometry.sorting import sort_keys
+from jostle.native import RETRY, ZERO, kernel, maximum, select
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.coloring import joint_bucket, vertex_of
+from jostle.pipeline.solver.ends import Ends
+from jostle.pipeline.solver.joints.work import pattern_of
+from jostle.state.joint import JointState
+
+
+def _vertices(physics: Physics, joint: JointState) -> tuple[int, int]:
+    colliders = physics.collision.colliders
+    return vertex_of(colliders[joint.a]), select(joint.b < 0, -1, vertex_of(colliders[maximum(joint.b, 0)]))
+
+
+def _seat_alone(physics: Physics, ends: Ends, row: int) -> None:
+    """Outside the blocks, an end that cannot move gets a blank motion of its own too."""
+    solver = physics.solver
+    a, b = _vertices(physics, physics.state.joints[row])
+    ends.seat(a, b, row, 1, solver.next_blank)
+    solver.next_blank += a | b < 0
+
+
+@kernel
+def _acts(physics: Physics, joint: JointState) -> bool:
+    if not joint.alive or joint.broken:
+        return False
+    a, b = _vertices(physics, joint)
+    return a & b >= 0
+
+
+@kernel
+def _add_link(physics: Physics, row: int, slot: int, parent: int) -> None:
+    """Attach a body to its tree by a joint, or by none (−1) as the root of a tree that floats."""
+    joints = physics.solver.joints
+    index = joints.links.claim(1)
+    link = joints.links[index]
+    link.slot, link.parent, link.count = slot, parent, 0
+    link.joint.ends.item = row
+    if row >= 0:
+        _seat_alone(physics, link.joint.ends, row)
+        link.child_is_a, link.pattern = (
+            link.joint.ends.motion_a == slot,
+            pattern_of(physics.state.joints[row]),
+        )
+        joints.outcomes[row].link = index
+
+
+@kernel
+def _grow_tree(physics: Physics, row: int, slot: int) -> None:
+    """Breadth first. A joint that closes a loop, through the ground too, is left to the sweeps."""
+    joints = physics.solver.joints
+    tree = joints.trees[joints.trees.claim(1)]
+    tree.first, tree.gears, tree.gear_count = len(joints.links), -1, 0
+    _add_link(physics, row, slot, -1)
+    joints.reached[slot], index = 1, tree.first
+    while index < len(joints.links):
+        joints.links[index].tree = len(joints.trees) - 1
+        end = joints.first_end[joints.links[index].slot]
+        while end >= 0:
+            a, b = _vertices(physics, physics.state.joints[end >> 1])
+            other = a if end & 1 else b
+            if other > 0 and not joints.reached[other]:
+                joints.reached[other] = 1
+                _add_link(physics, end >> 1, other, index)
+            end = joints.next_end[end]
+        index += 1
+    tree.stop = index
+
+
+@kernel
+def _find_trees(physics: Physics, count: int) -> int:
+    joints, table, bodies = physics.solver.joints, physics.state.joints, len(physics.dynamics.bodies)
+    fits = (
+        joints.first_end.resize(bodies)
+        & joints.reached.resize(bodies)
+        & joints.next_end.resize(2 * len(table))
+    )
+    if not fits & joints.links.reserve(2 * count) & joints.trees.reserve(count):
+        return RETRY
+    for slot in range(bodies):
+        joints.first_end[slot], joints.reached[slot] = -1, 0
+    for end in range(2 * len(table) - 1, -1, -1):
+        if table[end >> 1].exact and _acts(physics, table[end >> 1]):
+            a, b = _vertices(physics, table[end >> 1])
+            slot = b if end & 1 else a
+            if slot > 0:
+                joints.next_end[end], joints.first_end[slot] = joints.first_end[slot], end
+    for row in range(len(table)):  # first the trees that stand on the ground
+        if table[row].exact and _acts(physics, table[row]):
+            a, b = _vertices(physics, table[row])
+            if a | b < 0 and not joints.reached[max(a, b)]:
+                _grow_tree(physics, row, max(a, b))
+    for slot in range(bodies):
+        if joints.first_end[slot] >= 0 and not joints.reached[slot]:
+            _grow_tree(physics, -1, slot)
+    return 0
+
+
+@kernel
+def _list_gears(physics: Physics) -> None:
+    joints, table = physics.solver.joints, physics.state.joints
+    for i in range(len(physics.state.couplings)):
+        coupling = physics.state.couplings[i]
+        follower, leader = table[coupling.follower], table[coupling.leader]
+        if follower.broken or leader.broken or not (_acts(physics, follower) or _acts(physics, leader)):
+            continue
+        index = joints.gears.claim(1)
+        gear = joints.gears[index]
+        gear.ratio, gear.offset, gear.impulse, gear.exact = coupling.ratio, coupling.offset, 0.0, False
+        for side in range(2):
+            row = coupling.leader if side else coupling.follower
+            _seat_alone(physics, gear.joints[side].ends, row)
+            gear.axes[side], gear.links[side] = table[row].main_axis, joints.outcomes[row].link
+        if (
+            min(gear.links[0], gear.links[1]) >= 0
+            and joints.links[gear.links[0]].tree == joints.links[gear.links[1]].tree
+        ):
+            tree = joints.trees[joints.links[gear.links[0]].tree]
+            if tree.gear_count < MAX_EXACT_COUPLINGS:
+                gear.exact, gear.next, tree.gears = True, tree.gears, index
+                tree.gear_count += 1
+        joints.loose_gears |= not gear.exact
+
+
+@kernel
+def list_joints(physics: Physics) -> int:
+    solver, state = physics.solver, physics.state
+    joints, table = solver.joints, state.joints
+    fits = joints.outcomes.resize(len(table) + 1) & joints.gears.reserve(len(state.couplings))
+    if not fits & solver.edges.reserve(len(table)):
+        return RETRY
+    exact, joints.spare_outcome = 0, len(table)
+    for row in range(len(table)):
+        outcome = joints.outcomes[row]
+        outcome.force, outcome.effort, outcome.solved, outcome.link = ZERO, 0.0, 0, -1
+        exact += table[row].exact
+    for i in range(len(state.efforts)):
+        joints.outcomes[state.efforts[i].row].effort += state.efforts[i].value
+    if exact and _find_trees(physics, exact) == RETRY:
+        return RETRY
+    _list_gears(physics)
+    for row in range(len(table)):
+        if joints.outcomes[row].link < 0 and _acts(physics, table[row]):
+            solver.edges.resize(len(solver.edges) + 1)
+            edge = solver.edges[len(solver.edges) - 1]
+            edge.a, edge.b = _vertices(physics, table[row])
+            edge.item, edge.bucket = row, joint_bucket(pattern_of(table[row]))
+    return 0
+
+
+@kernel
+def list_apart(physics: Physics) -> int:
+    """The pairs of jointed bodies that do not collide."""
+    apart, table = physics.solver.joints.apart, physics.state.joints
+    if not apart.reserve(len(table)) & physics.solver.joints.spare_keys.resize(len(table)):
+        return RETRY
+    apart.resize(0)
+    for row in range(len(table)):
+        joint = table[row]
+        if joint.alive and not (joint.collide or joint.broken) and joint.b >= 0:
+            apart.append(min(joint.a, joint.b) << 32 | max(joint.a, joint.b))
+    sort_keys(apart, physics.solver.joints.spare_keys, 0, len(apart), 0, 63)
+    return 0

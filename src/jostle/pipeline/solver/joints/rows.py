@@ -1,0 +1,197 @@
+"""Measures joints: their coordinates and rows at the bodies' present poses.
+
+Contacts keep their rows for a whole step. Joints cannot: a swinging one would lose its energy, and a taut
+chain would shake itself apart.
+"""
+
+from collections.abc import Iterable
+
+from jostle.geometry.joint_axes import DISTANCE, RX, coordinate, is_linear, part_rate
+from jostle.native import (
+    IDENTITY,
+    UNIT_AXES,
+    ZERO,
+    Mat3,
+    Quat,
+    Vec3,
+    cross,
+    dot,
+    double,
+    fma,
+    gather,
+    maximum,
+    scatter,
+    select,
+    sin_cos,
+    single,
+)
+from jostle.pipeline.dynamics import turning
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.joints.work import LAWS, Joint, Pattern
+from jostle.state.joint import Axis
+
+AXIS_FIELDS = Axis.dtype().names or ()
+
+
+def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+    """Copy what holds for the whole step."""
+    state, ends = physics.state, joint.ends
+    source, used = gather(state.joints, ends.item), ends.size > 0
+    sides = (
+        (joint.a, ends.slot_a, source.a, source.anchor_a),
+        (joint.b, ends.slot_b, source.b, source.anchor_b),
+    )
+    origins, reaches, rotations, velocities = [], [], [], []
+    for side, slot, row, anchor in sides:
+        body, pose = gather(physics.dynamics.bodies, slot), gather(state.bodies, maximum(row, 0))
+        side.inverse_mass, side.root, side.turn_rate, side.spin = (
+            body.inverse_mass,
+            body.root,
+            body.turn_rate,
+            body.spin,
+        )
+        rotations.append(select(row < 0, IDENTITY, pose.rotation))
+        origins.append(select(row < 0, anchor, pose.position))
+        reaches.append(select(row < 0, ZERO, pose.rotation.rotate(single(anchor))))
+        side.arm = select(slot == 0, ZERO, reaches[-1] - pose.rotation.rotate(pose.center_of_mass))
+        velocities.append(body.velocity)
+    joint.offset = single(origins[0] - origins[1] + double(reaches[0]) - double(reaches[1]))
+    joint.velocity, joint.force, joint.aim = velocities[0] - velocities[1], ZERO, Mat3(ZERO, ZERO, ZERO)
+    for axis in pattern.axes:
+        joint.rows[axis].impulse = 0.0
+    if not pattern.turns:
+        return
+    joint.frame_a, joint.frame_b = rotations[0] * source.frame_a, rotations[1] * source.frame_b
+    joint.torque, joint.angles = ZERO, source.angles
+    joint.distance_axes, joint.swing_axes = source.distance_axes, source.swing_axes
+    joint.locked, joint.driven = select(used, (source.locked, source.driven), (0, 0))
+    effort = gather(physics.solver.joints.outcomes, ends.item).effort
+    for axis in pattern.axes:
+        drive = joint.drives[axis]
+        for name in AXIS_FIELDS if axis in pattern.driven else ["low"]:
+            setattr(drive.axis, name, getattr(source.axes[axis], name))
+        if axis in pattern.driven:
+            drive.effort = select(source.main_axis == axis, effort, 0.0)
+            for law in range(LAWS):
+                drive.impulses[law] = 0.0
+
+
+class JointPair:
+    """A joint's two bodies, held in registers while its rows are worked on."""
+
+    def __init__(self, physics: Physics, joint: Joint, pattern: Pattern) -> None:
+        self.joint, self.pattern = joint, pattern
+        self.a = gather(physics.dynamics.motions, joint.ends.motion_a)
+        self.b = gather(physics.dynamics.motions, joint.ends.motion_b)
+
+    def is_locked(self, axis: int) -> bool:
+        if axis not in self.pattern.locked or self.pattern.pinned:
+            return axis in self.pattern.locked
+        return self.joint.locked >> axis & 1 != 0
+
+    def push_direction(self, axis: int) -> Vec3:
+        if not is_linear(axis):
+            return ZERO
+        return UNIT_AXES[axis] if self.pattern.pinned else self.joint.rows[axis].direction
+
+    def speed(self, axis: int) -> float:
+        row = self.joint.rows[axis]
+        linear = dot(self.a.velocity - self.b.velocity, self.push_direction(axis), row.speed)
+        return dot(self.b.spin, row.lever_b, dot(self.a.spin, row.lever_a, linear))
+
+    def response(self, first: int, second: int) -> float:
+        """The speed along one axis that a unit impulse along another gives."""
+        one, other = self.joint.rows[first], self.joint.rows[second]
+        moved = (self.joint.a.inverse_mass + self.joint.b.inverse_mass) * self.push_direction(first)
+        return dot(
+            moved,
+            self.push_direction(second),
+            dot(one.lever_b, other.lever_b, dot(one.lever_a, other.lever_a)),
+        )
+
+    def combined(self, impulses: Iterable[tuple[int, float]]) -> Mat3:
+        """Impulses along axes, as the linear impulse on a, and the changes of a's and of b's spin."""
+        linear = on_a = on_b = ZERO
+        for axis, impulse in impulses:
+            row = self.joint.rows[axis]
+            linear = linear.plus(self.push_direction(axis), impulse)
+            on_a, on_b = on_a.plus(row.lever_a, impulse), on_b.plus(row.lever_b, impulse)
+        return Mat3(linear, on_a, on_b)
+
+    def carried(self) -> Mat3:
+        return self.combined((axis, self.joint.rows[axis].impulse) for axis in self.pattern.axes)
+
+    def apply(self, impulse: Mat3) -> None:
+        linear, on_a, on_b = impulse
+        self.a.velocity = self.a.velocity.plus(self.joint.a.inverse_mass, linear)
+        self.b.velocity = self.b.velocity.plus(self.joint.b.inverse_mass, -linear)
+        self.a.spin, self.b.spin = self.a.spin + on_a, self.b.spin + on_b
+
+    def tally(self, weight: float) -> None:
+        """Add the substep's impulses to the step's."""
+        for axis in self.pattern.axes:
+            row = self.joint.rows[axis]
+            if is_linear(axis):
+                self.joint.force = self.joint.force.plus(self.push_direction(axis), row.impulse * weight)
+            else:
+                self.joint.torque = self.joint.torque.plus(row.direction, row.impulse * weight)
+
+    def store(self) -> None:
+        scatter(self.a)
+        scatter(self.b)
+
+    def _coordinate(self, axis: int, offset: Vec3, rotation: Quat) -> tuple[float, Vec3]:
+        joint = self.joint
+        free = coordinate(axis, offset, rotation, joint.angles, joint.distance_axes, joint.swing_axes)
+        if axis not in self.pattern.locked:
+            return free
+        held = select(self.is_locked(axis), joint.drives[axis].axis.low, 0.0)
+        if axis < RX:
+            return free[0] - held, free[1]
+        # An angle has no gradient once another has reached half a turn; 2 sin(error / 2) still has.
+        (sine, cosine), unit = sin_cos(held * 0.5), UNIT_AXES[axis - RX]
+        error = 2 * fma(dot(rotation.vector, unit), cosine, -rotation.w * sine)
+        return select(
+            self.is_locked(axis),
+            (error, (part_rate(rotation, unit) * cosine).plus(rotation.vector, sine)),
+            free,
+        )
+
+    def measure(self, time: float) -> None:
+        joint, pattern = self.joint, self.pattern
+        a, b = joint.a, joint.b
+        turn_a, turn_b = turning(a, self.a, time), turning(b, self.b, time)
+        swing_a, swing_b = turn_a.displacement(a.arm), turn_b.displacement(b.arm)
+        offset = (joint.offset + (self.a.shift - self.b.shift) + (swing_a - swing_b)).plus(
+            joint.velocity, time
+        )
+        arm_a, arm_b = a.arm + swing_a, b.arm + swing_b if pattern.pinned else b.arm + swing_b + offset
+        frame = turn_b * joint.frame_b
+        axes, rotation, angles = frame.axes(), frame.inverse() * (turn_a * joint.frame_a), [*joint.angles]
+        for axis in pattern.axes:
+            row = joint.rows[axis]
+            if pattern.pinned and axis < RX:
+                row.value, direction = offset[axis], UNIT_AXES[axis]
+            else:
+                row.value, gradient = self._coordinate(axis, axes.project(offset), rotation)
+                row.direction = direction = axes.apply(gradient)
+            on_a, on_b = (cross(arm, direction) if is_linear(axis) else direction for arm in (arm_a, arm_b))
+            row.lever_a, row.lever_b = a.root.project(on_a), -b.root.project(on_b)
+            row.speed = dot(joint.velocity, self.push_direction(axis), dot(a.spin, on_a) - dot(b.spin, on_b))
+            if RX <= axis < DISTANCE:
+                angles[axis - RX] = select(self.is_locked(axis), angles[axis - RX], row.value)
+        if pattern.turns:
+            joint.angles = Vec3(*angles)
+
+
+def report_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+    """After the last substep."""
+    JointPair(physics, joint, pattern).tally(1.0)
+    outcomes, rate = physics.solver.joints.outcomes, 1 / single(physics.state.settings.dt)
+    outcome = gather(
+        outcomes, select(joint.ends.size > 0, joint.ends.item, physics.solver.joints.spare_outcome)
+    )
+    outcome.force, outcome.solved = joint.force * rate, 1
+    outcome.torque = joint.torque * rate if pattern.turns else ZERO
+    outcome.angles = joint.angles if pattern.turns else ZERO
+    scatter(outcome)
