@@ -290,7 +290,8 @@ def sweep_trees(physics: Physics, start: int, stop: int) -> None:
     for index in range(start, stop):
         tree = joints.trees[index]
         if physics.solver.task == REPORT:
-            for link in range(tree.first + (joints.links[tree.first].joint.ends.item < 0), tree.stop):
-                _by_pattern(report_joint, physics, joints.links[link])
+            for link in range(tree.first, tree.stop):
+                if joints.links[link].joint.ends.item >= 0:
+                    _by_pattern(report_joint, physics, joints.links[link])
         else:
             _solve(physics, tree)

@@ -49,15 +49,13 @@ def _add_link(physics: Physics, row: int, slot: int, parent: int) -> None:
 
 
 @kernel
-def _grow_tree(physics: Physics, row: int, slot: int) -> None:
+def _grow_links(physics: Physics, tree: int, row: int, slot: int) -> None:
     """Breadth first. A joint that closes a loop, through the ground too, is left to the sweeps."""
     joints = physics.solver.joints
-    tree = joints.trees[joints.trees.claim(1)]
-    tree.first, tree.gears, tree.gear_count = len(joints.links), -1, 0
+    joints.reached[slot], index = 1, len(joints.links)
     _add_link(physics, row, slot, -1)
-    joints.reached[slot], index = 1, tree.first
     while index < len(joints.links):
-        joints.links[index].tree = len(joints.trees) - 1
+        joints.links[index].tree = tree
         end = joints.first_end[joints.links[index].slot]
         while end >= 0:
             a, b = _vertices(physics, physics.state.joints[end >> 1])
@@ -67,7 +65,60 @@ def _grow_tree(physics: Physics, row: int, slot: int) -> None:
                 _add_link(physics, end >> 1, other, index)
             end = joints.next_end[end]
         index += 1
-    tree.stop = index
+    joints.trees[tree].stop = index
+
+
+@kernel
+def _grow_tree(physics: Physics, row: int, slot: int) -> None:
+    joints = physics.solver.joints
+    index = joints.trees.claim(1)
+    tree = joints.trees[index]
+    tree.first, tree.gears, tree.gear_count = len(joints.links), -1, 0
+    tree.root_row, tree.root_slot, tree.host, tree.next = row, slot, index, -1
+    _grow_links(physics, index, row, slot)
+
+
+@kernel
+def _group_geared_trees(physics: Physics) -> bool:
+    """As the fingers on a fixed palm are. Says whether there are any such."""
+    joints, trees, found = physics.solver.joints, physics.solver.joints.trees, False
+    for i in range(len(physics.state.couplings)):
+        coupling = physics.state.couplings[i]
+        a, b = joints.outcomes[coupling.follower].link, joints.outcomes[coupling.leader].link
+        if a | b < 0:
+            continue
+        a, b = trees[joints.links[a].tree].host, trees[joints.links[b].tree].host
+        host, guest = min(a, b), max(a, b)
+        if host == guest:
+            trees[host].gear_count += 1
+        elif trees[host].gear_count + trees[guest].gear_count < MAX_EXACT_COUPLINGS:
+            trees[host].gear_count += trees[guest].gear_count + 1
+            last, found = host, True
+            while trees[last].next >= 0:
+                last = trees[last].next
+            trees[last].next = guest
+            while guest >= 0:
+                trees[guest].host, guest = host, trees[guest].next
+    for i in range(len(trees)):
+        trees[i].gear_count = 0
+    return found
+
+
+@kernel
+def _regrow_groups(physics: Physics) -> None:
+    """Make each group one tree with several roots."""
+    joints, trees, count = physics.solver.joints, physics.solver.joints.trees, 0
+    for index in range(len(joints.links)):
+        joints.reached[joints.links[index].slot] = 0
+    joints.links.resize(0)
+    for host in range(len(trees)):
+        if trees[host].host == host:
+            trees[count].first, member = len(joints.links), host
+            while member >= 0:
+                _grow_links(physics, count, trees[member].root_row, trees[member].root_slot)
+                member = trees[member].next
+            count += 1
+    trees.resize(count)
 
 
 @kernel
@@ -96,6 +147,8 @@ def _find_trees(physics: Physics, count: int) -> int:
     for slot in range(bodies):
         if joints.first_end[slot] >= 0 and not joints.reached[slot]:
             _grow_tree(physics, -1, slot)
+    if _group_geared_trees(physics):
+        _regrow_groups(physics)
     return 0
 
 

@@ -178,6 +178,11 @@ class JointTree(Record):
     stop: int
     gears: int  # the first, or −1
     gear_count: int
+    # Trees that are geared together are solved as one. These serve to gather them.
+    root_row: int
+    root_slot: int
+    host: int  # the first tree of its group
+    next: int  # in that group, or −1
 
 
 class JointBlocks(Record):
