@@ -40,9 +40,8 @@ def _standing(path: str) -> World:
         for body in robot.bodies
         if body.shape
     ]
-    if bottoms:
-        robot.bodies.position -= (0, 0, min(bottoms))
-    else:  # nothing of it could stand on the floor
+    if not bottoms:  # nothing of it could stand on the floor
         robot.bodies[0].motion = "static"
+    robot.bodies.position -= (0, 0, min(bottoms or [link.position[2] for link in robot.links]))
     world.add_body(Plane(), name="floor")
     return world
