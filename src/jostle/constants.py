@@ -120,6 +120,7 @@ MOTION_GRAIN = 512
 MAX_JOINT_SPEED = 20.0  # m/s or rad/s at which a joint's error is undone, or a motor heads for its target
 RIGID = 1e5  # in masses of the axis: the impulse for each unit of speed with which a hard law answers
 BRAKING = 0.8  # share of a position motor's force that it counts on to stop at its target
+LEAST_MOBILITY = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all
 WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when rows are redundant
 EXACT_RIGIDITY = 1e9  # like RIGID, for the locked axes of an exact tree, which is solved in float64
 EXACT_CORRECTION = 0.5  # share of an exact joint's error that each substep undoes

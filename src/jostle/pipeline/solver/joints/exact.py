@@ -40,7 +40,7 @@ from jostle.pipeline.solver.joints.elimination import (
     substitute,
 )
 from jostle.pipeline.solver.joints.laws import LIMIT, Laws
-from jostle.pipeline.solver.joints.rows import JointPair, load_joint, report_joint
+from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
 from jostle.pipeline.solver.joints.work import (
     ANY,
     HINGE,
@@ -106,6 +106,7 @@ def _take_rows(physics: Physics, link: TreeLink) -> None:
             row.jacobian.parts[PARENT] = ZERO
         own = dot(linear * (joint.a.inverse_mass + joint.b.inverse_mass), linear)
         row.own = dot(source.lever_a, source.lever_a, dot(source.lever_b, source.lever_b, own))
+        row.own = select(can_move(joint, row.axis, row.own), row.own, 0.0)
         row.coasting, row.gain = source.speed, 0.0
         if joint.locked >> row.axis & 1:
             row.gain = EXACT_RIGIDITY * reciprocal(row.own)

@@ -1,7 +1,8 @@
 """Sequential impulses on eight joints at a time.
 
 A joint's locked axes are solved together, by factoring their small matrix. Its other axes then answer
-with the locked ones held, so a motor on a door feels the door's inertia about its hinge.
+with the locked ones held, so a motor on a door feels the door's inertia about its hinge. They go by where
+they would be if the locked ones had no error, so that neither kind of row disturbs the other.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from jostle.constants import MAX_JOINT_SPEED, WEAKEST_PIVOT
 from jostle.native import Mat3, clamp, fma, kernel, maximum, reciprocal, select
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.laws import Laws
-from jostle.pipeline.solver.joints.rows import JointPair, load_joint, report_joint
+from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
 from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
 from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX
 
@@ -30,13 +31,31 @@ def _factor(pair: JointPair) -> None:
             couplings[axis].append(coupling)
             joint.rows[axis].factors[j] = factor = coupling * joint.rows[j].mass
             remaining = fma(-factor, coupling, remaining)
-        return reciprocal(maximum(remaining, own * WEAKEST_PIVOT))
+        return select(can_move(joint, axis, own), reciprocal(maximum(remaining, own * WEAKEST_PIVOT)), 0.0)
 
     for axis in locked:
         joint.rows[axis].mass = select(pair.is_locked(axis), reduced(axis, axis), 0.0)
     for axis in pair.pattern.driven:
         mass = select(joint.driven >> axis & 1 != 0, reduced(axis, len(locked)), 0.0)
         joint.drives[axis].mass = joint.drives[axis].inertia = mass
+    errors = _forward_substitute(pair, [joint.rows[axis].value for axis in locked])
+    for axis in pair.pattern.driven:
+        row = joint.rows[axis]
+        row.value = select(pair.is_locked(axis), row.value, _apart(pair, axis, row.value, errors))
+
+
+def _forward_substitute(pair: JointPair, values: list[float]) -> list[float]:
+    """L⁻¹ × values."""
+    for i in range(len(values)):
+        values[i] = _apart(pair, i, values[i], values[:i])
+    return values
+
+
+def _apart(pair: JointPair, axis: int, value: float, locked: list[float]) -> float:
+    """An axis's value or speed, less the part that goes away with those of the locked axes (times L⁻¹)."""
+    for j, other in enumerate(locked):
+        value = fma(-pair.joint.rows[axis].factors[j], other, value)
+    return value
 
 
 def _back_substitute(pair: JointPair, values: list[float]) -> list[float]:
@@ -49,11 +68,20 @@ def _back_substitute(pair: JointPair, values: list[float]) -> list[float]:
 
 def _stopping(pair: JointPair, speeds: list[float]) -> list[float]:
     """The impulses that would take these speeds away from the locked axes."""
-    rows = pair.joint.rows
-    for i in range(len(speeds)):
-        for j in range(i):
-            speeds[i] = fma(-rows[i].factors[j], speeds[j], speeds[i])
+    rows, speeds = pair.joint.rows, _forward_substitute(pair, speeds)
     return _back_substitute(pair, [-speed * rows[i].mass for i, speed in enumerate(speeds)])
+
+
+def _reactions(pair: JointPair, impulses: list[tuple[int, float]]) -> list[float]:
+    """The impulses that hold the locked axes against some along driven ones."""
+    parts = [0.0] * len(pair.pattern.locked)
+    for axis, impulse in impulses:
+        parts = [fma(-impulse, pair.joint.rows[axis].factors[j], part) for j, part in enumerate(parts)]
+    return _back_substitute(pair, parts)
+
+
+def _driving(pair: JointPair) -> list[tuple[int, float]]:
+    return [(axis, sum(pair.joint.drives[axis].impulses)) for axis in pair.pattern.driven]  # type: ignore[call-overload]
 
 
 def _corrections(physics: Physics, pair: JointPair) -> list[float]:
@@ -74,17 +102,16 @@ def _laws(physics: Physics, joint: Joint, axis: int) -> Laws:
     return Laws(joint.drives[axis], joint.rows[axis].value, solver.softness, solver.time, exact=False)
 
 
-def _solve_drive(physics: Physics, pair: JointPair, axis: int, relax: bool) -> None:
+def _solve_drive(physics: Physics, pair: JointPair, axis: int, slips: list[float], relax: bool) -> None:
     joint, drive = pair.joint, pair.joint.drives[axis]
-    speed, response, total = pair.speed(axis), reciprocal(drive.mass), 0.0
+    speed, response, total = _apart(pair, axis, pair.speed(axis), slips), reciprocal(drive.mass), 0.0
     for i, law in enumerate(_laws(physics, joint, axis).all(relax)):
         old = drive.impulses[i]
         new = (law.force - law.gain * fma(-old, response, speed)) / fma(law.gain, response, 1.0)
         acts = (drive.mass > 0) & (law.holds > 0) if relax else drive.mass > 0
         drive.impulses[i] = new = select(acts, clamp(new, law.low, law.high), old)
         speed, total = fma(new - old, response, speed), total + (new - old)
-    reactions = _back_substitute(pair, [-total * joint.rows[axis].factors[j] for j in pair.pattern.locked])
-    _add(pair, [(axis, total), *enumerate(reactions)])
+    _add(pair, [(axis, total), *enumerate(_reactions(pair, [(axis, total)]))])
 
 
 def _solve(physics: Physics, pair: JointPair, relax: bool) -> None:
@@ -97,10 +124,14 @@ def _solve(physics: Physics, pair: JointPair, relax: bool) -> None:
         rigid = _stopping(
             pair, [speed + bias for speed, bias in zip(speeds, _corrections(physics, pair), strict=True)]
         )
-        changes = [fma(rows[i].impulse, scale - 1, rigid[i] * scale) for i in locked]
+        soft = [rows[i].impulse for i in locked]
+        if pair.pattern.driven:  # what answers a drive is as stiff as the drive makes it
+            soft = [total - part for total, part in zip(soft, _reactions(pair, _driving(pair)), strict=True)]
+        changes = [fma(soft[i], scale - 1, rigid[i] * scale) for i in locked]
     _add(pair, [(axis, select(pair.is_locked(axis), changes[axis], 0.0)) for axis in locked])
+    slips = [] if relax else _forward_substitute(pair, [pair.speed(axis) for axis in locked])
     for axis in pair.pattern.driven:
-        _solve_drive(physics, pair, axis, relax)
+        _solve_drive(physics, pair, axis, slips, relax)
 
 
 def _prepare(physics: Physics, joint: Joint, pattern: Pattern) -> None:
@@ -117,7 +148,8 @@ def _prepare(physics: Physics, joint: Joint, pattern: Pattern) -> None:
             drive.impulses[i] = select(
                 (law.loaded > 0) & (drive.mass > 0), clamp(law.force, law.low, law.high), 0.0
             )
-        guesses.append((axis, sum(drive.impulses)))  # type: ignore[call-overload]
+    if driving := _driving(pair):
+        guesses += [*driving, *enumerate(_reactions(pair, driving))]
     _add(pair, guesses)
     pair.store()
 

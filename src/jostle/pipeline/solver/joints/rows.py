@@ -6,6 +6,7 @@ chain would shake itself apart.
 
 from collections.abc import Iterable
 
+from jostle.constants import LEAST_MOBILITY
 from jostle.geometry.joint_axes import DISTANCE, RX, coordinate, is_linear, part_rate
 from jostle.native import (
     IDENTITY,
@@ -74,6 +75,15 @@ def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
             drive.effort = select(source.main_axis == axis, effort, 0.0)
             for law in range(LAWS):
                 drive.impulses[law] = 0.0
+
+
+def can_move(joint: Joint, axis: int, response: float) -> bool:
+    """Whether an axis's own response is more than the rounding that the bodies' `lock` leaves of it."""
+    a, b = joint.a, joint.b
+    turns = sum(dot(column, column) for column in (*a.root, *b.root))
+    return response > LEAST_MOBILITY * select(
+        is_linear(axis), (a.inverse_mass + b.inverse_mass).largest(), turns
+    )
 
 
 class JointPair:
