@@ -179,3 +179,5 @@ def test_the_command_line_stands_a_robot_on_a_floor(data, name):
     world.step(240)
     assert np.abs(joints.position - pose).max() < 0.01
     assert world.bodies.position[:, 2].min() > -0.01
+    if name != "humanoid":  # which has Y up, and so starts on its side
+        assert world.bodies[0].matrix[2, 2] > 0.999

@@ -35,13 +35,16 @@ def _standing(path: str) -> World:
     for joint in robot.joints:
         if joint.kind != "generic":
             joint.target = joint.position
-    bottoms = [
-        body.position[2] + rotate(body.rotation.astype(float), triangles(body.shape).vertices)[:, 2].min()
+    bottoms = {
+        body: body.position[2]
+        + rotate(body.rotation.astype(float), triangles(body.shape).vertices)[:, 2].min()
         for body in robot.bodies
         if body.shape
-    ]
-    if not bottoms:  # nothing of it could stand on the floor
-        robot.bodies[0].motion = "static"
-    robot.bodies.position -= (0, 0, min(bottoms or [link.position[2] for link in robot.links]))
+    }
+    base, lowest = robot.bodies[0], min(bottoms.values() or [link.position[2] for link in robot.links])
+    # An arm stands on its base, and topples unless bolted down. What has no colliders falls through.
+    if not bottoms or (len(robot.joints) and bottoms.get(base) == lowest):
+        base.motion = "static"
+    robot.bodies.position -= (0, 0, lowest)
     world.add_body(Plane(), name="floor")
     return world
