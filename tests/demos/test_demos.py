@@ -78,3 +78,50 @@ def test_the_balls_stay_on_the_hills():
     i, j = np.rint((balls.position - land.position)[:, :2] / 0.5).astype(int).T
     above = balls.position[:, 2] - land.shape.heights[i, j]
     assert 0.1 < above.min() < above.max() < 1.5
+
+
+def test_the_door_opens_and_shuts():
+    world, widest = demos.door(), 0
+    for _ in range(60 * 6):
+        world.step()
+        widest = max(widest, world.joint("hinge").position)
+    assert 0.7 < widest < math.pi / 2 + 0.01
+    assert world.body("ball").position[1] > 1
+    assert world.joint("hinge").position < 0.02
+
+
+def test_the_bridge_carries_its_crates():
+    bodies, _ = played(world := demos.bridge(), 8)
+    assert bodies.position[:, 2].min() > 2.5
+    assert world.joints.position.max() < 0.115
+    ropes = world.joints
+    lift = (
+        ropes[ropes.b == world.body("east cliff").id].force
+        - ropes[ropes.a == world.body("west cliff").id].force
+    )
+    assert lift[:, 2].sum() == pytest.approx(9.81 * bodies.mass.sum(), rel=0.1)
+
+
+def test_the_ragdolls_come_down_in_one_piece():
+    parts, start = played(world := demos.ragdolls(), 6)
+    joints = world.joints
+    assert parts.position[:, 2].mean() < start[:, 2].mean() / 2
+    assert parts.position[:, 2].min() > 0.04
+    assert np.abs(joints.anchor_a - joints.anchor_b).max() < 0.005
+    hinges = joints[joints.kind == "hinge"]
+    assert hinges.position == pytest.approx(np.clip(hinges.position, *hinges.limits.T), abs=0.02)
+
+
+def test_the_car_clears_the_logs_on_its_wheels():
+    played(world := demos.car(), 7)
+    car = world.body("car")
+    assert car.position[0] > 17
+    assert car.matrix[2, 2] > 0.99
+    assert np.linalg.norm(car.velocity) == pytest.approx(10 * 0.4, rel=0.05)
+
+
+def test_flatland_stays_flat():
+    pieces, _ = played(world := demos.flatland(), 5)
+    assert not pieces.position[:, 1].any()
+    assert np.abs(pieces.rotation[:, [0, 2]]).max() < 1e-6
+    assert world.joint("axle").position == pytest.approx(5, rel=0.02)

@@ -466,3 +466,16 @@ def test_joints_work_far_from_the_origin(bench):
         bench.join(Hinge(bob.position - X, Y), bob)
     bench.run(2)
     assert bobs[1].position - far == pytest.approx(bobs[0].position, abs=0.001)
+
+
+@pytest.mark.parametrize("kind", [Hinge(ORIGIN, ASKEW), Slider(ASKEW)], ids=["hinge", "slider"])
+def test_a_spent_effort_leaves_no_trace(bench, kind):
+    ends = []
+    for each in bench, Bench(bench.exact):
+        body = each.body(X)
+        joint = each.join(kind, body)
+        if each is bench:
+            joint.apply_effort(0)
+        each.run(1)
+        ends.append([*body.position, *body.rotation, *body.velocity])
+    assert ends[0] == ends[1]

@@ -3,11 +3,27 @@
 from collections.abc import Callable
 
 from jostle.demos.falling import bounce, hills, pile, shapes
+from jostle.demos.jointed import bridge, car, door, flatland, ragdolls
 from jostle.demos.standing import dominoes, pyramid, tower
 from jostle.world import World
 
 DEMOS: dict[str, Callable[[], World]] = {
-    demo.__name__: demo for demo in (pyramid, tower, dominoes, pile, shapes, bounce, hills)
+    demo.__name__: demo
+    for demo in (pyramid, tower, dominoes, pile, shapes, bounce, hills, door, bridge, ragdolls, car, flatland)
 }
 
-__all__ = ["DEMOS", "bounce", "dominoes", "hills", "pile", "pyramid", "shapes", "tower"]
+__all__ = [
+    "DEMOS",
+    "bounce",
+    "bridge",
+    "car",
+    "dominoes",
+    "door",
+    "flatland",
+    "hills",
+    "pile",
+    "pyramid",
+    "ragdolls",
+    "shapes",
+    "tower",
+]
