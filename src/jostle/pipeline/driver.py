@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from jostle.collision.queries.asker import Asker
 from jostle.constants import BLOCK_GRAIN
 from jostle.errors import SimulationError
 from jostle.native import LANES, RETRY, Kernel, Link, address_of
@@ -80,6 +81,8 @@ class Driver:
         self.physics.team.hire(1)
         self._links, self._threads, self._version, self._bodies = links(self.physics), 1, -1, 0
         self.open_step: object = None  # the step that a user is taking stage by stage
+        self.built: tuple[int, int] | None = None  # a moment for which the collision world is known to hold
+        self._asker: Asker | None = None
         self._address, self._run = address_of(self.physics), Kernel.of(run_stages).native
 
     @property
@@ -101,6 +104,16 @@ class Driver:
         static, dynamic, _ = (TREE_NEWS[news] for news in report._memory["trees"])
         seconds = dict(zip(STAGES, (report._memory["nanoseconds"] / 1e9).tolist(), strict=True))
         return Stats(self._bodies, report.bodies, report.pairs, report.contacts, seconds, static, dynamic)
+
+    def current_asker(self) -> Asker:
+        """The way to the queries, with the collision world brought up to date. Call it under the lock."""
+        if not self.store.busy and (moment := self.moment) != self.built:  # a hook's step has just built it
+            times = self.physics.report._memory["nanoseconds"]
+            of_last_step = times[0]
+            self.run(0, 1)
+            self.built, times[0] = moment, of_last_step
+        self._asker = self._asker or Asker(self.physics.collision, self.store.state)
+        return self._asker
 
     def step(self, count: int) -> None:
         self.open_step = None

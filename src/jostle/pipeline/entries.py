@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from jostle.collision.queries.rays import cast_rays, cast_through
 from jostle.geometry.tree_build import build_single
 from jostle.native import Kernel
 from jostle.native.threads import work
@@ -11,7 +12,10 @@ from jostle.pipeline.loop import run_stages
 from jostle.pipeline.physics import Physics
 
 # The test suite fails if it sees a kernel run that is neither here nor among the driver's links.
-CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = run_stages, work, build_single
+CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
+    *(run_stages, work, build_single),
+    *(cast_rays, cast_through),
+)
 
 
 def entry_kernels() -> dict[str, Kernel]:

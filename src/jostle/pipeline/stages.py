@@ -1,6 +1,6 @@
 """The stages as functions that users call one by one."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from jostle.pipeline.driver import Driver
 from jostle.pipeline.physics import STAGES
@@ -18,11 +18,14 @@ from jostle.pipeline.rows import (
 class Steppable(Protocol):
     @property
     def _driver(self) -> Driver: ...
+    def _collision_view(self) -> Any: ...
 
 
 class Step:
     """A step in progress. It ends unfinished if its world is edited, stepped or built again."""
 
+    collision: Any
+    """It has the queries of `World`."""
     dynamics: MovingBodies
 
     def __init__(self, driver: Driver) -> None:
@@ -63,6 +66,7 @@ def build(world: Steppable) -> Step:
         driver.store.require_idle()
         physics = Step(driver)
         physics._run("build")
+        driver.built, physics.collision = driver.moment, world._collision_view()
         physics.dynamics = moving_bodies(driver.physics)
     return physics
 

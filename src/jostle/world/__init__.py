@@ -1,6 +1,7 @@
 """What users hold: worlds, and handles to the things in them."""
 
 from jostle.world.bodies import Bodies, Body, Pose
+from jostle.world.hits import Hit, Hits
 from jostle.world.joint_kinds import Ball, Distance, Fixed, Generic, Hinge, JointKind, Slider, Spring
 from jostle.world.joints import Joint, Joints
 from jostle.world.laws import Limit, Motor
@@ -16,6 +17,8 @@ __all__ = [
     "Fixed",
     "Generic",
     "Hinge",
+    "Hit",
+    "Hits",
     "Joint",
     "JointKind",
     "Joints",

@@ -29,6 +29,7 @@ from jostle.world.joint_kinds import JointKind
 from jostle.world.joints import Joint, Joints
 from jostle.world.keywords import BodyKeywords, JointKeywords, SettingKeywords, Shapes
 from jostle.world.laws import Motor
+from jostle.world.queries import Queries
 from jostle.world.robot import Assembly, Robot
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 Removable: TypeAlias = Body | Bodies | Joint | Joints
 
 
-class World(Strict):
+class World(Queries, Strict):
     """A place where bodies move and collide. Each setting is a keyword here, and an assignable attribute."""
 
     __slots__ = ("__weakref__", "_all", "_started", "_store", "_threads")

@@ -1,0 +1,1 @@
+"""Questions to the collision world: rays, swept shapes, nearest points and overlaps."""

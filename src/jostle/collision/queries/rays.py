@@ -1,0 +1,149 @@
+"""Rays: down the trees of bodies, then a compound's tree of parts, then a mesh's tree of triangles."""
+
+from jostle.collision.collider import NO_TREE, Collider
+from jostle.collision.queries.scope import Find, Questions, Scope, heading, nth
+from jostle.constants import RAY_GRAIN
+from jostle.geometry.baked import BOX, COMPOUND, MESH, ROUND, Geometry
+from jostle.geometry.descent import Beam, Descent
+from jostle.geometry.ray import Ray, Span, sight_of, through_ball, through_box, through_convex, to_triangle
+from jostle.native import ZERO, Mat3, Vec3, copy_record, cross, dot, double, kernel, local, parallel, sign
+
+
+def _beam(ray: Ray) -> Beam:
+    return Beam.of(ray.origin, ZERO, ray.direction)
+
+
+@kernel
+def _offer(find: Find, span: Span, row: int) -> bool:
+    """A ray that starts inside gets no normal here."""
+    if span.is_ahead & find.loses_to(max(span.enter, 0.0), row):
+        find.distance, find.row, find.part = max(span.enter, 0.0), row, 0
+        find.normal = span.normal.unit() if span.enter >= 0 else double(ZERO)
+        return True
+    return False
+
+
+@kernel
+def _cast_mesh(ray: Ray, mesh: Geometry, row: int, find: Find) -> bool:
+    descent, beam, sight, best = local(Descent), _beam(ray), sight_of(ray), -1
+    vertices = mesh.vertices
+    descent.begin(0)
+    while descent.next(mesh.tree, beam, find.distance):
+        corners = mesh.triangles[descent.item]
+        a, b, c = vertices[corners.a], vertices[corners.b], vertices[corners.c]
+        t = to_triangle(
+            sight.project(a - ray.origin), sight.project(b - ray.origin), sight.project(c - ray.origin)
+        )
+        if t >= 0 and find.loses_to(t, row):
+            find.distance, find.row, best = abs(t), row, descent.item
+    if best >= 0:
+        corners = mesh.triangles[best]
+        area = cross(vertices[corners.b] - vertices[corners.a], vertices[corners.c] - vertices[corners.a])
+        find.normal, find.part = heading(area) * -sign(dot(area, ray.direction)), corners.face
+    return best >= 0
+
+
+@kernel
+def _cast_leaf(ray: Ray, shape: Geometry, axes: Mat3, row: int, find: Find) -> bool:
+    """The ray is in the shape's frame, and the normal is turned out of it by `axes`."""
+    hit = (
+        _cast_mesh(ray, shape, row, find)
+        if shape.kind == MESH
+        else _offer(find, through_convex(ray, shape), row)
+    )
+    if hit:
+        find.normal = axes.apply(find.normal)
+    return hit
+
+
+@kernel
+def _cast_general(scope: Scope, world_ray: Ray, body: Collider, row: int, find: Find) -> None:
+    shape, axes = body.geometry.surface, double(body.axes)
+    ray = world_ray.seen_from(body.position, axes, body.scale)
+    if shape.kind != COMPOUND:
+        if scope.sees_body(body):
+            _cast_leaf(ray, shape, axes, row, find)
+        return
+    descent, beam = local(Descent), _beam(ray)
+    descent.begin(0)
+    while descent.next(shape.tree, beam, find.distance):
+        leaf = shape.leaves[descent.item]
+        inner = ray.seen_from(leaf.origin, leaf.axes, 1.0)
+        if scope.sees_part(body, leaf) and _cast_leaf(inner, leaf.geometry, axes.times(leaf.axes), row, find):
+            find.part = leaf.part
+
+
+@kernel
+def _cast_body(scope: Scope, ray: Ray, row: int, find: Find) -> None:
+    """Spheres and boxes are known from their colliders alone."""
+    body = scope.collision.colliders[row]
+    if not scope.sees(row):
+        return
+    if body.kind == ROUND and body.half.z == 0:
+        _offer(find, through_ball(ray, body.position, body.radius), row)
+    elif body.kind == BOX:
+        inner = ray.seen_from(body.position, double(body.axes), 1.0)
+        if _offer(find, through_box(inner, body.core.low, body.core.high), row):
+            find.normal = body.axes.apply(find.normal)
+    else:
+        _cast_general(scope, ray, body, row, find)
+
+
+@kernel
+def _complete(ray: Ray, find: Find) -> None:
+    find.point = ray.at(find.distance)
+    if find.distance == 0 and dot(find.normal, find.normal) == 0:
+        find.normal = -ray.direction
+
+
+@kernel
+def trace(scope: Scope, world: int, ray: Ray, find: Find) -> None:
+    """Improve on `find` with the first thing that a ray meets. Its direction is a unit vector."""
+    descent, beam = local(Descent), _beam(ray)
+    for index in range(NO_TREE):
+        bodies = scope.collision.trees[index]
+        if bodies.size:
+            descent.begin(bodies.tree.roots[world])
+            while descent.next(bodies.tree, beam, find.distance):
+                _cast_body(scope, ray, descent.item, find)
+    _complete(ray, find)
+
+
+@kernel
+def _ray(questions: Questions, index: int) -> Ray:
+    direction = nth(questions.directions, index)
+    if abs(direction).largest() == 0:
+        questions.refused, direction = True, double(Vec3(0.0, 0.0, 1.0))
+    return Ray(nth(questions.origins, index), heading(direction))
+
+
+@kernel
+def _cast_range(questions: Questions, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        questions.finds[i].begin(nth(questions.limits, i))
+        trace(questions.scope, nth(questions.worlds, i), _ray(questions, i), questions.finds[i])
+    for i in range(start, stop):  # on their own, these reads of the body table overlap
+        questions.finds[i].publish(questions.scope)
+
+
+@kernel
+def cast_rays(questions: Questions) -> None:
+    parallel(questions.team, _cast_range, questions, len(questions.finds), RAY_GRAIN)
+
+
+@kernel
+def cast_through(questions: Questions) -> None:
+    """List the first hit of one ray on each body, in any order. They are counted even if they do not fit."""
+    scope, ray, limit = questions.scope, _ray(questions, 0), questions.limits[0]
+    descent, find = local(Descent), local(Find)
+    questions.finds.resize(0)
+    for index in range(NO_TREE):
+        tree = scope.collision.trees[index].tree
+        descent.begin(tree.roots[questions.worlds[0]])
+        while descent.next(tree, _beam(ray), limit):
+            find.begin(limit)
+            _cast_body(scope, ray, descent.item, find)
+            if find.exists and questions.finds.resize(len(questions.finds) + 1):
+                _complete(ray, find)
+                find.publish(scope)
+                copy_record(questions.finds[len(questions.finds) - 1], find)

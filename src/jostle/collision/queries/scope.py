@@ -1,0 +1,113 @@
+"""What all queries share: which bodies they see, and what they find."""
+
+from math import inf, nan
+from typing import TypeVar
+
+from jostle.collision.collider import Collider
+from jostle.collision.world import CollisionWorld
+from jostle.constants import MAX_BODIES
+from jostle.geometry.baked import COMPOUND, OVERRIDABLE, Placement
+from jostle.native import (
+    ZERO,
+    Array,
+    Double,
+    Long,
+    Point,
+    Record,
+    Ref,
+    Team,
+    Vec3,
+    Word,
+    kernel,
+    minimum,
+    select,
+)
+from jostle.state.tables import State
+
+T = TypeVar("T")
+NOBODY = MAX_BODIES  # a row that loses every tie
+LAYER_BIT, TRIGGER_BIT = (1 << OVERRIDABLE.index(name) for name in ("layer", "trigger"))
+
+
+class Scope(Record):
+    collision: Ref[CollisionWorld]
+    state: Ref[State]
+    mask: Word
+    triggers: bool
+    ignored: Array[int]  # rows, ascending
+
+    def _admits(self, layer: int, trigger: int) -> bool:
+        return (layer & self.mask != 0) & (self.triggers | (trigger == 0))
+
+    @kernel
+    def sees(self, row: int) -> bool:
+        """A compound is judged part by part."""
+        low, high, body = 0, len(self.ignored), self.collision.colliders[row]
+        while low < high:
+            middle = (low + high) // 2
+            if self.ignored[middle] == row:
+                return False
+            low, high = select(self.ignored[middle] < row, (middle + 1, high), (low, middle))
+        return self._admits(body.filter.layer, body.filter.trigger) | (body.kind == COMPOUND)
+
+    def sees_body(self, body: Collider) -> bool:
+        return self._admits(body.filter.layer, body.filter.trigger)
+
+    def sees_part(self, body: Collider, leaf: Placement) -> bool:
+        layer = select(leaf.overrides & LAYER_BIT != 0, leaf.layer, body.filter.layer)
+        return self._admits(
+            layer, select(leaf.overrides & TRIGGER_BIT != 0, leaf.trigger, body.filter.trigger)
+        )
+
+
+class Find(Record):
+    """The best answer so far."""
+
+    distance: Double
+    point: Point
+    body: Long  # its id, once it is published
+    normal: Vec3  # out of the body
+    part: int
+    row: int
+
+    def begin(self, limit: float) -> None:
+        self.distance, self.row = limit, NOBODY
+
+    @property
+    def exists(self) -> bool:
+        return self.row != NOBODY
+
+    def loses_to(self, distance: float, row: int) -> bool:
+        """Ties go to the lower id, so the order in which a tree offers its bodies cannot matter."""
+        return (distance < self.distance) | (distance == self.distance) & (row < self.row)
+
+    @kernel
+    def publish(self, scope: Scope) -> None:
+        if self.exists:
+            self.body = scope.state.bodies[self.row].id
+        else:
+            self.distance, self.body, self.part, self.normal = inf, -1, -1, ZERO
+            self.point = ZERO.padded(nan)
+
+
+class Questions(Record):
+    """Many rays or points. An array with one item gives that to all."""
+
+    scope: Ref[Scope]
+    team: Team
+    origins: Array[Point]
+    directions: Array[Point]  # of any length but 0
+    limits: Array[Double]
+    worlds: Array[int]
+    finds: Array[Find]  # one for each question
+    refused: bool  # a direction was 0
+
+
+def nth(items: Array[T], index: int) -> T:
+    return items[minimum(index, items.count - 1)]  # type: ignore[attr-defined]
+
+
+def heading(direction: Vec3) -> Vec3:
+    """A unit vector, from one whose square may overflow or vanish."""
+    largest = abs(direction).largest()
+    return Vec3(*(component / largest for component in direction)).unit()
