@@ -95,11 +95,10 @@ BORROWED_MASS = 0.01  # the share of a body's mass that goes to the massless lin
 
 # The solver
 
-STIFFNESS = (
-    0.785  # h × ω of a soft constraint, for substeps of h; one sweep a substep is stable below about 1
-)
+STIFFNESS = 1.0  # h × ω of a soft constraint, for substeps of h; one sweep is stable up to about 1.2
 MAX_FREQUENCY = 1500.0  # rad/s; a stiffer spring would sink less than float32 can tell
-DAMPING_RATIO = 1.0
+DAMPING_RATIO = 0.35  # more makes stacks shiver, and relax sweeps damp them anyway
+MAX_LOAD = 4.0  # m/s a substep; depth beyond what would carry this is an overlap, not a load
 FRICTION_STEP = 0.5  # full steps make rigid friction fight the soft contacts, and pyramids crawl apart
 GRIP = 0.2  # share of the step's slip so far that each substep takes back
 JOLT = 0.1  # m/s; a point whose speed one sweep changes by more is in an impact

@@ -28,30 +28,34 @@ def _solve_points(solver: Solver, pair: ContactPair, size: int, relax: bool) -> 
     for point, old in zip(points, olds, strict=True):
         speed = pair.speed(point.row, closing)
         if relax:
-            mass, scale = select(old > 0, point.mass, 0.0), 1.0
+            answer = select(old > 0, -point.mass, 0.0)
+            change = answer * speed
         else:
             gap = pair.opened(point.row, point.gap + pair.parting(contact.normal), solver.time)
-            speed += select(
-                gap > 0, gap * (1 / softness.h), maximum(gap * softness.rate, -softness.max_push_speed)
-            )
-            mass, scale = point.mass, select(gap > 0, 1.0, softness.scale)
-        answers.append(-mass * scale)  # the impulse for each unit of speed
-        alone.append(fma(answers[-1], speed, fma(old, scale, -old)))  # its change, if the others stay
+            # Rigidly, it may close a gap but no more, or leave an overlap but not fast.
+            rigid = -point.mass * (speed + select(gap > 0, gap * (1 / softness.h), -softness.max_push_speed))
+            yielding = -point.mass * softness.scale
+            spring = fma(yielding, fma(gap, softness.rate, speed), old * (softness.scale - 1))
+            answer, change = select((gap > 0) | (rigid < spring), (-point.mass, rigid), (yielding, spring))
+        answers.append(answer)  # the impulse for each unit of speed
+        alone.append(change)  # if the other points' impulses stay
 
-    def sweep(changes: list[float], rounds: int) -> tuple[float, ...]:
-        for i in [*range(size)] * rounds:
+    def sweep(changes: list[float], order: list[int]) -> tuple[float, ...]:
+        for turn, i in enumerate(order):
             change = alone[i]
-            for j in (*range(i + 1, size), *range(i)):
+            for j in (order[(turn + k) % size] for k in range(1, size)):  # the newest last
                 change = fma(changes[j], contact.coupling(i, j) * answers[i], change)
             changes[i] = maximum(change, -olds[i])
         return tuple(changes)
 
-    changes = sweep([0.0] * size, 1)
-    if size > 1:  # in an impact, the point that came first would take too much, and set the body spinning
+    # The point that comes first takes too much. Going back the other way in the next sweep evens that out.
+    order = [*range(size)][:: -1 if relax else 1]
+    changes = sweep([0.0] * size, order)
+    if size > 1:  # in an impact that is not enough: a box that lands flat would start to spin
         jolted = functools.reduce(
             operator.or_, (abs(c) > -JOLT * a for c, a in zip(changes, answers, strict=True))
         )
-        changes = where_needed(jolted, lambda: sweep([*changes], JOLT_ROUNDS), changes)
+        changes = where_needed(jolted, lambda: sweep([*changes], order * JOLT_ROUNDS), changes)
     for point, old, change in zip(points, olds, changes, strict=True):
         point.row.impulse = old + change
     pair.twirl((point.row, change) for point, change in zip(points, changes, strict=True))

@@ -7,7 +7,7 @@ carries its load against gravity, if friction allows.
 
 import functools
 
-from jostle.constants import FAR, RUBBING_GAP
+from jostle.constants import FAR, MAX_LOAD, RUBBING_GAP
 from jostle.native import (
     ZERO,
     Vec3,
@@ -68,8 +68,6 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
     """Gives the center of the points that are near enough to rub, and their mean distance from it."""
     contact, manifold, solver = sides.contact, sides.manifold, physics.solver
     linear = sides.linear_response(manifold.normal, manifold.normal)
-    # Depth from an overlap is not load: it counts only up to the force that the push-out speed allows.
-    deepest = solver.softness.max_push_speed / solver.softness.rate
     gaps = [select(i < contact.ends.size, manifold.points[i].gap, FAR) for i in range(size)]
     nearest, weights = functools.reduce(minimum, gaps), []
     for i in range(size):
@@ -81,7 +79,7 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
         )
         for j in range(i):
             point.coupling[j] = sides.response(point.row, contact.points[j].row, linear)
-        point.row.impulse = point.mass * solver.softness.stiffness * clamp(-source.gap, 0.0, deepest)
+        point.row.impulse = point.mass * clamp(-source.gap * solver.softness.stiffness, 0.0, MAX_LOAD)
         weights.append(clamp(2 - (gaps[i] - nearest) * (1 / RUBBING_GAP), 0.0, 1.0) * select(used, 1.0, 0.0))
 
     center, share, radius = ZERO, reciprocal(sum(weights)), 0.0
