@@ -60,6 +60,7 @@ FACE_COSINE = 0.98  # a face this close to the contact normal is clipped against
 PARALLEL_SINE = 0.03  # edges this close to parallel touch at two points
 SHORT_TRAVEL = 4e-3  # m in a step; slower bodies need no time of impact
 MAX_ADVANCES = 32  # steps of conservative advancement
+RELEASE_GAP = 2e-3  # m; a contact that has begun ends only at this distance
 
 # Scene files
 

@@ -45,3 +45,4 @@ class BodyTree(Record):
 class CollisionWorld(Record):
     colliders: Array[Collider]  # by row
     trees: Annotated[Array[BodyTree], NO_TREE]  # STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE
+    may_sense: bool  # some collider has been a trigger, or a compound that could hold one

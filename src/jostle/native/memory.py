@@ -198,6 +198,13 @@ class Items:
             self[index] = item
         return fits
 
+    def swap(self, other: "Items") -> None:
+        words = [(self._header(name), other._header(name)) for name in Growable.dtype.names or ()]
+        for mine, theirs in words:  # untagged, as one of them is a pointer
+            first, second = (trace.builder.load(place.pointer.code, typ=I64) for place in (mine, theirs))
+            trace.builder.store(second, mine.pointer.code)
+            trace.builder.store(first, theirs.pointer.code)
+
     def claim(self, count: Any) -> Any:
         added, counter = convert(count, I64, False).code, self._header("count").pointer.code
         first: Any = Value(trace.builder.atomic_rmw("add", counter, added, "monotonic"))

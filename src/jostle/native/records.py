@@ -88,6 +88,34 @@ class Array(Generic[T]):
         self.resize(len(self) + count)
         return len(self) - count
 
+    def swap(self, other: "Array[T]") -> None:
+        """Trade contents with another array, without a copy. Python must have called `pair_with`."""
+        self._header[:], other._header[:] = other._header.copy(), self._header.copy()
+
+    def pair_with(self, other: "Array[T]") -> None:
+        """Let kernels swap these two arrays, which are still empty."""
+        storages = {0: self._storage}
+        for array, partner in (self, other), (other, self):
+            vars(array).update(_storages=storages, _partner=partner._header)
+            array.__class__ = _Paired
+
+
+class _Paired(Array[T]):
+    """One of two arrays that kernels swap. It finds its storage by the address in its header."""
+
+    _storages: dict[int, NDArray[Any]]
+    _partner: NDArray[Any]
+
+    @property
+    def _storage(self) -> NDArray[Any]:
+        return self._storages[self._header[0]]
+
+    @_storage.setter
+    def _storage(self, items: NDArray[Any]) -> None:
+        for unused in self._storages.keys() - {self._header[0], self._partner[0]}:
+            del self._storages[unused]
+        self._storages[items.ctypes.data] = items
+
 
 class Record:
     """A C struct, declared by annotations (see `layout`), with all fields zero at first.

@@ -48,7 +48,6 @@ class Manifold(Record):
     mass_scale_a: float
     mass_scale_b: float
     role: int
-    slot: int  # where the solver put it, as block × 8 + lane; −1 if it did not
 
     def describe(self, a: Collider, b: Collider, material_a: Material, material_b: Material) -> None:
         """Fill in what does not depend on the geometry."""
@@ -63,7 +62,6 @@ class Manifold(Record):
         self.rolling_friction = maximum(material_a.rolling_friction, material_b.rolling_friction)
         self.surface_velocity = b.surface_velocity - a.surface_velocity
         self.mass_scale_a = self.mass_scale_b = 1.0
-        self.slot = -1
 
 
 def role_of(a_is_trigger: int, b_is_trigger: int) -> int:

@@ -13,7 +13,9 @@ from jostle.pipeline.broadphase import broadphase
 from jostle.pipeline.build.incremental import update_tree
 from jostle.pipeline.build.stage import build
 from jostle.pipeline.export import export
+from jostle.pipeline.hooks import HOOK_STAGES, Hooks
 from jostle.pipeline.integrate import integrate
+from jostle.pipeline.journal.reading import Reader
 from jostle.pipeline.loop import NEWS, STAGE_COUNT, run_stages
 from jostle.pipeline.narrowphase.batched import box_pairs, round_box_pairs, round_pairs
 from jostle.pipeline.narrowphase.general import collide_general
@@ -72,13 +74,19 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
 class Driver:
     """Steps the worlds of one store. Its memory is all cache: a new driver gives the same bits."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, hooks: Hooks | None = None) -> None:
         self.store, self.physics = store, Physics(state=store.state)
         self.physics.narrowphase.team, self.physics.narrowphase.collision = (
             self.physics.team,
             self.physics.collision,
         )
         self.physics.team.hire(1)
+        self.physics.journal.manifolds.pair_with(self.physics.narrowphase.manifolds)
+        self.hooks, self.journal = hooks or Hooks(self), Reader(self.physics.journal)
+        store.contact_forces, self._steps_in_call = (
+            self.journal.forces_on,
+            self.physics.journal._memory["steps"],
+        )
         self._links, self._threads, self._version, self._bodies = links(self.physics), 1, -1, 0
         self.open_step: object = None  # the step that a user is taking stage by stage
         self.built: tuple[int, int] | None = None  # a moment for which the collision world is known to hold
@@ -116,8 +124,30 @@ class Driver:
         return self._asker
 
     def step(self, count: int) -> None:
-        self.open_step = None
-        self.run(0, STAGE_COUNT, count)
+        with self.store.lock:
+            self.store.require_idle()
+            self.open_step, self._steps_in_call[()] = None, 0
+            self.go_on(count)
+
+    def go_on(self, count: int) -> None:
+        """Take steps whose events add to those of the last call."""
+        if not self.hooks.entries:
+            return self.run(0, STAGE_COUNT, count)
+        for _ in range(count):
+            first = 0
+            for last in HOOK_STAGES.values():
+                self.run(first, last + 1)
+                self.hooks.run_after(last, self.store, self.physics)
+                first = last + 1
+            self.run(first, STAGE_COUNT)
+
+    def run_stage(self, stage: int) -> None:
+        """One stage of a step that a user takes, with its hooks."""
+        self.store.require_idle()
+        if stage == STAGE_COUNT - 1:
+            self._steps_in_call[()] = 0
+        self.run(stage, stage + 1)
+        self.hooks.run_after(stage, self.store, self.physics)
 
     def run(self, first: int, stop: int, steps: int = 1) -> None:
         """Run the stages from `first` up to `stop`."""
@@ -127,13 +157,17 @@ class Driver:
                 self._notice_edits()
             while status := self._run(self._address, first, stop, steps):
                 if status == NEWS:
-                    return self._tidy_up()
-                self._attend(status)
-                first, steps = self.physics.stage, self.physics.steps_left
+                    first, steps = 0, self.physics.steps_left
+                    self._tidy_up()
+                else:
+                    self._attend(status)
+                    first, steps = self.physics.stage, self.physics.steps_left
 
     def _tidy_up(self) -> None:
-        self.physics.has_news = False
-        self.store.remove_broken()
+        """Between two steps, so that it does not matter how they are divided into calls."""
+        joints, self.physics.has_news = self.store.joints.view, False
+        worlds = self.store.bodies.view["world"][joints["a"][joints["broken"] & joints["alive"]]]
+        self.journal.note_broken(self.store.remove_broken(), worlds)
 
     def _notice_edits(self) -> None:
         store = self.store

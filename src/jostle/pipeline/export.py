@@ -3,8 +3,9 @@
 from jostle.collision.collider import NO_TREE
 from jostle.collision.world import KEPT
 from jostle.constants import MOTION_GRAIN
-from jostle.native import ZERO, Array, Quat, copy_record, kernel, parallel, single
+from jostle.native import RETRY, ZERO, Array, Quat, copy_record, kernel, parallel, single
 from jostle.pipeline.dynamics import Outcome
+from jostle.pipeline.journal.recording import has_room, record
 from jostle.pipeline.physics import NON_FINITE, Physics
 from jostle.state.joint import Effort
 from jostle.state.tables import Move, Push, State
@@ -91,6 +92,9 @@ def export(physics: Physics) -> int:
     state = physics.state
     if _check(physics) == NON_FINITE:
         return NON_FINITE
+    if not has_room(physics):
+        return RETRY
+    record(physics)
     parallel(physics.team, _write_bodies, physics, len(physics.dynamics.rows), MOTION_GRAIN)
     parallel(physics.team, _write_joints, physics, len(state.joints), MOTION_GRAIN)
     _stop_arrivals(state)

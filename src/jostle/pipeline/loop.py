@@ -20,6 +20,8 @@ def run_stages(physics: Physics, first: int, stop: int, steps: int) -> int:
         physics.steps_left = steps - done
         for stage in range(first, stop):
             physics.stage = stage
+            if physics.has_news and stage == 0:
+                return NEWS
             if before - began > PATIENCE and stage == 0:
                 return PAUSED
             status = physics.stages[stage].attempt(physics)
@@ -28,4 +30,5 @@ def run_stages(physics: Physics, first: int, stop: int, steps: int) -> int:
             now = clock(physics.team.pool)
             physics.report.nanoseconds[stage], before = now - before, now
         first = 0
+    physics.steps_left = 0
     return NEWS if physics.has_news else 0

@@ -6,6 +6,7 @@ from jostle.collision.collider import NO_TREE
 from jostle.collision.world import CollisionWorld
 from jostle.native import Array, Link, Long, Record, Ref, Team
 from jostle.pipeline.dynamics import Dynamics
+from jostle.pipeline.journal.work import Journal
 from jostle.pipeline.narrowphase.work import Narrowphase
 from jostle.pipeline.solver.work import Solver
 from jostle.state.tables import State
@@ -33,6 +34,7 @@ class Physics(Record):
     spare_pair_keys: Array[Long]
     narrowphase: Narrowphase
     solver: Solver
+    journal: Journal
     known_rows: int  # how many rows of the body table have a collider
     culprit: int  # the row that turned non-finite, or −1
     has_news: bool  # a joint broke, which Python must tidy up after

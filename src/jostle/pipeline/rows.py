@@ -76,19 +76,26 @@ def solid_manifolds(physics: Physics) -> Column:
     pairs, manifolds = physics.narrowphase.pairs.view, physics.narrowphase.manifolds.view
     counts = pairs["count"]
     indices = np.repeat(pairs["first"] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-    return indices[(manifolds["count"][indices] > 0) & (manifolds["role"][indices] == SOLID)]  # type: ignore[no-any-return]
+    dynamic = physics.collision.colliders.view["dynamic"]
+    yields = np.repeat(dynamic[pairs["a"]] | dynamic[pairs["b"]], counts)
+    return indices[yields & (manifolds["count"][indices] > 0) & (manifolds["role"][indices] == SOLID)]  # type: ignore[no-any-return]
 
 
 def found_contacts(physics: Physics, indices: Column) -> Contacts:
     ids, manifolds = physics.state.bodies.view["id"], physics.narrowphase.manifolds.view[indices]
     colliders = physics.collision.colliders.view
-    used = np.arange(MAX_POINTS) < manifolds["count"][:, None]
     # The nearer center of mass gives the more precise origin.
     from_a = np.abs(manifolds["arm_a"]).max(axis=1) <= np.abs(manifolds["arm_b"]).max(axis=1)
     rows = np.where(from_a, manifolds["a"], manifolds["b"])
     arm = np.where(from_a[:, None], manifolds["arm_a"], manifolds["arm_b"])
     origin = colliders["position"][rows] + colliders["center"][rows] + arm
+    columns = ids[manifolds["a"]], ids[manifolds["b"]], *contact_geometry(manifolds, origin)
+    return Contacts(*map(frozen, columns))
+
+
+def contact_geometry(manifolds: Column, origin: Column) -> tuple[Column, ...]:
+    """The columns that `Contacts` adds to `Pairs`."""
+    used = np.arange(MAX_POINTS) < manifolds["count"][:, None]
     points = np.where(used[..., None], origin[:, None] + manifolds["points"]["offset"], 0)
     depths = np.where(used, -manifolds["points"]["gap"], 0)
-    columns = (manifolds[name] for name in ("part_a", "part_b", "normal", "count"))
-    return Contacts(*map(frozen, (ids[manifolds["a"]], ids[manifolds["b"]], *columns, points, depths)))
+    return *(manifolds[name] for name in ("part_a", "part_b", "normal", "count")), points, depths

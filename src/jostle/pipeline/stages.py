@@ -41,7 +41,7 @@ class Step:
             )
         if stage != STAGES[self._next]:
             raise ValueError(f"the next stage is {STAGES[self._next]}, not {stage}")
-        driver.run(self._next, self._next + 1)
+        driver.run_stage(self._next)
         self._next += 1
 
 

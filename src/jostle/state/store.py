@@ -47,6 +47,8 @@ class Store:
         self.after_edit: list[Callable[[Ints], None]] = []
         self.before_joint_edit: list[Callable[[Ints], None]] = []
         self.after_joint_edit: list[Callable[[Ints], None]] = []
+        # By body id, in the last step. Whatever steps the store replaces it.
+        self.contact_forces: Callable[[Ints], Column] = lambda ids: np.zeros((len(ids), 3))
         self._changed, self._pushes, self._moves = self.state.changed, self.state.pushes, self.state.moves
         self.configure({name: item.default for name, item in SETTINGS.items()})
 
@@ -205,12 +207,16 @@ class Store:
         living = self.bodies.living()
         packed = self.bodies.packed(living)
         renamed = [(array, living.searchsorted(array.view["row"])) for array in (self._pushes, self._moves)]
-        follow = self.joints.following(living)
+        follow, touching = self.joints.following(living), self.state.touching.view
+        new_rows = np.full(len(self.bodies) + 1, -1)  # the last is for rows that are −1 already
+        new_rows[living] = np.arange(len(living))
+        ends = new_rows[touching["row_a"]], new_rows[touching["row_b"]]
 
         def write() -> None:
             self._start_afresh()
             self.bodies.repack(*packed)
             follow()
+            touching["row_a"], touching["row_b"] = ends
             for array, rows in renamed:
                 array.view["row"] = rows
 

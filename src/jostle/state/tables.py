@@ -57,6 +57,9 @@ class Touch(Record):
 
     a: Long  # ids, which outlive removal
     b: Long
+    row_a: int  # −1 once a removed body's row is gone
+    row_b: int
+    world: int
     roles: int  # bit 0: solid contact; bit 1: a is a trigger around b; bit 2: b is one around a
 
 

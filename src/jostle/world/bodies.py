@@ -91,6 +91,14 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
         with self._selection.store.lock:
             return checks.frozen(pose_matrix(self.position, self.rotation))
 
+    @property
+    def contact_force(self) -> Floats:
+        """The sum of the forces of its contacts in the last step, in N, friction included."""
+        selection = self._selection
+        with selection.store.lock:
+            selection.rows()  # a removed body raises
+            return self._reading(selection.store.contact_forces(selection.ids))  # type: ignore[no-any-return]
+
     def set(self, where: ArrayLike | slice | None = None, **components: Unpack[BodyChanges]) -> None:
         """Assign several components at once: all of them or, after an error, none.
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import reprlib
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,8 @@ from jostle.constants import MAX_COEFFICIENT, MAX_POSITION, MAX_STEPS, MAX_THREA
 from jostle.formats.urdf import Frame, read_urdf
 from jostle.native.machine import cores
 from jostle.pipeline.driver import Driver, Stats
+from jostle.pipeline.hooks import HOOK_STAGES, Hook, Hooks
+from jostle.pipeline.journal.reading import ContactForces, Events
 from jostle.shapes import Shape
 from jostle.state import editing, joint_editing
 from jostle.state.component import Component, require_known
@@ -36,12 +38,13 @@ if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
 Removable: TypeAlias = Body | Bodies | Joint | Joints
+AnyHook = TypeVar("AnyHook", bound=Hook)
 
 
 class World(Queries, Strict):
     """A place where bodies move and collide. Each setting is a keyword here, and an assignable attribute."""
 
-    __slots__ = ("__weakref__", "_all", "_started", "_store", "_threads")
+    __slots__ = ("__weakref__", "_all", "_hooks", "_started", "_store", "_threads")
 
     # Only the types are stated here. The properties are made from the declarations in `jostle.state.tables`.
     gravity: Property[Reals]
@@ -58,7 +61,7 @@ class World(Queries, Strict):
 
     def __init__(self, **settings: Unpack[SettingKeywords]) -> None:
         require_known(settings, [*SETTINGS, "threads"], "setting")
-        self._store = Store()
+        self._store, self._hooks = Store(), Hooks(self)
         self._started: Driver | None = None
         self._all: tuple[tuple[int, int], Bodies] | None = None
         self.threads = settings.pop("threads", None)
@@ -68,7 +71,7 @@ class World(Queries, Strict):
     def _driver(self) -> Driver:
         if self._started is None:
             with self._store.lock:
-                self._started = self._started or Driver(self._store)
+                self._started = self._started or Driver(self._store, self._hooks)
                 self.threads = self._threads
         return self._started
 
@@ -102,6 +105,42 @@ class World(Queries, Strict):
         if type(count) is not int or not 0 <= count <= MAX_STEPS:
             count = int(checks.integers("count", count, low=0, high=MAX_STEPS))
         self._driver.step(count)
+
+    @property
+    def contacts(self) -> ContactForces:
+        """A row for each manifold that touched or pushed in the last step."""
+        with self._store.lock:
+            return self._driver.journal.contacts()
+
+    @property
+    def events(self) -> Events:
+        """The contacts and overlaps that began or ended, and the joints that broke, in the last `step` call."""
+        with self._store.lock:
+            return self._driver.journal.events()
+
+    def on(self, stage: Literal["pairs", "contacts"]) -> Callable[[AnyHook], AnyHook]:
+        """A decorator: have `function(world, rows)` called in each step, on its pairs or its contacts."""
+        after = list(HOOK_STAGES.values())[int(checks.choice("stage", stage, list(HOOK_STAGES)))]
+
+        def add(function: AnyHook) -> AnyHook:
+            if not callable(function):
+                raise TypeError(f"a hook must be a function of (world, rows), got {reprlib.repr(function)}")
+            with self._store.lock:
+                self._store.require_idle()
+                if (after, function) not in self._hooks.entries:
+                    self._hooks.entries.append((after, function))
+            return function
+
+        return add
+
+    def off(self, function: Hook) -> None:
+        """Take a hook away."""
+        with self._store.lock:
+            self._store.require_idle()
+            kept = [entry for entry in self._hooks.entries if entry[1] != function]
+            if len(kept) == len(self._hooks.entries):
+                raise ValueError(f"{reprlib.repr(function)} is not a hook of this world")
+            self._hooks.entries = kept
 
     def add_body(self, shape: Shape | None, **components: Unpack[BodyKeywords]) -> Body:
         """Add a body. The keywords are its components, the properties of `Body`."""

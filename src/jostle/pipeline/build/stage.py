@@ -3,6 +3,7 @@
 from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE
 from jostle.collision.rebuild import rebuild_tree
 from jostle.constants import BODY_GRAIN
+from jostle.geometry.baked import COMPOUND
 from jostle.geometry.sorting import sort_keys
 from jostle.native import RETRY, address_of, bit_length, kernel, parallel
 from jostle.pipeline.build.bodies import apply_pushes, build_bodies
@@ -37,6 +38,7 @@ def _take_in_changes(physics: Physics) -> int:
     for i in range(len(state.changed)):
         body, collider = state.bodies[state.changed[i]], collision.colliders[state.changed[i]]
         describe(collider, body)
+        collision.may_sense |= body.trigger | (collider.kind == COMPOUND)
         if moves(body) != (collider.slot != 0):
             physics.dynamics.unsorted = True
         if tree_for(body) != collider.tree:

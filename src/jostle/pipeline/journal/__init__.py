@@ -1,0 +1,1 @@
+"""What happened: export notes it at little cost, and Python makes arrays of it only when asked."""

@@ -1,0 +1,42 @@
+"""What is kept of the last whole step. Only export writes it, so a step that fails leaves it alone."""
+
+from jostle.native import Array, Long, Point, Record, Vec3
+from jostle.pipeline.contact import Manifold
+from jostle.state.tables import Touch
+
+BROKE = 8  # beside the roles of a manifold: the event is that joint `a` broke
+
+
+class Result(Record):
+    """What came of a manifold."""
+
+    impulse: Vec3  # on b, over the whole step
+    gap: float  # m, of its nearest point; at most 0 if it pushed, and FAR if the solver never saw it
+
+
+class Start(Record):
+    """Where a moving body's center of mass was as the step began. The manifolds' arms start there."""
+
+    center: Point
+    row: int
+
+
+class Event(Record):
+    a: Long  # ids
+    b: Long
+    step: int  # counted from 0 in one call
+    world: int
+    impulse: float  # N s along the normals
+    changes: int  # the roles that began, plus 16 × those that ended
+
+
+class Journal(Record):
+    manifolds: Array[Manifold]  # trades places with the narrowphase's, which is cheaper than a copy
+    results: Array[Result]  # by manifold, and then one more
+    spare: int  # the index of that one, which spare lanes write to
+    starts: Array[Start]  # in the order of their rows
+    touching: Array[Touch]  # like the state's, but its rows are never renumbered
+    dt: float
+    serial: Long  # counts the steps that were noted
+    events: Array[Event]
+    steps: int  # taken so far in this call; Python sets it to 0, which disowns the events
