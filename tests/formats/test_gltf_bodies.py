@@ -228,16 +228,33 @@ def test_geometry_node_takes_its_own_transform_and_children_but_not_its_parents(
     assert world_triangles(read(file)[0]).max() == 7.5
 
 
-def test_triggers_get_one_warning(read):
+def test_triggers_stand_alone_in_groups_and_on_bodies(read):
     file = Gltf()
-    file.node(trigger=file.shape("box"))
-    file.node(trigger=file.shape("box"))
-    with pytest.warns(UserWarning, match="2 triggers") as caught:
-        assert read(file) == []
-    assert len(caught) == 1
+    file.node(name="lone", trigger=file.shape("box"))
+    members = [file.node(trigger=file.shape("box"), translation=[x, 0, 0]) for x in (-2, 2)]
+    file.node(name="group", trigger={"nodes": members}, children=members, translation=[0, 5, 0])
+    beam = file.node(trigger=file.shape("box"), translation=[3, 0, 0])
+    file.node(name="car", motion={}, collider=file.shape("box"), children=[beam])
+    file.node(name="ghost", motion={}, trigger=file.shape("box"))
+    lone, group, car, ghost = bodies = read(file)
+    assert [body.components["name"] for body in bodies] == ["lone", "group", "car", "ghost"]
+    assert [body.components.get("trigger") for body in bodies] == [True, True, None, True]
+    assert lone.components["motion"] == group.components["motion"] == "static"
+    assert_allclose(world_triangles(group).max(axis=(0, 1)), (2.5, 5.5, 0.5))
+    assert [part.trigger for part in car.shape.parts] == [True, None]
+    assert car.components["friction"] == 0.6
+    assert body_masses([car.shape], 1000).mass == pytest.approx(1000)
+    assert ghost.components["mass"] == 1
 
 
-@pytest.mark.filterwarnings("ignore:.*left out")
+@pytest.mark.parametrize("trigger", [{"collisionFilter": 0}, {"nodes": [0]}, {"nodes": [7]}, {"nodes": 3}])
+def test_a_bad_trigger_is_refused(read, trigger):
+    file = Gltf()
+    file.node(trigger=trigger)
+    with pytest.raises(FormatError, match="trigger"):
+        read(file)
+
+
 def test_every_real_scene_reads(data):
     paths = [path for folder in ("tests", "samples") for path in (data / "gltf" / folder).rglob("*.gl*")]
     assert len(paths) == 69
@@ -247,7 +264,6 @@ def test_every_real_scene_reads(data):
         assert any(body.components["motion"] != "static" for body in scene.bodies), path
 
 
-@pytest.mark.filterwarnings("ignore:.*left out")
 def test_the_node_layout_gives_the_same_scene_as_the_mesh_layout(data):
     old = read_gltf(data / "gltf/other-layouts/ShapeTypes-2025-10/ShapeTypes.gltf").bodies
     new = read_gltf(data / "gltf/samples/ShapeTypes.glb").bodies

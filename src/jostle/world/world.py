@@ -114,7 +114,7 @@ class World(Queries, Strict):
 
     @property
     def events(self) -> Events:
-        """The contacts and overlaps that began or ended, and the joints that broke, in the last `step` call."""
+        """What began or ceased to touch or overlap, and what broke, in the last call of `step`."""
         with self._store.lock:
             return self._driver.journal.events()
 

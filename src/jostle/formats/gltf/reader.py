@@ -1,7 +1,6 @@
 """From a file's nodes to bodies and joints."""
 
 import os
-import warnings
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,9 +34,6 @@ def read_gltf(path: str | os.PathLike[str]) -> Scene:
         reader = _Reader(Document(Path(path)))
         bodies = [reader.body(index) for index in reader.colliders]
         joints = reader.joints(bodies)
-    if count := sum(bool(node.physics["trigger"]) for node in reader.nodes.values()):
-        left_out = f"{count} trigger{'s' * (count > 1)}"
-        warnings.warn(f"{path}: left out {left_out}, which jostle cannot read", stacklevel=2)
     return Scene(bodies, (0.0, -9.81, 0.0), joints)
 
 
@@ -73,17 +69,36 @@ class _Reader:
         self._all_nodes = document.root["nodes"]
         self.nodes = hierarchy.scene()
 
-        # The nodes that become bodies, in the bodies' order, each with the nodes of its colliders.
-        colliders: dict[int, list[int]] = {
+        # The nodes that become bodies, in the bodies' order, each with its colliders and triggers.
+        colliders: dict[int, list[tuple[int, str]]] = {
             index: [] for index, node in self.nodes.items() if node.carrier == index
         }
+        groups = self._trigger_groups()
         for index, node in self.nodes.items():
-            if node.physics["collider"] and node.frame.stretch.any():  # a scale of zero switches it off
-                colliders.setdefault(index if node.carrier is None else node.carrier, []).append(index)
+            for role, owner in ("collider", index), ("trigger", groups.get(index, index)):
+                is_group = role == "trigger" and node.physics[role]["nodes"]
+                if node.physics[role] and not is_group and node.frame.stretch.any():  # off at a scale of 0
+                    colliders.setdefault(owner if node.carrier is None else node.carrier, []).append(
+                        (index, role)
+                    )
         self.colliders = dict(sorted(colliders.items()))
 
+    def _trigger_groups(self) -> dict[int, int]:
+        """For each node that a trigger lists in its `nodes`, the node of that trigger."""
+        groups = {}
+        for index, node in self.nodes.items():
+            trigger = node.physics["trigger"]
+            if trigger and bool(trigger["geometry"]) == bool(trigger["nodes"]):
+                trigger.expect("an object with exactly one of geometry and nodes")
+            for entry in trigger["nodes"]:
+                member = entry.index_in(self._all_nodes)
+                if member not in self.nodes or not self.nodes[member].physics["trigger"]["geometry"]:
+                    entry.fail("is not a node of the scene whose trigger has a geometry")
+                groups[member] = index
+        return groups
+
     def body(self, index: int) -> BodySpec:
-        """The body of a node that has a motion, or a collider that nothing carries."""
+        """The body of a node that has a motion, or a collider or a trigger that nothing carries."""
         node = self.nodes[index]
         frame, motion = node.frame, node.physics["motion"]
         components: dict[str, Any] = {
@@ -91,24 +106,26 @@ class _Reader:
             "position": frame.position,
             "rotation": frame.rotation,
         }
-        scale = even_scale(frame.stretch)
+        scale, members = even_scale(frame.stretch), self.colliders[index]
         if (
             not motion
+            and members == [(index, "collider")]
             and not node.physics["collider"]["geometry"]["shape"]
             and scale
             and 0.01 <= scale <= 100
         ):
             # A level's rocks and trees share one mesh, whatever their sizes.
             components["scale"] = scale
-            colliders = [self._collider(index, node, ORIGIN.stretch)]
+            colliders = [self._collider(index, "collider", node, ORIGIN.stretch)]
         else:
-            colliders = [self._collider(i, node, self.nodes[i].frame.stretch) for i in self.colliders[index]]
-        shared = _shared([collider.components for collider in colliders])
+            colliders = [self._collider(i, role, node, self.nodes[i].frame.stretch) for i, role in members]
+        solids = [collider for collider in colliders if "trigger" not in collider.components]
+        shared = _shared([collider.components for collider in solids or colliders])
         with node.item.blamed():
             shape = self._shape(colliders, shared)
             if not motion:
                 return BodySpec(shape, components | shared | {"motion": "static"})
-            has_volume = shape is not None and shape.volume > 0
+            has_volume = any(solid.shape.volume > 0 for solid in solids)
         return BodySpec(shape, components | shared | motion_components(motion, frame, has_volume))
 
     def joints(self, bodies: list[BodySpec]) -> list[JointSpec]:
@@ -142,12 +159,14 @@ class _Reader:
                 components = components | {"name": ""}
         return joints
 
-    def _collider(self, index: int, body: Node, stretch: Floats) -> _Collider:
+    def _collider(self, index: int, role: str, body: Node, stretch: Floats) -> _Collider:
         node = self.nodes[index]
-        collider = node.physics["collider"]
+        collider = node.physics[role]
         part = self._geometries.part(collider["geometry"], index, stretch)
-        material = collider["physicsMaterial"]
-        components = material_components(material and material.entry_in(self._tables["physicsMaterials"]))
+        components: dict[str, Any] = {"trigger": True}
+        if role == "collider":
+            material = collider["physicsMaterial"]
+            components = material_components(material and material.entry_in(self._tables["physicsMaterials"]))
         if choice := collider["collisionFilter"]:
             components |= self._filters[choice.index_in(self._tables["collisionFilters"])]
         else:
@@ -167,7 +186,7 @@ class _Reader:
         if len(colliders) == 1 and not colliders[0].position.any() and not colliders[0].rotation[:3].any():
             return colliders[0].shape
         parts = [
-            Part(shape, position, rotation, **{name: own[name] for name in own.keys() - shared.keys()})
+            Part(shape, position, rotation, **dict(own.items() - shared.items()))
             for shape, position, rotation, own in colliders
         ]
         key = tuple(part._digest for part in parts)

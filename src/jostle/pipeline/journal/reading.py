@@ -47,7 +47,7 @@ class Reader:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._contacts: tuple[int, ContactForces] | None = None
-        self._totals: tuple[ContactForces, Ints, Floats] | None = None
+        self._totals: tuple[ContactForces, Column, Column] | None = None
 
     def contacts(self) -> ContactForces:
         if self._contacts is None or self._contacts[0] != self._journal.serial:
@@ -62,9 +62,9 @@ class Reader:
             forces = np.concatenate([contacts.force, -contacts.force]).T
             sums = np.column_stack([np.bincount(places, along, len(bodies) + 1) for along in forces])
             self._totals = contacts, np.append(bodies, np.iinfo(np.int64).max), sums
-        _, bodies, sums = self._totals
-        places = bodies.searchsorted(ids)
-        return np.where((bodies[places] == ids)[:, None], sums[places], 0.0)
+        _, known, totals = self._totals  # each ends with a spare row, for ids beyond the rest
+        places = known.searchsorted(ids)
+        return np.where((known[places] == ids)[:, None], totals[places], 0.0)
 
     def events(self) -> Events:
         events = self._journal.events.view[: None if self._journal.steps else 0]
@@ -97,7 +97,7 @@ def _sensings(events: Column, roles: Column) -> tuple[Column, Column]:
 
 
 def _keys(row_a: Column, row_b: Column) -> Column:
-    return row_a.astype(np.int64) << 32 | row_b
+    return row_a.astype(np.int64) << 32 | row_b  # type: ignore[no-any-return]
 
 
 def _contacts(journal: Journal) -> ContactForces:
