@@ -77,6 +77,11 @@ FACE_PREFERENCE = (
 )
 SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is this close
 
+# Snapshots and saved worlds
+
+PAGE_ROWS = 32  # an edit to one body has the next snapshot copy this many
+BOOK_PAGES = 128
+
 # The command line
 
 TIMED_STEPS = 10_000  # the last steps of a run, whose median time is reported

@@ -87,6 +87,7 @@ class Driver:
             self.journal.forces_on,
             self.physics.journal._memory["steps"],
         )
+        store.after_restore.append(self.journal.forget)
         self._links, self._threads, self._version, self._bodies = links(self.physics), 1, -1, 0
         self.open_step: object = None  # the step that a user is taking stage by stage
         self.built: tuple[int, int] | None = None  # a moment for which the collision world is known to hold

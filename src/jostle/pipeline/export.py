@@ -70,6 +70,17 @@ def _count_down(pending: Array[Push] | Array[Move] | Array[Effort]) -> None:
 
 
 @kernel
+def _count_down_efforts(state: State) -> None:
+    for i in range(len(state.efforts)):
+        joint = state.joints[state.efforts[i].row]
+        joint.driven &= ~joint.effort_bit
+    _count_down(state.efforts)
+    for i in range(len(state.efforts)):
+        joint = state.joints[state.efforts[i].row]
+        joint.driven |= joint.effort_bit
+
+
+@kernel
 def _stop_arrivals(state: State) -> None:
     for i in range(len(state.moves)):
         move, body = state.moves[i], state.bodies[state.moves[i].row]
@@ -100,7 +111,7 @@ def export(physics: Physics) -> int:
     _stop_arrivals(state)
     _count_down(state.pushes)
     _count_down(state.moves)
-    _count_down(state.efforts)
+    _count_down_efforts(state)
     state.time += state.settings.dt
     state.steps += 1
     _report(physics)

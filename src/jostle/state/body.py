@@ -22,7 +22,7 @@ _COMBINE = one_of(limits.COMBINE_MODES)
 
 
 class BodyState(Record):
-    """One row of the body table. What a step writes comes first."""
+    """One row of the body table. All that a step writes comes before `alive`: snapshots rely on it."""
 
     position: Point = component(_ZERO, bounded(limits.MAX_POSITION), "Where the body's origin is, in m.")
     rotation: Quat = component((0, 0, 0, 1), rules.ROTATION, "The orientation, as a quaternion `xyzw`.")
@@ -72,6 +72,7 @@ class BodyState(Record):
         between(limits.MIN_DENSITY, limits.MAX_DENSITY),
         "In kg/m³. Assigning it sets the mass.",
     )
+    birth: Long  # tells apart the bodies that have had one id, before and after a restore
     tag: Long = component(0, whole(-(2**63), 2**63 - 1), "An integer of the user's.")
     color: Vec3 = component(None, rules.COLOR, "Red, green and blue from 0 to 1. Takes CSS colors too.")
 

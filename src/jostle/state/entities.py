@@ -1,7 +1,9 @@
 """A table of entities: records that kernels read, with Python objects in columns beside them."""
 
-from collections.abc import Mapping
-from typing import Any
+import math
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,20 @@ from jostle.checks import Ints
 from jostle.native import Array
 from jostle.native.records import aligned_zeros
 from jostle.state.component import Column, Component
+
+NO_ROWS = np.zeros(0, np.int64)
+
+
+class Rows(NamedTuple):
+    """Some entities, apart from their table."""
+
+    records: Column
+    objects: dict[str, Column]
+
+    def take(self, rows: Ints) -> "Rows":
+        records = aligned_zeros(len(rows), self.records.dtype)
+        as_bytes(self.records).take(rows, axis=0, out=as_bytes(records), mode="clip")
+        return Rows(records, {name: column[rows] for name, column in self.objects.items()})
 
 
 class Entities:
@@ -18,7 +34,12 @@ class Entities:
     """
 
     def __init__(
-        self, noun: str, records: Array[Any], components: Mapping[str, Component], blank: Mapping[str, Column]
+        self,
+        noun: str,
+        records: Array[Any],
+        components: Mapping[str, Component],
+        blank: Mapping[str, Column],
+        mark: Callable[[Column], Column],
     ) -> None:
         self.noun, self.components, self._records = noun, components, records
         self.view = records.view
@@ -29,6 +50,8 @@ class Entities:
         for name in blank.keys() - self.objects.keys():
             self._template[name] = blank[name]
         self.next_id = 0
+        self._mark = mark  # a float64 for each new record, which goes into `birth`
+        self._era = 0  # so does this, which is new whenever ids are to be issued again
         self.dead = 0
         self.numbering = 0  # counts up when rows move
         self.removals = 0  # counts up when rows move or die
@@ -85,20 +108,43 @@ class Entities:
     ) -> None:
         """Fill the rows from `start` on with new entities: blank ones or `records`, and then `values`."""
         rows = slice(start, start + len(ids))
+        self._resize(rows.stop)
         for name, column in self.objects.items():
-            if len(column) < rows.stop:
-                self.objects[name] = np.concatenate([column, np.empty(rows.stop, object)])
-            self.objects[name][rows] = self.blank[name]
-        self._records.resize(rows.stop)
-        self.view = self._records.view
-        _as_bytes(self.view)[rows] = _as_bytes(self._template if records is None else records)
+            column[rows] = self.blank[name]
+        as_bytes(self.view)[rows] = as_bytes(self._template if records is None else records)
         self.write(rows, {**values, "id": ids})
+        # Worlds that are built alike agree on it, so one's handles outlast a restore from the other.
+        added = self.view[rows]
+        added["birth"] = self._era ^ self._mark(added).view(np.int64)
 
-    def packed(self, rows: Ints) -> tuple[Column, dict[str, Column]]:
+    def _resize(self, length: int) -> None:
+        for name, column in self.objects.items():
+            if len(column) < length:
+                self.objects[name] = np.concatenate([column, np.empty(length, object)])
+            column[length : len(self)] = None
+        self._records.resize(length)
+        self.view = self._records.view
+
+    def overwrite(self, length: int, rows: Ints, content: Rows) -> None:
+        """Take another length, and other content in some rows. These ascend, and include all new ones."""
+        index, self.numbering, self.removals = self._ids_by_name, self.numbering + 1, self.removals + 1
+        self._index(np.concatenate([rows[rows < len(self)], np.arange(length, len(self))]), enter=False)
+        self._ids_by_name = None  # in case this is cut short
+        self._resize(length)
+        as_bytes(self.view)[rows] = as_bytes(content.records)
+        for name, column in self.objects.items():
+            column[rows] = content.objects[name]
+        self._ids_by_name = index
+        self._index(rows, enter=True)
+
+    def count_from(self, next_id: int) -> None:
+        if next_id < self.next_id:
+            self._era = secrets.randbits(63)
+        self.next_id = next_id
+
+    def packed(self, rows: Ints) -> Rows:
         """A copy of some rows, for `repack`."""
-        records = aligned_zeros(len(rows), self.view.dtype)
-        _as_bytes(self.view).take(rows, axis=0, out=_as_bytes(records), mode="clip")
-        return records, {name: column[rows] for name, column in self.objects.items()}
+        return Rows(self.view, self.objects).take(rows)
 
     def repack(self, records: Column, objects: dict[str, Column]) -> None:
         """Hold these rows, all of them alive, in place of the present ones."""
@@ -108,6 +154,10 @@ class Entities:
         self.removals += 1
 
 
-def _as_bytes(records: Column) -> Column:
+def as_bytes(records: Column) -> Column:
     """NumPy copies records a field at a time, but bytes all at once."""
-    return records.view(np.uint8).reshape(len(records), records.itemsize)
+    return records.view(np.uint8).reshape(len(records), records.itemsize * math.prod(records.shape[1:]))
+
+
+def copied(records: Column) -> Column:
+    return np.ndarray(records.shape, records.dtype, bytes(as_bytes(records).data))

@@ -57,6 +57,8 @@ class JointState(Record):
     collide: bool = component(False, rules.FLAG, "Whether its two bodies collide with each other.")
     exact: bool = component(False, rules.FLAG, "Whether its locked axes are solved directly.")
     id: Long
+    birth: Long  # as for a body
+    effort_bit: int  # what `driven` gains while an effort lasts
     axes: Annotated[Array[Axis], AXES]
     kind: Byte  # an index into KINDS, for users alone
 

@@ -8,7 +8,7 @@ import numpy as np
 from jostle.checks import Ints
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, SWING
 from jostle.state.component import Column
-from jostle.state.entities import Entities
+from jostle.state.entities import NO_ROWS, Entities, Rows, as_bytes
 from jostle.state.joint import JOINT_COMPONENTS, NO_MOTOR, Coupling
 from jostle.state.tables import State
 
@@ -41,13 +41,23 @@ def derive_bits(joints: Column) -> None:
     )
     joints["locked"] = held.dot(_BITS) & (1 << DISTANCE) - 1
     joints["driven"] = (acts & ~held).dot(_BITS)
+    main, locked = joints["main_axis"], joints["locked"]
+    free = (main >= 0) & ((main != DISTANCE) | (locked == 0))
+    joints["effort_bit"] = free << np.maximum(main, 0) & ~(locked | joints["driven"])
+
+
+def drive(joints: Column, pushed: Column, coupled: Column) -> None:
+    """Count the main axes of some rows as driven: while their efforts last, or for good."""
+    for rows in pushed, coupled:
+        joints["driven"][rows] |= joints["effort_bit"][rows]
+    joints["effort_bit"][coupled] = 0
 
 
 class JointTable(Entities):
     """Its methods change nothing. Each prepares a write, which may be repeated, for `Store` to carry out."""
 
     def __init__(self, state: State, bodies: Entities) -> None:
-        super().__init__("joint", state.joints, JOINT_COMPONENTS, _BLANK)
+        super().__init__("joint", state.joints, JOINT_COMPONENTS, _BLANK, lambda joints: joints["kind"] / 1.0)
         self._state, self._bodies = state, bodies
         self.efforts, self.couplings = state.efforts, state.couplings
         self._ids_by_body: dict[int, set[int]] | None = None  # made at the first search
@@ -113,7 +123,7 @@ class JointTable(Entities):
         def write() -> None:
             self.efforts.resize(start + len(efforts))
             self.efforts.view[start:] = efforts
-            self._drive(efforts["row"])
+            drive(self.view, efforts["row"], NO_ROWS)
 
         return write
 
@@ -185,17 +195,24 @@ class JointTable(Entities):
 
         return write
 
+    def replace(self, content: Rows) -> None:
+        """Hold these rows, dead ones too, in place of the present ones. This one writes at once."""
+        records, names = content.records, content.objects["name"]
+        same = ("id", "birth", "alive", "a", "b", "name")
+        if len(records) == len(self) and all(
+            np.array_equal(self.column(name)[: len(self)], names if name == "name" else records[name])
+            for name in same
+        ):
+            as_bytes(self.view)[:] = as_bytes(records)
+        else:
+            self._ids_by_body = self._ids_by_name = None
+            self.overwrite(len(records), np.arange(len(records)), content)
+        self._state.joints_changed = True
+
     def _derive(self, rows: Ints) -> None:
         records, _ = self.packed(rows)
         derive_bits(records)
         self.view[rows] = records
         efforts, couplings = self.efforts.view, self.couplings.view
         if len(efforts) or len(couplings):
-            pushed = np.concatenate([efforts["row"], couplings["follower"], couplings["leader"]])
-            self._drive(rows[np.isin(rows, pushed)])
-
-    def _drive(self, rows: Ints) -> None:
-        """Count the main axes as driven, unless they are locked."""
-        view = self.view
-        axis, locked = view["main_axis"][rows], view["locked"][rows]
-        view["driven"][rows] |= np.where((axis == DISTANCE) & (locked != 0), 0, 1 << axis & ~locked)
+            drive(self.view, efforts["row"], np.concatenate([couplings["follower"], couplings["leader"]]))

@@ -12,11 +12,11 @@ from jostle.geometry.baking import bake
 from jostle.native import Array, address_of
 from jostle.state.body import BODY_COMPONENTS
 from jostle.state.component import Column, encoded
+from jostle.state.entities import NO_ROWS as NO_ROWS
 from jostle.state.entities import Entities
 from jostle.state.joint_table import JointTable
+from jostle.state.pages import HEAD_FIELDS, Pages, distinct
 from jostle.state.tables import SETTINGS, State, WorldState
-
-NO_ROWS = np.zeros(0, np.int64)
 
 # A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
 _NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(bake(None))])}
@@ -38,7 +38,8 @@ class Store:
     def __init__(self) -> None:
         self.state = State()
         self.state.worlds.resize(1)
-        self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BLANK)
+        self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BLANK, _mark)
+        self.pages = Pages(self.bodies)
         self.joints = JointTable(self.state, self.bodies)
         self.lock = threading.RLock()
         self.busy = ""  # what is going on that forbids edits, such as "a hook"
@@ -49,6 +50,7 @@ class Store:
         self.after_joint_edit: list[Callable[[Ints], None]] = []
         # By body id, in the last step. Whatever steps the store replaces it.
         self.contact_forces: Callable[[Ints], Column] = lambda ids: np.zeros((len(ids), 3))
+        self.after_restore: list[Callable[[], None]] = []
         self._changed, self._pushes, self._moves = self.state.changed, self.state.pushes, self.state.moves
         self.configure({name: item.default for name, item in SETTINGS.items()})
 
@@ -68,6 +70,12 @@ class Store:
 
         def write() -> None:
             for name, value in values.items():
+                if (
+                    name == "contact_margin"
+                    and len(self.bodies)
+                    and self.setting(name)[0] != np.float32(value)
+                ):
+                    self._start_afresh()  # it pads the boxes of static bodies too
                 self.setting(name)[...] = value
 
         with self.lock:
@@ -92,7 +100,7 @@ class Store:
             if moves is not None:
                 self._moves.assign(moves)
 
-        self._commit(rows, write)
+        self._commit(rows, write, heads_only=HEAD_FIELDS.issuperset(values))
 
     def add(self, count: int, values: Mapping[str, Column]) -> tuple[Ints, Ints]:
         """Append bodies. Gives their ids and their rows."""
@@ -132,7 +140,7 @@ class Store:
             if body_values:
                 self.bodies.write(body_rows, body_values)
 
-        self._commit(body_rows, write_both, rows)
+        self._commit(body_rows, write_both, rows, HEAD_FIELDS.issuperset(body_values or ()))
 
     def remove_broken(self) -> Ints:
         """Remove the joints that a step has broken. Gives their ids."""
@@ -166,11 +174,29 @@ class Store:
         if 2 * dead > len(table):
             self._compact()
 
+    def rewind(self, rows: Ints, write: Callable[[], None], afresh: bool) -> None:
+        """Carry out a restore, which changes these rows. Of the callbacks, only `after_restore` hears."""
+
+        def write_and_tell() -> None:
+            self.version += 1
+            write()
+            for callback in self.after_restore:
+                callback()
+            if afresh:
+                self._start_afresh()
+            elif len(rows) or len(self._changed):
+                changed = distinct(self._changed.view, rows)
+                self._changed.assign(changed[changed < len(self.bodies)])
+
+        _finish(write_and_tell)
+
     def require_idle(self) -> None:
         if self.busy:
             raise RuntimeError(f"the world cannot be changed during {self.busy}")
 
-    def _commit(self, rows: Ints, write: Callable[[], None], joint_rows: Ints = NO_ROWS) -> None:
+    def _commit(
+        self, rows: Ints, write: Callable[[], None], joint_rows: Ints = NO_ROWS, heads_only: bool = False
+    ) -> None:
         self.require_idle()
         if len(joint_rows):
             for callback in self.before_joint_edit:
@@ -178,6 +204,7 @@ class Store:
         if len(rows):
             for callback in self.before_edit:
                 callback(rows)
+            self.pages.note(rows, heads_only)
 
         def write_and_tell() -> None:
             self.version += 1
@@ -221,6 +248,12 @@ class Store:
                 array.view["row"] = rows
 
         _finish(write)
+
+
+def _mark(bodies: Column) -> Column:
+    place = bodies["position"]
+    mark: Column = bodies["mass"] + place[:, 0] + 3 * place[:, 1] + 7 * place[:, 2]
+    return mark
 
 
 def _finish(write: Callable[[], None]) -> None:

@@ -80,3 +80,11 @@ class State(Record):
     changed: Array[int]  # rows added, edited or removed; repeats do no harm
     joints_changed: bool  # joints came, went or were renumbered, or `collide` or `exact` changed
     renumbered: bool  # rows moved, or anything else may have changed: start afresh
+
+
+FIRST_NEWS = "changed"  # snapshots, checksums and files hold every field of `State` before this one
+
+# The fields that hold rows, each with the table that it points into.
+ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "joints.a", "joints.b"], "bodies")
+ROW_FIELDS |= dict.fromkeys(["touching.row_a", "touching.row_b"], "bodies")
+ROW_FIELDS |= dict.fromkeys(["efforts.row", "couplings.follower", "couplings.leader"], "joints")

@@ -1,5 +1,6 @@
 """What users hold: worlds, and handles to the things in them."""
 
+from jostle.state.snapshot import Snapshot
 from jostle.world.bodies import Bodies, Body, Pose
 from jostle.world.hits import Hit, Hits
 from jostle.world.joint_kinds import Ball, Distance, Fixed, Generic, Hinge, JointKind, Slider, Spring
@@ -28,6 +29,7 @@ __all__ = [
     "Pose",
     "Robot",
     "Slider",
+    "Snapshot",
     "Spring",
     "World",
     "load",

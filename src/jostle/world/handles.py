@@ -22,10 +22,13 @@ _put = object.__setattr__  # past the spelling check, which is slow
 class Selection:
     """Some entities of a table. Use it under the store's lock."""
 
-    __slots__ = ("_numbering", "_removals", "_rows", "ids", "store", "table")
+    __slots__ = ("_numbering", "_removals", "_rows", "births", "ids", "store", "table")
 
-    def __init__(self, store: Store, table: Entities, ids: Ints, rows: Ints) -> None:
+    def __init__(
+        self, store: Store, table: Entities, ids: Ints, rows: Ints, births: Ints | None = None
+    ) -> None:
         self.store, self.table, self.ids, self._rows = store, table, ids, rows
+        self.births = table.view["birth"][rows] if births is None else births
         self._numbering, self._removals = table.numbering, table.removals  # when the rows were last right
 
     @classmethod
@@ -52,7 +55,7 @@ class Selection:
 
     def part(self, index: Any) -> Selection:
         """Some of these, at a cost that does not depend on how many there are."""
-        part = Selection(self.store, self.table, self.ids[index], self._rows[index])
+        part = Selection(self.store, self.table, self.ids[index], self._rows[index], self.births[index])
         part._numbering, part._removals = self._numbering, self._removals
         return part
 
@@ -60,19 +63,29 @@ class Selection:
         table = self.table
         if self._removals != table.removals:
             if self._numbering != table.numbering:
-                rows = table.find(self.ids)
-                _require_found(table, self.ids, rows >= 0)
+                rows = self.search()
+                if np.count_nonzero(rows < 0):
+                    raise _removed(table, self.ids[rows.argmin()])
                 self._rows, self._numbering = rows, table.numbering
             _require_found(table, self.ids, table.view["alive"][self._rows])
             self._removals = table.removals
         return self._rows
+
+    def search(self) -> Ints:
+        """The row of each, or −1 if it is gone. After a restore its id may be another's."""
+        rows = self.table.find(self.ids)
+        return np.where(self.table.view["birth"][rows] == self.births, rows, -1) if len(self.table) else rows
+
+
+def _removed(table: Entities, id: int) -> RemovedError:
+    return RemovedError(f"{table.noun} {id} has been removed from its world")
 
 
 def _require_found(table: Entities, ids: Ints, found: Column) -> None:
     if not found.all():
         id = ids[found.argmin()]
         if 0 <= id < table.next_id:
-            raise RemovedError(f"{table.noun} {id} has been removed from its world")
+            raise _removed(table, id)
         raise ValueError(f"this world has no {table.noun} with id {id}")
 
 
@@ -107,7 +120,7 @@ class Handle(Strict):
     def _alive(self) -> Column:
         selection = self._selection
         with selection.store.lock:
-            return selection.table.find(selection.ids) >= 0
+            return selection.search() >= 0
 
     def _part(self, index: Any) -> tuple[Selection, bool]:
         """What a user's index selects, and whether that is a lone entity."""
@@ -129,7 +142,9 @@ class Handle(Strict):
         if not isinstance(other, Handle) or type(other) is not type(self):
             return NotImplemented
         mine, theirs = self._selection, other._selection
-        return mine.table is theirs.table and np.array_equal(mine.ids, theirs.ids)
+        return mine.table is theirs.table and np.array_equal(
+            (mine.ids, mine.births), (theirs.ids, theirs.births)
+        )
 
     def __hash__(self) -> int:
         return hash((id(self._selection.table), self._selection.ids.tobytes()))
@@ -159,7 +174,8 @@ class Several(Handle, Generic[One]):
         mine = self._selection
         if not isinstance(item, self._item):
             return False
-        return item._selection.table is mine.table and item._selection.ids[0] in mine.ids
+        theirs = item._selection
+        return theirs.table is mine.table and theirs.births[0] in mine.births[mine.ids == theirs.ids[0]]
 
     @overload
     def __getitem__(self, index: int | np.integer[Any]) -> One: ...

@@ -32,6 +32,7 @@ from jostle.world.joints import Joint, Joints
 from jostle.world.keywords import BodyKeywords, JointKeywords, SettingKeywords, Shapes
 from jostle.world.laws import Motor
 from jostle.world.queries import Queries
+from jostle.world.rewinding import Rewinding
 from jostle.world.robot import Assembly, Robot
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ Removable: TypeAlias = Body | Bodies | Joint | Joints
 AnyHook = TypeVar("AnyHook", bound=Hook)
 
 
-class World(Queries, Strict):
+class World(Rewinding, Queries, Strict):
     """A place where bodies move and collide. Each setting is a keyword here, and an assignable attribute."""
 
     __slots__ = ("__weakref__", "_all", "_hooks", "_started", "_store", "_threads")

@@ -1,7 +1,8 @@
 """The build stage. It takes time for moving and changed bodies only."""
 
-from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE
+from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE, Collider
 from jostle.collision.rebuild import rebuild_tree
+from jostle.collision.world import CollisionWorld
 from jostle.constants import BODY_GRAIN
 from jostle.geometry.baked import COMPOUND
 from jostle.geometry.sorting import sort_keys
@@ -27,9 +28,23 @@ def _start_afresh(physics: Physics) -> int:
 
 
 @kernel
+def _change_tree(collision: CollisionWorld, collider: Collider, tree: int) -> None:
+    if collider.tree != NO_TREE:
+        collision.trees[collider.tree].size -= 1
+        if collider.place >= 0:
+            collision.trees[collider.tree].vacate(collider.place)
+    collider.tree, collider.place = tree, -1
+    if tree != NO_TREE:
+        collision.trees[tree].size += 1
+
+
+@kernel
 def _take_in_changes(physics: Physics) -> int:
     """Describe the changed bodies anew, and note which of them change trees, or start or stop moving."""
     state, collision = physics.state, physics.collision
+    for row in range(len(state.bodies), physics.known_rows):  # a restore took these away
+        _change_tree(collision, collision.colliders[row], NO_TREE)
+        physics.dynamics.unsorted |= collision.colliders[row].slot != 0
     if not collision.colliders.resize(len(state.bodies)):
         return RETRY
     for row in range(physics.known_rows, len(state.bodies)):
@@ -42,13 +57,7 @@ def _take_in_changes(physics: Physics) -> int:
         if moves(body) != (collider.slot != 0):
             physics.dynamics.unsorted = True
         if tree_for(body) != collider.tree:
-            if collider.tree != NO_TREE:
-                collision.trees[collider.tree].size -= 1
-                if collider.place >= 0:
-                    collision.trees[collider.tree].vacate(collider.place)
-            collider.tree, collider.place = tree_for(body), -1
-            if collider.tree != NO_TREE:
-                collision.trees[collider.tree].size += 1
+            _change_tree(collision, collider, tree_for(body))
     return 0
 
 
@@ -62,6 +71,8 @@ def _list_moving(physics: Physics) -> int:
     count = 0
     for i in range(most):
         row = rows[i] if i < len(rows) else state.changed[i - len(rows)]
+        if row >= len(state.bodies):
+            continue
         if moves(state.bodies[row]):
             keys[count] = row
             count += 1
@@ -115,7 +126,7 @@ def _refresh_trees(physics: Physics) -> int:
 @kernel
 def build(physics: Physics) -> int:
     state, dynamics = physics.state, physics.dynamics
-    afresh = state.renumbered or len(state.bodies) < physics.known_rows or len(dynamics.bodies) == 0
+    afresh = state.renumbered or len(dynamics.bodies) == 0
     if (afresh and _start_afresh(physics) == RETRY) or _take_in_changes(physics) == RETRY:
         return RETRY
     if dynamics.unsorted and _list_moving(physics) == RETRY:

@@ -76,6 +76,11 @@ class Reader:
         )
         return Events(*map(frozen, columns))
 
+    def forget(self) -> None:
+        """Be as before the first step."""
+        self._journal.results.resize(0)
+        self._journal.steps, self._contacts = 0, None
+
     def note_broken(self, ids: Ints, worlds: Ints) -> None:
         """Add the joints that the step just taken has broken."""
         events, records = self._journal.events, np.zeros(len(ids), Event.dtype())

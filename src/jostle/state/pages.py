@@ -1,0 +1,189 @@
+"""Copies of the body table that take time only for what has moved or changed.
+
+A copy is made of pages, which never change and which successive copies share. Bodies that move would spoil
+their pages in every step, so their heads, the leading fields that a step writes, are copied apart.
+"""
+
+from collections import defaultdict
+from itertools import chain, zip_longest
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from jostle.checks import Ints
+from jostle.constants import BOOK_PAGES, PAGE_ROWS
+from jostle.native.layout import Struct
+from jostle.state.body import STATIC, BodyState
+from jostle.state.component import Column
+from jostle.state.entities import NO_ROWS, Entities, Rows, as_bytes
+
+_LAYOUT = Struct(BodyState)
+_HEAD = np.dtype((np.void, _LAYOUT.offset("alive")))
+HEAD_FIELDS = frozenset(name for name in _LAYOUT.fields if _LAYOUT.offset(name) < _HEAD.itemsize)
+
+
+class Page(NamedTuple):
+    records: bytes
+    objects: dict[str, Column]
+
+
+Books: TypeAlias = tuple[tuple[Page, ...], ...]  # two levels, so that a million rows compare in a moment
+
+
+class BodyCopy(NamedTuple):
+    length: int
+    books: Books  # right in everything but the heads of the moving rows
+    moving: Ints  # ascending
+    heads: Column
+
+    @classmethod
+    def of(cls, table: Rows) -> "BodyCopy":
+        length, moving = len(table.records), np.flatnonzero(_moves(table.records, slice(None)))
+        books = _rewritten((), table, set(range(_page_count(length))))
+        return cls(length, books, moving, _heads(table.records)[moving])
+
+    def whole(self) -> Rows:
+        table = _joined(list(chain.from_iterable(self.books)))
+        _heads(table.records)[self.moving] = self.heads
+        return table
+
+
+class Pages:
+    """Follows how a body table has come to differ from the last copy that was made of it, or put into it."""
+
+    def __init__(self, table: Entities) -> None:
+        self._table, self._numbering = table, -1
+        self._books: Books = ()
+        self._moving = NO_ROWS
+        self._spoiled: set[int] = set()  # pages
+        self._stirred: list[Ints] = []  # rows that may have started or stopped moving
+        self._stirred_count = 0
+
+    def note(self, rows: Ints, heads_only: bool) -> None:
+        """Call it before any change to the table, other than a step's to the heads of moving rows."""
+        if self._numbering != self._table.numbering:
+            return  # no copy yet, or none that shares anything
+        if not heads_only:
+            self._spoil(rows)
+        self._stirred.append(rows.copy())
+        self._stirred_count += len(rows) + PAGE_ROWS
+        if self._stirred_count > 4 * (len(self._table) + PAGE_ROWS * BOOK_PAGES):
+            self._stirred, self._stirred_count = [distinct(*self._stirred)], 0
+
+    def _spoil(self, rows: Ints) -> None:
+        self._spoiled.update((rows // PAGE_ROWS).tolist())
+
+    def _catch_up(self) -> None:
+        view = self._table.view
+        if self._numbering != self._table.numbering:
+            self._books, self._moving = (), np.flatnonzero(_moves(view, slice(None)))
+            self._spoiled = set(range(_page_count(len(view))))
+        elif self._stirred:
+            rows = distinct(*self._stirred)
+            rows = rows[: rows.searchsorted(len(view))]
+            moves = _moves(view, rows)
+            self._spoil(rows[~moves])
+            self._moving = distinct(_apart(self._moving, rows), rows[moves])
+        self._stirred, self._stirred_count, self._numbering = [], 0, self._table.numbering
+
+    def copy(self) -> BodyCopy:
+        self._catch_up()
+        table = self._table
+        if self._spoiled:
+            self._books = _rewritten(self._books, Rows(table.view, table.objects), self._spoiled)
+            self._spoiled = set()
+        return BodyCopy(len(table), self._books, self._moving, _heads(table.view)[self._moving])
+
+    def differences(self, copy: BodyCopy) -> tuple[Ints, Rows]:
+        """The rows that `put` has to write whole, and their content. Others differ in their motion alone."""
+        self._catch_up()
+        table, switched = self._table, NO_ROWS
+        if self._moving is not copy.moving:
+            switched = distinct(_apart(self._moving, copy.moving), _apart(copy.moving, self._moving))
+        asleep = copy.heads.view(np.uint8)[_LAYOUT.offset("asleep") :: _HEAD.itemsize]
+        held = copy.moving.searchsorted(len(table))
+        switched = distinct(
+            switched, copy.moving[:held][table.view["asleep"][copy.moving[:held]] != asleep[:held]]
+        )
+        numbers = self._spoiled.union((switched // PAGE_ROWS).tolist())
+        for book, (mine, theirs) in enumerate(zip_longest(self._books, copy.books, fillvalue=())):
+            if mine is not theirs:
+                pairs = enumerate(zip_longest(mine, theirs), book * BOOK_PAGES)
+                numbers.update(number for number, (old, new) in pairs if old is not new)
+        pages = sorted(number for number in numbers if number * PAGE_ROWS < copy.length)
+        if not pages:
+            return NO_ROWS, _NOTHING
+        records, objects = _joined([copy.books[page // BOOK_PAGES][page % BOOK_PAGES] for page in pages])
+        rows = (np.array(pages)[:, None] * PAGE_ROWS + np.arange(PAGE_ROWS)).ravel()[: len(records)]
+
+        # Most rows of a spoiled page are as they were, and the caches need not hear of those.
+        differs, held = np.ones(len(rows), bool), rows.searchsorted(len(table))
+        old, new = as_bytes(table.view).take(rows[:held], axis=0), as_bytes(records)[:held]
+        differs[:held] = (old.view(np.int64) != new.view(np.int64)).any(axis=1)
+        for name, column in objects.items():
+            differs[:held] |= table.objects[name][rows[:held]] != column[:held]
+        differs[rows.searchsorted(switched[switched < copy.length])] = True
+        return rows[differs], Rows(records, objects).take(np.flatnonzero(differs))
+
+    def put(self, copy: BodyCopy, rows: Ints, content: Rows) -> None:
+        """Make the table equal to a copy, given their `differences`. It may be repeated."""
+        table = self._table
+        if len(rows) or len(table) != copy.length:
+            table.overwrite(copy.length, rows, content)
+        _heads(table.view)[copy.moving] = copy.heads
+        self._books, self._moving, self._spoiled = copy.books, copy.moving, set()
+        self._numbering = table.numbering
+
+
+def distinct(*rows: Ints) -> Ints:
+    """Each of the rows once, ascending. A stable sort is quick on runs that are sorted already."""
+    merged = np.concatenate(rows, dtype=np.int64)
+    merged.sort(kind="stable")
+    first = np.ones(len(merged), bool)
+    first[1:] = merged[1:] != merged[:-1]
+    return merged[first]
+
+
+def _apart(rows: Ints, others: Ints) -> Ints:
+    """Those of `rows` that are not among `others`, which ascend."""
+    return rows[others.take(others.searchsorted(rows), mode="clip") != rows] if len(others) else rows
+
+
+def _moves(records: Column, rows: Ints | slice) -> Column:
+    moves: Column = records["alive"][rows] & (records["motion"][rows] != STATIC)
+    return moves
+
+
+def _heads(records: Column) -> Column:
+    return as_bytes(records)[:, : _HEAD.itemsize].view(_HEAD)[:, 0]
+
+
+def _page_count(length: int) -> int:
+    return -(-length // PAGE_ROWS)
+
+
+def _rewritten(books: Books, table: Rows, pages: set[int]) -> Books:
+    """The same books, but for these pages, which are copied anew. They may lengthen the last book."""
+    length, data = len(table.records), as_bytes(table.records)
+    fresh: dict[int, dict[int, Page]] = defaultdict(dict)
+    for page in sorted(pages):
+        rows = slice(page * PAGE_ROWS, min((page + 1) * PAGE_ROWS, length))
+        if rows.start < length:
+            objects = {name: column[rows].copy() for name, column in table.objects.items()}
+            fresh[page // BOOK_PAGES][page % BOOK_PAGES] = Page(data[rows].tobytes(), objects)
+    shelf = dict(enumerate(books))
+    for book, replaced in fresh.items():
+        shelf[book] = tuple((dict(enumerate(shelf.get(book, ()))) | replaced).values())
+    return tuple(shelf.values())
+
+
+_NOTHING = Rows(np.zeros(0, BodyState.dtype()), {name: np.zeros(0, object) for name in ("shape", "name")})
+
+
+def _joined(pages: list[Page]) -> Rows:
+    records = np.frombuffer(bytearray().join(page.records for page in pages), BodyState.dtype())
+    objects = {
+        name: np.concatenate([empty, *(page.objects[name] for page in pages)])
+        for name, empty in _NOTHING.objects.items()
+    }
+    return Rows(records, objects)

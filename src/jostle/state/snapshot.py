@@ -1,0 +1,86 @@
+"""Taking the whole state of a store, and putting it back. The caller holds the lock."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from jostle.state.contents import SCALARS, TABLES, Contents
+from jostle.state.entities import Rows, as_bytes, copied
+from jostle.state.pages import BodyCopy
+from jostle.state.store import Store
+
+
+class Snapshot:
+    """A world at one moment, for `World.restore`. It never changes, and it pickles."""
+
+    __slots__ = ("_bodies", "_dead", "_joint_names", "_next_ids", "_scalars", "_tables")
+
+    def __init__(self) -> None:
+        raise TypeError("a Snapshot comes from world.snapshot()")
+
+    @classmethod
+    def _made(cls, bodies: BodyCopy, contents: Contents, dead: tuple[int, int]) -> Self:
+        self = object.__new__(cls)
+        self._fill(bodies, contents, dead)
+        return self
+
+    def _fill(self, bodies: BodyCopy, contents: Contents, dead: tuple[int, int]) -> None:
+        self._bodies, self._dead, self._next_ids = bodies, dead, contents.next_ids
+        self._tables = {name: copied(contents.tables[name]) for name in TABLES if name != "bodies"}
+        self._joint_names = contents.objects["joints"]["name"][: len(self._tables["joints"])].copy()
+        self._scalars = copied(contents.scalars)
+
+    @classmethod
+    def _of(cls, contents: Contents) -> Self:
+        """From contents that have no dead rows, and have been checked."""
+        return cls._made(BodyCopy.of(contents.rows("bodies")), contents, (0, 0))
+
+    def _contents(self) -> Contents:
+        records, objects = self._bodies.whole()
+        beside = {"bodies": objects, "joints": {"name": self._joint_names}}
+        return Contents({"bodies": records} | self._tables, beside, self._scalars, self._next_ids)
+
+    @property
+    def time(self) -> float:
+        """The world's simulated time at that moment, in s."""
+        return float(self._scalars["time"][0])
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        count = self._bodies.length - self._dead[0]
+        return f"<Snapshot of {count} {'body' if count == 1 else 'bodies'} at {self.time:.6g} s>"
+
+
+def take(store: Store) -> Snapshot:
+    return Snapshot._made(store.pages.copy(), Contents.of(store), (store.bodies.dead, store.joints.dead))
+
+
+def restore(store: Store, snapshot: Snapshot) -> None:
+    store.require_idle()
+    state, bodies, joints, tables = store.state, store.bodies, store.joints, snapshot._tables
+    rows, content = store.pages.differences(snapshot._bodies)
+    # Every box in the trees is padded by the margin, and hangs from the root of its world.
+    afresh = snapshot._scalars["settings"]["contact_margin"][0] != state.settings.contact_margin
+    afresh |= len(state.worlds) > 1 and snapshot._bodies.length != len(bodies)
+
+    def write() -> None:
+        store.pages.put(snapshot._bodies, rows, content)
+        if len(joints) or len(tables["joints"]):
+            joints.replace(Rows(tables["joints"], {"name": snapshot._joint_names}))
+        for name in tables.keys() - {"joints"}:
+            array = getattr(state, name)
+            if len(array) or len(tables[name]):
+                array.resize(len(tables[name]))
+                as_bytes(array.view)[:] = as_bytes(tables[name])
+        for name in SCALARS:
+            state._memory[name] = snapshot._scalars[name][0]
+        for table, next_id, dead in zip((bodies, joints), snapshot._next_ids, snapshot._dead, strict=True):
+            table.count_from(next_id)
+            table.dead = dead
+
+    store.rewind(rows, write, bool(afresh))

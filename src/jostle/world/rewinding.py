@@ -1,0 +1,36 @@
+"""Snapshots and checksums, for whatever owns a store."""
+
+import reprlib
+
+from jostle.state import snapshot as snapshots
+from jostle.state.contents import Contents, checksum
+from jostle.state.snapshot import Snapshot
+from jostle.state.store import Store
+
+
+class Rewinding:
+    __slots__ = ()
+    _store: Store
+
+    def snapshot(self) -> Snapshot:
+        """The whole state, for `restore`. It takes time only for the bodies that move or have changed."""
+        with self._store.lock:
+            return snapshots.take(self._store)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Become exactly what this world, or another, was at a snapshot. Hooks and `threads` stay.
+
+        Handles of that moment work again. Those of bodies and joints that came later raise `RemovedError`.
+        """
+        if not isinstance(snapshot, Snapshot):
+            raise TypeError(f"snapshot must be what world.snapshot() returned, got {reprlib.repr(snapshot)}")
+        with self._store.lock:
+            held, wanted = len(snapshot._tables["worlds"]), len(self._store.state.worlds)
+            if held != wanted:
+                raise ValueError(f"the number of worlds is {held} in the snapshot, but {wanted} here")
+            snapshots.restore(self._store, snapshot)
+
+    def checksum(self) -> int:
+        """A 64-bit hash of the state, equal in any process for one version of jostle."""
+        with self._store.lock:
+            return checksum(Contents.of(self._store))
