@@ -15,9 +15,6 @@ TOP = 1, -0.5, 1, 1, 0, 0  # y of each static shape's highest point
 UNDERSIDE = 1, 0.5, 0.75, 0.5, 0, 0  # how far each dynamic shape reaches below its origin
 
 # Known faults of the engine. Each mark fails once its fault is cured.
-FLAT_IMPACT = pytest.mark.xfail(
-    strict=True, reason="one pass over a face's four points leaves a flat impact with spin and rebound"
-)
 ROCKING = pytest.mark.xfail(strict=True, reason="a face that rocks fast on a large ball sinks 23 mm into it")
 
 
@@ -64,7 +61,6 @@ def test_a_filter_lets_one_sphere_through(scene, number):
     assert passing.velocity == pytest.approx([0, -3 * G, 0], abs=0.01)
 
 
-@FLAT_IMPACT
 @pytest.mark.parametrize("number", [2, 3])
 def test_a_filter_lets_one_part_through(scene, number):
     world, bodies = scene("CollisionFilter", number)
@@ -103,7 +99,6 @@ def test_a_kinematic_body_ignores_an_overlap(scene):
     assert body.position.tolist() == [0, 0.5, 0]
 
 
-@FLAT_IMPACT
 def test_masses_share_their_momentum(scene):
     world, boxes = scene("MotionProperties", 6)
     world.step(120)

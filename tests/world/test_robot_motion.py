@@ -14,6 +14,7 @@ from jostle.cli.scenes import open_scene
 pytestmark = pytest.mark.filterwarnings("ignore:.*(impossible inertia|gives no masses)")
 
 READY = np.array([0, -0.785, 0, -2.356, 0, 1.571, 0.785, 0.02])
+LEANING = [0.5, 2.2, 0.3, -0.4, 0.2, 1.6, 0.3]  # from an upright pose its fall is chaotic
 REACH = np.array([1.0, 0.9, -0.5, -1.0, 0.7, 2.2, -0.4, 0.035])
 
 
@@ -24,7 +25,7 @@ def trace(world, steps, read):
 
 @pytest.mark.parametrize(
     ("name", "start"),
-    [("ur5", [0.3, -0.4, 0.6, 0.5, -0.7, 0.2]), ("pendulum", [1.5, 0.5])],
+    [("ur5", [0.3, -0.4, 0.6, 0.5, -0.7, 0.2]), ("panda", LEANING), ("pendulum", [1.5, 0.5])],
 )
 def test_an_unpowered_swing_agrees_with_mujoco(data, tmp_path, name, start):
     import mujoco

@@ -22,10 +22,12 @@ from jostle.pipeline.narrowphase.general import collide_general
 from jostle.pipeline.narrowphase.stage import narrowphase
 from jostle.pipeline.physics import NON_FINITE, STAGES, Physics
 from jostle.pipeline.solver.bounce import bounce
+from jostle.pipeline.solver.carrying import carry_friction, resume_friction
 from jostle.pipeline.solver.joints.exact import sweep_trees
 from jostle.pipeline.solver.joints.gears import sweep_gears
 from jostle.pipeline.solver.joints.impulses import ball_joints, hinge_joints, other_joints, socket_joints
 from jostle.pipeline.solver.joints.listing import list_apart, list_joints
+from jostle.pipeline.solver.rolling import resist_rolling
 from jostle.pipeline.solver.stage import solve
 from jostle.state.store import Store
 
@@ -62,6 +64,9 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
         (work.collide_general, collide_general),
         (physics.update_tree, update_tree),
         (solver.bounce, bounce),
+        (solver.resist_rolling, resist_rolling),
+        (solver.resume_friction, resume_friction),
+        (solver.carry_friction, carry_friction),
         (joints.list_joints, list_joints),
         (joints.list_apart, list_apart),
         *((joints.patterns[i].sweep, task) for i, task in enumerate(patterns)),

@@ -8,7 +8,7 @@ constraint both to measure its speed and to apply its impulse.
 
 from typing import Protocol
 
-from jostle.native import Array, Long, Mat3, Point, Quat, Record, Vec3
+from jostle.native import Array, Long, Mat3, Point, Quat, Record, Vec3, cross, dot, maximum, reciprocal
 
 
 class Body(Record):
@@ -24,6 +24,7 @@ class Body(Record):
     acceleration: Vec3
     spin_acceleration: Vec3  # divided by S
     turn_rate: Vec3  # `spin`, adjusted so that a free body turns exactly as its gyroscopic motion says
+    gyroscopic: Vec3  # the change of spin in that motion, divided by S
 
 
 class Motion(Record, padding=64):
@@ -58,6 +59,22 @@ class Dynamics(Record):
     keys: Array[Long]  # for sorting `rows`
     spare_keys: Array[Long]
     unsorted: bool  # bodies have started or stopped moving since `rows` was listed
+
+
+class Inertia:
+    """A root of the inverse inertia, and its inverse, scaled so that their determinants fit a float32."""
+
+    def __init__(self, root: Mat3) -> None:
+        self.unit = reciprocal(maximum(maximum(abs(root.x), abs(root.y)), abs(root.z)).largest())
+        self.root = s = Mat3(*(column * self.unit for column in root))
+        cofactors = cross(s.y, s.z), cross(s.z, s.x), cross(s.x, s.y)
+        determinant = dot(s.x, cofactors[0])
+        self.inverse = Mat3(*(column * (1 / determinant) for column in cofactors))  # transposed
+        self.is_finite = abs(determinant) > 1e-7  # no axis is locked, and no moment infinite
+
+    def scaled(self, spin: Vec3) -> Vec3:
+        """S⁻¹ ω."""
+        return self.inverse.project(spin) * self.unit
 
 
 class Turning(Protocol):

@@ -3,7 +3,7 @@
 from jostle.collision.collider import NO_TREE
 from jostle.collision.world import KEPT
 from jostle.constants import MOTION_GRAIN
-from jostle.native import RETRY, ZERO, Array, Quat, copy_record, kernel, parallel, single
+from jostle.native import RETRY, ZERO, Array, Quat, address_of, copy_record, kernel, parallel, single
 from jostle.pipeline.dynamics import Outcome
 from jostle.pipeline.journal.recording import has_room, record
 from jostle.pipeline.physics import NON_FINITE, Physics
@@ -105,7 +105,11 @@ def export(physics: Physics) -> int:
         return NON_FINITE
     if not has_room(physics):
         return RETRY
-    record(physics)
+    if state.settings.warm_start:
+        physics.solver.carry_friction.call(address_of(physics))
+    else:
+        state.carried.resize(0)
+    record(physics)  # which takes the manifolds away
     parallel(physics.team, _write_bodies, physics, len(physics.dynamics.rows), MOTION_GRAIN)
     parallel(physics.team, _write_joints, physics, len(state.joints), MOTION_GRAIN)
     _stop_arrivals(state)

@@ -50,7 +50,11 @@ class BodyState(Record):
 
     friction: float = component(0.5, _COEFFICIENT, "Coulomb's coefficient, at rest and sliding alike.")
     restitution: float = component(0, _COEFFICIENT, "The share of an impact's speed that is given back.")
-    rolling_friction: float = component(0, _COEFFICIENT, "The coefficient of resistance to rolling.")
+    rolling_friction: float = component(
+        0,
+        _COEFFICIENT,
+        "Resists rolling and spinning with a torque of this × load × the height of the center of mass.",
+    )
     # Each is an index into COMBINE_MODES.
     friction_combine: Byte = component("geometric", _COMBINE, "How two bodies' friction becomes one.")
     restitution_combine: Byte = component("max", _COMBINE, "How two bodies' restitution becomes one.")

@@ -63,6 +63,15 @@ class Touch(Record):
     roles: int  # bit 0: solid contact; bit 1: a is a trigger around b; bit 2: b is one around a
 
 
+class Friction(Record):
+    """What `warm_start` carries over for one manifold. The table is sorted by (a, b), with a < b."""
+
+    a: Long  # ids
+    b: Long
+    force: Vec3  # on b, along the surface
+    torque: float  # on b, about the normal
+
+
 class State(Record):
     bodies: Array[BodyState]
     worlds: Array[WorldState]
@@ -72,6 +81,7 @@ class State(Record):
     efforts: Array[Effort]  # like pushes
     couplings: Array[Coupling]
     touching: Array[Touch]
+    carried: Array[Friction]
     settings: Settings
     time: Double
     steps: Long

@@ -13,7 +13,6 @@ from jostle.native import (
     gather,
     into_lanes,
     kernel,
-    maximum,
     minimum,
     reciprocal,
     scatter,
@@ -21,11 +20,14 @@ from jostle.native import (
     sin_cos,
     single,
     sqrt,
+    where_needed,
 )
+from jostle.pipeline.dynamics import Inertia
 from jostle.pipeline.physics import Physics
 from jostle.state.body import DYNAMIC
 
-MIDPOINT_ITERATIONS = 4
+MIDPOINT_ITERATIONS = 3
+QUICK_TURN = 0.05  # rad a step; beyond it the iterations are tripled
 
 
 def _damped_share(damping: float, dt: float) -> float:
@@ -34,13 +36,13 @@ def _damped_share(damping: float, dt: float) -> float:
     return 1 / (1 + x * (1 + x) / (2 + x))
 
 
-def _without_axis(root: Mat3, axis: int, locked: bool) -> Mat3:
-    """The root of the inverse inertia of a body that cannot turn about a world axis."""
-    rows = root.transposed()
-    blocked = select(locked, rows[axis].unit(), ZERO)
-    kept = [row.plus(blocked, -dot(row, blocked)) for row in rows]
-    kept[axis] = select(locked, ZERO, kept[axis])
-    return Mat3(*kept).transposed()
+def _without_axes(root: Mat3, turns: Vec3) -> Mat3:
+    """The root of the inverse inertia of a body that cannot turn about the world axes where `turns` is 0."""
+    rows = [*root.transposed()]
+    for axis, free in enumerate(turns):
+        blocked = select(free == 0, rows[axis].unit(), ZERO)
+        rows = [row.plus(blocked, -dot(row, blocked)) for row in rows]
+    return Mat3(*(row * free for row, free in zip(rows, turns, strict=True))).transposed()
 
 
 def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3]:
@@ -49,27 +51,33 @@ def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3]:
     Euler's equation I ω′ = −ω × I ω is stepped by the implicit midpoint rule, which keeps both energy and
     momentum. It is worked in u = S⁻¹ ω, where the energy is |u|² / 2.
     """
-    size = maximum(maximum(abs(root.x), abs(root.y)), abs(root.z)).largest()
-    s = Mat3(*(column * reciprocal(size) for column in root))  # the motion does not depend on the mass
-    cofactors = cross(s.y, s.z), cross(s.z, s.x), cross(s.x, s.y)
-    determinant = dot(s.x, cofactors[0])
-    inverse = Mat3(*(column * (1 / determinant) for column in cofactors))  # S⁻ᵀ
+    inertia = Inertia(root)
+    s, inverse = inertia.root, inertia.inverse  # the motion does not depend on the mass
 
-    # The rule turns by 2 atan(|ω| dt / 2); stretch its time so that it turns by |ω| dt.
-    speed = spin.length()
-    sine, cosine = sin_cos(minimum(speed * dt, MAX_GYROSCOPIC_TURN) * 0.5)
-    half_step = sine * reciprocal(cosine * speed)
-    middle = start = inverse.project(spin)
-    for _ in range(MIDPOINT_ITERATIONS):
-        middle = start.plus(s.project(cross(inverse.apply(middle), s.apply(middle))), half_step)
-    end = middle * 2 - start
-    end = end * sqrt(dot(start, start) * reciprocal(dot(end, end)))
-    mean = s.apply(middle)
-    change = inverse.project(Quat.from_turn(mean * dt).rotate(s.apply(end)) - spin) * reciprocal(size)
+    start = inverse.project(spin)
+
+    def refined(middle: Vec3) -> Vec3:
+        # The rule turns by 2 atan(|ω| dt / 2); stretch its time so that it turns by |ω| dt.
+        speed = s.apply(middle).length()
+        sine, cosine = sin_cos(minimum(speed * dt, MAX_GYROSCOPIC_TURN) * 0.5)
+        for _ in range(MIDPOINT_ITERATIONS):
+            middle = start.plus(torque(middle), sine * reciprocal(cosine * speed))
+        return middle
+
+    def torque(middle: Vec3) -> Vec3:
+        return s.project(cross(inverse.apply(middle), s.apply(middle)))
+
+    def motion() -> tuple[Vec3, Vec3]:
+        rough = refined(start)
+        middle = where_needed(spin.length() * dt > QUICK_TURN, lambda: refined(refined(rough)), rough)
+        end = middle * 2 - start
+        end = end * sqrt(dot(start, start) * reciprocal(dot(end, end)))
+        mean = s.apply(middle)
+        return mean, inertia.scaled(Quat.from_turn(mean * dt).rotate(s.apply(end)) - spin)
 
     # Balls and cubes have no such motion, and a body with a locked or infinite moment is given none.
-    lopsided = abs(middle - start).largest() > 1e-7 * abs(start).largest()
-    return select(lopsided & (abs(determinant) > 1e-7), (mean, change), (spin, ZERO))
+    lopsided = abs(torque(start)).largest() * dt > 2e-7 * abs(start).largest()
+    return where_needed(lopsided & inertia.is_finite, motion, (spin, ZERO))
 
 
 def _build_eight(physics: Physics, first: int, stop: int) -> None:
@@ -89,13 +97,12 @@ def _build_eight(physics: Physics, first: int, stop: int) -> None:
 
     spin = source.angular_velocity * turns
     root = select(dynamic, source.rotation.axes().times(source.inertia_root), Mat3(ZERO, ZERO, ZERO))
-    for axis, movable in enumerate(turns):
-        root = _without_axis(root, axis, movable == 0)
+    root = where_needed(turns.smallest() == 0, lambda: _without_axes(root, turns), root)
     mean, change = _gyroscopic(root, spin, dt)
     share = _damped_share(source.angular_damping, dt)
     kept = select(dynamic, 1 - source.angular_damping * dt * share, 1.0)
     body.spin, body.root, body.torque_share = spin * kept, root, share
-    body.spin_acceleration = change * (kept / dt)
+    body.gyroscopic, body.spin_acceleration = change * kept, change * (kept / dt)
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept
     scatter(body)

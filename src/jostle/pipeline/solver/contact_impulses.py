@@ -7,8 +7,8 @@ After the bodies have moved, a *relax* sweep takes back the speed that the sprin
 import functools
 import operator
 
-from jostle.constants import FRICTION_STEP, GRIP, JOLT, JOLT_ROUNDS
-from jostle.native import Vec3, clamp, fma, maximum, select, sqrt, where_needed
+from jostle.constants import FRICTION_STEP, GRIP, JOLTS
+from jostle.native import Vec3, clamp, fma, maximum, product, select, sqrt, where_needed
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
 from jostle.pipeline.solver.work import Contact, Row, Solver
@@ -51,11 +51,11 @@ def _solve_points(solver: Solver, pair: ContactPair, size: int, relax: bool) -> 
     # The point that comes first takes too much. Going back the other way in the next sweep evens that out.
     order = [*range(size)][:: -1 if relax else 1]
     changes = sweep([0.0] * size, order)
-    if size > 1:  # in an impact that is not enough: a box that lands flat would start to spin
-        jolted = functools.reduce(
-            operator.or_, (abs(c) > -JOLT * a for c, a in zip(changes, answers, strict=True))
-        )
-        changes = where_needed(jolted, lambda: sweep([*changes], order * JOLT_ROUNDS), changes)
+    if size > 1:  # after a jolt that is not enough: a box that lands flat would start to spin
+        sizes = [(abs(change), -answer) for change, answer in zip(changes, answers, strict=True)]
+        for speed, rounds in JOLTS:
+            jolted = functools.reduce(operator.or_, (change > speed * mass for change, mass in sizes))
+            changes = where_needed(jolted, functools.partial(sweep, [*changes], order * rounds), changes)
     for point, old, change in zip(points, olds, changes, strict=True):
         point.row.impulse = old + change
     pair.twirl((point.row, change) for point, change in zip(points, changes, strict=True))
@@ -67,17 +67,19 @@ def _solve_points(solver: Solver, pair: ContactPair, size: int, relax: bool) -> 
     return maximum(load + pushed, 0.0)
 
 
+def against_slip(
+    solver: Solver, pair: ContactPair, row: Row, mass: float, direction: Vec3 | None, grip: float
+) -> float:
+    """The impulse that a row of friction asks for. With `grip` 1 it also takes back the step's slip."""
+    slip = pair.speed(row, 0.0 if direction is None else pair.closing(direction))
+    slid = pair.opened(row, 0.0 if direction is None else pair.parting(direction), solver.time)
+    return fma(mass * -FRICTION_STEP, fma(slid, product(GRIP / solver.softness.h, grip), slip), row.impulse)  # type: ignore[no-any-return]
+
+
 def _solve_friction(solver: Solver, pair: ContactPair, size: int, load: float, relax: bool) -> None:
     contact = pair.contact
     limit = load * contact.friction
-
-    def wanted(row: Row, mass: float, direction: Vec3 | None) -> float:
-        slip = pair.speed(row, 0.0 if direction is None else pair.closing(direction))
-        if not relax:  # also take back what has slipped in this step
-            slid = pair.opened(row, 0.0 if direction is None else pair.parting(direction), solver.time)
-            slip = fma(slid, GRIP / solver.softness.h, slip)
-        return fma(mass * -FRICTION_STEP, slip, row.impulse)  # type: ignore[no-any-return]
-
+    wanted = functools.partial(against_slip, solver, pair, grip=0.0 if relax else 1.0)
     rows, directions = [contact.slides[0], contact.slides[1]], (contact.tangent, contact.bitangent)
     u, v = (wanted(row, contact.slide_mass, way) for row, way in zip(rows, directions, strict=True))
     impulses = [*within_disc(u, v, limit)]

@@ -79,7 +79,8 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
         )
         for j in range(i):
             point.coupling[j] = sides.response(point.row, contact.points[j].row, linear)
-        point.row.impulse = point.mass * clamp(-source.gap * solver.softness.stiffness, 0.0, MAX_LOAD)
+        load = -source.gap * solver.softness.stiffness  # depth from an overlap is no load, so it fades out
+        point.row.impulse = point.mass * clamp(minimum(load, 2 * MAX_LOAD - load / 4), 0.0, MAX_LOAD)
         weights.append(clamp(2 - (gaps[i] - nearest) * (1 / RUBBING_GAP), 0.0, 1.0) * select(used, 1.0, 0.0))
 
     center, share, radius = ZERO, reciprocal(sum(weights)), 0.0

@@ -116,6 +116,8 @@ def _sweep_color(physics: Physics, start: int, stop: int) -> None:
         _each(relax_contact, physics, start, min(stop, count))
     elif solver.task == PREPARE:
         _each(prepare_contact, physics, start, min(stop, count))
+    if solver.rolling and solver.task != REPORT:
+        solver.resist_rolling.call(address_of(physics), start, min(stop, count))
     for i in range(PATTERN_COUNT if stop > count else 0):
         start, stop, count = start - count, stop - count, solver.current.joints[i].count
         if max(start, 0) < min(stop, count):
@@ -135,6 +137,8 @@ def _sweep(physics: Physics, task: int) -> None:
     for index in range(len(solver.colors)):
         solver.current = solver.colors[index]
         parallel(physics.team, _sweep_color, physics, _block_count(solver.current), BLOCK_GRAIN)
+    if task == PREPARE and physics.state.settings.warm_start:
+        solver.resume_friction.call(address_of(physics))
     if len(joints.trees) and task != RELAX:  # last, so that the bodies move exactly as their joints allow
         physics.team.run(joints.sweep_trees, physics, len(joints.trees), 1)
 
@@ -165,6 +169,10 @@ def _arrange(physics: Physics) -> bool:
     if _list_contacts(physics) == RETRY or lay_out(solver, physics.dynamics) == RETRY:
         return False
     ready = not solver.bouncy or solver.bounce.ready()
+    ready &= not solver.rolling or solver.resist_rolling.ready()
+    if physics.state.settings.warm_start:
+        ready &= solver.resume_friction.ready() & solver.carry_friction.ready()
+        ready &= physics.state.carried.reserve(solver.manifold_count)
     ready &= not len(joints.trees) or joints.sweep_trees.ready()
     ready &= not joints.loose_gears or joints.sweep_gears.ready()
     for i in range(PATTERN_COUNT):

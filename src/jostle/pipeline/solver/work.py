@@ -49,7 +49,7 @@ class Contact(Record, padding=4):
     closing_acceleration: float
     rolling_friction: float
     roll_mass: float
-    rolls: Annotated[Array[Row], 2]
+    rolls: Annotated[Array[Row], 3]
 
     def coupling(self, i: int, j: int) -> float:
         """The speed at one point that a unit impulse at another gives."""
@@ -100,3 +100,5 @@ class Solver(Record):
 
     bounce: Link
     resist_rolling: Link
+    resume_friction: Link
+    carry_friction: Link

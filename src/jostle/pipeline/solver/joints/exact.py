@@ -40,6 +40,7 @@ from jostle.pipeline.solver.joints.elimination import (
     substitute,
 )
 from jostle.pipeline.solver.joints.laws import LIMIT, Laws
+from jostle.pipeline.solver.joints.momentum import keep_momentum
 from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
 from jostle.pipeline.solver.joints.work import (
     ANY,
@@ -294,5 +295,8 @@ def sweep_trees(physics: Physics, start: int, stop: int) -> None:
             for link in range(tree.first, tree.stop):
                 if joints.links[link].joint.ends.item >= 0:
                     _by_pattern(report_joint, physics, joints.links[link])
+            for link in range(tree.first, tree.stop):
+                slot, dynamics = joints.links[link].slot, physics.dynamics
+                keep_momentum(dynamics.bodies[slot], dynamics.motions[slot], physics.solver.time)
         else:
             _solve(physics, tree)
