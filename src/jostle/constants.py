@@ -112,6 +112,12 @@ RUBBING_GAP = 0.002  # m; points this far above the lowest start to fade out of 
 MAX_BOUNCE_SWEEPS = 32  # how many bodies an impact can pass through in one substep
 MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body precesses as if it turned only so far
 
+# Sleep
+
+REST_SPEED = 0.02  # m/s; a body rests while none of its points is faster
+REST_RATE = 0.2  # 1/s; nor, if it is small, faster than this many times its radius
+SLEEP_TIME = 0.5  # s for which a whole island must rest
+
 # Threads: the least work worth handing to another core
 
 BODY_GRAIN = 128

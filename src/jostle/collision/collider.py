@@ -55,3 +55,4 @@ class Collider(Record, padding=64):
     place: int  # in that tree, as node × 8 + lane
     dynamic: bool  # awake, and moved by contacts
     static: bool
+    asleep: bool

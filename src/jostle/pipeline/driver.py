@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jostle.collision.queries.asker import Asker
-from jostle.constants import BLOCK_GRAIN
+from jostle.constants import BLOCK_GRAIN, SLEEP_TIME
 from jostle.errors import SimulationError
 from jostle.native import LANES, RETRY, Kernel, Link, address_of
 from jostle.native.machine import FAILED
@@ -21,6 +21,8 @@ from jostle.pipeline.narrowphase.batched import box_pairs, round_box_pairs, roun
 from jostle.pipeline.narrowphase.general import collide_general
 from jostle.pipeline.narrowphase.stage import narrowphase
 from jostle.pipeline.physics import NON_FINITE, STAGES, Physics
+from jostle.pipeline.sleep.resting import doze
+from jostle.pipeline.sleep.waking import rouse
 from jostle.pipeline.solver.bounce import bounce
 from jostle.pipeline.solver.carrying import carry_friction, resume_friction
 from jostle.pipeline.solver.joints.exact import sweep_trees
@@ -63,6 +65,8 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
         *((work.queues[i].collide, task) for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))),
         (work.collide_general, collide_general),
         (physics.update_tree, update_tree),
+        (physics.sleep.rouse, rouse),
+        (physics.sleep.doze, doze),
         (solver.bounce, bounce),
         (solver.resist_rolling, resist_rolling),
         (solver.resume_friction, resume_friction),
@@ -122,18 +126,36 @@ class Driver:
     def current_asker(self) -> Asker:
         """The way to the queries, with the collision world brought up to date. Call it under the lock."""
         if not self.store.busy and (moment := self.moment) != self.built:  # a hook's step has just built it
-            times = self.physics.report._memory["nanoseconds"]
-            of_last_step = times[0]
-            self.run(0, 1)
-            self.built, times[0] = moment, of_last_step
+            self.build_between_steps()
+            self.built = moment
         self._asker = self._asker or Asker(self.physics.collision, self.store.state)
         return self._asker
+
+    def build_between_steps(self) -> None:
+        times = self.physics.report._memory["nanoseconds"]
+        of_last_step = times[0]
+        self.run(0, 1)
+        times[0] = of_last_step
 
     def step(self, count: int) -> None:
         with self.store.lock:
             self.store.require_idle()
             self.open_step, self._steps_in_call[()] = None, 0
             self.go_on(count)
+
+    def settle(self, seconds: float) -> bool:
+        sleep, state = self.physics.sleep, self.store.state
+        with self.store.lock:
+            self.step(0)
+            try:
+                sleep.watching, sleep.calm_time = True, 0
+                for _ in range(round(seconds / state.settings.dt)):
+                    self.go_on(1)
+                    if sleep.calm_time >= SLEEP_TIME or self.physics.report.bodies == 0:
+                        return True
+                return False
+            finally:
+                sleep.watching = False
 
     def go_on(self, count: int) -> None:
         """Take steps whose events add to those of the last call."""

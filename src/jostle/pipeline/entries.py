@@ -10,10 +10,12 @@ from jostle.native.threads import work
 from jostle.pipeline.driver import links
 from jostle.pipeline.loop import run_stages
 from jostle.pipeline.physics import Physics
+from jostle.pipeline.sleep.waking import disturb, locate
 
 # The test suite fails if it sees a kernel run that is neither here nor among the driver's links.
 CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(run_stages, work, build_single),
+    *(locate, disturb),
     *(cast_rays, cast_through),
 )
 

@@ -7,6 +7,7 @@ from jostle.native import RETRY, ZERO, Array, Quat, address_of, copy_record, ker
 from jostle.pipeline.dynamics import Outcome
 from jostle.pipeline.journal.recording import has_room, record
 from jostle.pipeline.physics import NON_FINITE, Physics
+from jostle.pipeline.sleep.resting import can_doze
 from jostle.state.joint import Effort
 from jostle.state.tables import Move, Push, State
 
@@ -90,6 +91,14 @@ def _stop_arrivals(state: State) -> None:
 
 
 @kernel
+def _wake_roused(physics: Physics) -> None:
+    state, roused = physics.state, physics.sleep.roused
+    for i in range(len(roused)):
+        body = state.bodies[roused[i]]
+        body.asleep = state.worlds[body.world].failed
+
+
+@kernel
 def _report(physics: Physics) -> None:
     report = physics.report
     for index in range(NO_TREE):
@@ -103,7 +112,8 @@ def export(physics: Physics) -> int:
     state = physics.state
     if _check(physics) == NON_FINITE:
         return NON_FINITE
-    if not has_room(physics):
+    dozes = state.settings.sleep or physics.sleep.watching
+    if not has_room(physics) or (dozes and not can_doze(physics)):
         return RETRY
     if state.settings.warm_start:
         physics.solver.carry_friction.call(address_of(physics))
@@ -113,6 +123,9 @@ def export(physics: Physics) -> int:
     parallel(physics.team, _write_bodies, physics, len(physics.dynamics.rows), MOTION_GRAIN)
     parallel(physics.team, _write_joints, physics, len(state.joints), MOTION_GRAIN)
     _stop_arrivals(state)
+    _wake_roused(physics)
+    if dozes:
+        physics.sleep.doze.call(address_of(physics))
     _count_down(state.pushes)
     _count_down(state.moves)
     _count_down_efforts(state)

@@ -8,6 +8,7 @@ from jostle.native import Array, Link, Long, Record, Ref, Team
 from jostle.pipeline.dynamics import Dynamics
 from jostle.pipeline.journal.work import Journal
 from jostle.pipeline.narrowphase.work import Narrowphase
+from jostle.pipeline.sleep.work import Sleep
 from jostle.pipeline.solver.work import Solver
 from jostle.state.tables import State
 
@@ -35,6 +36,7 @@ class Physics(Record):
     narrowphase: Narrowphase
     solver: Solver
     journal: Journal
+    sleep: Sleep
     known_rows: int  # how many rows of the body table have a collider
     culprit: int  # the row that turned non-finite, or −1
     has_news: bool  # a joint broke, which Python must tidy up after

@@ -5,10 +5,9 @@ import numpy as np
 from jostle.checks import Floats, Ints
 from jostle.constants import MAX_SPEED
 from jostle.shapes.algebra import quaternion, stacked, vector
-from jostle.state.body import DYNAMIC, KINEMATIC, MOTIONS
+from jostle.state.body import AWAKE, DYNAMIC, KINEMATIC, MOTIONS
 from jostle.state.component import Column
 from jostle.state.draft import require
-from jostle.state.editing import AWAKE
 from jostle.state.kinematics import Kinematics
 from jostle.state.store import Store
 from jostle.state.tables import Move, Push

@@ -14,6 +14,7 @@ from jostle.state.rules import between, bounded, one_of, whole
 MOTIONS = ("dynamic", "kinematic", "static")
 DYNAMIC, KINEMATIC, STATIC = range(3)
 MASS_GIVEN, INERTIA_GIVEN, CENTER_GIVEN = 1, 2, 4
+AWAKE = {"asleep": np.array([False]), "rest_time": np.zeros(1, np.float32)}  # as columns to write
 
 _ZERO = (0, 0, 0)
 _SPEED = bounded(limits.MAX_SPEED)

@@ -8,7 +8,7 @@ from jostle.checks import ANY, Ints, shaped
 from jostle.geometry.baking import bake
 from jostle.native import address_of
 from jostle.shapes import Compound, HeightField, Mesh, Plane, Shape
-from jostle.state.body import BODY_COMPONENTS, DYNAMIC, MOTIONS, STATIC
+from jostle.state.body import AWAKE, BODY_COMPONENTS, DYNAMIC, MOTIONS, STATIC
 from jostle.state.component import Column, encoded
 from jostle.state.draft import Draft, require
 from jostle.state.masses import MASS_INPUTS, actual_density, complete_masses
@@ -16,7 +16,6 @@ from jostle.state.rules import AUTOMATIC, each
 from jostle.state.store import Store
 from jostle.state.tables import Move
 
-AWAKE = {"asleep": np.array([False]), "rest_time": np.zeros(1, np.float32)}
 _NO_MOVES = np.zeros(0, Move.dtype())
 _VELOCITIES = ("velocity", "angular_velocity")
 _ENDS_A_MOVE = frozenset({"position", "rotation", "motion", *_VELOCITIES})
@@ -49,6 +48,7 @@ def add(store: Store, count: int, values: dict[str, Column]) -> tuple[Ints, Ints
         if np.count_nonzero(draft["motion"] == _UNDECIDED):
             raise ValueError(f"motion must be given for a Mesh: one of {', '.join(map(repr, MOTIONS))}")
     _derive(draft)
+    _announce_sleepers(store, values)
     return store.add(count, draft if count else {})
 
 
@@ -58,8 +58,14 @@ def assign(store: Store, rows: Ints, values: dict[str, Column]) -> None:
         return store.require_idle()
     draft = Draft(store.bodies, rows, values)
     _derive(draft)
+    _announce_sleepers(store, values)
     ends_moves = store.has_moves and not _ENDS_A_MOVE.isdisjoint(values)
     store.edit(rows, AWAKE | draft, move=_NO_MOVES if ends_moves else None)
+
+
+def _announce_sleepers(store: Store, values: dict[str, Column]) -> None:
+    if "asleep" in values and values["asleep"].any():
+        store.state.has_sleepers = store.state.new_sleepers = True
 
 
 def read(store: Store, rows: Ints, name: str) -> Column:

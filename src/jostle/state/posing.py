@@ -14,9 +14,9 @@ from jostle.constants import MAX_POSITION, MAX_SPEED
 from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.native import ZERO, Quat, Vec3, cross
 from jostle.shapes.algebra import quaternion, stacked, vector
+from jostle.state.body import AWAKE
 from jostle.state.component import Column
 from jostle.state.draft import require
-from jostle.state.editing import AWAKE
 from jostle.state.joint_editing import main_axes
 from jostle.state.joint_frames import Ends, Frames
 from jostle.state.linkage import linkage

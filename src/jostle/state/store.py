@@ -10,7 +10,7 @@ from jostle.checks import Ints
 from jostle.constants import MAX_BODIES, MAX_JOINTS
 from jostle.geometry.baking import bake
 from jostle.native import Array, address_of
-from jostle.state.body import BODY_COMPONENTS
+from jostle.state.body import AWAKE, BODY_COMPONENTS
 from jostle.state.component import Column, encoded
 from jostle.state.entities import NO_ROWS as NO_ROWS
 from jostle.state.entities import Entities
@@ -77,9 +77,18 @@ class Store:
                 ):
                     self._start_afresh()  # it pads the boxes of static bodies too
                 self.setting(name)[...] = value
+            self.bodies.write(woken, AWAKE)
+            if "contact_margin" in changed and len(self.bodies):  # it is part of the boxes that are kept
+                self._start_afresh()
 
         with self.lock:
-            self._commit(NO_ROWS, write)
+            old = {name: self.setting(name) for name in values}
+            changed = {name for name, was in old.items() if (was != values[name].astype(was.dtype)).any()}
+            wakes = "gravity" in changed or ("sleep" in changed and not values["sleep"])
+            woken = (
+                np.flatnonzero(self.bodies.view["asleep"]) if wakes and self.state.has_sleepers else NO_ROWS
+            )
+            self._commit(woken, write)
 
     def edit(
         self, rows: Ints, values: Mapping[str, Column], push: Column | None = None, move: Column | None = None

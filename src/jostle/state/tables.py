@@ -90,6 +90,12 @@ class State(Record):
     changed: Array[int]  # rows added, edited or removed; repeats do no harm
     joints_changed: bool  # joints came, went or were renumbered, or `collide` or `exact` changed
     renumbered: bool  # rows moved, or anything else may have changed: start afresh
+    has_sleepers: bool  # some body may be asleep; whoever writes `asleep` sets this and the next
+    new_sleepers: bool  # one of them may be missing from the sleeping tree
+
+    # The rows that steps have put to sleep: besides the moving ones, the only rows that they changed.
+    fell_asleep: Array[int]  # emptied once it is as long as the body table; not renumbered
+    fell_asleep_before: Long  # how many entries were dropped so, for readers that keep their place
 
 
 FIRST_NEWS = "changed"  # snapshots, checksums and files hold every field of `State` before this one

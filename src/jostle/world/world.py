@@ -18,6 +18,7 @@ from jostle.native.machine import cores
 from jostle.pipeline.driver import Driver, Stats
 from jostle.pipeline.hooks import HOOK_STAGES, Hook, Hooks
 from jostle.pipeline.journal.reading import ContactForces, Events
+from jostle.pipeline.sleep.edits import Waker
 from jostle.shapes import Shape
 from jostle.state import editing, joint_editing
 from jostle.state.component import Component, require_known
@@ -67,6 +68,7 @@ class World(Rewinding, Queries, Strict):
         self._all: tuple[tuple[int, int], Bodies] | None = None
         self.threads = settings.pop("threads", None)
         self._store.configure(settings)
+        Waker(self, self._store)
 
     @property
     def _driver(self) -> Driver:
@@ -106,6 +108,10 @@ class World(Rewinding, Queries, Strict):
         if type(count) is not int or not 0 <= count <= MAX_STEPS:
             count = int(checks.integers("count", count, low=0, high=MAX_STEPS))
         self._driver.step(count)
+
+    def settle(self, max_seconds: float = 30) -> bool:
+        """Step until everything has rested for half a second. Says whether that came within `max_seconds`."""
+        return self._driver.settle(float(checks.non_negative("max_seconds", max_seconds)))
 
     @property
     def contacts(self) -> ContactForces:

@@ -29,6 +29,17 @@ def moves(body: BodyState) -> bool:
     return body.alive & (body.motion != STATIC) & (body.asleep == 0)
 
 
+def sleeps(body: BodyState) -> bool:
+    return body.alive & (body.motion != STATIC) & body.asleep
+
+
+@kernel
+def put_back(physics: Physics, marked: Array[int]) -> None:
+    """Sleepers that were only marked as awake sleep on."""
+    for i in range(len(marked)):
+        physics.state.bodies[marked[i]].asleep = True
+
+
 def tree_for(body: BodyState) -> int:
     tree = select(body.motion == STATIC, STATIC_TREE, select(body.asleep, SLEEPING_TREE, DYNAMIC_TREE))
     return select(body.alive & (body.geometry.kind != NOTHING), tree, NO_TREE)

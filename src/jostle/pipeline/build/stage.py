@@ -8,7 +8,7 @@ from jostle.geometry.baked import COMPOUND
 from jostle.geometry.sorting import sort_keys
 from jostle.native import RETRY, address_of, bit_length, kernel, parallel
 from jostle.pipeline.build.bodies import apply_pushes, build_bodies
-from jostle.pipeline.build.colliders import describe, moves, place_rows, tree_for
+from jostle.pipeline.build.colliders import describe, moves, place_rows, put_back, sleeps, tree_for
 from jostle.pipeline.physics import Physics
 
 
@@ -23,7 +23,7 @@ def _start_afresh(physics: Physics) -> int:
         physics.collision.trees[index].size, physics.collision.trees[index].stale = 0, True
     physics.dynamics.rows.resize(0)
     physics.known_rows, physics.dynamics.unsorted = 0, True
-    state.joints_changed, state.renumbered = True, False
+    state.joints_changed, state.renumbered, physics.sleep.count = True, False, 0
     return 0
 
 
@@ -49,11 +49,14 @@ def _take_in_changes(physics: Physics) -> int:
         return RETRY
     for row in range(physics.known_rows, len(state.bodies)):
         collision.colliders[row].tree, collision.colliders[row].slot = NO_TREE, 0
+        collision.colliders[row].asleep = False
     physics.known_rows = len(state.bodies)
     for i in range(len(state.changed)):
         body, collider = state.bodies[state.changed[i]], collision.colliders[state.changed[i]]
         describe(collider, body)
         collision.may_sense |= body.trigger | (collider.kind == COMPOUND)
+        physics.sleep.count += int(sleeps(body)) - int(collider.asleep)
+        collider.asleep = sleeps(body)
         if moves(body) != (collider.slot != 0):
             physics.dynamics.unsorted = True
         if tree_for(body) != collider.tree:
@@ -124,7 +127,7 @@ def _refresh_trees(physics: Physics) -> int:
 
 
 @kernel
-def build(physics: Physics) -> int:
+def _build_once(physics: Physics) -> int:
     state, dynamics = physics.state, physics.dynamics
     afresh = state.renumbered or len(dynamics.bodies) == 0
     if (afresh and _start_afresh(physics) == RETRY) or _take_in_changes(physics) == RETRY:
@@ -145,5 +148,27 @@ def build(physics: Physics) -> int:
     ):
         return RETRY
     state.changed.resize(0)
+    physics.sleep.ties_known &= not state.joints_changed
     state.joints_changed = False
     return 0
+
+
+@kernel
+def build(physics: Physics) -> int:
+    """Sleepers that something may reach in this step are built as awake. Only export makes that last."""
+    state, sleep = physics.state, physics.sleep
+    if not state.changed.reserve(len(state.changed) + len(sleep.roused)):
+        return RETRY
+    for i in range(len(sleep.roused)):  # the last build's, whose step may not have been taken
+        state.changed.append(sleep.roused[i])
+    sleep.roused.resize(0)
+    while True:
+        status = _build_once(physics)
+        if status == 0 and sleep.count and not sleep.unrousing:
+            status = sleep.rouse.attempt(physics)
+        if status != 0 or len(state.changed) == 0:
+            break
+    put_back(physics, sleep.roused)
+    if status == 0:
+        state.has_sleepers, state.new_sleepers = sleep.count + len(sleep.roused) > 0, False
+    return status

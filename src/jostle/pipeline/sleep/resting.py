@@ -1,0 +1,148 @@
+"""The end of a step: time how long each body has rested, and put the islands that all have to sleep."""
+
+from jostle.constants import MOTION_GRAIN, REST_RATE, REST_SPEED, SLEEP_TIME
+from jostle.geometry.joint_axes import AXES
+from jostle.native import ZERO, Array, dot, kernel, parallel, select, single
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.sleep.waking import end_of
+from jostle.state.joint import NO_MOTOR, JointState
+
+RESTLESS, INERT = 0, -1  # in place of a slot: what keeps an island awake, and what has no say
+
+
+@kernel
+def _rests(physics: Physics, slot: int) -> bool:
+    """Whether no point of the body moves faster than a crawl. A kinematic one must stand quite still."""
+    row, dt = physics.dynamics.rows[slot - 1], single(physics.state.settings.dt)
+    body, collider = physics.state.bodies[row], physics.collision.colliders[row]
+    if not collider.dynamic:
+        return (abs(collider.velocity) + abs(collider.spin)).largest() == 0
+    extent = select(collider.reach + collider.radius > 0, collider.reach + collider.radius, 1.0)
+    speed = body.velocity.length() + body.angular_velocity.length() * extent
+    # A body that is pushed out of an overlap moves, and yet keeps no velocity.
+    turn = (body.rotation * body.previous_rotation.inverse()).vector.length() * 2
+    travel = single(body.position - body.previous_position).length() + turn * extent
+    # In weak gravity a fall starts slowly, and must not be taken for rest.
+    gravity = physics.state.worlds[body.world].gravity * body.gravity_scale
+    falls = dot(physics.dynamics.motions[slot].velocity, gravity) > 0.9 * dot(gravity, gravity) * dt
+    return max(speed, travel / dt) < min(REST_SPEED, REST_RATE * extent) and not falls
+
+
+@kernel
+def _time_rests(physics: Physics, start: int, stop: int) -> None:
+    sleep, settings = physics.sleep, physics.state.settings
+    for slot in range(start + 1, stop + 1):
+        body, rests = physics.state.bodies[physics.dynamics.rows[slot - 1]], _rests(physics, slot)
+        sleep.parents[slot] = RESTLESS
+        if not rests:
+            sleep.calm_time = 0.0
+        if settings.sleep and not physics.state.worlds[body.world].failed:
+            body.rest_time = select(rests, min(body.rest_time + single(settings.dt), SLEEP_TIME), 0.0)
+            if body.rest_time >= SLEEP_TIME and _vertex(physics, physics.dynamics.rows[slot - 1]) == slot:
+                sleep.parents[slot] = slot
+
+
+@kernel
+def _vertex(physics: Physics, row: int) -> int:
+    """A dynamic body's slot. A conveyor is restless, and so is a kinematic body that moves."""
+    if row < 0:
+        return INERT
+    collider = physics.collision.colliders[row]
+    if abs(collider.surface_velocity).largest() > 0:
+        return RESTLESS
+    if collider.dynamic:
+        return collider.slot
+    return RESTLESS if (abs(collider.velocity) + abs(collider.spin)).largest() > 0 else INERT
+
+
+@kernel
+def _root(parents: Array[int], slot: int) -> int:
+    while parents[slot] != slot:
+        parents[slot] = parents[parents[slot]]
+        slot = parents[slot]
+    return slot
+
+
+@kernel
+def _unite(physics: Physics, a: int, b: int) -> None:
+    if a | b >= 0:
+        parents = physics.sleep.parents
+        a, b = _root(parents, a), _root(parents, b)
+        parents[max(a, b)] = min(a, b)
+
+
+@kernel
+def _keep_awake(physics: Physics, joint: JointState) -> None:
+    _unite(physics, _vertex(physics, joint.a), RESTLESS)
+    _unite(physics, _vertex(physics, joint.b), RESTLESS)
+
+
+@kernel
+def _runs(joint: JointState) -> bool:
+    for index in range(AXES if joint.driven else 0):
+        axis = joint.axes[index]
+        if axis.motor != NO_MOTOR and axis.target_velocity != 0 and axis.max_force > 0:
+            return True
+    return False
+
+
+@kernel
+def _find_islands(physics: Physics) -> None:
+    state, pairs, joints = physics.state, physics.narrowphase.pairs, physics.state.joints
+    for i in range(len(pairs)):
+        _unite(physics, _vertex(physics, pairs[i].a), _vertex(physics, pairs[i].b))
+    for row in range(len(joints)):
+        if joints[row].alive:
+            _unite(physics, _vertex(physics, joints[row].a), _vertex(physics, joints[row].b))
+            if joints[row].broken or _runs(joints[row]):
+                _keep_awake(physics, joints[row])
+    for i in range(len(state.couplings)):
+        follower, leader = joints[state.couplings[i].follower], joints[state.couplings[i].leader]
+        for ends in range(4):
+            a, b = end_of(follower, ends & 1), end_of(leader, ends >> 1)
+            _unite(physics, _vertex(physics, a), _vertex(physics, b))
+    for i in range(len(state.pushes)):
+        _unite(physics, _vertex(physics, state.pushes[i].row), RESTLESS)
+    for i in range(len(state.efforts)):
+        _keep_awake(physics, joints[state.efforts[i].row])
+
+
+@kernel
+def _put_to_sleep(physics: Physics, row: int) -> None:
+    state, body = physics.state, physics.state.bodies[row]
+    body.asleep, body.velocity, body.angular_velocity = True, ZERO, ZERO
+    body.previous_position, body.previous_rotation = body.position, body.rotation
+    state.changed.append(row)
+    state.has_sleepers, state.new_sleepers = True, True
+    if len(state.fell_asleep) >= len(state.bodies):
+        state.fell_asleep_before += len(state.fell_asleep)
+        state.fell_asleep.resize(0)
+    state.fell_asleep.append(row)
+
+
+@kernel
+def can_doze(physics: Physics) -> bool:
+    """Whether `doze` has its code, and room for all that it may write."""
+    state, sleep, moving = physics.state, physics.sleep, len(physics.dynamics.rows)
+    fits = sleep.parents.resize(moving + 1) & state.changed.reserve(len(state.changed) + moving)
+    return sleep.doze.ready() & fits & state.fell_asleep.reserve(len(state.fell_asleep) + moving)
+
+
+@kernel
+def doze(physics: Physics) -> int:
+    """Call it once the new poses are written, and before pushes are counted down."""
+    state, sleep, rows = physics.state, physics.sleep, physics.dynamics.rows
+    sleep.parents[RESTLESS] = RESTLESS
+    sleep.calm_time += single(state.settings.dt)
+    if len(state.pushes) + len(state.moves) + len(state.efforts):
+        sleep.calm_time = 0.0
+    parallel(physics.team, _time_rests, physics, len(rows), MOTION_GRAIN)
+    ready = 0
+    for slot in range(1, len(rows) + 1):
+        ready += sleep.parents[slot] != RESTLESS
+    if ready:
+        _find_islands(physics)
+        for slot in range(1, len(rows) + 1):
+            if _root(sleep.parents, slot) != RESTLESS:
+                _put_to_sleep(physics, rows[slot - 1])
+    return 0
