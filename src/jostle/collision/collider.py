@@ -2,7 +2,7 @@
 
 from jostle.geometry.baked import Geometry
 from jostle.geometry.bounds import Bounds
-from jostle.native import Mat3, Point, Record, Ref, Vec3, Word, select
+from jostle.native import ZERO, Mat3, Point, Record, Ref, Vec3, Word, double, select
 
 # The trees of the collision world.
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
@@ -50,9 +50,15 @@ class Collider(Record, padding=64):
     geometry: Ref[Geometry]
     core: Bounds  # in its own frame, around the shape less its radius
     bounds: Bounds  # around all that it may reach in the step, and half the contact margin more
+    thickness: float  # radius of a ball around its middle that is inside it
     world: int
     tree: int
     place: int  # in that tree, as node × 8 + lane
     dynamic: bool  # awake, and moved by contacts
     static: bool
     asleep: bool
+
+    def in_own_frame(self, bounds: Bounds) -> Bounds:
+        """A box around one that is in the world's frame."""
+        back = double(self.axes).transposed()
+        return Bounds(bounds.low - self.position, bounds.high - self.position).placed(double(ZERO), back)

@@ -86,8 +86,9 @@ class Geometry(Record):
     thickness: float  # radius of a ball around the center of mass that is inside it; 0 if there is none
     digest: Long
 
-    middle: Vec3  # of a convex shape: its center of mass
-    spread: float  # from there to the core's farthest point
+    middle: Vec3  # its center of mass
+    middle_leaf: int  # of a compound: the one that `thickness` is within
+    spread: float  # of a convex shape: from the middle to the core's farthest point
     vertices: Array[Point]  # HULL, MESH
     corners: Array[Lanes[Corner]]  # HULL; the last block repeats the last item
     planes: Array[Lanes[Plane]]

@@ -223,8 +223,9 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     compound.bounds = _boxes(low.min(axis=0), high.max(axis=0))
     compound.reach = (np.sqrt(dot(origins, origins)) + records["reach"] + records["radius"]).max()
     middles = origins + (records["middle"][..., None] * axes).sum(axis=1)
-    off_center = middles - body_masses([shape], 1000.0).center_of_mass
-    compound.thickness = max((records["thickness"] - np.sqrt(dot(off_center, off_center))).max(), 0)
+    middle: Any = body_masses([shape], 1000.0).center_of_mass[0]
+    within = records["thickness"] - np.sqrt(dot(middles - middle, middles - middle))
+    compound.middle, compound.middle_leaf, compound.thickness = middle, within.argmax(), max(within.max(), 0)
     return compound
 
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from jostle.constants import FAR
-from jostle.native import Mat3, Vec3, maximum, minimum
+from jostle.native import Mat3, Vec3, maximum, minimum, single
+
+ROUNDING = 2e-7  # relative; more than is lost from float64 to float32
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Bounds:
 
     def swept(self, travel: Vec3) -> "Bounds":
         return self.joined(Bounds(self.low + travel, self.high + travel))
+
+    def rounded_out(self) -> "Bounds":
+        """In float32, and no smaller."""
+        slack = maximum(abs(self.low), abs(self.high))
+        return single(Bounds(self.low.plus(slack, -ROUNDING), self.high.plus(slack, ROUNDING)))
 
     def placed(self, origin: Vec3, axes: Mat3) -> "Bounds":
         """The box around this one, once its frame stands at `origin` with `axes`."""

@@ -4,14 +4,7 @@ from jostle.geometry.baked import COMPOUND, MESH, NOTHING, Geometry
 from jostle.geometry.bounds import Bounds
 from jostle.geometry.convex import Convex, Pose
 from jostle.geometry.tree import Walk
-from jostle.native import UNIT_AXES, ZERO, Double, Record, Ref, double, kernel, maximum, single
-
-ROUNDING = 2e-7  # relative; more than is lost from float64 to float32
-
-
-def _rounded_out(bounds: Bounds) -> Bounds:
-    slack = maximum(abs(bounds.low), abs(bounds.high))
-    return single(Bounds(bounds.low.plus(slack, -ROUNDING), bounds.high.plus(slack, ROUNDING)))
+from jostle.native import UNIT_AXES, ZERO, Double, Record, Ref, double, kernel
 
 
 class Pieces(Record):
@@ -34,7 +27,7 @@ class Pieces(Record):
 
     def begin(self, region: Bounds) -> None:
         shrink = 1 / self.scale
-        self.region = _rounded_out(Bounds(region.low * shrink, region.high * shrink))
+        self.region = Bounds(region.low * shrink, region.high * shrink).rounded_out()
         self.leaf, self.triangle = -1, -1
         self.leaves.begin(0)
 
@@ -61,7 +54,7 @@ class Pieces(Record):
             if self.whole.kind == COMPOUND:
                 leaf = self.whole.leaves[self.leaf]
                 back = Pose(leaf.origin, leaf.axes).inverse()
-                self.mesh_region = _rounded_out(double(self.region).placed(back.origin, back.axes))
+                self.mesh_region = double(self.region).placed(back.origin, back.axes).rounded_out()
             self.triangles.begin(0)
 
     @kernel

@@ -1,9 +1,10 @@
 """Pairs and manifolds: what the broadphase and the narrowphase give."""
 
+import functools
 from typing import Annotated
 
 from jostle.collision.collider import Collider, Material
-from jostle.constants import COMBINE_MODES
+from jostle.constants import COMBINE_MODES, FAR
 from jostle.native import Array, Record, Vec3, maximum, minimum, select, sqrt
 
 MAX_POINTS = 4
@@ -48,6 +49,10 @@ class Manifold(Record):
     mass_scale_a: float
     mass_scale_b: float
     role: int
+
+    def least_gap(self) -> float:
+        gaps = (select(i < self.count, self.points[i].gap, FAR) for i in range(MAX_POINTS))
+        return functools.reduce(minimum, gaps)
 
     def describe(self, a: Collider, b: Collider, material_a: Material, material_b: Material) -> None:
         """Fill in what does not depend on the geometry."""

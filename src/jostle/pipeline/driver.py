@@ -13,12 +13,14 @@ from jostle.pipeline.broadphase import broadphase
 from jostle.pipeline.build.incremental import update_tree
 from jostle.pipeline.build.stage import build
 from jostle.pipeline.export import export
+from jostle.pipeline.guard import guard
 from jostle.pipeline.hooks import HOOK_STAGES, Hooks
 from jostle.pipeline.integrate import integrate
 from jostle.pipeline.journal.reading import Reader
 from jostle.pipeline.loop import NEWS, STAGE_COUNT, run_stages
 from jostle.pipeline.narrowphase.batched import box_pairs, round_box_pairs, round_pairs
 from jostle.pipeline.narrowphase.general import collide_general
+from jostle.pipeline.narrowphase.seams import smooth_seams
 from jostle.pipeline.narrowphase.stage import narrowphase
 from jostle.pipeline.physics import NON_FINITE, STAGES, Physics
 from jostle.pipeline.sleep.resting import doze
@@ -64,6 +66,8 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
         *((physics.stages[i], stage) for i, stage in enumerate(stages)),
         *((work.queues[i].collide, task) for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))),
         (work.collide_general, collide_general),
+        (work.smooth_seams, smooth_seams),
+        (physics.guard, guard),
         (physics.update_tree, update_tree),
         (physics.sleep.rouse, rouse),
         (physics.sleep.doze, doze),

@@ -47,3 +47,4 @@ class Physics(Record):
     steps_left: Long
     report: Report
     update_tree: Link
+    guard: Link

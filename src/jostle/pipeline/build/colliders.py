@@ -54,7 +54,7 @@ def describe(collider: Collider, body: BodyState) -> None:
     core = geometry.bounds.padded(-geometry.radius)
     collider.core = Bounds(core.low * scale, core.high * scale)
     collider.reach = geometry.reach * scale + body.center_of_mass.length()
-    collider.world = body.world
+    collider.thickness, collider.world = geometry.thickness * scale, body.world
     collider.dynamic, collider.static = moves(body) & (body.motion == DYNAMIC), body.motion == STATIC
     material, admits = collider.material, collider.filter
     material.friction, material.restitution = body.friction, body.restitution

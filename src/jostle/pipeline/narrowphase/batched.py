@@ -54,8 +54,10 @@ def _write(manifold: Manifold, small: Collider, large: Collider, patch: Patch, s
     )
 
 
-def _collide_eight(work: Narrowphase, test: ShapeTest, queue: Array[int], first: int, stop: int) -> int:
-    """Gives a bit for each lane whose pair moves too fast for one look at its start to tell if it meets."""
+def _collide_eight(
+    work: Narrowphase, test: ShapeTest, queue: Array[int], first: int, stop: int
+) -> tuple[int, int]:
+    """Gives bits for the pairs that are too fast for one look at their start, and for the other footings."""
     colliders, indices = work.collision.colliders, [queue[i] for i in eight_from(first, stop)]
     rows = [(work.pairs[i].a, work.pairs[i].b) for i in indices]
     swaps = [_goes_second(colliders[a], colliders[b]) for a, b in rows]
@@ -80,13 +82,20 @@ def _collide_eight(work: Narrowphase, test: ShapeTest, queue: Array[int], first:
     # A hit that is long for the body's thickness can spin it through a wall.
     is_hard = (small.reach > 0) & (closing > maximum(small.half.smallest() + small.radius, work.margin))
     is_hard &= patch.separation < closing + swing
-    return lane_bits(((may_meet & (straying > work.margin)) | is_hard) & (manifold.role == SOLID))
+    fast = lane_bits(((may_meet & (straying > work.margin)) | is_hard) & (manifold.role == SOLID))
+    is_footing = (manifold.count > 0) & (manifold.role == SOLID) & (small.dynamic != large.dynamic)
+    return fast, lane_bits(is_footing) & ~fast
 
 
 @kernel
 def _collide_queue(work: Narrowphase, test: ShapeTest, queue: Array[int], start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
-        fast = _collide_eight(work, test, queue, first, stop) & (1 << min(stop - first, LANES)) - 1
+        fast, footings = _collide_eight(work, test, queue, first, stop)
+        used = (1 << min(stop - first, LANES)) - 1
+        fast, footings = fast & used, footings & used
+        while footings:
+            work.note_footing(queue[first + trailing_zeros(footings)])
+            footings &= footings - 1
         while fast:
             work.general[work.general.claim(1)] = queue[first + trailing_zeros(fast)]
             fast &= fast - 1

@@ -9,7 +9,7 @@ from jostle.geometry.patch import Patch
 from jostle.geometry.separation import separate
 from jostle.native import Vec3, copy_record, double, kernel, local, select, single
 from jostle.pipeline.narrowphase.encounter import HELD_MANIFOLDS, Encounter
-from jostle.pipeline.narrowphase.surfaces import Surface, finish, offer
+from jostle.pipeline.narrowphase.surfaces import Surface, finish, lay_cover, offer
 from jostle.pipeline.narrowphase.work import Narrowphase
 
 
@@ -82,6 +82,7 @@ def _sweep(encounter: Encounter, with_triggers: bool) -> None:
     mover, target, pieces = encounter.mover, encounter.target, encounter.target.pieces
     surface, region, sensed = local(Surface), double(NOWHERE), -1
     surface.begin()
+    lay_cover(encounter, surface)
     if encounter.fencing:
         region = encounter.flight.now.shape.bounds().padded(encounter.margin)
     elif target.body.kind >= MESH:
@@ -167,7 +168,7 @@ def _collide(encounter: Encounter) -> None:
 def collide_general(work: Narrowphase, start: int, stop: int) -> None:
     """Find the manifolds of the pairs in `work.general[start:stop]`."""
     encounter = local(Encounter)
-    encounter.work = work
+    encounter.work, encounter.covers, encounter.covers_end, is_covered = work, 0, 0, len(work.covers) > 0
     for place in range(start, stop):
         index = work.general[place]
         pair = work.pairs[index]
@@ -178,6 +179,9 @@ def collide_general(work: Narrowphase, start: int, stop: int) -> None:
         fetch_ahead(a.geometry)
         fetch_ahead(b.geometry)
         encounter.pair, encounter.swapped, encounter.first = pair, _rank(a) > _rank(b), -1
+        if is_covered:
+            encounter.covers, encounter.covers_end = work.first_covers[place], work.first_covers[place + 1]
+            encounter.swapped = b.dynamic
         encounter.mover.begin(b if encounter.swapped else a)
         encounter.target.begin(a if encounter.swapped else b)
         _collide(encounter)
@@ -191,3 +195,5 @@ def collide_general(work: Narrowphase, start: int, stop: int) -> None:
         else:
             for i in range(pair.count):
                 copy_record(work.manifolds[pair.first + i], encounter.held[i])
+        if pair.count and a.dynamic != b.dynamic and not is_covered:
+            work.note_footing(index)

@@ -3,7 +3,34 @@
 from jostle.constants import PAIR_GRAIN
 from jostle.native import LANES, RETRY, kernel, single
 from jostle.pipeline.contact import GENERAL
+from jostle.pipeline.narrowphase.work import Narrowphase, are_alike
 from jostle.pipeline.physics import Physics
+
+
+@kernel
+def _take_stances(work: Narrowphase) -> bool:
+    """Says whether any body stands on several others, with different normals."""
+    is_any_mixed = False
+    for slot in range(len(work.stances)):
+        stance = work.stances[slot]
+        stance.footing, stance.depth, stance.is_mixed = -1, 0.0, False
+    for i in range(len(work.footings)):
+        footing = work.footings[i]
+        stance = work.stances[footing.slot]
+        if stance.footing >= 0 and not are_alike(footing.up, work.footings[stance.footing].up):
+            stance.is_mixed = is_any_mixed = True
+        stance.footing, stance.depth = i, max(stance.depth, -footing.gap)
+    return is_any_mixed
+
+
+@kernel
+def _collide_general(work: Narrowphase) -> bool:
+    """False if it needs code or room."""
+    if len(work.general):
+        if not work.collide_general.ready():
+            return False
+        work.team.run(work.collide_general, work, len(work.general), PAIR_GRAIN // LANES)
+    return work.manifolds.fits
 
 
 @kernel
@@ -11,10 +38,14 @@ def narrowphase(physics: Physics) -> int:
     work, settings = physics.narrowphase, physics.state.settings
     work.dt, work.margin, count = single(settings.dt), settings.contact_margin, len(work.pairs)
     fits = work.manifolds.resize(count) & work.general.reserve(count)
+    fits &= work.footings.reserve(count) & work.stances.resize(len(physics.dynamics.bodies))
     for kind in range(GENERAL):
         fits &= work.queues[kind].pairs.reserve(count)
         work.queues[kind].pairs.resize(0)
     work.general.resize(0)
+    work.footings.resize(0)
+    work.covers.resize(0)
+    work.first_covers.resize(0)
     if not fits:
         return RETRY
     for i in range(count):
@@ -28,8 +59,8 @@ def narrowphase(physics: Physics) -> int:
             if not queue.collide.ready():
                 return RETRY
             physics.team.run(queue.collide, work, len(queue.pairs), PAIR_GRAIN)
-    if len(work.general):
-        if not work.collide_general.ready():
-            return RETRY
-        physics.team.run(work.collide_general, work, len(work.general), PAIR_GRAIN // LANES)
-    return 0 if work.manifolds.fits else RETRY
+    if not _collide_general(work):
+        return RETRY
+    if _take_stances(work) and (work.smooth_seams.attempt(work) == RETRY or not _collide_general(work)):
+        return RETRY
+    return 0

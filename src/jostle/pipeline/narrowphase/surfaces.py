@@ -241,6 +241,19 @@ def _work_off(encounter: Encounter, surface: Surface, left: int) -> None:
 
 
 @kernel
+def lay_cover(encounter: Encounter, surface: Surface) -> None:
+    """Start from the plane of the mover's contact with another body, if that hides some of this one."""
+    mover, target = encounter.mover, encounter.target.body
+    for i in range(encounter.covers, encounter.covers_end):
+        cover, plane = encounter.work.covers[i], surface.planes[0]
+        if cover.own_part == mover.pieces.part(mover.pieces.leaf, -1):
+            plane.normal = -double(target.axes).project(cover.up)
+            plane.level = -dot(mover.body.position - target.position, cover.up, cover.top)
+            surface.patches, surface.leaf, surface.time, surface.patch.count = 1, -1, encounter.flight.time, 0
+            return
+
+
+@kernel
 def offer(encounter: Encounter, surface: Surface, leaf: int, triangle: int) -> None:
     """Add a piece of the target to those that the mover may touch."""
     if surface.count == MAX_WAITING:

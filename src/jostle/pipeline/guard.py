@@ -1,0 +1,120 @@
+"""The last word on tunneling: no body's middle passes through static geometry.
+
+Contacts are found for the motion at the start of a step. They do not know of a blow that comes within it,
+and a heavy load can press a light body through a soft contact. So the path that was really taken is swept
+with a small ball, and ends short of whatever that meets.
+"""
+
+from jostle.collision.collider import STATIC_TREE, Collider
+from jostle.constants import FAR, MAX_ADVANCES
+from jostle.geometry.bounds import Bounds
+from jostle.geometry.convex import Convex
+from jostle.geometry.gjk import Difference, distance
+from jostle.geometry.tree import Walk
+from jostle.native import UNIT_AXES, Double, Point, Record, Vec3, dot, double, kernel, local, single
+from jostle.pipeline.contact import Manifold
+from jostle.pipeline.integrate import PITH, middle_of
+from jostle.pipeline.narrowphase.encounter import Side
+from jostle.pipeline.physics import Physics
+
+MAX_SLIDES = 4  # surfaces that may turn a path aside; after that the body stays where it began
+GRAZING = 1e-6  # of the ball's radius: a path that comes no nearer than this only runs alongside
+
+
+class Obstacle(Record):
+    """The first that a path meets."""
+
+    share: Double  # of the path, or FAR
+    normal: Point  # into it, in world axes
+    room: Double  # m along the normal, from the start of the path to its surface
+    restitution: float
+
+
+@kernel
+def _meet(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> tuple[float, Vec3, float]:
+    """When a ball comes to touch a shape, or FAR; the normal then; and the room for its center along that."""
+    share, normal, radius, simplex = double(0.0), travel.unit(), ball.radius, local(Difference)
+    room = share
+    for _ in range(MAX_ADVANCES):
+        ball.shrink_to_ball(start.plus(travel, share), radius)
+        found = distance(ball, shape, normal, double(FAR), simplex)
+        normal, rate = found.normal, dot(travel, found.normal)
+        if found.gap <= 0 or rate <= GRAZING * radius or found.gap - radius > rate * (1 - share):
+            return double(FAR), normal, room
+        share, room = share + max(found.gap - radius, 0.0) / rate, found.gap + rate * share
+        if found.gap <= (1 + GRAZING) * radius:
+            break
+    return share, normal, room
+
+
+@kernel
+def _are_jointed(physics: Physics, a: int, b: int) -> bool:
+    apart = physics.solver.joints.apart
+    for i in range(len(apart)):  # noqa: SIM110
+        if apart[i] == min(a, b) << 32 | max(a, b):
+            return True
+    return False
+
+
+@kernel
+def _sweep(physics: Physics, row: int, start: Vec3, travel: Vec3, obstacle: Obstacle) -> None:
+    colliders, tree = physics.collision.colliders, physics.collision.trees[STATIC_TREE].tree
+    own, other, walk, mixed = local(Side), local(Side), local(Walk), local(Manifold)
+    body, ball, shape = colliders[row], local(Convex), local(Convex)
+    own.begin(body)
+    own.choose(body.geometry.middle_leaf)
+    ball.radius, ball.axes, obstacle.share = PITH * body.thickness, UNIT_AXES, FAR
+    path = Bounds(start, start).swept(travel).padded(ball.radius)
+    walk.begin(tree.roots[body.world])
+    while walk.next(tree, path.rounded_out()):
+        ground = colliders[walk.item]
+        axes, pieces = double(ground.axes), other.pieces
+        origin, way = axes.project(start - ground.position), axes.project(travel)
+        other.begin(ground)
+        pieces.begin(Bounds(origin, origin).swept(way).padded(ball.radius))
+        while pieces.next():
+            other.choose(pieces.leaf)
+            pieces.load(pieces.leaf, pieces.triangle, shape)
+            is_plane = pieces.triangle < 0 and shape.geometry.is_ground
+            if is_plane or own.filter.trigger or other.filter.trigger or not own.filter.admits(other.filter):
+                continue
+            share, normal, room = _meet(ball, shape, origin, way)
+            normal = axes.apply(normal)
+            if _comes_first(share, normal, room, obstacle) and not _are_jointed(physics, row, walk.item):
+                mixed.describe(body, ground, own.material, other.material)
+                obstacle.share, obstacle.normal, obstacle.room = share, normal, room
+                obstacle.restitution = mixed.restitution
+
+
+def _comes_first(share: float, normal: Vec3, room: float, obstacle: Obstacle) -> bool:
+    """Ties go by the geometry, so that the order of a tree's leaves cannot matter."""
+    is_less = False
+    for new, old in reversed(
+        [(share, obstacle.share), (room, obstacle.room), *zip(normal, obstacle.normal, strict=True)]
+    ):
+        is_less = (new < old) | ((new == old) & is_less)
+    return is_less & (share <= 1)
+
+
+@kernel
+def guard(physics: Physics, slot: int) -> None:
+    """Bring a body's outcome back to the near side of all that its middle would have crossed."""
+    row, outcome, obstacle = (
+        physics.dynamics.bodies[slot].row,
+        physics.dynamics.outcomes[slot],
+        local(Obstacle),
+    )
+    body: Collider = physics.collision.colliders[row]
+    start, end = middle_of(physics, row, outcome)
+    travel = end - start
+    for slide in range(MAX_SLIDES + 1):
+        _sweep(physics, row, start, travel, obstacle)
+        if obstacle.share > 1:
+            break
+        normal = obstacle.normal
+        allowed = max(obstacle.room - body.thickness, 0.0)
+        travel = travel.plus(normal, allowed - dot(travel, normal)) * (slide < MAX_SLIDES)
+        speed = max(dot(outcome.velocity, single(normal)), 0.0)
+        rebound = obstacle.restitution * (speed > physics.state.settings.bounce_threshold)
+        outcome.velocity = outcome.velocity.plus(single(normal), -(1 + rebound) * speed)
+    outcome.position += travel - (end - start)
