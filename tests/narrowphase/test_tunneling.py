@@ -116,7 +116,7 @@ def test_a_bullet_ricochets_between_thin_walls(wall, speed):
     assert bullet.position[0] == pytest.approx(2, abs=0.02)
 
 
-@pytest.mark.parametrize("excuse", ["mask", "trigger", "part", "joint"])
+@pytest.mark.parametrize("excuse", ["mask", "trigger", "part", "joint", "pairs", "contacts"])
 def test_a_body_passes_through_what_it_does_not_collide_with(excuse):
     world = jostle.World(gravity=(0, 0, 0))
     shape = Compound([Part(SHEET, layer=0)]) if excuse == "part" else SHEET
@@ -124,6 +124,8 @@ def test_a_body_passes_through_what_it_does_not_collide_with(excuse):
     ball = world.add_body(Sphere(0.01), position=(0, 0, 0.5), velocity=(0, 0, -60))
     if excuse == "joint":
         world.add_joint(jostle.Slider((0, 0, 1)), ball, wall)
+    if excuse in ("pairs", "contacts"):
+        world.on(excuse)(lambda world, rows: rows.enabled.fill(False))
     world.step(2)
     assert ball.position[2] == pytest.approx(-1.5, abs=1e-3)
 

@@ -11,8 +11,8 @@ from jostle.geometry.bounds import Bounds
 from jostle.geometry.convex import Convex
 from jostle.geometry.gjk import Difference, distance
 from jostle.geometry.tree import Walk
-from jostle.native import UNIT_AXES, Double, Point, Record, Vec3, dot, double, kernel, local, single
-from jostle.pipeline.contact import Manifold
+from jostle.native import UNIT_AXES, Array, Double, Point, Record, Vec3, dot, double, kernel, local, single
+from jostle.pipeline.contact import Manifold, Pair
 from jostle.pipeline.integrate import PITH, middle_of
 from jostle.pipeline.narrowphase.encounter import Side
 from jostle.pipeline.physics import Physics
@@ -48,12 +48,35 @@ def _meet(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> tuple[float
 
 
 @kernel
-def _are_jointed(physics: Physics, a: int, b: int) -> bool:
-    apart = physics.solver.joints.apart
-    for i in range(len(apart)):  # noqa: SIM110
-        if apart[i] == min(a, b) << 32 | max(a, b):
-            return True
-    return False
+def _find_pair(pairs: Array[Pair], a: int, b: int) -> int:
+    """Its index, or −1."""
+    low, high = 0, len(pairs)
+    while low < high:
+        middle = (low + high) // 2
+        if pairs[middle].a << 32 | pairs[middle].b < a << 32 | b:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < len(pairs) and pairs[low].a == a and pairs[low].b == b else -1
+
+
+@kernel
+def _is_let_through(physics: Physics, row: int, other: int) -> bool:
+    """Whether a joint or a hook keeps the other body from stopping this one."""
+    work, apart, a, b = physics.narrowphase, physics.solver.joints.apart, min(row, other), max(row, other)
+    index = _find_pair(work.pairs, a, b)
+    if index < 0:
+        is_jointed = False
+        for i in range(len(apart)):
+            is_jointed |= apart[i] == a << 32 | b
+        return is_jointed or work.collision.colliders[a].bounds.overlaps(work.collision.colliders[b].bounds)
+    pair, is_disabled = work.pairs[index], False
+    for i in range(pair.first, pair.first + pair.count):
+        manifold = work.manifolds[i]
+        is_disabled |= (
+            manifold.count == 0 or (manifold.mass_scale_a if row == a else manifold.mass_scale_b) == 0
+        )
+    return is_disabled
 
 
 @kernel
@@ -80,7 +103,7 @@ def _sweep(physics: Physics, row: int, start: Vec3, travel: Vec3, obstacle: Obst
                 continue
             share, normal, room = _meet(ball, shape, origin, way)
             normal = axes.apply(normal)
-            if _comes_first(share, normal, room, obstacle) and not _are_jointed(physics, row, walk.item):
+            if _comes_first(share, normal, room, obstacle) and not _is_let_through(physics, row, walk.item):
                 mixed.describe(body, ground, own.material, other.material)
                 obstacle.share, obstacle.normal, obstacle.room = share, normal, room
                 obstacle.restitution = mixed.restitution

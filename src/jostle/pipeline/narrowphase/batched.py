@@ -15,6 +15,7 @@ from jostle.native import (
     into_lanes,
     kernel,
     lane_bits,
+    lane_value,
     maximum,
     minimum,
     scatter,
@@ -47,11 +48,6 @@ def _write(manifold: Manifold, small: Collider, large: Collider, patch: Patch, s
     manifold.describe(small, large, small.material, large.material)
     manifold.surface_velocity *= select(swapped, -1.0, 1.0)
     manifold.part_a = manifold.part_b = 0
-    triggers = small.filter.trigger, large.filter.trigger
-    manifold.role = role_of(*select(swapped, triggers[::-1], triggers))
-    manifold.count = select(
-        manifold.role == SOLID, patch.count, select(patch.separation < 0, minimum(patch.count, 1), 0)
-    )
 
 
 def _collide_eight(
@@ -67,13 +63,23 @@ def _collide_eight(
     travel = (small.velocity - large.velocity) * work.dt
     swing = (small.spin.length() * small.reach + large.spin.length() * large.reach) * work.dt
     patch = test(small, large, work.margin + travel.length() + swing)
-    manifold = gather(work.manifolds, into_lanes(indices))
-    manifold.a, manifold.b = (into_lanes(side) for side in zip(*rows, strict=True))
-    _write(manifold, small, large, patch, into_lanes(swaps))
-    normal = large.axes.apply(patch.normal)
+    normal, swapped = large.axes.apply(patch.normal), into_lanes(swaps)
     closing = maximum(dot(travel, normal), 0.0)
-    manifold.count = select(patch.separation < work.margin + closing + swing, manifold.count, 0)
+    triggers = small.filter.trigger, large.filter.trigger
+    role = role_of(*select(swapped, triggers[::-1], triggers))
+    limit = select(role == SOLID, work.margin + closing + swing, 0.0)
+    count = select(patch.separation < limit, minimum(patch.count, select(role == SOLID, MAX_POINTS, 1)), 0)
+
+    # The misses all write to the place of one of them, which spares the cache.
+    hits = lane_bits(count > 0)
+    spare = lane_value(into_lanes(indices), trailing_zeros(~hits) % LANES)
+    manifold = gather(work.manifolds, select(count > 0, into_lanes(indices), spare))
+    manifold.a, manifold.b = (into_lanes(side) for side in zip(*rows, strict=True))
+    manifold.count, manifold.role = count, role
+    _write(manifold, small, large, patch, swapped)
     scatter(manifold)
+    for i, index in enumerate(indices):
+        work.pairs[index].count = hits >> i & 1
 
     straying = (
         travel.plus(normal, -dot(travel, normal)).length() + swing + select(patch.count == 0, closing, 0.0)
@@ -82,8 +88,8 @@ def _collide_eight(
     # A hit that is long for the body's thickness can spin it through a wall.
     is_hard = (small.reach > 0) & (closing > maximum(small.half.smallest() + small.radius, work.margin))
     is_hard &= patch.separation < closing + swing
-    fast = lane_bits(((may_meet & (straying > work.margin)) | is_hard) & (manifold.role == SOLID))
-    is_footing = (manifold.count > 0) & (manifold.role == SOLID) & (small.dynamic != large.dynamic)
+    fast = lane_bits(((may_meet & (straying > work.margin)) | is_hard) & (role == SOLID))
+    is_footing = (count > 0) & (role == SOLID) & (small.dynamic != large.dynamic)
     return fast, lane_bits(is_footing) & ~fast
 
 

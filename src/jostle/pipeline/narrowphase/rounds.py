@@ -17,10 +17,12 @@ from jostle.native import (
     integer,
     maximum,
     minimum,
+    negate,
     reciprocal,
     select,
     sign,
     single,
+    where_needed,
 )
 from jostle.pipeline.narrowphase.patch import Patch, best_of, nearby_part
 
@@ -126,7 +128,9 @@ def collide_round_box(small: Collider, large: Collider, limit: float) -> Patch:
     across = nearest(axis * t) - axis * t
     distance = across.length()
     apart = distance > TOUCHING * radius
-    normal, distance = select(apart, (across * reciprocal(distance), distance), _way_out(axis, half, box))
+    normal, distance = where_needed(
+        negate(apart), lambda: _way_out(axis, half, box), (across * reciprocal(distance), distance)
+    )
     facing = dot(axis, normal)
     t = select(apart | (abs(facing) < 1e-3), t, half * sign(facing))
 

@@ -50,7 +50,7 @@ def narrowphase(physics: Physics) -> int:
         return RETRY
     for i in range(count):
         pair = work.pairs[i]
-        pair.first, pair.count = i, 1
+        pair.first = i
         (work.general if pair.queue == GENERAL else work.queues[min(pair.queue, GENERAL - 1)].pairs).append(i)
 
     for kind in range(GENERAL):
