@@ -30,7 +30,7 @@ from jostle.native.lanes import (
     where_needed,
 )
 from jostle.native.layout import Byte, Double, Lanes, Long, Point, Ref, Word
-from jostle.native.memory import address_of, copy_record, local, local_array, prefetch, zero_record
+from jostle.native.memory import address_of, copy_record, forget_loads, local, local_array, prefetch, zero_record
 from jostle.native.records import Array, Record
 from jostle.native.threads import Team, clock, parallel
 from jostle.native.trigonometry import atan2, sin_cos
@@ -89,7 +89,7 @@ __all__ = [
     "eight_from",
     "floor",
     "fma",
-    "gather",
+    "forget_loads", "gather",
     "integer",
     "into_lanes",
     "kernel",

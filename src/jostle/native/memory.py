@@ -211,6 +211,11 @@ class Items:
         return select(first + count <= self._header("capacity").load(LONG), first, -1)
 
 
+def forget_loads() -> None:
+    """Have what follows read memory anew. Otherwise LLVM keeps what was read earlier, by copying it to the stack."""
+    trace.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+
+
 def _on_stack(layout: Layout) -> Any:
     with trace.builder.goto_entry_block():
         slot = trace.builder.alloca(ir.ArrayType(I8, layout.dtype.itemsize))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from jostle.native import Array, Vec3, dot, fma, gather, scatter
+from jostle.native import Array, Vec3, dot, forget_loads, gather, scatter
 from jostle.pipeline.dynamics import Motion
 from jostle.pipeline.solver.work import Contact, Row
 
@@ -21,11 +21,11 @@ class ContactPair:
         return dot(self.b.shift - self.a.shift, direction)
 
     def speed(self, row: Row, linear: float) -> float:
-        return dot(self.b.spin, row.lever_b, dot(self.a.spin, row.lever_a, row.speed + linear))
+        return dot(self.b.spin, row.lever_b, row.speed) + dot(self.a.spin, row.lever_a, linear)
 
     def opened(self, row: Row, linear: float, time: float) -> float:
         """How far a row has opened since the step began."""
-        return dot(self.b.turn, row.lever_b, dot(self.a.turn, row.lever_a, fma(row.speed, time, linear)))
+        return dot(self.b.turn, row.lever_b, row.speed * time) + dot(self.a.turn, row.lever_a, linear)
 
     def push(self, impulse: Vec3) -> None:
         """The linear part of an impulse on b, and of its opposite on a."""
@@ -34,6 +34,7 @@ class ContactPair:
 
     def twirl(self, impulses: Iterable[tuple[Row, float]]) -> None:
         """The angular part of impulses along rows."""
+        forget_loads()
         for row, impulse in impulses:
             self.a.spin = self.a.spin.plus(row.lever_a, impulse * self.contact.mass_scale_a)
             self.b.spin = self.b.spin.plus(row.lever_b, impulse * self.contact.mass_scale_b)

@@ -19,6 +19,7 @@ from jostle.native import (
     dot,
     double,
     fma,
+    forget_loads,
     gather,
     maximum,
     scatter,
@@ -122,6 +123,7 @@ class JointPair:
     def combined(self, impulses: Iterable[tuple[int, float]]) -> Mat3:
         """Impulses along axes, as the linear impulse on a, and the changes of a's and of b's spin."""
         linear = on_a = on_b = ZERO
+        forget_loads()
         for axis, impulse in impulses:
             row = self.joint.rows[axis]
             linear = linear.plus(self.push_direction(axis), impulse)
