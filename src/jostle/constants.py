@@ -11,6 +11,18 @@ MAX_TRIANGLES = 2**25  # in one mesh or height field
 MAX_COMPOUND_PARTS = 2**16  # nested ones included
 MAX_COMPOUND_DEPTH = 32
 
+# Splitting a moving mesh into hulls. Lengths are shares of its longest side.
+
+CONVEX_ENOUGH = 0.015  # a mesh that lies this close under all of its hull is not split
+SPLIT_CONCAVITY = 0.035  # a piece with a deeper dent is cut again
+SMALL_HOLE = 0.02  # of the surface's area: a smaller hole is a flaw, and a larger one an opening
+SPLIT_VOXELS = 30  # along the longest side, in the skin around a mesh that is not watertight
+MAX_PIECES = 32
+MAX_PIECE_VERTICES = 32  # within MAX_SMALL_HULL
+NEGLIGIBLE_VOLUME = 0.002  # of all pieces: two merge in any case if that adds less
+MAX_SPLIT_TRIANGLES = 12_000  # a mesh with more is simplified first
+MAX_SPLIT_SECONDS = 180
+
 # Components and settings. Within these limits, each number and its inverse are finite as a float32.
 
 MAX_POSITION = 1e12  # m along any axis

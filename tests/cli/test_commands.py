@@ -157,7 +157,6 @@ def test_compile_says_so_if_there_is_no_cache_folder(tmp_path, monkeypatch):
     assert str(tmp_path / "file") in result.stderr
 
 
-@pytest.mark.filterwarnings("ignore:a Mesh on a dynamic body")
 def test_a_real_scene_with_every_shape(data, tmp_path):
     scene = data / "gltf/samples/ShapeTypes.glb"
     result = invoke("run", scene, "--seconds", 5, "--out", tmp_path / "poses.csv")

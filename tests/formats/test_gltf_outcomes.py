@@ -7,8 +7,6 @@ import pytest
 
 import jostle
 
-pytestmark = pytest.mark.filterwarnings("ignore:a Mesh on a dynamic body")
-
 G = 9.81
 KINDS = "sphere", "box", "capsule", "cylinder", "hull", "mesh"
 TOP = 1, -0.5, 1, 1, 0, 0  # y of each static shape's highest point

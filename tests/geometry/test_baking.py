@@ -32,7 +32,6 @@ def test_thickness_is_the_largest_ball_around_the_center_of_mass(shape):
     assert bake(shape).middle == pytest.approx(center, abs=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore:a Mesh on a dynamic body")
 def test_a_dynamic_mesh_is_solid_and_keeps_its_triangles():
     mesh = Mesh(*triangles(ROCK))
     compound = Compound([Sphere(1), Part(mesh, friction=0.25)])

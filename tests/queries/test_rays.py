@@ -112,7 +112,6 @@ def test_rays_down_the_grid_lines_of_a_height_field():
     assert np.allclose(hits.distance.reshape(59, 59)[::2, ::2], 2 - levels)
 
 
-@pytest.mark.filterwarnings("ignore:a Mesh on a dynamic body")
 def test_rays_hit_the_triangles_of_a_dynamic_mesh():
     cube, world = trimesh.creation.box(), World()
     faces = cube.faces[cube.face_normals[:, 2] < 0.5]

@@ -22,11 +22,6 @@ def test_a_height_field_faces_up_with_rows_along_x():
     assert np.cross(b - a, c - a)[:, 2].tolist() == [0.25] * 4
 
 
-def test_a_moving_mesh_warns_that_it_is_its_hull():
-    with pytest.warns(UserWarning, match="convex hull"):
-        assert Mesh(np.eye(3), [[0, 1, 2]])._solid.volume > 0
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_load_scales_and_mirrors(tmp_path, encoding):
     path = tmp_path / "part.OBJ"

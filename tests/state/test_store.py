@@ -83,7 +83,6 @@ def test_a_row_keeps_its_shape_alive_and_no_longer():
     assert world._store.state.bodies.view["geometry"].tolist() == expected
 
 
-@pytest.mark.filterwarnings("ignore:a Mesh on a dynamic body")
 def test_a_mesh_is_solid_only_while_dynamic():
     mesh = jostle.Mesh(np.vstack([np.zeros(3), np.eye(3)]), [(0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3)])
     world = jostle.World()

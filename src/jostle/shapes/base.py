@@ -98,6 +98,11 @@ class Shape(Immutable):
         """The volume in m³. It is 0 for a plane and a height field, which have no mass."""
         return self._moments.mass
 
+    @property
+    def _weighed(self) -> Shape:
+        """The shape that gives a dynamic body its mass: this one, but with hulls for any open mesh."""
+        return self
+
     @cached_property
     def _moments(self) -> Moments:
         """The moments of the solid at a density of 1."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import reprlib
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
@@ -150,6 +151,19 @@ class Compound(Shape):
     def volume(self) -> float:
         """The sum of the parts' volumes, in m³."""
         return math.fsum(part.shape.volume for _, part in self._leaves)
+
+    @property
+    def _weighed(self) -> Shape:
+        return self._with_hulls or self
+
+    @cached_property
+    def _with_hulls(self) -> Compound | None:
+        parts = [part for _, part in self._leaves if not part.trigger]
+        if all(part.shape._weighed is part.shape for part in parts):
+            return None
+        return Compound(
+            leaf._inside(part) for part in parts for _, leaf in Compound([part.shape._weighed])._leaves
+        )
 
 
 def _flattened(part: Part) -> list[Part]:

@@ -21,7 +21,8 @@ from jostle.constants import MAX_SIZE, MAX_TRIANGLES, MIN_SIZE
 from jostle.errors import FormatError
 from jostle.shapes.algebra import outer
 from jostle.shapes.base import Shape, coordinates, size
-from jostle.shapes.hull import hull_around
+from jostle.shapes.decomposition import decomposed
+from jostle.shapes.hull import Hull, hull_around
 from jostle.shapes.moments import Moments, enclosed
 from jostle.shapes.triangles import Surface, cleaned, grid_faces, is_closed, welded
 
@@ -91,17 +92,25 @@ class Mesh(Shape):
             raise FormatError(f"{path}: cannot be read as a mesh: {error}") from error
 
     @cached_property
-    def _convex(self) -> Shape:
+    def _convex(self) -> Hull:
         """Convex geometry that covers the mesh."""
         return hull_around(self._surface.vertices)
 
     @cached_property
     def _solid(self) -> Shape:
         """The convex shape or compound that stands for the mesh on a dynamic body."""
-        warnings.warn("a Mesh on a dynamic body collides as its convex hull", stacklevel=2)
-        return self._convex
+        return decomposed(self._surface, self._convex)
+
+    @property
+    def _weighed(self) -> Shape:
+        return self._solid if self._enclosed is None else self
 
     def _integrate(self) -> Moments:
+        return self._enclosed or self._convex._moments
+
+    @cached_property
+    def _enclosed(self) -> Moments | None:
+        """The moments of the inside, if the mesh has one."""
         # Cleaning closes a mesh with repeated faces, but opens one whose seams are zero-area faces.
         surface = self._surface
         if not is_closed(surface.faces):
@@ -110,7 +119,7 @@ class Mesh(Shape):
             moments = enclosed(*surface)
             if _is_solid(moments, float(np.ptp(self._surface.vertices, axis=0).max())):
                 return moments
-        return self._convex._moments
+        return None
 
 
 def _is_solid(moments: Moments, extent: float) -> bool:

@@ -28,8 +28,20 @@ def actual_density(draft: Draft) -> Floats:
     return draft["density"] * np.where(draft["given"] & MASS_GIVEN, scaled, 1.0)
 
 
+def _weighed(draft: Draft) -> Column:
+    """The shapes that give the masses. Only a dynamic body is worth splitting an open mesh for."""
+    shapes, dynamic = draft["shape"], draft["motion"] == DYNAMIC
+    if not dynamic.any():
+        return shapes
+    moving = shapes if len(shapes) == 1 or dynamic.all() else shapes[dynamic]
+    if all(shape is None or shape._weighed is shape for shape in set(moving.tolist())):
+        return shapes
+    rows = zip(*np.broadcast_arrays(shapes, dynamic), strict=True)
+    return np.array([shape and (shape._weighed if moves else shape) for shape, moves in rows], object)
+
+
 def _from_shapes(draft: Draft) -> BodyMasses:
-    shapes, density, scale = draft["shape"], draft["density"], draft["scale"].astype(np.float32)
+    shapes, density, scale = _weighed(draft), draft["density"], draft["scale"].astype(np.float32)
     count = max(len(density), len(scale))
     if len(shapes) != 1 or count != 1:
         return _with_stand_ins(shapes.repeat(count) if len(shapes) == 1 else shapes, density, scale)
