@@ -126,8 +126,8 @@ MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body precesses as if it turned
 
 # Sleep
 
-REST_SPEED = 0.02  # m/s; a body rests while none of its points is faster
-REST_RATE = 0.2  # 1/s; nor, if it is small, faster than this many times its radius
+REST_SPEED = 0.05  # m/s; a body rests while none of its points is faster
+REST_RATE = 0.5  # 1/s; nor, if it is small, faster than this many times its radius
 SLEEP_TIME = 0.5  # s for which a whole island must rest
 
 # Threads: the least work worth handing to another core

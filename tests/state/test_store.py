@@ -61,7 +61,7 @@ def test_the_news_never_outgrows_the_table():
 
 def test_an_edit_wakes_and_forgets_the_previous_pose():
     world = jostle.World()
-    bodies = world.add_bodies([BOX] * 2, asleep=True)
+    bodies = world.add_bodies([BOX] * 2, position=[(0, 0, 0), (9, 0, 0)], asleep=True)
     table = world._store.state.bodies.view
     table["rest_time"] = 3
     bodies[0].set(position=(1, 2, 3), rotation=(1, 0, 0, 0))

@@ -309,3 +309,24 @@ def test_caches_never_decide_who_sleeps(seed):
     told = history(False)
     assert told == history(True)
     assert 0.2 < np.concatenate(told[::2]).mean() < 0.9
+
+
+def test_rewinding_to_where_a_body_slept_before():
+    world, (lower, upper), _ = stacks()
+    snapshot, checksum = world.snapshot(), world.checksum()
+
+    def future(world):
+        world.remove(world.body(lower.id))
+        assert not world.body(upper.id).asleep
+        world.step(120)
+        return world.checksum(), world.events.began.tolist(), world.events.ended.tolist()
+
+    expected = future(world)
+    world.step()
+    assert upper.asleep
+    world.restore(snapshot)
+    assert (len(world.events.began), len(world.contacts), world.checksum()) == (0, 0, checksum)
+    assert world.cast_ray((0, 0, 9), (0, 0, -1)).distance == pytest.approx(7, abs=0.01)
+    other = World()
+    other.restore(snapshot)
+    assert future(world) == future(other) == expected

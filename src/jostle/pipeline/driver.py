@@ -96,10 +96,8 @@ class Driver:
         self.physics.team.hire(1)
         self.physics.journal.manifolds.pair_with(self.physics.narrowphase.manifolds)
         self.hooks, self.journal = hooks or Hooks(self), Reader(self.physics.journal)
-        store.contact_forces, self._steps_in_call = (
-            self.journal.forces_on,
-            self.physics.journal._memory["steps"],
-        )
+        self._steps_in_call = self.physics.journal._memory["steps"]
+        store.contact_forces = self.journal.forces_on
         store.after_restore.append(self.journal.forget)
         self._links, self._threads, self._version, self._bodies = links(self.physics), 1, -1, 0
         self.open_step: object = None  # the step that a user is taking stage by stage

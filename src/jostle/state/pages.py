@@ -102,9 +102,10 @@ class Pages:
             switched = distinct(_apart(self._moving, copy.moving), _apart(copy.moving, self._moving))
         asleep = copy.heads.view(np.uint8)[_LAYOUT.offset("asleep") :: _HEAD.itemsize]
         held = copy.moving.searchsorted(len(table))
-        switched = distinct(
-            switched, copy.moving[:held][table.view["asleep"][copy.moving[:held]] != asleep[:held]]
-        )
+        # A sleeper is not placed anew in each step, so the caches must hear if its head differs at all.
+        sleepers = np.flatnonzero(table.view["asleep"][copy.moving[:held]] | asleep[:held])
+        moved = _heads(table.view)[copy.moving[sleepers]] != copy.heads[sleepers]
+        switched = distinct(switched, copy.moving[sleepers[moved]])
         numbers = self._spoiled.union((switched // PAGE_ROWS).tolist())
         for book, (mine, theirs) in enumerate(zip_longest(self._books, copy.books, fillvalue=())):
             if mine is not theirs:

@@ -189,6 +189,8 @@ class Store:
         def write_and_tell() -> None:
             self.version += 1
             write()
+            if len(rows) and self.bodies.view["asleep"][rows].any():
+                self.state.has_sleepers = self.state.new_sleepers = True
             for callback in self.after_restore:
                 callback()
             if afresh:

@@ -66,6 +66,14 @@ def _sensed(physics: Physics, pair: Pair) -> int:
 
 
 @kernel
+def _least_gap(physics: Physics, pair: Pair) -> float:
+    gap = FAR
+    for index in range(pair.first, pair.first + pair.count):
+        gap = minimum(gap, physics.journal.results[index].gap)
+    return gap
+
+
+@kernel
 def _pushed(physics: Physics, pair: Pair) -> float:
     total = 0.0
     for index in range(pair.first, pair.first + pair.count):
@@ -114,12 +122,13 @@ def _find_events(physics: Physics) -> None:
             passed += 1
         if i == len(pairs):
             break
-        pair, touch, gap, before = pairs[i], new[count], FAR, 0
-        for index in range(pair.first, pair.first + pair.count):
-            gap = min(gap, journal.results[index].gap)
+        pair, touch, before = pairs[i], new[count], 0
+        gap = journal.results[select(pair.count > 0, pair.first, journal.spare)].gap
+        if pair.count > 1:
+            gap = _least_gap(physics, pair)
         if passed < len(old) and _key(old[passed].row_a, old[passed].row_b) == key:
             copy_record(touch, old[passed])
-            before, passed = touch.roles, passed + 1
+            before, passed = old[passed].roles, passed + 1
         # It takes a wider gap to end a contact than to begin one, or a rolling body's would flicker.
         now = select(gap <= select(before & SOLID != 0, RELEASE_GAP, SLOP), SOLID, 0)
         if physics.collision.may_sense:
@@ -140,6 +149,7 @@ def record(physics: Physics) -> None:
     for index in range(len(journal.results)):
         journal.results[index].gap = FAR
     parallel(physics.team, _note_impulses, physics, len(physics.solver.contacts), 8 * BLOCK_GRAIN)
+    journal.results[journal.spare].gap = FAR  # from here on it stands for no manifold
     journal.starts.resize(len(physics.dynamics.rows))
     parallel(physics.team, _note_starts, physics, len(journal.starts), MOTION_GRAIN)
 

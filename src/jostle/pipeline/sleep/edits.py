@@ -52,7 +52,8 @@ class Waker:
             return
         if store.state.new_sleepers or store.state.renumbered or len(physics.sleep.roused):
             _update_sleeping_tree(driver)
-        physics.sleep.spots, physics.sleep.spared = spots, rows[spared]
+        physics.sleep.spots.assign(spots)
+        physics.sleep.spared.assign(rows[spared])
         while (first := disturb(physics)) == RETRY:
             physics.sleep.make_room()
         if len(woken := physics.sleep.disturbed.view[first:]):

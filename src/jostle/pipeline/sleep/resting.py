@@ -34,7 +34,7 @@ def _time_rests(physics: Physics, start: int, stop: int) -> None:
     for slot in range(start + 1, stop + 1):
         body, rests = physics.state.bodies[physics.dynamics.rows[slot - 1]], _rests(physics, slot)
         sleep.parents[slot] = RESTLESS
-        if not rests:
+        if not rests and sleep.calm_time > 0:  # threads share it, so write it only once
             sleep.calm_time = 0.0
         if settings.sleep and not physics.state.worlds[body.world].failed:
             body.rest_time = select(rests, min(body.rest_time + single(settings.dt), SLEEP_TIME), 0.0)
