@@ -164,6 +164,15 @@ def quaternion(name: str, value: object, rows: int | None = None) -> Floats:
     return np.where(is_unit, array, scaled / length)
 
 
+def unit_vector(name: str, value: object) -> Floats:
+    """One vector of length 1, from any other but zero."""
+    array = finite(name, value, (3,))
+    largest = np.abs(array).max(keepdims=True)
+    require(name, array, largest > 0, "other than zero", (3,))
+    scaled: Floats = array / largest
+    return scaled / float(np.sqrt((scaled * scaled).sum()))
+
+
 def _plain(value: Any) -> Any:
     return value.view(np.ndarray) if isinstance(value, _Reading) else value
 

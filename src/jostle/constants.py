@@ -74,6 +74,13 @@ SHORT_TRAVEL = 4e-3  # m in a step; slower bodies need no time of impact
 MAX_ADVANCES = 32  # steps of conservative advancement
 RELEASE_GAP = 2e-3  # m; a contact that has begun ends only at this distance
 
+# Queries
+
+CAST_TOLERANCE = 1e-6  # of the smaller shape's size: the gap at which a sweep has arrived
+CHARACTER_SKIN = 1 / 30  # of its radius: the gap that a character keeps to everything
+MAX_IMAGE_SIDE = 2**14  # pixels
+MAX_SAMPLES = 1024  # for each pixel
+
 # Scene files
 
 MAX_FILE_BYTES = 2**31  # a scene with the buffers that its colliders use
@@ -137,6 +144,7 @@ PAIR_GRAIN = 128
 BLOCK_GRAIN = 8
 MOTION_GRAIN = 512
 RAY_GRAIN = 256
+POINT_GRAIN = 64
 
 # Joints
 

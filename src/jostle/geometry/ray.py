@@ -103,7 +103,7 @@ def through_ball(ray: Ray, center: Vec3, radius: float) -> Span:
 
 @kernel
 def _through_tube(ray: Ray, radius: float, taper: float, half: float) -> Span:
-    """The solid x² + y² ≤ (radius − taper × z)² for |z| ≤ half. Along the ray that is a t² + 2 b t + c ≤ 0."""
+    """The solid x² + y² ≤ (radius − taper × z)² for |z| ≤ half. Along the ray: a t² + 2 b t + c ≤ 0."""
     near, t = ray.passing(Vec3(0.0, 0.0, 0.0))
     start, slope = near.origin, near.direction
     width, widening = radius - taper * start.z, -taper * slope.z

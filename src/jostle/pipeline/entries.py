@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from jostle.collision.queries.picture import draw
 from jostle.collision.queries.rays import cast_rays, cast_through
+from jostle.collision.queries.shapes import ask_box, ask_shape, closest_points
+from jostle.collision.queries.walker import move_character
 from jostle.geometry.tree_build import build_single
 from jostle.native import Kernel
 from jostle.native.threads import work
@@ -16,7 +19,7 @@ from jostle.pipeline.sleep.waking import disturb, locate
 CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(run_stages, work, build_single),
     *(locate, disturb),
-    *(cast_rays, cast_through),
+    *(cast_rays, cast_through, closest_points, ask_shape, ask_box, draw, move_character),
 )
 
 

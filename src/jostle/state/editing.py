@@ -20,6 +20,8 @@ _NO_MOVES = np.zeros(0, Move.dtype())
 _VELOCITIES = ("velocity", "angular_velocity")
 _ENDS_A_MOVE = frozenset({"position", "rotation", "motion", *_VELOCITIES})
 _UNDECIDED = -1
+# Brick, orange, sand, teal and blue.
+_HUES = np.array([(204, 78, 70), (240, 146, 78), (238, 204, 112), (62, 168, 150), (66, 112, 184)]) / 255
 
 
 def checked(components: Mapping[str, object], count: int | None) -> dict[str, Column]:
@@ -128,9 +130,9 @@ def _geometry(shapes: Column, motion: Column) -> Column:
 
 def _automatic_color(bodies: Draft) -> Column:
     """Gray for static bodies. The others' hues step by the golden ratio, so near ids differ most."""
-    hue = bodies["id"][:, None] * 0.6180339887498949 + (0, 2 / 3, 1 / 3)
-    pure = np.clip(np.abs(hue % 1 * 6 - 3) - 1, 0, 1)
-    return np.where((bodies["motion"] == STATIC)[:, None], 0.65, 0.35 + 0.55 * pure).astype(np.float32)
+    hue = bodies["id"] * 0.6180339887498949 % 1 * (len(_HUES) - 1)
+    colors = np.stack([np.interp(hue, range(len(_HUES)), channel) for channel in _HUES.T], axis=-1)
+    return np.where((bodies["motion"] == STATIC)[:, None], 0.65, colors).astype(np.float32)
 
 
 def masked(values: dict[str, Column], where: Column) -> dict[str, Column]:

@@ -2,6 +2,8 @@
 
 from jostle.state.snapshot import Snapshot
 from jostle.world.bodies import Bodies, Body, Pose
+from jostle.world.camera import Images
+from jostle.world.character import Character
 from jostle.world.hits import Hit, Hits
 from jostle.world.joint_kinds import Ball, Distance, Fixed, Generic, Hinge, JointKind, Slider, Spring
 from jostle.world.joints import Joint, Joints
@@ -14,12 +16,14 @@ __all__ = [
     "Ball",
     "Bodies",
     "Body",
+    "Character",
     "Distance",
     "Fixed",
     "Generic",
     "Hinge",
     "Hit",
     "Hits",
+    "Images",
     "Joint",
     "JointKind",
     "Joints",

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Iterable
-from math import inf
+from math import inf, pi
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Floats
-from jostle.collision.queries import rays
-from jostle.collision.queries.asker import EVERY_LAYER, Answering, Asker, require_direction
-from jostle.constants import MAX_POSITION
+from jostle.checks import ANY, Floats, Ints
+from jostle.collision.queries import rays, shapes
+from jostle.collision.queries.asker import EVERY_LAYER, NO_DIRECTION, Answering, Asker, require_direction
+from jostle.constants import ENDLESS, MAX_POSITION
+from jostle.geometry.baking import bake
+from jostle.native import Quat
 from jostle.pipeline.driver import Driver
+from jostle.shapes import Shape
 from jostle.state.component import require_known
 from jostle.world.bodies import Bodies, Body
+from jostle.world.camera import Images, aimed, take
 from jostle.world.handles import Selection
 from jostle.world.hits import Hit, Hits
 
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
+
+UNTURNED = np.eye(3)
 LARGEST = float(np.finfo(float).max)
 
 
@@ -123,6 +131,30 @@ class Queries:
             finds = self._asker(filters).many(answer, origins, ways, limits, count, driver.threads)
         return Hits(*(finds[name] for name in Hit._fields))
 
+    def _with_shape(
+        self,
+        kind: int,
+        shape: Shape,
+        position: object,
+        rotation: object,
+        way: Floats,
+        limit: object,
+        filters: Filters,
+    ) -> tuple[Hit | None, Ints]:
+        if not isinstance(shape, Shape):
+            raise TypeError(f"shape must be a shape such as Box(1, 1, 1), got {reprlib.repr(shape)}")
+        origin, reach, axes = place("position", position), _limit(limit), UNTURNED
+        if rotation is not None:
+            turn = Quat(*checks.quaternion("rotation", rotation).tolist()).unit()
+            axes = np.array([list(axis) for axis in turn.axes()])
+        with self._driver.store.lock:
+            find, rows = self._asker(filters).with_shape(kind, bake(shape), origin, axes, way, reach)
+            return self._hit(find), rows
+
+    def _bodies_at(self, rows: Ints) -> Bodies:
+        store = self._driver.store
+        return Bodies._many(Selection(store, store.bodies, store.bodies.view["id"][rows], rows))
+
     def cast_ray(
         self, origin: ArrayLike, direction: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]
     ) -> Hit | None:
@@ -148,11 +180,97 @@ class Queries:
         max_distance: ArrayLike = inf,
         **filters: Unpack[Filters],
     ) -> Hits:
-        """`cast_ray` for many rays, on the world's threads. Each argument is one value, or has a row a ray."""
+        """`cast_ray` for many rays, on the world's threads. An argument is one value, or has a row a ray."""
         starts, ways = place("origins", origins, ANY), _way("directions", directions, ANY)
         limits = _limit(max_distance, ANY)
         count = _row_count(origins=(starts, 1), directions=(ways, 1), max_distance=(limits, 0))
         return self._many(rays.cast_rays, starts, ways, limits, count, filters)
+
+    def cast_shape(
+        self,
+        shape: Shape,
+        position: ArrayLike,
+        direction: ArrayLike,
+        max_distance: float = inf,
+        rotation: ArrayLike | Rotation | None = None,
+        **filters: Unpack[Filters],
+    ) -> Hit | None:
+        """The first thing that a shape meets as it moves, without turning, by up to `max_distance` m.
+
+        A shape that starts in an overlap hits at 0.
+        """
+        way = _way("direction", direction)
+        return self._with_shape(shapes.CAST, shape, position, rotation, way, max_distance, filters)[0]
+
+    def closest(self, point: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]) -> Hit | None:
+        """The nearest surface within `max_distance` m. Inside a convex solid the distance is negative."""
+        return self._one(
+            shapes.closest_points, place("point", point), NO_DIRECTION, _limit(max_distance), filters
+        )
+
+    def closest_points(
+        self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]
+    ) -> Hits:
+        """`closest` for many points, on the world's threads."""
+        places, limits = place("points", points, ANY), _limit(max_distance, ANY)
+        count = _row_count(points=(places, 1), max_distance=(limits, 0))
+        return self._many(shapes.closest_points, places, NO_DIRECTION, limits, count, filters)
+
+    def closest_to_shape(
+        self,
+        shape: Shape,
+        position: ArrayLike,
+        rotation: ArrayLike | Rotation | None = None,
+        max_distance: float = inf,
+        **filters: Unpack[Filters],
+    ) -> Hit | None:
+        """The body nearest to a shape, within `max_distance` m. A negative distance is an overlap's depth."""
+        return self._with_shape(
+            shapes.CLOSEST, shape, position, rotation, NO_DIRECTION, max_distance, filters
+        )[0]
+
+    def overlap(
+        self,
+        shape: Shape,
+        position: ArrayLike,
+        rotation: ArrayLike | Rotation | None = None,
+        **filters: Unpack[Filters],
+    ) -> Bodies:
+        """The bodies that a shape touches or overlaps, by id."""
+        with self._driver.store.lock:
+            _, rows = self._with_shape(shapes.OVERLAP, shape, position, rotation, NO_DIRECTION, 0.0, filters)
+            return self._bodies_at(rows)
+
+    def overlap_bounds(self, low: ArrayLike, high: ArrayLike, **filters: Unpack[Filters]) -> Bodies:
+        """The bodies whose smallest axis-aligned boxes meet the one from `low` to `high` (m), by id."""
+        ends = {"low": low, "high": high}
+        least, most = (checks.within(name, end, (3,), low=-inf, high=inf) for name, end in ends.items())
+        checks.require("high", most, most >= least, f"at least low, which is {least.tolist()}", (3,))
+        with self._driver.store.lock:
+            box = least.clip(-ENDLESS, ENDLESS), most.clip(-ENDLESS, ENDLESS)
+            return self._bodies_at(self._asker(filters).in_box(*box))
+
+    def render(
+        self,
+        eye: ArrayLike,
+        target: ArrayLike,
+        *,
+        up: ArrayLike | None = None,
+        width: int = 640,
+        height: int = 480,
+        fov: float = pi / 3,
+        samples: int = 8,
+        **filters: Unpack[Filters],
+    ) -> Images:
+        """Color, depth and id images, from `eye` toward `target` (m). `fov` is vertical, in radians.
+
+        `up` is against gravity unless given. More `samples` a pixel give smoother edges and shadows;
+        0 gives none of either, at one ray a pixel.
+        """
+        driver, ends = self._driver, (place("eye", eye), place("target", target))
+        with driver.store.lock:
+            camera = aimed(*ends, up, driver.store.setting("gravity")[0], (width, height), fov, samples)
+            return take(camera, self._asker(filters).scope, driver.store, driver.threads)
 
 
 class CollisionView(Queries):

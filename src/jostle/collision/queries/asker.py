@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jostle import checks
-from jostle.checks import Floats
+from jostle.checks import Floats, Ints
 from jostle.collision.queries.rays import cast_through
 from jostle.collision.queries.scope import Find, Questions, Scope
+from jostle.collision.queries.shapes import BoxQuestion, ShapeQuestion, ask_box, ask_shape
 from jostle.collision.world import CollisionWorld
 from jostle.constants import RAY_GRAIN
+from jostle.geometry.baked import Geometry
+from jostle.native import address_of
 from jostle.state.tables import State
 
 Finds = NDArray[Any]  # records of `Find`
@@ -34,6 +37,7 @@ class Asker:
         self._focus: tuple[int, list[int], bool] = EVERY_LAYER, [], False
         # A lone question reuses one record, since setting one up costs more than the answer.
         self._lone = self._questions(np.zeros(3), np.zeros(3), np.zeros(1), FIRST_WORLD, 1, 1)
+        self._shape, self._box = ShapeQuestion(scope=self.scope), BoxQuestion(scope=self.scope)
         lone = self._lone
         self._slots = lone.origins.view, lone.directions.view, lone.limits.view, lone.finds.view
 
@@ -89,3 +93,32 @@ class Asker:
             cast_through(questions)
         finds = questions.finds.view
         return finds[np.lexsort((finds["body"], finds["distance"]))]
+
+    def with_shape(
+        self,
+        kind: int,
+        shape: Geometry,
+        position: Floats,
+        axes: Floats,
+        direction: Floats,
+        limit: Floats | float,
+    ) -> tuple[Any, Ints]:
+        """A record of `Find`, good until the next question, and the rows that overlap."""
+        question, fields = self._shape, self._shape._memory
+        fields["kind"], fields["shape"], fields["position"] = kind, address_of(shape), position
+        fields["axes"], fields["direction"], fields["limit"] = axes, direction, limit
+        rows = _listed(ask_shape, question)
+        return fields["find"], rows
+
+    def in_box(self, low: Floats, high: Floats) -> Ints:
+        self._box._memory["low"], self._box._memory["high"] = low, high
+        return _listed(ask_box, self._box)
+
+
+def _listed(ask: Callable[[Any], None], question: ShapeQuestion | BoxQuestion) -> Ints:
+    ask(question)
+    if not question.rows.fits:
+        question.make_room()
+        ask(question)
+    rows = question.rows.view.astype(np.int64)
+    return np.unique(rows) if len(rows) > 1 else rows
