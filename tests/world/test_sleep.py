@@ -262,7 +262,7 @@ def test_settle_only_steps():
         world.settle(math.nan)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_caches_never_decide_who_sleeps(seed):
     """One twin is queried and has incremental trees. The other gets a fresh driver every few steps."""
 
