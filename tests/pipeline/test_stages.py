@@ -148,7 +148,6 @@ def test_a_thousand_bodies_at_one_point_come_apart(shape):
     world.step()
     assert world.stats.pairs == 1000 * 999 // 2
     world.step(120)
-    print(np.linalg.norm(bodies.velocity, axis=1).max(), world.stats)
     assert world.stats.pairs < 20_000
     assert np.linalg.norm(bodies.velocity, axis=1).max() < 50
 

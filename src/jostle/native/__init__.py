@@ -27,10 +27,17 @@ from jostle.native.lanes import (
     scatter,
     smallest_lane,
     splat,
-    where_needed,
 )
 from jostle.native.layout import Byte, Double, Lanes, Long, Point, Ref, Word
-from jostle.native.memory import address_of, copy_record, forget_loads, local, local_array, prefetch, zero_record
+from jostle.native.memory import (
+    address_of,
+    copy_record,
+    forget_loads,
+    local,
+    local_array,
+    prefetch,
+    zero_record,
+)
 from jostle.native.records import Array, Record
 from jostle.native.threads import Team, clock, parallel
 from jostle.native.trigonometry import atan2, sin_cos
@@ -52,6 +59,7 @@ from jostle.native.values import (
     single,
     sqrt,
     trailing_zeros,
+    where_needed,
 )
 from jostle.native.vectors import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot
 

@@ -43,6 +43,7 @@ def _scan(file: Path) -> tuple[bytes, list[Path]]:
     return hashlib.sha256(source).digest(), [path for path in imported if path.is_file()]
 
 
+@functools.cache
 def code_key(file: Path) -> str:
     """A hash of a source file, all that it imports, the compiler's version and the CPU."""
     seen, waiting = set(), [file]

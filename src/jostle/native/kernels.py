@@ -36,6 +36,8 @@ class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.name = f"{function.__module__.removeprefix('jostle.')}.{function.__qualname__}"
+        # Hashed now, while the files are sure to be what was imported.
+        self._symbol = f"{self.name}-{code_key(Path(inspect.getfile(function)))}"
         functools.update_wrapper(self, function)
 
     @staticmethod
@@ -71,10 +73,6 @@ class Kernel:
     def address(self) -> int:
         with _loading:
             return load_code(self.object_code(), self._symbol)
-
-    @functools.cached_property
-    def _symbol(self) -> str:
-        return f"{self.name}-{code_key(Path(inspect.getfile(self.function)))}"
 
     @property
     def is_cached(self) -> bool:

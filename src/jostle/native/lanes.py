@@ -1,6 +1,6 @@
 """Eight at a time: moving records into lanes and back, and looking across the lanes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -21,7 +21,6 @@ from jostle.native.values import (
     convert,
     maximum,
     minimum,
-    select,
     trace,
 )
 
@@ -157,27 +156,6 @@ def lane_bits(condition: Any) -> int:
 
 def any_lane(condition: bool) -> bool:
     return lane_bits(condition) != 0
-
-
-def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
-    """`select(condition, compute(), otherwise)`, but `compute` is skipped when no lane needs it.
-
-    It must not write to memory, nor be the first to read a field of a gathered record.
-    """
-    mask: Any = condition
-    needed: Any = any_lane(mask)
-    builder, skipping = trace.builder, trace.builder.block
-    otherwise = componentwise(lambda value: alike(value, wide=mask.wide)[0], otherwise)
-    with builder.if_then(needed.code, likely=False):
-        computed, computing = select(condition, compute(), otherwise), builder.block
-
-    def merge(new: Value, old: Value) -> Value:
-        merged = builder.phi(new.code.type)
-        merged.add_incoming(new.code, computing)
-        merged.add_incoming(old.code, skipping)
-        return Value(merged)
-
-    return componentwise(merge, computed, otherwise)  # type: ignore[no-any-return]
 
 
 def _across(combine: Any, lanes: Any) -> Any:

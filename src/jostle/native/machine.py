@@ -9,6 +9,7 @@ from llvmlite import binding as llvm
 FAILED = -(2**62)  # what a kernel returns when a bounds check stops it
 
 
+@functools.cache
 def cpu() -> tuple[str, str]:
     """The name and features of this CPU, or of the one that `NUMBA_CPU_NAME` asks for."""
     if name := os.environ.get("NUMBA_CPU_NAME"):

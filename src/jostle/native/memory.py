@@ -212,7 +212,7 @@ class Items:
 
 
 def forget_loads() -> None:
-    """Have what follows read memory anew. Otherwise LLVM keeps what was read earlier, by copying it to the stack."""
+    """Have what follows read memory anew, or LLVM keeps what was read by copying it to the stack."""
     trace.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
 
@@ -249,9 +249,11 @@ def zero_record(record: Any) -> None:
     trace.builder.call(fill, [to, I8(0), size, BOOL(0)])
 
 
-def prefetch(record: Any) -> None:
-    """Ask for the cache line at which a record starts, without waiting for it."""
-    intrinsic("llvm.prefetch.p0", ir.VoidType(), record._place.pointer.code, I32(0), I32(3), I32(1))
+def prefetch(record: Any, lines: int = 1) -> None:
+    """Ask for the first cache lines of a record, without waiting for them."""
+    for line in range(lines):
+        address = offset_by(record._place.pointer, line * CACHE_LINE).code
+        intrinsic("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
 
 
 def address_of(record: Any) -> int:

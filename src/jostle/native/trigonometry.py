@@ -7,6 +7,7 @@ from jostle.native.values import floor, fma, maximum, minimum, reciprocal, selec
 
 SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)]
 COSINE = [(-1) ** k / math.factorial(2 * k) for k in range(7)]
+SMALL_ANGLE = 0.2  # rad; four terms are then good to 1e-10
 ARCTANGENT = [(-1) ** k / (2 * k + 1) for k in range(9)]
 
 
@@ -15,6 +16,11 @@ def _polynomial(coefficients: Sequence[float], x: float) -> float:
     for coefficient in coefficients[-2::-1]:
         total = fma(total, x, coefficient)
     return total
+
+
+def small_sinc_cos(squared: float) -> tuple[float, float]:
+    """sin x / x and cos x from x², for x up to `SMALL_ANGLE`."""
+    return _polynomial(SINE[:4], squared), _polynomial(COSINE[:4], squared)
 
 
 def sin_cos(angle: float) -> tuple[float, float]:

@@ -173,6 +173,29 @@ def select(condition: bool, yes: T, no: T) -> T:
     return componentwise(choose, yes, no)  # type: ignore[no-any-return]
 
 
+def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
+    """`select(condition, compute(), otherwise)`, but `compute` is skipped when no lane needs it.
+
+    It must not write to memory, nor be the first to read a field of a gathered record.
+    """
+    mask: Any = condition
+    if not _traced(mask):
+        return select(condition, compute(), otherwise)
+    bits = trace.builder.bitcast(mask.code, ir.IntType(LANES)) if mask.wide else mask.code
+    builder, skipping = trace.builder, trace.builder.block
+    otherwise = componentwise(lambda value: alike(value, wide=mask.wide)[0], otherwise)
+    with builder.if_then(builder.icmp_unsigned("!=", bits, bits.type(0)), likely=False):
+        computed, computing = select(condition, compute(), otherwise), builder.block
+
+    def merge(new: Value, old: Value) -> Value:
+        merged = builder.phi(new.code.type)
+        merged.add_incoming(new.code, computing)
+        merged.add_incoming(old.code, skipping)
+        return Value(merged)
+
+    return componentwise(merge, computed, otherwise)  # type: ignore[no-any-return]
+
+
 def minimum(a: T, b: T) -> T:
     """The smaller of each component; `b` where either is NaN."""
     return componentwise(lambda x, y: select(x < y, x, y), a, b)  # type: ignore[no-any-return]

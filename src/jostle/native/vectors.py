@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jostle.native.trigonometry import atan2, sin_cos
-from jostle.native.values import fma, maximum, minimum, product, reciprocal, select, sign, sqrt
+from jostle.native.trigonometry import SMALL_ANGLE, atan2, sin_cos, small_sinc_cos
+from jostle.native.values import fma, maximum, minimum, product, reciprocal, select, sign, sqrt, where_needed
 
 
 @dataclass(frozen=True)
@@ -136,9 +136,15 @@ class Quat:
     @staticmethod
     def from_turn(turn: Vec3) -> "Quat":
         """The rotation about `turn`, by its length in radians."""
-        angle = turn.length()
-        sine, cosine = sin_cos(angle * 0.5)
-        return Quat.of(turn * select(angle > 1e-6, sine * reciprocal(angle), 0.5), cosine)
+        squared = dot(turn, turn)
+
+        def any_angle() -> tuple[float, float]:
+            sine, cosine = sin_cos(sqrt(squared) * 0.5)
+            return sine * reciprocal(sqrt(squared)), cosine
+
+        sine, cosine = small_sinc_cos(squared * 0.25)
+        sine, cosine = where_needed(squared > 4 * SMALL_ANGLE**2, any_angle, (sine * 0.5, cosine))
+        return Quat.of(turn * sine, cosine)
 
     def turn(self) -> Vec3:
         """Axis × angle, the short way around."""

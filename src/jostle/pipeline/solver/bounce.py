@@ -38,7 +38,7 @@ def _impacts(physics: Physics, pair: ContactPair, size: int) -> list[tuple[bool,
     for i in range(size):
         point = contact.points[i]
         speed = pair.speed(point.row, pair.closing(contact.normal))
-        gap = pair.opened(point.row, point.gap + pair.parting(contact.normal), solver.time)
+        gap = pair.gap(point, solver.time)
         approach = fma(gain, h, -speed)  # its mean over the substep
         hits = (-speed > physics.state.settings.bounce_threshold) & (gap < approach * h)
         when = clamp(gap * reciprocal(approach), 0.0, h)

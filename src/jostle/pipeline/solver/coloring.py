@@ -9,37 +9,63 @@ from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.dynamics import Dynamics
 from jostle.pipeline.solver.ends import Ends
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
-from jostle.pipeline.solver.work import Solver, Span
+from jostle.pipeline.solver.work import Contact, Edge, Solver, Span
 
+LANE_BITS = LANES.bit_length() - 1
 ROUND = 64  # colors in one word; whatever finds none free waits for a further round
-# A color has a bucket for each size of manifold, the largest first, and one for each pattern of joint.
-BUCKETS = MAX_POINTS + PATTERN_COUNT
+# A color's buckets are: manifolds that touch, by falling size; those that do not, by rising size; and each
+# pattern of joint. So a block mostly holds lanes that need the same work.
+CONTACT_BUCKETS = 2 * MAX_POINTS
+BUCKETS = 16
+assert CONTACT_BUCKETS + PATTERN_COUNT <= BUCKETS
 
 
 def vertex_of(collider: Collider) -> int:
     return select(collider.dynamic, collider.slot, ~collider.slot)
 
 
-def contact_bucket(points: int) -> int:
+def contact_bucket(points: int, touching: bool) -> int:
     """Buckets are negative until the edge has a color."""
-    return ~(MAX_POINTS - points)
+    return ~select(touching, MAX_POINTS - points, MAX_POINTS - 1 + points)
 
 
 def joint_bucket(pattern: int) -> int:
-    return ~(MAX_POINTS + pattern)
+    return ~(CONTACT_BUCKETS + pattern)
+
+
+@kernel
+def is_crowded(solver: Solver) -> bool:
+    """Whether one round of colors was not enough."""
+    return len(solver.colors) > ROUND
+
+
+def contact_of(solver: Solver, edge: Edge) -> Contact:
+    """The lane in which a contact's edge was seated."""
+    return lane(solver.contacts[edge.bucket >> LANE_BITS], edge.bucket & LANES - 1)
+
+
+def _size_in(bucket: int) -> int:
+    kind = bucket & BUCKETS - 1
+    return select(
+        kind < MAX_POINTS, MAX_POINTS - kind, select(kind < CONTACT_BUCKETS, kind - MAX_POINTS + 1, 1)
+    )
 
 
 @kernel
 def _choose_colors(solver: Solver, bodies: int) -> int:
     """Add each edge's color to its bucket, and count the edges in the buckets."""
-    edges, taken, buckets = solver.edges, solver.taken, solver.buckets
+    edges, taken, buckets, colors = solver.edges, solver.taken, solver.buckets, solver.colors
     waiting, first = len(edges), 0
     buckets.resize(0)
+    colors.resize(0)
     while waiting:
-        if not buckets.resize(first + ROUND * BUCKETS) & taken.resize(bodies):
+        if (
+            not buckets.resize(first + ROUND * BUCKETS)
+            & taken.resize(bodies)
+            & colors.reserve(len(colors) + ROUND)
+        ):
             return RETRY
-        for i in range(first, len(buckets)):
-            buckets[i] = 0
+        used = 0
         for i in range(bodies):
             taken[i] = 0
         for i in range(len(edges)):
@@ -52,8 +78,18 @@ def _choose_colors(solver: Solver, bodies: int) -> int:
                 taken[a] |= select(a != 0, 1 << color, 0)
                 taken[b] |= select(b != 0, 1 << color, 0)
                 edge.bucket = first + color * BUCKETS + ~edge.bucket
+                if not used >> color & 1:
+                    used |= 1 << color
+                    for kind in range(BUCKETS):
+                        buckets[first + color * BUCKETS + kind] = 0
                 buckets[edge.bucket] += 1
                 waiting -= 1
+        while used:
+            colors.resize(len(colors) + 1)
+            colors[len(colors) - 1].first_bucket, used = (
+                first + trailing_zeros(used) * BUCKETS,
+                used & used - 1,
+            )
         first = len(buckets)
     return 0
 
@@ -70,39 +106,30 @@ def _count_off(solver: Solver, span: Span, first_bucket: int, stop_bucket: int, 
 
 @kernel
 def _ends_at(solver: Solver, bucket: int, place: int) -> Ends:
-    if bucket % BUCKETS < MAX_POINTS:
-        return lane(solver.contacts[place // LANES].ends, place % LANES)
+    kind = bucket & BUCKETS - 1
+    if kind < CONTACT_BUCKETS:
+        return lane(solver.contacts[place >> LANE_BITS].ends, place & LANES - 1)
     return lane(
-        solver.joints.patterns[bucket % BUCKETS - MAX_POINTS].blocks[place // LANES].ends, place % LANES
+        solver.joints.patterns[kind - CONTACT_BUCKETS].blocks[place >> LANE_BITS].ends, place & LANES - 1
     )
 
 
 @kernel
 def _make_blocks(solver: Solver) -> int:
     patterns = solver.joints.patterns
-    if not solver.colors.reserve(len(solver.buckets) // BUCKETS):
-        return RETRY
-    solver.colors.resize(0)
     fits = solver.contacts.resize(0)
     for i in range(PATTERN_COUNT):
         patterns[i].blocks.resize(0)
-    for first in range(0, len(solver.buckets), BUCKETS):
-        if _is_used(solver, first):
-            color = solver.colors[solver.colors.claim(1)]
-            color.first_bucket, bucket = first, first + MAX_POINTS
-            fits &= solver.contacts.resize(
-                _count_off(solver, color.contacts, first, bucket, len(solver.contacts))
+    for index in range(len(solver.colors)):
+        color, contacts = solver.colors[index], solver.contacts
+        bucket = color.first_bucket + CONTACT_BUCKETS
+        fits &= contacts.resize(_count_off(solver, color.contacts, color.first_bucket, bucket, len(contacts)))
+        for i in range(PATTERN_COUNT):
+            blocks = patterns[i].blocks
+            fits &= blocks.resize(
+                _count_off(solver, color.joints[i], bucket + i, bucket + i + 1, len(blocks))
             )
-            for i in range(PATTERN_COUNT):
-                blocks = patterns[i].blocks
-                fits &= blocks.resize(
-                    _count_off(solver, color.joints[i], bucket + i, bucket + i + 1, len(blocks))
-                )
     return 0 if fits else RETRY
-
-
-def _is_used(solver: Solver, first_bucket: int) -> bool:
-    return sum(solver.buckets[first_bucket + i] for i in range(BUCKETS)) != 0
 
 
 @kernel
@@ -113,15 +140,15 @@ def lay_out(solver: Solver, dynamics: Dynamics) -> int:
     blank = solver.next_blank
     for i in range(len(solver.edges)):
         edge = solver.edges[i]
-        place, size = solver.buckets[edge.bucket], max(MAX_POINTS - edge.bucket % BUCKETS, 1)
+        place, size = solver.buckets[edge.bucket], _size_in(edge.bucket)
         _ends_at(solver, edge.bucket, place).seat(edge.a, edge.b, edge.item, size, blank)
         solver.buckets[edge.bucket], edge.bucket = place + 1, place
         blank += edge.a | edge.b < 0
     for i in range(len(solver.colors)):  # fill the rest of each last block with lanes that do nothing
         first = solver.colors[i].first_bucket
-        for bucket in range(first + MAX_POINTS - 1, first + BUCKETS):
+        for bucket in range(first + CONTACT_BUCKETS - 1, first + CONTACT_BUCKETS + PATTERN_COUNT):
             place = solver.buckets[bucket]
-            while place % LANES:
+            while place & LANES - 1:
                 _ends_at(solver, bucket, place).seat(
                     -1, -1, _ends_at(solver, bucket, place - 1).item, 0, blank
                 )

@@ -8,15 +8,15 @@ import functools
 import operator
 
 from jostle.constants import FRICTION_STEP, GRIP, JOLTS
-from jostle.native import Vec3, clamp, fma, maximum, product, select, sqrt, where_needed
+from jostle.native import Vec3, any_lane, clamp, fma, maximum, minimum, product, select, sqrt, where_needed
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
 from jostle.pipeline.solver.work import Contact, Row, Solver
 
 
 def within_disc(u: float, v: float, radius: float) -> tuple[float, float]:
-    size = sqrt(fma(u, u, v * v))
-    shrink = select(size > radius, radius / size, 1.0)
+    squared = fma(u, u, v * v)
+    shrink = select(squared > radius * radius, radius / sqrt(squared), 1.0)
     return u * shrink, v * shrink
 
 
@@ -31,9 +31,9 @@ def _solve_points(solver: Solver, pair: ContactPair, size: int, relax: bool) -> 
             answer = select(old > 0, -point.mass, 0.0)
             change = answer * speed
         else:
-            gap = pair.opened(point.row, point.gap + pair.parting(contact.normal), solver.time)
+            gap = pair.gap(point, solver.time)
             # Rigidly, it may close a gap but no more, or leave an overlap but not fast.
-            rigid = -point.mass * (speed + select(gap > 0, gap * (1 / softness.h), -softness.max_push_speed))
+            rigid = -point.mass * (speed + select(gap > 0, gap * (1 / softness.h), -contact.push_speed))
             yielding = -point.mass * softness.scale
             spring = fma(yielding, fma(gap, softness.rate, speed), old * (softness.scale - 1))
             answer, change = select((gap > 0) | (rigid < spring), (-point.mass, rigid), (yielding, spring))
@@ -98,6 +98,23 @@ def _solve(physics: Physics, contact: Contact, size: int, relax: bool) -> None:
     pair = ContactPair(physics.dynamics.motions, contact)
     _solve_friction(physics.solver, pair, size, _solve_points(physics.solver, pair, size, relax), relax)
     pair.store()
+
+
+def is_loaded(physics: Physics, contact: Contact, size: int) -> bool:
+    """Whether any lane carries an impulse."""
+    rows = [contact.slides[0], contact.slides[1], *(contact.points[i].row for i in range(size))]
+    return any_lane(sum(abs(row.impulse) for row in [*rows, contact.twist][: len(rows) + (size > 1)]) != 0)
+
+
+def may_push(physics: Physics, contact: Contact, size: int) -> bool:
+    """Whether any point touches, or will within the substep."""
+    solver, pair, near = physics.solver, ContactPair(physics.dynamics.motions, contact), False
+    for i in range(size):
+        point = contact.points[i]
+        gap = pair.gap(point, solver.time)
+        speed = pair.speed(point.row, pair.closing(contact.normal))
+        near |= (point.mass > 0) & (minimum(gap, speed + gap * (1 / solver.softness.h)) <= 0)
+    return any_lane(near)
 
 
 def push_contact(physics: Physics, contact: Contact, size: int) -> None:

@@ -102,6 +102,7 @@ def prepare_contact(physics: Physics, contact: Contact, size: int) -> None:
     contact.inverse_mass_a = a.inverse_mass * manifold.mass_scale_a
     contact.inverse_mass_b = b.inverse_mass * manifold.mass_scale_b
     contact.friction, contact.restitution, contact.total = manifold.friction, manifold.restitution, ZERO
+    contact.push_speed = physics.solver.softness.max_push_speed
     contact.closing_acceleration = dot(a.acceleration - b.acceleration, normal)
     center, radius = _prepare_points(physics, sides, size)
 

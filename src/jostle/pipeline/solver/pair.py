@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from jostle.native import Array, Vec3, dot, forget_loads, gather, scatter
 from jostle.pipeline.dynamics import Motion
-from jostle.pipeline.solver.work import Contact, Row
+from jostle.pipeline.solver.work import Contact, PointRow, Row
 
 
 class ContactPair:
@@ -26,6 +26,9 @@ class ContactPair:
     def opened(self, row: Row, linear: float, time: float) -> float:
         """How far a row has opened since the step began."""
         return dot(self.b.turn, row.lever_b, row.speed * time) + dot(self.a.turn, row.lever_a, linear)
+
+    def gap(self, point: PointRow, time: float) -> float:
+        return self.opened(point.row, point.gap + self.parting(self.contact.normal), time)
 
     def push(self, impulse: Vec3) -> None:
         """The linear part of an impulse on b, and of its opposite on a."""

@@ -1,7 +1,5 @@
 """The solve stage: color the constraints, then sweep over them in each substep."""
 
-from collections.abc import Callable
-
 from jostle.constants import (
     BLOCK_GRAIN,
     DAMPING_RATIO,
@@ -14,6 +12,7 @@ from jostle.native import (
     RETRY,
     ZERO,
     address_of,
+    integer,
     kernel,
     minimum,
     parallel,
@@ -22,16 +21,20 @@ from jostle.native import (
     sqrt,
     zero_record,
 )
-from jostle.pipeline.contact import SOLID
+from jostle.pipeline.contact import MAX_POINTS, SOLID, Manifold
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import contact_bucket, lay_out, vertex_of
-from jostle.pipeline.solver.contact_impulses import push_contact, relax_contact
+from jostle.pipeline.solver.coloring import contact_bucket, is_crowded, lay_out, vertex_of
+from jostle.pipeline.solver.contact_impulses import is_loaded, may_push, push_contact, relax_contact
 from jostle.pipeline.solver.contact_rows import prepare_contact
 from jostle.pipeline.solver.ends import Softness
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
 from jostle.pipeline.solver.sizes import by_size
-from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, REPORT, Color, Contact
+from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, REPORT, Color
 from jostle.state.tables import Settings
+
+
+def _touches(manifold: Manifold) -> bool:
+    return sum(integer((i < manifold.count) & (manifold.points[i].gap <= 0)) for i in range(MAX_POINTS)) > 0
 
 
 @kernel
@@ -45,7 +48,8 @@ def _list_contacts(physics: Physics) -> int:
         a, b = vertex_of(colliders[pair.a]), vertex_of(colliders[pair.b])
         for index in range(pair.first, pair.first + pair.count):
             manifold, edge = work.manifolds[index], solver.edges[count]
-            edge.a, edge.b, edge.item, edge.bucket = a, b, index, contact_bucket(manifold.count)
+            edge.a, edge.b, edge.item = a, b, index
+            edge.bucket = contact_bucket(manifold.count, _touches(manifold))
             wanted = (manifold.count > 0) & (manifold.role == SOLID) & (a & b >= 0)
             restitution = max(restitution, select(wanted, manifold.restitution, 0.0))
             rolling = max(rolling, select(wanted, manifold.rolling_friction, 0.0))
@@ -99,23 +103,28 @@ def _advance(physics: Physics, start: int, stop: int) -> None:
 
 
 @kernel
-def _each(formula: Callable[[Physics, Contact, int], None], physics: Physics, start: int, stop: int) -> None:
-    first = physics.solver.current.contacts.first
-    for index in range(first + start, first + stop):
-        by_size(formula, physics, physics.solver.contacts[index])
+def _sweep_contacts(physics: Physics, start: int, stop: int) -> None:
+    """A block of near misses is passed over, where solving it would change nothing."""
+    task, contacts = physics.solver.task, physics.solver.contacts
+    if task == PUSH:
+        for i in range(start, stop):
+            if by_size(is_loaded, physics, contacts[i]) or by_size(may_push, physics, contacts[i]):
+                by_size(push_contact, physics, contacts[i])
+    elif task == RELAX:
+        for i in range(start, stop):
+            if by_size(is_loaded, physics, contacts[i]):
+                by_size(relax_contact, physics, contacts[i])
+    elif task == PREPARE:
+        for i in range(start, stop):
+            by_size(prepare_contact, physics, contacts[i])
 
 
 @kernel
 def _sweep_color(physics: Physics, start: int, stop: int) -> None:
     """A range of a color's blocks, counting its contacts first, and then its joints of each pattern."""
     solver = physics.solver
-    count = solver.current.contacts.count
-    if solver.task == PUSH:
-        _each(push_contact, physics, start, min(stop, count))
-    elif solver.task == RELAX:
-        _each(relax_contact, physics, start, min(stop, count))
-    elif solver.task == PREPARE:
-        _each(prepare_contact, physics, start, min(stop, count))
+    first, count = solver.current.contacts.first, solver.current.contacts.count
+    _sweep_contacts(physics, first + start, first + min(stop, count))
     if solver.rolling and solver.task != REPORT:
         solver.resist_rolling.call(address_of(physics), start, min(stop, count))
     for i in range(PATTERN_COUNT if stop > count else 0):
@@ -137,6 +146,8 @@ def _sweep(physics: Physics, task: int) -> None:
     for index in range(len(solver.colors)):
         solver.current = solver.colors[index]
         parallel(physics.team, _sweep_color, physics, _block_count(solver.current), BLOCK_GRAIN)
+    if task == PREPARE and is_crowded(solver):
+        solver.calm_crowds.call(address_of(physics))
     if task == PREPARE and physics.state.settings.warm_start:
         solver.resume_friction.call(address_of(physics))
     if len(joints.trees) and task != RELAX:  # last, so that the bodies move exactly as their joints allow
@@ -169,6 +180,7 @@ def _arrange(physics: Physics) -> bool:
     if _list_contacts(physics) == RETRY or lay_out(solver, physics.dynamics) == RETRY:
         return False
     ready = not solver.bouncy or solver.bounce.ready()
+    ready &= not is_crowded(solver) or solver.calm_crowds.ready()
     ready &= not solver.rolling or solver.resist_rolling.ready()
     if physics.state.settings.warm_start:
         ready &= solver.resume_friction.ready() & solver.carry_friction.ready()
