@@ -11,6 +11,7 @@ from jostle.native import (
     Array,
     Record,
     Vec3,
+    clamp,
     kernel,
     lane_bits,
     lane_value,
@@ -19,7 +20,6 @@ from jostle.native import (
     select,
     sign,
     single,
-    splat,
     trailing_zeros,
 )
 
@@ -27,6 +27,11 @@ from jostle.native import (
 SLACK = 2.0**-20  # relative
 LEAST_SLACK = 1e-9
 LEAST_SLOPE = 1e-18  # stands in for a direction's 0, so that no product overflows
+
+
+def reach_of(limit: float) -> float:
+    """The farthest box that may hold something within a limit."""
+    return clamp(single(limit) * (1 + SLACK), 0.0, FAR / 2)
 
 
 def _grown(center: Vec3, half: Vec3) -> Bounds:
@@ -45,7 +50,7 @@ class Beam:
     def of(center: Vec3, half: Vec3, direction: Vec3) -> "Beam":
         pace = Vec3(*(sign(slope) / maximum(abs(slope), LEAST_SLOPE) for slope in single(direction)))
         start = _grown(center, half)
-        return splat(Beam(pace, -(start.high * pace), -(start.low * pace)))
+        return Beam(pace, -(start.high * pace), -(start.low * pace))
 
     def distances(self, boxes: Bounds) -> float:
         """How far it goes until it is within all three slabs of each box; FAR if it never is."""
@@ -86,7 +91,7 @@ class Descent(Record):
     @kernel
     def next(self, tree: Tree, probe: Beam | Vicinity, limit: float) -> bool:
         stack, size, nodes = self.stack, self.size, tree.nodes
-        reach = min(max(single(limit), 0.0) * (1 + SLACK), FAR / 2)
+        reach = reach_of(limit)
         while size:
             size -= 1
             link = stack[size].link

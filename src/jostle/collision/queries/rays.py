@@ -1,12 +1,41 @@
 """Rays: down the trees of bodies, then a compound's tree of parts, then a mesh's tree of triangles."""
 
+from typing import Annotated
+
+import numpy as np
+
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.collision.queries.scope import Find, Questions, Scope, heading, nth
 from jostle.constants import RAY_GRAIN
 from jostle.geometry.baked import BOX, COMPOUND, MESH, ROUND, Geometry
-from jostle.geometry.descent import Beam, Descent
+from jostle.geometry.bundle import Bundle
+from jostle.geometry.descent import Beam, Descent, reach_of
 from jostle.geometry.ray import Ray, Span, sight_of, through_ball, through_box, through_convex, to_triangle
-from jostle.native import ZERO, Mat3, Vec3, copy_record, cross, dot, double, kernel, local, parallel, sign
+from jostle.geometry.tree import Tree
+from jostle.native import (
+    ZERO,
+    Array,
+    Mat3,
+    Vec3,
+    copy_record,
+    cross,
+    dot,
+    double,
+    kernel,
+    local,
+    local_array,
+    parallel,
+    prefetch,
+    sign,
+)
+
+BATCH = 1024  # rays whose results stay in the cache from one tree to the next
+Line = Annotated[Ray, np.float64]
+
+
+def _fetch(collider: Collider) -> None:
+    prefetch(collider)
+    prefetch(collider.filter)
 
 
 def _beam(ray: Ray) -> Beam:
@@ -118,12 +147,39 @@ def _ray(questions: Questions, index: int) -> Ray:
 
 
 @kernel
+def _stream(questions: Questions, tree: Tree, rays: Array[Line], first: int, count: int) -> None:
+    """Like `trace`, for many rays and one tree."""
+    scope, finds, bundle, boarded = questions.scope, questions.finds, local(Bundle), 0
+    bundle.begin()
+    while boarded < count or bundle.taken_count:
+        bundle.choose()
+        for _ in range(min(bundle.free_count, count - boarded)):
+            root = tree.roots[nth(questions.worlds, first + boarded)]
+            bundle.board(boarded, _beam(rays[boarded]), finds[first + boarded].distance, root)
+            boarded += 1
+        for i in range(bundle.leaf_count):
+            _fetch(scope.collision.colliders[~bundle.seats[bundle.at_leaf[i]].link])
+        bundle.open(tree)
+        for i in range(bundle.leaf_count):
+            seat = bundle.seats[bundle.at_leaf[i]]
+            _cast_body(scope, rays[seat.ray], ~seat.link, finds[first + seat.ray])
+            seat.reach = reach_of(finds[first + seat.ray].distance)
+
+
+@kernel
 def _cast_range(questions: Questions, start: int, stop: int) -> None:
-    for i in range(start, stop):
-        questions.finds[i].begin(nth(questions.limits, i))
-        trace(questions.scope, nth(questions.worlds, i), _ray(questions, i), questions.finds[i])
-    for i in range(start, stop):  # on their own, these reads of the body table overlap
-        questions.finds[i].publish(questions.scope)
+    rays, finds, trees = local_array(Line, BATCH), questions.finds, questions.scope.collision.trees
+    for first in range(start, stop, BATCH):
+        count = min(BATCH, stop - first)
+        for i in range(count):
+            rays[i] = _ray(questions, first + i)
+            finds[first + i].begin(nth(questions.limits, first + i))
+        for index in range(NO_TREE):
+            if trees[index].size:
+                _stream(questions, trees[index].tree, rays, first, count)
+        for i in range(count):
+            _complete(rays[i], finds[first + i])
+            finds[first + i].publish(questions.scope)
 
 
 @kernel

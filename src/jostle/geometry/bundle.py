@@ -1,0 +1,101 @@
+"""Many rays down one tree, taking turns.
+
+A lone `Descent` spends most of its time on mispredicted branches and on waiting for its next node. Here each
+ray takes one step a round, and a step only sorts it into a queue by what it needs next. Each queue is then a
+loop of like and independent work, which the CPU overlaps.
+"""
+
+from typing import Annotated
+
+from jostle.constants import FAR, MAX_TREE_DEPTH
+from jostle.geometry.descent import Beam, reach_of
+from jostle.geometry.tree import Tree
+from jostle.native import (
+    LANES,
+    Array,
+    Lanes,
+    Record,
+    kernel,
+    lane,
+    lane_bits,
+    select,
+    smallest_lane,
+    trailing_zeros,
+)
+
+SEATS = 32
+
+
+class Choice(Record, padding=4):
+    distance: float  # FAR once it is taken, or if the ray misses it
+    link: int
+
+
+class Seat(Record):
+    """One ray on its way."""
+
+    beam: Beam
+    reach: float
+    depth: int  # how many nodes on its path have children left to visit
+    link: int  # what it visits in this round
+    ray: int  # the caller's number for it
+
+
+class Bundle(Record):
+    """`begin`; then in each round `choose`, `board` the free seats, `open` the nodes, and test the leaves."""
+
+    choices: Annotated[Array[Lanes[Choice]], SEATS * (MAX_TREE_DEPTH + 2)]  # by depth, then seat
+    seats: Annotated[Array[Seat], SEATS]
+    # Queues of seats. Each is written one past its end.
+    taken: Annotated[Array[int], SEATS + 1]
+    free: Annotated[Array[int], SEATS + 1]
+    at_node: Annotated[Array[int], SEATS + 1]
+    at_leaf: Annotated[Array[int], SEATS + 1]
+    taken_count: int
+    free_count: int
+    node_count: int
+    leaf_count: int
+
+    @kernel
+    def begin(self) -> None:
+        self.taken_count, self.free_count, self.node_count = 0, SEATS, 0
+        for index in range(SEATS):
+            self.free[index], self.choices[index].distance, self.choices[index].link = index, FAR, 0
+
+    def board(self, ray: int, beam: Beam, limit: float, root: int) -> None:
+        self.free_count -= 1
+        index = self.free[self.free_count]
+        seat = self.seats[index]
+        seat.ray, seat.beam, seat.reach, seat.depth, seat.link = ray, beam, reach_of(limit), 0, root
+        self.taken[self.taken_count] = self.at_node[self.node_count] = index
+        self.taken_count, self.node_count = self.taken_count + 1, self.node_count + 1
+
+    @kernel
+    def open(self, tree: Tree) -> None:
+        for i in range(self.node_count):
+            index = self.at_node[i]
+            seat = self.seats[index]
+            children, choices = tree.nodes[seat.link].children, self.choices[(seat.depth + 1) * SEATS + index]
+            distances = select(children.link != 0, seat.beam.distances(children.bounds), FAR)
+            choices.distance, choices.link = distances, children.link
+            seat.depth += lane_bits(distances <= seat.reach) != 0
+
+    @kernel
+    def choose(self) -> None:
+        """Each ray takes the nearest child that is left at its deepest node."""
+        taken, free, nodes, leaves = 0, self.free_count, 0, 0
+        for i in range(self.taken_count):
+            index = self.taken[i]
+            seat = self.seats[index]
+            depth, choices = seat.depth, self.choices[seat.depth * SEATS + index]
+            distances = choices.distance
+            near = lane_bits(distances <= seat.reach)
+            nearest = lane(
+                choices, trailing_zeros(lane_bits(distances == smallest_lane(distances))) & LANES - 1
+            )
+            link = nearest.link * (near != 0)
+            nearest.distance, seat.link, seat.depth = FAR, link, depth - (near & near - 1 == 0)
+            self.taken[taken] = self.free[free] = self.at_node[nodes] = self.at_leaf[leaves] = index
+            taken, free = taken + (depth != 0), free + (depth == 0)
+            nodes, leaves = nodes + (link > 0), leaves + (link < 0)
+        self.taken_count, self.free_count, self.node_count, self.leaf_count = taken, free, nodes, leaves
