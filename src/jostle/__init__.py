@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         Shape,
         Sphere,
     )
+    from jostle.sweeps import sweep
     from jostle.world import (
         Ball,
         Bodies,
@@ -92,10 +93,11 @@ __all__ = [
     "World",
     "load",
     "pipeline",
+    "sweep",
 ]
 
 # The modules that hold the names above. Each is imported when first needed, so `import jostle` is instant.
-_HOMES = ("errors", "shapes", "world", "record")
+_HOMES = ("errors", "sweeps", "shapes", "world", "record")
 
 if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelled name
 

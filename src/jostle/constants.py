@@ -100,6 +100,11 @@ SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is thi
 
 PAGE_ROWS = 32  # an edit to one body has the next snapshot copy this many
 BOOK_PAGES = 128
+MAX_SAVED_BYTES = 2**32  # unpacked
+MAX_SAVED_ARRAYS = 1024
+MAX_UNPACKING = 200  # times its size that a compressed file may unpack to, beyond SMALL_FILE_BYTES
+SMALL_FILE_BYTES = 2**26
+MAX_SAVED_LEAVES = 2**18  # parts that nesting adds to all of a world's compounds
 
 # The command line
 

@@ -1,9 +1,18 @@
 """Snapshots and checksums."""
 
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import tracemalloc
+
 import numpy as np
 import pytest
+from specimen import specimen
 
 import jostle
+from jostle.state.contents import Contents
 
 
 def yard(statics=100, **settings):
@@ -97,3 +106,117 @@ def test_an_effort_that_has_ended_leaves_no_trace():
         world.step(2)
         sums.append(world.checksum())
     assert sums[0] == sums[1]
+
+
+def test_rewind_also_in_a_new_process():
+    world, untouched = specimen(100), specimen(100)
+    snapshot = world.snapshot()
+
+    def outcome(world):
+        world.remove(world.body("sleeper"))
+        world.step(300)
+        return world.checksum(), {name: column.tolist() for name, column in vars(world.events).items()}
+
+    expected = outcome(untouched)
+    assert expected[1]["began"] and expected[1]["ended"]
+    assert outcome(world) == expected
+    world.restore(snapshot)
+    assert len(world.events.began) == len(world.contacts.a) == 0
+    assert outcome(world) == expected
+    code = (
+        "import jostle, pickle, sys; world = jostle.World(); world.restore(pickle.load(sys.stdin.buffer)); "
+        "world.remove(world.body('sleeper')); world.step(300); "
+        "print(world.checksum(), world.events.began.tolist())"
+    )
+    variables = os.environ | {"PYTHONHASHSEED": "random"}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], input=pickle.dumps(snapshot), env=variables
+    )
+    assert printed.decode().strip() == f"{expected[0]} {expected[1]['began']}"
+
+
+@pytest.mark.parametrize("motion", ["static", "dynamic"])
+def test_a_query_is_fresh_after_a_restore(motion):
+    world = jostle.World()
+
+    def hits():
+        return (world.cast_rays([(0, 0, 5), (9, 0, 5)], (0, 0, -1)).body >= 0).tolist()
+
+    moments = [(world.snapshot(), [False, False])]
+    ball = world.add_body(jostle.Sphere(1), motion=motion)
+    moments.append((world.snapshot(), [True, False]))
+    ball.position = (9, 0, 0)
+    moments.append((world.snapshot(), [False, True]))
+    assert hits() == [False, True]
+    for index in 1, 2, 0, 2, 1, 0:
+        world.restore(moments[index][0])
+        assert hits() == moments[index][1]
+
+
+def test_snapshots_share_what_stands_still_or_sleeps():
+    world, crates = yard(20_000, sleep=True)
+    world.add_bodies(jostle.Box(1, 1, 1), position=[(2 * i, 5, 0.5) for i in range(3000)], asleep=True)
+    world.step()
+    kept = [world.snapshot()]
+    tracemalloc.start()
+    for i in range(10):
+        world.body(1000 * i + 500).position = (i, -9, 0)
+        crates.apply_force((1, 0, 0))
+        world.step()
+        kept.append(world.snapshot())
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 10 * 50_000  # a whole copy is 8 MB
+
+
+def test_churn_holds_no_more_as_it_goes_on():
+    """The full 100,000 rounds, and their times, are in benchmarks/rewind.py."""
+    world, _ = yard(5)
+    snapshot, held = world.snapshot(), []
+    tracemalloc.start()
+    for turn in range(1500):
+        ball = world.add_body(jostle.Sphere(1 + turn / 1e4), position=(0, 9, 1), name=f"ball {turn}")
+        world.step()
+        assert world.cast_ray((0, 9, 9), (0, 0, -1)).body == ball
+        world.remove(ball)
+        if turn % 100 == 99:
+            gc.collect()
+            held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert min(held[-5:]) - min(held[:5]) < 50 * 1000  # 50 bytes a round would be 5 MB in 100,000
+    world.restore(snapshot)
+    assert len(world.bodies) == 11
+
+
+def test_every_stored_number_counts_toward_the_checksum():
+    world = specimen()
+    world.remove(world.add_bodies(None, tag=range(100)))  # compacts the tables
+    before, same = world.checksum(), set()
+    for name, column in Contents.of(world._store).fields().items():
+        if not name.endswith(".alive"):
+            first, old = (0,) * column.ndim, column.copy()
+            column[first] = not column[first]
+            same |= {name} if world.checksum() == before else set()
+            column[...] = old
+    assert same == {
+        "bodies.birth",
+        "joints.birth",
+        "settings.incremental_static",
+        "settings.incremental_dynamic",
+    }
+    world.body("box").shape = jostle.Box(0.5, 0.4, 0.3)
+    reshaped = world.checksum()
+    world.body("box").name = "xob"
+    assert world.checksum() != reshaped
+
+
+def test_bad_restores_change_nothing():
+    world, _ = yard(1)
+    snapshot = world.snapshot()
+    with pytest.raises(TypeError, match="snapshot"):
+        world.restore(world)
+    world.on("pairs")(lambda world, rows: world.restore(snapshot))
+    before = world.checksum()
+    with pytest.raises(RuntimeError, match="during a hook"):
+        world.step()
+    assert world.checksum() == before

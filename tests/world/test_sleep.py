@@ -42,7 +42,7 @@ def test_a_stack_sleeps_after_half_a_second_and_then_costs_no_work():
     assert (world.stats.moving, world.stats.pairs, len(world.events.ended)) == (0, 0, 0)
     assert_array_equal(cubes.interpolated(0).position, position)
     assert world.cast_ray((0, 0, 9), (0, 0, -1)).body == cubes[-1]
-    assert world._store.state.fell_asleep.view.tolist() == cubes.ids.tolist()
+    assert world._store.state.switched.view.tolist() == cubes.ids.tolist()
 
 
 @pytest.mark.parametrize("how", ["remove", "teleport", "teleport asleep", "filter", "shape"])

@@ -11,11 +11,13 @@ import click
 from jostle.errors import SimulationError
 
 
-def progress(total: int, label: str, unit: str) -> Any:
+def progress(total: int, label: str, unit: str, quiet: bool = False) -> Any:
     """A bar that shows only on a terminal, and clears itself."""
     from tqdm import tqdm
 
-    return tqdm(total=total, desc=label, unit=f" {unit}", disable=None, leave=False, dynamic_ncols=True)
+    return tqdm(
+        total=total, desc=label, unit=f" {unit}", disable=quiet or None, leave=False, dynamic_ncols=True
+    )
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -23,7 +25,7 @@ def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def _say(message: object) -> None:
+def say(message: object) -> None:
     """Print above any progress bar."""
     from tqdm import tqdm
 
@@ -37,7 +39,7 @@ def _one_line(message: object) -> str:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _say(record.getMessage())
+        say(record.getMessage())
 
 
 class PlainGroup(click.Group):
@@ -48,14 +50,14 @@ class PlainGroup(click.Group):
         log.addHandler(notices)
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+                warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
                 return super().invoke(ctx)
         except KeyboardInterrupt:
-            _say("Stopped.")
+            say("Stopped.")
             ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             raise  # click leaves quietly
-        except (OSError, ValueError, SimulationError) as error:
+        except (ImportError, OSError, ValueError, SimulationError) as error:
             raise click.ClickException(_one_line(error)) from None
         except MemoryError:
             raise click.ClickException("there is not enough memory for this") from None

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import statistics
+import tempfile
 from collections import deque
+from functools import partial
+from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from jostle.cli.messages import counted, progress
+from jostle.cli.messages import counted, progress, say
 from jostle.cli.scenes import open_scene
 from jostle.constants import MAX_STEPS, TIMED_STEPS
 
@@ -20,36 +24,111 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("scene")
+@click.argument("scenes", metavar="SCENE...", nargs=-1, required=True)
 @click.option("--seconds", default=5.0, show_default=True, help="How long to simulate.")
-@click.option("--out", metavar="FILE", help="Record the moving bodies' poses to a .csv or .npz file.")
+@click.option(
+    "--out",
+    metavar="FILE",
+    help="Record the moving bodies' poses to a .csv or .npz file. {} stands for the scene's name.",
+)
 @click.option("--dt", type=float, help="The length of a step in seconds.  [default: 1/60]")
 @click.option("--substeps", type=int, help="How many substeps the solver takes in a step.")
-@click.option("--threads", type=int, help="How many threads to use.  [default: one a core]")
-def run(scene: str, seconds: float, out: str | None, **settings: float | None) -> None:
-    """Simulate SCENE: a .gltf, .glb or .urdf file, or a demo's name."""
-    from jostle.record import Recorder
+@click.option(
+    "--threads",
+    type=int,
+    help="How many threads to use.  [default: one a core, or 1 for each of several scenes]",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run the scenes on the workers of this Dask scheduler.")
+def run(
+    scenes: tuple[str, ...], seconds: float, out: str | None, scheduler: str | None, **settings: float | None
+) -> None:
+    """Simulate each SCENE: a .gltf, .glb or .urdf file, a saved world (.npz), or a demo's name."""
+    outs = [out and out.replace("{}", Path(scene).stem) for scene in scenes]
+    if out and len(set(outs)) < len(outs):
+        problem = "two scenes have the same name" if "{}" in out else "put {} in it for the scene's name"
+        raise click.BadParameter(f"each scene needs a file of its own: {problem}", param_hint="--out")
+    if {os.path.realpath(name) for name in outs if name} & set(map(os.path.realpath, scenes)):
+        raise click.BadParameter("the recording would replace a scene", param_hint="--out")
+    if len(scenes) == 1 and scheduler is None:
+        return _report(scenes[0], _play(*_prepare(scenes[0], seconds, settings), outs[0]), outs[0])
+    _run_many(scenes, outs, seconds, {"threads": 1} | _given(settings), scheduler)
 
+
+def _given(settings: dict[str, float | None]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _prepare(scene: str, seconds: float, settings: dict[str, float | None]) -> tuple[World, int]:
+    """The world, and how many steps it is to take."""
     world = open_scene(scene)
-    for name, value in settings.items():
-        if value is not None:
-            setattr(world, name, value)
+    for name, value in _given(settings).items():
+        setattr(world, name, value)
     most = MAX_STEPS * world.dt
     if not 0 < seconds <= most:
         raise click.BadParameter(f"{seconds:g} is not above 0 and at most {most:.3g}", param_hint="--seconds")
-    steps = max(1, round(seconds / world.dt))
+    return world, max(1, round(seconds / world.dt))
+
+
+def _play(world: World, steps: int, out: str | Path | None, quiet: bool = False) -> str:
+    from jostle.record import Recorder
 
     with contextlib.nullcontext() if out is None else Recorder(world, out) as recorder:
-        step_time = _simulate(world, steps, recorder)
-    click.echo(f"{click.format_filename(scene)}: {_summary(world, steps, step_time)}")
+        step_time = _simulate(world, steps, recorder, quiet)
+    return _summary(world, steps, step_time)
+
+
+def _report(scene: str, summary: str, out: str | None) -> None:
+    click.echo(f"{click.format_filename(scene)}: {summary}")
     if out is not None:
         click.echo(f"wrote {click.format_filename(out)}")
 
 
-def _simulate(world: World, steps: int, recorder: Recorder | None) -> float:
+def _play_elsewhere(world: World, steps: int, out: str | None) -> tuple[str, bytes]:
+    """A worker may see none of our files, so it is sent the world, and sends back the recording."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = None if out is None else Path(folder, Path(out).name)
+        return _play(world, steps, path, quiet=True), path.read_bytes() if path else b""
+
+
+def _run_many(
+    scenes: tuple[str, ...],
+    outs: list[str | None],
+    seconds: float,
+    settings: dict[str, Any],
+    scheduler: str | None,
+) -> None:
+    from jostle.formats.atomic import replacing
+    from jostle.sweeps import Job, run_jobs
+
+    jobs: dict[int, Job] = {}
+    failures: dict[int, BaseException] = {}
+    for place, (scene, out) in enumerate(zip(scenes, outs, strict=True)):
+        try:
+            jobs[place] = partial(_play_elsewhere, *_prepare(scene, seconds, settings), out)
+        except (OSError, ValueError) as error:
+            failures[place] = error
+    for place, result in zip(jobs, run_jobs(list(jobs.values()), scheduler), strict=True):
+        if isinstance(result, BaseException):
+            failures[place] = result
+            continue
+        try:
+            if out := outs[place]:
+                with replacing(Path(out)) as file:
+                    file.write(result[1])
+        except OSError as error:
+            failures[place] = error
+        else:
+            _report(scenes[place], result[0], out)
+    for place, failure in sorted(failures.items()):
+        say(f"{scenes[place]} failed: {failure}")
+    if failures:
+        raise click.ClickException(f"{len(failures)} of {counted(len(scenes), 'scene')} failed")
+
+
+def _simulate(world: World, steps: int, recorder: Recorder | None, quiet: bool) -> float:
     """Take the steps. Gives the median seconds of one, which leaves out any that waited for the compiler."""
     times: deque[float] = deque(maxlen=TIMED_STEPS)
-    with progress(steps, "simulating", "steps") as bar:
+    with progress(steps, "simulating", "steps", quiet) as bar:
         for _ in range(steps):
             start = perf_counter()
             world.step()
@@ -67,7 +146,7 @@ def _summary(world: World, steps: int, step_time: float) -> str:
     top_speed = (moving.velocity.astype(float) ** 2).sum(axis=1).max(initial=0) ** 0.5
     return (
         f"{counted(len(bodies), 'body', 'bodies')}, {len(moving):,} of them moving\n"
-        f"simulated {world.time:.6g} s in {counted(steps, 'step')}; "
+        f"simulated {steps * world.dt:.6g} s in {counted(steps, 'step')}; "
         f"the median step took {step_time * 1000:.3f} ms\n"
         f"at the end: {counted(world.stats.contacts, 'contact')}, and a top speed of {top_speed:.3f} m/s"
     )

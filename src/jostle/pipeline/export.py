@@ -7,7 +7,7 @@ from jostle.native import RETRY, ZERO, Array, Quat, address_of, copy_record, ker
 from jostle.pipeline.dynamics import Outcome
 from jostle.pipeline.journal.recording import has_room, record
 from jostle.pipeline.physics import NON_FINITE, Physics
-from jostle.pipeline.sleep.resting import can_doze
+from jostle.pipeline.sleep.resting import can_doze, note_switch
 from jostle.state.joint import Effort
 from jostle.state.tables import Move, Push, State
 
@@ -96,6 +96,7 @@ def _wake_roused(physics: Physics) -> None:
     for i in range(len(roused)):
         body = state.bodies[roused[i]]
         body.asleep = state.worlds[body.world].failed
+        note_switch(state, roused[i])
 
 
 @kernel
@@ -113,6 +114,9 @@ def export(physics: Physics) -> int:
     if _check(physics) == NON_FINITE:
         return NON_FINITE
     dozes = state.settings.sleep or physics.sleep.watching
+    switches = len(physics.sleep.roused) + (len(physics.dynamics.rows) if dozes else 0)
+    if not state.switched.reserve(len(state.switched) + switches):
+        return RETRY
     if not has_room(physics) or (dozes and not can_doze(physics)):
         return RETRY
     if state.settings.warm_start:

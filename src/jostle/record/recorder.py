@@ -3,12 +3,11 @@
 import contextlib
 import os
 import reprlib
-import secrets
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
+from jostle.formats.atomic import replacing
 from jostle.record.arrays import NpzWriter
 from jostle.record.table import CsvWriter
 from jostle.record.writer import Writer
@@ -53,7 +52,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def _recording(self) -> Iterator[None]:
-        with _replacing(self._path) as file:
+        with replacing(self._path) as file:
             self._writer = writer = self._kind(file)
             try:
                 yield
@@ -64,24 +63,3 @@ class Recorder:
 
     def __repr__(self) -> str:
         return f"<Recorder to {str(self._path)!r}>"
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file beside `path`, which takes its place if the block succeeds."""
-    target = Path(os.path.realpath(path))
-    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-        raise OSError(f"cannot write {path}: it is not a writable file")
-    draft = target.with_name(f"jostle-{secrets.token_hex(4)}.part")
-    try:
-        file = draft.open("xb")
-    except OSError as error:
-        raise type(error)(f"cannot write {path}: {error.strerror}") from None
-    try:
-        with file:
-            yield file
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -60,10 +60,15 @@ class Immutable:
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in given if value is not None)
         return f"{type(self).__name__}({listed})"
 
+    @property
+    def _kind(self) -> str:
+        """The name of its class, or for a user's subclass that of ours."""
+        return next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("jostle."))
+
     @cached_property
     def _digest(self) -> int:
         """A hash of the content that fits an int64 and is equal in any process."""
-        hasher = hashlib.sha256(type(self).__name__.encode())
+        hasher = hashlib.sha256(self._kind.encode())
         for name in self._arguments:
             value = getattr(self, name)
             if isinstance(value, np.ndarray):

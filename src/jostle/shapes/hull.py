@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jostle import checks
 from jostle.checks import ANY, Floats, Ints
 from jostle.constants import COPLANAR_TOLERANCE, MAX_HULL_VERTICES, MIN_SIZE
 from jostle.shapes.algebra import cross, dot
@@ -54,6 +55,31 @@ class Hull(Shape):
         if len(checked) < 4:
             raise ValueError(f"points must number at least 4 to enclose a volume, got {len(checked)}")
         self._set(points=checked, _polytope=_wrap(checked))
+
+    @classmethod
+    def _with_polygons(cls, points: Floats, vertices: Floats, face_starts: Ints, face_vertices: Ints) -> Hull:
+        """A hull as it was saved, without asking Qhull again."""
+        vertices = coordinates("vertices", vertices, (ANY, 3))
+        corners = checks.integers("face_vertices", face_vertices, (ANY,), low=0, high=len(vertices) - 1)
+        starts = checks.integers("face_starts", face_starts, (ANY,), low=0, high=len(corners))
+        sizes = np.diff(starts)
+        # By Euler's formula, v corners make at most 2v − 4 triangles.
+        if not (
+            4 <= len(vertices) <= MAX_HULL_VERTICES
+            and len(sizes) >= 4
+            and len(corners) <= 6 * len(vertices) - 12
+        ):
+            raise ValueError(f"{len(vertices)} vertices and {len(sizes)} faces make no hull")
+        if sizes.sum() != len(corners) or sizes.min() < 3 or sizes.max() >= len(vertices):
+            raise ValueError("face_starts must divide face_vertices into polygons")
+        hull = cls.__new__(cls)
+        with np.errstate(all="ignore"):
+            hull._set(
+                points=coordinates("points", points, (ANY, 3)), _polytope=_polytope(vertices, starts, corners)
+            )
+        if not (np.isfinite(hull._polytope.normals).all() and hull.volume > 0):
+            raise FlatError
+        return hull
 
     def _integrate(self) -> Moments:
         return enclosed(self._polytope.vertices, self._polytope.triangles())
@@ -143,8 +169,10 @@ def _wrap(points: Floats) -> Polytope:
     used, corners = np.unique([corner for polygon in polygons for corner in polygon], return_inverse=True)
     if len(used) > MAX_HULL_VERTICES:
         raise ValueError(f"points must give a hull of at most {MAX_HULL_VERTICES} corners, got {len(used)}")
-    vertices = points[used]
-    starts = np.array([0, *map(len, polygons)]).cumsum()
+    return _polytope(points[used], np.array([0, *map(len, polygons)]).cumsum(), corners)
+
+
+def _polytope(vertices: Floats, starts: Ints, corners: Ints) -> Polytope:
     counts = starts[1:] - starts[:-1]
 
     # Twice a face's vector area is the sum of the cross products of successive spokes from its first corner.

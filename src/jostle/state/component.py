@@ -19,6 +19,7 @@ class Rule:
 
     check: Callable[[str, Any, Dimensions, int | None], Column]
     decode: Callable[[Column], Column] = lambda stored: stored
+    limits: tuple[float, float] | None = None  # of the stored numbers, for checking a file
 
 
 @dataclass(frozen=True)

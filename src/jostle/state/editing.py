@@ -91,7 +91,7 @@ def _derive(draft: Draft) -> None:
     if MASS_INPUTS.isdisjoint(draft):
         return
     if "shape" in draft or "motion" in draft:
-        draft["geometry"] = _geometry(draft["shape"], draft["motion"])
+        draft["geometry"] = geometry_of(draft["shape"], draft["motion"])
     complete_masses(draft)
 
 
@@ -107,7 +107,7 @@ def _usual_motion(shape: Shape | None) -> int:
     return _UNDECIDED if isinstance(shape, Mesh) else DYNAMIC
 
 
-def _geometry(shapes: Column, motion: Column) -> Column:
+def geometry_of(shapes: Column, motion: Column) -> Column:
     """The address of each body's baked shape."""
     dynamic = motion == DYNAMIC
     if not np.count_nonzero(dynamic):
@@ -124,7 +124,7 @@ def _geometry(shapes: Column, motion: Column) -> Column:
         return each(shapes, lambda shape: address_of(bake(shape, dynamic=True)), np.int64)
     shapes, addresses = np.broadcast_to(shapes, len(motion)), np.empty(len(motion), np.int64)
     for rows, like in (dynamic, DYNAMIC), (~dynamic, STATIC):
-        addresses[rows] = _geometry(shapes[rows], np.array([like]))
+        addresses[rows] = geometry_of(shapes[rows], np.array([like]))
     return addresses
 
 

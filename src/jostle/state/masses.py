@@ -78,17 +78,24 @@ def complete_masses(draft: Draft) -> None:
             derived = natural.inertia * (mass / natural.mass)[:, None, None]
             derived = np.where((mass == np.inf)[:, None, None], _INFINITE, derived)
             inertia = np.where((given & INERTIA_GIVEN)[:, None, None], inertia, derived)
-        root, sound = _inverse_root(inertia)
 
+    exempt = draft["motion"] != DYNAMIC  # only the solver divides by them
+    inverse_mass, root = inverses(mass, inertia, exempt, "inertia" in draft)
+    draft.update(given=given, mass=mass, center_of_mass=center, inertia=inertia)
+    draft.update(inverse_mass=inverse_mass, inertia_root=root)
+
+
+def inverses(mass: Floats, inertia: Floats, exempt: Column, strict: bool = False) -> tuple[Floats, Floats]:
+    """`inverse_mass` and `inertia_root`. An `exempt` body need not have them, unless `strict` for inertia."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        root, sound = _inverse_root(inertia)
     in_range = (mass >= MIN_MASS) & ((mass <= MAX_MASS) | (mass == np.inf))
     if not (in_range & sound).all():
-        exempt = draft["motion"] != DYNAMIC  # only the solver divides by them
         require("mass", mass, in_range | exempt, f"between {MIN_MASS:g} and {MAX_MASS:g} for a dynamic body")
         rule = f"positive definite, with moments between {MIN_INERTIA:g} and {MAX_INERTIA:g}"
-        require("inertia", inertia, sound if "inertia" in draft else sound | exempt, rule)
+        require("inertia", inertia, sound if strict else sound | exempt, rule)
         root[~sound] = 0.0
-    draft.update(given=given, mass=mass, center_of_mass=center, inertia=inertia)
-    draft.update(inverse_mass=1 / np.maximum(mass, MIN_MASS), inertia_root=root)
+    return 1 / np.maximum(mass, MIN_MASS), root
 
 
 def _inverse_root(inertia: Floats) -> tuple[Floats, Column]:

@@ -16,6 +16,7 @@ from jostle.native.layout import Struct
 from jostle.state.body import STATIC, BodyState
 from jostle.state.component import Column
 from jostle.state.entities import NO_ROWS, Entities, Rows, as_bytes
+from jostle.state.tables import State
 
 _LAYOUT = Struct(BodyState)
 _HEAD = np.dtype((np.void, _LAYOUT.offset("alive")))
@@ -51,8 +52,8 @@ class BodyCopy(NamedTuple):
 class Pages:
     """Follows how a body table has come to differ from the last copy that was made of it, or put into it."""
 
-    def __init__(self, table: Entities) -> None:
-        self._table, self._numbering = table, -1
+    def __init__(self, state: State, table: Entities) -> None:
+        self._state, self._table, self._numbering = state, table, -1
         self._books: Books = ()
         self._moving = NO_ROWS
         self._spoiled: set[int] = set()  # pages
@@ -74,10 +75,14 @@ class Pages:
         self._spoiled.update((rows // PAGE_ROWS).tolist())
 
     def _catch_up(self) -> None:
-        view = self._table.view
-        if self._numbering != self._table.numbering:
+        view, switched = self._table.view, self._state.switched
+        if len(switched):
+            self._stirred.append(switched.view.copy())
+            switched.resize(0)
+        if self._numbering != self._table.numbering or self._state.switches_lost:
             self._books, self._moving = (), np.flatnonzero(_moves(view, slice(None)))
             self._spoiled = set(range(_page_count(len(view))))
+            self._state.switches_lost = False
         elif self._stirred:
             rows = distinct(*self._stirred)
             rows = rows[: rows.searchsorted(len(view))]
@@ -100,12 +105,6 @@ class Pages:
         table, switched = self._table, NO_ROWS
         if self._moving is not copy.moving:
             switched = distinct(_apart(self._moving, copy.moving), _apart(copy.moving, self._moving))
-        asleep = copy.heads.view(np.uint8)[_LAYOUT.offset("asleep") :: _HEAD.itemsize]
-        held = copy.moving.searchsorted(len(table))
-        # A sleeper is not placed anew in each step, so the caches must hear if its head differs at all.
-        sleepers = np.flatnonzero(table.view["asleep"][copy.moving[:held]] | asleep[:held])
-        moved = _heads(table.view)[copy.moving[sleepers]] != copy.heads[sleepers]
-        switched = distinct(switched, copy.moving[sleepers[moved]])
         numbers = self._spoiled.union((switched // PAGE_ROWS).tolist())
         for book, (mine, theirs) in enumerate(zip_longest(self._books, copy.books, fillvalue=())):
             if mine is not theirs:
@@ -151,7 +150,7 @@ def _apart(rows: Ints, others: Ints) -> Ints:
 
 
 def _moves(records: Column, rows: Ints | slice) -> Column:
-    moves: Column = records["alive"][rows] & (records["motion"][rows] != STATIC)
+    moves: Column = records["alive"][rows] & (records["motion"][rows] != STATIC) & ~records["asleep"][rows]
     return moves
 
 

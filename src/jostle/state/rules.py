@@ -19,7 +19,7 @@ AUTOMATIC = -1.0  # in every channel of a color that was not given
 
 
 def between(low: float, high: float) -> Rule:
-    return Rule(partial(checks.within, low=low, high=high))
+    return Rule(partial(checks.within, low=low, high=high), limits=(low, high))
 
 
 def bounded(limit: float) -> Rule:
@@ -27,12 +27,16 @@ def bounded(limit: float) -> Rule:
 
 
 def whole(low: int, high: int) -> Rule:
-    return Rule(partial(checks.integers, low=low, high=high))
+    return Rule(partial(checks.integers, low=low, high=high), limits=(low, high))
 
 
 def one_of(words: Sequence[str]) -> Rule:
     """Stored as the word's index."""
-    return Rule(lambda name, value, _, count: checks.choice(name, value, words, count), np.array(words).take)
+    return Rule(
+        lambda name, value, _, count: checks.choice(name, value, words, count),
+        np.array(words).take,
+        (0, len(words) - 1),
+    )
 
 
 def each(items: Column, function: Callable[[Any], Any], dtype: Any) -> Column:
@@ -130,12 +134,12 @@ def _cap(name: str, value: object, shape: Dimensions, count: int | None) -> Colu
 _LOCK_TEXTS = np.array([" ".join(w for i, w in enumerate(AXES) if bits >> i & 1) for bits in range(64)])
 
 FLAG = Rule(checks.flags)
-BITS = Rule(lambda name, value, _, count: checks.bits(name, value, count))
+BITS = Rule(lambda name, value, _, count: checks.bits(name, value, count), limits=(0, 2**32 - 1))
 ROTATION = Rule(lambda name, value, _, count: checks.quaternion(name, value, count))
 SHAPE = Rule(partial(_objects, kind=Shape | None, expected="a shape such as Box(1, 1, 1), or None"))
 TEXT = Rule(partial(_objects, kind=str, expected="a string"))
-LOCK = Rule(_lock, _LOCK_TEXTS.take)
+LOCK = Rule(_lock, _LOCK_TEXTS.take, (0, len(_LOCK_TEXTS) - 1))
 COLOR = Rule(_color)
-CAP = Rule(_cap)  # on a force or a torque; inf for none
+CAP = Rule(_cap, limits=(0, np.inf))  # on a force or a torque; inf for none
 MASS = Rule(_mass)
 INERTIA = Rule(_inertia)

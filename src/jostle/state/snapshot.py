@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import copyreg
 from typing import Any, Self
 
+from jostle.state import archive
+from jostle.state.component import Column
 from jostle.state.contents import SCALARS, TABLES, Contents
 from jostle.state.entities import Rows, as_bytes, copied
 from jostle.state.pages import BodyCopy
@@ -14,6 +17,12 @@ class Snapshot:
     """A world at one moment, for `World.restore`. It never changes, and it pickles."""
 
     __slots__ = ("_bodies", "_dead", "_joint_names", "_next_ids", "_scalars", "_tables")
+    _bodies: BodyCopy
+    _tables: dict[str, Column]  # all the others, whole
+    _joint_names: Column
+    _scalars: Column
+    _next_ids: tuple[int, int]  # of bodies and of joints, like the next
+    _dead: tuple[int, int]
 
     def __init__(self) -> None:
         raise TypeError("a Snapshot comes from world.snapshot()")
@@ -21,19 +30,11 @@ class Snapshot:
     @classmethod
     def _made(cls, bodies: BodyCopy, contents: Contents, dead: tuple[int, int]) -> Self:
         self = object.__new__(cls)
-        self._fill(bodies, contents, dead)
-        return self
-
-    def _fill(self, bodies: BodyCopy, contents: Contents, dead: tuple[int, int]) -> None:
         self._bodies, self._dead, self._next_ids = bodies, dead, contents.next_ids
         self._tables = {name: copied(contents.tables[name]) for name in TABLES if name != "bodies"}
         self._joint_names = contents.objects["joints"]["name"][: len(self._tables["joints"])].copy()
         self._scalars = copied(contents.scalars)
-
-    @classmethod
-    def _of(cls, contents: Contents) -> Self:
-        """From contents that have no dead rows, and have been checked."""
-        return cls._made(BodyCopy.of(contents.rows("bodies")), contents, (0, 0))
+        return self
 
     def _contents(self) -> Contents:
         records, objects = self._bodies.whole()
@@ -45,6 +46,9 @@ class Snapshot:
         """The world's simulated time at that moment, in s."""
         return float(self._scalars["time"][0])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpacked, (archive.encode(self._contents()), "a pickled snapshot")
+
     def __copy__(self) -> Self:
         return self
 
@@ -54,6 +58,12 @@ class Snapshot:
     def __repr__(self) -> str:
         count = self._bodies.length - self._dead[0]
         return f"<Snapshot of {count} {'body' if count == 1 else 'bodies'} at {self.time:.6g} s>"
+
+
+def unpacked(arrays: dict[str, Column], source: object) -> Snapshot:
+    """From the arrays of a file or a pickle, which are checked."""
+    contents = archive.decode(arrays, source)
+    return Snapshot._made(BodyCopy.of(contents.rows("bodies")), contents, (0, 0))
 
 
 def take(store: Store) -> Snapshot:
@@ -69,6 +79,8 @@ def restore(store: Store, snapshot: Snapshot) -> None:
     afresh |= len(state.worlds) > 1 and snapshot._bodies.length != len(bodies)
 
     def write() -> None:
+        state.has_sleepers |= bool(content.records["asleep"].any())
+        state.new_sleepers |= state.has_sleepers and (len(rows) > 0 or len(bodies) != snapshot._bodies.length)
         store.pages.put(snapshot._bodies, rows, content)
         if len(joints) or len(tables["joints"]):
             joints.replace(Rows(tables["joints"], {"name": snapshot._joint_names}))
@@ -84,3 +96,17 @@ def restore(store: Store, snapshot: Snapshot) -> None:
             table.dead = dead
 
     store.rewind(rows, write, bool(afresh))
+
+
+def store_of(snapshot: Snapshot) -> Store:
+    restore(store := Store(), snapshot)
+    return store
+
+
+def _reduced(store: Store) -> tuple[Any, ...]:
+    with store.lock:
+        return store_of, (take(store),)
+
+
+# So a world and its handles, when they are pickled or deep-copied together, share one new store.
+copyreg.pickle(Store, _reduced)

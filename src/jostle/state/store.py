@@ -39,7 +39,7 @@ class Store:
         self.state = State()
         self.state.worlds.resize(1)
         self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BLANK, _mark)
-        self.pages = Pages(self.bodies)
+        self.pages = Pages(self.state, self.bodies)
         self.joints = JointTable(self.state, self.bodies)
         self.lock = threading.RLock()
         self.busy = ""  # what is going on that forbids edits, such as "a hook"
@@ -70,12 +70,6 @@ class Store:
 
         def write() -> None:
             for name, value in values.items():
-                if (
-                    name == "contact_margin"
-                    and len(self.bodies)
-                    and self.setting(name)[0] != np.float32(value)
-                ):
-                    self._start_afresh()  # it pads the boxes of static bodies too
                 self.setting(name)[...] = value
             self.bodies.write(woken, AWAKE)
             if "contact_margin" in changed and len(self.bodies):  # it is part of the boxes that are kept
@@ -189,8 +183,6 @@ class Store:
         def write_and_tell() -> None:
             self.version += 1
             write()
-            if len(rows) and self.bodies.view["asleep"][rows].any():
-                self.state.has_sleepers = self.state.new_sleepers = True
             for callback in self.after_restore:
                 callback()
             if afresh:

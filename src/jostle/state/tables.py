@@ -93,9 +93,9 @@ class State(Record):
     has_sleepers: bool  # some body may be asleep; whoever writes `asleep` sets this and the next
     new_sleepers: bool  # one of them may be missing from the sleeping tree
 
-    # The rows that steps have put to sleep: besides the moving ones, the only rows that they changed.
-    fell_asleep: Array[int]  # emptied once it is as long as the body table; not renumbered
-    fell_asleep_before: Long  # how many entries were dropped so, for readers that keep their place
+    # News for snapshots: the rows that steps have woken or put to sleep.
+    switched: Array[int]
+    switches_lost: bool  # the list grew as long as the body table, and was emptied
 
 
 FIRST_NEWS = "changed"  # snapshots, checksums and files hold every field of `State` before this one

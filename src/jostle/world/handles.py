@@ -71,10 +71,19 @@ class Selection:
             self._removals = table.removals
         return self._rows
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _revived, (self.store, self.table is self.store.bodies, self.ids, self.births)
+
     def search(self) -> Ints:
         """The row of each, or −1 if it is gone. After a restore its id may be another's."""
         rows = self.table.find(self.ids)
         return np.where(self.table.view["birth"][rows] == self.births, rows, -1) if len(self.table) else rows
+
+
+def _revived(store: Store, of_bodies: bool, ids: Ints, births: Ints) -> Selection:
+    selection = Selection(store, store.bodies if of_bodies else store.joints, ids, np.zeros_like(ids), births)
+    selection._numbering = selection._removals = -1
+    return selection
 
 
 def _removed(table: Entities, id: int) -> RemovedError:

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Unpack
 
 from jostle.errors import FormatError
+from jostle.formats.npz import read_npz
 from jostle.formats.scene import JointSpec
+from jostle.state.snapshot import unpacked
 from jostle.world.joint_kinds import Generic
 from jostle.world.keywords import SettingKeywords
 from jostle.world.laws import Limit, Motor
@@ -18,19 +20,29 @@ def is_robot(path: str | os.PathLike[str]) -> bool:
 
 
 def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> World:
-    """Open a glTF or GLB scene with `KHR_physics_rigid_bodies`, or a URDF. The keywords are those of `World`.
+    """Open a saved world, a glTF or GLB scene with `KHR_physics_rigid_bodies`, or a URDF.
 
+    The keywords are those of `World`, and take the place of a saved world's own settings.
     A scene keeps its own axes, so gravity is along −Y unless given. Bodies take their nodes' names.
     A robot comes as from `World.add_urdf`, with no floor and no motors.
     """
-    from jostle.formats.gltf import read_gltf
-
     world = World(**settings)
     if is_robot(path):
         world.add_urdf(path)
         return world
+    if Path(path).suffix.lower() == ".npz":
+        snapshot = unpacked(read_npz(path), path)
+        try:
+            world.restore(snapshot)
+        except ValueError as error:
+            raise FormatError(f"{path}: {error}") from None
+        for name, value in settings.items():
+            setattr(world, name, value)
+        return world
     if Path(path).suffix.lower() not in (".gltf", ".glb"):
-        raise FormatError(f"{path}: the name of a scene must end in .gltf, .glb or .urdf")
+        raise FormatError(f"{path}: the name of a scene must end in .npz, .gltf, .glb or .urdf")
+    from jostle.formats.gltf import read_gltf
+
     scene = read_gltf(path)
     if "gravity" not in settings:
         world.gravity = scene.gravity

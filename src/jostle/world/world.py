@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import reprlib
+import warnings
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +16,7 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY, Ints
 from jostle.constants import MAX_COEFFICIENT, MAX_POSITION, MAX_STEPS, MAX_THREADS
+from jostle.formats.npz import write_npz
 from jostle.formats.urdf import Frame, read_urdf
 from jostle.native.machine import cores
 from jostle.pipeline.driver import Driver, Stats
@@ -20,8 +24,9 @@ from jostle.pipeline.hooks import HOOK_STAGES, Hook, Hooks
 from jostle.pipeline.journal.reading import ContactForces, Events
 from jostle.pipeline.sleep.edits import Waker
 from jostle.shapes import Shape
-from jostle.state import editing, joint_editing
+from jostle.state import archive, editing, joint_editing
 from jostle.state.component import Component, require_known
+from jostle.state.contents import Contents
 from jostle.state.entities import Entities
 from jostle.state.store import NO_ROWS, Store
 from jostle.state.tables import SETTINGS
@@ -63,12 +68,15 @@ class World(Rewinding, Queries, Strict):
 
     def __init__(self, **settings: Unpack[SettingKeywords]) -> None:
         require_known(settings, [*SETTINGS, "threads"], "setting")
-        self._store, self._hooks = Store(), Hooks(self)
-        self._started: Driver | None = None
-        self._all: tuple[tuple[int, int], Bodies] | None = None
+        self._hold(Store())
         self.threads = settings.pop("threads", None)
         self._store.configure(settings)
-        Waker(self, self._store)
+
+    def _hold(self, store: Store) -> None:
+        self._store, self._hooks = store, Hooks(self)
+        self._started: Driver | None = None
+        self._all: tuple[tuple[int, int], Bodies] | None = None
+        Waker(self, store)
 
     @property
     def _driver(self) -> Driver:
@@ -310,6 +318,43 @@ class World(Rewinding, Queries, Strict):
         wanted, store = checks.integers("ids", ids, (), ANY).reshape(-1), self._store
         with store.lock:
             return Bodies._many(Selection.of_ids(store, store.bodies, wanted, skip))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole state to an `.npz` file, for `jostle.load`. It appears whole or not at all."""
+        if Path(path).suffix.lower() != ".npz":
+            raise ValueError(f"a saved world's name must end in .npz, got {os.fspath(path)!r}")
+        self._warn_of_hooks("a saved world")
+        with self._store.lock:
+            arrays = archive.encode(Contents.of(self._store))
+        write_npz(path, arrays)
+
+    def _warn_of_hooks(self, holder: str) -> None:
+        if self._hooks.entries:
+            warnings.warn(f"{holder} holds no hooks: add them again with world.on", stacklevel=3)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._warn_of_hooks("a pickled world")
+        return self._state_with([])
+
+    def _state_with(self, hooks: list[tuple[int, Hook]]) -> dict[str, Any]:
+        extra = getattr(self, "__dict__", {})  # a subclass's
+        return {"store": self._store, "threads": self._threads, "hooks": hooks, "extra": extra}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._hold(state["store"])
+        self.threads, self._hooks.entries = state["threads"], state["hooks"]
+        getattr(self, "__dict__", {}).update(state["extra"])
+
+    def __copy__(self) -> Self:
+        """An independent world in the same state, with the same hooks."""
+        twin = type(self).__new__(type(self))
+        twin.__setstate__(self._state_with(list(self._hooks.entries)) | {"store": copy.copy(self._store)})
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self._state_with([]), memo) | {"hooks": list(self._hooks.entries)})
+        return twin
 
     def __repr__(self) -> str:
         count = len(self._store.bodies) - self._store.bodies.dead

@@ -44,6 +44,7 @@ def _take_in_changes(physics: Physics) -> int:
     state, collision = physics.state, physics.collision
     for row in range(len(state.bodies), physics.known_rows):  # a restore took these away
         _change_tree(collision, collision.colliders[row], NO_TREE)
+        physics.sleep.count -= int(collision.colliders[row].asleep)
         physics.dynamics.unsorted |= collision.colliders[row].slot != 0
     if not collision.colliders.resize(len(state.bodies)):
         return RETRY
@@ -160,7 +161,8 @@ def build(physics: Physics) -> int:
     if not state.changed.reserve(len(state.changed) + len(sleep.roused)):
         return RETRY
     for i in range(len(sleep.roused)):  # the last build's, whose step may not have been taken
-        state.changed.append(sleep.roused[i])
+        if sleep.roused[i] < len(state.bodies):
+            state.changed.append(sleep.roused[i])
     sleep.roused.resize(0)
     while True:
         status = _build_once(physics)

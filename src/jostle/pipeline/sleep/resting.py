@@ -6,6 +6,7 @@ from jostle.native import ZERO, Array, dot, kernel, parallel, select, single
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.sleep.waking import end_of
 from jostle.state.joint import NO_MOTOR, JointState
+from jostle.state.tables import State
 
 RESTLESS, INERT = 0, -1  # in place of a slot: what keeps an island awake, and what has no say
 
@@ -108,16 +109,22 @@ def _find_islands(physics: Physics) -> None:
 
 
 @kernel
+def note_switch(state: State, row: int) -> None:
+    """That a body woke or fell asleep. Export has made the room."""
+    if len(state.switched) >= len(state.bodies):
+        state.switches_lost = True
+        state.switched.resize(0)
+    state.switched.append(row)
+
+
+@kernel
 def _put_to_sleep(physics: Physics, row: int) -> None:
     state, body = physics.state, physics.state.bodies[row]
     body.asleep, body.velocity, body.angular_velocity = True, ZERO, ZERO
     body.previous_position, body.previous_rotation = body.position, body.rotation
     state.changed.append(row)
     state.has_sleepers, state.new_sleepers = True, True
-    if len(state.fell_asleep) >= len(state.bodies):
-        state.fell_asleep_before += len(state.fell_asleep)
-        state.fell_asleep.resize(0)
-    state.fell_asleep.append(row)
+    note_switch(state, row)
 
 
 @kernel
@@ -125,7 +132,7 @@ def can_doze(physics: Physics) -> bool:
     """Whether `doze` has its code, and room for all that it may write."""
     state, sleep, moving = physics.state, physics.sleep, len(physics.dynamics.rows)
     fits = sleep.parents.resize(moving + 1) & state.changed.reserve(len(state.changed) + moving)
-    return sleep.doze.ready() & fits & state.fell_asleep.reserve(len(state.fell_asleep) + moving)
+    return sleep.doze.ready() & fits
 
 
 @kernel

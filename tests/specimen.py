@@ -1,0 +1,78 @@
+"""A world with something of everything. Run as a script, this saves it where the first argument says."""
+
+import sys
+
+import numpy as np
+
+import jostle
+from jostle import Ball, Box, Compound, Distance, Fixed, Generic, Hinge, Motor, Part, Slider, Sphere, Spring
+
+TETRAHEDRON = np.array([(0, 0, 0), (0.6, 0, 0), (0, 0.6, 0), (0, 0, 0.6)])
+SOLIDS = {
+    "sphere": Sphere(0.3),
+    "box": Box(0.5, 0.4, 0.3),
+    "capsule": jostle.Capsule(0.2, 0.4),
+    "cylinder": jostle.Cylinder(0.25, 0.4),
+    "cone": jostle.Cone(0.3, 0.5),
+    "hull": jostle.Hull(np.random.default_rng(1).uniform(-0.35, 0.35, (12, 3))),
+    "mesh": jostle.Mesh(TETRAHEDRON, [(0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3)]),
+    "compound": Compound(
+        [
+            Part(Box(0.6, 0.2, 0.2), rotation=(1, 2, 3, 9), friction=0.9, friction_combine="min"),
+            Part(Compound([Sphere(0.15), Part(Sphere(0.1), (0, 0, 0.2), density=3000)]), (0.3, 0, 0)),
+        ]
+    ),
+}
+
+
+def specimen(steps=45, **settings):
+    world = jostle.World(**{"sleep": True, "warm_start": True} | settings)
+    world.add_body(jostle.Plane(), name="floor")
+    world.add_body(jostle.HeightField([[0.2, 0, 0.1], [0, 0.1, 0], [0.3, 0, 0.2]], 1), position=(-1, -1, 0))
+    world.add_body(SOLIDS["mesh"], position=(0.5, 0, 0), motion="static")
+    world.add_body(Box(2, 2, 1), position=(0, 0, 0.5), trigger=True, name="zone")
+    doomed = world.add_body(None, motion="static")
+    places = [(0.2 * (i % 3), 0.3 * (i % 2), 0.7 + 0.65 * i) for i in range(len(SOLIDS))]
+    world.add_bodies(
+        list(SOLIDS.values()),
+        position=places,
+        name=list(SOLIDS),
+        motion="dynamic",
+        restitution=0.2,
+        rolling_friction=0.01,
+    )
+    world.add_bodies(
+        Box(1, 1, 1),
+        position=[(-4, 0, 0.5), (-4, 0, 1.5)],
+        name=["sleeper", "ünïcode ☃"],
+        color="teal",
+        tag=-7,
+    )
+    lift = world.add_body(Box(1, 1, 0.2), position=(0, 4, 0.5), motion="kinematic", name="lift")
+    lift.move_to((0, 4, 2), steps=500)
+    world.add_body(SOLIDS["box"], position=(0, 4, 0.75), mass=2, scale=0.9).apply_force((1, 0, 0), steps=500)
+
+    links = world.add_bodies(Box(0.4, 0.2, 0.2), position=[(4, y, 2) for y in range(9)], mass=1)
+    kinds = {
+        "fixed": lambda at: Fixed(),
+        "ball": lambda at: Ball(at, axis=(1, 0, 0), cone=0.6, twist=(-0.2, 0.2)),
+        "hinge": lambda at: Hinge(at, (0, 1, 0), motor=Motor(velocity=5, max_force=50)),
+        "follower": lambda at: Hinge(at, (0, 1, 0)),
+        "slider": lambda at: Slider((1, 0, 0)),
+        "distance": lambda at: Distance((4, at[1], 2), at, limits=(0, 0.6)),
+        "spring": lambda at: Spring((4, at[1], 2), at, 100, 1),
+        "generic": lambda at: Generic(at, limits={"x y z": (0, 0.1), "rx": (0, 0), "ry": (-0.3, 0.3)}),
+        "weak": lambda at: Ball(at),
+    }
+    for y, (name, kind) in enumerate(kinds.items()):
+        world.add_joint(kind((4.5, y, 2)), links[y], name=name, exact=name in ("fixed", "ball"))
+    world.couple(world.joint("follower"), world.joint("hinge"), ratio=-0.5)
+    world.joint("slider").apply_effort(0.1, steps=500)
+    world.joint("weak").break_force = 12
+    world.remove(doomed)
+    world.step(steps)
+    return world
+
+
+if __name__ == "__main__":
+    specimen().save(sys.argv[1])
