@@ -9,7 +9,7 @@ from typing import Annotated
 
 from jostle.constants import FAR, MAX_TREE_DEPTH
 from jostle.geometry.descent import Beam, reach_of
-from jostle.geometry.tree import Tree
+from jostle.geometry.tree import Node, Tree
 from jostle.native import (
     LANES,
     Array,
@@ -18,12 +18,16 @@ from jostle.native import (
     kernel,
     lane,
     lane_bits,
+    lane_numbers,
+    prefetch,
     select,
     smallest_lane,
     trailing_zeros,
 )
+from jostle.native.records import CACHE_LINE
 
 SEATS = 32
+NODE_LINES = Node.dtype().itemsize // CACHE_LINE
 
 
 class Choice(Record, padding=4):
@@ -81,21 +85,29 @@ class Bundle(Record):
             seat.depth += lane_bits(distances <= seat.reach) != 0
 
     @kernel
-    def choose(self) -> None:
+    def choose(self, tree: Tree) -> None:
         """Each ray takes the nearest child that is left at its deepest node."""
-        taken, free, nodes, leaves = 0, self.free_count, 0, 0
         for i in range(self.taken_count):
             index = self.taken[i]
             seat = self.seats[index]
-            depth, choices = seat.depth, self.choices[seat.depth * SEATS + index]
+            choices = self.choices[seat.depth * SEATS + index]
             distances = choices.distance
             near = lane_bits(distances <= seat.reach)
-            nearest = lane(
-                choices, trailing_zeros(lane_bits(distances == smallest_lane(distances))) & LANES - 1
-            )
-            link = nearest.link * (near != 0)
-            nearest.distance, seat.link, seat.depth = FAR, link, depth - (near & near - 1 == 0)
+            nearest = trailing_zeros(lane_bits(distances == smallest_lane(distances))) & LANES - 1
+            seat.link = lane(choices, nearest).link * (near != 0)
+            prefetch(tree.nodes[max(seat.link, 0)], NODE_LINES)
+            choices.distance = select(lane_numbers() == nearest, FAR, distances)
+            seat.depth -= near & near - 1 == 0
+        self._sort()
+
+    @kernel
+    def _sort(self) -> None:
+        """A loop of its own, since a store whose address comes late can hold up the loads behind it."""
+        taken, free, nodes, leaves = 0, self.free_count, 0, 0
+        for i in range(self.taken_count):
+            index = self.taken[i]
+            link, is_done = self.seats[index].link, self.seats[index].depth < 0
             self.taken[taken] = self.free[free] = self.at_node[nodes] = self.at_leaf[leaves] = index
-            taken, free = taken + (depth != 0), free + (depth == 0)
+            taken, free = taken + 1 - is_done, free + is_done
             nodes, leaves = nodes + (link > 0), leaves + (link < 0)
         self.taken_count, self.free_count, self.node_count, self.leaf_count = taken, free, nodes, leaves

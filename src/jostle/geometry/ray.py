@@ -80,18 +80,17 @@ class Span:
 
 
 def _through_slab(ray: Ray, axis: int, low: float, high: float) -> Span:
+    """A ray along the slab gets infinite ends. With TINY, one right on its boundary avoids 0 × ∞."""
     start, slope = ray.origin[axis], ray.direction[axis]
-    first, second = (low - start) * (1 / slope), (high - start) * (1 / slope)
-    level = select((low <= start) & (start <= high), FAR, -FAR)
-    enter, leave = select(
-        abs(slope) > TINY, (minimum(first, second), maximum(first, second)), (-level, level)
-    )
-    return Span(enter, leave, double(UNIT_AXES[axis]) * -sign(slope))
+    first, second = (low - start - TINY) * (1 / slope), (high - start + TINY) * (1 / slope)
+    return Span(minimum(first, second), maximum(first, second), UNIT_AXES[axis] * -slope)
 
 
 def through_box(ray: Ray, low: Vec3, high: Vec3) -> Span:
-    x, y, z = (_through_slab(ray, axis, low[axis], high[axis]) for axis in range(3))
-    return x.both(y).both(z)
+    slabs = [_through_slab(ray, axis, low[axis], high[axis]) for axis in range(3)]
+    enter, leave = Vec3(*(slab.enter for slab in slabs)), Vec3(*(slab.leave for slab in slabs))
+    is_last = Vec3(*(t == enter.largest() for t in enter))
+    return Span(enter.largest(), leave.smallest(), -ray.direction * is_last)
 
 
 def through_ball(ray: Ray, center: Vec3, radius: float) -> Span:

@@ -10,7 +10,16 @@ from jostle.constants import RAY_GRAIN
 from jostle.geometry.baked import BOX, COMPOUND, MESH, ROUND, Geometry
 from jostle.geometry.bundle import Bundle
 from jostle.geometry.descent import Beam, Descent, reach_of
-from jostle.geometry.ray import Ray, Span, sight_of, through_ball, through_box, through_convex, to_triangle
+from jostle.geometry.ray import (
+    TINY,
+    Ray,
+    Span,
+    sight_of,
+    through_ball,
+    through_box,
+    through_convex,
+    to_triangle,
+)
 from jostle.geometry.tree import Tree
 from jostle.native import (
     ZERO,
@@ -27,15 +36,13 @@ from jostle.native import (
     parallel,
     prefetch,
     sign,
+    sqrt,
 )
+from jostle.native.records import CACHE_LINE
 
 BATCH = 1024  # rays whose results stay in the cache from one tree to the next
+COLLIDER_LINES = Collider.dtype().itemsize // CACHE_LINE
 Line = Annotated[Ray, np.float64]
-
-
-def _fetch(collider: Collider) -> None:
-    prefetch(collider)
-    prefetch(collider.filter)
 
 
 def _beam(ray: Ray) -> Beam:
@@ -47,7 +54,7 @@ def _offer(find: Find, span: Span, row: int) -> bool:
     """A ray that starts inside gets no normal here."""
     if span.is_ahead & find.loses_to(max(span.enter, 0.0), row):
         find.distance, find.row, find.part = max(span.enter, 0.0), row, 0
-        find.normal = span.normal.unit() if span.enter >= 0 else double(ZERO)
+        find.normal = span.normal.unit() if span.enter > -sqrt(TINY) else double(ZERO)
         return True
     return False
 
@@ -152,13 +159,13 @@ def _stream(questions: Questions, tree: Tree, rays: Array[Line], first: int, cou
     scope, finds, bundle, boarded = questions.scope, questions.finds, local(Bundle), 0
     bundle.begin()
     while boarded < count or bundle.taken_count:
-        bundle.choose()
+        bundle.choose(tree)
         for _ in range(min(bundle.free_count, count - boarded)):
             root = tree.roots[nth(questions.worlds, first + boarded)]
             bundle.board(boarded, _beam(rays[boarded]), finds[first + boarded].distance, root)
             boarded += 1
         for i in range(bundle.leaf_count):
-            _fetch(scope.collision.colliders[~bundle.seats[bundle.at_leaf[i]].link])
+            prefetch(scope.collision.colliders[~bundle.seats[bundle.at_leaf[i]].link], COLLIDER_LINES)
         bundle.open(tree)
         for i in range(bundle.leaf_count):
             seat = bundle.seats[bundle.at_leaf[i]]

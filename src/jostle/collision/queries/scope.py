@@ -83,11 +83,12 @@ class Find(Record):
 
     @kernel
     def publish(self, scope: Scope) -> None:
-        if self.exists:
-            self.body = scope.state.bodies[self.row].id
-        else:
-            self.distance, self.body, self.part, self.normal = inf, -1, -1, ZERO
-            self.point = ZERO.padded(nan)
+        bodies, found = scope.state.bodies, (self.distance, self.point, self.normal, self.part, self.row)
+        missed = inf, ZERO.padded(nan), ZERO, -1, -1
+        self.distance, self.point, self.normal, self.part, self.body = select(self.exists, found, missed)
+        # Ids ascend with rows, and equal them until the table is compacted, which saves a cache miss.
+        if len(bodies) and bodies[len(bodies) - 1].id != len(bodies) - 1 and self.exists:
+            self.body = bodies[self.row].id
 
 
 class Questions(Record):
