@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         Sphere,
     )
     from jostle.sweeps import sweep
+    from jostle.viewer import Viewer, view
     from jostle.world import (
         Ball,
         Bodies,
@@ -90,14 +91,16 @@ __all__ = [
     "Snapshot",
     "Sphere",
     "Spring",
+    "Viewer",
     "World",
     "load",
     "pipeline",
     "sweep",
+    "view",
 ]
 
 # The modules that hold the names above. Each is imported when first needed, so `import jostle` is instant.
-_HOMES = ("errors", "sweeps", "shapes", "world", "record")
+_HOMES = ("errors", "sweeps", "shapes", "world", "record", "viewer")
 
 if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelled name
 

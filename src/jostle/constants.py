@@ -110,6 +110,41 @@ MAX_SAVED_LEAVES = 2**18  # parts that nesting adds to all of a world's compound
 
 TIMED_STEPS = 10_000  # the last steps of a run, whose median time is reported
 
+# Drawing
+
+FIELD_OF_VIEW = 0.7  # rad, from top to bottom
+FRAME_FILL = 0.9  # of the picture's width or height, taken by what is framed
+STRAY_SHARE = 0.04  # of the moving bodies at each end of an axis, which the camera may leave out
+SCENERY_REACH = 2.5  # in sizes of the action: static bodies that reach farther are not framed
+FRAMED_FRAMES, FRAMED_BODIES = 32, 20_000  # how much of a run is looked at to frame it
+CREASE_COSINE = 0.8  # faces whose normals are closer than this are shaded as one curved surface
+TRIGGER_OPACITY = 0.25
+
+# Recordings
+
+PNG_SIZE, PNG_SAMPLES = (960, 640), 12
+GIF_SIZE, GIF_SAMPLES, GIF_FPS = (540, 360), 4, 20.0
+GIF_TOLERANCE = 5  # of 255: a pixel that has changed no more than this is not written again
+PAGE_FPS, MAX_FPS = 30.0, 1000.0
+MAX_PAGE_BYTES = 2**25  # of poses in a replay
+PAGE_MESSAGE_BYTES = 1500  # of memory, for moving one batch of bodies in one frame of it
+TRACK_BYTES = 2**22  # of frames in memory, while they are sorted into the tracks of a GLB file
+
+# The viewer
+
+VIEWER_PORT = 8080
+VIEWER_FPS = 60
+PANEL_FPS = 5
+MAX_LAG = 0.1  # s by which a slow scene may fall behind the clock and then catch up
+STAGE_DISTANCE = 8.0  # scenes are scaled to be this far from the camera, since viser's shadows end at 20
+MAX_TIMELINE_BYTES, MAX_TIMELINE_FRAMES = 2**28, 4096
+MAX_SLIDERS = 64
+MAX_OVERLAY_LINES = 60_000
+DRAG_RATE = 0.2  # of the way to the pointer, at which a dragged point aims in each step
+DRAG_GRIP = 0.6  # of the error in its velocity, which each step takes away
+DRAG_DAMPING = 0.04  # of its swinging about the grip, lost in each step
+MAX_DRAG_ACCELERATION = 1000.0  # m/s²
+
 # Robot files
 
 MAX_URDF_BYTES = 2**25

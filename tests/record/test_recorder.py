@@ -124,6 +124,12 @@ def test_mistakes(world, tmp_path):
         jostle.Recorder("a.csv", world)
     with pytest.raises(FileNotFoundError, match=r"cannot write .*nowhere.a\.csv"):
         record(world, tmp_path / "nowhere" / "a.csv", 1)
+    for name, value in {"width": 0, "fps": 0, "fov": 4, "eye": (1, 2), "samples": -1}.items():
+        with pytest.raises(ValueError, match=name):
+            jostle.Recorder(world, tmp_path / "a.gif", **{name: value})
+    for suffix in "png", "gif", "glb", "html":
+        with pytest.raises(ValueError, match="nothing to draw"):
+            record(world, tmp_path / f"a.{suffix}", 0)
     with pytest.raises(RuntimeError, match="with"):
         jostle.Recorder(world, tmp_path / "a.csv").capture()
     assert list(tmp_path.iterdir()) == []

@@ -9,6 +9,7 @@ from jostle.cli.compiling import compile_kernels
 from jostle.cli.listings import demos, info
 from jostle.cli.messages import PlainGroup
 from jostle.cli.running import run
+from jostle.cli.viewing import view
 
 
 @click.group(cls=PlainGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,7 +18,7 @@ def commands() -> None:
     """A 3D rigid-body physics engine. Try `jostle run pyramid`."""
 
 
-for _command in run, demos, compile_kernels, info:
+for _command in run, view, demos, compile_kernels, info:
     commands.add_command(_command)
 
 

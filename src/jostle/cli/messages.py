@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -11,12 +12,20 @@ import click
 from jostle.errors import SimulationError
 
 
-def progress(total: int, label: str, unit: str, quiet: bool = False) -> Any:
+def progress(
+    total: int, label: str, unit: str, quiet: bool = False, items: Iterable[Any] | None = None
+) -> Any:
     """A bar that shows only on a terminal, and clears itself."""
     from tqdm import tqdm
 
     return tqdm(
-        total=total, desc=label, unit=f" {unit}", disable=quiet or None, leave=False, dynamic_ncols=True
+        items,
+        total=total,
+        desc=label,
+        unit=f" {unit}",
+        disable=quiet or None,
+        leave=False,
+        dynamic_ncols=True,
     )
 
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @click.option(
     "--out",
     metavar="FILE",
-    help="Record the moving bodies' poses to a .csv or .npz file. {} stands for the scene's name.",
+    help="Record to a .png, .gif, .glb, .html, .csv or .npz file. {} stands for the scene's name.",
 )
 @click.option("--dt", type=float, help="The length of a step in seconds.  [default: 1/60]")
 @click.option("--substeps", type=int, help="How many substeps the solver takes in a step.")
@@ -72,7 +72,11 @@ def _prepare(scene: str, seconds: float, settings: dict[str, float | None]) -> t
 def _play(world: World, steps: int, out: str | Path | None, quiet: bool = False) -> str:
     from jostle.record import Recorder
 
-    with contextlib.nullcontext() if out is None else Recorder(world, out) as recorder:
+    if recorder := None if out is None else Recorder(world, out):
+        recorder._options = recorder._options._replace(
+            progress=lambda frames: progress(len(frames), "drawing", "frames", quiet, frames)
+        )
+    with recorder or contextlib.nullcontext():
         step_time = _simulate(world, steps, recorder, quiet)
     return _summary(world, steps, step_time)
 

@@ -1,8 +1,10 @@
 """What a file says, in the terms of `World.add_body` and `World.add_joint`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from jostle.checks import Floats, Ints
 from jostle.shapes import Shape
 
 
@@ -24,9 +26,28 @@ class JointSpec(NamedTuple):
     components: dict[str, Any]
 
 
+class Texture(NamedTuple):
+    """An image, and the place of each vertex in it, from 0 to 1 rightward and downward."""
+
+    places: Floats
+    image: bytes
+    media_type: str
+
+
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """Triangles to draw a body with, in its frame."""
+
+    vertices: Floats
+    faces: Ints
+    color: Floats | None = None  # red, green, blue and opacity from 0 to 1; None for the body's color
+    texture: Texture | None = None
+
+
 class Scene(NamedTuple):
     """The bodies and joints of a file, and the gravity (m/s²) that goes with its axes."""
 
     bodies: list[BodySpec]
     gravity: tuple[float, float, float]
     joints: Sequence[JointSpec] = ()
+    skins: Sequence[Callable[[], list[Skin] | None]] = ()  # each reads those of a body, if it has any

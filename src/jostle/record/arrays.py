@@ -1,16 +1,14 @@
 """Poses as NumPy arrays of frames × bodies."""
 
-import tempfile
 import zipfile
 from array import array
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from jostle.record.writer import Writer, moving_bodies
+from jostle.record.writer import Options, Writer, moving_bodies, scratch_file
 from jostle.world import World
 
 POSE = np.dtype([("id", np.int64), ("position", np.float64, 3), ("rotation", np.float32, 4)])
@@ -19,10 +17,11 @@ POSE = np.dtype([("id", np.int64), ("position", np.float64, 3), ("rotation", np.
 class NpzWriter(Writer):
     """An array's header states its shape, so frames wait in a scratch file until that is known."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        super().__init__(file)
-        # Beside the recording, since the system's temporary folder may be in memory.
-        self._frames = tempfile.TemporaryFile(dir=Path(file.name).parent)  # noqa: SIM115
+    may_be_empty = True
+
+    def __init__(self, file: BinaryIO, options: Options) -> None:
+        super().__init__(file, options)
+        self._frames = scratch_file(file)
         self._times, self._counts = array("d"), array("q")
         self._names: dict[int, str] = {}
 

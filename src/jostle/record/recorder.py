@@ -3,35 +3,88 @@
 import contextlib
 import os
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
+
+from jostle import checks
+from jostle.constants import MAX_FPS, MAX_IMAGE_SIDE, MAX_SAMPLES
 from jostle.formats.atomic import replacing
+from jostle.record.animation import GlbWriter
 from jostle.record.arrays import NpzWriter
+from jostle.record.page import HtmlWriter
+from jostle.record.pictures import GifWriter, PngWriter
 from jostle.record.table import CsvWriter
 from jostle.record.writer import Writer
 from jostle.world import World
+from jostle.world.queries import place
 
-WRITERS: dict[str, type[Writer]] = {".csv": CsvWriter, ".npz": NpzWriter}
+WRITERS: dict[str, type[Writer]] = {
+    ".png": PngWriter,
+    ".gif": GifWriter,
+    ".glb": GlbWriter,
+    ".html": HtmlWriter,
+    ".csv": CsvWriter,
+    ".npz": NpzWriter,
+}
+
+
+def _side(name: str, value: object) -> int:
+    return int(checks.integers(name, value, low=1, high=MAX_IMAGE_SIDE))
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "eye": place,
+    "target": place,
+    "fov": lambda name, value: float(checks.within(name, value, low=0.01, high=3)),
+    "width": _side,
+    "height": _side,
+    "samples": lambda name, value: int(checks.integers(name, value, low=0, high=MAX_SAMPLES)),
+    "fps": lambda name, value: float(checks.within(name, value, low=1 / MAX_FPS, high=MAX_FPS)),
+}
 
 
 class Recorder:
-    """Records a world to a `.csv` or `.npz` file, a frame for each call of `capture` in a `with` block.
+    """Records a world to a file, a frame for each call of `capture` in a `with` block.
 
+    The suffix picks the format: `.png` (the last frame), `.gif`, `.glb`, `.html`, `.csv` or `.npz`.
     Frames go to disk as they come. The file appears when the block ends; if an exception ends it, an older
     file of that name stays as it was.
+
+    The camera frames the scene unless given an `eye` and a `target` (m). `fov` (rad), `width`, `height`
+    and `samples` are as in `World.render`. A `.gif` or `.html` keeps at most `fps` frames a second.
     """
 
-    def __init__(self, world: World, path: str | os.PathLike[str]) -> None:
+    def __init__(
+        self,
+        world: World,
+        path: str | os.PathLike[str],
+        *,
+        eye: ArrayLike | None = None,
+        target: ArrayLike | None = None,
+        fov: float | None = None,
+        width: int | None = None,
+        height: int | None = None,
+        samples: int | None = None,
+        fps: float | None = None,
+    ) -> None:
+        given = locals()
         if not isinstance(world, World):
             raise TypeError(f"world must be a World, got {reprlib.repr(world)}")
         self._world, self._path = world, Path(path)
         if (kind := WRITERS.get(self._path.suffix.lower())) is None:
+            *most, last = WRITERS
             raise ValueError(
-                f"a recording's name must end in {' or '.join(WRITERS)}, got {os.fspath(path)!r}"
+                f"a recording's name must end in {', '.join(most)} or {last}, got {os.fspath(path)!r}"
             )
-        self._kind = kind
+        options = {
+            name: check(name, given[name]) for name, check in _CHECKS.items() if given[name] is not None
+        }
+        if "eye" in options and "target" in options and (options["eye"] == options["target"]).all():
+            raise ValueError(f"target must differ from eye, but both are {options['eye'].tolist()}")
+        self._kind, self._options = kind, kind.defaults._replace(**options)
         self._writer: Writer | None = None
 
     def capture(self) -> None:
@@ -39,6 +92,7 @@ class Recorder:
         if self._writer is None:
             raise RuntimeError("a Recorder captures only inside its `with` block")
         self._writer.add(self._world)
+        self._is_empty = False
 
     def __enter__(self) -> Self:
         if self._writer is not None:
@@ -53,9 +107,14 @@ class Recorder:
     @contextlib.contextmanager
     def _recording(self) -> Iterator[None]:
         with replacing(self._path) as file:
-            self._writer = writer = self._kind(file)
+            self._writer = writer = self._kind(file, self._options)
+            self._is_empty = True
             try:
                 yield
+                if self._is_empty and not writer.may_be_empty:
+                    raise ValueError(
+                        f"there is nothing to draw in {self._path}: call capture() at least once"
+                    )
                 writer.finish()
             finally:
                 self._writer = None

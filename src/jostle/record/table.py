@@ -4,7 +4,7 @@ import codecs
 import csv
 from typing import BinaryIO
 
-from jostle.record.writer import Writer, moving_bodies
+from jostle.record.writer import Options, Writer, moving_bodies
 from jostle.world import World
 
 COLUMNS = "time", "id", "name", "x", "y", "z", "qx", "qy", "qz", "qw"
@@ -13,8 +13,10 @@ COLUMNS = "time", "id", "name", "x", "y", "z", "qx", "qy", "qz", "qw"
 class CsvWriter(Writer):
     """Poses have the fewest digits that read back to the same bits."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        super().__init__(file)
+    may_be_empty = True
+
+    def __init__(self, file: BinaryIO, options: Options) -> None:
+        super().__init__(file, options)
         self._table = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
         self._table.writerow(COLUMNS)
 

@@ -1,18 +1,46 @@
 """What a format of recording has to provide."""
 
+import tempfile
 from abc import ABC, abstractmethod
-from typing import BinaryIO
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO, BinaryIO, NamedTuple
 
 import numpy as np
 
+from jostle.checks import Floats
+from jostle.constants import FIELD_OF_VIEW, PAGE_FPS, PNG_SAMPLES, PNG_SIZE
+from jostle.drawing.frame import Frame
+from jostle.drawing.framing import Shot, framed
 from jostle.world import Bodies, World
+
+
+class Options(NamedTuple):
+    """The keywords of `Recorder`."""
+
+    width: int = PNG_SIZE[0]
+    height: int = PNG_SIZE[1]
+    samples: int = PNG_SAMPLES
+    fps: float = PAGE_FPS
+    fov: float = FIELD_OF_VIEW
+    eye: Floats | None = None
+    target: Floats | None = None
+    progress: Callable[[list[int]], Iterable[int]] = iter
+
+    def shot(self, frames: Iterable[Frame]) -> Shot:
+        """The camera that was asked for, or else one that frames the scene."""
+        eye, target, up = framed(frames, self.width / self.height, self.fov)
+        return Shot(eye if self.eye is None else self.eye, target if self.target is None else self.target, up)
 
 
 class Writer(ABC):
     """Turns frames into the bytes of one file, as they come. `Recorder` opens and closes the file."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
+    defaults = Options()
+    may_be_empty = False
+
+    def __init__(self, file: BinaryIO, options: Options) -> None:
+        self.file, self.options = file, options
 
     @abstractmethod
     def add(self, world: World) -> None:
@@ -23,6 +51,11 @@ class Writer(ABC):
 
     def release(self) -> None:  # noqa: B027 (optional)
         """Let go of scratch files, whether finished or not."""
+
+
+def scratch_file(recording: BinaryIO) -> IO[bytes]:
+    """Beside the recording, since the system's temporary folder may be in memory."""
+    return tempfile.TemporaryFile(dir=Path(recording.name).parent)
 
 
 def moving_bodies(world: World) -> Bodies:

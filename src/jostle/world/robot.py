@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from jostle import checks
 from jostle.checks import Floats
 from jostle.errors import FormatError
 from jostle.formats.urdf import Frame, JointSpec, LinkSpec, RobotSpec
+from jostle.formats.urdf.visuals import Visuals
 from jostle.shapes.algebra import compose, rotate, stacked, vector
 from jostle.state.component import suggestion
 from jostle.state.joint_editing import frame_along
@@ -212,6 +214,9 @@ class Assembly(NamedTuple):
             posed = [joint for joint in driven if joint.kind in ("hinge", "slider")]
             if any(starts.values()) or any(gear.offset for gear in gears):
                 chosen(posed).position = [starts[joint.name] for joint in posed]
+        visuals = Visuals(self.spec)
+        for place, body in enumerate(bodies):
+            world._visuals[body.id] = body.shape, partial(visuals.skins, place)
         return Robot(self.spec, world.select([body.id for body in bodies]), chosen(driven), named)
 
     @contextlib.contextmanager

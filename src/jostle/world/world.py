@@ -17,6 +17,7 @@ from jostle import checks
 from jostle.checks import ANY, Ints
 from jostle.constants import MAX_COEFFICIENT, MAX_POSITION, MAX_STEPS, MAX_THREADS
 from jostle.formats.npz import write_npz
+from jostle.formats.scene import Skin
 from jostle.formats.urdf import Frame, read_urdf
 from jostle.native.machine import cores
 from jostle.pipeline.driver import Driver, Stats
@@ -51,7 +52,7 @@ AnyHook = TypeVar("AnyHook", bound=Hook)
 class World(Rewinding, Queries, Strict):
     """A place where bodies move and collide. Each setting is a keyword here, and an assignable attribute."""
 
-    __slots__ = ("__weakref__", "_all", "_hooks", "_started", "_store", "_threads")
+    __slots__ = ("__weakref__", "_all", "_hooks", "_started", "_store", "_threads", "_visuals")
 
     # Only the types are stated here. The properties are made from the declarations in `jostle.state.tables`.
     gravity: Property[Reals]
@@ -75,6 +76,8 @@ class World(Rewinding, Queries, Strict):
     def _hold(self, store: Store) -> None:
         self._store, self._hooks = store, Hooks(self)
         self._started: Driver | None = None
+        # For drawing, and not state: by id, the shape that a file gave a body, and what reads its meshes.
+        self._visuals: dict[int, tuple[Shape | None, Callable[[], list[Skin] | None]]] = {}
         self._all: tuple[tuple[int, int], Bodies] | None = None
         Waker(self, store)
 

@@ -44,7 +44,7 @@ class Document:
         if buffer.place not in self._buffers:
             length = buffer["byteLength"].count()
             if buffer["uri"]:
-                content = self._resolve(buffer["uri"], length)
+                content = self.resolve(buffer["uri"], length)
             elif index.count() == 0 and self._binary is not None:
                 content = self._binary
             else:
@@ -57,7 +57,8 @@ class Document:
             self._buffers[buffer.place] = content[:length]
         return self._buffers[buffer.place]
 
-    def _resolve(self, uri: Item, length: int) -> memoryview:
+    def resolve(self, uri: Item, length: int) -> memoryview:
+        """The bytes that a URI holds, or at most `length` of the file that it names."""
         text = uri.text()
         if text.startswith("data:"):
             with uri.blamed():

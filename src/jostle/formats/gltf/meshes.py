@@ -1,5 +1,6 @@
 """The points and triangles of glTF meshes, decoded from their accessors."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,16 @@ _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 def read_mesh(document: Document, index: Item, weights: Item | None, hull: bool) -> Surface:
     """A mesh, morphed by `weights` or else its own. For a `hull`, all of its points and no faces."""
+    return joined([surface for _, surface in primitives(document, index, weights, hull)])
+
+
+def primitives(
+    document: Document, index: Item, weights: Item | None, hull: bool
+) -> Iterator[tuple[Item, Surface]]:
+    """The pieces of a mesh, each of which has one material."""
     mesh = index.entry_in(document.root["meshes"])
     amounts = [weight.number() for weight in weights or mesh["weights"]]
     document.spend(len(amounts), mesh)
-    pieces = []
     for primitive in mesh["primitives"]:
         document.spend(len(primitive["targets"]), primitive)
         mode = primitive["mode"].count(_TRIANGLES)
@@ -32,25 +39,25 @@ def read_mesh(document: Document, index: Item, weights: Item | None, hull: bool)
             compressed.fail("is not read by jostle; export the colliders without compression")
         points = _morphed(document, primitive, amounts)
         faces = np.empty((0, 3), np.int64) if hull else _faces(document, primitive, mode, len(points))
-        pieces.append(Surface(points, faces))
-    return joined(pieces)
+        yield primitive, Surface(points, faces)
 
 
 def _morphed(document: Document, primitive: Item, weights: list[float]) -> Floats:
-    points = _points(document, primitive["attributes"]["POSITION"])
+    points = read_vectors(document, primitive["attributes"]["POSITION"])
     for target, weight in zip(primitive["targets"], weights, strict=False):
         if weight and target["POSITION"]:
-            offsets = _points(document, target["POSITION"])
+            offsets = read_vectors(document, target["POSITION"])
             if len(offsets) != len(points):
                 target.fail(f"moves {len(offsets)} vertices, but its primitive has {len(points)}")
             points += weight * offsets
     return points
 
 
-def _points(document: Document, index: Item) -> Floats:
+def read_vectors(document: Document, index: Item, width: int = 3) -> Floats:
+    """The rows of an accessor."""
     accessor = index.entry_in(document.root["accessors"])
-    accessor["type"].word(["VEC3"])
-    values = _values(document, accessor, 3)
+    accessor["type"].word([f"VEC{width}"])
+    values = _values(document, accessor, width)
     if not np.isfinite(values).all():
         accessor.fail("holds a coordinate that is not finite")
     points = values.astype(np.float64)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from jostle.formats.gltf.joints import limits_and_motors
 from jostle.formats.gltf.materials import filter_components, material_components
 from jostle.formats.gltf.motion import motion_components
 from jostle.formats.gltf.nodes import Hierarchy, Node
+from jostle.formats.gltf.visuals import Visuals
 from jostle.formats.scene import BodySpec, JointSpec, Scene
 from jostle.shapes import Compound, Part, Shape
 from jostle.shapes.algebra import compose, rotate
@@ -31,10 +33,12 @@ _OTHER_DIALECTS = (
 def read_gltf(path: str | os.PathLike[str]) -> Scene:
     """The bodies and joints of a .gltf or .glb file, in the order of their nodes and the file's axes."""
     with np.errstate(all="ignore"):  # what overflows is refused, with its place, where it is used
-        reader = _Reader(Document(Path(path)))
+        reader = _Reader(document := Document(Path(path)))
         bodies = [reader.body(index) for index in reader.colliders]
         joints = reader.joints(bodies)
-    return Scene(bodies, (0.0, -9.81, 0.0), joints)
+    visuals = Visuals(document, reader.nodes, list(reader.colliders), bodies)
+    skins = [partial(visuals.skins, body) for body in range(len(reader.colliders))]
+    return Scene(bodies, (0.0, -9.81, 0.0), joints, skins)
 
 
 def _check_dialect(root: Item) -> None:

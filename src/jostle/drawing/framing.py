@@ -1,0 +1,105 @@
+"""A camera that has the action in view."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.constants import FIELD_OF_VIEW, FRAME_FILL, SCENERY_REACH, STRAY_SHARE
+from jostle.drawing.frame import Frame
+from jostle.shapes import Plane, Shape
+from jostle.shapes.algebra import rotate
+from jostle.shapes.surface import triangles
+from jostle.state.body import STATIC
+from jostle.world.camera import upward
+
+CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T  # of a unit box
+
+
+class Shot(NamedTuple):
+    """Where a camera stands and what it looks at, in m."""
+
+    eye: Floats
+    target: Floats
+    up: Floats
+
+    @property
+    def distance(self) -> float:
+        return math.dist(self.eye, self.target)
+
+
+def upright(up: Floats) -> Floats:
+    """The rows right, back and up. The front of a scene is −Y where Z is up, and +Z where Y is."""
+    right = np.eye(3)[int(abs(up[0]) > 0.9)]
+    right = right - up * (right @ up)
+    right /= np.linalg.norm(right)
+    return np.array([right, np.cross(up, right), up])
+
+
+def framed(frames: Iterable[Frame], aspect: float, fov: float = FIELD_OF_VIEW) -> Shot:
+    """The closest view, from the front and a little above, that holds what matters in all these frames."""
+    points, up = _subject(frames)
+    axes = upright(up)
+    width, depth, height = np.ptp(points @ axes.T, axis=0)
+    flat = min(1.0, min(width, depth) / (3 * height + 1e-9))  # what is spread out is seen from higher up
+    turn, tilt = 0.45, 0.28 + 0.32 * flat
+    forward = np.array([-math.sin(turn) * math.cos(tilt), math.cos(turn) * math.cos(tilt), -math.sin(tilt)])
+    forward = forward @ axes
+    right = np.cross(forward, up) / math.cos(tilt)
+    camera = np.array([right, np.cross(right, forward), forward])
+
+    # Each side of the view is a plane, pushed in until it meets a point.
+    center = points.mean(axis=0)
+    seen = (points - center) @ camera.T
+    slopes = FRAME_FILL * math.tan(fov / 2) * np.array([aspect, 1.0])
+    high, low = ((sign * seen[:, :2] - slopes * seen[:, 2:]).max(axis=0) for sign in (1, -1))
+    distance = ((high + low) / (2 * slopes)).max()
+    target = center + (high - low) / 2 @ camera[:2]
+    return Shot(target - distance * forward, target, up)
+
+
+def _subject(frames: Iterable[Frame]) -> tuple[Floats, Floats]:
+    """The corners of what moves, but for strays, and of the scenery around it; and which way is up."""
+    known: dict[Shape, Floats] = {}
+    moving: list[Floats] = []
+    for frame in frames:
+        solid = np.array([shape is not None and not isinstance(shape, Plane) for shape in frame.shapes], bool)
+        static = frame.figures["motion"] == STATIC
+        if not moving:
+            first, scenery = frame, _boxes(frame, solid & static, known)
+        moving.append(_boxes(frame, solid & ~static, known))
+    up, boxes = upward(first.gravity), np.concatenate(moving)
+    if not len(boxes):
+        return (scenery.reshape(-1, 3) if len(scenery) else CORNERS * 2.0 - 1), up
+
+    if len(scenery) and len(moving[0]):  # what has dropped off the edge is gone
+        start = np.concatenate([scenery, moving[0]]) @ up
+        boxes = boxes[(boxes @ up).max(axis=1) >= start.min()]
+    centers = boxes.mean(axis=1)
+    low, high = np.quantile(centers, [STRAY_SHARE, 1 - STRAY_SHARE], axis=0)
+    slack = 0.25 * (high - low).max() + np.ptp(boxes, axis=1).max()
+    points = boxes[((centers >= low - slack) & (centers <= high + slack)).all(axis=1)].reshape(-1, 3)
+
+    center, reach = points.mean(axis=0), SCENERY_REACH * np.linalg.norm(np.ptp(points, axis=0))
+    near = scenery[np.linalg.norm(scenery - center, axis=2).max(axis=1) <= reach].reshape(-1, 3)
+    feet = []  # where things may land
+    for figure in first.figures[[isinstance(shape, Plane) for shape in first.shapes]]:
+        normal = rotate(figure["rotation"], np.array([0.0, 0.0, 1.0]))
+        height = (center - figure["position"]) @ normal
+        if normal @ up > 0.5 and abs(height) <= 2 * reach:
+            feet.append(center - height * normal)
+    return np.vstack([points, near, *feet]), up
+
+
+def _boxes(frame: Frame, chosen: np.ndarray, known: dict[Shape, Floats]) -> Floats:
+    """(n, 8, 3): the corners of a box around each chosen body."""
+    shapes, figures = frame.shapes[chosen], frame.figures[chosen]
+    if not len(shapes):
+        return np.empty((0, 8, 3))
+    for shape in set(shapes) - known.keys():
+        vertices = triangles(shape, detail=0, plane_size=0).vertices
+        known[shape] = vertices.min(axis=0) + CORNERS * np.ptp(vertices, axis=0)
+    corners = np.array([known[shape] for shape in shapes]) * figures["scale"][:, None, None]
+    return rotate(figures["rotation"].repeat(8, axis=0), corners) + figures["position"][:, None]  # type: ignore[no-any-return]

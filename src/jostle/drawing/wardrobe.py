@@ -1,0 +1,94 @@
+"""The skins that bodies are drawn with, shared wherever they can be."""
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.constants import CREASE_COSINE
+from jostle.formats.scene import Skin
+from jostle.shapes import Box, Cone, Cylinder, Shape, Sphere
+from jostle.shapes.surface import triangles
+from jostle.shapes.triangles import welded
+from jostle.world import World
+
+Stretch = tuple[float, float, float]
+_EVEN = (1.0, 1.0, 1.0)
+_BOX, _SPHERE, _CYLINDER, _CONE = Box(1, 1, 1), Sphere(1), Cylinder(1, 1), Cone(1, 1)
+
+
+class Wardrobe:
+    """Gives a body the meshes of its file where there are any, and otherwise its collider."""
+
+    def __init__(self, world: World, plane_size: float) -> None:
+        self._visuals, self._plane_size = world._visuals, plane_size
+        self._colliders: dict[int, Skin] = {}
+
+    def visuals(self, body: int, shape: Shape | None) -> list[Skin] | None:
+        """None unless the body came from a file, and still has the shape that it came with."""
+        original, read = self._visuals.get(body, (None, None))
+        return read() if read is not None and original is shape else None
+
+    def skins(self, body: int, shape: Shape | None, visuals: bool = True) -> list[tuple[Skin, Stretch]]:
+        """Each with a stretch along the body's axes, by which boxes of all sizes share one skin."""
+        if visuals and (skins := self.visuals(body, shape)) is not None:
+            return [(skin, _EVEN) for skin in skins]
+        if shape is None:
+            return []
+        model, stretch = _unit(shape)
+        if model._digest not in self._colliders:
+            self._colliders[model._digest] = Skin(*triangles(model, plane_size=self._plane_size))
+        return [(self._colliders[model._digest], stretch)]
+
+    def forget(self, kept: set[Skin]) -> None:
+        """Let go of the colliders' skins but these."""
+        self._colliders = {key: skin for key, skin in self._colliders.items() if skin in kept}
+
+
+def _unit(shape: Shape) -> tuple[Shape, Stretch]:
+    match shape:
+        case Box():
+            return _BOX, (shape.x, shape.y, shape.z)
+        case Sphere():
+            return _SPHERE, (shape.radius, shape.radius, shape.radius)
+        case Cylinder() | Cone():
+            return _CONE if isinstance(shape, Cone) else _CYLINDER, (shape.radius, shape.radius, shape.length)
+    return shape, _EVEN
+
+
+def linear(color: Floats) -> Floats:
+    """A screen's red, green and blue, as amounts of light."""
+    return np.asarray(color, np.float64) ** 2.2
+
+
+def creased(skin: Skin) -> tuple[Skin, Floats]:
+    """The skin with its vertices split along sharp edges and merged elsewhere, and their normals."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    vertices, faces = welded(np.ascontiguousarray(skin.vertices + 0.0), skin.faces)
+    a, b, c = vertices[faces.T]
+    areas = np.cross(b - a, c - a)
+    # Edge i runs from corner i to the next one of its face. Its twin runs back.
+    corners = np.arange(faces.size)
+    following = corners + np.tile([1, 1, -2], len(faces))
+    tails, heads = faces.ravel(), faces.ravel()[following]
+    order = np.argsort(tails << 32 | heads)
+    twins = order[np.searchsorted((tails << 32 | heads)[order], heads << 32 | tails) % len(order)]
+    facing = _unit_vectors(areas)
+    smooth = (tails[twins] == heads) & (heads[twins] == tails)
+    smooth &= (facing[corners // 3] * facing[twins // 3]).sum(axis=1) > CREASE_COSINE
+    links = np.ones(smooth.sum()), (corners[smooth], following[twins[smooth]])
+    count, groups = connected_components(coo_array(links, (faces.size, faces.size)), directed=False)
+
+    points, normals = np.zeros((2, count, 3))
+    points[groups] = vertices[tails]
+    np.add.at(normals, groups, areas[corners // 3])
+    normals = _unit_vectors(normals)
+    if skin.texture is None:
+        return Skin(points, groups.reshape(-1, 3), skin.color), normals
+    texture = skin.texture._replace(places=skin.texture.places[skin.faces.ravel()])
+    return Skin(points[groups], corners.reshape(-1, 3), skin.color, texture), normals[groups]
+
+
+def _unit_vectors(vectors: Floats) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.divide(vectors, lengths, out=np.zeros_like(vectors) + np.array([0, 0, 1]), where=lengths > 0)  # type: ignore[no-any-return]

@@ -1,0 +1,41 @@
+"""The meshes that a robot is drawn with."""
+
+from functools import cache
+
+import numpy as np
+
+from jostle.errors import FormatError
+from jostle.formats.scene import Skin
+from jostle.formats.urdf.geometry import load_mesh
+from jostle.formats.urdf.model import Frame, RobotSpec, Visual
+from jostle.shapes.algebra import rotate
+from jostle.shapes.surface import triangles
+
+
+class Visuals:
+    """Opens a body's mesh files when they are first asked for."""
+
+    def __init__(self, robot: RobotSpec) -> None:
+        self._listed: dict[int, list[tuple[Frame, Visual]]] = {}
+        for link in robot.links.values():
+            for visual in link.visuals:
+                self._listed.setdefault(link.body, []).append((link.frame, visual))
+        self._load, self._read = cache(load_mesh), cache(self._skins)
+
+    def skins(self, body: int) -> list[Skin] | None:
+        """In the body's frame. None if it has no visuals, or a file of theirs is missing or faulty."""
+        return self._read(body)
+
+    def _skins(self, body: int) -> list[Skin] | None:
+        skins = []
+        for link, visual in self._listed.get(body, ()):
+            try:
+                shape = visual.shape or (self._load(visual.path) if visual.path else None)
+            except (FormatError, OSError):
+                return None
+            if shape is None:
+                return None
+            (vertices, faces), frame = triangles(shape), link.then(visual.frame)
+            points = frame.position + rotate(frame.rotation, vertices * visual.scale)
+            skins.append(Skin(points, faces[:, ::-1] if np.prod(visual.scale) < 0 else faces, visual.color))
+        return skins or None

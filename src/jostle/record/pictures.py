@@ -1,0 +1,88 @@
+"""A PNG of the last frame, and a GIF of them all, from `World.render`."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import GifImagePlugin, Image
+
+from jostle.constants import GIF_FPS, GIF_SAMPLES, GIF_SIZE, GIF_TOLERANCE
+from jostle.drawing.frame import Frame
+from jostle.drawing.framing import Shot
+from jostle.record.reel import ReelWriter
+from jostle.record.writer import Options, Writer
+from jostle.world import World
+
+_UNCHANGED = 255  # the palette's transparent entry
+_KEEP = 1  # a frame is drawn over the one before
+
+
+def _picture(world: World, shot: Shot, options: Options) -> NDArray[np.uint8]:
+    width, height, samples = options.width, options.height, options.samples
+    return world.render(
+        shot.eye, shot.target, width=width, height=height, fov=options.fov, samples=samples
+    ).color
+
+
+class PngWriter(Writer):
+    """Only the last frame is drawn."""
+
+    def add(self, world: World) -> None:
+        self._last, self._threads = world.snapshot(), world.threads
+
+    def finish(self) -> None:
+        world = World(threads=self._threads)
+        world.restore(self._last)
+        picture = _picture(world, self.options.shot([Frame.of(world)]), self.options)
+        Image.fromarray(picture).save(self.file, "png")
+
+
+class GifWriter(ReelWriter):
+    """Pillow's own writer would hold every frame in memory, so they are encoded one by one."""
+
+    defaults = Options(*GIF_SIZE, samples=GIF_SAMPLES, fps=GIF_FPS)
+
+    def finish(self) -> None:
+        self._shot, self._stage = self.shot(), World(gravity=self.gravity, threads=self.world.threads)
+        self._on_stage: Frame | None = None
+
+        # A GIF counts in hundredths of a second, and browsers slow down what is shorter than two.
+        fps = min(self.options.fps, 50)
+        chosen = self.thinned(fps)
+        ends = np.append(np.array(self.times)[chosen], self.times[-1] + 1 / fps)
+        delays = np.diff(np.round(ends * 100)).clip(2, 2**16 - 1).astype(int) * 10
+        shown = None
+        for delay, (_, frame) in zip(
+            self.options.progress(delays.tolist()), self.replay(chosen), strict=True
+        ):
+            picture = self._drawn(frame)
+            if shown is None:
+                header, _ = GifImagePlugin.getheader(Image.new("P", picture.shape[1::-1]), info={"loop": 0})
+                self.file.writelines(header)
+                shown = np.full(picture.shape, -256, np.int16)
+            changed = np.abs(picture - shown).max(axis=2) > GIF_TOLERANCE
+            changed[0, 0] = True  # a palette needs a color
+            shown[changed] = picture[changed]
+            self.file.writelines(_encoded(picture, changed, delay))
+        self.file.write(b";")
+
+    def _drawn(self, frame: Frame) -> NDArray[np.uint8]:
+        stage = self._stage
+        looks = {name: frame.figures[name] for name in ("position", "rotation", "scale", "color", "trigger")}
+        if frame.has_cast_of(self._on_stage):
+            stage.bodies.set(**looks)
+        else:
+            stage.remove(stage.bodies)
+            stage.add_bodies(list(frame.shapes), motion="static", **looks)
+        self._on_stage = frame
+        return _picture(stage, self._shot, self.options)
+
+
+def _encoded(picture: NDArray[np.uint8], changed: NDArray[np.bool_], milliseconds: int) -> list[bytes]:
+    """A frame with a palette of its own. Where it has not changed, the frame before shows through."""
+    pixels = Image.fromarray(picture[changed][None]).quantize(_UNCHANGED, Image.Quantize.MAXCOVERAGE)
+    indices = np.full(changed.shape, _UNCHANGED, np.uint8)
+    indices[changed] = np.asarray(pixels)[0]
+    image = Image.fromarray(indices)
+    image.putpalette(bytes(pixels.getpalette() or ()).ljust(3 * 256, b"\0"))
+    return GifImagePlugin.getdata(
+        image, duration=milliseconds, transparency=_UNCHANGED, disposal=_KEEP, include_color_table=True
+    )

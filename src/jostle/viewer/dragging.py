@@ -1,0 +1,46 @@
+"""A body on the end of the mouse."""
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.constants import DRAG_DAMPING, DRAG_GRIP, DRAG_RATE, MAX_DRAG_ACCELERATION, MIN_SIZE
+from jostle.shapes.algebra import rotate, rotation_matrix
+from jostle.world import Body
+
+
+class Drag:
+    """It pulls with forces, so the body still collides, and the world gains nothing that would be saved."""
+
+    def __init__(self, body: Body, grip: Floats, pointer: Floats) -> None:
+        self.body, self.pointer = body, pointer
+        self._grip = (grip - body.position) @ rotation_matrix(body.rotation.astype(float))
+
+    @property
+    def grip(self) -> Floats:
+        """Where the point that is held is now, in m."""
+        return self.body.position + rotate(self.body.rotation.astype(float), self._grip)
+
+    def carry(self) -> None:
+        """Put the grip at the pointer, for a world that is paused."""
+        self.body.set(position=self.body.position + self.pointer - self.grip)
+
+    def pull(self, dt: float) -> None:
+        """Add the force for the next step."""
+        body, grip, turn = self.body, self.grip, rotation_matrix(self.body.rotation.astype(float))
+        state = body._selection.table.view[body._selection.rows()[0]]
+        if not state["inverse_mass"]:
+            return
+        # An impulse P at the arm r changes the grip's velocity by K P, with K = 1/m + [r]ᵀ I⁻¹ [r].
+        arm, speed = turn @ (self._grip - body.center_of_mass), body.velocity_at(grip)
+        lever = state["inertia_root"] @ turn.T @ np.cross(arm, np.eye(3))
+        turning = lever.T @ lever
+        error = DRAG_RATE / dt * (self.pointer - grip) - speed
+        force = np.linalg.solve(state["inverse_mass"] * np.eye(3) + turning, DRAG_GRIP * error) / dt
+        force /= max(1.0, np.linalg.norm(force) * state["inverse_mass"] / MAX_DRAG_ACCELERATION)
+        # It swings about the grip at ω² ≈ |F| |r| / I. Where a step is too long for that, damp it more.
+        swing = np.linalg.norm(force) * turning.trace() / (np.linalg.norm(arm) + MIN_SIZE) * dt * dt
+        kept = 1 / (1 + DRAG_DAMPING + swing)
+        body.set(
+            velocity=speed + kept * (body.velocity - speed), angular_velocity=kept * body.angular_velocity
+        )
+        body.apply_force(force, grip)

@@ -1,0 +1,145 @@
+"""What the stages of a step find, drawn as lines and dots."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jostle import pipeline
+from jostle.checks import Floats
+from jostle.constants import MAX_OVERLAY_LINES, MAX_TREE_DEPTH, STAGE_DISTANCE
+from jostle.drawing.framing import CORNERS
+from jostle.errors import SimulationError
+from jostle.pipeline.journal.reading import ContactForces
+from jostle.shapes import Plane
+from jostle.shapes.algebra import rotate
+from jostle.viewer.stage import Stage
+from jostle.world import World
+
+TREES, PAIRS, POINTS, FORCES, JOINTS = "Tree boxes", "Pairs", "Contact points", "Contact forces", "Joints"
+
+_EDGES = np.array([(i, i | bit) for i in range(8) for bit in (1, 2, 4) if not i & bit])
+_TREE_COLORS = (120, 125, 135), (240, 110, 0), (90, 105, 220)  # static, dynamic and sleeping
+
+
+class Marks(NamedTuple):
+    """Lines as (n, 2, 3), or dots as (n, 3), in m."""
+
+    points: Floats
+    color: tuple[int, int, int]
+
+
+class Inspector:
+    """Runs the stages on a copy, so that looking changes nothing and calls no hook."""
+
+    def __init__(self, world: World) -> None:
+        self._world, self._copy = world, World(threads=world.threads)
+
+    def marks(self, shown: Collection[str], depth: int, size: float, stepped: bool) -> dict[str, Marks]:
+        """`size` is that of the view in m. Unless the world has just `stepped`, its contacts are outdated."""
+        world, touching = self._world, POINTS in shown or FORCES in shown
+        marks: dict[str, Marks] = {}
+        if TREES in shown or PAIRS in shown or (touching and not stepped):
+            self._copy.restore(world.snapshot())
+            physics = pipeline.build(self._copy)
+        if TREES in shown:
+            marks |= {
+                f"tree {i}": Marks(lines, _TREE_COLORS[i]) for i, lines in enumerate(self._trees(depth, size))
+            }
+        if PAIRS in shown:
+            pairs = pipeline.broadphase(physics)
+            marks["pairs"] = Marks(self._between(pairs.a, pairs.b), (30, 90, 220))
+        if touching and (contacts := world.contacts if stepped else self._coming_contacts()):
+            if POINTS in shown:
+                used = np.arange(contacts.points.shape[1]) < contacts.count[:, None]
+                marks["points"] = Marks(contacts.points[used], (220, 20, 60))
+            if FORCES in shown:
+                marks["forces"] = Marks(_forces(contacts, size), (150, 20, 160))
+        if JOINTS in shown and len(joints := world.joints):
+            a, b, held = joints.anchor_a, joints.anchor_b, joints.b >= 0
+            starts = np.vstack([a, a, b[held]])
+            ends = np.vstack([b, self._centers(joints.a), self._centers(joints.b[held])])
+            marks["links"] = Marks(np.stack([starts, ends], axis=1), (25, 30, 40))
+            marks["anchors"] = Marks(np.vstack([a, b]), (0, 160, 70))
+        return marks
+
+    def _coming_contacts(self) -> ContactForces | None:
+        try:
+            self._copy.step()
+        except SimulationError:
+            return None
+        return self._copy.contacts
+
+    def _trees(self, depth: int, size: float) -> Iterator[Floats]:
+        """The boxes at a depth, with the leaves above it. Those around a plane are endless, and left out."""
+        trees = self._copy._driver.physics.collision.trees
+        for index in range(len(_TREE_COLORS)):
+            tree, boxes = trees[index].tree, [np.empty((0, 2, 3))]
+            level: Any = tree.roots.view if trees[index].size else []
+            for below in range(min(depth, MAX_TREE_DEPTH) if len(level) else 0):
+                children = tree.nodes.view["children"][level]
+                links, ends = children["link"], children["bounds"]  # by node, end, axis and lane
+                boxes.append(np.moveaxis(ends, 3, 1)[links != 0 if below == depth - 1 else links < 0])
+                level = links[links > 0]
+            low, high = np.concatenate(boxes).transpose(1, 0, 2)
+            corners = np.where(CORNERS, high[:, None], low[:, None])[(high - low).max(axis=1) < 1e3 * size]
+            yield corners[:, _EDGES].reshape(-1, 2, 3)
+
+    def _centers(self, ids: Any) -> Floats:
+        if not len(ids):
+            return np.empty((0, 3))
+        bodies = self._world.select(ids)
+        return bodies.position + rotate(bodies.rotation.astype(float), bodies.center_of_mass.astype(float))
+
+    def _between(self, a: Any, b: Any) -> Floats:
+        """From center to center. A plane has none, so a line drops straight onto it."""
+        lines = np.stack([self._centers(a), self._centers(b)], axis=1)
+        for end, ids in enumerate((a, b)):
+            flat = np.array([isinstance(shape, Plane) for shape in self._world.select(ids).shape], bool)
+            normal, other = self._world.select(ids[flat]).matrix[:, :3, 2], lines[flat, 1 - end]
+            lines[flat, end] = other - normal * ((other - lines[flat, end]) * normal).sum(
+                axis=1, keepdims=True
+            )
+        return lines
+
+
+def _forces(contacts: ContactForces, size: float) -> Floats:
+    """A line along each force, whose length goes with the root of its strength."""
+    strength = np.linalg.norm(contacts.force.astype(float), axis=1, keepdims=True) + 1e-30
+    half = 0.02 * size * contacts.force / strength * np.sqrt(strength / strength.max())
+    return np.stack([contacts.point - half, contacts.point + half], axis=1)
+
+
+class Canvas:
+    """The scene's nodes for marks, by name."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._nodes: dict[str, Any] = {}
+
+    def show(self, marks: dict[str, Marks]) -> None:
+        marks = {name: some for name, some in marks.items() if len(some.points)}
+        for name in self._nodes.keys() - marks.keys():
+            self._nodes.pop(name).remove()
+        for name, (points, color) in marks.items():
+            placed, scene = (
+                self._stage.place(points[:MAX_OVERLAY_LINES]).astype(np.float32),
+                self._stage.scene,
+            )
+            if name in self._nodes:
+                self._nodes[name].points = placed
+            elif points.ndim == 3:
+                self._nodes[name] = scene.add_line_segments(
+                    f"/overlays/{name}", placed, color, thickness=1.6, thickness_units="screen"
+                )
+            else:
+                self._nodes[name] = scene.add_point_cloud(
+                    f"/overlays/{name}",
+                    placed,
+                    color,
+                    point_size=0.0032 * STAGE_DISTANCE,
+                    point_shape="circle",
+                    precision="float32",
+                )

@@ -1,0 +1,102 @@
+"""The controls beside the scene. What a browser asks for is queued for the thread that steps the world."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from jostle.pipeline.driver import Stats
+from jostle.viewer.overlays import FORCES, JOINTS, PAIRS, POINTS, TREES
+from jostle.viewer.stage import Style
+
+if TYPE_CHECKING:
+    from viser import GuiApi
+
+_SPEEDS = {"0.1 ×": 0.1, "0.25 ×": 0.25, "1 ×": 1.0, "4 ×": 4.0}
+_HANDS_OFF = 0.5  # s after a user has moved a control, in which it is not moved for them
+
+
+class Panel:
+    def __init__(self, gui: GuiApi) -> None:
+        self.gui = gui
+        gui.main_panel.dock_right()
+        self.requests: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._touched: dict[int, float] = {}
+        self.play, self.pause = gui.add_button("Play"), gui.add_button("Pause")
+        self.buttons = gui.add_button_group("Go", ("Reset", "Back", "Step"))
+        self.time = gui.add_slider("Time", 0.0, 0.001, 0.001, 0.0)
+        self._speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1 ×")
+        self._notice = gui.add_html("", visible=False)
+        with gui.add_folder("Show"):
+            names = "Colliders", TREES, PAIRS, POINTS, FORCES, JOINTS, "Sleepers", "Stage times"
+            self._switches = {name: gui.add_checkbox(name, False) for name in names[:2]}
+            self.depth = gui.add_slider("Tree depth", 1, 8, 1, 2, visible=False)
+            self._switches |= {name: gui.add_checkbox(name, False) for name in names[2:]}
+            self._stats = gui.add_html("")
+        for control in self.depth, *self._switches.values():
+            self.listen(control, lambda _: None)  # any request redraws
+
+    def listen(self, control: Any, action: Callable[[Any], object]) -> None:
+        """Have `action(value)` queued whenever a user changes or clicks a control."""
+
+        async def changed(event: Any) -> None:  # coroutines are called in order, unlike functions
+            if event.client is not None:
+                self._touched[id(control)] = monotonic()
+                self.requests.put(partial(action, control.value))
+
+        (control.on_click if hasattr(type(control), "on_click") else control.on_update)(changed)
+
+    def display(self, control: Any, value: float) -> None:
+        """Move a control, unless a user is doing so."""
+        if monotonic() - self._touched.get(id(control), -_HANDS_OFF) >= _HANDS_OFF:
+            control.value = value
+
+    @property
+    def speed(self) -> float:
+        return _SPEEDS[self._speed.value]
+
+    @property
+    def shown(self) -> set[str]:
+        return {name for name, switch in self._switches.items() if switch.value}
+
+    @property
+    def style(self) -> Style:
+        shown = self.shown
+        glass = not shown.isdisjoint((PAIRS, POINTS, FORCES, JOINTS))
+        return Style("Colliders" in shown, glass, "Sleepers" in shown)
+
+    def say(self, message: str) -> None:
+        """Show a problem, or with "" none."""
+        self._notice.content = (
+            f'<p style="margin:.5em 1em;font-size:.8em;color:#c22">{html.escape(message)}</p>'
+        )
+        self._notice.visible = bool(message)
+
+    def refresh(self, playing: bool, times: tuple[float, float, float], stats: Stats) -> None:
+        """`times` are the first, the present and the last one of the timeline."""
+        self.play.visible, self.pause.visible = not playing, playing
+        first, now, last = (round(time, 3) for time in times)
+        self.time.min, self.time.max = first, max(last, first + 0.001)
+        self.display(self.time, now)
+        self.depth.visible = TREES in self.shown
+        self._stats.visible = "Stage times" in self.shown
+        if self._stats.visible:
+            self._stats.content = _table(stats)
+
+
+def _table(stats: Stats) -> str:
+    total = sum(stats.seconds.values())
+    rows = "".join(
+        f'<tr><td>{stage}</td><td style="width:40%"><div style="height:.7em;background:#2a9d8f;'
+        f'width:{100 * seconds / (total or 1):.0f}%"></div></td>'
+        f'<td align="right">{1000 * seconds:.2f} ms</td></tr>'
+        for stage, seconds in (stats.seconds | {"step": total}).items()
+    )
+    return (
+        f'<div style="margin:0 1em .5em;font-size:.75em"><table style="width:100%">{rows}</table>'
+        f"{stats.moving:,} moving, {stats.pairs:,} pairs, {stats.contacts:,} contacts</div>"
+    )

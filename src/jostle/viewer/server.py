@@ -1,0 +1,75 @@
+"""viser's web server, made private and quiet."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from jostle import checks
+from jostle.constants import VIEWER_PORT
+
+if TYPE_CHECKING:
+    from viser import ViserServer
+
+LOOPBACK = "127.0.0.1"
+
+
+def import_viser() -> Any:
+    try:
+        import viser
+    except ImportError as error:
+        raise ImportError(
+            "the viewer and .html recordings need jostle's extra `view`: "
+            "run pip install '.[view]' in a clone of jostle, or pip install 'viser>=1.1,<2' anywhere"
+        ) from error
+    return viser
+
+
+@contextlib.contextmanager
+def serving(host: str = LOOPBACK, port: int | None = None) -> Iterator[ViserServer]:
+    """A running server. Without a `port` it takes the usual one, or any that is free."""
+    viser = import_viser()
+
+    class PrivateServer(viser.ViserServer):  # type: ignore[name-defined, misc]
+        def request_share_url(self, verbose: bool = True) -> None:
+            """Any browser may ask for a public tunnel, whether or not it shows the button."""
+
+    port = _free_port(host, port)
+    with _hushed():
+        server = PrivateServer(host, port, label="jostle", verbose=False)
+    try:
+        server.gui.configure_theme(show_logo=False, show_share_button=False, brand_color=(42, 157, 143))
+        yield server
+    finally:
+        with _hushed():
+            server.stop()
+
+
+def _free_port(host: str, port: int | None) -> int:
+    """Tried out here, because viser waits forever for an address that it cannot have."""
+    if not isinstance(host, str) or not host:
+        raise ValueError(f"host must be an address of this machine such as {LOOPBACK!r}, got {host!r}")
+    ports = [VIEWER_PORT, 0] if port is None else [int(checks.integers("port", port, low=0, high=65535))]
+    for candidate in ports:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            socket.create_server((host, candidate), family=family).close()
+        except OSError as error:
+            problem = error
+        else:
+            return candidate
+    raise OSError(f"cannot listen on {host}: {problem.strerror}")
+
+
+@contextlib.contextmanager
+def _hushed() -> Iterator[None]:
+    import rich
+
+    console = rich.get_console()
+    was_quiet, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = was_quiet
