@@ -28,10 +28,14 @@ def pile(statics):
     field = np.column_stack([*np.divmod(np.arange(statics), 1000), np.zeros(statics)]) * 2 + (100, 0, 0.5)
     scenery = world.add_bodies(BOX, position=field, motion="static")
     places = (
-        np.indices((20, 25, 10)).reshape(3, -1).T * 1.3 + (0, 0, 1) + chance.uniform(-0.1, 0.1, (5000, 3))
+        np.indices((20, 25, 10)).reshape(3, -1).T * 1.9 + (0, 0, 1) + chance.uniform(-0.1, 0.1, (5000, 3))
     )
-    world.add_bodies(BOX, position=places)
-    world.step(120)
+    world.add_bodies(BOX, position=places, rotation=chance.normal(size=(5000, 4)))
+    walls = [(-1.5, 23, 10), (37.5, 23, 10), (18, -1.5, 10), (18, 47, 10)]
+    world.add_bodies(
+        [jostle.Box(1, 50, 20)] * 2 + [jostle.Box(40, 1, 20)] * 2, position=walls, motion="static"
+    )
+    world.step(240)
     return world, scenery
 
 

@@ -33,7 +33,7 @@ class Contents(NamedTuple):
     def of(cls, store: Store) -> "Contents":
         """Views, which last until the store next changes."""
         state, bodies, joints = store.state, store.bodies, store.joints
-        tables = {name: getattr(state, name).view for name in TABLES}
+        tables = {name: state._read(name).view for name in TABLES}
         objects = {"bodies": bodies.objects, "joints": joints.objects}
         return cls(tables, objects, state._memory[None], (bodies.next_id, joints.next_id))
 

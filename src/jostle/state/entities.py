@@ -128,7 +128,8 @@ class Entities:
     def overwrite(self, length: int, rows: Ints, content: Rows) -> None:
         """Take another length, and other content in some rows. These ascend, and include all new ones."""
         index, self.numbering, self.removals = self._ids_by_name, self.numbering + 1, self.removals + 1
-        self._index(np.concatenate([rows[rows < len(self)], np.arange(length, len(self))]), enter=False)
+        if index is not None:
+            self._index(np.concatenate([rows[rows < len(self)], np.arange(length, len(self))]), enter=False)
         self._ids_by_name = None  # in case this is cut short
         self._resize(length)
         as_bytes(self.view)[rows] = as_bytes(content.records)
@@ -160,4 +161,4 @@ def as_bytes(records: Column) -> Column:
 
 
 def copied(records: Column) -> Column:
-    return np.ndarray(records.shape, records.dtype, bytes(as_bytes(records).data))
+    return np.ndarray(records.shape, records.dtype, records.tobytes())

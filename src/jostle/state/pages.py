@@ -4,8 +4,8 @@ A copy is made of pages, which never change and which successive copies share. B
 their pages in every step, so their heads, the leading fields that a step writes, are copied apart.
 """
 
-from collections import defaultdict
-from itertools import chain, zip_longest
+from itertools import chain, compress, count, repeat, zip_longest
+from operator import is_not
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -53,7 +53,8 @@ class Pages:
     """Follows how a body table has come to differ from the last copy that was made of it, or put into it."""
 
     def __init__(self, state: State, table: Entities) -> None:
-        self._state, self._table, self._numbering = state, table, -1
+        self._table, self._numbering = table, -1
+        self._switched, self._switches_lost = state.switched, state._memory["switches_lost"]
         self._books: Books = ()
         self._moving = NO_ROWS
         self._spoiled: set[int] = set()  # pages
@@ -75,21 +76,30 @@ class Pages:
         self._spoiled.update((rows // PAGE_ROWS).tolist())
 
     def _catch_up(self) -> None:
-        view, switched = self._table.view, self._state.switched
+        view, switched = self._table.view, self._switched
         if len(switched):
             self._stirred.append(switched.view.copy())
             switched.resize(0)
-        if self._numbering != self._table.numbering or self._state.switches_lost:
+        if self._numbering != self._table.numbering or self._switches_lost:
             self._books, self._moving = (), np.flatnonzero(_moves(view, slice(None)))
             self._spoiled = set(range(_page_count(len(view))))
-            self._state.switches_lost = False
+            self._switches_lost[()] = False
         elif self._stirred:
-            rows = distinct(*self._stirred)
-            rows = rows[: rows.searchsorted(len(view))]
-            moves = _moves(view, rows)
-            self._spoil(rows[~moves])
-            self._moving = distinct(_apart(self._moving, rows), rows[moves])
+            self._sort_out(distinct(*self._stirred))
         self._stirred, self._stirred_count, self._numbering = [], 0, self._table.numbering
+
+    def _sort_out(self, rows: Ints) -> None:
+        """A body that starts or stops spoils its page too, so copies that share a page agree on who moves."""
+        moving, moves = self._moving, _moves(self._table.view, rows)
+        places = moving.searchsorted(rows)
+        moved = moving.searchsorted(rows, "right") > places
+        self._spoil(rows[~(moved & moves)])
+        if len(stopped := places[moved > moves]):
+            moving = np.delete(moving, stopped)
+        if len(started := rows[moves > moved]):
+            moving = np.concatenate([moving, started])
+            moving.sort(kind="stable")
+        self._moving = moving
 
     def copy(self) -> BodyCopy:
         self._catch_up()
@@ -100,30 +110,22 @@ class Pages:
         return BodyCopy(len(table), self._books, self._moving, _heads(table.view)[self._moving])
 
     def differences(self, copy: BodyCopy) -> tuple[Ints, Rows]:
-        """The rows that `put` has to write whole, and their content. Others differ in their motion alone."""
+        """The rows of the pages that differ, and their content. Other rows differ in their motion alone."""
         self._catch_up()
-        table, switched = self._table, NO_ROWS
-        if self._moving is not copy.moving:
-            switched = distinct(_apart(self._moving, copy.moving), _apart(copy.moving, self._moving))
-        numbers = self._spoiled.union((switched // PAGE_ROWS).tolist())
+        if self._books is copy.books and not self._spoiled:
+            return NO_ROWS, _NOTHING
+        numbers = set(self._spoiled)
         for book, (mine, theirs) in enumerate(zip_longest(self._books, copy.books, fillvalue=())):
             if mine is not theirs:
-                pairs = enumerate(zip_longest(mine, theirs), book * BOOK_PAGES)
-                numbers.update(number for number, (old, new) in pairs if old is not new)
+                numbers.update(
+                    compress(count(book * BOOK_PAGES), map(is_not, theirs, chain(mine, repeat(None))))
+                )
         pages = sorted(number for number in numbers if number * PAGE_ROWS < copy.length)
         if not pages:
             return NO_ROWS, _NOTHING
-        records, objects = _joined([copy.books[page // BOOK_PAGES][page % BOOK_PAGES] for page in pages])
-        rows = (np.array(pages)[:, None] * PAGE_ROWS + np.arange(PAGE_ROWS)).ravel()[: len(records)]
-
-        # Most rows of a spoiled page are as they were, and the caches need not hear of those.
-        differs, held = np.ones(len(rows), bool), rows.searchsorted(len(table))
-        old, new = as_bytes(table.view).take(rows[:held], axis=0), as_bytes(records)[:held]
-        differs[:held] = (old.view(np.int64) != new.view(np.int64)).any(axis=1)
-        for name, column in objects.items():
-            differs[:held] |= table.objects[name][rows[:held]] != column[:held]
-        differs[rows.searchsorted(switched[switched < copy.length])] = True
-        return rows[differs], Rows(records, objects).take(np.flatnonzero(differs))
+        content = _joined([copy.books[page // BOOK_PAGES][page % BOOK_PAGES] for page in pages])
+        rows = np.concatenate([np.arange(page * PAGE_ROWS, (page + 1) * PAGE_ROWS) for page in pages])
+        return rows[: len(content.records)], content
 
     def put(self, copy: BodyCopy, rows: Ints, content: Rows) -> None:
         """Make the table equal to a copy, given their `differences`. It may be repeated."""
@@ -144,18 +146,13 @@ def distinct(*rows: Ints) -> Ints:
     return merged[first]
 
 
-def _apart(rows: Ints, others: Ints) -> Ints:
-    """Those of `rows` that are not among `others`, which ascend."""
-    return rows[others.take(others.searchsorted(rows), mode="clip") != rows] if len(others) else rows
-
-
 def _moves(records: Column, rows: Ints | slice) -> Column:
     moves: Column = records["alive"][rows] & (records["motion"][rows] != STATIC) & ~records["asleep"][rows]
     return moves
 
 
 def _heads(records: Column) -> Column:
-    return as_bytes(records)[:, : _HEAD.itemsize].view(_HEAD)[:, 0]
+    return np.ndarray(len(records), _HEAD, records.view(np.uint8), 0, (records.itemsize,))
 
 
 def _page_count(length: int) -> int:
@@ -165,16 +162,20 @@ def _page_count(length: int) -> int:
 def _rewritten(books: Books, table: Rows, pages: set[int]) -> Books:
     """The same books, but for these pages, which are copied anew. They may lengthen the last book."""
     length, data = len(table.records), as_bytes(table.records)
-    fresh: dict[int, dict[int, Page]] = defaultdict(dict)
-    for page in sorted(pages):
-        rows = slice(page * PAGE_ROWS, min((page + 1) * PAGE_ROWS, length))
-        if rows.start < length:
-            objects = {name: column[rows].copy() for name, column in table.objects.items()}
-            fresh[page // BOOK_PAGES][page % BOOK_PAGES] = Page(data[rows].tobytes(), objects)
-    shelf = dict(enumerate(books))
-    for book, replaced in fresh.items():
-        shelf[book] = tuple((dict(enumerate(shelf.get(book, ()))) | replaced).values())
-    return tuple(shelf.values())
+    opened: dict[int, list[Page]] = {}
+    for number in sorted(pages):
+        rows, (book, place) = (
+            slice(number * PAGE_ROWS, min((number + 1) * PAGE_ROWS, length)),
+            divmod(number, BOOK_PAGES),
+        )
+        if book not in opened:
+            opened[book] = list(books[book]) if book < len(books) else []
+        objects = {name: column[rows].copy() for name, column in table.objects.items()}
+        opened[book][place : place + 1] = [Page(data[rows].tobytes(), objects)]
+    shelf = list(books)
+    for book, content in opened.items():
+        shelf[book : book + 1] = [tuple(content)]
+    return tuple(shelf)
 
 
 _NOTHING = Rows(np.zeros(0, BodyState.dtype()), {name: np.zeros(0, object) for name in ("shape", "name")})

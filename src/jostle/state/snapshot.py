@@ -5,12 +5,20 @@ from __future__ import annotations
 import copyreg
 from typing import Any, Self
 
+import numpy as np
+
+from jostle.native.layout import Struct
 from jostle.state import archive
 from jostle.state.component import Column
 from jostle.state.contents import SCALARS, TABLES, Contents
-from jostle.state.entities import Rows, as_bytes, copied
+from jostle.state.entities import Rows, copied
 from jostle.state.pages import BodyCopy
 from jostle.state.store import Store
+from jostle.state.tables import State
+
+_IS_SCALAR = np.zeros(State.dtype().itemsize, bool)  # for each byte of the record
+for _name in SCALARS:
+    _IS_SCALAR[Struct(State).offset(_name) :][: State.dtype()[_name].itemsize] = True
 
 
 class Snapshot:
@@ -75,22 +83,24 @@ def restore(store: Store, snapshot: Snapshot) -> None:
     state, bodies, joints, tables = store.state, store.bodies, store.joints, snapshot._tables
     rows, content = store.pages.differences(snapshot._bodies)
     # Every box in the trees is padded by the margin, and hangs from the root of its world.
-    afresh = snapshot._scalars["settings"]["contact_margin"][0] != state.settings.contact_margin
-    afresh |= len(state.worlds) > 1 and snapshot._bodies.length != len(bodies)
+    scalars = state._memory[None]
+    afresh = snapshot._scalars["settings"]["contact_margin"][0] != scalars["settings"]["contact_margin"][0]
+    afresh |= len(tables["worlds"]) > 1 and snapshot._bodies.length != len(bodies)
 
     def write() -> None:
-        state.has_sleepers |= bool(content.records["asleep"].any())
-        state.new_sleepers |= state.has_sleepers and (len(rows) > 0 or len(bodies) != snapshot._bodies.length)
+        reshaped = len(rows) or len(bodies) != snapshot._bodies.length
+        if reshaped and (state.has_sleepers or np.count_nonzero(content.records["asleep"])):
+            state.has_sleepers = state.new_sleepers = True
         store.pages.put(snapshot._bodies, rows, content)
         if len(joints) or len(tables["joints"]):
             joints.replace(Rows(tables["joints"], {"name": snapshot._joint_names}))
-        for name in tables.keys() - {"joints"}:
-            array = getattr(state, name)
-            if len(array) or len(tables[name]):
-                array.resize(len(tables[name]))
-                as_bytes(array.view)[:] = as_bytes(tables[name])
-        for name in SCALARS:
-            state._memory[name] = snapshot._scalars[name][0]
+        for name, records in tables.items():
+            array = state._read(name)
+            if len(array) != len(records):
+                array.resize(len(records))
+            if len(records) and name != "joints":
+                array.view.view(np.uint8)[:] = records.view(np.uint8)
+        np.copyto(scalars.view(np.uint8), snapshot._scalars.view(np.uint8), where=_IS_SCALAR)
         for table, next_id, dead in zip((bodies, joints), snapshot._next_ids, snapshot._dead, strict=True):
             table.count_from(next_id)
             table.dead = dead
