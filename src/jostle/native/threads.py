@@ -81,6 +81,8 @@ class Team(Record):
 
     pool: Ref[Pool]
     threads: int
+    timed: bool  # for profiling a team of one thread: whether to keep the sum below
+    divisible_nanoseconds: Long  # spent in loops that are long enough for two threads
 
     def hire(self, threads: int) -> None:
         """From Python: use so many threads, the calling one included."""
@@ -138,6 +140,13 @@ def _run_chunks(pool: Pool, me: int) -> None:
 @kernel
 def run_loop(team: Team, task: int, argument: int, count: int, grain: int) -> None:
     pool, threads = team.pool, min(team.threads, count // grain)
+    if team.timed and count >= 2 * grain:
+        team.timed = False  # a loop within this one must not count twice
+        began = clock(pool)
+        call_address(task, argument, 0, count)
+        team.divisible_nanoseconds += clock(pool) - began
+        team.timed = True
+        return
     if threads < 2 or pool.busy.update("xchg", 1) != 0:
         call_address(task, argument, 0, count)
         return
@@ -215,8 +224,12 @@ def _start_workers(threads: int) -> None:
 
 
 def _restart_after_fork() -> None:
+    """The child has none of the workers, and drops any loop that another thread of the parent was in."""
     global _hiring
-    threads, _hiring, _pool.busy.value = len(_workers) + 1, threading.Lock(), 0
+    threads, _hiring = len(_workers) + 1, threading.Lock()
+    _pool.busy.value = _pool.threads = 0
+    for index in range(MAX_THREADS):
+        _pool.workers[index].unclaimed.value = 0
     _workers.clear()
     _start_workers(threads)
 
@@ -227,7 +240,8 @@ def _dismiss() -> None:
     _pool.stopping.value = EXITING
     for index, thread in enumerate(_workers, 1):
         ctypes.pythonapi.PyThread_release_lock(ctypes.c_void_p(_pool.workers[index].lock))
-        thread.join()
+        if thread.is_alive():  # Ctrl-C may have come just before its start
+            thread.join()
 
 
 _pool, _hiring = _new_pool(), threading.Lock()
