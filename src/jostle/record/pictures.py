@@ -59,7 +59,6 @@ class GifWriter(ReelWriter):
                 self.file.writelines(header)
                 shown = np.full(picture.shape, -256, np.int16)
             changed = np.abs(picture - shown).max(axis=2) > GIF_TOLERANCE
-            changed[0, 0] = True  # a palette needs a color
             shown[changed] = picture[changed]
             self.file.writelines(_encoded(picture, changed, delay))
         self.file.write(b";")
@@ -78,11 +77,15 @@ class GifWriter(ReelWriter):
 
 def _encoded(picture: NDArray[np.uint8], changed: NDArray[np.bool_], milliseconds: int) -> list[bytes]:
     """A frame with a palette of its own. Where it has not changed, the frame before shows through."""
-    pixels = Image.fromarray(picture[changed][None]).quantize(_UNCHANGED, Image.Quantize.MAXCOVERAGE)
-    indices = np.full(changed.shape, _UNCHANGED, np.uint8)
-    indices[changed] = np.asarray(pixels)[0]
-    image = Image.fromarray(indices)
-    image.putpalette(bytes(pixels.getpalette() or ()).ljust(3 * 256, b"\0"))
+    # Median cut serves wide gradients such as the sky, and coverage the colors of small things.
+    indices, errors, palette = [], [], b""
+    for count, method in (_UNCHANGED - 160, Image.Quantize.MEDIANCUT), (160, Image.Quantize.MAXCOVERAGE):
+        reduced = Image.fromarray(picture).quantize(count, method)
+        indices.append(np.asarray(reduced) + len(palette) // 3)
+        errors.append(np.abs(np.asarray(reduced.convert("RGB"), np.int16) - picture).sum(axis=2))
+        palette += bytes(reduced.getpalette() or ())[: 3 * count]
+    image = Image.fromarray(np.where(changed, np.where(errors[0] <= errors[1], *indices), _UNCHANGED))
+    image.putpalette(palette.ljust(3 * 256, b"\0"))
     return GifImagePlugin.getdata(
         image, duration=milliseconds, transparency=_UNCHANGED, disposal=_KEEP, include_color_table=True
     )
