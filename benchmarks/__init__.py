@@ -1,0 +1,1 @@
+"""jostle's benchmarks. `python -m benchmarks` runs them all; each script beside this file also runs alone."""

@@ -1,0 +1,1 @@
+"""The scenes, the engines that run them, and the measurements made of both."""
