@@ -71,6 +71,8 @@ CAP_CORNERS = 16  # of the polygon that stands for the flat end of a cylinder or
 FACE_COSINE = 0.98  # a face this close to the contact normal is clipped against; otherwise edges meet
 PARALLEL_SINE = 0.03  # edges this close to parallel touch at two points
 SHORT_TRAVEL = 4e-3  # m in a step; slower bodies need no time of impact
+BROAD_CURVE = 3.0  # in sizes of a body: on a round surface of a larger radius, it rests as on a facet
+ROCKING_DEPTH = 3e-3  # m; a side that would sink more as it rocks on a curve gets a contact further on
 MAX_ADVANCES = 32  # steps of conservative advancement
 RELEASE_GAP = 2e-3  # m; a contact that has begun ends only at this distance
 

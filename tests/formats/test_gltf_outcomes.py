@@ -12,9 +12,6 @@ KINDS = "sphere", "box", "capsule", "cylinder", "hull", "mesh"
 TOP = 1, -0.5, 1, 1, 0, 0  # y of each static shape's highest point
 UNDERSIDE = 1, 0.5, 0.75, 0.5, 0, 0  # how far each dynamic shape reaches below its origin
 
-# Known faults of the engine. Each mark fails once its fault is cured.
-ROCKING = pytest.mark.xfail(strict=True, reason="a face that rocks fast on a large ball sinks 23 mm into it")
-
 
 @pytest.fixture
 def scene(data):
@@ -37,14 +34,14 @@ def heights(world, bodies, steps):
 
 @pytest.mark.parametrize("static", range(6), ids=KINDS)
 @pytest.mark.parametrize("dynamic", range(6), ids=KINDS)
-def test_every_shape_holds_every_other(scene, static, dynamic, request):
-    if KINDS[static] in ("sphere", "capsule") and KINDS[dynamic] in ("hull", "mesh"):
-        request.applymarker(ROCKING)
+def test_every_shape_holds_every_other(scene, static, dynamic):
     world, (body,) = scene("ColliderTypeMatrix", 6 * static + dynamic)
     rest = TOP[static] + UNDERSIDE[dynamic]
     fall = math.sqrt(2 * (body.position[1] - rest) / G)
     # A round top, or an upright capsule, is an unstable balance: look before it can topple.
-    unstable = KINDS[static] in ("sphere", "capsule") or KINDS[dynamic] == "capsule"
+    # But a low tetrahedron is stable on its face there, and needs time to stop rocking.
+    is_tall = KINDS[dynamic] not in ("hull", "mesh")
+    unstable = (KINDS[static] in ("sphere", "capsule") and is_tall) or KINDS[dynamic] == "capsule"
     trail = heights(world, body, round((fall + (0.5 if unstable else 3)) / world.dt))
     assert trail.min() > rest - 0.02
     assert trail[-10:] == pytest.approx(rest, abs=0.005)

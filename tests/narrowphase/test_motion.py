@@ -229,6 +229,31 @@ def test_a_spinning_paddle_hits_a_ball_that_it_would_sweep_past():
     assert ball.velocity == pytest.approx([-24 * np.sin(0.26), 24 * np.cos(0.26), 0], abs=1)
 
 
+@pytest.mark.parametrize("ground", [Sphere(5), Capsule(5, 4), Cylinder(5, 4)], ids=repr)
+@pytest.mark.parametrize("slider", ["cube", "hull", "cylinder"])
+def test_a_face_that_rocks_fast_on_a_curve_does_not_sink(slider, ground):
+    world = world_on(ground, rotation=LYING, position=(0, 0, -5))
+    body = world.add_body(
+        SLIDERS[slider][0], position=(0, 0, 0.5), velocity=(6, 0, 0), angular_velocity=(0, 12, 0)
+    )
+    world.step()
+    physics = jostle.pipeline.build(world)
+    contacts = jostle.pipeline.narrowphase(physics, jostle.pipeline.broadphase(physics))
+    assert body.angular_velocity[1] > 1 and contacts.depths.max(initial=0) < 0.02
+
+
+@pytest.mark.parametrize("ground", [Sphere, Capsule, Cylinder])
+@pytest.mark.parametrize("radius", [3, 10, 1000])
+@pytest.mark.parametrize("shape", [Box(0.2, 0.2, 0.05), Cone(0.1, 0.1), Capsule(0.02, 0.2)], ids=repr)
+def test_a_small_body_comes_to_rest_on_a_broad_curve(shape, radius, ground):
+    floor = Sphere(radius) if ground is Sphere else ground(radius, 4)
+    world = world_on(floor, rotation=LYING, position=(0, 0, -radius))
+    rotation = Rotation.from_euler("y", 0.1 + np.pi / 2 * isinstance(shape, Capsule))
+    body = world.add_body(shape, position=(0.03, 0, 0.1), rotation=rotation, lock="rx")
+    _, velocity, spin = run(world, body, 150)
+    assert abs(velocity[120:]).max() < 1e-3 and abs(spin[120:]).max() < 0.01
+
+
 def test_a_part_slides_with_its_own_friction():
     world = world_on(
         Compound([Part(Box(4, 4, 1), (0, 0, -0.5), friction=0), Part(Box(8, 4, 1), (6, 0, -0.5))])

@@ -4,6 +4,7 @@ It tries eight axes at a time, where each step of GJK has to wait for the last. 
 and then worked out in float64. Where the answer is not certain, it says so, and GJK takes over.
 """
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from jostle.constants import FAR, MAX_SMALL_HULL
@@ -14,17 +15,18 @@ from jostle.native import (
     LANES,
     Array,
     Lanes,
+    Long,
     Mat3,
     Record,
     Vec3,
     cross,
     dot,
     eight_from,
-    gather,
     into_lanes,
     kernel,
     lane,
     lane_bits,
+    lane_numbers,
     largest_lane,
     local,
     maximum,
@@ -38,6 +40,7 @@ from jostle.native import (
 
 MAX_EDGES = 3 * MAX_SMALL_HULL
 SIZE_RATIO = 30  # beyond it, float32 is too coarse for the smaller shape
+SHALLOW = 0.03  # of a hull's size
 ROUNDING = 1e-6  # of a hull's size
 
 
@@ -46,6 +49,7 @@ class Cloud(Record):
 
     blocks: Annotated[Array[Lanes[Corner]], MAX_SMALL_HULL // LANES]
     count: int
+    outside: Annotated[Array[Long], MAX_SMALL_HULL]  # for each, bits for the planes that it is well outside
 
     @kernel
     def fill(self, hull: Geometry, pose: Pose) -> None:
@@ -69,14 +73,12 @@ class Shortlist(Record):
     count: int
 
     @kernel
-    def fill(self, hull: Geometry, blocks: Array[Lanes[Corner]], normal: Vec3, level: float) -> None:
-        """Those with an end where normal · x ≤ level."""
-        near, count = 0, 0
-        for block in range(len(hull.corners)):
-            near |= lane_bits(dot(blocks[block].point, normal) <= level) << block * LANES
-        for edge in range(len(hull.edges)):
-            self.edges[count] = edge
-            count += hull.edge_ends[edge] & near != 0
+    def fill(self, hull: Geometry, outside: Array[Long]) -> None:
+        """All but those with both ends well outside one plane of that shape."""
+        count = 0
+        for index in range(len(hull.edges)):
+            edge, self.edges[count] = hull.edges[index], index
+            count += outside[edge.first] & outside[edge.second] == 0
         self.count = count
 
 
@@ -94,7 +96,7 @@ class Rival(Record):
 
 
 class Rivals(Record):
-    edges: Annotated[Array[Rival], MAX_EDGES]
+    blocks: Annotated[Array[Lanes[Rival]], MAX_EDGES // LANES]
     count: int
 
 
@@ -122,25 +124,38 @@ def _between(source: Convex, target: Convex) -> Pose:
 
 
 @kernel
-def _best_face(hull: Geometry, cloud: Cloud) -> tuple[float, int]:
-    """The face that the points are farthest outside, and by how much."""
+def _best_face(hull: Geometry, cloud: Cloud, reach: float) -> tuple[float, int]:
+    """The face that the points are farthest outside, and by how much. Notes which are out of reach."""
     highest = Highest.start()
     for block in range(len(hull.planes)):
-        normals, lowest = hull.planes[block].normal, splat(FAR)
+        normals, offsets, lowest = hull.planes[block].normal, hull.planes[block].offset, splat(FAR)
+        level, earlier = offsets + reach, -1 if block else 0
         for i in range(cloud.count):
-            lowest = minimum(dot(normals, cloud.point(i)), lowest)
-        highest = highest.offer(lowest - hull.planes[block].offset, block)
+            height = dot(normals, cloud.point(i))
+            lowest = minimum(height, lowest)
+            cloud.outside[i] = (cloud.outside[i] & earlier) << LANES | lane_bits(height > level)
+        highest = highest.offer(lowest - offsets, block)
     return largest_lane(highest.scores), highest.index(len(hull.normals))
 
 
-def _plane(hull: Geometry, face: int) -> tuple[Vec3, float]:
-    plane = lane(hull.planes[face // LANES], face % LANES)
-    return plane.normal, plane.offset
+@kernel
+def _holds(hull: Geometry, point: Vec3) -> bool:
+    outside = 0
+    for block in range(len(hull.planes)):
+        planes = hull.planes[block]
+        outside |= lane_bits(dot(planes.normal, point, -ROUNDING * hull.spread) > planes.offset)
+    return outside == 0
 
 
-def _gather_edges(hull: Geometry, own: Shortlist, first: int) -> tuple[Vec3, Vec3, Vec3]:
-    edges = gather(hull.edges, into_lanes(own.edges[i] for i in eight_from(first, own.count)))
-    return edges.tail, edges.left, edges.right
+def _normal(hull: Geometry, face: int) -> Vec3:
+    return lane(hull.planes[face >> 3], face & 7).normal
+
+
+def _edge(hull: Geometry, index: int) -> tuple[Vec3, Vec3, Vec3]:
+    """Its tail, and the normals on its left and right."""
+    edge = hull.edges[index]
+    tail = lane(hull.corners[edge.first >> 3], edge.first & 7).point
+    return tail, _normal(hull, edge.left), _normal(hull, edge.right)
 
 
 def _edge_gaps(edges: tuple[Vec3, Vec3, Vec3], rival: Rival) -> float:
@@ -157,13 +172,13 @@ def _edge_gaps(edges: tuple[Vec3, Vec3, Vec3], rival: Rival) -> float:
 def _best_edges(hull: Geometry, own: Shortlist, rivals: Rivals) -> tuple[float, int, int]:
     """The largest gap, the hull's edge and the rival."""
     highest = Highest.start()
-    for first in range(0, own.count, LANES):
-        edges = _gather_edges(hull, own, first)
-        for rival in range(rivals.count):
-            highest = highest.offer(_edge_gaps(edges, rivals.edges[rival]), rival * 16 + first // LANES)
+    for block in range((rivals.count + LANES - 1) >> 3):
+        is_used = lane_numbers() < rivals.count - block * LANES
+        for i in range(own.count):
+            gaps = _edge_gaps(_edge(hull, own.edges[i]), rivals.blocks[block])
+            highest = highest.offer(select(is_used, gaps, -FAR), own.edges[i] * 16 + block)
     score, index = largest_lane(highest.scores), highest.index(1 << 30)
-    edge = own.edges[max(min(index % (16 * LANES), own.count - 1), 0)]
-    return sign(score) * sqrt(abs(score)), edge, index // (16 * LANES)
+    return sign(score) * sqrt(abs(score)), index >> 7, index & 127
 
 
 @kernel
@@ -182,13 +197,30 @@ def _across_edges(a: Convex, edge: int, start_b: Vec3, end_b: Vec3) -> tuple[Sep
 @kernel
 def _off_face(hull: Convex, face: int, other: Convex) -> tuple[Separation, bool]:
     """From a hull's face to the other shape's nearest corner; certain if that corner is over the face."""
-    geometry, foot = hull.geometry, local(Cloud)
+    geometry = hull.geometry
     normal = hull.axes.apply(geometry.normals[face])
     corner = other.support(-normal)
     gap = dot(corner - hull.vertex(geometry.face_vertices[geometry.face_starts[face]]), normal)
     found = Separation(normal, gap, corner.plus(normal, -gap))
-    foot.set(_frame(hull).apply(found.point))
-    return found, _best_face(geometry, foot)[0] <= ROUNDING * geometry.spread
+    return found, _holds(geometry, single(_frame(hull).apply(found.point)))
+
+
+def _reach(a: Convex, limit: float) -> float:
+    """Edges farther apart than this are not tried, so a greater depth is not certain."""
+    return maximum(limit, SHALLOW * a.spread)
+
+
+@kernel
+def _note_outside(
+    hull: Geometry, corners: Mat3, up: Vec3, normal: Vec3, reach: float, outside: Array[Long]
+) -> None:
+    """For each vertex, bits for being out of reach beside each edge of a triangle, and above it."""
+    sides = lane_numbers()
+    outward = cross(corners[select(sides < 2, sides + 1, 0)] - corners[sides], normal).unit()
+    normals = select(sides < 3, outward, up)
+    level = corners.project(normals).largest() + reach
+    for i in range(len(hull.vertices)):
+        outside[i] = lane_bits(dot(normals, lane(hull.corners[i >> 3], i & 7).point) > level)
 
 
 @kernel
@@ -197,16 +229,18 @@ def hull_to_triangle(a: Convex, b: Convex, face: Separation, limit: float) -> tu
     hull, frame, cloud, own, rivals = a.geometry, _frame(a), local(Cloud), local(Shortlist), local(Rivals)
     corners = single(Mat3(frame.apply(b.corners.x), frame.apply(b.corners.y), frame.apply(b.corners.z)))
     cloud.set(corners.x, corners.y, corners.z)
-    height, index = _best_face(hull, cloud)
+    reach = _reach(a, limit)
+    height, index = _best_face(hull, cloud, single(reach / a.scale))
     best = max(height * a.scale, face.gap)
     if best > limit:
         return Separation(face.normal, best, face.point), True
 
     up, normal = single(a.axes.project(-face.normal)), single(a.axes.project(b.axes.z))
-    own.fill(hull, hull.corners, up, dot(corners.x, up) + single(max(limit, -best) / a.scale))
-    rivals.count = 3
-    for i in range(3):
-        rivals.edges[i].set(corners[i], corners[(i + 1) % 3] - corners[i], normal, -normal)
+    _note_outside(hull, corners, up, normal, single(reach / a.scale), cloud.outside)
+    own.fill(hull, cloud.outside)
+    rivals.count, sides = 3, lane_numbers()
+    tail, head = corners[sides], corners[select(sides < 2, sides + 1, 0)]
+    rivals.blocks[0].set(tail, head - tail, normal, -normal)
     width, edge, side = _best_edges(hull, own, rivals)
     if width * a.scale > limit:
         return Separation(face.normal, width * a.scale, face.point), True
@@ -216,38 +250,60 @@ def hull_to_triangle(a: Convex, b: Convex, face: Separation, limit: float) -> tu
         found, certain = _off_face(a, index, b)
     else:
         return face, False
-    return found, certain and -found.gap < hull.thickness * a.scale  # else the triangle's back may be nearer
+    # Any deeper, the triangle's back may be nearer.
+    return found, certain and -found.gap < min(hull.thickness * a.scale, reach)
+
+
+def _set_rivals(
+    rivals: Rival, hull: Geometry, listed: Shortlist, first: int, cloud: Cloud, turn: Mat3
+) -> None:
+    """Eight of a hull's listed edges, in the frame of its cloud."""
+
+    def in_lanes(vectors: Iterable[Vec3]) -> Vec3:
+        return Vec3(*map(into_lanes, zip(*vectors, strict=True)))
+
+    edges = [hull.edges[listed.edges[i]] for i in eight_from(first, listed.count)]
+    tail, head = (
+        in_lanes(cloud.point(edge.first) for edge in edges),
+        in_lanes(cloud.point(edge.second) for edge in edges),
+    )
+    left, right = (
+        in_lanes(_normal(hull, edge.left) for edge in edges),
+        in_lanes(_normal(hull, edge.right) for edge in edges),
+    )
+    rivals.set(tail, head - tail, turn.apply(left), turn.apply(right))
 
 
 @kernel
 def hull_to_hull(a: Convex, b: Convex, guess: Separation, limit: float) -> tuple[Separation, bool]:
     """The separation, and whether it is certain."""
     of_a, of_b, into_a, cloud_a, cloud_b = a.geometry, b.geometry, _between(b, a), local(Cloud), local(Cloud)
-    cloud_b.fill(of_b, into_a)
+    reach = _reach(a, limit)
     cloud_a.fill(of_a, _between(a, b))
-    (height_a, face_a), (height_b, face_b) = _best_face(of_a, cloud_b), _best_face(of_b, cloud_a)
+    height_b, face_b = _best_face(of_b, cloud_a, single(reach / b.scale))
+    if height_b * b.scale > limit:
+        return Separation(guess.normal, height_b * b.scale, guess.point), True
+    cloud_b.fill(of_b, into_a)
+    height_a, face_a = _best_face(of_a, cloud_b, single(reach / a.scale))
     best = max(height_a * a.scale, height_b * b.scale)
     if best > limit:
         return Separation(guess.normal, best, guess.point), True
 
-    # An edge that touches the other hull, or is deepest in it, has an end this near to each of its planes.
-    reach, own, other, rivals = max(limit, -best), local(Shortlist), local(Shortlist), local(Rivals)
-    (normal_a, offset_a), (normal_b, offset_b) = _plane(of_a, face_a), _plane(of_b, face_b)
-    own.fill(of_a, cloud_a.blocks, normal_b, offset_b + single(reach / b.scale))
-    other.fill(of_b, cloud_b.blocks, normal_a, offset_a + single(reach / a.scale))
-    rivals.count, turn = other.count, into_a.axes
-    for i in range(other.count):
-        edge = of_b.edges[other.edges[i]]
-        left, right = turn.apply(edge.left), turn.apply(edge.right)
-        tail = cloud_b.point(edge.first)
-        rivals.edges[i].set(tail, cloud_b.point(edge.second) - tail, left, right)
+    own, other, rivals = local(Shortlist), local(Shortlist), local(Rivals)
+    own.fill(of_a, cloud_a.outside)
+    other.fill(of_b, cloud_b.outside)
+    rivals.count = other.count
+    for first in range(0, other.count, LANES):
+        _set_rivals(rivals.blocks[first >> 3], of_b, other, first, cloud_b, into_a.axes)
     width, index, rival = _best_edges(of_a, own, rivals)
     if width * a.scale > limit:
         return Separation(guess.normal, width * a.scale, guess.point), True
     if width * a.scale > best + ROUNDING * a.spread:
         edge = of_b.edges[other.edges[rival]]
-        return _across_edges(a, index, b.vertex(edge.first), b.vertex(edge.second))
-    if height_a * a.scale >= best:
-        return _off_face(a, face_a, b)
-    found, certain = _off_face(b, face_b, a)
-    return Separation(-found.normal, found.gap, found.point.plus(found.normal, found.gap)), certain
+        found, certain = _across_edges(a, index, b.vertex(edge.first), b.vertex(edge.second))
+    elif height_a * a.scale >= best:
+        found, certain = _off_face(a, face_a, b)
+    else:
+        found, certain = _off_face(b, face_b, a)
+        found = Separation(-found.normal, found.gap, found.point.plus(found.normal, found.gap))
+    return found, certain and -found.gap < reach

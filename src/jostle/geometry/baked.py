@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.geometry.bounds import Bounds
 from jostle.geometry.tree import Tree
-from jostle.native import Array, Lanes, Long, Mat3, Point, Record, Ref, Vec3, Word
+from jostle.native import Array, Byte, Lanes, Long, Mat3, Point, Record, Ref, Vec3, Word
 
 # Kinds of geometry. Those up to BOX collide eight pairs at a time.
 ROUND = 0  # a segment along Z, thickened by a radius: a sphere or a capsule
@@ -35,14 +35,13 @@ class Plane(Record):
     offset: float
 
 
-class Edge(Record):
-    """Of a hull, from its `middle`."""
+class Edge(Record, padding=4):
+    """Of a small hull."""
 
-    tail: Vec3
-    left: Vec3  # the normals of the faces on each side, seen from outside
-    right: Vec3
-    first: int  # the vertices at its tail and head
-    second: int
+    first: Byte  # the vertices at its tail and head
+    second: Byte
+    left: Byte  # the faces on each side, seen from outside
+    right: Byte
 
 
 class CacheLine(Record, padding=64):
@@ -78,27 +77,26 @@ class Placement(Record):
 class Geometry(Record):
     """All lengths are at a scale of 1, in the shape's own frame."""
 
-    kind: int
+    kind: int  # what a first look at a pair reads comes first, within one cache line
+    middle: Vec3  # its center of mass
+    corners: Array[Lanes[Corner]]  # HULL; the last block repeats the last item
     half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
     radius: float  # by which the core is thickened
-    bounds: Bounds  # around the whole shape
-    reach: float  # from the origin to the core's farthest point
-    thickness: float  # radius of a ball around the center of mass that is inside it; 0 if there is none
-    digest: Long
 
-    middle: Vec3  # its center of mass
-    middle_leaf: int  # of a compound: the one that `thickness` is within
-    spread: float  # of a convex shape: from the middle to the core's farthest point
+    memory: Array[CacheLine]  # holds all the arrays of a hull
+    edges: Array[Edge]  # only of a small hull
     vertices: Array[Point]  # HULL, MESH
-    corners: Array[Lanes[Corner]]  # HULL; the last block repeats the last item
     planes: Array[Lanes[Plane]]
     normals: Array[Point]
     face_starts: Array[int]  # face i has face_vertices[face_starts[i] : face_starts[i + 1]]
     face_vertices: Array[int]  # counter-clockwise from outside
-    edges: Array[Edge]  # only of a small hull
-    edge_ends: Array[Long]  # for each edge, the bits of its two vertices
-    memory: Array[CacheLine]  # holds all those arrays of a hull
 
+    bounds: Bounds  # around the whole shape
+    reach: float  # from the origin to the core's farthest point
+    thickness: float  # radius of a ball around the center of mass that is inside it; 0 if there is none
+    middle_leaf: int  # of a compound: the one that holds that ball
+    spread: float  # of a convex shape: from the middle to the core's farthest point
+    digest: Long
     is_ground: bool  # it is, or holds, triangles or a plane
     surface: Ref["Geometry"]  # what rays hit: itself, unless it stands in for a mesh on a dynamic body
     triangles: Array[Triangle]  # MESH

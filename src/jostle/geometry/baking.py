@@ -140,11 +140,11 @@ def _hull(shape: Hull) -> Geometry:
     arrays = {
         "corners": _in_lanes(spokes),
         "planes": _in_lanes(np.column_stack([polytope.normals, heights])),
-        **(_edges(polytope, spokes) if len(spokes) <= MAX_SMALL_HULL else {}),
         "vertices": polytope.vertices,
         "normals": polytope.normals,
         "face_starts": polytope.face_starts.astype(np.int32),
         "face_vertices": polytope.face_vertices.astype(np.int32),
+        **(_edges(polytope) if len(spokes) <= MAX_SMALL_HULL else {}),
     }
     # One block of memory, which the narrowphase can fetch ahead of its use.
     hull.memory.resize(sum(array.nbytes for array in arrays.values()) // CacheLine.dtype().itemsize + 1)
@@ -157,19 +157,19 @@ def _hull(shape: Hull) -> Geometry:
     return hull
 
 
-def _edges(polytope: Polytope, spokes: Floats) -> dict[str, Any]:
+def _edges(polytope: Polytope) -> dict[str, Any]:
     starts, tails = polytope.face_starts, polytope.face_vertices
     heads = np.roll(tails, -1)
     heads[starts[1:] - 1] = tails[starts[:-1]]
-    face_left_of = np.full((len(spokes), len(spokes)), -1)
+    face_left_of = np.full((len(polytope.vertices),) * 2, -1)
     face_left_of[tails, heads] = np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
     first, second = tails[tails < heads], heads[tails < heads]
     if (face_left_of[heads, tails] < 0).any() or len(first) > 3 * MAX_SMALL_HULL:
         return {}  # nearly flat faces were merged unevenly
     edges = np.zeros(len(first), Edge.dtype())
-    edges["tail"], edges["first"], edges["second"] = spokes[first], first, second
-    edges["left"], edges["right"] = polytope.normals[face_left_of[[first, second], [second, first]]]
-    return {"edges": edges, "edge_ends": 1 << first | 1 << second}
+    edges["first"], edges["second"] = first, second
+    edges["left"], edges["right"] = face_left_of[[first, second], [second, first]]
+    return {"edges": edges}
 
 
 def _plant(tree: Tree, low: Floats, high: Floats) -> None:

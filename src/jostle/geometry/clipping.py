@@ -1,12 +1,13 @@
 """Where two convex shapes touch: the overlap of their faces, as seen along the contact normal."""
 
-from jostle.constants import FACE_COSINE, FAR, PARALLEL_SINE
+from jostle.constants import BROAD_CURVE, FACE_COSINE, FAR, PARALLEL_SINE, SLOP
+from jostle.geometry.baked import ROUND
 from jostle.geometry.convex import Convex
 from jostle.geometry.faces import MAX_CORNERS, Face, Polygon, facing, outline
 from jostle.geometry.gjk import Separation
 from jostle.geometry.patch import Patch
 from jostle.geometry.separation import slop
-from jostle.native import Vec3, cross, dot, double, kernel, local, reciprocal, select
+from jostle.native import Vec3, cross, dot, double, kernel, local, reciprocal, select, sqrt
 
 
 @kernel
@@ -61,7 +62,7 @@ def _along_edges(a: Convex, b: Convex, on_a: Polygon, on_b: Polygon, patch: Patc
 @kernel
 def overlap_faces(a: Convex, b: Convex, face_a: Face, face_b: Face, patch: Patch) -> None:
     """Add the corners of the overlap. The face that is more square to the normal cuts the other one."""
-    normal, cutter, rest, spare = patch.normal, local(Polygon), local(Polygon), local(Polygon)
+    normal, cutter, rest = patch.normal, local(Polygon), local(Polygon)
     a_cuts = dot(face_a.normal, normal) > -dot(face_b.normal, normal)
     outward, face = select(a_cuts, normal, -normal), select(a_cuts, face_a, face_b)
     cutting, cut = (a, b) if a_cuts else (b, a)
@@ -70,14 +71,56 @@ def overlap_faces(a: Convex, b: Convex, face_a: Face, face_b: Face, patch: Patch
     if dot(face.normal, outward) < FACE_COSINE:
         _along_edges(a, b, cutter if a_cuts else rest, rest if a_cuts else cutter, patch)
         return
-    tail = cutter.corners[cutter.count - 1]
+    _clip(a, b, a_cuts, face.normal, cutter, rest, patch)
+
+
+@kernel
+def _clip(a: Convex, b: Convex, a_cuts: bool, up: Vec3, cutter: Polygon, rest: Polygon, patch: Patch) -> None:
+    """Add the corners of what lies over the cutter, a polygon whose normal is `up`."""
+    normal, tail, spare = patch.normal, cutter.corners[cutter.count - 1], local(Polygon)
+    outward = select(a_cuts, normal, -normal)
     for i in range(cutter.count):
         _cut(rest, spare, tail, cross(outward, cutter.corners[i] - tail))
         tail, rest, spare = cutter.corners[i], spare, rest
-    upward = face.normal * (1 / dot(face.normal, outward))
+    upward = up * (1 / dot(up, outward))
     for i in range(rest.count):
         height = dot(rest.corners[i] - tail, upward)
         patch.add(rest.corners[i].plus(normal, a.radius - height * a_cuts), height - a.radius - b.radius)
+
+
+def is_broad(curve: float, spread: float, radius: float) -> bool:
+    """Whether a curve is so wide that a shape with a straight side needs more than one point on it."""
+    return (spread > 0) & (curve > BROAD_CURVE * (spread + radius))
+
+
+@kernel
+def _on_facet(a: Convex, b: Convex, found: Separation, patch: Patch) -> bool:
+    """Take b's curve for flat as far as it is so within the slop. False if that is not where it is touched.
+
+    On a single point, a small body would rock faster than the steps can follow, and never rest.
+    """
+    normal, facet, rest = found.normal, local(Polygon), local(Polygon)
+    face, width = facing(b, -normal), sqrt(2 * SLOP * b.curve)
+    outline(b, face, -normal, a, a.middle, facet)
+    center = found.point.plus(normal, found.gap + a.radius + b.radius)
+    start, end = facet.corners[0], facet.corners[facet.count - 1]
+    along = (end - start).unit()
+    is_line = facet.count == 2 and abs(dot(along, normal)) * b.curve < width
+    if not (is_line or b.kind == ROUND):
+        return False
+    if is_line:
+        start, end = (
+            start.plus(normal, dot(center - start, normal)),
+            end.plus(normal, dot(center - end, normal)),
+        )
+    else:
+        along = normal.tangents()[0]
+        start, end = center.plus(along, -width), center.plus(along, width)
+    aside = cross(along, normal) * width
+    facet.set(start - aside, end - aside, end + aside, start + aside)
+    outline(a, facing(a, normal), normal, b, center, rest)
+    _clip(a, b, False, -normal, facet, rest, patch)
+    return True
 
 
 @kernel
@@ -85,7 +128,8 @@ def touch(a: Convex, b: Convex, found: Separation, limit: float, patch: Patch) -
     """Start a patch with all the points of contact. Its normal is a face's, if that is as good an axis."""
     normal, tolerance = found.normal, slop(a, b)
     patch.begin(normal, limit)
-    if not (a.is_ball or b.is_ball):
+    is_done = is_broad(b.curve, a.spread, a.radius) and _on_facet(a, b, found, patch)
+    if not (is_done or a.is_ball or b.is_ball):
         face_a, face_b = facing(a, normal), facing(b, -normal)
         axis = select(dot(face_a.normal + face_b.normal, normal) > 0, face_a.normal, -face_b.normal)
         change = axis - normal

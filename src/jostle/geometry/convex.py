@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from jostle.constants import FAR
-from jostle.geometry.baked import BOX, CYLINDER, HULL, NOTHING, ROUND, Axes, Geometry
-from jostle.geometry.bounds import Bounds
+from jostle.geometry.baked import BOX, CONE, CYLINDER, HULL, NOTHING, ROUND, Axes, Geometry
+from jostle.geometry.bounds import NOWHERE, Bounds
 from jostle.native import (
     LANES,
     UNIT_AXES,
@@ -29,6 +29,7 @@ from jostle.native import (
     select,
     sign,
     single,
+    smallest_lane,
     splat,
     sqrt,
     trailing_zeros,
@@ -70,6 +71,11 @@ class Convex(Record):
     @property
     def is_ball(self) -> bool:
         return self.spread == 0
+
+    @property
+    def curve(self) -> float:
+        """The radius of its round side, or 0."""
+        return select((self.kind == CYLINDER) | (self.kind == CONE), self.half.x, self.radius)
 
     def place(self, geometry: Geometry, scale: float, pose: Pose) -> None:
         self.kind, self.geometry, self.scale = geometry.kind, geometry, scale
@@ -124,7 +130,15 @@ class Convex(Record):
 
     @kernel
     def bounds(self) -> Bounds:
-        """The smallest box around it."""
+        """The smallest box around it, but for rounding."""
+        if self.kind == HULL:
+            axes, lanes = single(self.axes), splat(NOWHERE)
+            for block in range(len(self.geometry.corners)):
+                points = axes.apply(self.geometry.corners[block].point)
+                lanes = lanes.joined(Bounds(points, points))
+            low, high = double(smallest_lane(lanes.low)), double(largest_lane(lanes.high))
+            around = Bounds(self.middle.plus(low, self.scale), self.middle.plus(high, self.scale))
+            return around.padded(1e-6 * self.spread)
         low, high = double(ZERO), double(ZERO)
         for axis in range(3):
             along = double(UNIT_AXES)[axis]
@@ -170,8 +184,14 @@ class Highest:
 
 
 @kernel
-def fetch_ahead(geometry: Geometry) -> None:
+def fetch_corners(geometry: Geometry) -> None:
     """A thousand hulls do not fit the cache, and their arrays would otherwise arrive one after another."""
+    if len(geometry.corners):
+        prefetch(geometry.corners[0], 3)
+
+
+@kernel
+def fetch_arrays(geometry: Geometry) -> None:
     for line in range(len(geometry.memory) if len(geometry.edges) else 0):
         prefetch(geometry.memory[line])
 

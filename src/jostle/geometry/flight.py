@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from jostle.constants import FAR, MAX_ADVANCES, SHORT_TRAVEL, SLOP
+from jostle.constants import FAR, MAX_ADVANCES, ROCKING_DEPTH, SHORT_TRAVEL, SLOP
 from jostle.geometry.baked import CONE, CYLINDER, ROUND
 from jostle.geometry.bounds import Bounds
 from jostle.geometry.convex import Convex, Pose
@@ -22,6 +22,7 @@ from jostle.native import (
     dot,
     double,
     kernel,
+    minimum,
     select,
 )
 
@@ -35,11 +36,20 @@ class Moment(Record):
     spin: Point
 
 
-def _swing(shape: Convex, center: Vec3, spin: Vec3) -> float:
-    """The top speed at which turning about a center moves a surface. Round shapes turn in place about Z."""
+def _tumble(shape: Convex, spin: Vec3) -> float:
+    """The part of a spin that moves the surface. Round shapes turn in place about Z."""
     is_round = (shape.kind == ROUND) | (shape.kind == CYLINDER) | (shape.kind == CONE)
-    tumble = select(is_round, cross(spin, shape.axes.z), spin)
-    return cross(spin, shape.middle - center).length() + tumble.length() * shape.spread
+    return select(is_round, cross(spin, shape.axes.z), spin).length()
+
+
+def _swing(shape: Convex, center: Vec3, spin: Vec3) -> float:
+    """The top speed at which turning about a center moves a surface."""
+    return cross(spin, shape.middle - center).length() + _tumble(shape, spin) * shape.spread
+
+
+def rocking_depth(curve: float, spread: float, turn: float) -> float:
+    """How far a straight side sinks into a curve of some radius, if it turns about one fixed point of it."""
+    return minimum(curve * turn / 2, spread) * turn
 
 
 @kernel
@@ -78,8 +88,11 @@ class Flight(Record):
 
     @kernel
     def seek(self, time: float) -> None:
-        if time == self.time:
-            return
+        if time != self.time:
+            self.move_to(time)
+
+    @kernel
+    def move_to(self, time: float) -> None:
         start, now, pivot = self.start, self.now, self.frame_center
         self.time, self.frame_turn = time, Quat.from_turn(self.frame_spin * time).unit()
         back = self.frame_turn.inverse()
@@ -95,6 +108,17 @@ class Flight(Record):
         if dot(self.frame_spin, self.frame_spin) == 0:
             aside = min(aside, 2 * (start.shape.middle - start.center).length() + start.shape.spread)
         return start.shape.bounds().swept(start.velocity * self.duration).padded(aside)
+
+    @kernel
+    def rocks_on(self, other: Convex) -> bool:
+        """Whether the place of contact may roll so far that one point of it is not enough."""
+        shape = self.start.shape
+        curve = shape.curve + other.curve
+        if curve == 0:
+            return False
+        own = rocking_depth(curve, shape.spread, _tumble(shape, self.start.spin) * self.duration)
+        others = rocking_depth(curve, other.spread, _tumble(other, self.frame_spin) * self.duration)
+        return max(own, others) > ROCKING_DEPTH
 
     def approach(self, point: Vec3, normal: Vec3) -> float:
         """How fast a point of the moving body goes along a normal, now."""

@@ -4,7 +4,7 @@ from jostle.geometry.baked import COMPOUND, MESH, NOTHING, Geometry
 from jostle.geometry.bounds import Bounds
 from jostle.geometry.convex import Convex, Pose
 from jostle.geometry.tree import Walk
-from jostle.native import UNIT_AXES, ZERO, Double, Record, Ref, double, kernel
+from jostle.native import UNIT_AXES, ZERO, Double, Mat3, Record, Ref, double, kernel
 
 
 class Pieces(Record):
@@ -58,19 +58,29 @@ class Pieces(Record):
             self.triangles.begin(0)
 
     @kernel
-    def load(self, leaf: int, triangle: int, shape: Convex) -> None:
-        """Make `shape` one of the pieces. A plane must then be cropped."""
-        geometry, scale, pose = self.geometry(leaf), self.scale, Pose(double(ZERO), double(UNIT_AXES))
+    def pose(self, leaf: int) -> Pose:
         if self.whole.kind == COMPOUND:
-            pose = Pose(self.whole.leaves[leaf].origin * scale, self.whole.leaves[leaf].axes)
-        if triangle < 0:
-            shape.place(geometry, scale, pose)
-            return
+            return Pose(self.whole.leaves[leaf].origin * self.scale, self.whole.leaves[leaf].axes)
+        return Pose(double(ZERO), double(UNIT_AXES))
+
+    @kernel
+    def corners(self, leaf: int, triangle: int) -> Mat3:
+        geometry, scale = self.geometry(leaf), self.scale
         corners, vertices = geometry.triangles[triangle], geometry.vertices
         a, b, c = vertices[corners.a] * scale, vertices[corners.b] * scale, vertices[corners.c] * scale
         if self.whole.kind == COMPOUND:
+            pose = self.pose(leaf)
             a, b, c = pose.apply(a), pose.apply(b), pose.apply(c)
-        shape.place_triangle(a, b, c)
+        return Mat3(a, b, c)
+
+    @kernel
+    def load(self, leaf: int, triangle: int, shape: Convex) -> None:
+        """Make `shape` one of the pieces. A plane must then be cropped."""
+        if triangle < 0:
+            shape.place(self.geometry(leaf), self.scale, self.pose(leaf))
+        else:
+            a, b, c = self.corners(leaf, triangle)
+            shape.place_triangle(a, b, c)
 
     @kernel
     def part(self, leaf: int, triangle: int) -> int:

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 
 from jostle.collision.collider import Collider
-from jostle.constants import SLOP
+from jostle.constants import ROCKING_DEPTH, SLOP
 from jostle.geometry.baked import BOX
+from jostle.geometry.clipping import is_broad
+from jostle.geometry.flight import rocking_depth
 from jostle.native import (
     LANES,
     ZERO,
     Array,
+    cross,
     dot,
     eight_from,
     gather,
@@ -35,6 +38,10 @@ ShapeTest = Callable[[Collider, Collider, float], Patch]
 def _goes_second(a: Collider, b: Collider) -> bool:
     """Whether `a` is the box of the two, or else the larger."""
     return select(a.kind == b.kind, a.reach > b.reach, a.kind == BOX)
+
+
+def _tumble(body: Collider) -> float:
+    return select(body.kind == BOX, body.spin, cross(body.spin, body.axes.z)).length()
 
 
 def _write(manifold: Manifold, small: Collider, large: Collider, patch: Patch, swapped: bool) -> None:
@@ -88,7 +95,13 @@ def _collide_eight(
     # A hit that is long for the body's thickness can spin it through a wall.
     is_hard = (small.reach > 0) & (closing > maximum(small.half.smallest() + small.radius, work.margin))
     is_hard &= patch.separation < closing + swing
-    fast = lane_bits(((may_meet & (straying > work.margin)) | is_hard) & (role == SOLID))
+    curve = small.radius + large.radius
+    depths = [rocking_depth(curve, body.reach, _tumble(body) * work.dt) for body in (small, large)]
+    is_on_curve = is_broad(small.radius, large.reach, large.radius) | is_broad(
+        large.radius, small.reach, small.radius
+    )
+    rocks = (count > 0) & ((maximum(*depths) > ROCKING_DEPTH) | is_on_curve)
+    fast = lane_bits(((may_meet & (straying > work.margin)) | is_hard | rocks) & (role == SOLID))
     is_footing = (count > 0) & (role == SOLID) & (small.dynamic != large.dynamic)
     return fast, lane_bits(is_footing) & ~fast
 

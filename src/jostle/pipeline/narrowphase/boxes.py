@@ -134,13 +134,14 @@ def collide_boxes(small: Collider, large: Collider, limit: float) -> Patch:
     cosine = select(crossed, dot(edge_normal, face_normal), 1.0)
     among = (count > 0) & (cosine > SHARED_NORMAL) & (abs(corners[0].z * cosine - edge_gap) < 2 * tolerance)
     lone = crossed & negate(among)
-    points = [(origin + frame.apply(Vec3(p.x, p.y, p.z / 2)), p.z * cosine) for p in corners]
+    floor = select(crossed, edge_gap, -FAR)
+    points = [(origin + frame.apply(Vec3(p.x, p.y, p.z / 2)), maximum(p.z * cosine, floor)) for p in corners]
     separation = maximum(face_gap, edge_gap)
 
     def crossing() -> tuple[Vec3, float]:
         point = _edge_point(axes, half, center, box.half, edge_normal, edge, other_edge)
         return point.plus(edge_normal, edge_gap / 2), edge_gap
 
-    points[0] = where_needed(lone & (separation < limit), crossing, points[0])
+    points[0] = where_needed(crossed & (separation < limit), crossing, points[0])
     count = select(separation < limit, select(lone, 1, count), 0)
     return Patch(select(crossed, edge_normal, face_normal), separation, points, count)

@@ -63,6 +63,8 @@ class Encounter(Record):
     margin: Double  # gaps up to this give contacts even if they are not closing
     struck: Double  # s; when that leaf is first hit so hard that it may be thrown off course, or FAR
     fencing: bool  # the flight is held at that time, and everything within the margin is a contact
+    senses: bool  # triggers count in this sweep
+    sensed: int  # the target's leaf that last did, or −1
     covers: int  # the first of those in `work.covers` that are for this pair
     covers_end: int
     count: int  # of manifolds

@@ -1,16 +1,34 @@
 """Any shape against any other, one pair at a time."""
 
 from jostle.collision.collider import SLEEPING_TREE, Collider
-from jostle.constants import FAR, SHORT_TRAVEL
+from jostle.constants import FAR, SHORT_TRAVEL, SLOP
 from jostle.geometry.baked import COMPOUND, MESH
 from jostle.geometry.bounds import NOWHERE, Bounds
-from jostle.geometry.convex import Convex, Pose, fetch_ahead, rough_extent
+from jostle.geometry.convex import Convex, Pose, fetch_arrays, fetch_corners, rough_extent
 from jostle.geometry.patch import Patch
 from jostle.geometry.separation import separate
-from jostle.native import Vec3, copy_record, double, kernel, local, select, single
+from jostle.geometry.sieve import Sieve
+from jostle.native import (
+    LANES,
+    Array,
+    Vec3,
+    address_of,
+    copy_record,
+    double,
+    kernel,
+    local,
+    local_array,
+    prefetch,
+    select,
+    single,
+    trailing_zeros,
+)
 from jostle.pipeline.narrowphase.encounter import HELD_MANIFOLDS, Encounter
 from jostle.pipeline.narrowphase.surfaces import Surface, finish, lay_cover, offer
 from jostle.pipeline.narrowphase.work import Narrowphase
+
+RUN = 128  # pairs that get their quick look together
+LEAD = 2  # pairs by which a fetch is ahead of its use
 
 
 def _rank(body: Collider) -> float:
@@ -77,27 +95,51 @@ def _sense(encounter: Encounter, leaf: int, triangle: int) -> bool:
 
 
 @kernel
+def _take(encounter: Encounter, surface: Surface, leaf: int, triangle: int) -> None:
+    """Hand a piece on, as the filters say."""
+    mover, target = encounter.mover, encounter.target
+    target.choose(leaf)
+    if (mover.body.kind == COMPOUND or target.body.kind == COMPOUND) and not mover.filter.admits(
+        target.filter
+    ):
+        return
+    if not (mover.filter.trigger or target.filter.trigger):
+        if _can_push(mover.body, target.body):
+            offer(encounter, surface, leaf, triangle)
+    elif encounter.senses and encounter.sensed != leaf and _sense(encounter, leaf, triangle):
+        encounter.sensed = leaf
+
+
+@kernel
 def _sweep(encounter: Encounter, with_triggers: bool) -> None:
     """The shape that is in flight, against the target's pieces."""
-    mover, target, pieces = encounter.mover, encounter.target, encounter.target.pieces
-    surface, region, sensed = local(Surface), double(NOWHERE), -1
+    kind, pieces, shape = encounter.target.body.kind, encounter.target.pieces, encounter.flight.now.shape
+    surface, sieve, encounter.senses, encounter.sensed = local(Surface), local(Sieve), with_triggers, -1
     surface.begin()
     lay_cover(encounter, surface)
-    if encounter.fencing:
-        region = encounter.flight.now.shape.bounds().padded(encounter.margin)
-    elif target.body.kind >= MESH:
-        region = encounter.flight.region().padded(encounter.margin)
-    pieces.begin(region)
-    has_parts = mover.body.kind == COMPOUND or target.body.kind == COMPOUND
-    while pieces.next():
-        target.choose(pieces.leaf)
-        if has_parts and not mover.filter.admits(target.filter):
-            continue
-        if not (mover.filter.trigger or target.filter.trigger):
-            if _can_push(mover.body, target.body):
-                offer(encounter, surface, pieces.leaf, pieces.triangle)
-        elif with_triggers and sensed != pieces.leaf and _sense(encounter, pieces.leaf, pieces.triangle):
-            sensed = pieces.leaf
+    if kind < MESH:
+        _take(encounter, surface, 0, -1)
+    else:
+        pieces.begin(
+            (shape.bounds() if encounter.fencing else encounter.flight.region()).padded(encounter.margin)
+        )
+        sieve.begin(shape, encounter.travel + SLOP)
+        more = True
+        while more:
+            more = pieces.next()
+            if more and pieces.triangle < 0:
+                _take(encounter, surface, pieces.leaf, -1)
+            elif more:
+                sieve.add(pieces.leaf, pieces.triangle, pieces.corners(pieces.leaf, pieces.triangle))
+            near = sieve.sift() if sieve.count >= (LANES if more else 1) else 0
+            while near:
+                _take(
+                    encounter,
+                    surface,
+                    sieve.leaves[trailing_zeros(near)],
+                    sieve.indices[trailing_zeros(near)],
+                )
+                near &= near - 1
     finish(encounter, surface)
 
 
@@ -164,36 +206,65 @@ def _collide(encounter: Encounter) -> None:
             _sweep_leaves(encounter, pose, turn == hearts_at)
 
 
+def _bodies(work: Narrowphase, place: int) -> tuple[Collider, Collider]:
+    pair = work.pairs[work.general[place]]
+    return work.collision.colliders[pair.a], work.collision.colliders[pair.b]
+
+
+@kernel
+def _list_near(work: Narrowphase, start: int, stop: int, near: Array[int]) -> int:
+    """The places of the pairs that need more than a quick look. Each step to a shape is fetched ahead."""
+    count = 0
+    for place in range(start, stop):
+        prefetch(_bodies(work, min(place + 3 * LEAD, stop - 1))[1], 4)
+        prefetch(_bodies(work, min(place + 2 * LEAD, stop - 1))[1].geometry)
+        fetch_corners(_bodies(work, min(place + LEAD, stop - 1))[1].geometry)
+        pair, (a, b) = work.pairs[work.general[place]], _bodies(work, place)
+        pair.first, pair.count, near[count] = work.general[place], 0, place
+        count += max(a.kind, b.kind) >= MESH or not _plainly_apart(a, b, work.margin + _travel(a, b, work.dt))
+    return count
+
+
+@kernel
+def _collide_pair(encounter: Encounter, place: int) -> None:
+    work, is_covered = encounter.work, len(encounter.work.covers) > 0
+    index, (a, b) = work.general[place], _bodies(work, place)
+    pair, encounter.travel_of_bodies = work.pairs[index], _travel(a, b, work.dt)
+    encounter.pair, encounter.swapped, encounter.first = pair, _rank(a) > _rank(b), -1
+    if is_covered:
+        encounter.covers, encounter.covers_end = work.first_covers[place], work.first_covers[place + 1]
+        encounter.swapped = b.dynamic
+    encounter.mover.begin(b if encounter.swapped else a)
+    encounter.target.begin(a if encounter.swapped else b)
+    _collide(encounter)
+    pair.first = index if encounter.count <= 1 else work.manifolds.claim(encounter.count)
+    pair.count = encounter.count
+    if pair.first < 0:
+        pair.first, pair.count = index, 0
+    elif pair.count > HELD_MANIFOLDS:  # they were only counted: find them again, now that there is room
+        encounter.first = pair.first
+        _collide(encounter)
+    else:
+        for i in range(pair.count):
+            copy_record(work.manifolds[pair.first + i], encounter.held[i])
+
+
 @kernel
 def collide_general(work: Narrowphase, start: int, stop: int) -> None:
     """Find the manifolds of the pairs in `work.general[start:stop]`."""
-    encounter = local(Encounter)
-    encounter.work, encounter.covers, encounter.covers_end, is_covered = work, 0, 0, len(work.covers) > 0
-    for place in range(start, stop):
-        index = work.general[place]
-        pair = work.pairs[index]
-        a, b = work.collision.colliders[pair.a], work.collision.colliders[pair.b]
-        pair.first, pair.count, encounter.travel_of_bodies = index, 0, _travel(a, b, work.dt)
-        if max(a.kind, b.kind) < MESH and _plainly_apart(a, b, work.margin + encounter.travel_of_bodies):
-            continue
-        fetch_ahead(a.geometry)
-        fetch_ahead(b.geometry)
-        encounter.pair, encounter.swapped, encounter.first = pair, _rank(a) > _rank(b), -1
-        if is_covered:
-            encounter.covers, encounter.covers_end = work.first_covers[place], work.first_covers[place + 1]
-            encounter.swapped = b.dynamic
-        encounter.mover.begin(b if encounter.swapped else a)
-        encounter.target.begin(a if encounter.swapped else b)
-        _collide(encounter)
-        pair.first = index if encounter.count <= 1 else work.manifolds.claim(encounter.count)
-        pair.count = encounter.count
-        if pair.first < 0:
-            pair.first, pair.count = index, 0
-        elif pair.count > HELD_MANIFOLDS:  # they were only counted: find them again, now that there is room
-            encounter.first = pair.first
-            _collide(encounter)
-        else:
-            for i in range(pair.count):
-                copy_record(work.manifolds[pair.first + i], encounter.held[i])
-        if pair.count and a.dynamic != b.dynamic and not is_covered:
-            work.note_footing(index)
+    encounter, near = local(Encounter), local_array(int, RUN)
+    encounter.work, encounter.covers, encounter.covers_end = work, 0, 0
+    for first in range(start, stop, RUN):
+        count = _list_near(work, first, min(first + RUN, stop), near)
+        for i in range(count):
+            (a, b), (next_a, next_b) = _bodies(work, near[i]), _bodies(work, near[min(i + 1, count - 1)])
+            prefetch(_bodies(work, near[min(i + 2, count - 1)])[1].geometry, 6)
+            prefetch(work.manifolds[work.general[near[i]]], 3)
+            fetch_arrays(next_b.geometry)
+            if address_of(next_a) != address_of(a):
+                fetch_arrays(next_a.geometry)
+            _collide_pair(encounter, near[i])
+        for i in range(0 if len(work.covers) else count):
+            index, (a, b) = work.general[near[i]], _bodies(work, near[i])
+            if work.pairs[index].count and a.dynamic != b.dynamic:
+                work.note_footing(index)

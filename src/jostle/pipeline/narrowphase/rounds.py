@@ -22,6 +22,7 @@ from jostle.native import (
     select,
     sign,
     single,
+    sqrt,
     where_needed,
 )
 from jostle.pipeline.narrowphase.patch import Patch, best_of, nearby_part
@@ -43,21 +44,23 @@ def _segment_patch(
 ) -> Patch:
     """Both `ends` of the stretch that faces the other shape, unless the `closest` place is clearly deeper."""
 
-    def gap_at(t: float) -> float:
+    def place(t: float) -> tuple[float, float, Vec3]:
+        """Its gap, and the way to the surface. That leans only along the axis, or rolling would push."""
         across = nearest(axis * t) - axis * t
         distance = across.length()
-        beside = select(dot(across, normal) >= SHARED_NORMAL * distance, distance - radii, FAR)
+        gap = select(dot(across, normal) >= SHARED_NORMAL * distance, distance - radii, FAR)
+        way = normal.plus(axis, dot(across * reciprocal(distance) - normal, axis)).unit()
         sunk = separation - (t - closest) * dot(axis, normal)
-        return select(separation + radii > TOUCHING * radii, beside, sunk)
+        return select(separation + radii > TOUCHING * radii, (t, gap, way), (t, sunk, normal))
 
-    low, high = ((t, gap_at(t)) for t in ends)
+    low, high = map(place, ends)
     farther = select(abs(high[0] - closest) > abs(low[0] - closest), high, low)
     level = (minimum(low[1], high[1]) < separation + SLOP / 10) & (maximum(low[1], high[1]) < limit)
-    first, second = select(level, (low, high), ((closest, separation), farther))
+    first, second = select(level, (low, high), ((closest, separation, normal), farther))
     both = (second[1] < limit) & (abs(second[0] - first[0]) > 0.01 * small.radius)
     points = [
-        ((axis * t).plus(normal, small.radius + gap / 2), gap)
-        for t, gap in (first, select(both, second, first))
+        ((axis * t).plus(way, small.radius + gap / 2), gap)
+        for t, gap, way in (first, select(both, second, first))
     ]
     return Patch(normal, separation, points, select(separation < limit, 1 + integer(both), 0))
 
@@ -80,6 +83,10 @@ def collide_rounds(small: Collider, large: Collider, limit: float) -> Patch:
     normal = select(distance > TOUCHING * radii, across * reciprocal(distance), sideways)
     middle, spread = dot(center, axis), abs(axis.z) * other_half
     ends = clamp(middle - spread, -half, half), clamp(middle + spread, -half, half)
+    # Skew capsules curve away from each other, so they share a normal only along a short stretch.
+    skew = dot(cross(axis, other), normal)
+    stretch = sqrt(6 * SLOP * radii * large.radius / maximum(small.radius * skew * skew, 1e-20))
+    ends = clamp(ends, (t - stretch,) * 2, (t + stretch,) * 2)
     return _segment_patch(small, axis, normal, distance - radii, t, ends, nearest, radii, limit)
 
 

@@ -6,7 +6,7 @@ under it. A hidden piece may add points along that plane's normal, but never has
 
 from typing import Annotated
 
-from jostle.constants import FACE_COSINE, FAR, SHORT_TRAVEL, SLOP
+from jostle.constants import FACE_COSINE, FAR, ROCKING_DEPTH, SHARED_NORMAL, SHORT_TRAVEL, SLOP
 from jostle.geometry.baked import MESH
 from jostle.geometry.clipping import overlap_faces, touch
 from jostle.geometry.convex import TRIANGLE, Convex
@@ -199,8 +199,25 @@ def _close(encounter: Encounter, surface: Surface) -> None:
 
 
 @kernel
+def _roll_ahead(encounter: Encounter, candidate: Candidate) -> None:
+    """A side that rocks on a curved surface also gets the contact that it will have as the step ends."""
+    flight, mover, patch = encounter.flight, encounter.flight.now.shape, local(Patch)
+    flight.seek(candidate.time)
+    travel = flight.approach(candidate.point, candidate.normal) * (flight.duration - candidate.time)
+    flight.seek(flight.duration)
+    found = separate(mover, candidate.shape, double(0.0), slop(mover, candidate.shape))
+    is_unforeseen = found.gap < min(candidate.gap - travel, 0.0) - ROCKING_DEPTH / 2
+    if is_unforeseen and dot(found.normal, candidate.normal) > SHARED_NORMAL:
+        touch(mover, candidate.shape, found, double(0.0), patch)
+        encounter.emit(patch, candidate.leaf, candidate.triangle)
+
+
+@kernel
 def _open(encounter: Encounter, surface: Surface, candidate: Candidate) -> None:
     _close(encounter, surface)
+    is_whole = candidate.state == MEASURED and candidate.triangle < 0 and not encounter.fencing
+    if is_whole and encounter.flight.rocks_on(candidate.shape):
+        _roll_ahead(encounter, candidate)
     encounter.flight.seek(candidate.time)
     mover, shape, patch = encounter.flight.now.shape, candidate.shape, surface.patch
     limit = _limit(encounter, shape, candidate.normal)
