@@ -21,19 +21,19 @@ def centers(bodies):
     )
 
 
-def crossings(starts, ends, corners):
-    """How many of the segments pierce one of the triangles, by signed volumes."""
+def crossings(paths, corners):
+    """How often some paths, as (time, body, 3), pierce the triangles, by signed volumes."""
 
     def volume(a, b, c, d):
-        return (np.cross(b - a, c - a) * (d - a)).sum(axis=1)
+        return (np.cross(b - a, c - a) * (d - a)).sum(axis=-1)
 
-    low, high = np.minimum(starts, ends), np.maximum(starts, ends)
+    low, high = paths.min(axis=0), paths.max(axis=0)
     least, most = corners.min(axis=1), corners.max(axis=1)
-    near = np.ones((len(starts), len(corners)), bool)
+    near = np.ones((len(low), len(corners)), bool)
     for k in range(3):
         near &= (low[:, k, None] <= most[:, k]) & (high[:, k, None] >= least[:, k])
-    segment, triangle = near.nonzero()
-    p, q, (a, b, c) = starts[segment], ends[segment], corners[triangle].swapaxes(0, 1)
+    body, triangle = near.nonzero()
+    p, q, (a, b, c) = paths[:-1, body], paths[1:, body], corners[triangle].swapaxes(0, 1)
     sides = np.array([volume(p, q, a, b), volume(p, q, b, c), volume(p, q, c, a)])
     through = volume(a, b, c, p) * volume(a, b, c, q) < 0
     return (through & ((sides >= 0).all(axis=0) | (sides <= 0).all(axis=0))).sum()
@@ -57,12 +57,12 @@ def rain(level, rotation, count, steps):
         rotation=Rotation.random(count, rng=rng),
         density=10 ** rng.uniform(2, 4, count),
     )
-    total, before = 0, centers(bodies)
+    paths = [centers(bodies)]
     for _ in range(steps):
         world.step()
-        total, before = total + crossings(before, after := centers(bodies), vertices[faces]), after
+        paths.append(centers(bodies))
     assert np.median(np.linalg.norm(bodies.velocity, axis=1)) < 9.81 * world.time / 4, "they have not landed"
-    return total
+    return sum(crossings(np.array(paths[i : i + 21]), vertices[faces]) for i in range(0, steps, 20))
 
 
 def rough_terrain():
@@ -72,7 +72,7 @@ def rough_terrain():
 def test_the_count_of_crossings_sees_one():
     corners = np.array([[(0, 0, 0), (1, 0, 0), (0, 1, 0)]], float)
     starts = np.array([(0.2, 0.2, 1), (0.9, 0.9, 1), (0.2, 0.2, 3)])
-    assert crossings(starts, starts - (0, 0, 2), corners) == 1
+    assert crossings(np.array([starts, starts - (0, 0, 2)]), corners) == 1
 
 
 def test_mixed_bodies_rained_on_terrain_never_pass_through_a_face():

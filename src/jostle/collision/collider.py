@@ -7,6 +7,8 @@ from jostle.native import ZERO, Mat3, Point, Record, Ref, Vec3, Word, double, se
 # The trees of the collision world.
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
 
+COLLIDER_LINES = 3  # of the cache: what the narrowphase reads comes first
+
 
 class Material(Record):
     friction: float
@@ -48,15 +50,15 @@ class Collider(Record, padding=64):
     material: Material
     filter: Filter
     geometry: Ref[Geometry]
-    core: Bounds  # in its own frame, around the shape less its radius
-    bounds: Bounds  # around all that it may reach in the step, and half the contact margin more
     thickness: float  # radius of a ball around its middle that is inside it
-    world: int
-    tree: int
-    place: int  # in that tree, as node × 8 + lane
     dynamic: bool  # awake, and moved by contacts
     static: bool
     asleep: bool
+    core: Bounds  # in its own frame, around the shape less its radius
+    bounds: Bounds  # around all that it may reach in the step, and half the contact margin more
+    world: int
+    tree: int
+    place: int  # in that tree, as node × 8 + lane
 
     def in_own_frame(self, bounds: Bounds) -> Bounds:
         """A box around one that is in the world's frame."""

@@ -291,7 +291,9 @@ def hull_to_hull(a: Convex, b: Convex, guess: Separation, limit: float) -> tuple
 
     own, other, rivals = local(Shortlist), local(Shortlist), local(Rivals)
     own.fill(of_a, cloud_a.outside)
-    other.fill(of_b, cloud_b.outside)
+    other.count = 0
+    if own.count:
+        other.fill(of_b, cloud_b.outside)
     rivals.count = other.count
     for first in range(0, other.count, LANES):
         _set_rivals(rivals.blocks[first >> 3], of_b, other, first, cloud_b, into_a.axes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from jostle.collision.collider import Collider
+from jostle.collision.collider import COLLIDER_LINES, Collider
 from jostle.constants import ROCKING_DEPTH, SLOP
 from jostle.geometry.baked import BOX
 from jostle.geometry.clipping import is_broad
@@ -21,10 +21,12 @@ from jostle.native import (
     lane_value,
     maximum,
     minimum,
+    prefetch,
     scatter,
     select,
     single,
     trailing_zeros,
+    where_needed,
 )
 from jostle.pipeline.contact import MAX_POINTS, SOLID, Manifold, role_of
 from jostle.pipeline.narrowphase.boxes import collide_boxes
@@ -40,8 +42,21 @@ def _goes_second(a: Collider, b: Collider) -> bool:
     return select(a.kind == b.kind, a.reach > b.reach, a.kind == BOX)
 
 
-def _tumble(body: Collider) -> float:
-    return select(body.kind == BOX, body.spin, cross(body.spin, body.axes.z)).length()
+def _rocks(a: Collider, b: Collider, dt: float) -> bool:
+    """Whether one has a straight side that needs more points on the other's curve than the formulas give."""
+
+    def on(flat: Collider, curved: Collider) -> bool:
+        tumble = select(flat.kind == BOX, flat.spin, cross(flat.spin, flat.axes.z)).length()
+        depth = rocking_depth(flat.radius + curved.radius, flat.reach, tumble * dt)
+        return (depth > ROCKING_DEPTH) | is_broad(curved.radius, flat.reach, flat.radius)
+
+    return on(a, b) | on(b, a)
+
+
+def _fetch_eight(work: Narrowphase, queue: Array[int], first: int, stop: int) -> None:
+    """Pairs are sorted by their first bodies, so the second ones lie anywhere."""
+    for i in eight_from(first, stop):
+        prefetch(work.collision.colliders[work.pairs[queue[i]].b], COLLIDER_LINES)
 
 
 def _write(manifold: Manifold, small: Collider, large: Collider, patch: Patch, swapped: bool) -> None:
@@ -95,12 +110,8 @@ def _collide_eight(
     # A hit that is long for the body's thickness can spin it through a wall.
     is_hard = (small.reach > 0) & (closing > maximum(small.half.smallest() + small.radius, work.margin))
     is_hard &= patch.separation < closing + swing
-    curve = small.radius + large.radius
-    depths = [rocking_depth(curve, body.reach, _tumble(body) * work.dt) for body in (small, large)]
-    is_on_curve = is_broad(small.radius, large.reach, large.radius) | is_broad(
-        large.radius, small.reach, small.radius
-    )
-    rocks = (count > 0) & ((maximum(*depths) > ROCKING_DEPTH) | is_on_curve)
+    is_curved = (count > 0) & (small.radius + large.radius > 0) & (small.reach + large.reach > 0)
+    rocks = where_needed(is_curved, lambda: _rocks(small, large, work.dt), False)
     fast = lane_bits(((may_meet & (straying > work.margin)) | is_hard | rocks) & (role == SOLID))
     is_footing = (count > 0) & (role == SOLID) & (small.dynamic != large.dynamic)
     return fast, lane_bits(is_footing) & ~fast
@@ -109,6 +120,7 @@ def _collide_eight(
 @kernel
 def _collide_queue(work: Narrowphase, test: ShapeTest, queue: Array[int], start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
+        _fetch_eight(work, queue, first + LANES, stop)
         fast, footings = _collide_eight(work, test, queue, first, stop)
         used = (1 << min(stop - first, LANES)) - 1
         fast, footings = fast & used, footings & used

@@ -1,6 +1,6 @@
 """Any shape against any other, one pair at a time."""
 
-from jostle.collision.collider import SLEEPING_TREE, Collider
+from jostle.collision.collider import COLLIDER_LINES, SLEEPING_TREE, Collider
 from jostle.constants import FAR, SHORT_TRAVEL, SLOP
 from jostle.geometry.baked import COMPOUND, MESH
 from jostle.geometry.bounds import NOWHERE, Bounds
@@ -216,7 +216,7 @@ def _list_near(work: Narrowphase, start: int, stop: int, near: Array[int]) -> in
     """The places of the pairs that need more than a quick look. Each step to a shape is fetched ahead."""
     count = 0
     for place in range(start, stop):
-        prefetch(_bodies(work, min(place + 3 * LEAD, stop - 1))[1], 4)
+        prefetch(_bodies(work, min(place + 3 * LEAD, stop - 1))[1], COLLIDER_LINES)
         prefetch(_bodies(work, min(place + 2 * LEAD, stop - 1))[1].geometry)
         fetch_corners(_bodies(work, min(place + LEAD, stop - 1))[1].geometry)
         pair, (a, b) = work.pairs[work.general[place]], _bodies(work, place)
