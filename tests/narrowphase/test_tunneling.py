@@ -40,17 +40,17 @@ def crossings(paths, corners):
 
 
 def rain(level, rotation, count, steps):
-    """Drop bodies of all kinds, sizes and densities on the middle of a level, and count crossings."""
+    """Drop bodies of all kinds, sizes and densities on a level, and count crossings."""
     rng, (vertices, faces) = np.random.default_rng(0), triangles(level)
     vertices = rotation.apply(np.array(vertices))
-    low, high = vertices.min(axis=0), vertices.max(axis=0)
-    middle, spread = (low + high) / 2, min((high - low)[:2].min() / 3, 12)
+    a, b, c = vertices[faces].swapaxes(0, 1)
+    areas = abs(np.cross(b - a, c - a)[:, 2])
+    under = vertices[rng.choice(faces, count, p=areas / areas.sum())]
+    above = (under * rng.dirichlet(np.ones(3), count)[..., None]).sum(axis=1)
+    above[:, 2] = vertices[:, 2].max() + rng.uniform(2, 40, count)
     world = jostle.World()
     world.add_body(level, rotation=rotation, motion="static")
     shapes = [random_shape(kind, rng, size) for kind in KINDS for size in (0.05, 0.2, 0.6, 1.5)]
-    above = np.append(middle[:2], high[2]) + rng.uniform(
-        (-spread, -spread, 2), (spread, spread, 40), (count, 3)
-    )
     bodies = world.add_bodies(
         [shapes[i % len(shapes)] for i in range(count)],
         position=above,

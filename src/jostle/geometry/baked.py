@@ -78,7 +78,7 @@ class Geometry(Record):
     """All lengths are at a scale of 1, in the shape's own frame."""
 
     kind: int  # what a first look at a pair reads comes first, within one cache line
-    middle: Vec3  # its center of mass
+    middle: Vec3  # its center of mass; of a compound, a place near that which is well inside a leaf
     corners: Array[Lanes[Corner]]  # HULL; the last block repeats the last item
     half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
     radius: float  # by which the core is thickened
@@ -93,7 +93,7 @@ class Geometry(Record):
 
     bounds: Bounds  # around the whole shape
     reach: float  # from the origin to the core's farthest point
-    thickness: float  # radius of a ball around the center of mass that is inside it; 0 if there is none
+    thickness: float  # radius of a ball around the middle that is inside it; 0 if there is none
     middle_leaf: int  # of a compound: the one that holds that ball
     spread: float  # of a convex shape: from the middle to the core's farthest point
     digest: Long

@@ -223,10 +223,25 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     compound.bounds = _boxes(low.min(axis=0), high.max(axis=0))
     compound.reach = (np.sqrt(dot(origins, origins)) + records["reach"] + records["radius"]).max()
     middles = origins + (records["middle"][..., None] * axes).sum(axis=1)
-    middle: Any = body_masses([shape], 1000.0).center_of_mass[0]
-    within = records["thickness"] - np.sqrt(dot(middles - middle, middles - middle))
-    compound.middle, compound.middle_leaf, compound.thickness = middle, within.argmax(), max(within.max(), 0)
+    _find_middle(compound, records, axes, middles, body_masses([shape], 1000.0).center_of_mass[0])
     return compound
+
+
+def _find_middle(compound: Any, leaves: Any, axes: Floats, middles: Floats, center: Floats) -> None:
+    """A ball inside one leaf: around the center of mass if that is well inside, or else near it."""
+    thickness = leaves["thickness"]
+    # A leaf's own ball can slide so far along each of its axes. In a cylinder it keeps to a square.
+    play = np.maximum(leaves["half"] + (leaves["radius"] - thickness)[:, None], 0)
+    play[leaves["kind"] == CYLINDER, :2] *= 0.7
+    play[leaves["kind"] > CYLINDER] = 0
+    offsets = dot(axes, (center - middles)[:, None])
+    rest = offsets - offsets.clip(-play, play)
+    within = np.where(thickness > 0, thickness - np.sqrt(dot(rest, rest)), -np.inf)
+    compound.middle_leaf = leaf = within.argmax()
+    if within[leaf] > thickness[leaf] / 2:
+        compound.middle, compound.thickness = center, within[leaf]
+    elif thickness[leaf] > 0:
+        compound.middle, compound.thickness = center - dot(axes[leaf].T, rest[leaf]), thickness[leaf]
 
 
 def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
