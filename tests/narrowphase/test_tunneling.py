@@ -61,7 +61,7 @@ def rain(level, rotation, count, steps):
     for _ in range(steps):
         world.step()
         paths.append(centers(bodies))
-    assert np.median(np.linalg.norm(bodies.velocity, axis=1)) < 9.81 * world.time / 4, "they have not landed"
+    assert (bodies.velocity[:, 2] > 1 - 9.81 * world.time).mean() > 0.9, "they have missed the level"
     return sum(crossings(np.array(paths[i : i + 21]), vertices[faces]) for i in range(0, steps, 20))
 
 
