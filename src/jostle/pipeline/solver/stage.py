@@ -150,7 +150,7 @@ def _sweep(physics: Physics, task: int) -> None:
         solver.calm_crowds.call(address_of(physics))
     if task == PREPARE and physics.state.settings.warm_start:
         solver.resume_friction.call(address_of(physics))
-    if len(joints.trees) and task != RELAX:  # last, so that the bodies move exactly as their joints allow
+    if len(joints.trees):  # last, so that the bodies move exactly as their joints allow
         physics.team.run(joints.sweep_trees, physics, len(joints.trees), 1)
 
 

@@ -53,7 +53,7 @@ from jostle.pipeline.solver.joints.work import (
     TreeLink,
     TreeRow,
 )
-from jostle.pipeline.solver.work import PREPARE, REPORT
+from jostle.pipeline.solver.work import PREPARE, RELAX, REPORT
 
 UNKNOWN = 2
 
@@ -70,6 +70,7 @@ def _measure(physics: Physics, joint: Joint, pattern: Pattern) -> None:
     pair = JointPair(physics, joint, pattern)
     pair.tally(physics.solver.tally)
     pair.measure(physics.solver.time)
+    joint.time = physics.solver.time
     for axis in range(RX if pattern.pinned else 0):
         joint.rows[axis].direction = UNIT_AXES[axis]
 
@@ -117,7 +118,7 @@ def _take_rows(physics: Physics, link: TreeLink) -> None:
 def _judge_laws(physics: Physics, joint: Joint, row: TreeRow, judge: bool, release: bool) -> bool:
     """Sum an axis's laws into its row. With `judge`, first see which of them the last answer saturates."""
     solver, changed, force, gain = physics.solver, False, 0.0, 0.0
-    laws = Laws(joint.drives[row.axis], joint.rows[row.axis].value, solver.softness, solver.time, exact=True)
+    laws = Laws(joint.drives[row.axis], joint.rows[row.axis].value, solver.softness, joint.time, exact=True)
     for i, law in enumerate(laws.all(relax=False)):
         wanted, old = law.force - law.gain * row.speed, row.saturated[i]
         new = select(wanted <= law.low, -1, select(wanted >= law.high, 1, 0))
@@ -252,9 +253,10 @@ def _flutter(link: TreeLink, on_a: bool) -> float:
 @kernel
 def _solve(physics: Physics, tree: JointTree) -> None:
     links, first_time = physics.solver.joints.links, physics.solver.task == PREPARE
+    relax = physics.solver.task == RELAX  # the same rows answer what the contacts have changed since
     if not first_time:
         _apply(physics, tree, -1.0)
-    for index in range(tree.first, tree.stop):
+    for index in range(tree.first, tree.first if relax else tree.stop):
         link = links[index]
         link.tension = 0.0
         if link.joint.ends.item < 0:
@@ -268,7 +270,8 @@ def _solve(physics: Physics, tree: JointTree) -> None:
         if link.parent >= 0:
             links[link.parent].tension += physics.solver.softness.h * _flutter(link, not link.child_is_a)
     for guess in range(MAX_EXACT_GUESSES):
-        _factor(physics, tree, first_time and guess == 0)
+        if guess or not relax:
+            _factor(physics, tree, first_time and guess == 0)
         if tree.gear_count:
             _solve_gears(physics, tree)
         substitute(physics, tree, 1.0)

@@ -99,6 +99,7 @@ class Joint(Record, padding=4):
     swing_axes: Vec3
     locked: int
     driven: int
+    time: float  # s into the step at which an exact joint was measured
     drives: Annotated[Array[Drive], AXES]
 
 
