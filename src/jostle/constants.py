@@ -168,6 +168,7 @@ DAMPING_RATIO = 0.35  # more makes stacks shiver, and relax sweeps damp them any
 MAX_LOAD = 4.0  # m/s a substep; depth beyond what would carry this is an overlap, not a load
 FRICTION_STEP = 0.5  # full steps make rigid friction fight the soft contacts, and pyramids crawl apart
 GRIP = 0.2  # share of the step's slip so far that each substep takes back
+BRACE_SWEEPS = 2  # of friction alone, before anything moves
 JOLTS = (0.002, 4), (0.1, 5)  # m/s by which a sweep changes a point, and the further sweeps that it then gets
 RUBBING_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
 MAX_BOUNCE_SWEEPS = 32  # how many bodies an impact can pass through in one substep

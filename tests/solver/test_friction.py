@@ -111,8 +111,9 @@ def test_a_grasp_holds_with_warm_start(rod):
     assert np.linalg.norm(held.position - pad.position - start) < 1e-4
 
 
-def test_a_ladder_stands_still_with_warm_start():
-    world, lean = World(warm_start=True), Rotation.from_euler("y", -20, degrees=True)
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_a_ladder_stands_still(warm_start):
+    world, lean = World(warm_start=warm_start), Rotation.from_euler("y", -20, degrees=True)
     world.add_body(Plane())
     world.add_body(Box(1, 4, 8), position=(-0.5, 0, 4), motion="static")
     corner = np.abs(lean.as_matrix()) @ (0.05, 0.5, 1.5)

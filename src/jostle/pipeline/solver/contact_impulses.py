@@ -73,19 +73,21 @@ def against_slip(
     """The impulse that a row of friction asks for. With `grip` 1 it also takes back the step's slip."""
     slip = pair.speed(row, 0.0 if direction is None else pair.closing(direction))
     slid = pair.opened(row, 0.0 if direction is None else pair.parting(direction), solver.time)
-    return fma(mass * -FRICTION_STEP, fma(slid, product(GRIP / solver.softness.h, grip), slip), row.impulse)  # type: ignore[no-any-return]
+    return fma(-mass, fma(slid, product(GRIP / solver.softness.h, grip), slip), row.impulse)  # type: ignore[no-any-return]
 
 
-def _solve_friction(solver: Solver, pair: ContactPair, size: int, load: float, relax: bool) -> None:
+def _solve_friction(
+    solver: Solver, pair: ContactPair, size: int, load: float, step: float, grip: float
+) -> None:
     contact = pair.contact
     limit = load * contact.friction
-    wanted = functools.partial(against_slip, solver, pair, grip=0.0 if relax else 1.0)
+    wanted = functools.partial(against_slip, solver, pair, grip=grip)
     rows, directions = [contact.slides[0], contact.slides[1]], (contact.tangent, contact.bitangent)
-    u, v = (wanted(row, contact.slide_mass, way) for row, way in zip(rows, directions, strict=True))
+    u, v = (wanted(row, contact.slide_mass * step, way) for row, way in zip(rows, directions, strict=True))
     impulses = [*within_disc(u, v, limit)]
     if size > 1:
         most = limit * contact.twist_radius
-        impulses.append(clamp(wanted(contact.twist, contact.twist_mass, None), -most, most))
+        impulses.append(clamp(wanted(contact.twist, contact.twist_mass * step, None), -most, most))
         rows.append(contact.twist)
     changes = [new - row.impulse for row, new in zip(rows, impulses, strict=True)]
     for row, new in zip(rows, impulses, strict=True):
@@ -96,7 +98,8 @@ def _solve_friction(solver: Solver, pair: ContactPair, size: int, load: float, r
 
 def _solve(physics: Physics, contact: Contact, size: int, relax: bool) -> None:
     pair = ContactPair(physics.dynamics.motions, contact)
-    _solve_friction(physics.solver, pair, size, _solve_points(physics.solver, pair, size, relax), relax)
+    load = _solve_points(physics.solver, pair, size, relax)
+    _solve_friction(physics.solver, pair, size, load, FRICTION_STEP, grip=0.0 if relax else 1.0)
     pair.store()
 
 
@@ -115,6 +118,14 @@ def may_push(physics: Physics, contact: Contact, size: int) -> bool:
         speed = pair.speed(point.row, pair.closing(contact.normal))
         near |= (point.mass > 0) & (minimum(gap, speed + gap * (1 / solver.softness.h)) <= 0)
     return any_lane(near)
+
+
+def brace_contact(physics: Physics, contact: Contact, size: int) -> None:
+    """Friction alone, at full strength, under the loads that the depths tell."""
+    pair = ContactPair(physics.dynamics.motions, contact)
+    load = sum(contact.points[i].row.impulse for i in range(size))
+    _solve_friction(physics.solver, pair, size, load, step=1.0, grip=0.0)
+    pair.store()
 
 
 def push_contact(physics: Physics, contact: Contact, size: int) -> None:

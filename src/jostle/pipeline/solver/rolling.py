@@ -25,7 +25,7 @@ def _prepare(physics: Physics, contact: Contact) -> None:
     ):
         radius = minimum(radius, select(slot == motion, abs(dot(arm + point, contact.normal)), FAR))
     contact.rolling_friction = select(ends.size > 0, manifold.rolling_friction * radius, 0.0)
-    contact.roll_mass = 2 * reciprocal(response)
+    contact.roll_mass = reciprocal(response)
 
 
 def _resist(physics: Physics, contact: Contact, size: int) -> None:

@@ -2,6 +2,7 @@
 
 from jostle.constants import (
     BLOCK_GRAIN,
+    BRACE_SWEEPS,
     DAMPING_RATIO,
     MAX_BOUNCE_SWEEPS,
     MAX_FREQUENCY,
@@ -24,12 +25,18 @@ from jostle.native import (
 from jostle.pipeline.contact import MAX_POINTS, SOLID, Manifold
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.coloring import contact_bucket, is_crowded, lay_out, vertex_of
-from jostle.pipeline.solver.contact_impulses import is_loaded, may_push, push_contact, relax_contact
+from jostle.pipeline.solver.contact_impulses import (
+    brace_contact,
+    is_loaded,
+    may_push,
+    push_contact,
+    relax_contact,
+)
 from jostle.pipeline.solver.contact_rows import prepare_contact
 from jostle.pipeline.solver.ends import Softness
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
 from jostle.pipeline.solver.sizes import by_size
-from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, REPORT, Color
+from jostle.pipeline.solver.work import BRACE, PREPARE, PUSH, RELAX, REPORT, Color
 from jostle.state.tables import Settings
 
 
@@ -114,6 +121,10 @@ def _sweep_contacts(physics: Physics, start: int, stop: int) -> None:
         for i in range(start, stop):
             if by_size(is_loaded, physics, contacts[i]):
                 by_size(relax_contact, physics, contacts[i])
+    elif task == BRACE:
+        for i in range(start, stop):
+            if by_size(is_loaded, physics, contacts[i]):
+                by_size(brace_contact, physics, contacts[i])
     elif task == PREPARE:
         for i in range(start, stop):
             by_size(prepare_contact, physics, contacts[i])
@@ -125,7 +136,7 @@ def _sweep_color(physics: Physics, start: int, stop: int) -> None:
     solver = physics.solver
     first, count = solver.current.contacts.first, solver.current.contacts.count
     _sweep_contacts(physics, first + start, first + min(stop, count))
-    if solver.rolling and solver.task != REPORT:
+    if solver.rolling and solver.task != REPORT and solver.task != BRACE:
         solver.resist_rolling.call(address_of(physics), start, min(stop, count))
     for i in range(PATTERN_COUNT if stop > count else 0):
         start, stop, count = start - count, stop - count, solver.current.joints[i].count
@@ -152,6 +163,17 @@ def _sweep(physics: Physics, task: int) -> None:
         solver.resume_friction.call(address_of(physics))
     if len(joints.trees):  # last, so that the bodies move exactly as their joints allow
         physics.team.run(joints.sweep_trees, physics, len(joints.trees), 1)
+
+
+@kernel
+def _brace(physics: Physics) -> None:
+    """With the loads known, find the friction that balances them before anything can slip."""
+    solver = physics.solver
+    solver.task = BRACE
+    for _ in range(BRACE_SWEEPS):
+        for index in range(len(solver.colors)):
+            solver.current = solver.colors[index]
+            parallel(physics.team, _sweep_color, physics, solver.current.contacts.count, BLOCK_GRAIN)
 
 
 @kernel
@@ -201,6 +223,7 @@ def solve(physics: Physics) -> int:
     solver.time, solver.tally = 0.0, 0.0
     parallel(team, _start_motions, physics, len(dynamics.motions), MOTION_GRAIN)
     _sweep(physics, PREPARE)
+    _brace(physics)
     for substep in range(settings.substeps):
         if substep:
             parallel(team, _repeat_changes, physics, len(dynamics.bodies), MOTION_GRAIN)

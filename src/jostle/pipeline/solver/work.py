@@ -7,7 +7,7 @@ from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.solver.ends import Ends, Softness
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT, JointSolver
 
-PREPARE, PUSH, RELAX, REPORT = range(4)  # what a sweep does
+PREPARE, BRACE, PUSH, RELAX, REPORT = range(5)  # what a sweep does
 
 
 class Row(Record, padding=4):
