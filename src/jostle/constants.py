@@ -163,12 +163,15 @@ BORROWED_MASS = 0.01  # the share of a body's mass that goes to the massless lin
 # The solver
 
 STIFFNESS = 1.0  # h × ω of a soft constraint, for substeps of h; one sweep is stable up to about 1.2
+WARM_STIFFNESS = 1.1  # with friction carried over, which leaves the sweeps less to find
 MAX_FREQUENCY = 1500.0  # rad/s; a stiffer spring would sink less than float32 can tell
 DAMPING_RATIO = 0.35  # more makes stacks shiver, and relax sweeps damp them anyway
 MAX_LOAD = 4.0  # m/s a substep; depth beyond what would carry this is an overlap, not a load
 FRICTION_STEP = 0.5  # full steps make rigid friction fight the soft contacts, and pyramids crawl apart
 GRIP = 0.2  # share of the step's slip so far that each substep takes back
 BRACE_SWEEPS = 2  # of friction alone, before anything moves
+CROWD_SHARE = 8.0  # all the contacts of a body in a crowd together push like so many
+BRACE_STEP = 0.85  # of a full step; more sets tall towers shivering
 JOLTS = (0.002, 4), (0.1, 5)  # m/s by which a sweep changes a point, and the further sweeps that it then gets
 RUBBING_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
 MAX_BOUNCE_SWEEPS = 32  # how many bodies an impact can pass through in one substep

@@ -7,7 +7,7 @@ After the bodies have moved, a *relax* sweep takes back the speed that the sprin
 import functools
 import operator
 
-from jostle.constants import FRICTION_STEP, GRIP, JOLTS
+from jostle.constants import BRACE_STEP, FRICTION_STEP, GRIP, JOLTS
 from jostle.native import Vec3, any_lane, clamp, fma, maximum, minimum, product, select, sqrt, where_needed
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
@@ -33,7 +33,9 @@ def _solve_points(solver: Solver, pair: ContactPair, size: int, relax: bool) -> 
         else:
             gap = pair.gap(point, solver.time)
             # Rigidly, it may close a gap but no more, or leave an overlap but not fast.
-            rigid = -point.mass * (speed + select(gap > 0, gap * (1 / softness.h), -contact.push_speed))
+            rigid = -point.mass * (
+                speed + select(gap > 0, gap * (1 / softness.h), -softness.max_push_speed * contact.ends.share)
+            )
             yielding = -point.mass * softness.scale
             spring = fma(yielding, fma(gap, softness.rate, speed), old * (softness.scale - 1))
             answer, change = select((gap > 0) | (rigid < spring), (-point.mass, rigid), (yielding, spring))
@@ -121,10 +123,10 @@ def may_push(physics: Physics, contact: Contact, size: int) -> bool:
 
 
 def brace_contact(physics: Physics, contact: Contact, size: int) -> None:
-    """Friction alone, at full strength, under the loads that the depths tell."""
+    """Friction alone, under the loads that the depths tell."""
     pair = ContactPair(physics.dynamics.motions, contact)
     load = sum(contact.points[i].row.impulse for i in range(size))
-    _solve_friction(physics.solver, pair, size, load, step=1.0, grip=0.0)
+    _solve_friction(physics.solver, pair, size, load, step=BRACE_STEP, grip=0.0)
     pair.store()
 
 

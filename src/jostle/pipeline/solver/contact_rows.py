@@ -80,7 +80,9 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
         for j in range(i):
             point.coupling[j] = sides.response(point.row, contact.points[j].row, linear)
         load = -source.gap * solver.softness.stiffness  # depth from an overlap is no load, so it fades out
-        point.row.impulse = point.mass * clamp(minimum(load, 2 * MAX_LOAD - load / 4), 0.0, MAX_LOAD)
+        point.row.impulse = (
+            point.mass * contact.ends.share * clamp(minimum(load, 2 * MAX_LOAD - load / 4), 0.0, MAX_LOAD)
+        )
         weights.append(clamp(2 - (gaps[i] - nearest) * (1 / RUBBING_GAP), 0.0, 1.0) * select(used, 1.0, 0.0))
 
     center, share, radius = ZERO, reciprocal(sum(weights)), 0.0
@@ -102,7 +104,6 @@ def prepare_contact(physics: Physics, contact: Contact, size: int) -> None:
     contact.inverse_mass_a = a.inverse_mass * manifold.mass_scale_a
     contact.inverse_mass_b = b.inverse_mass * manifold.mass_scale_b
     contact.friction, contact.restitution, contact.total = manifold.friction, manifold.restitution, ZERO
-    contact.push_speed = physics.solver.softness.max_push_speed
     contact.closing_acceleration = dot(a.acceleration - b.acceleration, normal)
     center, radius = _prepare_points(physics, sides, size)
 

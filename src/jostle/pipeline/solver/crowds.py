@@ -1,8 +1,9 @@
 """Keeps many bodies that start inside each other from flying apart.
 
-Each would leave its neighbors at the push-out speed, and along a row of hundreds those speeds add up.
+Hundreds of contacts would each take its depth for a load, and each push as if it were the only one.
 """
 
+from jostle.constants import CROWD_SHARE
 from jostle.native import kernel
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.coloring import ROUND, contact_of
@@ -10,7 +11,7 @@ from jostle.pipeline.solver.coloring import ROUND, contact_of
 
 @kernel
 def calm_crowds(physics: Physics) -> None:
-    """Share the speed among the contacts, where both bodies have more than one round of colors holds."""
+    """Share the push among the contacts, where both bodies have more than one round of colors holds."""
     solver, counts = physics.solver, physics.solver.taken  # which the coloring is done with
     first = len(solver.edges) - solver.manifold_count
     for slot in range(len(counts)):
@@ -23,4 +24,4 @@ def calm_crowds(physics: Physics) -> None:
         edge = solver.edges[i]
         crowd = min(counts[max(edge.a, 0)], counts[max(edge.b, 0)])
         if crowd > ROUND:
-            contact_of(solver, edge).push_speed *= ROUND / crowd
+            contact_of(solver, edge).ends.share = CROWD_SHARE / crowd

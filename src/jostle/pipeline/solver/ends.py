@@ -12,12 +12,13 @@ class Ends(Record, padding=4):
     slot_b: int
     item: int  # the manifold or the joint; a spare lane repeats another's
     size: int  # how many points; 0 in a spare lane
+    share: float  # of the usual push-out that it gets; less than 1 only in a crowd
 
     def seat(self, a: int, b: int, item: int, size: int, blank: int) -> None:
         """`a` and `b` are slots, or ~slot for a body that cannot be moved, which takes the `blank` motion."""
         self.slot_a, self.motion_a = select(a < 0, (~a, blank), (a, a))
         self.slot_b, self.motion_b = select(b < 0, (~b, blank), (b, b))
-        self.item, self.size = item, size
+        self.item, self.size, self.share = item, size, 1.0
 
 
 class Softness(Record):

@@ -8,6 +8,7 @@ from jostle.constants import (
     MAX_FREQUENCY,
     MOTION_GRAIN,
     STIFFNESS,
+    WARM_STIFFNESS,
 )
 from jostle.native import (
     RETRY,
@@ -73,7 +74,10 @@ def _list_contacts(physics: Physics) -> int:
 def _set_softness(softness: Softness, settings: Settings) -> None:
     """Sweeps take a while to find a force, and that lag limits how stiff a spring can be."""
     h = single(settings.dt / settings.substeps)
-    frequency = minimum(STIFFNESS * sqrt(single(settings.iterations)) / h, MAX_FREQUENCY)
+    frequency = minimum(
+        select(settings.warm_start, WARM_STIFFNESS, STIFFNESS) * sqrt(single(settings.iterations)) / h,
+        MAX_FREQUENCY,
+    )
     lead = 2 * DAMPING_RATIO + h * frequency
     softness.h, softness.rate, softness.gain = h, frequency / lead, h * frequency * lead
     softness.scale, softness.max_push_speed = softness.gain / (1 + softness.gain), settings.max_push_speed
@@ -136,7 +140,7 @@ def _sweep_color(physics: Physics, start: int, stop: int) -> None:
     solver = physics.solver
     first, count = solver.current.contacts.first, solver.current.contacts.count
     _sweep_contacts(physics, first + start, first + min(stop, count))
-    if solver.rolling and solver.task != REPORT and solver.task != BRACE:
+    if solver.rolling and solver.task != REPORT:
         solver.resist_rolling.call(address_of(physics), start, min(stop, count))
     for i in range(PATTERN_COUNT if stop > count else 0):
         start, stop, count = start - count, stop - count, solver.current.joints[i].count
@@ -157,8 +161,6 @@ def _sweep(physics: Physics, task: int) -> None:
     for index in range(len(solver.colors)):
         solver.current = solver.colors[index]
         parallel(physics.team, _sweep_color, physics, _block_count(solver.current), BLOCK_GRAIN)
-    if task == PREPARE and is_crowded(solver):
-        solver.calm_crowds.call(address_of(physics))
     if task == PREPARE and physics.state.settings.warm_start:
         solver.resume_friction.call(address_of(physics))
     if len(joints.trees):  # last, so that the bodies move exactly as their joints allow
@@ -170,7 +172,7 @@ def _brace(physics: Physics) -> None:
     """With the loads known, find the friction that balances them before anything can slip."""
     solver = physics.solver
     solver.task = BRACE
-    for _ in range(BRACE_SWEEPS):
+    for _ in range(0 if physics.state.settings.warm_start else BRACE_SWEEPS):
         for index in range(len(solver.colors)):
             solver.current = solver.colors[index]
             parallel(physics.team, _sweep_color, physics, solver.current.contacts.count, BLOCK_GRAIN)
@@ -222,6 +224,8 @@ def solve(physics: Physics) -> int:
     _set_softness(solver.softness, settings)
     solver.time, solver.tally = 0.0, 0.0
     parallel(team, _start_motions, physics, len(dynamics.motions), MOTION_GRAIN)
+    if is_crowded(solver):
+        solver.calm_crowds.call(address_of(physics))
     _sweep(physics, PREPARE)
     _brace(physics)
     for substep in range(settings.substeps):

@@ -37,7 +37,6 @@ class Contact(Record, padding=4):
     inverse_mass_b: Vec3
     mass_scale_a: float
     mass_scale_b: float
-    push_speed: float  # at which an overlap may be pushed out
     friction: float
     slide_mass: float
     slides: Annotated[Array[Row], 2]
