@@ -34,7 +34,9 @@ for panel, title in zip(panels, titles, strict=True):
     for body in bodies:
         corners = np.array([(-1, 0, -1), (1, 0, -1), (1, 0, 1), (-1, 0, 1)]) * (0.45, 0, 0.35)
         outline = (Rotation.from_quat(body.rotation).apply(corners) + body.position)[:, ::2]
-        patch = Circle(body.position[::2], 0.45) if isinstance(body.shape, jostle.Sphere) else Polygon(outline)
+        patch = (
+            Circle(body.position[::2], 0.45) if isinstance(body.shape, jostle.Sphere) else Polygon(outline)
+        )
         panel.add_patch(patch).set(facecolor="0.92", edgecolor="0.7")
 
 for node in inside.collision.trees[1].tree.nodes.view["children"]:

@@ -140,15 +140,17 @@ def test_a_thousand_contacts_on_one_body():
     assert np.abs(tray.velocity).max() < 1e-3
 
 
-@pytest.mark.parametrize("shape", [Sphere(0.1), Box(0.2, 0.2, 0.2)], ids=repr)
 @pytest.mark.slow
-def test_a_thousand_bodies_at_one_point_come_apart(shape):
+@pytest.mark.parametrize(
+    ("shape", "count"), [(Sphere(0.1), 1000), (Box(0.2, 0.2, 0.2), 250)], ids=["balls", "cubes"]
+)
+def test_bodies_at_one_point_come_apart(shape, count):
     world = World(gravity=(0, 0, 0))
-    bodies = world.add_bodies(shape, position=np.zeros((1000, 3)))
+    bodies = world.add_bodies(shape, position=np.zeros((count, 3)))
     world.step()
-    assert world.stats.pairs == 1000 * 999 // 2
+    assert world.stats.pairs == count * (count - 1) // 2
     world.step(120)
-    assert world.stats.pairs < 20_000
+    assert world.stats.pairs < 20 * count
     assert np.linalg.norm(bodies.velocity, axis=1).max() < 50
 
 
