@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from jostle.viewer import Viewer, view
     from jostle.world import (
         Ball,
+        Batch,
+        BatchBodies,
+        BatchJoints,
         Bodies,
         Body,
         Character,
@@ -54,6 +57,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Ball",
+    "Batch",
+    "BatchBodies",
+    "BatchJoints",
     "Bodies",
     "Body",
     "Box",

@@ -39,6 +39,7 @@ MIN_DT, MAX_DT = 1e-9, 1e3  # s
 MAX_SWEEPS = 1024  # substeps in a step, and iterations in a substep
 MAX_STEPS = 2**31 - 1  # in one call, and for which one force or move lasts
 MAX_THREADS = 1024
+MAX_WORLDS = 2**20  # in a batch
 MAX_JOINTS = 2**24
 MAX_GAIN = 1e18  # a joint's stiffness, damping, friction and drag
 MAX_BODIES = 2**27  # a row × 8 fits an int32

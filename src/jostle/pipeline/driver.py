@@ -90,7 +90,7 @@ class Driver:
     """Steps the worlds of one store. Its memory is all cache: a new driver gives the same bits."""
 
     def __init__(self, store: Store, hooks: Hooks | None = None) -> None:
-        self.store, self.physics = store, Physics(state=store.state)
+        self.store, self.physics = store, Physics(state=store.state, isolate_failures=store.is_batch)
         self.physics.narrowphase.team, self.physics.narrowphase.collision = (
             self.physics.team,
             self.physics.collision,

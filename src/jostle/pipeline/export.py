@@ -26,6 +26,7 @@ def _check(physics: Physics) -> int:
             if not physics.isolate_failures:
                 return NON_FINITE
             physics.state.worlds[physics.state.bodies[physics.culprit].world].failed = True
+            physics.state.renumbered = True  # so the next build takes its bodies out of the step
     return 0
 
 

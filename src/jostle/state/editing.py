@@ -130,7 +130,8 @@ def geometry_of(shapes: Column, motion: Column) -> Column:
 
 def _automatic_color(bodies: Draft) -> Column:
     """Gray for static bodies. The others' hues step by the golden ratio, so near ids differ most."""
-    hue = bodies["id"] * 0.6180339887498949 % 1 * (len(_HUES) - 1)
+    own_id = bodies["id"] - bodies["world"] * np.int64(bodies.table.stride)
+    hue = own_id * 0.6180339887498949 % 1 * (len(_HUES) - 1)
     colors = np.stack([np.interp(hue, range(len(_HUES)), channel) for channel in _HUES.T], axis=-1)
     return np.where((bodies["motion"] == STATIC)[:, None], 0.65, colors).astype(np.float32)
 

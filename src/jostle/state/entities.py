@@ -52,6 +52,7 @@ class Entities:
         self.next_id = 0
         self._mark = mark  # a float64 for each new record, which goes into `birth`
         self._era = 0  # so does this, which is new whenever ids are to be issued again
+        self.stride = 0  # in a batch: by how much the ids of one world exceed those of the one before
         self.dead = 0
         self.numbering = 0  # counts up when rows move
         self.removals = 0  # counts up when rows move or die

@@ -86,6 +86,7 @@ def restore(store: Store, snapshot: Snapshot) -> None:
     scalars = state._memory[None]
     afresh = snapshot._scalars["settings"]["contact_margin"][0] != scalars["settings"]["contact_margin"][0]
     afresh |= len(tables["worlds"]) > 1 and snapshot._bodies.length != len(bodies)
+    afresh |= store.is_batch and not np.array_equal(tables["worlds"]["failed"], store.setting("failed"))
 
     def write() -> None:
         reshaped = len(rows) or len(bodies) != snapshot._bodies.length

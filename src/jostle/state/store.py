@@ -11,12 +11,12 @@ from jostle.constants import MAX_BODIES, MAX_JOINTS
 from jostle.geometry.baking import bake
 from jostle.native import Array, address_of
 from jostle.state.body import AWAKE, BODY_COMPONENTS
-from jostle.state.component import Column, encoded
+from jostle.state.component import Column, require_known
 from jostle.state.entities import NO_ROWS as NO_ROWS
 from jostle.state.entities import Entities
 from jostle.state.joint_table import JointTable
 from jostle.state.pages import HEAD_FIELDS, Pages, distinct
-from jostle.state.tables import SETTINGS, State, WorldState
+from jostle.state.tables import SETTINGS, WORLD_SETTINGS, State, WorldState
 
 # A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
 _NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(bake(None))])}
@@ -42,6 +42,7 @@ class Store:
         self.pages = Pages(self.state, self.bodies)
         self.joints = JointTable(self.state, self.bodies)
         self.lock = threading.RLock()
+        self.is_batch = False  # then rows never move, and a world that turns non-finite only freezes
         self.busy = ""  # what is going on that forbids edits, such as "a hook"
         self.version = 0  # counts up with every change that is not a step
         self.before_edit: list[Callable[[Ints], None]] = []
@@ -66,7 +67,12 @@ class Store:
 
     def configure(self, settings: Mapping[str, object]) -> None:
         """Check and assign settings."""
-        values = encoded(SETTINGS, settings, None, "setting")
+        require_known(settings, SETTINGS, "setting")
+        worlds = len(self.state.worlds) if self.is_batch else None
+        values = {
+            name: SETTINGS[name].encode(value, worlds if name in WORLD_SETTINGS else None)
+            for name, value in settings.items()
+        }
 
         def write() -> None:
             for name, value in values.items():
@@ -82,6 +88,9 @@ class Store:
             woken = (
                 np.flatnonzero(self.bodies.view["asleep"]) if wakes and self.state.has_sleepers else NO_ROWS
             )
+            if changed == {"gravity"} and len(woken):
+                differs = (old["gravity"] != values["gravity"].astype(np.float32)).any(axis=1)
+                woken = woken[differs[self.bodies.view["world"][woken]]]
             self._commit(woken, write)
 
     def edit(
@@ -172,18 +181,25 @@ class Store:
                     pending.assign(_without(pending, rows))
 
         self._commit(rows, write, joint_rows)
+        if self.is_batch:
+            return
         if self.joints.dead and (2 * self.joints.dead > len(self.joints) or 2 * dead > len(table)):
             _finish(self.joints.compaction())
         if 2 * dead > len(table):
             self._compact()
 
-    def rewind(self, rows: Ints, write: Callable[[], None], afresh: bool) -> None:
-        """Carry out a restore, which changes these rows. Of the callbacks, only `after_restore` hears."""
+    def compact(self) -> None:
+        """Drop all dead rows."""
+        _finish(self.joints.compaction())
+        self._compact()
+
+    def rewind(self, rows: Ints, write: Callable[[], None], afresh: bool, whole: bool = True) -> None:
+        """Carry out a restore, which changes these rows. Only `after_restore` hears, if it is `whole`."""
 
         def write_and_tell() -> None:
             self.version += 1
             write()
-            for callback in self.after_restore:
+            for callback in self.after_restore if whole else ():
                 callback()
             if afresh:
                 self._start_afresh()

@@ -31,7 +31,8 @@ class WorldState(Record):
     failed: bool  # frozen, because a step would have made it non-finite
 
 
-SETTINGS = declared(WorldState) | declared(Settings)
+WORLD_SETTINGS = declared(WorldState)  # which may differ within a batch
+SETTINGS = WORLD_SETTINGS | declared(Settings)
 
 
 class Push(Record):
@@ -104,3 +105,7 @@ FIRST_NEWS = "changed"  # snapshots, checksums and files hold every field of `St
 ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "joints.a", "joints.b"], "bodies")
 ROW_FIELDS |= dict.fromkeys(["touching.row_a", "touching.row_b"], "bodies")
 ROW_FIELDS |= dict.fromkeys(["efforts.row", "couplings.follower", "couplings.leader"], "joints")
+
+# The fields that hold ids, likewise.
+ID_FIELDS = dict.fromkeys(["bodies.id", "touching.a", "touching.b", "carried.a", "carried.b"], "bodies")
+ID_FIELDS |= {"joints.id": "joints"}

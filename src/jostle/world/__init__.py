@@ -1,6 +1,8 @@
 """What users hold: worlds, and handles to the things in them."""
 
 from jostle.state.snapshot import Snapshot
+from jostle.world.batch import Batch
+from jostle.world.batch_handles import BatchBodies, BatchJoints
 from jostle.world.bodies import Bodies, Body, Pose
 from jostle.world.camera import Images
 from jostle.world.character import Character
@@ -14,6 +16,9 @@ from jostle.world.world import World
 
 __all__ = [
     "Ball",
+    "Batch",
+    "BatchBodies",
+    "BatchJoints",
     "Bodies",
     "Body",
     "Character",

@@ -75,7 +75,12 @@ def aimed(
     )
 
 
-def take(camera: Camera, scope: Scope, store: Store, threads: int) -> Images:
+def palette_of(store: Store) -> NDArray[np.float32]:
+    """The color of the body in each row."""
+    return np.ascontiguousarray(editing.read(store, np.arange(len(store.bodies)), "color"), np.float32)
+
+
+def take(camera: Camera, scope: Scope, palette: NDArray[np.float32], threads: int) -> Images:
     """Call it under the store's lock."""
     size = camera.height, camera.width
     color, depth, body = (
@@ -85,7 +90,7 @@ def take(camera: Camera, scope: Scope, store: Store, threads: int) -> Images:
     )
     camera.scope = scope
     camera.team.hire(threads)
-    camera.palette.assign(editing.read(store, np.arange(len(store.bodies)), "color"))
+    camera.palette.adopt(palette)
     camera.color.adopt(color.reshape(-1, 3))
     camera.depth.adopt(depth.ravel())
     camera.body.adopt(body.ravel())

@@ -55,7 +55,7 @@ class Selection:
 
     def part(self, index: Any) -> Selection:
         """Some of these, at a cost that does not depend on how many there are."""
-        part = Selection(self.store, self.table, self.ids[index], self._rows[index], self.births[index])
+        part = type(self)(self.store, self.table, self.ids[index], self._rows[index], self.births[index])
         part._numbering, part._removals = self._numbering, self._removals
         return part
 

@@ -21,7 +21,7 @@ from jostle.pipeline.driver import Driver
 from jostle.shapes import Shape
 from jostle.state.component import require_known
 from jostle.world.bodies import Bodies, Body
-from jostle.world.camera import Images, aimed, take
+from jostle.world.camera import Images, aimed, palette_of, take
 from jostle.world.handles import Selection
 from jostle.world.hits import Hit, Hits
 
@@ -69,8 +69,8 @@ def _row_count(**arrays: tuple[Floats, int]) -> int:
     return next(iter(lengths.values()), 1)
 
 
-class Queries:
-    """Queries see the world as it is now, and change nothing. Each takes `mask`, `ignore` and `triggers`."""
+class Filtering:
+    """What the queries of a world and of a batch share."""
 
     __slots__ = ()
 
@@ -78,9 +78,6 @@ class Queries:
 
         @property
         def _driver(self) -> Driver: ...
-
-    def _collision_view(self) -> CollisionView:
-        return CollisionView(self._driver)
 
     def _asker(self, filters: Filters) -> Asker:
         """Call it under the lock."""
@@ -108,6 +105,15 @@ class Queries:
                 raise ValueError(f"{item!r} belongs to another world")
             rows += item._selection.rows().tolist()
         return rows
+
+
+class Queries(Filtering):
+    """Queries see the world as it is now, and change nothing. Each takes `mask`, `ignore` and `triggers`."""
+
+    __slots__ = ()
+
+    def _collision_view(self) -> CollisionView:
+        return CollisionView(self._driver)
 
     def _hit(self, find: Any) -> Hit | None:
         distance, point, id, normal, part, row = find.item()
@@ -270,7 +276,7 @@ class Queries:
         driver, ends = self._driver, (place("eye", eye), place("target", target))
         with driver.store.lock:
             camera = aimed(*ends, up, driver.store.setting("gravity")[0], (width, height), fov, samples)
-            return take(camera, self._asker(filters).scope, driver.store, driver.threads)
+            return take(camera, self._asker(filters).scope, palette_of(driver.store), driver.threads)
 
 
 class CollisionView(Queries):

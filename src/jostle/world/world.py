@@ -15,32 +15,29 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import ANY, Ints
-from jostle.constants import MAX_COEFFICIENT, MAX_POSITION, MAX_STEPS, MAX_THREADS
+from jostle.constants import MAX_COEFFICIENT, MAX_POSITION
 from jostle.formats.npz import write_npz
 from jostle.formats.scene import Skin
 from jostle.formats.urdf import Frame, read_urdf
-from jostle.native.machine import cores
-from jostle.pipeline.driver import Driver, Stats
-from jostle.pipeline.hooks import HOOK_STAGES, Hook, Hooks
+from jostle.pipeline.hooks import HOOK_STAGES, Hook
 from jostle.pipeline.journal.reading import ContactForces, Events
-from jostle.pipeline.sleep.edits import Waker
 from jostle.shapes import Shape
 from jostle.state import archive, editing, joint_editing
-from jostle.state.component import Component, require_known
+from jostle.state.component import require_known
 from jostle.state.contents import Contents
 from jostle.state.entities import Entities
 from jostle.state.store import NO_ROWS, Store
 from jostle.state.tables import SETTINGS
-from jostle.world.attributes import Property, Strict, reading
-from jostle.world.bodies import Bodies, Body, Reals
+from jostle.world.attributes import Strict
+from jostle.world.bodies import Bodies, Body
 from jostle.world.handles import Handle, Selection
 from jostle.world.joint_kinds import JointKind
 from jostle.world.joints import Joint, Joints
 from jostle.world.keywords import BodyKeywords, JointKeywords, SettingKeywords, Shapes
 from jostle.world.laws import Motor
 from jostle.world.queries import Queries
-from jostle.world.rewinding import Rewinding
 from jostle.world.robot import Assembly, Robot
+from jostle.world.stepping import Stepping
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
@@ -49,23 +46,10 @@ Removable: TypeAlias = Body | Bodies | Joint | Joints
 AnyHook = TypeVar("AnyHook", bound=Hook)
 
 
-class World(Rewinding, Queries, Strict):
+class World(Stepping, Queries, Strict):
     """A place where bodies move and collide. Each setting is a keyword here, and an assignable attribute."""
 
-    __slots__ = ("__weakref__", "_all", "_hooks", "_started", "_store", "_threads", "_visuals")
-
-    # Only the types are stated here. The properties are made from the declarations in `jostle.state.tables`.
-    gravity: Property[Reals]
-    dt: Property[float]
-    substeps: Property[int]
-    iterations: Property[int]
-    contact_margin: Property[float]
-    bounce_threshold: Property[float]
-    max_push_speed: Property[float]
-    warm_start: Property[bool]
-    sleep: Property[bool]
-    incremental_static: Property[bool]
-    incremental_dynamic: Property[bool]
+    __slots__ = ("_all", "_visuals")
 
     def __init__(self, **settings: Unpack[SettingKeywords]) -> None:
         require_known(settings, [*SETTINGS, "threads"], "setting")
@@ -74,55 +58,10 @@ class World(Rewinding, Queries, Strict):
         self._store.configure(settings)
 
     def _hold(self, store: Store) -> None:
-        self._store, self._hooks = store, Hooks(self)
-        self._started: Driver | None = None
+        super()._hold(store)
         # For drawing, and not state: by id, the shape that a file gave a body, and what reads its meshes.
         self._visuals: dict[int, tuple[Shape | None, Callable[[], list[Skin] | None]]] = {}
         self._all: tuple[tuple[int, int], Bodies] | None = None
-        Waker(self, store)
-
-    @property
-    def _driver(self) -> Driver:
-        if self._started is None:
-            with self._store.lock:
-                self._started = self._started or Driver(self._store, self._hooks)
-                self.threads = self._threads
-        return self._started
-
-    @property
-    def threads(self) -> int | None:
-        """How many threads a step may use; `None` is one a core. It never changes a result."""
-        return self._threads
-
-    @threads.setter
-    def threads(self, count: int | None) -> None:
-        if count is not None:
-            count = int(checks.integers("threads", count, low=1, high=MAX_THREADS))
-        with self._store.lock:
-            self._store.require_idle()
-            self._threads = count
-            if self._started is not None:
-                self._started.threads = count or cores()
-
-    @property
-    def time(self) -> float:
-        """The simulated time, in s."""
-        return self._store.state.time
-
-    @property
-    def stats(self) -> Stats:
-        """What the last step did: its counts, the seconds in each stage, and what became of the trees."""
-        return self._driver.stats
-
-    def step(self, count: int = 1) -> None:
-        """Advance by `count` × `dt` seconds. One call gives the same bits as `count` calls of one step."""
-        if type(count) is not int or not 0 <= count <= MAX_STEPS:
-            count = int(checks.integers("count", count, low=0, high=MAX_STEPS))
-        self._driver.step(count)
-
-    def settle(self, max_seconds: float = 30) -> bool:
-        """Step until everything has rested for half a second. Says whether that came within `max_seconds`."""
-        return self._driver.settle(float(checks.non_negative("max_seconds", max_seconds)))
 
     @property
     def contacts(self) -> ContactForces:
@@ -368,15 +307,3 @@ def _kind(kind: object) -> JointKind:
     if not isinstance(kind, JointKind):
         raise TypeError(f"kind must be a kind of joint such as Hinge(anchor, axis), got {reprlib.repr(kind)}")
     return kind
-
-
-def _property(setting: Component) -> property:
-    return property(
-        lambda self: reading(self._store.setting(setting.name)[0]),
-        lambda self, value: self._store.configure({setting.name: value}),
-        doc=setting.doc,
-    )
-
-
-for _setting in SETTINGS.values():
-    setattr(World, _setting.name, _property(_setting))

@@ -10,6 +10,7 @@ from jostle.native import RETRY, address_of, bit_length, kernel, parallel
 from jostle.pipeline.build.bodies import apply_pushes, build_bodies
 from jostle.pipeline.build.colliders import describe, moves, place_rows, put_back, sleeps, tree_for
 from jostle.pipeline.physics import Physics
+from jostle.state.body import BodyState
 
 
 @kernel
@@ -38,6 +39,11 @@ def _change_tree(collision: CollisionWorld, collider: Collider, tree: int) -> No
         collision.trees[tree].size += 1
 
 
+def _is_frozen(physics: Physics, body: BodyState) -> bool:
+    """In a failed world of a batch, every body stands as still as a static one, and costs as little."""
+    return physics.state.worlds[body.world].failed
+
+
 @kernel
 def _take_in_changes(physics: Physics) -> int:
     """Describe the changed bodies anew, and note which of them change trees, or start or stop moving."""
@@ -58,10 +64,13 @@ def _take_in_changes(physics: Physics) -> int:
         collision.may_sense |= body.trigger | (collider.kind == COMPOUND)
         physics.sleep.count += int(sleeps(body)) - int(collider.asleep)
         collider.asleep = sleeps(body)
-        if moves(body) != (collider.slot != 0):
+        moving, tree = moves(body), tree_for(body)
+        if _is_frozen(physics, body):
+            moving, collider.dynamic, tree = False, False, NO_TREE if tree == NO_TREE else STATIC_TREE
+        if moving != (collider.slot != 0):
             physics.dynamics.unsorted = True
-        if tree_for(body) != collider.tree:
-            _change_tree(collision, collider, tree_for(body))
+        if tree != collider.tree:
+            _change_tree(collision, collider, tree)
     return 0
 
 
@@ -77,7 +86,7 @@ def _list_moving(physics: Physics) -> int:
         row = rows[i] if i < len(rows) else state.changed[i - len(rows)]
         if row >= len(state.bodies):
             continue
-        if moves(state.bodies[row]):
+        if moves(state.bodies[row]) and not _is_frozen(physics, state.bodies[row]):
             keys[count] = row
             count += 1
         else:

@@ -1,0 +1,170 @@
+"""`Batch`: many copies of a world, stepped in one call."""
+
+from __future__ import annotations
+
+import reprlib
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jostle import checks
+from jostle.checks import ANY, Ints, frozen
+from jostle.constants import MAX_WORLDS
+from jostle.pipeline.journal.reading import ContactForces, Events
+from jostle.state.component import Column
+from jostle.state.snapshot import Snapshot
+from jostle.state.template import Template
+from jostle.world.attributes import Strict
+from jostle.world.batch_handles import BatchBodies, BatchJoints, Flags
+from jostle.world.batch_queries import BatchQueries
+from jostle.world.bodies import Bodies, Body
+from jostle.world.joints import Joint, Joints
+from jostle.world.stepping import Stepping
+from jostle.world.world import World
+
+
+@dataclass(frozen=True, eq=False)
+class BatchContacts(ContactForces):
+    """The contacts of all worlds, one world after another."""
+
+    world: Column
+    """(n,) which world each row is in."""
+
+
+@dataclass(frozen=True, eq=False)
+class BatchEvents(Events):
+    """The events of all worlds, in order of time. Each `_world` tells where they happened."""
+
+    began_world: Column
+    ended_world: Column
+    entered_world: Column
+    left_world: Column
+    broke_world: Column
+
+
+class Batch(Stepping, BatchQueries, Strict):
+    """`count` independent copies of a world as it is now. Each steps to the same bits as the world alone.
+
+    `gravity` has a row a world. The other settings, and `time`, are shared.
+    """
+
+    __slots__ = ("_template",)
+
+    def __init__(self, world: World, count: int) -> None:
+        if not isinstance(world, World):
+            raise TypeError(f"world must be a World, got {reprlib.repr(world)}")
+        count = int(checks.integers("count", count, low=1, high=MAX_WORLDS))
+        if world._hooks.entries:
+            raise ValueError("a batch runs no hooks, so its worlds would differ from this one; see world.off")
+        self._fill(world.snapshot(), count, world.threads)
+
+    def _fill(self, snapshot: Snapshot, count: int, threads: int | None) -> None:
+        self._template = Template(snapshot)
+        self._hold(self._template.store_of(count))
+        self.threads = threads
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._template.snapshot, len(self), self.threads, self.snapshot()
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._fill(*state[:3])
+        self.restore(state[3])
+
+    def __len__(self) -> int:
+        return len(self._store.state.worlds)
+
+    @overload
+    def __getitem__(self, handle: Body | Bodies) -> BatchBodies: ...
+    @overload
+    def __getitem__(self, handle: Joint | Joints) -> BatchJoints: ...
+    def __getitem__(self, handle: Body | Bodies | Joint | Joints) -> BatchBodies | BatchJoints:
+        """Bodies or joints of the world that was copied, in every world."""
+        if not isinstance(handle, Body | Bodies | Joint | Joints):
+            hint = "; batch.world(i) copies a world out" if isinstance(handle, int | np.integer) else ""
+            raise TypeError(
+                f"a batch takes a Body, Bodies, Joint or Joints, got {reprlib.repr(handle)}{hint}"
+            )
+        kind = BatchBodies if isinstance(handle, Body | Bodies) else BatchJoints
+        selection, table = handle._selection, getattr(self._template.store, kind._table)
+        rows = table.find(selection.ids)
+        if (rows < 0).any() or (table.view["birth"][rows] != selection.births).any():
+            raise ValueError(f"{handle!r} was not in the world that this batch copied")
+        rows = rows[0] if handle._count is None else rows
+        return kind._at(self, np.add.outer(np.arange(len(self)) * len(table), rows))
+
+    @property
+    def bodies(self) -> BatchBodies:
+        """All the bodies, by world and then by id."""
+        return BatchBodies._at(self, self._all_rows("bodies"))
+
+    @property
+    def joints(self) -> BatchJoints:
+        """All the joints, by world and then by id."""
+        return BatchJoints._at(self, self._all_rows("joints"))
+
+    def _all_rows(self, table: str) -> Ints:
+        return self._template.rows(table, np.arange(len(self))).reshape(len(self), -1)
+
+    @property
+    def failed(self) -> Flags:
+        """Which worlds are frozen, because a step would have made them non-finite. A reset thaws them."""
+        return frozen(self._store.setting("failed"))
+
+    def reset(self, where: ArrayLike | slice | None = None) -> None:
+        """Make worlds as they were when the batch was made: all, or those that a mask or an index picks."""
+        chosen = np.zeros(len(self), bool)
+        if where is None or isinstance(where, slice):
+            chosen[where] = True
+        elif np.asarray(where).dtype.kind == "b":
+            chosen = checks.flags("where", where, (len(self),))
+        else:
+            chosen[checks.integers("where", where, (), ANY, low=-len(self), high=len(self) - 1)] = True
+        with self._store.lock:
+            self._template.reset(self._store, chosen)
+
+    def world(self, index: int) -> World:
+        """A copy of one world, which goes on by itself. Its bodies and joints have their old ids."""
+        index = int(checks.integers("index", index, low=-len(self), high=len(self) - 1)) % len(self)
+        world = World(threads=self.threads)
+        with self._store.lock:
+            world.restore(self._template.extract(self._store, index))
+        return world
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Become exactly what this batch, or one of as many copies of the same world, was at a snapshot."""
+        with self._store.lock:
+            if isinstance(snapshot, Snapshot) and len(snapshot._tables["worlds"]) == len(self):
+                snapshot = self._template.fitted(self._store, snapshot)
+            super().restore(snapshot)
+
+    @property
+    def contacts(self) -> BatchContacts:
+        """A row for each manifold that touched or pushed in the last step, in worlds that have not failed."""
+        with self._store.lock:
+            columns, failed = dict(vars(self._driver.journal.contacts())), self.failed
+        stride = max(self._template.strides["bodies"], 1)
+        (columns["world"], columns["a"]), columns["b"] = (
+            np.divmod(columns["a"], stride),
+            columns["b"] % stride,
+        )
+        kept = ~failed[columns["world"]] if failed.any() else slice(None)
+        return BatchContacts(**{name: frozen(column[kept]) for name, column in columns.items()})
+
+    @property
+    def events(self) -> BatchEvents:
+        """What began or ceased to touch or overlap, and what broke, in the last call of `step`."""
+        with self._store.lock:
+            columns = dict(vars(self._driver.journal.events()))
+        for name in "began", "ended", "entered", "left", "broke":
+            stride = max(self._template.strides["joints" if name == "broke" else "bodies"], 1)
+            worlds, ids = np.divmod(columns[name], stride)
+            columns[name], columns[f"{name}_world"] = (
+                frozen(ids),
+                frozen(worlds if name == "broke" else worlds[:, 0]),
+            )
+        return BatchEvents(**columns)
+
+    def __repr__(self) -> str:
+        return f"<Batch of {len(self)} × {self._template.lengths['bodies']} bodies at {self.time:.6g} s>"

@@ -1,0 +1,226 @@
+"""Handles with a leading world axis. Each is a plain list of rows, which it reads and writes in its shape."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jostle import checks
+from jostle.checks import Dimensions, Floats, Ints
+from jostle.constants import MAX_FORCE
+from jostle.state.body import BODY_COMPONENTS
+from jostle.state.component import Column
+from jostle.world.attributes import reading
+from jostle.world.bodies import Pose, Reals, _BodyHandle
+from jostle.world.handles import Handle, Selection
+from jostle.world.joints import Joints, _JointHandle
+from jostle.world.keywords import BodyChanges
+from jostle.world.laws import Description
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
+
+    from jostle.world.batch import Batch
+
+Flags = NDArray[np.bool_]
+Objects = NDArray[np.object_]
+
+# How many axes one row of a value has, where it has any.
+_AXES = {name: len(component.shape) for name, component in BODY_COMPONENTS.items()} | {"limits": 1}
+
+
+class _FixedRows(Selection):
+    """In a batch, rows never move, and a joint that breaks keeps its row until a reset mends it."""
+
+    __slots__ = ()
+
+    def rows(self) -> Ints:
+        return self._rows
+
+
+def spread(name: str, array: Column, shape: Dimensions, axes: int) -> Column:
+    """Broadcast all but the last `axes` to `shape`, and make them one axis. A single value stays as it is."""
+    if array.ndim <= axes:
+        return array
+    row = array.shape[array.ndim - axes :]
+    try:
+        return np.broadcast_to(array, shape + row).reshape(int(np.prod(shape)), *row)
+    except ValueError:
+        raise ValueError(
+            f"{name} must broadcast to {shape + row}, with the worlds first, got shape {array.shape}"
+        ) from None
+
+
+class _BatchHandle(Handle):
+    __slots__ = ("_batch", "_shape")
+    _batch: Batch
+    _shape: Dimensions
+    _table: str
+
+    @classmethod
+    def _at(cls, batch: Batch, rows: Ints) -> Self:
+        store, flat = batch._store, rows.ravel()
+        table = getattr(store, cls._table)
+        handle = cls._many(_FixedRows(store, table, table.view["id"][flat], flat))
+        object.__setattr__(handle, "_batch", batch)
+        object.__setattr__(handle, "_shape", rows.shape)
+        return handle
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._at, (self._batch, self._grid())
+
+    def _grid(self) -> Ints:
+        return self._selection.rows().reshape(self._shape)
+
+    def _reading(self, column: Column) -> Any:
+        return reading(column.reshape(self._shape + column.shape[1:])[()])
+
+    def _flat(self, name: str, value: Any, axes: int | None = None) -> Any:
+        """A user's value, with a row an entity or as one for all. What is wrong with it is found later."""
+        if isinstance(value, Description):
+            return type(value)(**{key: self._flat(key, item, 0) for key, item in value._plain().items()})
+        value = value.as_quat() if hasattr(value, "as_quat") else value
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            return value
+        if name == "color" and array.dtype.kind == "U":
+            return spread(name, array, self._shape, 0).tolist()
+        if name == "inertia" and array.shape[-1:] == (3,) and array.shape[-2:] != (3, 3):
+            array = np.where(np.eye(3, dtype=bool), checks.numbers(name, array)[..., None], 0.0)
+        axes = _AXES.get(name, 0) if axes is None else axes
+        return spread(name, array, self._shape, axes) if array.ndim > axes else value
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name: str, value: object) -> None:
+            super().__setattr__(name, self._flat(name, value) if hasattr(type(self), name) else value)
+
+    def _own_ids(self, table: str, ids: Ints) -> Ints:
+        """As they are in the world that was copied."""
+        stride = self._batch._template.strides[table]
+        return self._reading(np.where(ids < 0, -1, ids % max(stride, 1)))  # type: ignore[no-any-return]
+
+    @property
+    def ids(self) -> Ints:
+        """Their numbers, which are the same in every world."""
+        return self._own_ids(self._table, self._selection.ids)
+
+    def __len__(self) -> int:
+        return len(self._grid())
+
+    def __getitem__(self, index: Any) -> Self:
+        """Some of them, indexed like the array of their `ids`: the worlds come first."""
+        return self._at(self._batch, np.asarray(self._grid()[index]))
+
+    def __repr__(self) -> str:
+        first = reprlib.repr(np.ravel(self.ids)[:7].tolist())
+        return f"<{type(self).__name__} of shape {self._shape}: ids {first}>"
+
+
+class BatchBodies(_BatchHandle, _BodyHandle[Reals, NDArray[np.integer[Any]], Flags, Column, Objects]):
+    """A body or several in the worlds of a batch, with the properties and methods of `Bodies`.
+
+    Readings have a leading world axis, and values broadcast to that as in NumPy.
+    """
+
+    __slots__ = ()
+    _table = "bodies"
+
+    @property
+    def matrix(self) -> Floats:
+        """The 4 × 4 poses, which take points from body axes to the world's. They leave out `scale`."""
+        with self._selection.store.lock:
+            pose = Pose(self.position.reshape(-1, 3), self.rotation.reshape(-1, 4))
+        return self._reading(pose.matrix)  # type: ignore[no-any-return]
+
+    def set(self, where: ArrayLike | slice | None = None, **components: Unpack[BodyChanges]) -> None:
+        """Assign several components at once: all of them or, after an error, none.
+
+        `where` picks worlds, as an index does. With a mask, values may have a row for every world instead.
+        """
+        chosen = self if where is None else self[where]
+        is_mask, values = np.asarray(where).dtype.kind == "b", {}
+        for name, value in components.items():
+            array = np.asarray(value.as_quat() if hasattr(value, "as_quat") else value) if is_mask else None
+            if array is not None and self._has_every_world(name, array):
+                row = array.shape[len(self._shape) :]
+                value = spread(name, array, self._shape, len(row)).reshape(self._shape + row)[where]  # type: ignore[index]
+            values[name] = chosen._flat(name, value)
+        _BodyHandle.set(chosen, None, **values)
+
+    def _has_every_world(self, name: str, array: Column) -> bool:
+        axes = _AXES.get(name, 0)
+        if (name == "inertia" and array.shape[-2:] != (3, 3)) or (
+            name == "color" and array.dtype.kind == "U"
+        ):
+            axes -= 1
+        return array.ndim == len(self._shape) + axes and array.shape[:1] == self._shape[:1]
+
+    def move_to(
+        self, position: ArrayLike, rotation: ArrayLike | Rotation | None = None, *, steps: ArrayLike = 1
+    ) -> None:
+        """Have kinematic bodies reach a pose in `steps` steps, as `Bodies.move_to` does."""
+        super().move_to(position, self._flat("rotation", rotation), steps=steps)
+
+    def interpolated(self, alpha: ArrayLike) -> Pose:
+        """Poses for drawing, between those before the last step (`alpha` = 0) and the present ones (1)."""
+        return super().interpolated(self._flat("alpha", alpha))
+
+    def _vector(self, name: str, value: object, limit: float) -> Floats:
+        return super()._vector(name, self._flat(name, value, 1), limit)
+
+    def _steps(self, steps: object) -> Ints:
+        return super()._steps(self._flat("steps", steps))
+
+
+class BatchJoints(_BatchHandle, _JointHandle[Reals, Flags, Column, Objects]):
+    """A joint or several in the worlds of a batch, with the properties and methods of `Joints`.
+
+    Readings have a leading world axis, and values broadcast to that as in NumPy. Where a joint has broken,
+    `alive` is false and it does nothing, but it can still be read.
+    """
+
+    __slots__ = ()
+    _table = "joints"
+
+    @property
+    def a(self) -> Ints:
+        """The ids of the first bodies."""
+        return self._own_ids("bodies", self._plain(slice(None))._ends("a"))
+
+    @property
+    def b(self) -> Ints:
+        """The ids of the second bodies; −1 for the world."""
+        return self._own_ids("bodies", self._plain(slice(None))._ends("b"))
+
+    def _plain(self, places: Column | slice) -> Joints:
+        return Joints._many(self._selection.part(places))
+
+    def _unbroken(self, *values: Any) -> tuple[Any, ...]:
+        """These joints, with values that have a row for each, but for those that have broken."""
+        if not self._selection.table.dead:
+            return Joints._many(self._selection), *values
+        alive = self._stored("alive")
+        return self._plain(alive), *(
+            np.asarray(value)[alive] if np.ndim(value) else value for value in values
+        )
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name: str, value: object) -> None:
+            if name not in ("position", "velocity"):
+                return super().__setattr__(name, value)
+            with self._selection.store.lock:
+                joints, value = self._unbroken(self._flat(name, value, 0))
+                setattr(joints, name, value)
+
+    def apply_effort(self, value: ArrayLike, *, steps: ArrayLike = 1) -> None:
+        """Drive the free axes with a force in N or a torque in N m for the next `steps`. Efforts add up."""
+        effort = self._number("value", self._flat("value", value), MAX_FORCE)
+        with self._selection.store.lock:
+            joints, effort, steps = self._unbroken(effort, self._flat("steps", steps))
+            joints.apply_effort(effort, steps=steps)

@@ -1,0 +1,130 @@
+"""Rays, nearest points and pictures in every world of a batch at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from math import inf, pi
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jostle import checks
+from jostle.checks import ANY, Floats, Ints
+from jostle.collision.queries import rays, shapes
+from jostle.collision.queries.asker import NO_DIRECTION, Answering, require_direction
+from jostle.constants import MAX_POSITION
+from jostle.state.template import Template
+from jostle.world.batch_handles import spread
+from jostle.world.bodies import Bodies, Body
+from jostle.world.camera import Images, aimed, palette_of, take
+from jostle.world.hits import Hit, Hits
+from jostle.world.queries import Filtering, Filters, place
+
+
+def _vectors(name: str, value: object, limit: float) -> Floats:
+    """An array with any number of axes before the last."""
+    array = checks.numbers(name, value)
+    return checks.within(name, array, (ANY,) * (array.ndim - 1) + (3,), low=-limit, high=limit)
+
+
+class BatchQueries(Filtering):
+    """The first axis of arguments and results is the world. `mask`, `ignore` and `triggers` hold for all."""
+
+    __slots__ = ()
+    _template: Template
+
+    if TYPE_CHECKING:
+
+        def __len__(self) -> int: ...
+        def __getitem__(self, handle: Any) -> Any: ...
+
+    def _rows_of(self, bodies: Any) -> list[int]:
+        items = list(bodies) if isinstance(bodies, Iterable) and not isinstance(bodies, Bodies) else [bodies]
+        if not all(isinstance(item, Body | Bodies) for item in items):
+            raise TypeError("ignore must be a Body, Bodies or a list of them, of the world that was copied")
+        return [row for item in items for row in self[item]._selection.rows().tolist()]
+
+    def _own_ids(self, ids: Ints) -> Ints:
+        return np.where(ids < 0, -1, ids % max(self._template.strides["bodies"], 1))
+
+    def _ask(self, answer: Answering, origins: Floats, ways: Floats, limit: object, filters: Filters) -> Hits:
+        limits = checks.numbers("max_distance", limit)
+        checks.require("max_distance", limits, limits >= 0, "zero or positive")
+        leading = origins.shape[:-1], ways.shape[:-1], limits.shape
+        try:
+            shape = np.broadcast_shapes(*leading)
+            shape = np.broadcast_shapes(shape, (len(self),) + (1,) * (len(shape) - 1))
+        except ValueError:
+            raise ValueError(
+                f"the queries must broadcast together, with the {len(self)} worlds first, got {leading}"
+            ) from None
+        worlds = np.arange(len(self), dtype=np.int32).repeat(int(np.prod(shape[1:])))
+        origins, ways, limits = (
+            np.array(spread("queries", array, shape, axes), order="C")
+            for array, axes in ((origins, 1), (ways, 1), (limits, 0))
+        )
+        driver = self._driver
+        with driver.store.lock:
+            finds = self._asker(filters).many(
+                answer, origins, ways, limits, len(worlds), driver.threads, worlds
+            )
+        finds = finds.reshape(shape)
+        return Hits(self._own_ids(finds["body"]), *(finds[name] for name in Hit._fields[1:]))
+
+    def cast_rays(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike = inf,
+        **filters: Unpack[Filters],
+    ) -> Hits:
+        """The first hit of each ray, in m. The arguments broadcast to (worlds, …), which the results have."""
+        ways = _vectors("directions", directions, float(np.finfo(float).max))
+        require_direction("directions", ways)
+        return self._ask(
+            rays.cast_rays, _vectors("origins", origins, MAX_POSITION), ways, max_distance, filters
+        )
+
+    def closest_points(
+        self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]
+    ) -> Hits:
+        """The nearest surface to each point, in m. The arguments broadcast to (worlds, …)."""
+        places = _vectors("points", points, MAX_POSITION)
+        return self._ask(shapes.closest_points, places, NO_DIRECTION, max_distance, filters)
+
+    def render(
+        self,
+        eye: ArrayLike,
+        target: ArrayLike,
+        *,
+        up: ArrayLike | None = None,
+        width: int = 640,
+        height: int = 480,
+        fov: ArrayLike = pi / 3,
+        samples: int = 8,
+        **filters: Unpack[Filters],
+    ) -> Images:
+        """`World.render` in each world. `eye`, `target` (m), `up` and `fov` (rad) may have a row a world."""
+        driver, count, store = self._driver, len(self), self._driver.store
+        eyes, targets = (
+            np.broadcast_to(place(*end, count), (count, 3)) for end in (("eye", eye), ("target", target))
+        )
+        ups = (
+            [None] * count
+            if up is None
+            else np.broadcast_to(checks.finite("up", up, (3,), count), (count, 3))
+        )
+        angles = np.broadcast_to(checks.finite("fov", fov, (), count), count)
+        stacks: dict[str, Any] = {}
+        with store.lock:
+            scope, palette, gravity = self._asker(filters).scope, palette_of(store), store.setting("gravity")
+            for i in range(count):
+                camera = aimed(eyes[i], targets[i], ups[i], gravity[i], (width, height), angles[i], samples)
+                camera.world = i
+                images = vars(take(camera, scope, palette, driver.threads))
+                for name, image in (images | {"body": self._own_ids(images["body"])}).items():
+                    if i == 0:
+                        stacks[name] = np.empty((count, *image.shape), image.dtype)
+                    stacks[name][i] = image
+        return Images(**stacks)
