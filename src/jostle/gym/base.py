@@ -1,0 +1,146 @@
+"""The episodes of Gymnasium's vector interface, on the worlds of a `Batch`."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Space
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from jostle import checks
+from jostle.constants import MAX_STEPS
+from jostle.world import Batch
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+Info = dict[str, Any]
+
+
+def unbounded(size: int) -> Box:
+    """The space of `size` finite float32 numbers."""
+    largest = float(np.finfo(np.float32).max)
+    return Box(-largest, largest, (size,), np.float32)
+
+
+class BatchEnv(VectorEnv[Array, Array, Array], ABC):
+    """One environment for each world of a batch. A subclass writes `act`, `observe` and `judge`.
+
+    The spaces are those of one environment, and an action lasts for `steps_per_action` steps of the batch.
+    An episode that ends starts again in the next call of `step`, which ignores that environment's action.
+    """
+
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(
+        self,
+        batch: Batch,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        *,
+        steps_per_action: int = 1,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode is not None:
+            checks.choice("render_mode", render_mode, self.metadata["render_modes"])
+        if max_episode_steps is not None:
+            max_episode_steps = int(checks.integers("max_episode_steps", max_episode_steps, low=1))
+        self.batch, self.num_envs = batch, len(batch)
+        self.steps_per_action = int(
+            checks.integers("steps_per_action", steps_per_action, low=1, high=MAX_STEPS)
+        )
+        self.max_episode_steps, self.render_mode = max_episode_steps, render_mode
+        self.metadata = self.metadata | {"render_fps": round(1 / (batch.dt * self.steps_per_action)) or 1}
+        self.single_observation_space, self.single_action_space = observation_space, action_space
+        self.observation_space = batch_space(observation_space, self.num_envs)
+        self.action_space = batch_space(action_space, self.num_envs)
+        self._ages, self._ended = np.zeros(self.num_envs, np.int64), np.zeros(self.num_envs, bool)
+
+    def begin(self, where: Mask) -> None:
+        """Vary the worlds under a mask, which have just been reset. Draw from `self.np_random`."""
+
+    @abstractmethod
+    def act(self, actions: Array) -> None:
+        """Set efforts, targets or forces. Actions from a `Box` have been clipped to it."""
+
+    @abstractmethod
+    def observe(self) -> Array:
+        """The observations, with a row a world."""
+
+    @abstractmethod
+    def judge(self, observations: Array, actions: Array) -> tuple[Array, Mask]:
+        """Each world's reward for the action just taken, and whether its episode has ended."""
+
+    def camera(self) -> tuple[ArrayLike, ArrayLike]:
+        """The eye and the target for `render`, in m: one of each, or a row a world."""
+        return (3, -4, 2), (0, 0, 0.5)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
+        """Start every episode anew, or with `options={"reset_mask": mask}` only some."""
+        super().reset(seed=seed)
+        where = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        self._restart(checks.flags("reset_mask", where, (self.num_envs,)))
+        return self._observations(), {}
+
+    def step(self, actions: Array) -> tuple[Array, Array, Mask, Mask, Info]:
+        """Observations, rewards, terminations, truncations and info. A world that fails is truncated."""
+        if isinstance(space := self.action_space, Box):
+            actions = checks.finite("actions", actions, space.shape).clip(space.low, space.high)
+        self.act(actions)
+        self.batch.step(self.steps_per_action)
+        self._ages += 1
+        restarting = self._ended.copy()
+        if restarting.any():
+            self._restart(restarting)
+        observations = self._observations()
+        rewards, terminated = self.judge(observations, actions)
+        terminated = terminated & ~restarting
+        truncated = self.batch.failed | (self._ages >= (self.max_episode_steps or np.inf))
+        self._ended = terminated | truncated
+        return observations, np.where(restarting, 0.0, rewards), terminated, truncated, {}
+
+    def render(self) -> tuple[Any, ...] | None:
+        """With `render_mode="rgb_array"`, a picture of each world."""
+        if self.render_mode is None:
+            return None
+        return tuple(self.batch.render(*self.camera(), width=320, height=240, samples=2).color)
+
+    def _restart(self, where: Mask) -> None:
+        self.batch.reset(where)
+        self._ages[where], self._ended[where] = 0, False
+        self.begin(where)
+
+    def _observations(self) -> Array:
+        return np.array(self.observe(), self.single_observation_space.dtype)
+
+
+class SingleEnv(gymnasium.Env[Array, Array]):
+    """A `BatchEnv` of one world, behind Gymnasium's plain interface. It never resets by itself."""
+
+    def __init__(self, kind: type[BatchEnv], **keywords: Any) -> None:
+        self.vector = kind(num_envs=1, **keywords)  # type: ignore[call-arg]
+        self.observation_space = self.vector.single_observation_space
+        self.action_space = self.vector.single_action_space
+        self.metadata = {name: self.vector.metadata[name] for name in ("render_modes", "render_fps")}
+        self.render_mode = self.vector.render_mode
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
+        """Start an episode."""
+        super().reset(seed=seed)
+        self.vector.np_random = self.np_random
+        observations, info = self.vector.reset()
+        return observations[0], info
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, Info]:
+        """Take one action."""
+        self.vector._ended[:] = False
+        observations, rewards, terminated, truncated, info = self.vector.step(np.asarray(action)[None])
+        return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info
+
+    def render(self) -> Any:
+        """With `render_mode="rgb_array"`, a picture."""
+        pictures = self.vector.render()
+        return pictures and pictures[0]
