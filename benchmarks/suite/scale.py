@@ -25,8 +25,8 @@ def growth(options):
         small, large = runs = take_turns(*[(time_scene, 1, SOLID["jostle"], name, s) for s in scales])
         spread = f"{small['p99_ms'] / small['median_ms']:.2f}" if counts(small) else ""
         grown = ""
-        if counts(small) and counts(large):
-            before, after = (run["median_ms"] / max(run["moving"], 1) for run in runs)
+        if counts(small) and counts(large) and small["moving"]:
+            before, after = (run["median_ms"] / run["moving"] for run in runs)
             grown = f"{after / before:.2f}"
         row(name, cell(small), spread, cell(large), grown)
         results += [run | {"scene": name, "scale": s} for run, s in zip(runs, scales, strict=True)]
