@@ -14,7 +14,8 @@ ROOT = Path(jostle.__file__).parent
 # From the top down. A part may import from its own layer and from those below it.
 LAYERS = [
     {"__main__"},
-    {"cli", "viewer", "record", "demos", "gym"},
+    {"cli", "viewer", "record", "demos", "gym", "sweeps"},
+    {"drawing"},
     {"world"},
     {"formats"},
     {"pipeline"},
