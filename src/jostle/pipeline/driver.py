@@ -91,10 +91,8 @@ class Driver:
 
     def __init__(self, store: Store, hooks: Hooks | None = None) -> None:
         self.store, self.physics = store, Physics(state=store.state, isolate_failures=store.is_batch)
-        self.physics.narrowphase.team, self.physics.narrowphase.collision = (
-            self.physics.team,
-            self.physics.collision,
-        )
+        self.physics.narrowphase.team = self.physics.team
+        self.physics.narrowphase.collision = self.physics.collision
         self.physics.team.hire(1)
         self.physics.journal.manifolds.pair_with(self.physics.narrowphase.manifolds)
         self.hooks, self.journal = hooks or Hooks(self), Reader(self.physics.journal)
@@ -142,10 +140,17 @@ class Driver:
         times[0] = of_last_step
 
     def step(self, count: int) -> None:
-        with self.store.lock:
-            self.store.require_idle()
+        store = self.store
+        with store.lock:
+            if store.version != self._version or store.busy:
+                self._notice_edits()
             self.open_step, self._steps_in_call[()] = None, 0
-            self.go_on(count)
+            if self.hooks.entries:
+                self.go_on(count)
+            elif status := self._run(
+                self._address, 0, STAGE_COUNT, count
+            ):  # a small step is mostly this call
+                self._see_through(status, STAGE_COUNT)
 
     def settle(self, seconds: float) -> bool:
         sleep, state = self.physics.sleep, self.store.state
@@ -187,13 +192,18 @@ class Driver:
         with store.lock:
             if store.version != self._version or store.busy:
                 self._notice_edits()
-            while status := self._run(self._address, first, stop, steps):
-                if status == NEWS:
-                    first, steps = 0, self.physics.steps_left
-                    self._tidy_up()
-                else:
-                    self._attend(status)
-                    first, steps = self.physics.stage, self.physics.steps_left
+            self._see_through(self._run(self._address, first, stop, steps), stop)
+
+    def _see_through(self, status: int, stop: int) -> None:
+        """Do what the native loop stopped for, and take it up again, until it is done."""
+        while status:
+            first, steps = self.physics.stage, self.physics.steps_left
+            if status == NEWS:
+                first = 0
+                self._tidy_up()
+            else:
+                self._attend(status)
+            status = self._run(self._address, first, stop, steps)
 
     def _tidy_up(self) -> None:
         """Between two steps, so that it does not matter how they are divided into calls."""

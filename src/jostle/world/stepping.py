@@ -74,7 +74,7 @@ class Stepping(Rewinding):
         """Advance by `count` × `dt` seconds. One call gives the same bits as `count` calls of one step."""
         if type(count) is not int or not 0 <= count <= MAX_STEPS:
             count = int(checks.integers("count", count, low=0, high=MAX_STEPS))
-        self._driver.step(count)
+        (self._started or self._driver).step(count)
 
     def settle(self, max_seconds: float = 30) -> bool:
         """Step until everything has rested for half a second. Says whether that came within `max_seconds`."""
