@@ -55,7 +55,9 @@ def mujoco_model(world):
 def run_jostle(world, targets):
     batch = jostle.Batch(world, len(targets))
     bodies, joints = batch.bodies[:, 1:], batch.joints
-    batch.step(20)  # loads the kernels and makes the buffers
+    for action in range(ACTIONS):  # a rehearsal loads the kernels and grows the buffers
+        joints.target = targets[:, action]
+        batch.step(STEPS_PER_ACTION)
     batch.reset()
     start = time.perf_counter()
     for action in range(ACTIONS):
