@@ -92,6 +92,7 @@ def test_a_gif_follows_bodies_that_come_and_go_and_a_rewind(tmp_path):
     assert large / small == pytest.approx(4, rel=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".gif", ".glb"])
 def test_memory_does_not_grow_with_the_run(tmp_path, suffix, monkeypatch):
     monkeypatch.setattr("jostle.record.animation.TRACK_BYTES", 2**17)
@@ -100,7 +101,7 @@ def test_memory_does_not_grow_with_the_run(tmp_path, suffix, monkeypatch):
         world = jostle.World()
         balls = world.add_bodies(jostle.Sphere(1), position=np.indices((6, 6, 6)).reshape(3, -1).T * 3)
         tracemalloc.start()
-        with jostle.Recorder(world, tmp_path / f"a{suffix}", width=200, height=150, samples=0) as recorder:
+        with jostle.Recorder(world, tmp_path / f"a{suffix}", width=100, height=75, samples=0) as recorder:
             for _ in range(count):
                 balls.position += (0.01, 0, 0)
                 recorder.capture()

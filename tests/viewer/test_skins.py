@@ -50,6 +50,9 @@ def test_a_scenes_meshes_go_with_their_bodies(tmp_path):
     world.body("dressed").shape = jostle.Box(1, 2, 3)
     assert skins(world, "dressed")[0][1] == (1, 2, 3)
 
+    gltf.node(name="faulty scenery", mesh=99)
+    assert len(skins(jostle.load(gltf.save(tmp_path)), "hidden")) == 1
+
 
 def test_a_robots_visuals_fall_back_to_its_colliders(tmp_path):
     def visual(name):

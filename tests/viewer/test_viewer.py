@@ -1,9 +1,11 @@
 """The viewer without a browser."""
 
+import signal
 import socket
 import subprocess
 import sys
 import time
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
@@ -52,6 +54,21 @@ def test_a_missing_extra_names_its_command(arguments, tmp_path):
     assert "pip install '.[view]'" in result.stderr
     assert "Traceback" not in result.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_the_command_serves_a_page_until_it_is_stopped():
+    command = [sys.executable, "-m", "jostle", "view", "bounce", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().split()[3]
+            assert url.startswith("http://127.0.0.1:")
+            with build_opener(ProxyHandler({})).open(url) as page:
+                assert b"<html" in page.read()
+        finally:
+            process.send_signal(signal.SIGTERM)
+        assert process.communicate(timeout=60) == ("", "Stopped.\n")
+    assert process.returncode == 130
 
 
 def test_looking_changes_no_bit():

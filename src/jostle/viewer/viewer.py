@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import html
 import queue
@@ -256,4 +257,6 @@ def view(
     else:
         viewer._loop = threading.Thread(target=viewer._run, args=[step or world.step], daemon=True)
         viewer._loop.start()
+        atexit.register(viewer.close)  # before viser stops its server under the loop
+        viewer._resources.callback(atexit.unregister, viewer.close)
     return viewer

@@ -43,10 +43,15 @@ class Visuals:
             drawn[static[0]] += drawn.pop(None)
         return drawn
 
+    @cached_property
+    def _has_scenery(self) -> bool:
+        first = next(body for body, index in enumerate(self._owners) if self._nodes[index].carrier is None)
+        return self.skins(first) is not None
+
     def skins(self, body: int) -> list[Skin] | None:
         """In the body's frame. None if it has no meshes, or one cannot be read."""
         owner, scale = self._owners[body], self._bodies[body].components.get("scale", 1)
-        if owner not in self._drawn:
+        if owner not in self._drawn or not (self._drawn[owner] or self._has_scenery):
             return None
         skins = []
         for node in self._drawn[owner]:
