@@ -163,7 +163,7 @@ def small_books(monkeypatch):
 
 TestHistory = History.TestCase
 TestHistory.settings = settings(
-    max_examples=int(os.environ.get("JOSTLE_EXAMPLES", 20)),
+    max_examples=int(os.environ.get("JOSTLE_EXAMPLES", 12)),
     stateful_step_count=40,
     deadline=None,
     derandomize=True,

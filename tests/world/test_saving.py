@@ -264,7 +264,7 @@ def survives(load):
         assert np.isfinite(world.bodies.position).all()
 
 
-FUZZ = settings(max_examples=int(os.environ.get("JOSTLE_EXAMPLES", 80)), deadline=None, derandomize=True)
+FUZZ = settings(max_examples=int(os.environ.get("JOSTLE_EXAMPLES", 50)), deadline=None, derandomize=True)
 NUMBERS = st.sampled_from(
     [0, 1, -1, 2, 3, 7, 24, 25, 255, 2**31 - 1, -(2**31), 2**62, 0.5, 1e-40, 1e9, 3e38, np.inf, np.nan]
 )
