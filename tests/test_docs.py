@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 
+import jostle
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+REFERENCE = ROOT / "docs/reference.md"
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -41,3 +44,21 @@ def test_links(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in text(PAGES[0])] == []
+
+
+def test_the_reference_lists_every_public_name_and_no_other():
+    listed = {}
+    for prefix, rows in re.findall(r"^\| `([\w.]+)\.` \|.*\n((?:\|.*\n)+)", text(REFERENCE), re.MULTILINE):
+        first_cells = " ".join(row.split("|")[1] for row in rows.splitlines())
+        listed.setdefault(prefix, set()).update(re.findall(r"`(\w+)`", first_cells))
+    assert listed["jostle"] == {*jostle.__all__, "demos", "gym"}
+    assert listed["jostle.pipeline"] == set(jostle.pipeline.__all__)
+    assert listed["world"] == {name for name in dir(jostle.World) if not name.startswith("_")}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_headings(page):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", text(page)):
+        prose = BLOCK.sub("", text(page.parent / target if target else page))
+        headings = re.findall(r"^#+ (.*)", prose.lower(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], target
