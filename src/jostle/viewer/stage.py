@@ -70,9 +70,13 @@ class Stage:
             shot.up,
             fov,
         )
+        self._up = shot.up
+
+    def light(self) -> None:
+        """A sun in place of viser's lights. A replay goes without: it would flash each time that it loops."""
         self.scene.configure_default_lights(enabled=False)
         self.scene.configure_environment_map(None)
-        right, back, up = upright(shot.up)
+        right, back, up = upright(self._up)
         sun, fill = 0.8 * up - 0.3 * right - 0.5 * back, 0.2 * up + right + 0.2 * back
         self.scene.add_light_directional(
             "/sun", color=(255, 246, 232), intensity=2.1, cast_shadow=True, position=tuple(sun)

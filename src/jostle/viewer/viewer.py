@@ -59,6 +59,7 @@ class Viewer:
             name = {"0.0.0.0": LOOPBACK, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
             self._url = f"http://{name}:{server.get_port()}"
             self._stage = Stage(server, world, framed([Frame.of(world)], _ASPECT, _ROOMY * FIELD_OF_VIEW))
+            self._stage.light()
             self._canvas, self._inspector = Canvas(self._stage), Inspector(world)
             self._timeline, self._panel = Timeline(world), Panel(server.gui)
             self._sliders = Sliders(self._panel, world, lambda: self._playing)
