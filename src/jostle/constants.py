@@ -190,6 +190,7 @@ BODY_GRAIN = 128
 PAIR_GRAIN = 128
 BLOCK_GRAIN = 8
 MOTION_GRAIN = 512
+GROUP_BODIES = 384  # a batch is solved in groups of whole worlds about this large, which fit a core's cache
 RAY_GRAIN = 256
 POINT_GRAIN = 64
 

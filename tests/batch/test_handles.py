@@ -168,6 +168,14 @@ def test_an_empty_world_makes_a_batch():
     assert not batch.cast_rays((0, 0, 0), (1, 0, 0)).hit.any() and len(batch.world(2).bodies) == 0
 
 
+def test_a_large_batch_without_contacts_falls_freely():
+    world = jostle.World()
+    ball = world.add_body(Sphere(1))
+    batch = Batch(world, 1000)
+    batch.step(60)
+    assert batch[ball].velocity[:, 2] == pytest.approx(-9.81, rel=1e-5)
+
+
 def test_bad_input_is_named_and_changes_nothing(world):
     batch = Batch(world, COUNT)
     before, arms, other = batch.checksum(), batch[world.bodies[1:3]], jostle.World()

@@ -128,6 +128,28 @@ def test_each_world_steps_as_it_does_alone(scene, settings):
     assert scene is not stacks or batch.bodies.asleep.any() == bool(settings)
 
 
+def loose_machines(world):
+    machines(world)
+    world.joints.exact = False
+    world.uncouple(world.joints)
+
+
+@pytest.mark.parametrize("settings", MODES, ids=["stateless", "stateful"])
+@pytest.mark.parametrize("scene", [heap, loose_machines, machines, stacks])
+def test_a_large_batch_is_solved_in_groups_to_the_same_bits(scene, settings):
+    world = jostle.World(threads=2, **settings)
+    scene(world)
+    batch = Batch(world, 120)
+    batch.gravity = np.random.default_rng(0).normal((0, 0, -9.81), 1, (120, 3))
+    alone = {i: batch.world(i) for i in range(0, 120, 7)}
+    batch.step()
+    assert (len(batch._driver.physics.solver.groups) > 3) == (scene is not machines)
+    batch.step(59)
+    for i, single in alone.items():
+        single.step(60)
+        assert batch.world(i).checksum() == single.checksum()
+
+
 def untimed(world):
     """A reset leaves the batch's clock running."""
     world._store.state.time, world._store.state.steps = 0, 0

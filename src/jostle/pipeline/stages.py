@@ -15,9 +15,12 @@ from jostle.pipeline.rows import (
 )
 
 
-class Steppable(Protocol):
+class Driven(Protocol):
     @property
     def _driver(self) -> Driver: ...
+
+
+class Steppable(Driven, Protocol):
     def _collision_view(self) -> Any: ...
 
 

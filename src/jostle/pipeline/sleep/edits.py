@@ -13,7 +13,7 @@ from jostle.pipeline.physics import Physics
 from jostle.pipeline.rows import Column
 from jostle.pipeline.sleep.waking import disturb, locate
 from jostle.pipeline.sleep.work import Spot
-from jostle.pipeline.stages import Steppable
+from jostle.pipeline.stages import Driven
 from jostle.state.body import AWAKE
 from jostle.state.store import Store
 
@@ -23,7 +23,7 @@ _NO_SPOTS = np.zeros(0, Spot.dtype())
 class Waker:
     """Listens to a world's edits. While nothing sleeps, it only reads one flag."""
 
-    def __init__(self, world: Steppable, store: Store) -> None:
+    def __init__(self, world: Driven, store: Store) -> None:
         self._world, self._has_sleepers = weakref.ref(world), store.state._memory["has_sleepers"]
         self._before, self._waking = _NO_SPOTS, False
         store.before_edit.append(self._when_needed(self._note_spots))

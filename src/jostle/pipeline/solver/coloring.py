@@ -36,7 +36,7 @@ def joint_bucket(pattern: int) -> int:
 @kernel
 def is_crowded(solver: Solver) -> bool:
     """Whether one round of colors was not enough."""
-    return len(solver.colors) > ROUND
+    return solver.color_count > ROUND
 
 
 def contact_of(solver: Solver, edge: Edge) -> Contact:
@@ -91,6 +91,35 @@ def _choose_colors(solver: Solver, bodies: int) -> int:
                 used & used - 1,
             )
         first = len(buckets)
+    solver.color_count = len(colors)
+    return 0
+
+
+@kernel
+def _split_colors(solver: Solver) -> int:
+    """Give each group of worlds its own copy of the colors, so that its blocks lie together."""
+    edges, buckets, colors, group_of = solver.edges, solver.buckets, solver.colors, solver.taken
+    groups, count = len(solver.groups) - 1, solver.color_count
+    fits = group_of.resize(solver.groups[groups])
+    if not fits & buckets.reserve(groups * count * BUCKETS) & colors.reserve(groups * count):
+        return RETRY
+    for group in range(groups):
+        for slot in range(solver.groups[group], solver.groups[group + 1]):
+            group_of[slot] = group
+    for index in range(count):
+        buckets[colors[index].first_bucket] = index
+    for i in range(len(edges)):
+        edge = edges[i]
+        color = group_of[max(edge.a, edge.b)] * count + buckets[edge.bucket & -BUCKETS]
+        edge.bucket = color * BUCKETS + (edge.bucket & BUCKETS - 1)
+    buckets.resize(groups * count * BUCKETS)
+    colors.resize(groups * count)
+    for i in range(len(buckets)):
+        buckets[i] = 0
+    for index in range(len(colors)):
+        colors[index].first_bucket = index * BUCKETS
+    for i in range(len(edges)):
+        buckets[edges[i].bucket] += 1
     return 0
 
 
@@ -135,7 +164,9 @@ def _make_blocks(solver: Solver) -> int:
 @kernel
 def lay_out(solver: Solver, dynamics: Dynamics) -> int:
     """Color the edges and seat them in blocks. Each edge's `bucket` ends up as its block × 8 + lane."""
-    if _choose_colors(solver, len(dynamics.bodies)) == RETRY or _make_blocks(solver) == RETRY:
+    if _choose_colors(solver, len(dynamics.bodies)) == RETRY:
+        return RETRY
+    if (len(solver.groups) > 2 and _split_colors(solver) == RETRY) or _make_blocks(solver) == RETRY:
         return RETRY
     blank = solver.next_blank
     for i in range(len(solver.edges)):

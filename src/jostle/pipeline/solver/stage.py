@@ -4,6 +4,7 @@ from jostle.constants import (
     BLOCK_GRAIN,
     BRACE_SWEEPS,
     DAMPING_RATIO,
+    GROUP_BODIES,
     MAX_BOUNCE_SWEEPS,
     MAX_FREQUENCY,
     MOTION_GRAIN,
@@ -14,8 +15,10 @@ from jostle.native import (
     RETRY,
     ZERO,
     address_of,
+    copy_record,
     integer,
     kernel,
+    local,
     minimum,
     parallel,
     select,
@@ -98,7 +101,7 @@ def _start_motions(physics: Physics, start: int, stop: int) -> None:
 @kernel
 def _repeat_changes(physics: Physics, start: int, stop: int) -> None:
     """The last substep's forces and impulses act again, as each body repeats its change of velocity."""
-    for i in range(start, stop):
+    for i in range(physics.solver.first_slot + start, physics.solver.first_slot + stop):
         motion, earlier = physics.dynamics.motions[i], physics.dynamics.earlier[i]
         velocity, spin = motion.velocity, motion.spin
         motion.velocity, motion.spin = velocity + (velocity - earlier.velocity), spin + (spin - earlier.spin)
@@ -107,8 +110,8 @@ def _repeat_changes(physics: Physics, start: int, stop: int) -> None:
 
 @kernel
 def _advance(physics: Physics, start: int, stop: int) -> None:
-    h = physics.solver.softness.h
-    for i in range(start, stop):
+    h, first = physics.solver.softness.h, physics.solver.first_slot
+    for i in range(first + start, first + stop):
         motion = physics.dynamics.motions[i]
         motion.shift, motion.turn = motion.shift.plus(motion.velocity, h), motion.turn.plus(motion.spin, h)
 
@@ -158,7 +161,7 @@ def _sweep(physics: Physics, task: int) -> None:
     solver.task = task
     if joints.loose_gears and task != REPORT:
         joints.sweep_gears.call(address_of(physics))
-    for index in range(len(solver.colors)):
+    for index in range(solver.own_colors.first, solver.own_colors.first + solver.own_colors.count):
         solver.current = solver.colors[index]
         parallel(physics.team, _sweep_color, physics, _block_count(solver.current), BLOCK_GRAIN)
     if task == PREPARE and physics.state.settings.warm_start:
@@ -173,7 +176,7 @@ def _brace(physics: Physics) -> None:
     solver = physics.solver
     solver.task = BRACE
     for _ in range(0 if physics.state.settings.warm_start else BRACE_SWEEPS):
-        for index in range(len(solver.colors)):
+        for index in range(solver.own_colors.first, solver.own_colors.first + solver.own_colors.count):
             solver.current = solver.colors[index]
             parallel(physics.team, _sweep_color, physics, solver.current.contacts.count, BLOCK_GRAIN)
 
@@ -183,11 +186,30 @@ def _bounce(physics: Physics) -> None:
     solver = physics.solver
     for _ in range(MAX_BOUNCE_SWEEPS if solver.bouncy else 0):
         solver.bounced = False
-        for index in range(len(solver.colors)):
+        for index in range(solver.own_colors.first, solver.own_colors.first + solver.own_colors.count):
             solver.current = solver.colors[index]
             physics.team.run(solver.bounce, physics, solver.current.contacts.count, BLOCK_GRAIN)
         if not solver.bounced:
             break
+
+
+@kernel
+def _list_groups(physics: Physics) -> int:
+    """Cut a batch's slots between worlds. Not if it has exact trees or gears, whose lists mix worlds."""
+    solver, rows, colliders = physics.solver, physics.dynamics.rows, physics.collision.colliders
+    if not solver.groups.reserve(len(rows) // GROUP_BODIES + 2):
+        return RETRY
+    solver.groups.resize(0)
+    solver.groups.append(0)
+    if len(physics.state.worlds) > 1 and not (len(solver.joints.trees) or solver.joints.loose_gears):
+        i = GROUP_BODIES
+        while i < len(rows):
+            if colliders[rows[i]].world != colliders[rows[i - 1]].world:
+                solver.groups.append(i + 1)
+                i += GROUP_BODIES - 1
+            i += 1
+    solver.groups.append(len(rows) + 1)
+    return 0
 
 
 @kernel
@@ -200,6 +222,8 @@ def _arrange(physics: Physics) -> bool:
     joints.trees.resize(0)
     joints.gears.resize(0)
     if len(physics.state.joints) and joints.list_joints.attempt(physics) == RETRY:
+        return False
+    if _list_groups(physics) == RETRY:
         return False
     if _list_contacts(physics) == RETRY or lay_out(solver, physics.dynamics) == RETRY:
         return False
@@ -217,28 +241,49 @@ def _arrange(physics: Physics) -> bool:
 
 
 @kernel
-def solve(physics: Physics) -> int:
-    solver, dynamics, settings, team = physics.solver, physics.dynamics, physics.state.settings, physics.team
-    if not _arrange(physics):
-        return RETRY
-    _set_softness(solver.softness, settings)
-    solver.time, solver.tally = 0.0, 0.0
-    parallel(team, _start_motions, physics, len(dynamics.motions), MOTION_GRAIN)
-    if is_crowded(solver):
-        solver.calm_crowds.call(address_of(physics))
-    _sweep(physics, PREPARE)
+def _take_substeps(physics: Physics, slots: int) -> None:
+    solver, settings, team = physics.solver, physics.state.settings, physics.team
     _brace(physics)
     for substep in range(settings.substeps):
         if substep:
-            parallel(team, _repeat_changes, physics, len(dynamics.bodies), MOTION_GRAIN)
+            parallel(team, _repeat_changes, physics, slots, MOTION_GRAIN)
         _bounce(physics)
         for iteration in range(settings.iterations):
             solver.tally = 1.0 if substep > 0 and iteration == 0 else 0.0
             _sweep(physics, PUSH)
-        parallel(team, _advance, physics, len(dynamics.bodies), MOTION_GRAIN)
+        parallel(team, _advance, physics, slots, MOTION_GRAIN)
         solver.time = solver.softness.h * (substep + 1)
         if settings.substeps > 1:  # a single substep is the classic loop, which ends as the bodies move
             _sweep(physics, RELAX)
     if len(physics.state.joints):
         _sweep(physics, REPORT)
+
+
+@kernel
+def _solve_groups(physics: Physics, start: int, stop: int) -> None:
+    """A group takes all its substeps on one thread, while its blocks are in that core's cache."""
+    own, groups, count = local(Physics), physics.solver.groups, physics.solver.color_count
+    for group in range(start, stop):
+        copy_record(own, physics)  # which shares the arrays, but has its own sweep in progress
+        own.team.threads, own.solver.first_slot = 1, groups[group]
+        own.solver.own_colors.first, own.solver.own_colors.count = group * count, count
+        _take_substeps(own, groups[group + 1] - groups[group])
+
+
+@kernel
+def solve(physics: Physics) -> int:
+    solver, dynamics, settings, team = physics.solver, physics.dynamics, physics.state.settings, physics.team
+    if not _arrange(physics):
+        return RETRY
+    _set_softness(solver.softness, settings)
+    solver.time, solver.tally, solver.first_slot = 0.0, 0.0, 0
+    solver.own_colors.first, solver.own_colors.count = 0, len(solver.colors)
+    parallel(team, _start_motions, physics, len(dynamics.motions), MOTION_GRAIN)
+    if is_crowded(solver):
+        solver.calm_crowds.call(address_of(physics))
+    _sweep(physics, PREPARE)
+    if len(solver.groups) > 2:
+        parallel(team, _solve_groups, physics, len(solver.groups) - 1, 1)
+    else:
+        _take_substeps(physics, len(dynamics.bodies))
     return 0

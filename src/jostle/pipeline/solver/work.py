@@ -82,7 +82,9 @@ class Solver(Record):
     edges: Array[Edge]
     taken: Array[Long]  # by slot: a bit for each color that the body already has
     buckets: Array[int]
-    colors: Array[Color]
+    colors: Array[Color]  # those of each group in turn
+    color_count: int  # in one group
+    groups: Array[int]  # of worlds that are solved apart: the first slot of each, and then the end
     contacts: Array[Lanes[Contact]]
     joints: JointSolver
     next_blank: int  # the first motion that is not yet handed out
@@ -93,6 +95,8 @@ class Solver(Record):
     softness: Softness
 
     # The sweep in progress.
+    own_colors: Span  # those of one group, or of all
+    first_slot: int  # of that group
     task: int
     current: Ref[Color]
     time: float  # s into the step
