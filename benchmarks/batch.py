@@ -8,6 +8,7 @@ import numpy as np
 import jostle
 
 STEPS = 60
+LOOPED = 512  # the loop is timed on so many of the worlds, since setting each one up takes a while
 
 
 def ten_bodies():
@@ -43,15 +44,15 @@ def seconds_for(steppers):
 
 def main(count):
     batch = batch_of(count, 1)
-    worlds = [batch.world(i) for i in range(count)]
-    loop = seconds_for(worlds)
+    worlds = [batch.world(i) for i in range(min(count, LOOPED))]
+    loop = seconds_for(worlds) * count / len(worlds)
     print(f"{count} worlds of ten bodies, {STEPS} steps")
     print(f"{'a loop over worlds':22}{count * STEPS / loop:10,.0f} world-steps/s")
     for label, threads in ("a batch, one thread", 1), ("a batch, all threads", None):
         batch = batch_of(count, threads)
         seconds = seconds_for([batch])
         print(f"{label:22}{count * STEPS / seconds:10,.0f} world-steps/s, {loop / seconds:.1f} × the loop")
-        assert all(batch.world(i).checksum() == worlds[i].checksum() for i in range(0, count, 97))
+        assert all(batch.world(i).checksum() == worlds[i].checksum() for i in range(0, len(worlds), 23))
     print("its last step:", ", ".join(f"{name} {s * 1e3:.1f} ms" for name, s in batch.stats.seconds.items()))
 
 
