@@ -88,7 +88,7 @@ def test_results_come_in_order_from_any_executor():
 def test_a_missing_extra_names_its_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = run("bounce", "--scheduler", "unused")
-    assert result.exit_code == 1 and "pip install 'jostle[cluster]'" in result.stderr
+    assert result.exit_code == 1 and "pip install '.[cluster]'" in result.stderr
 
 
 def test_a_cluster_outlasts_a_worker(cluster, throw, tmp_path):

@@ -65,7 +65,9 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise ImportError("a cluster takes Dask: pip install 'jostle[cluster]'") from None
+        raise ImportError(
+            "a cluster takes Dask: in a clone of jostle, run pip install '.[cluster]'"
+        ) from None
     if not address:  # Dask would start a cluster of its own
         raise ValueError("the scheduler's address is empty")
     return Client(address, set_as_default=False)

@@ -92,6 +92,6 @@ def test_the_walker_stands_still_and_a_trot_earns_more():
 def test_a_missing_extra_names_its_command():
     script = "import sys; sys.modules['gymnasium'] = None; import jostle.gym"
     assert (
-        "pip install 'jostle[gym]'"
+        "pip install '.[gym]'"
         in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     )

@@ -6,7 +6,7 @@ try:
     import gymnasium
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "jostle.gym needs Gymnasium: pip install 'jostle[gym]'", name=error.name
+        "jostle.gym needs Gymnasium: in a clone of jostle, run pip install '.[gym]'", name=error.name
     ) from error
 
 from jostle.gym.base import BatchEnv, SingleEnv
