@@ -12,15 +12,18 @@ from jostle.constants import (
     WARM_STIFFNESS,
 )
 from jostle.native import (
+    LANES,
     RETRY,
     ZERO,
     address_of,
     copy_record,
     integer,
     kernel,
+    lane,
     local,
     minimum,
     parallel,
+    prefetch,
     select,
     single,
     sqrt,
@@ -40,7 +43,7 @@ from jostle.pipeline.solver.contact_rows import prepare_contact
 from jostle.pipeline.solver.ends import Softness
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
 from jostle.pipeline.solver.sizes import by_size
-from jostle.pipeline.solver.work import BRACE, PREPARE, PUSH, RELAX, REPORT, Color
+from jostle.pipeline.solver.work import BRACE, PREPARE, PUSH, RELAX, REPORT, Color, Contact
 from jostle.state.tables import Settings
 
 
@@ -116,6 +119,12 @@ def _advance(physics: Physics, start: int, stop: int) -> None:
         motion.shift, motion.turn = motion.shift.plus(motion.velocity, h), motion.turn.plus(motion.spin, h)
 
 
+def _fetch_manifolds(physics: Physics, contact: Contact) -> None:
+    """A color's manifolds lie far apart, so ask for the next block's while this one is prepared."""
+    for i in range(LANES):
+        prefetch(physics.narrowphase.manifolds[lane(contact.ends, i).item], lines=3)
+
+
 @kernel
 def _sweep_contacts(physics: Physics, start: int, stop: int) -> None:
     """A block of near misses is passed over, where solving it would change nothing."""
@@ -134,6 +143,7 @@ def _sweep_contacts(physics: Physics, start: int, stop: int) -> None:
                 by_size(brace_contact, physics, contacts[i])
     elif task == PREPARE:
         for i in range(start, stop):
+            _fetch_manifolds(physics, contacts[min(i + 1, stop - 1)])
             by_size(prepare_contact, physics, contacts[i])
 
 

@@ -8,16 +8,12 @@ they would be if the locked ones had no error, so that neither kind of row distu
 from collections.abc import Callable
 
 from jostle.constants import MAX_JOINT_SPEED, WEAKEST_PIVOT
-from jostle.native import Mat3, clamp, fma, kernel, maximum, prefetch, reciprocal, select
+from jostle.native import Mat3, clamp, fma, kernel, maximum, reciprocal, select
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.laws import Laws
 from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
 from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
 from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX
-
-BALL_LINES = (
-    60  # of cache: what every pattern reads of a block, which is too far from the last for the CPU to guess
-)
 
 
 def _factor(pair: JointPair) -> None:
@@ -188,7 +184,6 @@ def _each(
     index = pattern.index
     blocks, first = physics.solver.joints.patterns[index].blocks, physics.solver.current.joints[index].first
     for block in range(first + start, first + stop):
-        prefetch(blocks[min(block + 1, first + stop - 1)], BALL_LINES)
         formula(physics, blocks[block], pattern)
 
 
