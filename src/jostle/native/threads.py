@@ -123,7 +123,7 @@ def _wait(pool: Pool, spins: int) -> None:
 @kernel
 def _run_chunks(pool: Pool, me: int) -> None:
     """Work through this thread's share, which keeps its data in one core's cache, then the others'."""
-    threads = pool.threads
+    threads, done = pool.threads, 0
     for turn in range(threads):
         owner = (me + turn) % threads
         unclaimed = pool.workers[owner].unclaimed
@@ -134,7 +134,9 @@ def _run_chunks(pool: Pool, me: int) -> None:
                 start, stop = pool.count * chunk // chunks, pool.count * (chunk + 1) // chunks
                 if call_address(pool.task, pool.argument, start, stop, checked=False) != 0:
                     pool.stopping.update("xchg", OUT_OF_BOUNDS)
-                pool.unfinished.update("sub", 1)
+                done += 1
+    if done:
+        pool.unfinished.update("sub", done)
 
 
 @kernel

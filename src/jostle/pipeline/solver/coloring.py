@@ -4,7 +4,7 @@ Each takes the first color that is free on both its bodies. So its color depends
 """
 
 from jostle.collision.collider import Collider
-from jostle.native import LANES, RETRY, bit_length, kernel, lane, select, trailing_zeros
+from jostle.native import LANES, RETRY, bit_length, copy_record, kernel, lane, select, trailing_zeros
 from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.dynamics import Dynamics
 from jostle.pipeline.solver.ends import Ends
@@ -97,7 +97,7 @@ def _choose_colors(solver: Solver, bodies: int) -> int:
 
 @kernel
 def _split_colors(solver: Solver) -> int:
-    """Give each group of worlds its own copy of the colors, so that its blocks lie together."""
+    """Give each group of slots its own copy of the colors, so that its blocks lie together."""
     edges, buckets, colors, group_of = solver.edges, solver.buckets, solver.colors, solver.taken
     groups, count = len(solver.groups) - 1, solver.color_count
     fits = group_of.resize(solver.groups[groups])
@@ -110,7 +110,8 @@ def _split_colors(solver: Solver) -> int:
         buckets[colors[index].first_bucket] = index
     for i in range(len(edges)):
         edge = edges[i]
-        color = group_of[max(edge.a, edge.b)] * count + buckets[edge.bucket & -BUCKETS]
+        group, color = group_of[max(edge.a, edge.b)], buckets[edge.bucket & -BUCKETS]
+        color = color * groups + group if solver.regional else group * count + color
         edge.bucket = color * BUCKETS + (edge.bucket & BUCKETS - 1)
     buckets.resize(groups * count * BUCKETS)
     colors.resize(groups * count)
@@ -162,6 +163,20 @@ def _make_blocks(solver: Solver) -> int:
 
 
 @kernel
+def _join_regions(solver: Solver) -> None:
+    """Make each color one again. Its blocks go region by region, so a thread's bodies stay in its cache."""
+    colors, regions = solver.colors, len(solver.groups) - 1
+    for index in range(solver.color_count):
+        color = colors[index]
+        copy_record(color, colors[index * regions])
+        for part in range(index * regions + 1, (index + 1) * regions):
+            color.contacts.count += colors[part].contacts.count
+            for i in range(PATTERN_COUNT):
+                color.joints[i].count += colors[part].joints[i].count
+    colors.resize(solver.color_count)
+
+
+@kernel
 def lay_out(solver: Solver, dynamics: Dynamics) -> int:
     """Color the edges and seat them in blocks. Each edge's `bucket` ends up as its block × 8 + lane."""
     if _choose_colors(solver, len(dynamics.bodies)) == RETRY:
@@ -184,4 +199,6 @@ def lay_out(solver: Solver, dynamics: Dynamics) -> int:
                     -1, -1, _ends_at(solver, bucket, place - 1).item, 0, blank
                 )
                 place, blank = place + 1, blank + 1
+    if solver.regional:
+        _join_regions(solver)
     return 0 if dynamics.motions.resize(blank) & dynamics.earlier.resize(blank) else RETRY

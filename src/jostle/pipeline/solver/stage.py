@@ -205,7 +205,10 @@ def _bounce(physics: Physics) -> None:
 
 @kernel
 def _list_groups(physics: Physics) -> int:
-    """Cut a batch's slots between worlds. Not if it has exact trees or gears, whose lists mix worlds."""
+    """Cut a batch's slots between worlds. Not if it has exact trees or gears, whose lists mix worlds.
+
+    Failing that, cut the slots into regions.
+    """
     solver, rows, colliders = physics.solver, physics.dynamics.rows, physics.collision.colliders
     if not solver.groups.reserve(len(rows) // GROUP_BODIES + 2):
         return RETRY
@@ -218,6 +221,10 @@ def _list_groups(physics: Physics) -> int:
                 solver.groups.append(i + 1)
                 i += GROUP_BODIES - 1
             i += 1
+    regions = min(physics.team.threads, len(rows) // GROUP_BODIES)
+    solver.regional = len(solver.groups) == 1 and regions > 1
+    for region in range(1, regions if solver.regional else 1):
+        solver.groups.append(len(rows) * region // regions)
     solver.groups.append(len(rows) + 1)
     return 0
 
@@ -292,7 +299,7 @@ def solve(physics: Physics) -> int:
     if is_crowded(solver):
         solver.calm_crowds.call(address_of(physics))
     _sweep(physics, PREPARE)
-    if len(solver.groups) > 2:
+    if len(solver.groups) > 2 and not solver.regional:
         parallel(team, _solve_groups, physics, len(solver.groups) - 1, 1)
     else:
         _take_substeps(physics, len(dynamics.bodies))

@@ -95,6 +95,7 @@ class Solver(Record):
     softness: Softness
 
     # The sweep in progress.
+    regional: bool  # the groups are instead regions of the same worlds, one for each thread
     own_colors: Span  # those of one group, or of all
     first_slot: int  # of that group
     task: int
