@@ -8,6 +8,7 @@ from jostle.state.body import BODY_COMPONENTS
 from jostle.state.tables import SETTINGS
 from jostle.world.bodies import _BodyHandle
 from jostle.world.keywords import BodyChanges, SettingKeywords
+from jostle.world.stepping import Stepping
 
 BOX = jostle.Box(1, 1, 1)
 
@@ -47,7 +48,7 @@ VALUES = {
 
 def test_the_types_cover_the_declarations():
     assert set(BODY_COMPONENTS) == set(_BodyHandle.__annotations__) == set(BodyChanges.__annotations__)
-    assert set(SETTINGS) == set(jostle.World.__annotations__)
+    assert set(SETTINGS) == set(Stepping.__annotations__)
     assert {*SETTINGS, "threads"} == set(SettingKeywords.__annotations__)
     assert all(getattr(jostle.Body, name).__doc__ for name in BODY_COMPONENTS)
 

@@ -2,11 +2,13 @@
 
 from typing import Annotated
 
-from jostle.constants import FAR, SLOP
+from jostle.constants import FAR, MAX_FACE_CORNERS, SLOP
 from jostle.native import Array, Double, Point, Record, Vec3, cross, dot, double, kernel, maximum, select
 
-CAPACITY, KEPT_WHEN_FULL = 64, 16
-CLEAR_WIN = 1.001  # a later point must be this much better, so that rounding never decides a tie
+# A full patch keeps its whole outline, or the points chosen would depend on the order in which they came.
+KEPT_WHEN_FULL = MAX_FACE_CORNERS + 16
+CAPACITY = 2 * KEPT_WHEN_FULL
+LEAN = 0.01  # how much points to one side are favored, so that neither rounding nor order decides a tie
 FLAT = 10 * SLOP  # m; touching points that differ less in depth are chosen by place alone
 EDGE_SLOPE = 0.1  # of a face's steepest slope: along an edge that slopes less, the face rests on that edge
 
@@ -36,6 +38,16 @@ class Patch(Record):
         rise = maximum(self.gaps[i] - maximum(self.gaps[0], 0.0), 0.0)
         return select(self.is_uneven, SLOP / (rise + SLOP), 1.0)
 
+    def favor(self, i: int, aside: Vec3) -> float:
+        away = self.points[i] - self.points[0]
+        along = dot(away, aside)
+        return 1 + LEAN * along * abs(along) / (dot(away, away) + SLOP * SLOP)
+
+    def aside(self) -> Vec3:
+        """A direction across the normal, along no edge that a user is likely to draw."""
+        u, v = self.normal.tangents()
+        return u.plus(v, 0.37)
+
     @kernel
     def add(self, on_a: Vec3, gap: float) -> None:
         """A point of a's surface."""
@@ -58,8 +70,7 @@ class Patch(Record):
         lowest, highest = self.lowest(), double(-FAR)
         for i in range(self.count):
             highest = max(highest, self.gaps[i])
-        u, v = self.normal.tangents()
-        aside = (u * 1e-6).plus(v, 0.37e-6)  # along no edge that a user is likely to draw
+        aside = self.aside() * 1e-6
         weight = double(highest > 0 or highest - lowest > FLAT)
         chosen, best = 0, double(FAR)
         for i in range(self.count):
@@ -69,7 +80,7 @@ class Patch(Record):
         return chosen
 
     @kernel
-    def _second(self) -> int:
+    def _second(self, aside: Vec3) -> int:
         """The farthest from the first; or if the face rests on an edge, its other end. 0 if all coincide."""
         steepest = double(0.0)  # squared
         for i in range(1, self.count):
@@ -82,8 +93,8 @@ class Patch(Record):
             if score > SLOP * SLOP:
                 if self.gaps[i] < SLOP and rise * rise < EDGE_SLOPE * EDGE_SLOPE * steepest * score:
                     score *= 1e12
-                score *= self.urgency(i) * self.urgency(i)
-                if score > best * CLEAR_WIN:
+                score *= self.urgency(i) * self.urgency(i) * self.favor(i, aside)
+                if score > best:
                     chosen, best = i, score
         return chosen
 
@@ -93,7 +104,8 @@ class Patch(Record):
         if self.count < 2:
             return
         self.swap(0, self._first())
-        second = self._second()
+        aside = cross(self.aside(), self.normal)  # the first point is outermost along aside() itself
+        second = self._second(aside)
         self.swap(min(second, 1), second)
         kept = 1 + min(second, 1)  # they form a ring, counter-clockwise about the normal
         while 1 < kept < min(most, self.count):
@@ -103,9 +115,10 @@ class Patch(Record):
                 outward = cross(self.points[edge + 1 if edge + 1 < kept else 0] - tail, self.normal)
                 for i in range(kept, self.count):
                     area = dot(self.points[i] - tail, outward)
-                    score = area * self.urgency(i)
-                    if score > best * CLEAR_WIN and area * area > SLOP * SLOP * dot(outward, outward):
-                        chosen, after, best = i, edge, score
+                    if area > 0 and area * area > SLOP * SLOP * dot(outward, outward):
+                        score = area * self.urgency(i) * self.favor(i, aside)
+                        if score > best:
+                            chosen, after, best = i, edge, score
             if chosen == 0:
                 break
             self.swap(kept, chosen)
