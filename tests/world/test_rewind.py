@@ -178,12 +178,15 @@ def test_churn_holds_no_more_as_it_goes_on():
         ball = world.add_body(jostle.Sphere(1 + turn / 1e4), position=(0, 9, 1), name=f"ball {turn}")
         world.step()
         assert world.cast_ray((0, 9, 9), (0, 0, -1)).body == ball
+        rows = len(world._store.bodies)
         world.remove(ball)
-        if turn % 100 == 99:
+        if len(world._store.bodies) < rows:  # memory rises and falls with compaction, so compare like moments
             gc.collect()
-            held.append(tracemalloc.get_traced_memory()[0])
+            held.append((turn, tracemalloc.get_traced_memory()[0]))
     tracemalloc.stop()
-    assert min(held[-5:]) - min(held[:5]) < 50 * 1000  # 50 bytes a round would be 5 MB in 100,000
+    (first, before), (last, after) = held[len(held) // 4], held[-1]
+    assert last - first > 700
+    assert after - before < 50 * (last - first)  # 50 bytes a round would be 5 MB in 100,000
     world.restore(snapshot)
     assert len(world.bodies) == 11
 
