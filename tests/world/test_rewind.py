@@ -173,20 +173,19 @@ def test_churn_holds_no_more_as_it_goes_on():
     """The full 100,000 rounds, and their times, are in benchmarks/rewind.py."""
     world, _ = yard(5)
     snapshot, held = world.snapshot(), []
+    gc.freeze()  # so that collecting does not go through all that pytest holds
     tracemalloc.start()
-    for turn in range(1500):
+    for turn in range(4000):
         ball = world.add_body(jostle.Sphere(1 + turn / 1e4), position=(0, 9, 1), name=f"ball {turn}")
         world.step()
         assert world.cast_ray((0, 9, 9), (0, 0, -1)).body == ball
-        rows = len(world._store.bodies)
         world.remove(ball)
-        if len(world._store.bodies) < rows:  # memory rises and falls with compaction, so compare like moments
+        if turn % 10 == 9:  # what is held rises and falls over some 250 rounds, so find the troughs
             gc.collect()
-            held.append((turn, tracemalloc.get_traced_memory()[0]))
+            held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    (first, before), (last, after) = held[len(held) // 4], held[-1]
-    assert last - first > 700
-    assert after - before < 50 * (last - first)  # 50 bytes a round would be 5 MB in 100,000
+    gc.unfreeze()
+    assert min(held[-50:]) - min(held[100:150]) < 50 * 2500  # 50 bytes a round would be 5 MB in 100,000
     world.restore(snapshot)
     assert len(world.bodies) == 11
 
