@@ -8,7 +8,6 @@ import numpy as np
 import jostle
 
 STEPS = 60
-LOOPED = 512  # the loop is timed on so many of the worlds, since setting each one up takes a while
 
 
 def ten_bodies():
@@ -44,8 +43,8 @@ def seconds_for(steppers):
 
 def main(count):
     batch = batch_of(count, 1)
-    worlds = [batch.world(i) for i in range(min(count, LOOPED))]
-    loop = seconds_for(worlds) * count / len(worlds)
+    worlds = [batch.world(i) for i in range(count)]
+    loop = seconds_for(worlds)
     print(f"{count} worlds of ten bodies, {STEPS} steps")
     print(f"{'a loop over worlds':22}{count * STEPS / loop:10,.0f} world-steps/s")
     for label, threads in ("a batch, one thread", 1), ("a batch, all threads", None):

@@ -169,6 +169,27 @@ def test_snapshots_share_what_stands_still_or_sleeps():
     assert held < 10 * 50_000  # a whole copy is 8 MB
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_large_snapshots_stay_apart_as_their_memory_is_used_again(threads):
+    world, _ = yard(threads=threads)
+    places = [(i % 60, 5 + i // 60, 0.3 + i % 7 / 10) for i in range(3001)]
+    world.add_bodies(jostle.Sphere(0.3), position=places, velocity=(1, 0, 0))
+    kept = []
+    for turn in range(12):
+        world.step(2)
+        moment = world.snapshot(), world.checksum()
+        if turn % 3 == 0:
+            kept.append(moment)
+    heads = moment[0]._copy.parcel.parts()["heads"]
+    del moment
+    before = heads.tobytes()
+    for snapshot, checksum in reversed(kept):
+        world.restore(snapshot)
+        assert world.checksum() == checksum
+        world.snapshot()
+    assert heads.tobytes() == before
+
+
 def test_churn_holds_no_more_as_it_goes_on():
     """The full 100,000 rounds, and their times, are in benchmarks/rewind.py."""
     world, _ = yard(5)

@@ -98,6 +98,7 @@ class Driver:
         self.hooks, self.journal = hooks or Hooks(self), Reader(self.physics.journal)
         self._steps_in_call = self.physics.journal._memory["steps"]
         store.contact_forces = self.journal.forces_on
+        store.pages.share_out(self.physics.team)
         store.after_restore.append(self.journal.forget)
         self._links, self._threads, self._version, self._bodies = links(self.physics), 1, -1, 0
         self.open_step: object = None  # the step that a user is taking stage by stage

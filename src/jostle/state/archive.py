@@ -12,9 +12,10 @@ from jostle.errors import FormatError
 from jostle.native.records import aligned_zeros
 from jostle.shapes.encoding import POOLS, decode_shapes, encode_shapes
 from jostle.state.component import Column
-from jostle.state.contents import ENTITIES, TABLES, Contents, digest, text_columns
+from jostle.state.contents import ENTITIES, Contents, digest, text_columns
 from jostle.state.rules import each
 from jostle.state.store import Store
+from jostle.state.tables import TABLES
 from jostle.state.validation import DERIVED, complete
 
 FORMAT = 1

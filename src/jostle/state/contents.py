@@ -2,21 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from jostle.native.layout import Growable, Struct
 from jostle.state.component import Column
 from jostle.state.entities import Rows
 from jostle.state.rules import each
 from jostle.state.store import Store
-from jostle.state.tables import FIRST_NEWS, ROW_FIELDS, State
+from jostle.state.tables import ROW_FIELDS, SCALARS, TABLES
 
-_FIELDS = dict(takewhile(lambda field: field[0] != FIRST_NEWS, Struct(State).fields.items()))
-TABLES = {name: layout.item.dtype for name, layout in _FIELDS.items() if isinstance(layout, Growable)}
-SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
 ENTITIES = "bodies", "joints"
 
 # These change no result.

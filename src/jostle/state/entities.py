@@ -15,6 +15,14 @@ from jostle.state.component import Column, Component
 NO_ROWS = np.zeros(0, np.int64)
 
 
+class Page(NamedTuple):
+    """A copy of some consecutive rows."""
+
+    length: int
+    records: bytes
+    objects: dict[str, Column]
+
+
 class Rows(NamedTuple):
     """Some entities, apart from their table."""
 
@@ -25,6 +33,11 @@ class Rows(NamedTuple):
         records = aligned_zeros(len(rows), self.records.dtype)
         as_bytes(self.records).take(rows, axis=0, out=as_bytes(records), mode="clip")
         return Rows(records, {name: column[rows] for name, column in self.objects.items()})
+
+    def page(self, start: int, stop: int) -> Page:
+        rows = slice(start, min(stop, len(self.records)))
+        objects = {name: column[rows].copy() for name, column in self.objects.items()}
+        return Page(rows.stop - start, self.records[rows].tobytes(), objects)
 
 
 class Entities:
@@ -80,14 +93,17 @@ class Entities:
     def named(self) -> dict[str, set[int]]:
         """The ids that go by each name."""
         if self._ids_by_name is None:
-            self._ids_by_name = {}
-            self._index(np.arange(len(self)), enter=True)
+            index: dict[str, set[int]] = {}
+            self._index(index, slice(None), enter=True)
+            self._ids_by_name = index
         return self._ids_by_name
 
-    def _index(self, rows: Ints | slice, enter: bool) -> None:
-        if (index := self._ids_by_name) is None:
+    def _index(self, index: dict[str, set[int]] | None, rows: Ints | slice, enter: bool) -> None:
+        if index is None:
             return
-        for name, id in zip(self.objects["name"][rows], self.view["id"][rows].tolist(), strict=True):
+        for name, id in zip(
+            self.objects["name"][: len(self)][rows], self.view["id"][rows].tolist(), strict=True
+        ):
             if name and enter:
                 index.setdefault(name, set()).add(id)
             elif name in index:
@@ -97,12 +113,12 @@ class Entities:
 
     def write(self, rows: Ints | slice, values: Mapping[str, Column]) -> None:
         if "name" in values:
-            self._index(rows, enter=False)
+            self._index(self._ids_by_name, rows, enter=False)
         view, objects = self.view, self.objects
         for name, value in values.items():
             (objects[name] if name in objects else view[name])[rows] = value
         if "name" in values:
-            self._index(rows, enter=True)
+            self._index(self._ids_by_name, rows, enter=True)
 
     def append(
         self, start: int, ids: Ints, values: Mapping[str, Column], records: Column | None = None
@@ -126,18 +142,21 @@ class Entities:
         self._records.resize(length)
         self.view = self._records.view
 
-    def overwrite(self, length: int, rows: Ints, content: Rows) -> None:
-        """Take another length, and other content in some rows. These ascend, and include all new ones."""
+    def overwrite(self, length: int, pages: Mapping[int, Page]) -> None:
+        """Take another length, and pages by their first rows. These cover all the new rows."""
         index, self.numbering, self.removals = self._ids_by_name, self.numbering + 1, self.removals + 1
-        if index is not None:
-            self._index(np.concatenate([rows[rows < len(self)], np.arange(length, len(self))]), enter=False)
+        spans = [slice(start, start + page.length) for start, page in pages.items()]
         self._ids_by_name = None  # in case this is cut short
+        for rows in (*spans, slice(length, None)):
+            self._index(index, rows, enter=False)
         self._resize(length)
-        as_bytes(self.view)[rows] = as_bytes(content.records)
-        for name, column in self.objects.items():
-            column[rows] = content.objects[name]
+        data, size = self.view.view(np.uint8).data, self.view.itemsize
+        for rows, page in zip(spans, pages.values(), strict=True):
+            data[rows.start * size : rows.stop * size] = page.records
+            for name, column in self.objects.items():
+                column[rows] = page.objects[name]
+            self._index(index, rows, enter=True)
         self._ids_by_name = index
-        self._index(rows, enter=True)
 
     def count_from(self, next_id: int) -> None:
         if next_id < self.next_id:
@@ -159,7 +178,3 @@ class Entities:
 def as_bytes(records: Column) -> Column:
     """NumPy copies records a field at a time, but bytes all at once."""
     return records.view(np.uint8).reshape(len(records), records.itemsize * math.prod(records.shape[1:]))
-
-
-def copied(records: Column) -> Column:
-    return np.ndarray(records.shape, records.dtype, records.tobytes())

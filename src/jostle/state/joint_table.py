@@ -206,7 +206,7 @@ class JointTable(Entities):
             as_bytes(self.view)[:] = as_bytes(records)
         else:
             self._ids_by_body = self._ids_by_name = None
-            self.overwrite(len(records), np.arange(len(records)), content)
+            self.overwrite(len(records), {0: content.page(0, len(records))})
         self._state.joints_changed = True
 
     def _derive(self, rows: Ints) -> None:

@@ -1,9 +1,10 @@
-"""Copies of the body table that take time only for what has moved or changed.
+"""Copies of a state that take time only for the bodies that have moved or changed.
 
-A copy is made of pages, which never change and which successive copies share. Bodies that move would spoil
-their pages in every step, so their heads, the leading fields that a step writes, are copied apart.
+The body table is copied in pages, which never change and which successive copies share. Bodies that move
+would spoil their pages in every step, so their heads go in a parcel instead, with the other tables.
 """
 
+from collections import deque
 from itertools import chain, compress, count, repeat, zip_longest
 from operator import is_not
 from typing import NamedTuple, TypeAlias
@@ -12,147 +13,115 @@ import numpy as np
 
 from jostle.checks import Ints
 from jostle.constants import BOOK_PAGES, PAGE_ROWS
-from jostle.native.layout import Struct
-from jostle.state.body import STATIC, BodyState
+from jostle.native import Team
+from jostle.state.body import BodyState
 from jostle.state.component import Column
-from jostle.state.entities import NO_ROWS, Entities, Rows, as_bytes
+from jostle.state.entities import NO_ROWS, Entities, Page, Rows
+from jostle.state.parcel import HEAD, Buffer, Packer, Parcel, survey, unpack
 from jostle.state.tables import State
-
-_LAYOUT = Struct(BodyState)
-_HEAD = np.dtype((np.void, _LAYOUT.offset("alive")))
-HEAD_FIELDS = frozenset(name for name in _LAYOUT.fields if _LAYOUT.offset(name) < _HEAD.itemsize)
-
-
-class Page(NamedTuple):
-    records: bytes
-    objects: dict[str, Column]
-
 
 Books: TypeAlias = tuple[tuple[Page, ...], ...]  # two levels, so that a million rows compare in a moment
 
 
-class BodyCopy(NamedTuple):
-    length: int
+class Copy(NamedTuple):
+    length: int  # of the body table
     books: Books  # right in everything but the heads of the moving rows
-    moving: Ints  # ascending
-    heads: Column
+    parcel: Parcel
 
     @classmethod
-    def of(cls, table: Rows) -> "BodyCopy":
-        length, moving = len(table.records), np.flatnonzero(_moves(table.records, slice(None)))
-        books = _rewritten((), table, set(range(_page_count(length))))
-        return cls(length, books, moving, _heads(table.records)[moving])
+    def of(cls, state: State, objects: dict[str, Column]) -> "Copy":
+        """Of a state that no store owns."""
+        packer, length = Packer.of(state), len(state.bodies)
+        books = _rewritten((), Rows(state.bodies.view, objects), set(range(_page_count(length))))
+        return cls(length, books, Parcel(packer, packer.run(survey, True), deque()))
 
-    def whole(self) -> Rows:
-        table = _joined(list(chain.from_iterable(self.books)))
-        _heads(table.records)[self.moving] = self.heads
-        return table
+    def bodies(self) -> Rows:
+        pages, parts = list(chain.from_iterable(self.books)), self.parcel.parts()
+        data = bytearray().join(page.records for page in pages)
+        records = np.frombuffer(data, BodyState.dtype())
+        np.ndarray(len(records), HEAD, data, 0, (records.itemsize,))[parts["moving"]] = parts["heads"]
+        objects = {
+            name: np.concatenate([np.zeros(0, object), *(page.objects[name] for page in pages)])
+            for name in ("shape", "name")
+        }
+        return Rows(records, objects)
 
 
 class Pages:
     """Follows how a body table has come to differ from the last copy that was made of it, or put into it."""
 
     def __init__(self, state: State, table: Entities) -> None:
-        self._table, self._numbering = table, -1
-        self._switched, self._switches_lost = state.switched, state._memory["switches_lost"]
+        self._table, self._numbering, self._packer = table, -1, Packer.of(state)
+        self._stirred, self._odd = self._packer.stirred, self._packer.odd
+        self._switches_lost = state._memory["switches_lost"].data
+        self._spares: deque[Buffer] = deque(maxlen=2)
         self._books: Books = ()
-        self._moving = NO_ROWS
         self._spoiled: set[int] = set()  # pages
-        self._stirred: list[Ints] = []  # rows that may have started or stopped moving
-        self._stirred_count = 0
+
+    def share_out(self, team: Team) -> None:
+        """Have these threads do the copying."""
+        self._packer.team = team
 
     def note(self, rows: Ints, heads_only: bool) -> None:
         """Call it before any change to the table, other than a step's to the heads of moving rows."""
         if self._numbering != self._table.numbering:
             return  # no copy yet, or none that shares anything
+        if len(self._stirred) > len(self._table):
+            self._catch_up()
         if not heads_only:
-            self._spoil(rows)
-        self._stirred.append(rows.copy())
-        self._stirred_count += len(rows) + PAGE_ROWS
-        if self._stirred_count > 4 * (len(self._table) + PAGE_ROWS * BOOK_PAGES):
-            self._stirred, self._stirred_count = [distinct(*self._stirred)], 0
+            self._spoiled.update((rows // PAGE_ROWS).tolist())
+        first = self._stirred.claim(len(rows))
+        self._stirred.view[first:] = rows
 
-    def _spoil(self, rows: Ints) -> None:
-        self._spoiled.update((rows // PAGE_ROWS).tolist())
+    def _catch_up(self) -> int:
+        """Take in the news. Gives the size of a parcel."""
+        table, packer = self._table, self._packer
+        while self._numbering != table.numbering or not (size := packer.run(survey, False)):
+            if self._numbering != table.numbering or self._switches_lost[()]:
+                self._books, self._spoiled, self._numbering = (), set(range(_page_count(len(table)))), -1
+                packer.run(survey, True)
+                self._numbering = table.numbering
+            else:  # so copies that share a page agree on who moves in it
+                self._spoiled.update([row // PAGE_ROWS for row in self._odd.view.tolist()])
+                self._odd.resize(0)
+        return size
 
-    def _catch_up(self) -> None:
-        view, switched = self._table.view, self._switched
-        if len(switched):
-            self._stirred.append(switched.view.copy())
-            switched.resize(0)
-        if self._numbering != self._table.numbering or self._switches_lost:
-            self._books, self._moving = (), np.flatnonzero(_moves(view, slice(None)))
-            self._spoiled = set(range(_page_count(len(view))))
-            self._switches_lost[()] = False
-        elif self._stirred:
-            self._sort_out(distinct(*self._stirred))
-        self._stirred, self._stirred_count, self._numbering = [], 0, self._table.numbering
-
-    def _sort_out(self, rows: Ints) -> None:
-        """A body that starts or stops spoils its page too, so copies that share a page agree on who moves."""
-        moving, moves = self._moving, _moves(self._table.view, rows)
-        places = moving.searchsorted(rows)
-        moved = moving.searchsorted(rows, "right") > places
-        self._spoil(rows[~(moved & moves)])
-        if len(stopped := places[moved > moves]):
-            moving = np.delete(moving, stopped)
-        if len(started := rows[moves > moved]):
-            moving = np.concatenate([moving, started])
-            moving.sort(kind="stable")
-        self._moving = moving
-
-    def copy(self) -> BodyCopy:
-        self._catch_up()
-        table = self._table
+    def copy(self) -> Copy:
+        table, size = self._table, self._catch_up()
         if self._spoiled:
             self._books = _rewritten(self._books, Rows(table.view, table.objects), self._spoiled)
             self._spoiled = set()
-        return BodyCopy(len(table), self._books, self._moving, _heads(table.view)[self._moving])
+        return Copy(len(table), self._books, Parcel(self._packer, size, self._spares))
 
-    def differences(self, copy: BodyCopy) -> tuple[Ints, Rows]:
-        """The rows of the pages that differ, and their content. Other rows differ in their motion alone."""
+    def differences(self, copy: Copy) -> dict[int, Page]:
+        """The copy's pages that differ, by their first rows. Other rows differ in their motion alone."""
         self._catch_up()
         if self._books is copy.books and not self._spoiled:
-            return NO_ROWS, _NOTHING
+            return {}
         numbers = set(self._spoiled)
         for book, (mine, theirs) in enumerate(zip_longest(self._books, copy.books, fillvalue=())):
             if mine is not theirs:
                 numbers.update(
                     compress(count(book * BOOK_PAGES), map(is_not, theirs, chain(mine, repeat(None))))
                 )
-        pages = sorted(number for number in numbers if number * PAGE_ROWS < copy.length)
-        if not pages:
-            return NO_ROWS, _NOTHING
-        content = _joined([copy.books[page // BOOK_PAGES][page % BOOK_PAGES] for page in pages])
-        rows = np.concatenate([np.arange(page * PAGE_ROWS, (page + 1) * PAGE_ROWS) for page in pages])
-        return rows[: len(content.records)], content
+        return {
+            number * PAGE_ROWS: copy.books[number // BOOK_PAGES][number % BOOK_PAGES]
+            for number in sorted(numbers)
+            if number * PAGE_ROWS < copy.length
+        }
 
-    def put(self, copy: BodyCopy, rows: Ints, content: Rows) -> None:
-        """Make the table equal to a copy, given their `differences`. It may be repeated."""
-        table = self._table
-        if len(rows) or len(table) != copy.length:
-            table.overwrite(copy.length, rows, content)
-        _heads(table.view)[copy.moving] = copy.heads
-        self._books, self._moving, self._spoiled = copy.books, copy.moving, set()
-        self._numbering = table.numbering
+    def put(self, copy: Copy, pages: dict[int, Page], reshaped: bool) -> None:
+        """Make the state equal to a copy, given the `differences`. It may be repeated."""
+        if reshaped:
+            self._table.overwrite(copy.length, pages)
+        self._packer.run(unpack, copy.parcel.address, reshaped)
+        self._books, self._spoiled, self._numbering = copy.books, set(), self._table.numbering
 
 
-def distinct(*rows: Ints) -> Ints:
-    """Each of the rows once, ascending. A stable sort is quick on runs that are sorted already."""
-    merged = np.concatenate(rows, dtype=np.int64)
-    merged.sort(kind="stable")
-    first = np.ones(len(merged), bool)
-    first[1:] = merged[1:] != merged[:-1]
-    return merged[first]
-
-
-def _moves(records: Column, rows: Ints | slice) -> Column:
-    moves: Column = records["alive"][rows] & (records["motion"][rows] != STATIC) & ~records["asleep"][rows]
-    return moves
-
-
-def _heads(records: Column) -> Column:
-    return np.ndarray(len(records), _HEAD, records.view(np.uint8), 0, (records.itemsize,))
+def rows_in(pages: dict[int, Page]) -> Ints:
+    if not pages:
+        return NO_ROWS
+    return np.concatenate([np.arange(first, first + page.length) for first, page in pages.items()])
 
 
 def _page_count(length: int) -> int:
@@ -161,30 +130,13 @@ def _page_count(length: int) -> int:
 
 def _rewritten(books: Books, table: Rows, pages: set[int]) -> Books:
     """The same books, but for these pages, which are copied anew. They may lengthen the last book."""
-    length, data = len(table.records), as_bytes(table.records)
     opened: dict[int, list[Page]] = {}
     for number in sorted(pages):
-        rows, (book, place) = (
-            slice(number * PAGE_ROWS, min((number + 1) * PAGE_ROWS, length)),
-            divmod(number, BOOK_PAGES),
-        )
+        book, place = divmod(number, BOOK_PAGES)
         if book not in opened:
             opened[book] = list(books[book]) if book < len(books) else []
-        objects = {name: column[rows].copy() for name, column in table.objects.items()}
-        opened[book][place : place + 1] = [Page(data[rows].tobytes(), objects)]
+        opened[book][place : place + 1] = [table.page(number * PAGE_ROWS, (number + 1) * PAGE_ROWS)]
     shelf = list(books)
     for book, content in opened.items():
         shelf[book : book + 1] = [tuple(content)]
     return tuple(shelf)
-
-
-_NOTHING = Rows(np.zeros(0, BodyState.dtype()), {name: np.zeros(0, object) for name in ("shape", "name")})
-
-
-def _joined(pages: list[Page]) -> Rows:
-    records = np.frombuffer(bytearray().join(page.records for page in pages), BodyState.dtype())
-    objects = {
-        name: np.concatenate([empty, *(page.objects[name] for page in pages)])
-        for name, empty in _NOTHING.objects.items()
-    }
-    return Rows(records, objects)

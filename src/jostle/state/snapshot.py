@@ -7,28 +7,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from jostle.native.layout import Struct
 from jostle.state import archive
 from jostle.state.component import Column
-from jostle.state.contents import SCALARS, TABLES, Contents
-from jostle.state.entities import Rows, copied
-from jostle.state.pages import BodyCopy
+from jostle.state.contents import Contents
+from jostle.state.entities import Rows
+from jostle.state.pages import Copy, rows_in
 from jostle.state.store import Store
-from jostle.state.tables import State
+from jostle.state.tables import SCALARS, TABLES, State
 
-_IS_SCALAR = np.zeros(State.dtype().itemsize, bool)  # for each byte of the record
-for _name in SCALARS:
-    _IS_SCALAR[Struct(State).offset(_name) :][: State.dtype()[_name].itemsize] = True
+_NO_NAMES = np.zeros(0, object)
 
 
 class Snapshot:
     """A world at one moment, for `World.restore`. It never changes, and it pickles."""
 
-    __slots__ = ("_bodies", "_dead", "_joint_names", "_next_ids", "_scalars", "_tables")
-    _bodies: BodyCopy
-    _tables: dict[str, Column]  # all the others, whole
+    __slots__ = ("_copy", "_dead", "_joint_names", "_next_ids", "_worlds")
+    _copy: Copy
     _joint_names: Column
-    _scalars: Column
+    _worlds: int
     _next_ids: tuple[int, int]  # of bodies and of joints, like the next
     _dead: tuple[int, int]
 
@@ -36,23 +32,30 @@ class Snapshot:
         raise TypeError("a Snapshot comes from world.snapshot()")
 
     @classmethod
-    def _made(cls, bodies: BodyCopy, contents: Contents, dead: tuple[int, int]) -> Self:
+    def _made(
+        cls, copy: Copy, joint_names: Column, worlds: int, next_ids: tuple[int, int], dead: tuple[int, int]
+    ) -> Self:
         self = object.__new__(cls)
-        self._bodies, self._dead, self._next_ids = bodies, dead, contents.next_ids
-        self._tables = {name: copied(contents.tables[name]) for name in TABLES if name != "bodies"}
-        self._joint_names = contents.objects["joints"]["name"][: len(self._tables["joints"])].copy()
-        self._scalars = copied(contents.scalars)
+        self._copy, self._joint_names, self._worlds = copy, joint_names, worlds
+        self._next_ids, self._dead = next_ids, dead
         return self
 
+    def _table(self, name: str) -> Column:
+        """Any but that of the bodies."""
+        return self._copy.parcel.parts()[name]
+
     def _contents(self) -> Contents:
-        records, objects = self._bodies.whole()
+        records, objects = self._copy.bodies()
+        parts = self._copy.parcel.parts() | {"bodies": records}
         beside = {"bodies": objects, "joints": {"name": self._joint_names}}
-        return Contents({"bodies": records} | self._tables, beside, self._scalars, self._next_ids)
+        return Contents(
+            {name: parts[name] for name in TABLES}, beside, self._copy.parcel.scalars, self._next_ids
+        )
 
     @property
     def time(self) -> float:
         """The world's simulated time at that moment, in s."""
-        return float(self._scalars["time"][0])
+        return float(self._copy.parcel.scalars["time"][0])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return unpacked, (archive.encode(self._contents()), "a pickled snapshot")
@@ -64,49 +67,55 @@ class Snapshot:
         return self
 
     def __repr__(self) -> str:
-        count = self._bodies.length - self._dead[0]
+        count = self._copy.length - self._dead[0]
         return f"<Snapshot of {count} {'body' if count == 1 else 'bodies'} at {self.time:.6g} s>"
 
 
 def unpacked(arrays: dict[str, Column], source: object) -> Snapshot:
     """From the arrays of a file or a pickle, which are checked."""
-    contents = archive.decode(arrays, source)
-    return Snapshot._made(BodyCopy.of(contents.rows("bodies")), contents, (0, 0))
+    return snapshot_of(archive.decode(arrays, source))
+
+
+def snapshot_of(contents: Contents) -> Snapshot:
+    """From tables that no store owns. All their bodies are alive."""
+    state, joints = State(), contents.rows("joints")
+    for name, records in contents.tables.items():
+        getattr(state, name).adopt(records)
+    for name in SCALARS:
+        state._memory[name] = contents.scalars[name][0]
+    state.has_sleepers = bool(contents.tables["bodies"]["asleep"].any())
+    copy = Copy.of(state, contents.objects["bodies"])
+    dead = 0, int(np.count_nonzero(~joints.records["alive"]))
+    return Snapshot._made(copy, joints.objects["name"].copy(), len(state.worlds), contents.next_ids, dead)
 
 
 def take(store: Store) -> Snapshot:
-    return Snapshot._made(store.pages.copy(), Contents.of(store), (store.bodies.dead, store.joints.dead))
+    bodies, joints = store.bodies, store.joints
+    names = joints.objects["name"][: len(joints)].copy() if len(joints) else _NO_NAMES
+    next_ids, dead = (bodies.next_id, joints.next_id), (bodies.dead, joints.dead)
+    return Snapshot._made(store.pages.copy(), names, store.world_count, next_ids, dead)
 
 
 def restore(store: Store, snapshot: Snapshot) -> None:
     store.require_idle()
-    state, bodies, joints, tables = store.state, store.bodies, store.joints, snapshot._tables
-    rows, content = store.pages.differences(snapshot._bodies)
-    # Every box in the trees is padded by the margin, and hangs from the root of its world.
-    scalars = state._memory[None]
-    afresh = snapshot._scalars["settings"]["contact_margin"][0] != scalars["settings"]["contact_margin"][0]
-    afresh |= len(tables["worlds"]) > 1 and snapshot._bodies.length != len(bodies)
-    afresh |= store.is_batch and not np.array_equal(tables["worlds"]["failed"], store.setting("failed"))
+    bodies, joints, copy = store.bodies, store.joints, snapshot._copy
+    pages, resized = store.pages.differences(copy), copy.length != len(bodies)
+    # Every box in the trees hangs from the root of its world.
+    afresh = snapshot._worlds > 1 and resized
+    afresh |= store.is_batch and not np.array_equal(
+        snapshot._table("worlds")["failed"], store.setting("failed")
+    )
 
     def write() -> None:
-        reshaped = len(rows) or len(bodies) != snapshot._bodies.length
-        if reshaped and (state.has_sleepers or np.count_nonzero(content.records["asleep"])):
-            state.has_sleepers = state.new_sleepers = True
-        store.pages.put(snapshot._bodies, rows, content)
-        if len(joints) or len(tables["joints"]):
-            joints.replace(Rows(tables["joints"], {"name": snapshot._joint_names}))
-        for name, records in tables.items():
-            array = state._read(name)
-            if len(array) != len(records):
-                array.resize(len(records))
-            if len(records) and name != "joints":
-                array.view.view(np.uint8)[:] = records.view(np.uint8)
-        np.copyto(scalars.view(np.uint8), snapshot._scalars.view(np.uint8), where=_IS_SCALAR)
-        for table, next_id, dead in zip((bodies, joints), snapshot._next_ids, snapshot._dead, strict=True):
-            table.count_from(next_id)
-            table.dead = dead
+        if len(joints) or len(snapshot._joint_names):
+            joints.replace(Rows(snapshot._table("joints"), {"name": snapshot._joint_names}))
+        store.pages.put(copy, pages, resized or bool(pages))
+        store.world_count = snapshot._worlds
+        bodies.count_from(snapshot._next_ids[0])
+        joints.count_from(snapshot._next_ids[1])
+        bodies.dead, joints.dead = snapshot._dead
 
-    store.rewind(rows, write, bool(afresh))
+    store.rewind(rows_in(pages), write, afresh)
 
 
 def store_of(snapshot: Snapshot) -> Store:

@@ -15,7 +15,8 @@ from jostle.state.component import Column, require_known
 from jostle.state.entities import NO_ROWS as NO_ROWS
 from jostle.state.entities import Entities
 from jostle.state.joint_table import JointTable
-from jostle.state.pages import HEAD_FIELDS, Pages, distinct
+from jostle.state.pages import Pages
+from jostle.state.parcel import HEAD_FIELDS
 from jostle.state.tables import SETTINGS, WORLD_SETTINGS, State, WorldState
 
 # A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
@@ -37,6 +38,7 @@ class Store:
 
     def __init__(self) -> None:
         self.state = State()
+        self.world_count = 1
         self.state.worlds.resize(1)
         self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BLANK, _mark)
         self.pages = Pages(self.state, self.bodies)
@@ -68,7 +70,7 @@ class Store:
     def configure(self, settings: Mapping[str, object]) -> None:
         """Check and assign settings."""
         require_known(settings, SETTINGS, "setting")
-        worlds = len(self.state.worlds) if self.is_batch else None
+        worlds = self.world_count if self.is_batch else None
         values = {
             name: SETTINGS[name].encode(value, worlds if name in WORLD_SETTINGS else None)
             for name, value in settings.items()
@@ -203,9 +205,11 @@ class Store:
                 callback()
             if afresh:
                 self._start_afresh()
-            elif len(rows) or len(self._changed):
-                changed = distinct(self._changed.view, rows)
+            elif len(self._changed):
+                changed = np.union1d(self._changed.view, rows)
                 self._changed.assign(changed[changed < len(self.bodies)])
+            elif len(rows):
+                self._changed.assign(rows)
 
         _finish(write_and_tell)
 

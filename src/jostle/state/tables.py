@@ -1,7 +1,10 @@
 """The state as kernels see it: a batch of worlds, of which a `World` has one."""
 
+from itertools import takewhile
+
 from jostle import constants as limits
 from jostle.native import Array, Double, Long, Point, Quat, Record, Vec3
+from jostle.native.layout import Growable, Struct
 from jostle.state.body import BodyState
 from jostle.state.component import component, declared
 from jostle.state.joint import Coupling, Effort, JointState
@@ -99,7 +102,10 @@ class State(Record):
     switches_lost: bool  # the list grew as long as the body table, and was emptied
 
 
-FIRST_NEWS = "changed"  # snapshots, checksums and files hold every field of `State` before this one
+# Snapshots, checksums and files hold every field of `State` before the news.
+_FIELDS = dict(takewhile(lambda field: field[0] != "changed", Struct(State).fields.items()))
+TABLES = {name: layout.item.dtype for name, layout in _FIELDS.items() if isinstance(layout, Growable)}
+SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
 
 # The fields that hold rows, each with the table that it points into.
 ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "joints.a", "joints.b"], "bodies")

@@ -10,12 +10,11 @@ from jostle.checks import Ints
 from jostle.constants import MAX_BODIES, MAX_JOINTS
 from jostle.state import snapshot as snapshots
 from jostle.state.component import Column
-from jostle.state.contents import ENTITIES, TABLES, Contents
+from jostle.state.contents import ENTITIES, Contents
 from jostle.state.entities import Rows, as_bytes
-from jostle.state.pages import BodyCopy
 from jostle.state.snapshot import Snapshot
 from jostle.state.store import Store
-from jostle.state.tables import ID_FIELDS, ROW_FIELDS
+from jostle.state.tables import ID_FIELDS, ROW_FIELDS, TABLES
 
 _LISTS = [name for name in TABLES if name not in (*ENTITIES, "worlds")]  # whose length varies by world
 _STRUCTURE = "alive", "collide", "exact", "name"  # what the caches and indices know of a joint
@@ -94,8 +93,8 @@ class Template:
 
     def fitted(self, store: Store, snapshot: Snapshot) -> Snapshot:
         """A snapshot with the rows of a batch. A pickled one has lost those of its broken joints."""
-        joints, table = snapshot._tables["joints"], store.joints
-        sizes = snapshot._next_ids, snapshot._bodies.length, snapshot._dead[0]
+        joints, table = snapshot._table("joints"), store.joints
+        sizes = snapshot._next_ids, snapshot._copy.length, snapshot._dead[0]
         ids = table.view["id"]
         if sizes != ((store.bodies.next_id, table.next_id), len(store.bodies), 0) or not (
             np.array_equal(joints["id"], ids) or np.isin(joints["id"], ids).all()
@@ -168,9 +167,8 @@ class Template:
 
 
 def _differs(old: Rows, new: Rows) -> Column:
-    differs: Column = (as_bytes(old.records).view(np.int32) != as_bytes(new.records).view(np.int32)).any(
-        axis=1
-    )
+    words = as_bytes(old.records).view(np.int32) != as_bytes(new.records).view(np.int32)
+    differs: Column = words.any(axis=1)
     for name, column in old.objects.items():
         differs |= column != new.objects[name]
     return differs
@@ -178,6 +176,5 @@ def _differs(old: Rows, new: Rows) -> Column:
 
 def _snapshot(tables: dict[str, Rows], scalars: Column, next_ids: tuple[int, int]) -> Snapshot:
     records = {name: rows.records for name, rows in tables.items()}
-    contents = Contents(records, {name: tables[name].objects for name in ENTITIES}, scalars, next_ids)
-    dead_joints = int(np.count_nonzero(~records["joints"]["alive"]))
-    return Snapshot._made(BodyCopy.of(tables["bodies"]), contents, (0, dead_joints))
+    objects = {name: tables[name].objects for name in ENTITIES}
+    return snapshots.snapshot_of(Contents(records, objects, scalars, next_ids))

@@ -135,7 +135,7 @@ class Batch(Stepping, BatchQueries, Strict):
     def restore(self, snapshot: Snapshot) -> None:
         """Become exactly what this batch, or one of as many copies of the same world, was at a snapshot."""
         with self._store.lock:
-            if isinstance(snapshot, Snapshot) and len(snapshot._tables["worlds"]) == len(self):
+            if isinstance(snapshot, Snapshot) and snapshot._worlds == len(self):
                 snapshot = self._template.fitted(self._store, snapshot)
             super().restore(snapshot)
 

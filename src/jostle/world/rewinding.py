@@ -25,7 +25,7 @@ class Rewinding:
         if not isinstance(snapshot, Snapshot):
             raise TypeError(f"snapshot must be what world.snapshot() returned, got {reprlib.repr(snapshot)}")
         with self._store.lock:
-            held, wanted = len(snapshot._tables["worlds"]), len(self._store.state.worlds)
+            held, wanted = snapshot._worlds, self._store.world_count
             if held != wanted:
                 raise ValueError(f"the number of worlds is {held} in the snapshot, but {wanted} here")
             snapshots.restore(self._store, snapshot)
