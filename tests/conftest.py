@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 
 
+def pytest_collection_modifyitems(items):
+    """The slow tests go first, so that parallel workers finish together."""
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of other people's files, which are not part of the repository."""

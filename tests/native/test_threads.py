@@ -231,6 +231,7 @@ def compiled(process):
     return "compiling" in errors
 
 
+@pytest.mark.slow
 def test_first_runs_may_race_and_a_damaged_file_is_replaced(start, tiny, tmp_path):
     cache = {"JOSTLE_CACHE_DIR": str(tmp_path / "cache")}
     racers = [start(tiny, **cache) for _ in range(3)]
@@ -244,6 +245,7 @@ def test_first_runs_may_race_and_a_damaged_file_is_replaced(start, tiny, tmp_pat
     assert not compiled(start(tiny, **cache))
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written_only_costs_time(start, tiny, tmp_path):
     read_only = tmp_path / "cache"
     read_only.mkdir(mode=0o555)
