@@ -32,6 +32,7 @@ from jostle.native import (
     select,
     sin_cos,
     single,
+    transpose,
 )
 
 
@@ -112,6 +113,27 @@ def test_lanes_give_the_bits_of_single_values():
     np.testing.assert_allclose(rows["velocity"], expected * np.sign(expected[:, :1]), atol=1e-5)
     assert job.fastest == pytest.approx(np.linalg.norm(expected, axis=1).max(), 1e-5)
     assert job.groups.view["sizes"][1, 0].tolist() == [0, 0, 0, 7, 0, 0, 0, 0]
+
+
+class Square(Record):
+    rows: Annotated[Array[Lanes[Vec3]], 8]
+
+
+def _transposed(square):
+    for i, row in enumerate(transpose(square.rows)):
+        square.rows[i] = row
+
+
+@kernel
+def transpose_rows(square: Square) -> None:
+    _transposed(square)
+
+
+def test_transpose_trades_lanes_for_rows():
+    square, numbers = Square(), np.arange(192).reshape(8, 3, 8)
+    square.rows = numbers
+    transpose_rows(square)
+    np.testing.assert_array_equal(square.rows, numbers.swapaxes(0, 2))
 
 
 @kernel

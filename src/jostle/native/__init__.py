@@ -27,6 +27,7 @@ from jostle.native.lanes import (
     scatter,
     smallest_lane,
     splat,
+    transpose,
 )
 from jostle.native.layout import Byte, Double, Lanes, Long, Point, Ref, Word
 from jostle.native.memory import (
@@ -123,5 +124,6 @@ __all__ = [
     "splat",
     "sqrt",
     "trailing_zeros",
+    "transpose",
     "where_needed", "zero_record",
 ]  # fmt: skip

@@ -138,6 +138,18 @@ def into_lanes(values: Iterable[T]) -> T:
     return Value(code)  # type: ignore[return-value]
 
 
+def transpose(rows: Iterable[T]) -> list[T]:
+    """Of eight numbers or vectors in lanes: lane j of number i becomes lane i of number j."""
+    items: list[Any] = list(rows)
+    if not isinstance(items[0], Value):
+        return [
+            type(items[0])(*parts) for parts in zip(*map(transpose, zip(*items, strict=True)), strict=True)
+        ]
+    halves = [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]
+    quads = ([_shuffle(items[i].code, items[i + 4].code, half) for i in range(4)] for half in halves)
+    return [Value(code) for quad in quads for code in _transpose(*quad)]  # type: ignore[misc]
+
+
 def eight_from(first: int, stop: int) -> list[int]:
     """The indices from `first` on. Past `stop` the last repeats, so spare lanes redo its work."""
     return [minimum(first + i, stop - 1) for i in range(LANES)]
