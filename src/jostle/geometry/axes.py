@@ -7,9 +7,9 @@ and then worked out in float64. Where the answer is not certain, it says so, and
 from collections.abc import Iterable
 from typing import Annotated
 
-from jostle.constants import FAR, MAX_SMALL_HULL
+from jostle.constants import FAR, MAX_SMALL_HULL, SIZE_RATIO
 from jostle.geometry.baked import HULL, Corner, Geometry
-from jostle.geometry.convex import Convex, Highest, Pose
+from jostle.geometry.convex import Convex, Highest, Transform
 from jostle.geometry.gjk import Separation
 from jostle.native import (
     LANES,
@@ -39,7 +39,6 @@ from jostle.native import (
 )
 
 MAX_EDGES = 3 * MAX_SMALL_HULL
-SIZE_RATIO = 30  # beyond it, float32 is too coarse for the smaller shape
 SHALLOW = 0.03  # of a hull's size
 ROUNDING = 1e-6  # of a hull's size
 
@@ -52,8 +51,8 @@ class Cloud(Record):
     outside: Annotated[Array[Long], MAX_SMALL_HULL]  # for each, bits for the planes that it is well outside
 
     @kernel
-    def fill(self, hull: Geometry, pose: Pose) -> None:
-        self.count = len(hull.vertices)
+    def fill(self, hull: Geometry, pose: Transform) -> None:
+        self.count = hull.corner_count
         for block in range(len(hull.corners)):
             self.blocks[block].point = pose.apply(hull.corners[block].point)
 
@@ -110,17 +109,17 @@ def is_small_hull(shape: Convex) -> bool:
     return shape.kind == HULL and len(shape.geometry.edges) > 0
 
 
-def _frame(hull: Convex) -> Pose:
+def _frame(hull: Convex) -> Transform:
     """From the common frame to that of a hull's `corners`."""
     axes = Mat3(*(axis * (1 / hull.scale) for axis in hull.axes.transposed()))
-    return Pose(-axes.apply(hull.middle), axes)
+    return Transform(-axes.apply(hull.middle), axes)
 
 
-def _between(source: Convex, target: Convex) -> Pose:
+def _between(source: Convex, target: Convex) -> Transform:
     """From the frame of one hull's `corners` to another's."""
     shrink = 1 / target.scale
     axes = Mat3(*(target.axes.project(axis) * (source.scale * shrink) for axis in source.axes))
-    return single(Pose(target.axes.project(source.middle - target.middle) * shrink, axes))
+    return single(Transform(target.axes.project(source.middle - target.middle) * shrink, axes))
 
 
 @kernel
@@ -147,15 +146,10 @@ def _holds(hull: Geometry, point: Vec3) -> bool:
     return outside == 0
 
 
-def _normal(hull: Geometry, face: int) -> Vec3:
-    return lane(hull.planes[face >> 3], face & 7).normal
-
-
 def _edge(hull: Geometry, index: int) -> tuple[Vec3, Vec3, Vec3]:
     """Its tail, and the normals on its left and right."""
     edge = hull.edges[index]
-    tail = lane(hull.corners[edge.first >> 3], edge.first & 7).point
-    return tail, _normal(hull, edge.left), _normal(hull, edge.right)
+    return hull.corner(edge.first), hull.normal(edge.left), hull.normal(edge.right)
 
 
 def _edge_gaps(edges: tuple[Vec3, Vec3, Vec3], rival: Rival) -> float:
@@ -220,7 +214,7 @@ def _note_outside(
     normals = select(sides < 3, outward, up)
     level = corners.project(normals).largest() + reach
     for i in range(len(hull.vertices)):
-        outside[i] = lane_bits(dot(normals, lane(hull.corners[i >> 3], i & 7).point) > level)
+        outside[i] = lane_bits(dot(normals, hull.corner(i)) > level)
 
 
 @kernel
@@ -268,8 +262,8 @@ def _set_rivals(
         in_lanes(cloud.point(edge.second) for edge in edges),
     )
     left, right = (
-        in_lanes(_normal(hull, edge.left) for edge in edges),
-        in_lanes(_normal(hull, edge.right) for edge in edges),
+        in_lanes(hull.normal(edge.left) for edge in edges),
+        in_lanes(hull.normal(edge.right) for edge in edges),
     )
     rivals.set(tail, head - tail, turn.apply(left), turn.apply(right))
 

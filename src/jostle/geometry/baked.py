@@ -6,12 +6,14 @@ import numpy as np
 
 from jostle.geometry.bounds import Bounds
 from jostle.geometry.tree import Tree
-from jostle.native import Array, Byte, Lanes, Long, Mat3, Point, Record, Ref, Vec3, Word
+from jostle.native import Array, Byte, Lanes, Long, Mat3, Point, Record, Ref, Vec3, Word, lane
 
 # Kinds of geometry. Those up to BOX collide eight pairs at a time.
 ROUND = 0  # a segment along Z, thickened by a radius: a sphere or a capsule
 BOX = 1  # a plane is a box too, whose `bounds` end at z = 0 and reach ENDLESS on every other side
 CYLINDER, CONE, HULL, MESH, COMPOUND, NOTHING = range(2, 8)
+
+GEOMETRY_LINES = 3  # of the cache: all that the lanes read of a hull's record
 
 Axes = Annotated[Mat3, np.float64]
 
@@ -77,28 +79,43 @@ class Placement(Record):
 class Geometry(Record):
     """All lengths are at a scale of 1, in the shape's own frame."""
 
-    kind: int  # what a first look at a pair reads comes first, within one cache line
+    kind: int  # what a first look at a pair reads comes first, and what the lanes read follows
     middle: Vec3  # its center of mass; of a compound, a place near that which is well inside a leaf
     corners: Array[Lanes[Corner]]  # HULL; the last block repeats the last item
     half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
     radius: float  # by which the core is thickened
 
+    planes: Array[Lanes[Plane]]
+    face_starts: Array[int]  # face i has face_vertices[face_starts[i] : face_starts[i + 1]]
+
+    face_vertices: Array[int]  # counter-clockwise from outside
+    mold: Ref["Geometry"]  # a hull that stretches into its core or into any of its triangles; see `Faceted`
+    corner_count: int  # of that hull; 0 if there is none
+    spread: float  # of a convex shape: from the middle to the core's farthest point
+    thickness: float  # radius of a ball around the middle that is inside it; 0 if there is none
+    reach: float  # from the origin to the core's farthest point
+    middle_leaf: int  # of a compound: the one that holds that ball
+    is_ground: bool  # it is, or holds, triangles or a plane
+
     memory: Array[CacheLine]  # holds all the arrays of a hull
     edges: Array[Edge]  # only of a small hull
     vertices: Array[Point]  # HULL, MESH
-    planes: Array[Lanes[Plane]]
     normals: Array[Point]
-    face_starts: Array[int]  # face i has face_vertices[face_starts[i] : face_starts[i + 1]]
-    face_vertices: Array[int]  # counter-clockwise from outside
-
     bounds: Bounds  # around the whole shape
-    reach: float  # from the origin to the core's farthest point
-    thickness: float  # radius of a ball around the middle that is inside it; 0 if there is none
-    middle_leaf: int  # of a compound: the one that holds that ball
-    spread: float  # of a convex shape: from the middle to the core's farthest point
     digest: Long
-    is_ground: bool  # it is, or holds, triangles or a plane
     surface: Ref["Geometry"]  # what rays hit: itself, unless it stands in for a mesh on a dynamic body
     triangles: Array[Triangle]  # MESH
     leaves: Array[Placement]  # COMPOUND
     tree: Tree  # over the triangles or the leaves
+
+    def corner(self, index: int) -> Vec3:
+        """A hull's vertex, from its middle."""
+        return lane(self.corners[index >> 3], index & 7).point
+
+    def normal(self, face: int) -> Vec3:
+        return lane(self.planes[face >> 3], face & 7).normal
+
+    def triangle(self, index: int, scale: float) -> Mat3:
+        """The corners of one of a mesh's triangles."""
+        corners = self.triangles[index]
+        return Mat3(*(self.vertices[vertex] * scale for vertex in (corners.a, corners.b, corners.c)))

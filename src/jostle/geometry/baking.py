@@ -1,5 +1,6 @@
 """Turns shapes into the records that kernels read."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -45,6 +46,7 @@ from jostle.shapes.hull import Polytope
 from jostle.shapes.mass import body_masses
 
 _NOTHING = Geometry(kind=NOTHING)
+_MOLDS: dict[int, Geometry] = {}  # by kind; never replaced, since shapes point to them
 
 
 def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
@@ -55,6 +57,9 @@ def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
         baked = _baked(shape)
         baked.digest = shape._digest
         baked._memory["surface"] = address_of(baked)
+        if baked.kind in (ROUND, BOX, MESH):
+            mold = _MOLDS.get(baked.kind) or _MOLDS.setdefault(baked.kind, _mold(baked.kind))
+            baked._memory["mold"], baked.corner_count = address_of(mold), mold.corner_count
         object.__setattr__(shape, "_native", baked)
     geometry: Geometry = shape._native
     if not (dynamic and isinstance(shape, Mesh | Compound) and geometry.is_ground):
@@ -134,26 +139,48 @@ def _in_lanes(rows: Floats) -> Any:
 def _hull(shape: Hull) -> Geometry:
     polytope, moments = shape._polytope, shape._moments
     middle: Any = (moments.first / moments.mass).astype(np.float32)
+    return _faceted(polytope, middle, _edges(polytope) if len(polytope.vertices) <= MAX_SMALL_HULL else {})
+
+
+def _mold(kind: int) -> Geometry:
+    """A cube, a triangle or a segment, around the origin. The segment's one face has no normal."""
+    if kind == BOX:
+        corners = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
+        faces = np.array([(4, 6, 7, 5), (2, 3, 7, 6), (1, 5, 7, 3), (0, 1, 3, 2), (0, 4, 5, 1), (0, 2, 6, 4)])
+        normals = corners[faces].mean(axis=1)
+    else:
+        corners = np.array(
+            [(1.0, 0, 0), (0, 1, 0), (-1, -1, 0)] if kind == MESH else [(0, 0, -1.0), (0, 0, 1)]
+        )
+        faces, normals = np.arange(len(corners))[None], np.array([(0.0, 0.0, kind == MESH)])
+    starts = np.arange(len(faces) + 1) * faces.shape[1]
+    polytope = Polytope(corners, normals, dot(normals, corners[faces[:, 0]]), starts, faces.ravel())
+    return _faceted(polytope, np.zeros(3), {})
+
+
+def _faceted(polytope: Polytope, middle: Any, edges: dict[str, Any]) -> Geometry:
     spokes, heights = polytope.vertices - middle, polytope.offsets - dot(polytope.normals, middle)
     hull = _around(HULL, polytope.vertices)
     hull.middle, hull.spread, hull.thickness = middle, _farthest(spokes), max(heights.min(), 0)
+    hull._memory["mold"], hull.corner_count = address_of(hull), len(spokes)
     arrays = {
         "corners": _in_lanes(spokes),
         "planes": _in_lanes(np.column_stack([polytope.normals, heights])),
-        "vertices": polytope.vertices,
-        "normals": polytope.normals,
         "face_starts": polytope.face_starts.astype(np.int32),
         "face_vertices": polytope.face_vertices.astype(np.int32),
-        **(_edges(polytope) if len(spokes) <= MAX_SMALL_HULL else {}),
+        "vertices": polytope.vertices,
+        "normals": polytope.normals,
+        **edges,
     }
     # One block of memory, which the narrowphase can fetch ahead of its use.
-    hull.memory.resize(sum(array.nbytes for array in arrays.values()) // CacheLine.dtype().itemsize + 1)
+    sizes = [-(-array.nbytes // 8) * 8 for array in arrays.values()]
+    hull.memory.resize(sum(sizes) // CacheLine.dtype().itemsize + 1)
     memory, start = hull.memory.view.view(np.uint8), 0
-    for name, array in arrays.items():
+    for (name, array), size in zip(arrays.items(), sizes, strict=True):
         target, piece = getattr(hull, name), memory[start : start + array.nbytes]
         piece[:] = np.frombuffer(array.tobytes(), np.uint8)
         target.adopt(piece.view(target.view.dtype).reshape(-1, *target.view.shape[1:]))
-        start += array.nbytes
+        start += size
     return hull
 
 

@@ -1,13 +1,13 @@
 """Where two convex shapes touch: the overlap of their faces, as seen along the contact normal."""
 
-from jostle.constants import BROAD_CURVE, FACE_COSINE, FAR, PARALLEL_SINE, SLOP
+from jostle.constants import BROAD_CURVE, FACE_COSINE, PARALLEL_SINE, SLOP
 from jostle.geometry.baked import ROUND
 from jostle.geometry.convex import Convex
 from jostle.geometry.faces import MAX_CORNERS, Face, Polygon, facing, outline
 from jostle.geometry.gjk import Separation
-from jostle.geometry.patch import Patch
+from jostle.geometry.patch import FinePatch
 from jostle.geometry.separation import slop
-from jostle.native import Vec3, cross, dot, double, kernel, local, reciprocal, select, sqrt
+from jostle.native import Array, Vec3, cross, dot, kernel, local, maximum, minimum, reciprocal, select, sqrt
 
 
 @kernel
@@ -29,38 +29,55 @@ def _cut(source: Polygon, target: Polygon, origin: Vec3, inward: Vec3) -> None:
 
 
 @kernel
-def _top_edge(polygon: Polygon, direction: Vec3) -> tuple[Vec3, Vec3]:
-    """The farthest corner along a direction, and the way to the neighbor that falls off less steeply."""
-    top, best, count = 0, double(-FAR), polygon.count
+def top_edge(corners: Array[Vec3], count: int, direction: Vec3) -> tuple[Vec3, Vec3]:
+    """A polygon's farthest corner along a direction, and the way to the neighbor that falls off less steeply.
+
+    In lanes, a polygon with fewer corners repeats its last.
+    """
+    top = tail = corners[count - 1]
+    for i in range(count - 1):
+        top = select(dot(corners[i], direction) > dot(top, direction), corners[i], top)
+    ahead = behind = top * 0.0
     for i in range(count):
-        if dot(polygon.corners[i], direction) > best:
-            top, best = i, dot(polygon.corners[i], direction)
-    corner = polygon.corners[top]
-    ahead = polygon.corners[top + 1 if top + 1 < count else 0] - corner
-    behind = polygon.corners[top - 1 if top else count - 1] - corner
-    return corner, select(dot(ahead.unit(), direction) > dot(behind.unit(), direction), ahead, behind)
+        edge = corners[i] - tail
+        is_edge = dot(edge, edge) > 0
+        ahead = select(is_edge & (dot(tail - top, tail - top) == 0), edge, ahead)
+        tail = corners[i]
+        behind = select(is_edge & (dot(tail - top, tail - top) == 0), -edge, behind)
+    return top, select(dot(ahead.unit(), direction) > dot(behind.unit(), direction), ahead, behind)
+
+
+def shared_stretch(
+    a: tuple[Vec3, Vec3], b: tuple[Vec3, Vec3], normal: Vec3
+) -> tuple[bool, tuple[Vec3, float], tuple[Vec3, float]]:
+    """Whether two edges run side by side, and where on the first that begins and ends, with the gaps."""
+    (start_a, edge_a), (start_b, edge_b) = a, b
+    skew, scale = cross(edge_a, edge_b), reciprocal(dot(edge_a, edge_a))
+    is_parallel = (dot(skew, skew) * scale < PARALLEL_SINE * PARALLEL_SINE * dot(edge_b, edge_b)) & (
+        scale > 0
+    )
+    first, span = dot(start_b - start_a, edge_a) * scale, dot(edge_b, edge_a) * scale  # b's edge, along a's
+    low, high = maximum(minimum(first, first + span), 0.0), minimum(maximum(first, first + span), 1.0)
+
+    def end(share: float) -> tuple[Vec3, float]:
+        point = start_a.plus(edge_a, share)
+        return point, dot(start_b.plus(edge_b, (share - first) / span) - point, normal)
+
+    return is_parallel & (low <= high), end(low), end(high)
 
 
 @kernel
-def _along_edges(a: Convex, b: Convex, on_a: Polygon, on_b: Polygon, patch: Patch) -> None:
-    """The two ends of the stretch that parallel edges share."""
+def _along_edges(a: Convex, b: Convex, on_a: Polygon, on_b: Polygon, patch: FinePatch) -> None:
     normal = patch.normal
-    start_a, edge_a = _top_edge(on_a, normal)
-    start_b, edge_b = _top_edge(on_b, -normal)
-    skew, scale = cross(edge_a, edge_b), reciprocal(dot(edge_a, edge_a))
-    if dot(skew, skew) * scale >= PARALLEL_SINE * PARALLEL_SINE * dot(edge_b, edge_b) or scale == 0:
-        return
-    first, span = dot(start_b - start_a, edge_a) * scale, dot(edge_b, edge_a) * scale  # b's edge, along a's
-    low, high = max(min(first, first + span), 0.0), min(max(first, first + span), 1.0)
-    for end in range(2 * (low <= high)):
-        share = high if end else low
-        point = start_a.plus(edge_a, share)
-        gap = dot(start_b.plus(edge_b, (share - first) / span) - point, normal)
+    edges = top_edge(on_a.corners, on_a.count, normal), top_edge(on_b.corners, on_b.count, -normal)
+    is_shared, low, high = shared_stretch(edges[0], edges[1], normal)
+    for end in range(2 * is_shared):
+        point, gap = high if end else low
         patch.add(point.plus(normal, a.radius), gap - a.radius - b.radius)
 
 
 @kernel
-def overlap_faces(a: Convex, b: Convex, face_a: Face, face_b: Face, patch: Patch) -> None:
+def overlap_faces(a: Convex, b: Convex, face_a: Face, face_b: Face, patch: FinePatch) -> None:
     """Add the corners of the overlap. The face that is more square to the normal cuts the other one."""
     normal, cutter, rest = patch.normal, local(Polygon), local(Polygon)
     a_cuts = dot(face_a.normal, normal) > -dot(face_b.normal, normal)
@@ -75,7 +92,9 @@ def overlap_faces(a: Convex, b: Convex, face_a: Face, face_b: Face, patch: Patch
 
 
 @kernel
-def _clip(a: Convex, b: Convex, a_cuts: bool, up: Vec3, cutter: Polygon, rest: Polygon, patch: Patch) -> None:
+def _clip(
+    a: Convex, b: Convex, a_cuts: bool, up: Vec3, cutter: Polygon, rest: Polygon, patch: FinePatch
+) -> None:
     """Add the corners of what lies over the cutter, a polygon whose normal is `up`."""
     normal, tail, spare = patch.normal, cutter.corners[cutter.count - 1], local(Polygon)
     outward = select(a_cuts, normal, -normal)
@@ -94,7 +113,7 @@ def is_broad(curve: float, spread: float, radius: float) -> bool:
 
 
 @kernel
-def _on_facet(a: Convex, b: Convex, found: Separation, patch: Patch) -> bool:
+def _on_facet(a: Convex, b: Convex, found: Separation, patch: FinePatch) -> bool:
     """Take b's curve for flat as far as it is so within the slop. False if that is not where it is touched.
 
     On a single point, a small body would rock faster than the steps can follow, and never rest.
@@ -124,7 +143,7 @@ def _on_facet(a: Convex, b: Convex, found: Separation, patch: Patch) -> bool:
 
 
 @kernel
-def touch(a: Convex, b: Convex, found: Separation, limit: float, patch: Patch) -> None:
+def touch(a: Convex, b: Convex, found: Separation, limit: float, patch: FinePatch) -> None:
     """Start a patch with all the points of contact. Its normal is a face's, if that is as good an axis."""
     normal, tolerance = found.normal, slop(a, b)
     patch.begin(normal, limit)

@@ -39,15 +39,17 @@ TRIANGLE = NOTHING + 1  # a kind that only a `Convex` has
 
 
 @dataclass(frozen=True)
-class Pose:
+class Transform:
+    """From one frame to another. Only a rigid one has an `inverse`."""
+
     origin: Vec3
     axes: Mat3
 
     def apply(self, point: Vec3) -> Vec3:
         return self.origin + self.axes.apply(point)
 
-    def inverse(self) -> "Pose":
-        return Pose(-self.axes.project(self.origin), self.axes.transposed())
+    def inverse(self) -> "Transform":
+        return Transform(-self.axes.project(self.origin), self.axes.transposed())
 
 
 class Convex(Record):
@@ -77,7 +79,7 @@ class Convex(Record):
         """The radius of its round side, or 0."""
         return select((self.kind == CYLINDER) | (self.kind == CONE), self.half.x, self.radius)
 
-    def place(self, geometry: Geometry, scale: float, pose: Pose) -> None:
+    def place(self, geometry: Geometry, scale: float, pose: Transform) -> None:
         self.kind, self.geometry, self.scale = geometry.kind, geometry, scale
         self.radius, self.spread = geometry.radius * scale, geometry.spread * scale
         self.half, self.origin, self.axes = geometry.half * scale, pose.origin, pose.axes
@@ -102,7 +104,7 @@ class Convex(Record):
         self.origin = self.middle = near.plus(axes.z, -height - half)
         self.half, self.spread = Vec3(half, half, half), 2 * half
 
-    def carry(self, pose: Pose, start: "Convex") -> None:
+    def carry(self, pose: Transform, start: "Convex") -> None:
         """Stand where a copy of this shape gets to by a rigid motion. Not for triangles."""
         self.origin, self.middle = pose.apply(start.origin), pose.apply(start.middle)
         self.axes = pose.axes.times(start.axes)
@@ -212,4 +214,4 @@ def farthest_vertex(hull: Geometry, direction: Vec3) -> int:
     highest = Highest.start()
     for block in range(len(hull.corners)):
         highest = highest.offer(dot(hull.corners[block].point, direction), block)
-    return highest.index(len(hull.vertices))
+    return highest.index(hull.corner_count)

@@ -45,15 +45,15 @@ class Polygon(Record):
 
 
 @kernel
-def _hull_face(hull: Geometry, direction: Vec3) -> int:
+def hull_face(hull: Geometry, direction: Vec3) -> int:
     """Of the faces around the farthest vertex, the one that is most square to the direction."""
-    vertex = single(hull.vertices[farthest_vertex(hull, direction)] - hull.middle)
+    vertex = hull.corner(farthest_vertex(hull, direction))
     highest = Highest.start()
     for block in range(len(hull.planes)):
         planes = hull.planes[block]
         around = dot(planes.normal, vertex, ON_PLANE * hull.spread) >= planes.offset
         highest = highest.offer(select(around, dot(planes.normal, direction), -FAR), block)
-    return highest.index(len(hull.normals))
+    return highest.index(len(hull.face_starts) - 1)
 
 
 @kernel
@@ -61,7 +61,7 @@ def facing(shape: Convex, direction: Vec3) -> Face:
     """The face that holds the shape's farthest point along a unit direction."""
     along, up = shape.axes.project(direction), shape.axes.z
     if shape.kind == HULL:
-        index = _hull_face(shape.geometry, single(along))
+        index = hull_face(shape.geometry, single(along))
         return Face(shape.axes.apply(shape.geometry.normals[index]), index)
     if shape.kind == BOX:
         size = abs(along)

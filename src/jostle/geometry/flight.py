@@ -7,7 +7,7 @@ import numpy as np
 from jostle.constants import FAR, MAX_ADVANCES, ROCKING_DEPTH, SHORT_TRAVEL, SLOP
 from jostle.geometry.baked import CONE, CYLINDER, ROUND
 from jostle.geometry.bounds import Bounds
-from jostle.geometry.convex import Convex, Pose
+from jostle.geometry.convex import Convex, Transform
 from jostle.geometry.gjk import Separation
 from jostle.geometry.separation import separate
 from jostle.native import (
@@ -50,6 +50,11 @@ def _swing(shape: Convex, center: Vec3, spin: Vec3) -> float:
 def rocking_depth(curve: float, spread: float, turn: float) -> float:
     """How far a straight side sinks into a curve of some radius, if it turns about one fixed point of it."""
     return minimum(curve * turn / 2, spread) * turn
+
+
+def arrival_gap(swing: float) -> float:
+    """The gap at which a shape has arrived, if turning moves its surface so far in a step."""
+    return SLOP + minimum(0.05 * swing, SHORT_TRAVEL / 2)
 
 
 @kernel
@@ -99,7 +104,7 @@ class Flight(Record):
         now.velocity, now.spin = back.rotate(start.velocity), back.rotate(start.spin)
         now.center = (pivot + back.rotate(start.center - pivot)).plus(now.velocity, time)
         axes = (back * Quat.from_turn(start.spin * time)).unit().axes()
-        now.shape.carry(Pose(now.center - axes.apply(start.center), axes), start.shape)
+        now.shape.carry(Transform(now.center - axes.apply(start.center), axes), start.shape)
 
     @kernel
     def region(self) -> Bounds:
@@ -139,7 +144,7 @@ class Flight(Record):
 
         Conservative advancement: go on for as long as the gap cannot close, measure it again, and repeat.
         """
-        time, tolerance = double(0.0), SLOP + min(0.05 * self.swing * self.duration, SHORT_TRAVEL / 2)
+        time, tolerance = double(0.0), arrival_gap(self.swing * self.duration)
         for _ in range(MAX_ADVANCES):
             if found.gap <= tolerance:
                 break

@@ -67,7 +67,7 @@ def weights_in_plane(p: Vec3, q: Vec3, r: Vec3) -> Vec3:
     return shares * select(dot(area, area) > 0, 1 / dot(area, area), 0.0)
 
 
-def _on_edge(end: Vec3, newest: Vec3) -> tuple[Vec3, float]:
+def on_edge(end: Vec3, newest: Vec3) -> tuple[Vec3, float]:
     """The point of a segment that is nearest to the origin, and the weight of `end` in it."""
     edge = end - newest
     share = clamp(-dot(newest, edge) * reciprocal(dot(edge, edge)), 0.0, 1.0)
@@ -75,7 +75,7 @@ def _on_edge(end: Vec3, newest: Vec3) -> tuple[Vec3, float]:
 
 
 def _on_sides(p: Vec3, q: Vec3, newest: Vec3) -> Nearest:
-    (first, s), (second, t) = _on_edge(p, newest), _on_edge(q, newest)
+    (first, s), (second, t) = on_edge(p, newest), on_edge(q, newest)
     closer = dot(first, first) <= dot(second, second)
     return select(closer, Nearest(first, Vec3(s, 0.0, 1 - s)), Nearest(second, Vec3(0.0, t, 1 - t)))
 

@@ -1,9 +1,29 @@
-"""Contact points that share a normal, and the choice of a few that stand for them all."""
+"""Contact points that share a normal, and the choice of a few that stand for them all.
+
+The choice has no branches, so it serves one patch in float64 or eight in lanes. There, a patch with fewer
+points repeats its last.
+"""
 
 from typing import Annotated
 
 from jostle.constants import FAR, MAX_FACE_CORNERS, SLOP
-from jostle.native import Array, Double, Point, Record, Vec3, cross, dot, double, kernel, maximum, select
+from jostle.native import (
+    Array,
+    Double,
+    Point,
+    Record,
+    Vec3,
+    any_lane,
+    cross,
+    dot,
+    double,
+    integer,
+    kernel,
+    local,
+    maximum,
+    minimum,
+    select,
+)
 
 # A full patch keeps its whole outline, or the points chosen would depend on the order in which they came.
 KEPT_WHEN_FULL = MAX_FACE_CORNERS + 16
@@ -13,40 +33,138 @@ FLAT = 10 * SLOP  # m; touching points that differ less in depth are chosen by p
 EDGE_SLOPE = 0.1  # of a face's steepest slope: along an edge that slopes less, the face rests on that edge
 
 
-class Patch(Record):
+class Spot(Record):
+    point: Vec3  # midway between the surfaces
+    gap: float
+
+
+class FineSpot(Spot):
+    point: Point
+    gap: Double
+
+
+Sample = tuple[Vec3, float]  # what a spot holds
+
+
+def read(spot: Spot) -> Sample:
+    return spot.point, spot.gap
+
+
+def write(spot: Spot, sample: Sample) -> None:
+    spot.point, spot.gap = sample
+
+
+def _squared_distance(spot: Spot, first: Sample, normal: Vec3) -> float:
+    """As seen along the normal."""
+    across = cross(spot.point - first[0], normal)
+    return dot(across, across)
+
+
+def _urgency(spot: Spot, first: Sample, is_uneven: bool) -> float:
+    """A factor on a point's distance from the chosen ones, which makes it the inverse of a slope."""
+    rise = maximum(spot.gap - maximum(first[1], 0.0), 0.0)
+    return select(is_uneven, SLOP / (rise + SLOP), 1.0)
+
+
+def _favor(spot: Spot, first: Sample, aside: Vec3) -> float:
+    away = spot.point - first[0]
+    along = dot(away, aside)
+    return 1 + LEAN * along * abs(along) / (dot(away, away) + SLOP * SLOP)
+
+
+@kernel
+def _first(spots: Array[Spot], count: int, aside: Vec3) -> Sample:
+    """The deepest point. On a face that lies flat, an outermost one, which stays the same as it sways."""
+    lowest = highest = spots[0].gap
+    for i in range(1, count):
+        lowest, highest = minimum(lowest, spots[i].gap), maximum(highest, spots[i].gap)
+    weight, slant = select((highest > 0) | (highest - lowest > FLAT), 1.0, 0.0), aside * 1e-6
+    chosen = read(spots[0])
+    best = dot(chosen[0], slant, chosen[1] * weight)
+    for i in range(1, count):
+        score = dot(spots[i].point, slant, spots[i].gap * weight)
+        chosen, best = select(score < best, read(spots[i]), chosen), minimum(score, best)
+    return chosen
+
+
+@kernel
+def _second(
+    spots: Array[Spot], count: int, first: Sample, normal: Vec3, aside: Vec3, is_uneven: bool
+) -> tuple[Sample, bool]:
+    """The farthest from the first; or if the face rests on an edge, its other end. False if all coincide."""
+    steepest = best = first[1] * 0.0  # the slope is squared
+    for i in range(count):
+        rise = spots[i].gap - first[1]
+        slope = rise * rise / maximum(_squared_distance(spots[i], first, normal), SLOP * SLOP)
+        steepest = maximum(select((spots[i].gap > 0) & (rise > SLOP), slope, 0.0), steepest)
+    chosen = first
+    for i in range(count):
+        spot = spots[i]
+        rise, squared = spot.gap - first[1], _squared_distance(spot, first, normal)
+        is_on_edge = (spot.gap < SLOP) & (rise * rise < EDGE_SLOPE * EDGE_SLOPE * steepest * squared)
+        urgency = _urgency(spot, first, is_uneven)
+        score = squared * select(is_on_edge, 1e12, 1.0) * urgency * urgency * _favor(spot, first, aside)
+        score = select(squared > SLOP * SLOP, score, 0.0)
+        chosen, best = select(score > best, read(spot), chosen), maximum(score, best)
+    return chosen, best > 0
+
+
+@kernel
+def choose(
+    spots: Array[Spot], count: int, normal: Vec3, is_uneven: bool, ring: Array[Spot], most: int
+) -> int:
+    """Two points far apart, and then always the one that adds the most area. Says how many.
+
+    They form a ring, counter-clockwise about the normal. On an uneven patch, the points are from several
+    faces, so an inner one may be the next to touch.
+    """
+    u, v = normal.tangents()
+    aside = u.plus(v, 0.37)  # along no edge that a user is likely to draw
+    first = _first(spots, count, aside)
+    aside = cross(aside, normal)
+    second, is_growing = _second(spots, count, first, normal, aside, is_uneven)
+    write(ring[0], first)
+    write(ring[1], second)
+    kept = 1 + integer(is_growing)
+    for size in range(2, min(most, count)):
+        if not any_lane(is_growing):
+            break
+        chosen, after, best = read(ring[size - 1]), kept * 0 + size - 1, first[1] * 0.0
+        for i in range(count):
+            spot, widest, facing = spots[i], best * 0.0, after
+            for edge in range(size):
+                tail = ring[edge].point
+                outward = cross(ring[edge + 1 if edge + 1 < size else 0].point - tail, normal)
+                area = dot(spot.point - tail, outward)
+                is_wider = (area > widest) & (area * area > SLOP * SLOP * dot(outward, outward))
+                widest, facing = select(is_wider, (area, edge), (widest, facing))
+            score = widest * _urgency(spot, first, is_uneven) * _favor(spot, first, aside)
+            chosen, after, best = select(score > best, (read(spot), facing, score), (chosen, after, best))
+        write(ring[size], chosen)
+        for i in range(size, 1, -1):
+            later, earlier = read(ring[i]), read(ring[i - 1])
+            write(ring[i], select(i > after + 1, earlier, later))
+            write(ring[i - 1], select(i > after + 1, later, earlier))
+        is_growing = best > 0
+        kept += integer(is_growing)
+    return kept
+
+
+class Ring(Record):
+    spots: Annotated[Array[FineSpot], KEPT_WHEN_FULL]
+
+
+class FinePatch(Record):
+    """One patch in float64, with room for any number of points."""
+
     normal: Point  # from a to b
     limit: Double  # points with a larger gap are left out
-    points: Annotated[Array[Point], CAPACITY]  # midway between the surfaces
-    gaps: Annotated[Array[Double], CAPACITY]
+    spots: Annotated[Array[FineSpot], CAPACITY]
     count: int
-    is_uneven: bool  # the points are from several faces, so an inner one may be the next to touch
+    is_uneven: bool
 
     def begin(self, normal: Vec3, limit: float) -> None:
         self.normal, self.limit, self.count, self.is_uneven = normal, limit, 0, False
-
-    def swap(self, i: int, j: int) -> None:
-        self.points[i], self.points[j] = self.points[j], self.points[i]
-        self.gaps[i], self.gaps[j] = self.gaps[j], self.gaps[i]
-
-    def squared_distance(self, i: int) -> float:
-        """From the first point, as seen along the normal."""
-        across = cross(self.points[i] - self.points[0], self.normal)
-        return dot(across, across)
-
-    def urgency(self, i: int) -> float:
-        """A factor on a point's distance from the chosen ones, which makes it the inverse of a slope."""
-        rise = maximum(self.gaps[i] - maximum(self.gaps[0], 0.0), 0.0)
-        return select(self.is_uneven, SLOP / (rise + SLOP), 1.0)
-
-    def favor(self, i: int, aside: Vec3) -> float:
-        away = self.points[i] - self.points[0]
-        along = dot(away, aside)
-        return 1 + LEAN * along * abs(along) / (dot(away, away) + SLOP * SLOP)
-
-    def aside(self) -> Vec3:
-        """A direction across the normal, along no edge that a user is likely to draw."""
-        u, v = self.normal.tangents()
-        return u.plus(v, 0.37)
 
     @kernel
     def add(self, on_a: Vec3, gap: float) -> None:
@@ -54,75 +172,21 @@ class Patch(Record):
         if gap <= self.limit:
             if self.count == CAPACITY:
                 self.reduce(KEPT_WHEN_FULL)
-            self.points[self.count], self.gaps[self.count] = on_a.plus(self.normal, gap * 0.5), gap
+            write(self.spots[self.count], (on_a.plus(self.normal, gap * 0.5), gap))
             self.count += 1
 
     @kernel
     def lowest(self) -> float:
         lowest = double(FAR)
         for i in range(self.count):
-            lowest = min(lowest, self.gaps[i])
+            lowest = min(lowest, self.spots[i].gap)
         return lowest
 
     @kernel
-    def _first(self) -> int:
-        """The deepest point. On a face that lies flat, an outermost one, which stays the same as it sways."""
-        lowest, highest = self.lowest(), double(-FAR)
-        for i in range(self.count):
-            highest = max(highest, self.gaps[i])
-        aside = self.aside() * 1e-6
-        weight = double(highest > 0 or highest - lowest > FLAT)
-        chosen, best = 0, double(FAR)
-        for i in range(self.count):
-            score = dot(self.points[i], aside, self.gaps[i] * weight)
-            if score < best:
-                chosen, best = i, score
-        return chosen
-
-    @kernel
-    def _second(self, aside: Vec3) -> int:
-        """The farthest from the first; or if the face rests on an edge, its other end. 0 if all coincide."""
-        steepest = double(0.0)  # squared
-        for i in range(1, self.count):
-            rise = self.gaps[i] - self.gaps[0]
-            if self.gaps[i] > 0 and rise > SLOP:
-                steepest = max(steepest, rise * rise / max(self.squared_distance(i), SLOP * SLOP))
-        chosen, best = 0, double(0.0)
-        for i in range(1, self.count):
-            rise, score = self.gaps[i] - self.gaps[0], self.squared_distance(i)
-            if score > SLOP * SLOP:
-                if self.gaps[i] < SLOP and rise * rise < EDGE_SLOPE * EDGE_SLOPE * steepest * score:
-                    score *= 1e12
-                score *= self.urgency(i) * self.urgency(i) * self.favor(i, aside)
-                if score > best:
-                    chosen, best = i, score
-        return chosen
-
-    @kernel
     def reduce(self, most: int) -> None:
-        """Keep at most so many points: two far apart, and then always the one that adds the most area."""
-        if self.count < 2:
-            return
-        self.swap(0, self._first())
-        aside = cross(self.aside(), self.normal)  # the first point is outermost along aside() itself
-        second = self._second(aside)
-        self.swap(min(second, 1), second)
-        kept = 1 + min(second, 1)  # they form a ring, counter-clockwise about the normal
-        while 1 < kept < min(most, self.count):
-            chosen, after, best = 0, 0, double(0.0)
-            for edge in range(kept):
-                tail = self.points[edge]
-                outward = cross(self.points[edge + 1 if edge + 1 < kept else 0] - tail, self.normal)
-                for i in range(kept, self.count):
-                    area = dot(self.points[i] - tail, outward)
-                    if area > 0 and area * area > SLOP * SLOP * dot(outward, outward):
-                        score = area * self.urgency(i) * self.favor(i, aside)
-                        if score > best:
-                            chosen, after, best = i, edge, score
-            if chosen == 0:
-                break
-            self.swap(kept, chosen)
-            for i in range(kept, after + 1, -1):
-                self.swap(i, i - 1)
-            kept += 1
-        self.count = kept
+        """Keep at most so many points."""
+        if self.count > 1:
+            ring = local(Ring).spots
+            self.count = choose(self.spots, self.count, self.normal, self.is_uneven, ring, most)  # type: ignore[arg-type]
+            for i in range(self.count):
+                write(self.spots[i], read(ring[i]))

@@ -2,7 +2,7 @@
 
 from jostle.geometry.baked import COMPOUND, MESH, NOTHING, Geometry
 from jostle.geometry.bounds import Bounds
-from jostle.geometry.convex import Convex, Pose
+from jostle.geometry.convex import Convex, Transform
 from jostle.geometry.tree import Walk
 from jostle.native import UNIT_AXES, ZERO, Double, Mat3, Record, Ref, double, kernel
 
@@ -53,21 +53,19 @@ class Pieces(Record):
             self.triangle, self.mesh_region = 0, self.region
             if self.whole.kind == COMPOUND:
                 leaf = self.whole.leaves[self.leaf]
-                back = Pose(leaf.origin, leaf.axes).inverse()
+                back = Transform(leaf.origin, leaf.axes).inverse()
                 self.mesh_region = double(self.region).placed(back.origin, back.axes).rounded_out()
             self.triangles.begin(0)
 
     @kernel
-    def pose(self, leaf: int) -> Pose:
+    def pose(self, leaf: int) -> Transform:
         if self.whole.kind == COMPOUND:
-            return Pose(self.whole.leaves[leaf].origin * self.scale, self.whole.leaves[leaf].axes)
-        return Pose(double(ZERO), double(UNIT_AXES))
+            return Transform(self.whole.leaves[leaf].origin * self.scale, self.whole.leaves[leaf].axes)
+        return Transform(double(ZERO), double(UNIT_AXES))
 
     @kernel
     def corners(self, leaf: int, triangle: int) -> Mat3:
-        geometry, scale = self.geometry(leaf), self.scale
-        corners, vertices = geometry.triangles[triangle], geometry.vertices
-        a, b, c = vertices[corners.a] * scale, vertices[corners.b] * scale, vertices[corners.c] * scale
+        a, b, c = self.geometry(leaf).triangle(triangle, self.scale)
         if self.whole.kind == COMPOUND:
             pose = self.pose(leaf)
             a, b, c = pose.apply(a), pose.apply(b), pose.apply(c)

@@ -26,9 +26,13 @@ BESIDE, OVER = 0, 1
 EXACT = 2  # so far within it that no other axis can be better
 
 
-def slop(a: Convex, b: Convex) -> float:
+def slop_at(size: float) -> float:
     """By how much a face's normal may be worse than the best axis, and still be taken for it."""
-    return minimum(2 * SLOP * smaller_size(a, b), SLOP)
+    return minimum(2 * SLOP * size, SLOP)
+
+
+def slop(a: Convex, b: Convex) -> float:
+    return slop_at(smaller_size(a, b))
 
 
 def _over_triangle(a: Convex, b: Convex) -> tuple[Separation, int]:

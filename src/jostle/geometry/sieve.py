@@ -5,7 +5,7 @@ from typing import Annotated
 from jostle.constants import FAR
 from jostle.geometry.axes import Cloud, is_small_hull
 from jostle.geometry.baked import HULL, ROUND
-from jostle.geometry.convex import Convex, Pose
+from jostle.geometry.convex import Convex, Transform
 from jostle.native import (
     LANES,
     ZERO,
@@ -66,12 +66,15 @@ class Sieve(Record):
     indices: Annotated[Array[int], LANES]
     count: int
 
+    def surround(self, middle: Vec3, spread: float, distance: float) -> None:
+        """`begin`, for a cloud that the caller fills."""
+        self.middle, self.count, self.distance = middle, 0, distance + ROUNDING * spread
+
     @kernel
     def begin(self, shape: Convex, distance: float) -> None:
-        self.middle, self.count = shape.middle, 0
-        self.distance = distance + shape.radius + ROUNDING * shape.spread
+        self.surround(shape.middle, shape.spread, distance + shape.radius)
         if is_small_hull(shape):
-            self.cloud.fill(shape.geometry, Pose(ZERO, _scaled(shape)))
+            self.cloud.fill(shape.geometry, Transform(ZERO, _scaled(shape)))
             return
         half, center = shape.half, shape.origin
         if shape.kind == HULL:

@@ -5,7 +5,7 @@ from jostle.collision.queries.scope import Find, Scope
 from jostle.constants import CAST_TOLERANCE, FAR, MAX_ADVANCES
 from jostle.geometry.baked import BOX, COMPOUND, CONE, CYLINDER, MESH
 from jostle.geometry.bounds import Bounds
-from jostle.geometry.convex import TRIANGLE, Convex, Pose, smaller_size
+from jostle.geometry.convex import TRIANGLE, Convex, Transform, smaller_size
 from jostle.geometry.descent import Beam, Descent, Vicinity
 from jostle.geometry.gjk import Separation
 from jostle.geometry.pieces import Pieces
@@ -57,7 +57,7 @@ class Level(Record):
 
 
 @kernel
-def place(shape: Convex, source: Convex, pose: Pose) -> None:
+def place(shape: Convex, source: Convex, pose: Transform) -> None:
     """Make a shape what `source` becomes by a rigid motion. They may be the same record."""
     copy_record(shape, source)
     if source.kind == TRIANGLE:
@@ -157,7 +157,7 @@ class Nearby(Record):
     def _rewind(self) -> None:
         axes = double(self.body.axes)
         place(
-            self.mine, self.shape, Pose(axes.project(self.position - self.body.position), axes.transposed())
+            self.mine, self.shape, Transform(axes.project(self.position - self.body.position), axes.transposed())
         )
 
     @kernel
@@ -170,7 +170,7 @@ class Nearby(Record):
         way, scale = self.way, self.pieces.scale
         if self.body.kind == COMPOUND:
             part = self.body.geometry.leaves[leaf]
-            place(self.mine, self.mine, Pose(part.origin * scale, part.axes).inverse())
+            place(self.mine, self.mine, Transform(part.origin * scale, part.axes).inverse())
             way = part.axes.project(way)
         self.triangles.begin(geometry.tree, 0, self.mine.bounds().padded(self.clearance), way, scale)
         return False
@@ -239,7 +239,7 @@ class Nearby(Record):
             if closing <= 0 or gap - tolerance > closing * (limit - travel):
                 return double(FAR), found
             stride = (gap - tolerance / 2) / closing
-            place(self.mine, self.mine, Pose(self.way * stride, double(UNIT_AXES)))
+            place(self.mine, self.mine, Transform(self.way * stride, double(UNIT_AXES)))
             travel += stride
         return travel + max(gap, 0.0) / max(closing, GRAZING), found
 

@@ -6,7 +6,7 @@ from jostle.collision.queries.scope import Find, Questions, Scope, heading, nth
 from jostle.constants import FAR, POINT_GRAIN
 from jostle.geometry.baked import COMPOUND, MESH, Axes, Geometry
 from jostle.geometry.bounds import NOWHERE, Bounds
-from jostle.geometry.convex import Convex, Pose
+from jostle.geometry.convex import Convex, Transform
 from jostle.geometry.pieces import Pieces
 from jostle.geometry.tree import Walk
 from jostle.native import (
@@ -84,7 +84,7 @@ def ask_shape(question: ShapeQuestion) -> None:
     pieces.begin(double(EVERYWHERE))
     while pieces.next():
         pieces.load(pieces.leaf, pieces.triangle, nearby.shape)
-        place(nearby.shape, nearby.shape, Pose(double(ZERO), question.axes))
+        place(nearby.shape, nearby.shape, Transform(double(ZERO), question.axes))
         nearby.begin(
             question.position, heading(question.direction) if question.kind == CAST else double(ZERO)
         )
@@ -114,7 +114,7 @@ def closest_points(questions: Questions) -> None:
 
 
 @kernel
-def _tight_bounds(pieces: Pieces, leaf: int, pose: Pose) -> Bounds:
+def _tight_bounds(pieces: Pieces, leaf: int, pose: Transform) -> Bounds:
     """Of one leaf, whose whole shape stands at a pose."""
     shape, geometry, bounds = local(Convex), pieces.geometry(leaf), double(NOWHERE)
     for triangle in range(0 if geometry.kind == MESH else -1, len(geometry.triangles)):
@@ -146,7 +146,7 @@ def _box_overlaps(scope: Scope, row: int, box: Bounds) -> bool:
     pieces.of(shape, body.scale)
     for leaf in range(max(len(shape.leaves), 1)):
         if scope.sees_part(body, shape.leaves[leaf]) if shape.kind == COMPOUND else scope.sees_body(body):
-            bounds = bounds.joined(_tight_bounds(pieces, leaf, Pose(body.position, double(body.axes))))
+            bounds = bounds.joined(_tight_bounds(pieces, leaf, Transform(body.position, double(body.axes))))
             if bounds.overlaps(box):
                 return True
     return False

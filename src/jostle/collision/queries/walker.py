@@ -4,7 +4,7 @@ from typing import Annotated
 
 from jostle.collision.queries.mover import FALLING, FREELY, GIVE, MAX_SLIDES, TOUCH, WALKING, Mover
 from jostle.collision.queries.scope import NOBODY, Find
-from jostle.geometry.convex import Pose
+from jostle.geometry.convex import Transform
 from jostle.native import (
     ZERO,
     Array,
@@ -219,7 +219,7 @@ def _from_the_ground(walker: Walker, wish: Vec3, gravity: Vec3) -> Vec3:
 @kernel
 def move_character(walker: Walker) -> None:
     mover, body, arrival = walker.mover, walker.body(walker.row), walker.arrival
-    mover.nearby.shape.place(body.geometry, body.scale, Pose(ZERO, double(body.rotation).unit().axes()))
+    mover.nearby.shape.place(body.geometry, body.scale, Transform(ZERO, double(body.rotation).unit().axes()))
     mover.nearby.clearance, walker.shove_count = 2 * mover.skin, 0
     walker.position = _get_clear(walker, body.position)
     walker.previous_position = body.previous_position + (walker.position - body.position)

@@ -5,18 +5,34 @@ One body is the *mover* and the other the *target*, in whose frame all is worked
 
 from typing import Annotated
 
-from jostle.collision.collider import Collider, Filter, Material
-from jostle.constants import SHORT_TRAVEL
+from jostle.collision.collider import SLEEPING_TREE, Collider, Filter, Material
+from jostle.constants import FAR, SHORT_TRAVEL
 from jostle.geometry.baked import COMPOUND, OVERRIDABLE, Placement
 from jostle.geometry.convex import Convex
 from jostle.geometry.flight import Flight
-from jostle.geometry.patch import Patch
+from jostle.geometry.patch import FinePatch
 from jostle.geometry.pieces import Pieces
 from jostle.native import Array, Double, Record, Ref, copy_record, double, kernel, select
 from jostle.pipeline.contact import MAX_POINTS, Manifold, Pair, role_of
 from jostle.pipeline.narrowphase.work import Narrowphase
 
 HELD_MANIFOLDS = 64
+
+
+def _rank(body: Collider) -> float:
+    size = double(body.reach) + body.radius
+    return size * select(
+        body.geometry.is_ground, FAR, select(body.static & (body.kind == COMPOUND), 1e15, 1.0)
+    )
+
+
+def goes_second(a: Collider, b: Collider) -> bool:
+    """Whether `a` is the target: ground, then a static compound, then the larger one."""
+    return _rank(a) > _rank(b)
+
+
+def can_push(a: Collider, b: Collider) -> bool:
+    return a.dynamic | b.dynamic | (a.tree == SLEEPING_TREE) | (b.tree == SLEEPING_TREE)
 
 
 class Side(Record):
@@ -89,7 +105,7 @@ class Encounter(Record):
             shape.crop_plane(mover.middle, mover.size + self.travel)
 
     @kernel
-    def emit(self, patch: Patch, leaf: int, triangle: int) -> None:
+    def emit(self, patch: FinePatch, leaf: int, triangle: int) -> None:
         """Make a manifold of a patch on a piece of the target, at the time that the flight has reached."""
         if patch.count == 0:
             return
@@ -100,7 +116,7 @@ class Encounter(Record):
         manifold = self.held[index] if self.first < 0 else self.work.manifolds[self.first + index]
         patch.reduce(MAX_POINTS)
 
-        flight, swapped, origin = self.flight, self.swapped, patch.points[0]
+        flight, swapped, origin = self.flight, self.swapped, patch.spots[0].point
         axes = double(self.target.body.axes)
         if flight.time > 0:
             axes = axes.times(flight.frame_turn.axes())
@@ -108,7 +124,7 @@ class Encounter(Record):
         manifold.arm_a, manifold.arm_b = select(swapped, arms[1], arms[0]), select(swapped, arms[0], arms[1])
         manifold.normal, manifold.count = axes.apply(patch.normal) * select(swapped, -1.0, 1.0), patch.count
         for i in range(MAX_POINTS):
-            point, gap = patch.points[min(i, patch.count - 1)], patch.gaps[min(i, patch.count - 1)]
+            point, gap = patch.spots[min(i, patch.count - 1)].point, patch.spots[min(i, patch.count - 1)].gap
             approach = flight.approach(point, patch.normal)
             manifold.points[i].offset = axes.apply(point - origin)
             at_start = gap + approach * flight.time

@@ -1,11 +1,11 @@
 """Any shape against any other, one pair at a time."""
 
-from jostle.collision.collider import COLLIDER_LINES, SLEEPING_TREE, Collider
+from jostle.collision.collider import COLLIDER_LINES, Collider
 from jostle.constants import FAR, SHORT_TRAVEL, SLOP
-from jostle.geometry.baked import COMPOUND, MESH
+from jostle.geometry.baked import COMPOUND, GEOMETRY_LINES, MESH
 from jostle.geometry.bounds import NOWHERE, Bounds
-from jostle.geometry.convex import Convex, Pose, fetch_arrays, fetch_corners, rough_extent
-from jostle.geometry.patch import Patch
+from jostle.geometry.convex import Convex, Transform, fetch_arrays, fetch_corners, rough_extent
+from jostle.geometry.patch import FinePatch
 from jostle.geometry.separation import separate
 from jostle.geometry.sieve import Sieve
 from jostle.native import (
@@ -19,24 +19,16 @@ from jostle.native import (
     local,
     local_array,
     prefetch,
-    select,
     single,
     trailing_zeros,
 )
-from jostle.pipeline.narrowphase.encounter import HELD_MANIFOLDS, Encounter
+from jostle.pipeline.narrowphase.encounter import HELD_MANIFOLDS, Encounter, can_push, goes_second
+from jostle.pipeline.narrowphase.faceted.steps import collide_faceted
 from jostle.pipeline.narrowphase.surfaces import Surface, finish, lay_cover, offer
 from jostle.pipeline.narrowphase.work import Narrowphase
 
-RUN = 128  # pairs that get their quick look together
+RUN = 256  # pairs that get their quick look together
 LEAD = 2  # pairs by which a fetch is ahead of its use
-
-
-def _rank(body: Collider) -> float:
-    """The body that ranks higher is the target: ground, then a static compound, then the larger one."""
-    size = double(body.reach) + body.radius
-    return size * select(
-        body.geometry.is_ground, FAR, select(body.static & (body.kind == COMPOUND), 1e15, 1.0)
-    )
 
 
 def _travel(a: Collider, b: Collider, dt: float) -> float:
@@ -53,11 +45,7 @@ def _plainly_apart(a: Collider, b: Collider, distance: float) -> bool:
     return length - reach_a - reach_b > distance + 1e-5 * (length + a.reach + b.reach)
 
 
-def _can_push(a: Collider, b: Collider) -> bool:
-    return a.dynamic | b.dynamic | (a.tree == SLEEPING_TREE) | (b.tree == SLEEPING_TREE)
-
-
-def _enter_frame(encounter: Encounter) -> Pose:
+def _enter_frame(encounter: Encounter) -> Transform:
     """Set the motion in the target's frame, and give the mover's pose there."""
     mover, target, flight = encounter.mover.body, encounter.target.body, encounter.flight
     axes = double(target.axes)
@@ -67,10 +55,10 @@ def _enter_frame(encounter: Encounter) -> Pose:
     flight.start.spin = axes.project(mover.spin)
     flight.frame_center, flight.frame_spin = axes.project(target.center), axes.project(target.spin)
     flight.duration = encounter.work.dt
-    return Pose(origin, axes.transposed().times(mover.axes))
+    return Transform(origin, axes.transposed().times(mover.axes))
 
 
-def _target_in_reach(encounter: Encounter, pose: Pose) -> Bounds:
+def _target_in_reach(encounter: Encounter, pose: Transform) -> Bounds:
     """In the mover's frame, a box around the leaves that may touch the target."""
     mover, target, flight = encounter.mover.body, encounter.target.body, encounter.flight
     speed = flight.start.velocity.length() + flight.start.spin.length() * mover.reach
@@ -84,7 +72,7 @@ def _target_in_reach(encounter: Encounter, pose: Pose) -> Bounds:
 @kernel
 def _sense(encounter: Encounter, leaf: int, triangle: int) -> bool:
     """One point where a trigger overlaps, if it does."""
-    shape, patch, mover = local(Convex), local(Patch), encounter.flight.now.shape
+    shape, patch, mover = local(Convex), local(FinePatch), encounter.flight.now.shape
     encounter.flight.seek(double(0.0))
     encounter.load(leaf, triangle, shape)
     found = separate(mover, shape, double(0.0), double(0.0))
@@ -104,7 +92,7 @@ def _take(encounter: Encounter, surface: Surface, leaf: int, triangle: int) -> N
     ):
         return
     if not (mover.filter.trigger or target.filter.trigger):
-        if _can_push(mover.body, target.body):
+        if can_push(mover.body, target.body):
             offer(encounter, surface, leaf, triangle)
     elif encounter.senses and encounter.sensed != leaf and _sense(encounter, leaf, triangle):
         encounter.sensed = leaf
@@ -167,7 +155,7 @@ def _fence(encounter: Encounter, thickness: float) -> None:
 
 
 @kernel
-def _sweep_leaves(encounter: Encounter, pose: Pose, hearts: bool) -> None:
+def _sweep_leaves(encounter: Encounter, pose: Transform, hearts: bool) -> None:
     """Each convex leaf of the mover against the target, or else the heart of each that is fast."""
     mover, work, shape = encounter.mover, encounter.work, encounter.flight.start.shape
     pieces = mover.pieces
@@ -217,7 +205,7 @@ def _list_near(work: Narrowphase, start: int, stop: int, near: Array[int]) -> in
     count = 0
     for place in range(start, stop):
         prefetch(_bodies(work, min(place + 3 * LEAD, stop - 1))[1], COLLIDER_LINES)
-        prefetch(_bodies(work, min(place + 2 * LEAD, stop - 1))[1].geometry)
+        prefetch(_bodies(work, min(place + 2 * LEAD, stop - 1))[1].geometry, GEOMETRY_LINES)
         fetch_corners(_bodies(work, min(place + LEAD, stop - 1))[1].geometry)
         pair, (a, b) = work.pairs[work.general[place]], _bodies(work, place)
         pair.first, pair.count, near[count] = work.general[place], 0, place
@@ -230,7 +218,7 @@ def _collide_pair(encounter: Encounter, place: int) -> None:
     work, is_covered = encounter.work, len(encounter.work.covers) > 0
     index, (a, b) = work.general[place], _bodies(work, place)
     pair, encounter.travel_of_bodies = work.pairs[index], _travel(a, b, work.dt)
-    encounter.pair, encounter.swapped, encounter.first = pair, _rank(a) > _rank(b), -1
+    encounter.pair, encounter.swapped, encounter.first = pair, goes_second(a, b), -1
     if is_covered:
         encounter.covers, encounter.covers_end = work.first_covers[place], work.first_covers[place + 1]
         encounter.swapped = b.dynamic
@@ -252,18 +240,19 @@ def _collide_pair(encounter: Encounter, place: int) -> None:
 @kernel
 def collide_general(work: Narrowphase, start: int, stop: int) -> None:
     """Find the manifolds of the pairs in `work.general[start:stop]`."""
-    encounter, near = local(Encounter), local_array(int, RUN)
+    encounter, near, rest = local(Encounter), local_array(int, RUN), local_array(int, RUN)
     encounter.work, encounter.covers, encounter.covers_end = work, 0, 0
     for first in range(start, stop, RUN):
         count = _list_near(work, first, min(first + RUN, stop), near)
-        for i in range(count):
-            (a, b), (next_a, next_b) = _bodies(work, near[i]), _bodies(work, near[min(i + 1, count - 1)])
-            prefetch(_bodies(work, near[min(i + 2, count - 1)])[1].geometry, 6)
-            prefetch(work.manifolds[work.general[near[i]]], 3)
+        places, left = (near, count) if len(work.covers) else (rest, collide_faceted(work, near, count, rest))
+        for i in range(left):
+            (a, b), (next_a, next_b) = _bodies(work, places[i]), _bodies(work, places[min(i + 1, left - 1)])
+            prefetch(_bodies(work, places[min(i + 2, left - 1)])[1].geometry, 6)
+            prefetch(work.manifolds[work.general[places[i]]], 3)
             fetch_arrays(next_b.geometry)
             if address_of(next_a) != address_of(a):
                 fetch_arrays(next_a.geometry)
-            _collide_pair(encounter, near[i])
+            _collide_pair(encounter, places[i])
         for i in range(0 if len(work.covers) else count):
             index, (a, b) = work.general[near[i]], _bodies(work, near[i])
             if work.pairs[index].count and a.dynamic != b.dynamic:

@@ -13,13 +13,14 @@ from jostle.geometry.convex import TRIANGLE, Convex
 from jostle.geometry.faces import facing
 from jostle.geometry.flight import Flight
 from jostle.geometry.gjk import Separation
-from jostle.geometry.patch import Patch
+from jostle.geometry.patch import FinePatch
 from jostle.geometry.separation import BESIDE, EXACT, OVER, over_face, refine, separate, slop
 from jostle.native import Array, Double, Point, Record, Vec3, copy_record, dot, double, kernel, local, maximum
 from jostle.pipeline.narrowphase.encounter import Encounter
 
 MAX_WAITING, MAX_PLANES = 256, 8
 SHALLOW = 0.02  # a small angle, or a small share of a body's size
+LEVEL = 1 - 1e-6  # the cosine between a face and a normal that is its own
 STEEPEST_RAMP = 0.3  # the cosine between a floor and a face that rises from it
 
 # What is known of a candidate.
@@ -64,7 +65,7 @@ class Surface(Record):
     used: int  # how much of `waiting` is filled in
     planes: Annotated[Array[Plane], MAX_PLANES]  # of the latest patches, as a ring
     patches: int  # how many were opened; the latest still takes points
-    patch: Patch
+    patch: FinePatch
     leaf: int  # the piece that opened it, and when
     triangle: int
     time: Double
@@ -83,13 +84,13 @@ def _limit(encounter: Encounter, shape: Convex, normal: Vec3) -> float:
     return encounter.margin + encounter.flight.closing(shape, normal) * encounter.flight.duration
 
 
-def _is_held_by(face: Separation, found: Separation, mover: Convex) -> bool:
+def is_held_by(face: Separation, found: Separation, size: float) -> bool:
     """A corner or a thin plate that has sunk a little into a face leaves by that face.
 
     The shortest way out of one piece may be sideways or right through, but there other pieces join it.
     """
     cosine = dot(face.normal, found.normal)
-    is_shallow = (face.gap < 0) & (-face.gap < maximum(SHALLOW * mover.size, SHORT_TRAVEL))
+    is_shallow = (face.gap < 0) & (-face.gap < maximum(SHALLOW * size, SHORT_TRAVEL))
     return is_shallow & ((cosine > SHALLOW) | (cosine < -FACE_COSINE))
 
 
@@ -115,7 +116,11 @@ def _measure(encounter: Encounter, candidate: Candidate) -> bool:
     if candidate.where != EXACT:
         face, mover = found, flight.now.shape
         found = refine(mover, shape, face, encounter.travel, slop(mover, shape))
-        if candidate.where == OVER and encounter.target.body.kind >= MESH and _is_held_by(face, found, mover):
+        if (
+            candidate.where == OVER
+            and encounter.target.body.kind >= MESH
+            and is_held_by(face, found, mover.size)
+        ):
             found = face
     if found.gap < -SHORT_TRAVEL and encounter.travel_of_bodies > SHORT_TRAVEL:
         found = _back_out(flight, shape, found)
@@ -137,11 +142,11 @@ def _measure(encounter: Encounter, candidate: Candidate) -> bool:
 
 
 @kernel
-def _absorb(encounter: Encounter, shape: Convex, patch: Patch) -> None:
+def _absorb(encounter: Encounter, shape: Convex, patch: FinePatch) -> None:
     """Add the points at which a hidden piece holds the mover along the patch's normal."""
     mover, normal, count = encounter.flight.now.shape, patch.normal, patch.count
     face = facing(shape, -normal)
-    is_level = -dot(face.normal, normal) > 1 - 1e-6
+    is_level = -dot(face.normal, normal) > LEVEL
     found = Separation(normal, double(FAR), normal)
     if not is_level:
         found = separate(mover, shape, patch.limit, double(0.0))
@@ -168,6 +173,11 @@ def _hide(encounter: Encounter, surface: Surface, candidate: Candidate) -> bool:
     return True
 
 
+def is_ramp(face: Vec3, normal: Vec3, floor: Vec3, rise: float) -> bool:
+    """Whether a contact, so high above an earlier one's plane, is at the foot of a face that leads up."""
+    return (rise <= SLOP) & (dot(face, floor) > STEEPEST_RAMP) & (dot(face, normal) > 0)
+
+
 @kernel
 def _ease_onto_ramp(surface: Surface, mover: Convex, candidate: Candidate) -> None:
     """A triangle that rises from an earlier patch's plane, and is only touched there, acts with its face."""
@@ -177,16 +187,16 @@ def _ease_onto_ramp(surface: Surface, mover: Convex, candidate: Candidate) -> No
     for index in range(min(surface.patches, MAX_PLANES)):
         plane, rise = surface.planes[index], double(0.0)
         for i in range(patch.count):
-            if patch.gaps[i] <= candidate.gap + SLOP:
-                on_b = patch.points[i].plus(patch.normal, patch.gaps[i] * 0.5)
+            if patch.spots[i].gap <= candidate.gap + SLOP:
+                on_b = patch.spots[i].point.plus(patch.normal, patch.spots[i].gap * 0.5)
                 rise = max(rise, plane.level - dot(on_b, plane.normal))
         normal = -facing(candidate.shape, -plane.normal).normal
-        cosine = dot(normal, patch.normal)
-        if rise <= SLOP and dot(normal, plane.normal) > STEEPEST_RAMP and cosine > 0:
+        if is_ramp(normal, patch.normal, plane.normal, rise):
+            cosine = dot(normal, patch.normal)
             for i in range(patch.count):
-                core = patch.points[i].plus(patch.normal, -patch.gaps[i] * 0.5 - mover.radius)
-                patch.gaps[i] *= cosine
-                patch.points[i] = core.plus(normal, mover.radius + patch.gaps[i] * 0.5)
+                core = patch.spots[i].point.plus(patch.normal, -patch.spots[i].gap * 0.5 - mover.radius)
+                patch.spots[i].gap *= cosine
+                patch.spots[i].point = core.plus(normal, mover.radius + patch.spots[i].gap * 0.5)
             patch.normal = normal
             return
 
@@ -201,7 +211,7 @@ def _close(encounter: Encounter, surface: Surface) -> None:
 @kernel
 def _roll_ahead(encounter: Encounter, candidate: Candidate) -> None:
     """A side that rocks on a curved surface also gets the contact that it will have as the step ends."""
-    flight, mover, patch = encounter.flight, encounter.flight.now.shape, local(Patch)
+    flight, mover, patch = encounter.flight, encounter.flight.now.shape, local(FinePatch)
     flight.seek(candidate.time)
     travel = flight.approach(candidate.point, candidate.normal) * (flight.duration - candidate.time)
     flight.seek(flight.duration)
