@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from jostle import demos as demos
+    from jostle import gym as gym
     from jostle import pipeline
     from jostle.errors import FormatError, RemovedError, SimulationError
     from jostle.record import Recorder
@@ -111,8 +113,8 @@ _HOMES = ("errors", "sweeps", "shapes", "world", "record", "viewer")
 if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelled name
 
     def __getattr__(name: str) -> object:
-        if name == "pipeline":
-            return import_module("jostle.pipeline")
+        if name in ("demos", "gym", "pipeline"):
+            return import_module(f"jostle.{name}")
         if name in __all__:
             for home in _HOMES:
                 module = import_module(f"jostle.{home}")

@@ -1,6 +1,14 @@
 """The exceptions that jostle raises beside `ValueError` and `TypeError`."""
 
 
+def missing_extra(feature: str, extra: str, package: str) -> ModuleNotFoundError:
+    """The error for a feature whose optional package is not installed."""
+    return ModuleNotFoundError(
+        f"{feature} needs jostle's extra `{extra}`: "
+        f"run pip install '.[{extra}]' in a clone of jostle, or pip install '{package}' anywhere"
+    )
+
+
 class FormatError(ValueError):
     """A file cannot be read. The message names the file and the place in it."""
 

@@ -16,6 +16,8 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
+from jostle.errors import missing_extra
+
 Parameter = TypeVar("Parameter")
 Result = TypeVar("Result")
 Job: TypeAlias = Callable[[], Any]
@@ -65,9 +67,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise ImportError(
-            "a cluster takes Dask: in a clone of jostle, run pip install '.[cluster]'"
-        ) from None
+        raise missing_extra("a cluster", "cluster", "dask[distributed]") from None
     if not address:  # Dask would start a cluster of its own
         raise ValueError("the scheduler's address is empty")
     return Client(address, set_as_default=False)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import trimesh
@@ -47,6 +49,8 @@ def test_a_scenes_meshes_go_with_their_bodies(tmp_path):
     assert skins(world, "hidden") == []
     for collider in skins(world, "bare"), skins(world, "faulty"), skins(world, "dressed", visuals=False):
         assert np.linalg.norm(collider[0][0].vertices, axis=1) == pytest.approx(1)
+    for twin in copy.copy(world), copy.deepcopy(world), jostle.Batch(world, 2).world(1):
+        assert skins(twin, "dressed") == skins(world, "dressed")
     world.body("dressed").shape = jostle.Box(1, 2, 3)
     assert skins(world, "dressed")[0][1] == (1, 2, 3)
 

@@ -28,10 +28,8 @@ class Box2D(Flat):
 
     def _add(self, moves, position, size):
         create = self.world.create_dynamic_body if moves else self.world.create_static_body
-        body, material = (
-            create(position=position, enable_sleep=False),
-            self.library.surface_material(friction=FRICTION),
-        )
+        body = create(position=position, enable_sleep=False)
+        material = self.library.surface_material(friction=FRICTION)
         box = self.library.box(size[0] / 2, size[1] / 2)
         body.create_shape(self.library.shape_def(density=DENSITY, material=material), box)
         return body

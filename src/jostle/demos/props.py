@@ -23,7 +23,9 @@ def series(noun: str, count: int) -> dict[str, Any]:
     place = np.linspace(0, len(_SUNSET) - 1, count)[:, None]
     lower = np.minimum(place.astype(int), len(_SUNSET) - 2)
     start, end = _SUNSET[lower[:, 0]], _SUNSET[lower[:, 0] + 1]
-    return {"name": [f"{noun} {i}" for i in range(count)], "color": start + (place - lower) * (end - start)}
+    shade = np.random.default_rng(0).uniform(0.88, 1, (count, 1))  # so that neighbors stand apart
+    colors = shade * (start + (place - lower) * (end - start))
+    return {"name": [f"{noun} {i}" for i in range(count)], "color": colors}
 
 
 def lattice(counts: tuple[int, int, int], spacing: float, height: float) -> Floats:

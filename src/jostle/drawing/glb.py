@@ -41,9 +41,8 @@ class Glb:
     def reserve(self, count: int, width: int) -> tuple[int, int]:
         """An accessor for rows of float32, and where in the buffer they are to go."""
         start, view = self._size, self._view(4 * count * width)
-        return self.add(
-            "accessors", bufferView=view, componentType=_FLOAT, count=count, type=_TYPES[width]
-        ), start
+        index = self.add("accessors", bufferView=view, componentType=_FLOAT, count=count, type=_TYPES[width])
+        return index, start
 
     def accessor(self, values: NDArray[Any], **of_view: Any) -> int:
         """An accessor for these numbers, or rows of them."""
@@ -81,10 +80,8 @@ class Glb:
             source = self.add("images", bufferView=self._view(len(image), image), mimeType=kind)
             texture = {"baseColorTexture": {"index": self.add("textures", source=source)}}
         attributes = {name: self.accessor(values, target=_VERTICES) for name, values in columns.items()}
-        return {
-            "attributes": attributes,
-            "indices": self.accessor(skin.faces.ravel(), target=_INDICES),
-        }, texture
+        indices = self.accessor(skin.faces.ravel(), target=_INDICES)
+        return {"attributes": attributes, "indices": indices}, texture
 
     def write(self, file: BinaryIO, root: int) -> int:
         """Write a scene of the node `root` to an empty file. Gives the place at which the buffer starts."""

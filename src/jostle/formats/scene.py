@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from jostle.checks import Floats, Ints
 from jostle.shapes import Shape
+from jostle.shapes.triangles import is_closed, welded
 
 
 class BodySpec(NamedTuple):
@@ -42,6 +46,11 @@ class Skin:
     faces: Ints
     color: Floats | None = None  # red, green, blue and opacity from 0 to 1; None for the body's color
     texture: Texture | None = None
+
+    @cached_property
+    def is_solid(self) -> bool:
+        """Whether it has no rim, so that its back is never seen."""
+        return is_closed(welded(np.ascontiguousarray(self.vertices + 0.0), self.faces).faces)
 
 
 class Scene(NamedTuple):

@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from jostle.errors import missing_extra
+
 try:
     import gymnasium
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "jostle.gym needs Gymnasium: in a clone of jostle, run pip install '.[gym]'", name=error.name
-    ) from error
+    raise missing_extra("jostle.gym", "gym", "gymnasium") from error
 
 from jostle.gym.base import BatchEnv, SingleEnv
 from jostle.gym.cartpole import CartPole

@@ -1,5 +1,6 @@
 """An animated glTF scene: a node for each body, and a track for whatever changes."""
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -71,7 +72,7 @@ class GlbWriter(ReelWriter):
             figures[cast[new]], seen[cast] = frame.figures[new], True
         return figures
 
-    def _transforms(self, entrances: Column) -> Any:
+    def _transforms(self, entrances: Column) -> Iterator[Column]:
         """For each frame, ten numbers an actor."""
         figures = entrances.copy()
         for cast, frame in self.replay():

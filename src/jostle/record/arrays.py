@@ -2,7 +2,7 @@
 
 import zipfile
 from array import array
-from typing import Any, BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -45,7 +45,7 @@ class NpzWriter(Writer):
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                     self._copy_frames(key, ids, member)
 
-    def _copy_frames(self, key: str, ids: NDArray[np.int64], member: Any) -> None:
+    def _copy_frames(self, key: str, ids: NDArray[np.int64], member: IO[bytes]) -> None:
         frame = np.empty(len(ids), POSE[key])
         shape = len(self._counts), *frame.shape
         npy.write_array_header_1_0(member, {"descr": frame.dtype.str, "fortran_order": False, "shape": shape})

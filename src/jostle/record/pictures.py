@@ -17,9 +17,8 @@ _KEEP = 1  # a frame is drawn over the one before
 
 def _picture(world: World, shot: Shot, options: Options) -> NDArray[np.uint8]:
     width, height, samples = options.width, options.height, options.samples
-    return world.render(
-        shot.eye, shot.target, width=width, height=height, fov=options.fov, samples=samples
-    ).color
+    images = world.render(shot.eye, shot.target, width=width, height=height, fov=options.fov, samples=samples)
+    return images.color
 
 
 class PngWriter(Writer):

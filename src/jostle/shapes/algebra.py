@@ -1,15 +1,13 @@
 """Vector algebra on NumPy arrays, written out so that no BLAS makes the bits depend on the CPU."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jostle.checks import Floats
 from jostle.native import Quat, Vec3
-
-_NEXT = np.array([1, 2, 0])
-_LAST = np.array([2, 0, 1])
+from jostle.native import vectors as formulas
 
 
 def columns(array: NDArray[Any], width: int) -> NDArray[Any]:
@@ -32,15 +30,18 @@ def stacked(parts: Vec3 | Quat) -> Floats:
     return array.reshape(len(array), -1).T
 
 
+def _along_last(array: Floats) -> Vec3:
+    return Vec3(array[..., 0], array[..., 1], array[..., 2])  # type: ignore[arg-type]
+
+
 def dot(a: Floats, b: Floats) -> Floats:
-    """Dot products along the last axis, which has length 3."""
-    products = a * b
-    return products[..., 0] + products[..., 1] + products[..., 2]
+    """`native.dot` along the last axis, which has length 3."""
+    return cast(Floats, formulas.dot(_along_last(a), _along_last(b)))
 
 
 def cross(a: Floats, b: Floats) -> Floats:
-    """Cross products along the last axis."""
-    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
+    """`native.cross`, likewise."""
+    return np.stack(tuple(formulas.cross(_along_last(a), _along_last(b))), axis=-1)
 
 
 def outer(a: Floats, b: Floats) -> Floats:
@@ -90,7 +91,7 @@ def matrix_quaternion(matrix: Floats) -> Floats:
     trace = matrix[0, 0] + matrix[1, 1] + matrix[2, 2]
     rows = np.empty((4, 4))
     rows[:3, :3] = matrix + matrix.T + (1 - trace) * np.eye(3)
-    rows[3, :3] = rows[:3, 3] = (matrix - matrix.T)[_LAST, _NEXT]
+    rows[3, :3] = rows[:3, 3] = (matrix - matrix.T)[(2, 0, 1), (1, 2, 0)]
     rows[3, 3] = 1 + trace
     row: Floats = rows[rows.diagonal().argmax()]
     return row / float(np.sqrt((row * row).sum()))

@@ -21,12 +21,13 @@ from jostle.state.store import Store
 THE_WORLD = np.array([-1])
 
 # These act on the main axis, or in a joint that has none on every axis that is not locked.
+_RESISTANCE_DOCS = {
+    "friction": "A dry force against any motion, in N or N m.",
+    "drag": "A viscous force against the speed, in N s/m or N m s/rad.",
+}
 RESISTANCES = {
     name: replace(component(0, between(0, MAX_GAIN), doc), name=name)
-    for name, doc in {
-        "friction": "A dry force against any motion, in N or N m.",
-        "drag": "A viscous force against the speed, in N s/m or N m s/rad.",
-    }.items()
+    for name, doc in _RESISTANCE_DOCS.items()
 }
 _KEYWORDS = JOINT_COMPONENTS | RESISTANCES
 _NO_NAME = np.array([""], object)

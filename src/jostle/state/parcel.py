@@ -50,7 +50,7 @@ class Label(Record):
 LABEL_SIZE = Label.dtype().itemsize
 
 
-class Mover(Record, padding=ROW_SIZE):
+class MovingRow(Record, padding=ROW_SIZE):
     row: int
 
 
@@ -60,7 +60,7 @@ class Packer(Record):
     state: Ref[State]
     team: Ref[Team]
     memmove: Link
-    moving: Array[Mover]  # in no order
+    moving: Array[MovingRow]  # in no order
     stirred: Array[int]  # rows that may have started or stopped moving
     odd: Array[int]  # those of them that did not move throughout, so that their heads are not packed
     listed: Array[bool]  # for each row, within `survey`, whether it is among the moving; otherwise false

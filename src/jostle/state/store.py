@@ -21,9 +21,8 @@ from jostle.state.tables import SETTINGS, WORLD_SETTINGS, State, WorldState
 
 # A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
 _NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(bake(None))])}
-_BLANK = {
-    name: item.with_rows(item.encode(item.default)) for name, item in BODY_COMPONENTS.items()
-} | _NO_SHAPE
+_BLANK = {name: item.with_rows(item.encode(item.default)) for name, item in BODY_COMPONENTS.items()}
+_BLANK |= _NO_SHAPE
 _BLANK |= {"alive": np.array([True]), "previous_rotation": _BLANK["rotation"], "given": np.zeros(1, np.int8)}
 _TOMBSTONE = _NO_SHAPE | {"alive": np.array([False]), "name": _BLANK["name"]}
 
@@ -87,9 +86,8 @@ class Store:
             old = {name: self.setting(name) for name in values}
             changed = {name for name, was in old.items() if (was != values[name].astype(was.dtype)).any()}
             wakes = "gravity" in changed or ("sleep" in changed and not values["sleep"])
-            woken = (
-                np.flatnonzero(self.bodies.view["asleep"]) if wakes and self.state.has_sleepers else NO_ROWS
-            )
+            wakes &= self.state.has_sleepers
+            woken = np.flatnonzero(self.bodies.view["asleep"]) if wakes else NO_ROWS
             if changed == {"gravity"} and len(woken):
                 differs = (old["gravity"] != values["gravity"].astype(np.float32)).any(axis=1)
                 woken = woken[differs[self.bodies.view["world"][woken]]]
@@ -101,9 +99,7 @@ class Store:
         """Write columns of bodies. Add records of `push`, and have `move` replace these bodies' moves."""
         pushes = len(self._pushes) if push is not None else 0
         moves = (
-            np.concatenate([_without(self._moves, rows), move], dtype=move.dtype)
-            if move is not None
-            else None
+            None if move is None else np.concatenate([_without(self._moves, rows), move], dtype=move.dtype)
         )
 
         def write() -> None:

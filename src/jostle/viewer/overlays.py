@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jostle import pipeline
-from jostle.checks import Floats
+from jostle.checks import Floats, Ints
 from jostle.constants import MAX_OVERLAY_LINES, MAX_TREE_DEPTH, STAGE_DISTANCE
 from jostle.drawing.framing import CORNERS
 from jostle.errors import SimulationError
@@ -45,9 +45,8 @@ class Inspector:
             self._copy.restore(world.snapshot())
             physics = pipeline.build(self._copy)
         if TREES in shown:
-            marks |= {
-                f"tree {i}": Marks(lines, _TREE_COLORS[i]) for i, lines in enumerate(self._trees(depth, size))
-            }
+            for i, lines in enumerate(self._trees(depth, size)):
+                marks[f"tree {i}"] = Marks(lines, _TREE_COLORS[i])
         if PAIRS in shown:
             pairs = pipeline.broadphase(physics)
             marks["pairs"] = Marks(self._between(pairs.a, pairs.b), (30, 90, 220))
@@ -87,21 +86,20 @@ class Inspector:
             corners = np.where(CORNERS, high[:, None], low[:, None])[(high - low).max(axis=1) < 1e3 * size]
             yield corners[:, _EDGES].reshape(-1, 2, 3)
 
-    def _centers(self, ids: Any) -> Floats:
+    def _centers(self, ids: Ints) -> Floats:
         if not len(ids):
             return np.empty((0, 3))
         bodies = self._world.select(ids)
         return bodies.position + rotate(bodies.rotation.astype(float), bodies.center_of_mass.astype(float))
 
-    def _between(self, a: Any, b: Any) -> Floats:
+    def _between(self, a: Ints, b: Ints) -> Floats:
         """From center to center. A plane has none, so a line drops straight onto it."""
         lines = np.stack([self._centers(a), self._centers(b)], axis=1)
         for end, ids in enumerate((a, b)):
             flat = np.array([isinstance(shape, Plane) for shape in self._world.select(ids).shape], bool)
             normal, other = self._world.select(ids[flat]).matrix[:, :3, 2], lines[flat, 1 - end]
-            lines[flat, end] = other - normal * ((other - lines[flat, end]) * normal).sum(
-                axis=1, keepdims=True
-            )
+            height = ((other - lines[flat, end]) * normal).sum(axis=1, keepdims=True)
+            lines[flat, end] = other - height * normal
         return lines
 
 
@@ -120,14 +118,12 @@ class Canvas:
         self._nodes: dict[str, Any] = {}
 
     def show(self, marks: dict[str, Marks]) -> None:
+        scene = self._stage.scene
         marks = {name: some for name, some in marks.items() if len(some.points)}
         for name in self._nodes.keys() - marks.keys():
             self._nodes.pop(name).remove()
         for name, (points, color) in marks.items():
-            placed, scene = (
-                self._stage.place(points[:MAX_OVERLAY_LINES]).astype(np.float32),
-                self._stage.scene,
-            )
+            placed = self._stage.place(points[:MAX_OVERLAY_LINES]).astype(np.float32)
             if name in self._nodes:
                 self._nodes[name].points = placed
             elif points.ndim == 3:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jostle import checks
 from jostle.constants import VIEWER_PORT
+from jostle.errors import missing_extra
 
 if TYPE_CHECKING:
     from viser import ViserServer
@@ -20,10 +21,7 @@ def import_viser() -> Any:
     try:
         import viser
     except ImportError as error:
-        raise ImportError(
-            "the viewer and .html recordings need jostle's extra `view`: "
-            "run pip install '.[view]' in a clone of jostle, or pip install 'viser>=1.1,<2' anywhere"
-        ) from error
+        raise missing_extra("the viewer, or an .html recording,", "view", "viser>=1.1,<2") from error
     return viser
 
 

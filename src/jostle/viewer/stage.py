@@ -17,12 +17,12 @@ from jostle.drawing.glb import Glb
 from jostle.drawing.wardrobe import Stretch, Wardrobe, creased, linear
 from jostle.formats.scene import Skin
 from jostle.shapes import Plane
-from jostle.shapes.triangles import is_closed, welded
 from jostle.state.body import DYNAMIC, STATIC
+from jostle.state.component import Column
 from jostle.world import World
 
 if TYPE_CHECKING:
-    from viser import ViserServer
+    from viser import BatchedGlbHandle, BatchedMeshHandle, GridHandle, ViserServer
 
 _WXYZ = [3, 0, 1, 2]
 _SLEEPING = np.array([0.42, 0.47, 0.72])
@@ -44,7 +44,7 @@ class _Kind(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    node: Any
+    node: BatchedMeshHandle | BatchedGlbHandle
     rows: Ints  # of the frame
     stretches: Floats
 
@@ -57,19 +57,15 @@ class Stage:
         self.wardrobe = Wardrobe(world, 4 * shot.distance)
         self.on_drag: Callable[[int, str, Floats, Floats], None] | None = None  # id, phase, grip, pointer
         self._batches: dict[_Kind, _Batch] = {}
-        self._grids: dict[int, Any] = {}  # by id
+        self._grids: dict[int, GridHandle] = {}  # by id
         self._names = (f"/bodies/{number}" for number in itertools.count())
         self._frame: Frame | None = None
         self._colliders = False
 
         self.scene.set_up_direction(shot.up)
         camera = server.initial_camera
-        camera.position, camera.look_at, camera.up, camera.fov = (
-            self.place(shot.eye),
-            np.zeros(3),
-            shot.up,
-            fov,
-        )
+        camera.position, camera.look_at = self.place(shot.eye), np.zeros(3)
+        camera.up, camera.fov = shot.up, fov
         self._up = shot.up
 
     def light(self) -> None:
@@ -77,7 +73,7 @@ class Stage:
         self.scene.configure_default_lights(enabled=False)
         self.scene.configure_environment_map(None)
         right, back, up = upright(self._up)
-        sun, fill = 0.8 * up - 0.3 * right - 0.5 * back, 0.2 * up + right + 0.2 * back
+        sun, fill = 0.75 * up - 0.45 * right - 0.45 * back, 0.2 * up + right + 0.2 * back
         self.scene.add_light_directional(
             "/sun", color=(255, 246, 232), intensity=2.1, cast_shadow=True, position=tuple(sun)
         )
@@ -110,12 +106,16 @@ class Stage:
             figure = figures[frame.ids.searchsorted(body)]
             grid.position, grid.wxyz = self.place(figure["position"]), figure["rotation"][_WXYZ]
 
-    def _properties(self, kind: _Kind, figures: Any, stretches: Floats, style: Style) -> dict[str, Any]:
-        properties = {
+    def _properties(self, kind: _Kind, figures: Column, stretches: Floats, style: Style) -> dict[str, Any]:
+        properties: dict[str, Any] = {
             "batched_positions": self.place(figures["position"]),
             "batched_wxyzs": figures["rotation"][:, _WXYZ],
             "batched_scales": stretches * figures["scale"][:, None] * self.scale,
         }
+        # A sheet is drawn from both sides, and would lie in its own shadow: it casts one, or takes them.
+        is_sheet = kind.skin.texture is not None or not kind.skin.is_solid
+        casts = not is_sheet or kind.motion != STATIC
+        properties |= {"cast_shadow": casts, "receive_shadow": not (is_sheet and casts)}
         if kind.skin.texture is not None:
             return properties
         own = kind.skin.color
@@ -128,7 +128,7 @@ class Stage:
         return properties | {
             "batched_colors": (255 * linear(colors) + 0.5).astype(np.uint8),
             "opacity": opacity,
-            "cast_shadow": opacity == 1,
+            "cast_shadow": opacity == 1 and casts,
         }
 
     def _recast(self, frame: Frame, style: Style) -> None:
@@ -159,18 +159,16 @@ class Stage:
         for body in planes - self._grids.keys():
             self._grids[body] = self._grid()
 
-    def _node(self, kind: _Kind, properties: dict[str, Any]) -> Any:
-        node: Any
+    def _node(self, kind: _Kind, properties: dict[str, Any]) -> BatchedMeshHandle | BatchedGlbHandle:
+        node: BatchedMeshHandle | BatchedGlbHandle
         if kind.skin.texture is None:
             skin, _ = creased(kind.skin)
-            # Drawing both sides of a solid would have it shadow itself in stripes.
-            is_solid = is_closed(welded(skin.vertices, skin.faces).faces)
             node = self.scene.add_batched_meshes_simple(
                 next(self._names),
                 skin.vertices,
                 skin.faces,
                 lod="off",
-                side="front" if is_solid else "double",
+                side="front" if kind.skin.is_solid else "double",
                 **properties,
             )
         else:
@@ -195,7 +193,7 @@ class Stage:
         ends = np.array([event.start_position, event.end_position]) / self.scale + self._origin
         self.on_drag(body, event.phase, *ends)
 
-    def _grid(self) -> Any:
+    def _grid(self) -> GridHandle:
         """Its cells are a power of ten in meters."""
         cell = self.scale * 10.0 ** round(np.log10(0.04 * STAGE_DISTANCE / self.scale))
         return self.scene.add_grid(

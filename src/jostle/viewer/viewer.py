@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -195,7 +195,7 @@ class Viewer:
         timer = threading.Timer(_LOADING, self._panel.requests.put, [play])
         timer.daemon = True
 
-        async def connected(_: Any) -> None:
+        async def connected(_: object) -> None:
             if timer.ident is None:
                 timer.start()
 

@@ -22,7 +22,7 @@ from jostle.world.batch_queries import BatchQueries
 from jostle.world.bodies import Bodies, Body
 from jostle.world.joints import Joint, Joints
 from jostle.world.stepping import Stepping
-from jostle.world.world import World
+from jostle.world.world import Visuals, World
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Batch(Stepping, BatchQueries, Strict):
     `gravity` has a row a world. The other settings, and `time`, are shared.
     """
 
-    __slots__ = ("_template",)
+    __slots__ = ("_template", "_visuals")
 
     def __init__(self, world: World, count: int) -> None:
         if not isinstance(world, World):
@@ -59,11 +59,13 @@ class Batch(Stepping, BatchQueries, Strict):
         if world._hooks.entries:
             raise ValueError("a batch runs no hooks, so its worlds would differ from this one; see world.off")
         self._fill(world.snapshot(), count, world.threads)
+        self._visuals.update(world._visuals)
 
     def _fill(self, snapshot: Snapshot, count: int, threads: int | None) -> None:
         self._template = Template(snapshot)
         self._hold(self._template.store_of(count))
         self.threads = threads
+        self._visuals: Visuals = {}
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._template.snapshot, len(self), self.threads, self.snapshot()
@@ -73,7 +75,7 @@ class Batch(Stepping, BatchQueries, Strict):
         self.restore(state[3])
 
     def __len__(self) -> int:
-        return len(self._store.state.worlds)
+        return self._store.world_count
 
     @overload
     def __getitem__(self, handle: Body | Bodies) -> BatchBodies: ...
@@ -130,6 +132,7 @@ class Batch(Stepping, BatchQueries, Strict):
         world = World(threads=self.threads)
         with self._store.lock:
             world.restore(self._template.extract(self._store, index))
+        world._visuals.update(self._visuals)
         return world
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -145,10 +148,8 @@ class Batch(Stepping, BatchQueries, Strict):
         with self._store.lock:
             columns, failed = dict(vars(self._driver.journal.contacts())), self.failed
         stride = max(self._template.strides["bodies"], 1)
-        (columns["world"], columns["a"]), columns["b"] = (
-            np.divmod(columns["a"], stride),
-            columns["b"] % stride,
-        )
+        columns["world"], columns["a"] = np.divmod(columns["a"], stride)
+        columns["b"] = columns["b"] % stride
         kept = ~failed[columns["world"]] if failed.any() else slice(None)
         return BatchContacts(**{name: frozen(column[kept]) for name, column in columns.items()})
 
@@ -160,10 +161,8 @@ class Batch(Stepping, BatchQueries, Strict):
         for name in "began", "ended", "entered", "left", "broke":
             stride = max(self._template.strides["joints" if name == "broke" else "bodies"], 1)
             worlds, ids = np.divmod(columns[name], stride)
-            columns[name], columns[f"{name}_world"] = (
-                frozen(ids),
-                frozen(worlds if name == "broke" else worlds[:, 0]),
-            )
+            columns[name] = frozen(ids)
+            columns[f"{name}_world"] = frozen(worlds if name == "broke" else worlds[:, 0])
         return BatchEvents(**columns)
 
     def __repr__(self) -> str:

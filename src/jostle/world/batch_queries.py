@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from math import inf, pi
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +13,14 @@ from jostle.checks import ANY, Floats, Ints
 from jostle.collision.queries import rays, shapes
 from jostle.collision.queries.asker import NO_DIRECTION, Answering, require_direction
 from jostle.constants import MAX_POSITION
+from jostle.state.component import Column
 from jostle.state.template import Template
-from jostle.world.batch_handles import spread
+from jostle.world.batch_handles import BatchBodies, spread
 from jostle.world.bodies import Bodies, Body
 from jostle.world.camera import Images, aimed, palette_of, take
+from jostle.world.handles import Selection
 from jostle.world.hits import Hit, Hits
-from jostle.world.queries import Filtering, Filters, place
+from jostle.world.queries import LARGEST, Filtering, Filters, place
 
 
 def _vectors(name: str, value: object, limit: float) -> Floats:
@@ -37,13 +38,10 @@ class BatchQueries(Filtering):
     if TYPE_CHECKING:
 
         def __len__(self) -> int: ...
-        def __getitem__(self, handle: Any) -> Any: ...
+        def __getitem__(self, handle: Body | Bodies) -> BatchBodies: ...
 
-    def _rows_of(self, bodies: Any) -> list[int]:
-        items = list(bodies) if isinstance(bodies, Iterable) and not isinstance(bodies, Bodies) else [bodies]
-        if not all(isinstance(item, Body | Bodies) for item in items):
-            raise TypeError("ignore must be a Body, Bodies or a list of them, of the world that was copied")
-        return [row for item in items for row in self[item]._selection.rows().tolist()]
+    def _selected(self, bodies: Body | Bodies) -> Selection:
+        return self[bodies]._selection
 
     def _own_ids(self, ids: Ints) -> Ints:
         return np.where(ids < 0, -1, ids % max(self._template.strides["bodies"], 1))
@@ -66,9 +64,8 @@ class BatchQueries(Filtering):
         )
         driver = self._driver
         with driver.store.lock:
-            finds = self._asker(filters).many(
-                answer, origins, ways, limits, len(worlds), driver.threads, worlds
-            )
+            asker = self._asker(filters)
+            finds = asker.many(answer, origins, ways, limits, len(worlds), driver.threads, worlds)
         finds = finds.reshape(shape)
         return Hits(self._own_ids(finds["body"]), *(finds[name] for name in Hit._fields[1:]))
 
@@ -80,11 +77,10 @@ class BatchQueries(Filtering):
         **filters: Unpack[Filters],
     ) -> Hits:
         """The first hit of each ray, in m. The arguments broadcast to (worlds, …), which the results have."""
-        ways = _vectors("directions", directions, float(np.finfo(float).max))
+        ways = _vectors("directions", directions, LARGEST)
         require_direction("directions", ways)
-        return self._ask(
-            rays.cast_rays, _vectors("origins", origins, MAX_POSITION), ways, max_distance, filters
-        )
+        starts = _vectors("origins", origins, MAX_POSITION)
+        return self._ask(rays.cast_rays, starts, ways, max_distance, filters)
 
     def closest_points(
         self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]
@@ -107,16 +103,12 @@ class BatchQueries(Filtering):
     ) -> Images:
         """`World.render` in each world. `eye`, `target` (m), `up` and `fov` (rad) may have a row a world."""
         driver, count, store = self._driver, len(self), self._driver.store
-        eyes, targets = (
-            np.broadcast_to(place(*end, count), (count, 3)) for end in (("eye", eye), ("target", target))
-        )
-        ups = (
-            [None] * count
-            if up is None
-            else np.broadcast_to(checks.finite("up", up, (3,), count), (count, 3))
-        )
+        eyes = np.broadcast_to(place("eye", eye, count), (count, 3))
+        targets = np.broadcast_to(place("target", target, count), (count, 3))
+        tops = None if up is None else checks.finite("up", up, (3,), count)
+        ups = [None] * count if tops is None else np.broadcast_to(tops, (count, 3))
         angles = np.broadcast_to(checks.finite("fov", fov, (), count), count)
-        stacks: dict[str, Any] = {}
+        stacks: dict[str, Column] = {}
         with store.lock:
             scope, palette, gravity = self._asker(filters).scope, palette_of(store), store.setting("gravity")
             for i in range(count):

@@ -83,11 +83,8 @@ def palette_of(store: Store) -> NDArray[np.float32]:
 def take(camera: Camera, scope: Scope, palette: NDArray[np.float32], threads: int) -> Images:
     """Call it under the store's lock."""
     size = camera.height, camera.width
-    color, depth, body = (
-        np.empty((*size, 3), np.float32),
-        np.empty(size, np.float32),
-        np.empty(size, np.int64),
-    )
+    color = np.empty((*size, 3), np.float32)
+    depth, body = np.empty(size, np.float32), np.empty(size, np.int64)
     camera.scope = scope
     camera.team.hire(threads)
     camera.palette.adopt(palette)
@@ -96,8 +93,7 @@ def take(camera: Camera, scope: Scope, palette: NDArray[np.float32], threads: in
     camera.body.adopt(body.ravel())
     draw(camera)
     focal, pose = camera.focal_length, np.eye(4)
-    intrinsics = np.array(
-        [[focal, 0, (camera.width - 1) / 2], [0, focal, (camera.height - 1) / 2], [0, 0, 1]]
-    )
+    middle = (camera.width - 1) / 2, (camera.height - 1) / 2
+    intrinsics = np.array([[focal, 0, middle[0]], [0, focal, middle[1]], [0, 0, 1]])
     pose[:3, :3], pose[:3, 3] = camera._memory["axes"].T, camera._memory["eye"]
     return Images((color * 255 + 0.5).astype(np.uint8), depth, body, intrinsics, pose)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,10 +17,12 @@ from jostle.shapes import Capsule
 from jostle.shapes.base import size
 from jostle.state import actions
 from jostle.state.body import AWAKE
+from jostle.state.component import Column
 from jostle.world.attributes import Property, Strict, brief
 from jostle.world.bodies import Body
 from jostle.world.camera import upward
 from jostle.world.hits import Hit
+from jostle.world.keywords import CharacterKeywords
 from jostle.world.queries import place
 
 if TYPE_CHECKING:
@@ -66,7 +68,7 @@ class Character(Strict):
         mass: float = 70.0,
         strength: float = 500.0,
         air_control: float = 10.0,
-        **components: Any,
+        **components: Unpack[CharacterKeywords],
     ) -> None:
         """Add a character with its feet at `position` (m). `up` is against gravity unless given.
 
@@ -150,7 +152,7 @@ class Character(Strict):
                     store, shoves["row"].astype(np.int64), shoves["force"], shoves["torque"], ONE_STEP
                 )
 
-    def _run(self, only_feel: bool) -> Any:
+    def _run(self, only_feel: bool) -> Column:
         row, table = int(self._body._selection.rows()[0]), self._world._store.bodies
         if not isinstance(table.column("shape")[row], Capsule):
             raise ValueError("a character's body must keep a Capsule as its shape")

@@ -16,12 +16,15 @@ from jostle.geometry.joint_axes import DISTANCE, RX, RY, RZ, SWING, X, Y, Z
 from jostle.native import IDENTITY, Quat
 from jostle.shapes.algebra import dot, quaternion, vector
 from jostle.state.joint_editing import Plan, frame_along
+from jostle.state.joint_table import Law
 from jostle.state.rules import AXES as AXIS_NAMES
 from jostle.world.laws import (
     GAIN,
     Description,
+    Limit,
     Limits,
     Motor,
+    PerJoint,
     checked_limits,
     from_zero,
     limit_law,
@@ -70,6 +73,8 @@ class JointKind(Description):
 class Fixed(JointKind):
     """A weld. `torque` is taken about the `anchor`, by default the center of mass of `a`."""
 
+    anchor: Floats | None
+
     def __init__(self, anchor: ArrayLike | None = None) -> None:
         self._plan = Plan(
             "fixed", locked=[X, Y, Z, RX, RY, RZ], anchor_a=self._optional_point("anchor", anchor)
@@ -81,6 +86,11 @@ class Ball(JointKind):
 
     By default the axis runs from the anchor to the center of mass of `a`.
     """
+
+    anchor: Floats
+    axis: Floats | None
+    cone: PerJoint | None
+    twist: Floats | Limit | None
 
     def __init__(
         self,
@@ -104,11 +114,16 @@ class Ball(JointKind):
 class Hinge(JointKind):
     """Turns about an `axis` through the `anchor`. Its `position` and `limits` are in rad, and count turns."""
 
+    anchor: Floats
+    axis: Floats
+    limits: Floats | Limit | None
+    motor: Motor | None
+
     def __init__(
         self, anchor: ArrayLike, axis: ArrayLike, limits: Limits = None, motor: Motor | None = None
     ) -> None:
         point, frame = self._point("anchor", anchor), self._frame_along(axis)
-        laws: dict[int, Any] = {RZ: self._law(limits, motor)}
+        laws: dict[int, Law] = {RZ: self._law(limits, motor)}
         self._plan = Plan("hinge", RZ, [X, Y, Z, RX, RY], laws, point, rotation_a=frame)
 
 
@@ -118,6 +133,11 @@ class Slider(JointKind):
     `torque` is taken about the `anchor`, by default the center of mass of `a`.
     """
 
+    axis: Floats
+    limits: Floats | Limit | None
+    motor: Motor | None
+    anchor: Floats | None
+
     def __init__(
         self,
         axis: ArrayLike,
@@ -126,12 +146,15 @@ class Slider(JointKind):
         anchor: ArrayLike | None = None,
     ) -> None:
         frame = self._frame_along(axis)
-        laws: dict[int, Any] = {Z: self._law(limits, motor)}
+        laws: dict[int, Law] = {Z: self._law(limits, motor)}
         point = self._optional_point("anchor", anchor)
         self._plan = Plan("slider", Z, [X, Y, RX, RY, RZ], laws, point, rotation_a=frame)
 
 
 class _Between(JointKind):
+    anchor_a: Floats
+    anchor_b: Floats
+
     def _span(self, kind: str, anchor_a: ArrayLike, anchor_b: ArrayLike) -> Floats:
         """Start the plan. Gives the present length."""
         a, b = self._point("anchor_a", anchor_a), self._point("anchor_b", anchor_b)
@@ -142,15 +165,20 @@ class _Between(JointKind):
 class Distance(_Between):
     """A rod between two anchors. With `limits=(0, length)` it is a rope. `position` is the length in m."""
 
+    limits: Floats | Limit | None
+
     def __init__(self, anchor_a: ArrayLike, anchor_b: ArrayLike, limits: Limits = None) -> None:
         length, law = self._span("distance", anchor_a, anchor_b), self._limits("limits", limits)
-        self._plan.laws[DISTANCE] = from_zero(
-            "limits", {"low": length, "high": length} if limits is None else law
-        )
+        rod = {"low": length, "high": length}
+        self._plan.laws[DISTANCE] = from_zero("limits", rod if limits is None else law)
 
 
 class Spring(_Between):
     """A spring of `stiffness` N/m and `damping` N s/m. It rests at `length` m, by default the present one."""
+
+    stiffness: PerJoint
+    damping: PerJoint
+    length: PerJoint
 
     def __init__(
         self,
@@ -176,6 +204,13 @@ class Generic(JointKind):
     together: "x y z" the distance, "x y" the distance from the Z line, "rx ry" the angle between the two
     Z axes, and "rx ry rz" the whole rotation. `anchor_b` and `rotation_b` set the frame on `b` apart.
     """
+
+    anchor: Floats
+    rotation: Floats | None
+    limits: Mapping[str, Limits] | None
+    motors: Mapping[str, Motor | None] | None
+    anchor_b: Floats | None
+    rotation_b: Floats | None
 
     def __init__(
         self,

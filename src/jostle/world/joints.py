@@ -14,7 +14,7 @@ from jostle.geometry.joint_axes import DISTANCE
 from jostle.shapes.algebra import stacked
 from jostle.state import joint_editing, posing
 from jostle.state.component import Column, Component
-from jostle.state.joint import FORCE_SPRING, JOINT_COMPONENTS, KINDS, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
+from jostle.state.joint import JOINT_COMPONENTS, KINDS, NO_MOTOR, POSITION_MOTOR
 from jostle.state.joint_editing import RESISTANCES, main_axes
 from jostle.state.joint_frames import Frames
 from jostle.world.attributes import Property
@@ -28,6 +28,7 @@ from jostle.world.laws import (
     Motor,
     checked_limits,
     from_zero,
+    least_motor,
     limit_law,
     motor_has,
     motor_law,
@@ -220,9 +221,7 @@ def _component_property(component: Component) -> property:
 
 
 def _motor_property(name: str, doc: str) -> property:
-    least = {"target": POSITION_MOTOR, "stiffness": FORCE_SPRING, "damping": FORCE_SPRING}.get(
-        name, SPEED_MOTOR
-    )
+    least = least_motor(name)
 
     def read(self: _Handle) -> Any:
         with self._selection.store.lock:

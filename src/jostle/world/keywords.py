@@ -31,15 +31,11 @@ class SettingKeywords(TypedDict, total=False):
     threads: int | None
 
 
-class BodyKeywords(TypedDict, total=False):
+class CharacterKeywords(TypedDict, total=False):
     scale: ArrayLike
-    motion: Texts
-    position: ArrayLike
-    rotation: ArrayLike | Rotation
     velocity: ArrayLike
     angular_velocity: ArrayLike
     density: ArrayLike
-    mass: ArrayLike
     inertia: ArrayLike
     center_of_mass: ArrayLike
     friction: ArrayLike
@@ -60,6 +56,15 @@ class BodyKeywords(TypedDict, total=False):
     name: Texts
     tag: ArrayLike
     color: ArrayLike | None
+
+
+class BodyKeywords(CharacterKeywords, total=False):
+    """A character decides these for its body."""
+
+    motion: Texts
+    position: ArrayLike
+    rotation: ArrayLike | Rotation
+    mass: ArrayLike
 
 
 class BodyChanges(BodyKeywords, total=False):

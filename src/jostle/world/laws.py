@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from jostle.state.joint import ACCELERATION_SPRING, FORCE_SPRING, NO_MOTOR, POSI
 from jostle.state.rules import CAP, between, bounded
 from jostle.world.attributes import reading
 
+PerJoint: TypeAlias = float | Floats  # one number, or one a joint
 CRITICAL = -1.0  # as a motor's damping
 GAIN = between(0, MAX_GAIN)
 MOTOR_RULES = {
@@ -34,7 +35,7 @@ class Description:
     _arguments: dict[str, Any]
     _rows: dict[str, int]  # of the arguments that have rows
 
-    def __new__(cls, *args: Any, **keywords: Any) -> Any:
+    def __new__(cls, *args: object, **keywords: object) -> Self:
         self = super().__new__(cls)
         vars(self).update(_arguments={}, _rows={})
         return self
@@ -69,6 +70,9 @@ class Description:
         value = self._arguments[name]
         return reading(value[()]) if isinstance(value, np.ndarray) else value
 
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self._arguments})
+
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
             raise AttributeError(f"a {type(self).__name__} cannot be changed; assign to the joint instead")
@@ -102,6 +106,13 @@ class Motor(Description):
     the axis moves. Units are m and N along an axis, and rad and N m about one.
     """
 
+    velocity: PerJoint
+    target: PerJoint | None
+    stiffness: PerJoint | None
+    damping: PerJoint | None
+    max_force: PerJoint
+    acceleration: bool
+
     def __init__(
         self,
         *,
@@ -129,7 +140,7 @@ class Motor(Description):
             self._law["motor"] = ACCELERATION_SPRING if scaled else FORCE_SPRING
 
     @staticmethod
-    def _of(axis: Any) -> Motor | None:
+    def _of(axis: Column) -> Motor | None:
         """The motor of a stored axis."""
         if axis["motor"] == NO_MOTOR:
             return None
@@ -138,12 +149,16 @@ class Motor(Description):
         return Motor(velocity=velocity, acceleration=bool(axis["motor"] == ACCELERATION_SPRING), **fields)
 
 
-def motor_has(field: str, axes: Column) -> Any:
+def least_motor(field: str) -> int:
+    """The first kind of motor that has a field."""
+    kinds = {"target": POSITION_MOTOR, "stiffness": FORCE_SPRING, "damping": FORCE_SPRING}
+    return kinds.get(field, SPEED_MOTOR)
+
+
+def motor_has(field: str, axes: Column) -> Column:
     """Whether a field has a meaning for the motors of some stored axes."""
-    kind = axes["motor"]
-    if field == "damping":
-        return (kind >= FORCE_SPRING) & (axes["damping"] >= 0)
-    return kind >= {"target": POSITION_MOTOR, "stiffness": FORCE_SPRING}.get(field, SPEED_MOTOR)
+    has: Column = axes["motor"] >= least_motor(field)
+    return has & (axes["damping"] >= 0) if field == "damping" else has
 
 
 class Limit(Description):
@@ -151,6 +166,11 @@ class Limit(Description):
 
     With `stiffness` (N/m or N m/rad) it is soft: a spring, with `damping`, that acts outside the range.
     """
+
+    low: PerJoint
+    high: PerJoint
+    stiffness: PerJoint | None
+    damping: PerJoint
 
     def __init__(
         self,
@@ -164,9 +184,8 @@ class Limit(Description):
             for name, value in (("low", low), ("high", high))
         ]
         self._law = _range("a limit", np.stack(np.broadcast_arrays(*ends), axis=-1))
-        spring = self._keep(
-            "stiffness", None if stiffness is None else GAIN.check("stiffness", stiffness, (), ANY)
-        )
+        spring = None if stiffness is None else GAIN.check("stiffness", stiffness, (), ANY)
+        self._keep("stiffness", spring)
         self._law["limit_stiffness"] = np.inf if spring is None else spring
         self._law["limit_damping"] = self._keep("damping", GAIN.check("damping", damping, (), ANY))
 
@@ -199,9 +218,8 @@ def from_zero(name: str, law: dict[str, Any], where: Any = True) -> dict[str, An
 def _range(name: str, ends: Floats) -> dict[str, Any]:
     low, high = ends[..., 0], ends[..., 1]
     checks.require(name, ends, (low <= high)[..., None], "(low, high) with low <= high", (2,))
-    checks.require(
-        name, ends, ((low <= MAX_POSITION) & (high >= -MAX_POSITION))[..., None], "within reach", (2,)
-    )
+    reachable = (low <= MAX_POSITION) & (high >= -MAX_POSITION)
+    checks.require(name, ends, reachable[..., None], "within reach", (2,))
     return {
         "low": np.where(low < -MAX_POSITION, -np.inf, low),
         "high": np.where(high > MAX_POSITION, np.inf, high),

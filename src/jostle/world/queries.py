@@ -5,7 +5,7 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Iterable
 from math import inf, pi
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from jostle.geometry.baking import bake
 from jostle.native import Quat
 from jostle.pipeline.driver import Driver
 from jostle.shapes import Shape
-from jostle.state.component import require_known
+from jostle.state.component import Column, require_known
 from jostle.world.bodies import Bodies, Body
 from jostle.world.camera import Images, aimed, palette_of, take
 from jostle.world.handles import Selection
@@ -94,17 +94,18 @@ class Filtering:
         asker.focus(mask, ignored, triggers)
         return asker
 
-    def _rows_of(self, bodies: Any) -> list[int]:
+    def _rows_of(self, given: object) -> list[int]:
         rows = []
-        for item in bodies if isinstance(bodies, Iterable) and not isinstance(bodies, Bodies) else [bodies]:
+        for item in given if isinstance(given, Iterable) and not isinstance(given, Bodies) else [given]:
             if not isinstance(item, Body | Bodies):
-                raise TypeError(
-                    f"ignore must be a Body, Bodies or a list of them, got {reprlib.repr(bodies)}"
-                )
-            if item._selection.store is not self._driver.store:
-                raise ValueError(f"{item!r} belongs to another world")
-            rows += item._selection.rows().tolist()
+                raise TypeError(f"ignore must be a Body, Bodies or a list of them, got {reprlib.repr(given)}")
+            rows += self._selected(item).rows().tolist()
         return rows
+
+    def _selected(self, bodies: Body | Bodies) -> Selection:
+        if bodies._selection.store is not self._driver.store:
+            raise ValueError(f"{bodies!r} belongs to another world")
+        return bodies._selection
 
 
 class Queries(Filtering):
@@ -115,7 +116,7 @@ class Queries(Filtering):
     def _collision_view(self) -> CollisionView:
         return CollisionView(self._driver)
 
-    def _hit(self, find: Any) -> Hit | None:
+    def _hit(self, find: Column) -> Hit | None:
         distance, point, id, normal, part, row = find.item()
         if id < 0:
             return None
@@ -210,9 +211,8 @@ class Queries(Filtering):
 
     def closest(self, point: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]) -> Hit | None:
         """The nearest surface within `max_distance` m. Inside a convex solid the distance is negative."""
-        return self._one(
-            shapes.closest_points, place("point", point), NO_DIRECTION, _limit(max_distance), filters
-        )
+        start, limit = place("point", point), _limit(max_distance)
+        return self._one(shapes.closest_points, start, NO_DIRECTION, limit, filters)
 
     def closest_points(
         self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]
@@ -231,9 +231,8 @@ class Queries(Filtering):
         **filters: Unpack[Filters],
     ) -> Hit | None:
         """The body nearest to a shape, within `max_distance` m. A negative distance is an overlap's depth."""
-        return self._with_shape(
-            shapes.CLOSEST, shape, position, rotation, NO_DIRECTION, max_distance, filters
-        )[0]
+        posed = shape, position, rotation
+        return self._with_shape(shapes.CLOSEST, *posed, NO_DIRECTION, max_distance, filters)[0]
 
     def overlap(
         self,

@@ -14,7 +14,7 @@ import numpy as np
 from jostle import checks
 from jostle.checks import Floats
 from jostle.errors import FormatError
-from jostle.formats.urdf import Frame, JointSpec, LinkSpec, RobotSpec
+from jostle.formats.urdf import Frame, LinkSpec, MovingJoint, RobotSpec
 from jostle.formats.urdf.visuals import Visuals
 from jostle.shapes.algebra import compose, rotate, stacked, vector
 from jostle.state.component import suggestion
@@ -198,7 +198,7 @@ class Assembly(NamedTuple):
                     friction=joint.friction,
                 )
 
-        def chosen(joints: list[JointSpec]) -> Joints:
+        def chosen(joints: list[MovingJoint]) -> Joints:
             ids = np.array([named[joint.name].id for joint in joints], np.int64)
             return Joints._many(Selection.of_ids(world._store, world._store.joints, ids))
 
@@ -238,7 +238,7 @@ def _unused_group(world: World) -> int:
     return next(group for group in itertools.count(-(2**31) + table.next_id % 2**30) if group not in used)
 
 
-def _kind(joint: JointSpec, frame: Frame, motor: Motor | None) -> JointKind:
+def _kind(joint: MovingJoint, frame: Frame, motor: Motor | None) -> JointKind:
     """The joint for a child body that is at `frame`."""
     anchor, axis = frame.position, rotate(frame.rotation, joint.axis)
     if joint.kind == "hinge":

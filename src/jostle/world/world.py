@@ -23,7 +23,7 @@ from jostle.pipeline.hooks import HOOK_STAGES, Hook
 from jostle.pipeline.journal.reading import ContactForces, Events
 from jostle.shapes import Shape
 from jostle.state import archive, editing, joint_editing
-from jostle.state.component import require_known
+from jostle.state.component import Column, require_known
 from jostle.state.contents import Contents
 from jostle.state.entities import Entities
 from jostle.state.store import NO_ROWS, Store
@@ -43,6 +43,8 @@ if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
 Removable: TypeAlias = Body | Bodies | Joint | Joints
+# For drawing, and not state: by id, the shape that a file gave a body, and what reads its meshes.
+Visuals: TypeAlias = dict[int, tuple[Shape | None, Callable[[], list[Skin] | None]]]
 AnyHook = TypeVar("AnyHook", bound=Hook)
 
 
@@ -59,8 +61,7 @@ class World(Stepping, Queries, Strict):
 
     def _hold(self, store: Store) -> None:
         super()._hold(store)
-        # For drawing, and not state: by id, the shape that a file gave a body, and what reads its meshes.
-        self._visuals: dict[int, tuple[Shape | None, Callable[[], list[Skin] | None]]] = {}
+        self._visuals: Visuals = {}
         self._all: tuple[tuple[int, int], Bodies] | None = None
 
     @property
@@ -107,7 +108,7 @@ class World(Stepping, Queries, Strict):
         """Add many bodies. The shape and each component are one value for all, or have a row a body."""
         return Bodies._many(self._add(*editing.rows_given({"shape": shape, **components})))
 
-    def _add(self, count: int, values: dict[str, Any]) -> Selection:
+    def _add(self, count: int, values: dict[str, Column]) -> Selection:
         store = self._store
         with store.lock:
             return Selection(store, store.bodies, *editing.add(store, count, values))
@@ -154,7 +155,9 @@ class World(Stepping, Queries, Strict):
         )
         return np.concatenate([NO_ROWS, *rows])
 
-    def _join(self, kind: JointKind, a: Ints, b: Ints, count: int | None, components: Any) -> Selection:
+    def _join(
+        self, kind: JointKind, a: Ints, b: Ints, count: int | None, components: JointKeywords
+    ) -> Selection:
         store, plan = self._store, _kind(kind)._plan_for(count)
         return Selection(store, store.joints, *joint_editing.add(store, plan, a, b, count, components))
 
@@ -288,14 +291,16 @@ class World(Stepping, Queries, Strict):
         getattr(self, "__dict__", {}).update(state["extra"])
 
     def __copy__(self) -> Self:
-        """An independent world in the same state, with the same hooks."""
+        """An independent world in the same state, with the same hooks and visual meshes."""
         twin = type(self).__new__(type(self))
         twin.__setstate__(self._state_with(list(self._hooks.entries)) | {"store": copy.copy(self._store)})
+        twin._visuals.update(self._visuals)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = type(self).__new__(type(self))
         twin.__setstate__(copy.deepcopy(self._state_with([]), memo) | {"hooks": list(self._hooks.entries)})
+        twin._visuals.update(self._visuals)
         return twin
 
     def __repr__(self) -> str:

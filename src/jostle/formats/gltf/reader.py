@@ -82,9 +82,8 @@ class _Reader:
             for role, owner in ("collider", index), ("trigger", groups.get(index, index)):
                 is_group = role == "trigger" and node.physics[role]["nodes"]
                 if node.physics[role] and not is_group and node.frame.stretch.any():  # off at a scale of 0
-                    colliders.setdefault(owner if node.carrier is None else node.carrier, []).append(
-                        (index, role)
-                    )
+                    body = owner if node.carrier is None else node.carrier
+                    colliders.setdefault(body, []).append((index, role))
         self.colliders = dict(sorted(colliders.items()))
 
     def _trigger_groups(self) -> dict[int, int]:

@@ -1,6 +1,6 @@
 """Robots in URDF, the Unified Robot Description Format of ROS."""
 
-from jostle.formats.urdf.model import Frame, JointSpec, LinkSpec, Mimic, RobotSpec, Visual
+from jostle.formats.urdf.model import Frame, LinkSpec, Mimic, MovingJoint, RobotSpec, Visual
 from jostle.formats.urdf.reader import read_urdf
 
-__all__ = ["Frame", "JointSpec", "LinkSpec", "Mimic", "RobotSpec", "Visual", "read_urdf"]
+__all__ = ["Frame", "LinkSpec", "Mimic", "MovingJoint", "RobotSpec", "Visual", "read_urdf"]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jostle.constants import MAX_ROBOT_LINKS
-from jostle.formats.urdf.model import JointSpec, Mimic
+from jostle.formats.urdf.model import Mimic, MovingJoint
 from jostle.formats.urdf.tags import Tag, quoted
 from jostle.shapes.algebra import dot
 
@@ -86,7 +86,7 @@ def has_reversed_limits(joint: Tag) -> bool:
     return type_of(joint) in ("revolute", "prismatic") and limit.number("lower", 0) > limit.number("upper", 0)
 
 
-def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | None) -> JointSpec:
+def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | None) -> MovingJoint:
     axis = joint["axis"].numbers("xyz", (1, 0, 0)) if kind != "ball" else np.array([1.0, 0.0, 0.0])
     if not axis.any():
         joint["axis"].fail("must have an xyz other than zero, such as 0 0 1")
@@ -99,7 +99,7 @@ def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | No
         if low <= high and (low or high):  # CAD exporters write zeros for "not set"
             limits = low, high
     effort = limit.number("effort", 0)
-    return JointSpec(
+    return MovingJoint(
         joint.text("name"),
         kind,
         child,

@@ -55,7 +55,7 @@ class Mimic(NamedTuple):
     offset: float
 
 
-class JointSpec(NamedTuple):
+class MovingJoint(NamedTuple):
     """A joint that moves. Its frame is that of the child body. Units are m and N, or rad and N m."""
 
     name: str
@@ -75,6 +75,6 @@ class RobotSpec(NamedTuple):
 
     name: str
     bodies: list[BodySpec]  # the root first, and each after its parent
-    joints: list[JointSpec]  # in the file's order
+    joints: list[MovingJoint]  # in the file's order
     links: dict[str, LinkSpec]
     jointless: dict[str, str]  # the type of each of the file's joints that needs no joint: fixed or floating
