@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -34,6 +36,16 @@ def ramp(world, degrees, at=(1, 0, 0), heading=0):
     return world.add_body(
         Plane(), position=at, rotation=Rotation.from_euler("yz", (-degrees, heading), degrees=True)
     )
+
+
+@pytest.mark.parametrize("twin_of", [copy.deepcopy, lambda items: pickle.loads(pickle.dumps(items))])
+def test_it_follows_its_world_into_a_copy(twin_of):
+    world, hero = on_a_floor(step_height=0.5)
+    block(world, (1, -1, 0), (9, 1, 0.45))
+    twin, double = twin_of((world, hero))
+    trail = run(twin, double, (2, 0, 0), 60)
+    assert trail[-1, 2] == pytest.approx(0.45, abs=0.01) and hero.position[0] == 0
+    assert np.array_equal(run(world, hero, (2, 0, 0), 60), trail)
 
 
 @pytest.mark.parametrize("up", [(0, 0, 1), (0, 1, 0), (0, 0, -1), (0.6, 0, -0.8)])

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from urdf_files import REAL, collision, inertial, joint, link, real, write
 
-from jostle import Motor, Plane, World
+from jostle import Batch, Motor, Plane, World
 from jostle.cli import commands
 from jostle.cli.scenes import open_scene
 
@@ -16,6 +16,24 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(impossible inertia|gives no m
 READY = np.array([0, -0.785, 0, -2.356, 0, 1.571, 0.785, 0.02])
 LEANING = [0.5, 2.2, 0.3, -0.4, 0.2, 1.6, 0.3]  # from an upright pose its fall is chaotic
 REACH = np.array([1.0, 0.9, -0.5, -1.0, 0.7, 2.2, -0.4, 0.035])
+
+
+def test_a_link_in_a_batch_reads_as_in_each_world(tmp_path):
+    parts = link("base"), link("arm", inertial(xyz="0.3 0 0")), link("tool")
+    joints = (
+        joint("j", "continuous", "base", "arm"),
+        joint("w", "fixed", "arm", "tool", xyz="1 0 0", rpy="1 0 0"),
+    )
+    world = World()
+    robot = world.add_urdf(write(tmp_path, *parts, *joints))
+    batch, angles = Batch(world, 3), np.array([0, 0.5, 2])
+    batch[robot.joint("j")].position, batch[robot.joint("j")].velocity = angles, 2
+    tools = batch[robot.link("tool")]
+    assert tools.position == pytest.approx(np.c_[np.cos(angles), 0 * angles, -np.sin(angles)], abs=1e-6)
+    for i in range(3):
+        world.restore(batch.world(i).snapshot())
+        for name in "position", "rotation", "matrix", "velocity", "angular_velocity":
+            assert np.array_equal(getattr(tools, name)[i], getattr(robot.link("tool"), name))
 
 
 def trace(world, steps, read):

@@ -47,6 +47,9 @@ class Step:
         driver.run_stage(self._next)
         self._next += 1
 
+    def __repr__(self) -> str:
+        return f"<Step after {STAGES[self._next - 1]}>"
+
 
 def _driver_of(world: Steppable) -> Driver:
     if not hasattr(world, "_driver"):

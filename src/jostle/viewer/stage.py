@@ -73,7 +73,7 @@ class Stage:
         self.scene.configure_default_lights(enabled=False)
         self.scene.configure_environment_map(None)
         right, back, up = upright(self._up)
-        sun, fill = 0.75 * up - 0.45 * right - 0.45 * back, 0.2 * up + right + 0.2 * back
+        sun, fill = 0.75 * up - 0.38 * right - 0.55 * back, 0.2 * up + right + 0.2 * back
         self.scene.add_light_directional(
             "/sun", color=(255, 246, 232), intensity=2.1, cast_shadow=True, position=tuple(sun)
         )

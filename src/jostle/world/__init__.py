@@ -10,8 +10,9 @@ from jostle.world.hits import Hit, Hits
 from jostle.world.joint_kinds import Ball, Distance, Fixed, Generic, Hinge, JointKind, Slider, Spring
 from jostle.world.joints import Joint, Joints
 from jostle.world.laws import Limit, Motor
+from jostle.world.links import BatchLink, Link
 from jostle.world.loading import load
-from jostle.world.robot import Link, Robot
+from jostle.world.robot import Robot
 from jostle.world.world import World
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Batch",
     "BatchBodies",
     "BatchJoints",
+    "BatchLink",
     "Bodies",
     "Body",
     "Character",

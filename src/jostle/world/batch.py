@@ -21,8 +21,9 @@ from jostle.world.batch_handles import BatchBodies, BatchJoints, Flags
 from jostle.world.batch_queries import BatchQueries
 from jostle.world.bodies import Bodies, Body
 from jostle.world.joints import Joint, Joints
+from jostle.world.links import BatchLink, Link
 from jostle.world.stepping import Stepping
-from jostle.world.world import Visuals, World
+from jostle.world.world import Removable, Visuals, World
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +82,16 @@ class Batch(Stepping, BatchQueries, Strict):
     def __getitem__(self, handle: Body | Bodies) -> BatchBodies: ...
     @overload
     def __getitem__(self, handle: Joint | Joints) -> BatchJoints: ...
-    def __getitem__(self, handle: Body | Bodies | Joint | Joints) -> BatchBodies | BatchJoints:
-        """Bodies or joints of the world that was copied, in every world."""
+    @overload
+    def __getitem__(self, handle: Link) -> BatchLink: ...
+    def __getitem__(self, handle: Removable | Link) -> BatchBodies | BatchJoints | BatchLink:
+        """Bodies, joints or a robot's link of the world that was copied, in every world."""
+        if isinstance(handle, Link):
+            return BatchLink(handle.name, self[handle.body], handle._spec)
         if not isinstance(handle, Body | Bodies | Joint | Joints):
             hint = "; batch.world(i) copies a world out" if isinstance(handle, int | np.integer) else ""
             raise TypeError(
-                f"a batch takes a Body, Bodies, Joint or Joints, got {reprlib.repr(handle)}{hint}"
+                f"a batch takes a Body, Bodies, Joint, Joints or Link, got {reprlib.repr(handle)}{hint}"
             )
         kind = BatchBodies if isinstance(handle, Body | Bodies) else BatchJoints
         selection, table = handle._selection, getattr(self._template.store, kind._table)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +38,9 @@ SETTINGS = {  # the largest value of each, and its meaning
     "strength": (MAX_FORCE / MAX_SIZE, "The most force with which it pushes a loose body, in N."),
     "air_control": (MAX_SPEED, "How fast it gains the speed it wants while in the air, in m/s²."),
 }
+
+
+_State: TypeAlias = tuple[Body, Floats, "World", Floats, dict[str, float]]  # without the native scratch
 
 
 class Character(Strict):
@@ -78,13 +81,10 @@ class Character(Strict):
             raise TypeError(f"world must be a World, not {type(world).__name__}")
         radius = size("radius", radius)
         height = float(checks.within("height", height, low=2 * radius, high=MAX_SIZE))
-        self._world, self._walker = world, Walker()
-        self._settings: dict[str, float] = {}
-        self._up = upward(np.array(world.gravity, float)) if up is None else checks.unit_vector("up", up)
-        self._walker._memory["mover"]["up"] = self._up
+        top = upward(np.array(world.gravity, float)) if up is None else checks.unit_vector("up", up)
+        values = step_height, max_slope, mass, strength, air_control
+        self._equip(world, top, dict(zip(SETTINGS, values, strict=True)))
         self._to_center = self._up * (height / 2 + radius * CHARACTER_SKIN)
-        for name, value in zip(SETTINGS, (step_height, max_slope, mass, strength, air_control), strict=True):
-            self._set(name, value)
         x, y, z = self._up * math.copysign(1, self._up[2])  # a capsule is the same upside down
         self._body = world.add_body(
             Capsule(radius, height - 2 * radius),
@@ -93,6 +93,20 @@ class Character(Strict):
             rotation=(-y, x, 0, 1 + z),
             **components,
         )
+
+    def _equip(self, world: World, up: Floats, settings: dict[str, float]) -> None:
+        self._world, self._walker, self._up = world, Walker(), up
+        self._walker._memory["mover"]["up"] = up
+        self._settings: dict[str, float] = {}
+        for name, value in settings.items():
+            self._set(name, value)
+
+    def __getstate__(self) -> _State:
+        return self._body, self._to_center, self._world, self._up, self._settings
+
+    def __setstate__(self, state: _State) -> None:
+        self._body, self._to_center = state[:2]
+        self._equip(*state[2:])
 
     @property
     def body(self) -> Body:

@@ -289,3 +289,6 @@ class CollisionView(Queries):
     @property
     def _driver(self) -> Driver:
         return self._stepper
+
+    def __repr__(self) -> str:
+        return "<The collision world of a step, for queries>"

@@ -11,77 +11,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jostle import checks
-from jostle.checks import Floats
 from jostle.errors import FormatError
-from jostle.formats.urdf import Frame, LinkSpec, MovingJoint, RobotSpec
+from jostle.formats.urdf import Frame, MovingJoint, RobotSpec
 from jostle.formats.urdf.visuals import Visuals
 from jostle.shapes.algebra import compose, rotate, stacked, vector
 from jostle.state.component import suggestion
 from jostle.state.joint_editing import frame_along
-from jostle.state.kinematics import pose_matrix
 from jostle.state.rules import AXES
-from jostle.world.attributes import Strict, brief
-from jostle.world.bodies import Bodies, Body, Reals
+from jostle.world.attributes import Strict
+from jostle.world.bodies import Bodies, Body
 from jostle.world.handles import Selection
 from jostle.world.joint_kinds import Ball, Generic, Hinge, JointKind, Slider
 from jostle.world.joints import Joint, Joints
 from jostle.world.laws import Motor, motor_law
+from jostle.world.links import Link
 
 if TYPE_CHECKING:
     from jostle.world.world import World
-
-
-class Link(Strict):
-    """A link of a robot: a frame on a body. Links with fixed joints between them share their body."""
-
-    __slots__ = ("_body", "_name", "_spec")
-
-    def __init__(self, name: str, body: Body, spec: LinkSpec) -> None:
-        self._name, self._body, self._spec = name, body, spec
-
-    @property
-    def name(self) -> str:
-        """Its name in the file."""
-        return self._name
-
-    @property
-    def body(self) -> Body:
-        """The body that carries it."""
-        return self._body
-
-    def _frame(self) -> Frame:
-        with self._body._selection.store.lock:
-            return _frame_of(self._body).then(self._spec.frame)
-
-    @property
-    def position(self) -> Floats:
-        """Where the link's origin is now, in m."""
-        return checks.frozen(self._frame().position)
-
-    @property
-    def rotation(self) -> Floats:
-        """Its orientation, as a quaternion `xyzw`."""
-        return checks.frozen(self._frame().rotation)
-
-    @property
-    def matrix(self) -> Floats:
-        """The 4 × 4 pose, which takes points from the link's axes to the world's."""
-        return checks.frozen(pose_matrix(*self._frame()))
-
-    @property
-    def velocity(self) -> Floats:
-        """The velocity of the link's origin, in m/s and world axes."""
-        with self._body._selection.store.lock:
-            return self._body.velocity_at(self.position)
-
-    @property
-    def angular_velocity(self) -> Reals:
-        """The spin, in rad/s and world axes."""
-        return self._body.angular_velocity
-
-    def __repr__(self) -> str:
-        return f"<Link {self._name!r}{f' at {brief(self.position)}' if self._body.alive else ', removed'}>"
 
 
 class Robot(Strict):

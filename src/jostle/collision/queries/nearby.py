@@ -157,7 +157,9 @@ class Nearby(Record):
     def _rewind(self) -> None:
         axes = double(self.body.axes)
         place(
-            self.mine, self.shape, Transform(axes.project(self.position - self.body.position), axes.transposed())
+            self.mine,
+            self.shape,
+            Transform(axes.project(self.position - self.body.position), axes.transposed()),
         )
 
     @kernel

@@ -1,0 +1,83 @@
+"""The links of a robot, in one world or in all those of a batch."""
+
+from typing import Generic, TypeVar
+
+from jostle import checks
+from jostle.checks import Floats
+from jostle.formats.urdf import LinkSpec
+from jostle.shapes.algebra import quaternion, stacked, vector
+from jostle.state.kinematics import pose_matrix
+from jostle.world.attributes import Strict, brief
+from jostle.world.batch_handles import BatchBodies
+from jostle.world.bodies import Body, Reals
+
+Carrier = TypeVar("Carrier", Body, BatchBodies)
+
+
+class _Link(Strict, Generic[Carrier]):
+    __slots__ = ("_body", "_name", "_spec")
+
+    def __init__(self, name: str, body: Carrier, spec: LinkSpec) -> None:
+        self._name, self._spec = name, spec
+        self._body: Carrier = body
+
+    @property
+    def name(self) -> str:
+        """Its name in the file."""
+        return self._name
+
+    @property
+    def body(self) -> Carrier:
+        """The body that carries it."""
+        return self._body
+
+    def _pose(self) -> tuple[Floats, Floats]:
+        with self._body._selection.store.lock:
+            origin, rotation = self._body.position, self._body.rotation
+        turn, local = quaternion(rotation), self._spec.frame
+        position = stacked(vector(origin) + turn.rotate(vector(local.position))).reshape(origin.shape)
+        return position, stacked(turn * quaternion(local.rotation)).reshape(rotation.shape)
+
+    @property
+    def position(self) -> Floats:
+        """Where the link's origin is now, in m."""
+        return checks.frozen(self._pose()[0])
+
+    @property
+    def rotation(self) -> Floats:
+        """Its orientation, as a quaternion `xyzw`."""
+        return checks.frozen(self._pose()[1])
+
+    @property
+    def matrix(self) -> Floats:
+        """The 4 × 4 pose, which takes points from the link's axes to the world's."""
+        return checks.frozen(pose_matrix(*self._pose()))
+
+    @property
+    def velocity(self) -> Floats:
+        """The velocity of the link's origin, in m/s and world axes."""
+        with self._body._selection.store.lock:
+            return self._body.velocity_at(self.position)
+
+    @property
+    def angular_velocity(self) -> Reals:
+        """The spin, in rad/s and world axes."""
+        return self._body.angular_velocity
+
+
+class Link(_Link[Body]):
+    """A link of a robot: a frame on a body. Links with fixed joints between them share their body."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<Link {self._name!r}{f' at {brief(self.position)}' if self._body.alive else ', removed'}>"
+
+
+class BatchLink(_Link[BatchBodies]):
+    """A `Link` in every world of a batch. Its readings have a leading world axis."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<BatchLink {self._name!r} in {len(self._body)} worlds>"
