@@ -38,7 +38,7 @@ def test_help_does_not_import_numpy(arguments):
 
 def test_run_gives_the_same_bits_as_python(tmp_path):
     result = invoke(
-        "run", "bounce", "--seconds", 1.5, "--dt", 0.01, "--substeps", 4, "--out", tmp_path / "a.npz"
+        "run", "bounce", "--seconds", 1.5, "--dt", "1/100", "--substeps", 4, "--out", tmp_path / "a.npz"
     )
     assert result.exit_code == 0
     assert "12 bodies, 11 of them moving" in result.stdout
@@ -76,7 +76,7 @@ def test_info_names_the_cache_and_what_is_missing(tmp_path, monkeypatch):
             for value in ("0", "-1", "nan", "inf", "1e30", "soon")
         ),
         ("run bounce --dt 0", "dt"),
-        ("run bounce --dt nan", "dt"),
+        *((f"run bounce --dt {value}", "dt") for value in ("nan", "1/0", "1/", "short")),
         ("run bounce --substeps 99999999999999999999999", "substeps"),
         ("run bounce --threads 0", "threads"),
         ("run bounce --out a.xls", ".csv or .npz"),

@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 from gltf_files import Gltf
@@ -70,3 +72,10 @@ def test_load_names_the_file_and_the_place_of_a_fault(tmp_path):
         jostle.load(path.rename(tmp_path / "scene.txt"))
     with pytest.raises(FileNotFoundError):
         jostle.load(tmp_path / "absent.glb")
+
+
+def test_signatures_spell_out_their_keywords_for_notebooks():
+    world = jostle.World()
+    assert {"shape", "position", "friction"} <= set(inspect.signature(world.add_body).parameters)
+    assert "break_force" in inspect.signature(world.add_joint).parameters
+    assert "warm_start" in inspect.signature(jostle.World).parameters

@@ -23,6 +23,14 @@ if TYPE_CHECKING:
     from jostle.world import World
 
 
+def _fraction(text: str) -> float:
+    """A number, or one divided by another."""
+    top, divided, bottom = text.partition("/")
+    if not (divisor := float(bottom) if divided else 1.0):
+        raise ValueError(f"{text} divides by zero")
+    return float(top) / divisor
+
+
 @click.command()
 @click.argument("scenes", metavar="SCENE...", nargs=-1, required=True)
 @click.option("--seconds", default=5.0, show_default=True, help="How long to simulate.")
@@ -31,7 +39,9 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Record to a .png, .gif, .glb, .html, .csv or .npz file. {} stands for the scene's name.",
 )
-@click.option("--dt", type=float, help="The length of a step in seconds.  [default: 1/60]")
+@click.option(
+    "--dt", type=_fraction, metavar="FLOAT", help="The length of a step in seconds.  [default: 1/60]"
+)
 @click.option("--substeps", type=int, help="How many substeps the solver takes in a step.")
 @click.option(
     "--threads",

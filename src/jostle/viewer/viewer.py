@@ -228,7 +228,9 @@ class Viewer:
     def __repr__(self) -> str:
         return "<Viewer, closed>" if self._closed else f"<Viewer at {self.url}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
+        if self._closed:
+            return None
         return f'<iframe src="{html.escape(self.url)}" width="100%" height="560" style="border:0"></iframe>'
 
 

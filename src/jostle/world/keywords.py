@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias, TypedDict
+import inspect
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeAlias, TypedDict, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -14,6 +15,20 @@ if TYPE_CHECKING:
 
 Shapes: TypeAlias = Shape | Iterable[Shape | None] | None
 Texts: TypeAlias = str | Iterable[str]
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def spelled_out(keywords: type) -> Callable[[Function], Function]:
+    """Put these in the place of `**` in a signature, for `help` and for notebooks, which read no `Unpack`."""
+
+    def decorate(function: Function) -> Function:
+        signature, kind = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+        *named, _ = signature.parameters.values()
+        named += [inspect.Parameter(name, kind, default=...) for name in keywords.__annotations__]
+        vars(function)["__signature__"] = signature.replace(parameters=named)
+        return function
+
+    return decorate
 
 
 class SettingKeywords(TypedDict, total=False):

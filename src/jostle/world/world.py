@@ -33,7 +33,7 @@ from jostle.world.bodies import Bodies, Body
 from jostle.world.handles import Handle, Selection
 from jostle.world.joint_kinds import JointKind
 from jostle.world.joints import Joint, Joints
-from jostle.world.keywords import BodyKeywords, JointKeywords, SettingKeywords, Shapes
+from jostle.world.keywords import BodyKeywords, JointKeywords, SettingKeywords, Shapes, spelled_out
 from jostle.world.laws import Motor
 from jostle.world.queries import Queries
 from jostle.world.robot import Assembly, Robot
@@ -53,6 +53,7 @@ class World(Stepping, Queries, Strict):
 
     __slots__ = ("_all", "_visuals")
 
+    @spelled_out(SettingKeywords)
     def __init__(self, **settings: Unpack[SettingKeywords]) -> None:
         require_known(settings, [*SETTINGS, "threads"], "setting")
         self._hold(Store())
@@ -100,10 +101,12 @@ class World(Stepping, Queries, Strict):
                 raise ValueError(f"{reprlib.repr(function)} is not a hook of this world")
             self._hooks.entries = kept
 
+    @spelled_out(BodyKeywords)
     def add_body(self, shape: Shape | None, **components: Unpack[BodyKeywords]) -> Body:
         """Add a body. The keywords are its components, the properties of `Body`."""
         return Body._one(self._add(1, editing.checked({"shape": shape, **components}, None)))
 
+    @spelled_out(BodyKeywords)
     def add_bodies(self, shape: Shapes, **components: Unpack[BodyKeywords]) -> Bodies:
         """Add many bodies. The shape and each component are one value for all, or have a row a body."""
         return Bodies._many(self._add(*editing.rows_given({"shape": shape, **components})))
@@ -113,6 +116,7 @@ class World(Stepping, Queries, Strict):
         with store.lock:
             return Selection(store, store.bodies, *editing.add(store, count, values))
 
+    @spelled_out(JointKeywords)
     def add_joint(
         self, kind: JointKind, a: Body, b: Body | None = None, **components: Unpack[JointKeywords]
     ) -> Joint:
@@ -125,6 +129,7 @@ class World(Stepping, Queries, Strict):
             rows_b = joint_editing.THE_WORLD if b is None else self._own("b", b, Body).rows()
             return Joint._one(self._join(kind, rows_a, rows_b, None, components))
 
+    @spelled_out(JointKeywords)
     def add_joints(
         self,
         kind: JointKind,
