@@ -29,6 +29,7 @@ from jostle.native import (
     select,
 )
 from jostle.native.layout import Struct
+from jostle.native.machine import FAILED
 from jostle.state.body import STATIC, BodyState
 from jostle.state.component import Column
 from jostle.state.tables import SCALARS, TABLES, State
@@ -72,7 +73,7 @@ class Packer(Record):
 
     @classmethod
     def of(cls, state: State) -> "Packer":
-        """It starts with no moving bodies: `recount` finds them."""
+        """It starts with no moving bodies: `survey` finds them."""
         packer = cls(state=state, team=Team())
         packer.memmove.address = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
         return packer
@@ -82,6 +83,8 @@ class Packer(Record):
         while (result := function.native(self._address, *arguments)) == RETRY:
             self.make_room()
             self.state.make_room()
+        if result == FAILED:
+            raise IndexError(f"an index is out of bounds in the kernel {function.name}")
         return int(result)
 
 

@@ -152,7 +152,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
     def move_to(
         self, position: ArrayLike, rotation: ArrayLike | Rotation | None = None, *, steps: ArrayLike = 1
     ) -> None:
-        """Have a kinematic body reach a pose in `steps` steps, carrying what rests on it, and stop there.
+        """Have a kinematic body reach a pose (m) in `steps` steps, carrying its load, and stop there.
 
         Without a `rotation` it keeps its own. Assigning its pose, velocities or motion calls the move off.
         """

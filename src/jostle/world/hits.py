@@ -11,7 +11,7 @@ from jostle.world.bodies import Body
 
 
 class Hit(NamedTuple):
-    """A place on a body that a query found."""
+    """A place on a body that a query found. Its `distance` and `point` are in m."""
 
     body: Body
     distance: float

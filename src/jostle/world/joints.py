@@ -114,7 +114,7 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
 
     @property
     def limits(self) -> Reals:
-        """The lowest and the highest `position`; infinite for no limit. Takes a `Limit` or None too."""
+        """The range of `position`, in m or rad; infinite for no limit. Takes a `Limit` or None too."""
         with self._selection.store.lock:
             rows, axes = self._main("limits")
             stored = self._selection.table.view["axes"]

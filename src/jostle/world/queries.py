@@ -241,7 +241,7 @@ class Queries(Filtering):
         rotation: ArrayLike | Rotation | None = None,
         **filters: Unpack[Filters],
     ) -> Bodies:
-        """The bodies that a shape touches or overlaps, by id."""
+        """The bodies that a shape at `position` (m) touches or overlaps, by id."""
         with self._driver.store.lock:
             _, rows = self._with_shape(shapes.OVERLAP, shape, position, rotation, NO_DIRECTION, 0.0, filters)
             return self._bodies_at(rows)
