@@ -5,13 +5,25 @@ decided which contacts are ghosts. Their pairs are then looked at again, with th
 """
 
 from jostle.collision.collider import Collider
-from jostle.constants import FAR, SLOP
-from jostle.geometry.baked import COMPOUND
-from jostle.geometry.convex import Convex
+from jostle.constants import FAR, PAIR_GRAIN, SLOP
+from jostle.geometry.baked import BOX, COMPOUND, MESH
+from jostle.geometry.convex import Convex, Transform
 from jostle.geometry.faces import facing
 from jostle.geometry.pieces import Pieces
 from jostle.geometry.sorting import sort_keys
-from jostle.native import RETRY, Vec3, bit_length, dot, double, kernel, local, select
+from jostle.native import (
+    RETRY,
+    UNIT_AXES,
+    ZERO,
+    Vec3,
+    bit_length,
+    dot,
+    double,
+    kernel,
+    local,
+    parallel,
+    select,
+)
 from jostle.pipeline.contact import SOLID
 from jostle.pipeline.narrowphase.work import Narrowphase, Touch, are_alike
 
@@ -20,39 +32,60 @@ FACE_SNAP = 1 - 1e-5  # cosine; a resting body's own face is this close to the o
 
 
 @kernel
+def _height(body: Collider, shape: Convex, origin: Vec3, along: Vec3) -> tuple[float, Vec3]:
+    """How far a piece reaches along a direction, from the dynamic body's origin, and its face there."""
+    if shape.kind == BOX and shape.geometry.is_ground:
+        shape.crop_plane(origin, double(body.reach + body.radius))
+    return shape.extent(along) - dot(origin, along), facing(shape, along).normal
+
+
+@kernel
 def _top(work: Narrowphase, body: Collider, touch: Touch, up: Vec3) -> tuple[float, Vec3]:
-    """How far the touched part reaches along `up`, from the dynamic body's origin, and its face there."""
+    """The same for the touched part, in the world's axes. FAR if that part is not near."""
     ground, pieces, shape = work.collision.colliders[touch.row], local(Pieces), local(Convex)
     axes, top, face = double(ground.axes), double(-FAR), up
     origin, along = axes.project(body.position - ground.position), axes.project(up)
+    if ground.kind < MESH:
+        shape.place(ground.geometry, double(ground.scale), Transform(double(ZERO), double(UNIT_AXES)))
+        top, face = _height(body, shape, origin, along)
+        return top, axes.apply(face)
     pieces.of(ground.geometry, ground.scale)
     pieces.begin(ground.in_own_frame(body.bounds).padded(work.margin))
     while pieces.next():
         if pieces.part(pieces.leaf, pieces.triangle) == touch.part:
             pieces.load(pieces.leaf, pieces.triangle, shape)
-            if pieces.triangle < 0 and shape.geometry.is_ground:
-                shape.crop_plane(origin, double(body.reach + body.radius))
-            height = shape.extent(along) - dot(origin, along)
+            height, normal = _height(body, shape, origin, along)
             if height > top:
-                top, face = height, axes.apply(facing(shape, along).normal)
+                top, face = height, axes.apply(normal)
     return top if top > -FAR / 2 else double(FAR), face
 
 
 @kernel
 def _list_touches(work: Narrowphase, row: int, index: int) -> None:
     """Add a pair's manifolds to those of a dynamic body."""
-    pair, body = work.pairs[index], work.collision.colliders[row]
+    pair = work.pairs[index]
     for i in range(pair.first, pair.first + pair.count):
         manifold, is_a = work.manifolds[i], pair.a == row
-        if manifold.count > 0 and manifold.role == SOLID and work.touches.claim(1) >= 0:
+        if manifold.count > 0 and manifold.role == SOLID and work.touches.resize(len(work.touches) + 1):
             touch = work.touches[len(work.touches) - 1]
             touch.pair, touch.row, touch.gap = index, pair.b if is_a else pair.a, manifold.least_gap()
             touch.own_part = manifold.part_a if is_a else manifold.part_b
             touch.part = manifold.part_b if is_a else manifold.part_a
             touch.up = double(manifold.normal) * select(is_a, -1.0, 1.0)
-            touch.top, face = _top(work, body, touch, touch.up)
-            if dot(face, touch.up) > FACE_SNAP:
-                touch.up, touch.top = face, _top(work, body, touch, face)[0]
+
+
+def _owner(work: Narrowphase, touch: Touch) -> int:
+    """The row of the dynamic body."""
+    return work.pairs[touch.pair].a + work.pairs[touch.pair].b - touch.row
+
+
+@kernel
+def _next_body(work: Narrowphase, first: int) -> int:
+    """Where the touches of the body after this one's begin."""
+    stop = first + 1
+    while stop < len(work.touches) and _owner(work, work.touches[stop]) == _owner(work, work.touches[first]):
+        stop += 1
+    return stop
 
 
 @kernel
@@ -78,25 +111,55 @@ def _add_cover(work: Narrowphase, pair: int, real: Touch) -> None:
 
 
 @kernel
-def _cover_ghosts(work: Narrowphase, body: Collider) -> None:
-    """Cover each ghost with the plane of the deepest real contact that hides it."""
-    touches, covered = work.touches, -1
-    for i in range(len(touches)):
+def _judge_body(work: Narrowphase, first: int, stop: int) -> None:
+    """Find one body's ghosts. Each takes the plane of the deepest real contact that hides it, if one does."""
+    touches, body = work.touches, work.collision.colliders[_owner(work, work.touches[first])]
+    for i in range(first, stop):
+        touch = touches[i]
+        touch.top, face = _top(work, body, touch, touch.up)
+        if dot(face, touch.up) > FACE_SNAP and (abs(face - touch.up).largest() > 0):
+            touch.up, touch.top = face, _top(work, body, touch, face)[0]
+    for i in range(first, stop):
         touches[i].is_ghost = False
-        for j in range(len(touches)):
+        for j in range(first, stop):
             touches[i].is_ghost = touches[i].is_ghost or _hides(work, body, touches[j], touches[i])
-    for i in range(len(touches)):
+    for i in range(first, stop):
         touch, best, lowest = touches[i], -1, FAR
-        for j in range(len(touches) if touch.is_ghost else 0):
-            other = touches[j]
-            if not other.is_ghost and other.gap < lowest and _hides(work, body, other, touch):
-                best, lowest = j, other.gap
-        if best >= 0:
-            _add_cover(work, touch.pair, touches[best])
+        if touch.is_ghost:
+            for j in range(first, stop):
+                other = touches[j]
+                if not other.is_ghost and other.gap < lowest and _hides(work, body, other, touch):
+                    best, lowest = j, other.gap
+            touch.up, touch.top = (
+                touches[max(best, first)].up,
+                touches[best].top if best >= 0 else double(FAR),
+            )
+
+
+@kernel
+def _judge_bodies(work: Narrowphase, start: int, stop: int) -> None:
+    """Those whose touches begin in a range."""
+    first = _next_body(work, start - 1) if start else 0
+    while first < stop:
+        end = _next_body(work, first)
+        _judge_body(work, first, end)
+        first = end
+
+
+@kernel
+def _cover_ghosts(work: Narrowphase, first: int, stop: int) -> None:
+    """Of one body."""
+    touches, covered = work.touches, -1
+    for i in range(first, stop):
+        touch = touches[i]
+        if touch.is_ghost and touch.top < FAR / 2:
+            _add_cover(work, touch.pair, touch)
             covered = touch.pair
         # A compound's other parts are looked at again too, and may then meet ghosts of their own.
-        if covered == touch.pair and (i + 1 == len(touches) or touches[i + 1].pair != covered):
-            for j in range(len(touches) if body.kind == COMPOUND else 0):
+        if covered == touch.pair and (i + 1 == stop or touches[i + 1].pair != covered):
+            for j in range(
+                first, stop if work.collision.colliders[_owner(work, touch)].kind == COMPOUND else first
+            ):
                 if not touches[j].is_ghost and touches[j].pair != covered and touches[j].top < FAR / 2:
                     _add_cover(work, covered, touches[j])
 
@@ -116,13 +179,15 @@ def smooth_seams(work: Narrowphase) -> int:
     sort_keys(keys, work.spare_seam_keys, 0, len(keys), 0, ROW_SHIFT + bit_length(len(colliders)))
     work.touches.resize(0)
     for i in range(len(keys)):
-        row = keys[i] >> ROW_SHIFT
-        _list_touches(work, row, keys[i] & (1 << ROW_SHIFT) - 1)
-        if not work.touches.fits:
-            return RETRY
-        if i + 1 == len(keys) or keys[i + 1] >> ROW_SHIFT != row:
-            _cover_ghosts(work, colliders[row])
-            work.touches.resize(0)
+        _list_touches(work, keys[i] >> ROW_SHIFT, keys[i] & (1 << ROW_SHIFT) - 1)
+    if not work.touches.fits:
+        return RETRY
+    parallel(work.team, _judge_bodies, work, len(work.touches), PAIR_GRAIN)
+    first = 0
+    while first < len(work.touches):
+        stop = _next_body(work, first)
+        _cover_ghosts(work, first, stop)
+        first = stop
     if not work.covers.fits & work.first_covers.reserve(len(work.covers) + 1):
         return RETRY
     work.general.resize(0)
