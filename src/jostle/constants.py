@@ -67,7 +67,6 @@ CONVERGENCE = 1e-9  # of the smaller shape's size: where GJK and EPA stop. Norma
 MAX_SMALL_HULL = 40  # vertices, a multiple of 8; up to here separating axes are faster than GJK
 MAX_GJK_STEPS = 48
 MAX_PORTAL_STEPS = 24  # of the search in float32; a pair that needs more takes the general path
-MAX_LANE_CORNERS = 8  # of a face that is clipped in float32
 MAX_LANE_TRIANGLES = 24  # that one body may touch there
 MAX_LANE_EXTENT = 16.0  # m from the smaller body; within it, float32 is good to about a micrometer
 SIZE_RATIO = 30  # beyond it, float32 is too coarse for the smaller of two shapes

@@ -91,7 +91,7 @@ class Geometry(Record):
     face_vertices: Array[int]  # counter-clockwise from outside
     mold: Ref["Geometry"]  # a hull that stretches into its core or into any of its triangles; see `Faceted`
     corner_count: int  # of that hull; 0 if there is none
-    spread: float  # of a convex shape: from the middle to the core's farthest point
+    spread: float  # from the middle to the core's farthest point; of a mesh, a typical triangle's width
     thickness: float  # radius of a ball around the middle that is inside it; 0 if there is none
     reach: float  # from the origin to the core's farthest point
     middle_leaf: int  # of a compound: the one that holds that ball

@@ -219,7 +219,10 @@ def _mesh(shape: Mesh | HeightField) -> Geometry:
     rows[:, :3], rows[:, 3] = faces, shape._face_index
     mesh.triangles.adopt(rows.view(Triangle.dtype()).ravel())
     corners = vertices.take(faces.T, axis=0)
-    _plant(mesh.tree, corners.min(axis=0), corners.max(axis=0))
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    _plant(mesh.tree, low, high)
+    sides = np.sort((high - low)[:: len(low) // 1000 + 1].max(axis=1))
+    mesh.spread = sides[len(sides) // 2]
     return mesh
 
 

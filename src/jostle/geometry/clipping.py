@@ -142,9 +142,17 @@ def _on_facet(a: Convex, b: Convex, found: Separation, patch: FinePatch) -> bool
     return True
 
 
+def would_push(axis: Vec3, found: Separation, travel: Vec3) -> bool:
+    """Whether another axis would make a hit of a near miss."""
+    return (found.gap > SLOP) & (dot(travel, found.normal) < found.gap) & (dot(travel, axis) > found.gap)
+
+
 @kernel
-def touch(a: Convex, b: Convex, found: Separation, limit: float, patch: FinePatch) -> None:
-    """Start a patch with all the points of contact. Its normal is a face's, if that is as good an axis."""
+def touch(a: Convex, b: Convex, found: Separation, travel: Vec3, limit: float, patch: FinePatch) -> None:
+    """Start a patch with all the points of contact. Its normal is a face's, if that is as good an axis.
+
+    `travel` is that of a's nearest point, in what is left of the step.
+    """
     normal, tolerance = found.normal, slop(a, b)
     patch.begin(normal, limit)
     is_done = is_broad(b.curve, a.spread, a.radius) and _on_facet(a, b, found, patch)
@@ -153,6 +161,7 @@ def touch(a: Convex, b: Convex, found: Separation, limit: float, patch: FinePatc
         axis = select(dot(face_a.normal + face_b.normal, normal) > 0, face_a.normal, -face_b.normal)
         change = axis - normal
         is_near = dot(change, change) > 1e-20 and dot(axis, normal) > FACE_COSINE
+        is_near = is_near and not would_push(axis, found, travel)
         if is_near and -a.extent(axis) - b.extent(-axis) >= found.gap - tolerance:
             patch.normal = axis
         overlap_faces(a, b, face_a, face_b, patch)

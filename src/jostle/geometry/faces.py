@@ -45,9 +45,9 @@ class Polygon(Record):
 
 
 @kernel
-def hull_face(hull: Geometry, direction: Vec3) -> int:
+def hull_face(hull: Geometry, farthest: int, direction: Vec3) -> int:
     """Of the faces around the farthest vertex, the one that is most square to the direction."""
-    vertex = hull.corner(farthest_vertex(hull, direction))
+    vertex = hull.corner(farthest)
     highest = Highest.start()
     for block in range(len(hull.planes)):
         planes = hull.planes[block]
@@ -61,7 +61,7 @@ def facing(shape: Convex, direction: Vec3) -> Face:
     """The face that holds the shape's farthest point along a unit direction."""
     along, up = shape.axes.project(direction), shape.axes.z
     if shape.kind == HULL:
-        index = hull_face(shape.geometry, single(along))
+        index = hull_face(shape.geometry, farthest_vertex(shape.geometry, single(along)), single(along))
         return Face(shape.axes.apply(shape.geometry.normals[index]), index)
     if shape.kind == BOX:
         size = abs(along)

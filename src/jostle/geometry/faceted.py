@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from jostle.constants import MAX_LANE_CORNERS, MAX_SMALL_HULL
+from jostle.constants import MAX_SMALL_HULL
 from jostle.geometry.baked import Corner, Geometry
 from jostle.geometry.convex import Transform
 from jostle.geometry.faces import hull_face
@@ -25,6 +25,7 @@ from jostle.native import (
     minimum,
     prefetch,
     select,
+    splat,
     sqrt,
     transpose,
 )
@@ -78,17 +79,14 @@ class Facet(Record):
     count: int
 
     @kernel
-    def find(self, shapes: Array[Faceted], index: int, direction: Vec3) -> None:
-        """Become the face that holds a shape's farthest point along a direction."""
+    def find(self, shapes: Array[Faceted], index: int, farthest: int, direction: Vec3) -> None:
+        """Become a face around a shape's farthest corner. The direction is along the shape's own axes."""
         shape = shapes[index]
         mold, face = shape.mold, 0
         if shape.count > 3:
-            face = hull_face(mold, shape.axes.project(direction))
-        self.normal, self.shape, self.start = (
-            shape.axes.apply(mold.normal(face)),
-            index,
-            mold.face_starts[face],
-        )
+            face = hull_face(mold, farthest, direction)
+        self.normal, self.shape = shape.axes.apply(mold.normal(face)), index
+        self.start = mold.face_starts[face]
         self.count = mold.face_starts[face + 1] - self.start
 
 
@@ -135,6 +133,15 @@ class Clouds(Record):
             farthest, best = select(height > best, self.points[i], farthest), maximum(height, best)
         return farthest
 
+    @kernel
+    def farthest(self, direction: Vec3) -> int:
+        """The index of that corner."""
+        farthest, best = splat(0), dot(self.points[0], direction)
+        for i in range(1, self.count):
+            height = dot(self.points[i], direction)
+            farthest, best = select(height > best, i, farthest), maximum(height, best)
+        return farthest
+
 
 def _of_facets(facets: Array[Facet], indices: int) -> tuple[Vec3, int, int]:
     facet = gather(facets, indices)
@@ -144,8 +151,8 @@ def _of_facets(facets: Array[Facet], indices: int) -> tuple[Vec3, int, int]:
 class Rims(Record):
     """The corners of eight faces, in order. One that has fewer than the others repeats its last."""
 
-    corners: Annotated[Array[Lanes[Vec3]], MAX_LANE_CORNERS]
-    unplaced: Annotated[Array[Lanes[Corner]], MAX_LANE_CORNERS]  # in the molds' frames
+    corners: Annotated[Array[Lanes[Vec3]], MAX_SMALL_HULL]
+    unplaced: Annotated[Array[Lanes[Corner]], MAX_SMALL_HULL]  # in the molds' frames
     normal: Lanes[Vec3]
     counts: Lanes[int]
     count: int  # the largest

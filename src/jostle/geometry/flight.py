@@ -125,10 +125,13 @@ class Flight(Record):
         others = rocking_depth(curve, other.spread, _tumble(other, self.frame_spin) * self.duration)
         return max(own, others) > ROCKING_DEPTH
 
-    def approach(self, point: Vec3, normal: Vec3) -> float:
-        """How fast a point of the moving body goes along a normal, now."""
+    def velocity_at(self, point: Vec3) -> Vec3:
+        """Of a point of the moving body, now."""
         turning = cross(self.now.spin, point - self.now.center)
-        return dot(self.now.velocity + turning - cross(self.frame_spin, point - self.frame_center), normal)
+        return self.now.velocity + turning - cross(self.frame_spin, point - self.frame_center)
+
+    def approach(self, point: Vec3, normal: Vec3) -> float:
+        return dot(self.velocity_at(point), normal)
 
     @kernel
     def closing(self, other: Convex, normal: Vec3) -> float:

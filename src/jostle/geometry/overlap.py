@@ -49,9 +49,9 @@ class Tally(Record):
     def add(self, spots: Array[Spot], on_a: Vec3, gap: float, condition: bool) -> None:
         """A point of a's core, with the gap between the surfaces."""
         is_kept, eased = condition & (gap <= self.limit), gap * dot(self.sight, self.normal)
+        lowest = minimum(select(is_kept, gap, FAR), self.lowest)
         _store(spots, self.ends, (on_a.plus(self.normal, self.radius + eased * 0.5), eased))
-        self.ends += integer(is_kept)
-        self.lowest = minimum(select(is_kept, gap, FAR), self.lowest)
+        self.ends, self.lowest = self.ends + integer(is_kept), lowest
 
     def add_cut(self, spots: Array[Spot], point: Vec3, height: float, condition: bool) -> None:
         """A point of the cut face, at a height above the cutter."""

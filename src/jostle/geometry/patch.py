@@ -17,6 +17,7 @@ from jostle.native import (
     cross,
     dot,
     double,
+    forget_loads,
     integer,
     kernel,
     local,
@@ -130,19 +131,21 @@ def choose(
         if not any_lane(is_growing):
             break
         chosen, after, best = read(ring[size - 1]), kept * 0 + size - 1, first[1] * 0.0
-        for i in range(count):
-            spot, widest, facing = spots[i], best * 0.0, after
-            for edge in range(size):
-                tail = ring[edge].point
-                outward = cross(ring[edge + 1 if edge + 1 < size else 0].point - tail, normal)
+        for edge in range(size):
+            tail = ring[edge].point
+            outward = cross(ring[edge + 1 if edge + 1 < size else 0].point - tail, normal)
+            least = SLOP * outward.length()
+            for i in range(count):
+                spot = spots[i]
                 area = dot(spot.point - tail, outward)
-                is_wider = (area > widest) & (area * area > SLOP * SLOP * dot(outward, outward))
-                widest, facing = select(is_wider, (area, edge), (widest, facing))
-            score = widest * _urgency(spot, first, is_uneven) * _favor(spot, first, aside)
-            chosen, after, best = select(score > best, (read(spot), facing, score), (chosen, after, best))
+                if any_lane(area > least):
+                    score = area * _urgency(spot, first, is_uneven) * _favor(spot, first, aside)
+                    is_best = (area > least) & (score > best)
+                    chosen, after, best = select(is_best, (read(spot), edge, score), (chosen, after, best))
         write(ring[size], chosen)
         for i in range(size, 1, -1):
             later, earlier = read(ring[i]), read(ring[i - 1])
+            forget_loads()  # or these become masked stores, which some CPUs are slow at
             write(ring[i], select(i > after + 1, earlier, later))
             write(ring[i - 1], select(i > after + 1, later, earlier))
         is_growing = best > 0

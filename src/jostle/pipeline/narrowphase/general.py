@@ -2,7 +2,7 @@
 
 from jostle.collision.collider import COLLIDER_LINES, Collider
 from jostle.constants import FAR, SHORT_TRAVEL, SLOP
-from jostle.geometry.baked import COMPOUND, GEOMETRY_LINES, MESH
+from jostle.geometry.baked import COMPOUND, MESH
 from jostle.geometry.bounds import NOWHERE, Bounds
 from jostle.geometry.convex import Convex, Transform, fetch_arrays, fetch_corners, rough_extent
 from jostle.geometry.patch import FinePatch
@@ -19,6 +19,7 @@ from jostle.native import (
     local,
     local_array,
     prefetch,
+    select,
     single,
     trailing_zeros,
 )
@@ -28,7 +29,7 @@ from jostle.pipeline.narrowphase.surfaces import Surface, finish, lay_cover, off
 from jostle.pipeline.narrowphase.work import Narrowphase
 
 RUN = 256  # pairs that get their quick look together
-LEAD = 2  # pairs by which a fetch is ahead of its use
+LEAD = 6  # pairs by which a fetch is ahead of its use
 
 
 def _travel(a: Collider, b: Collider, dt: float) -> float:
@@ -36,13 +37,17 @@ def _travel(a: Collider, b: Collider, dt: float) -> float:
     return ((a.velocity - b.velocity).length() + a.spin.length() * a.reach + b.spin.length() * b.reach) * dt
 
 
-def _plainly_apart(a: Collider, b: Collider, distance: float) -> bool:
-    """A quick look along the line between two convex bodies, which settles most pairs in a pile."""
-    between = single(b.position - a.position)
-    axis, length = between.unit(), between.length()
+def _slack(work: Narrowphase, a: Collider, b: Collider) -> float:
+    """How far the bodies must reach toward each other, from their origins, if they are to matter."""
+    length = single(b.position - a.position).length()
+    return length - work.margin - _travel(a, b, work.dt) - 1e-5 * (length + a.reach + b.reach)
+
+
+def _reach_between(a: Collider, b: Collider) -> float:
+    """How far two convex bodies do reach along the line between them, which settles most pairs in a pile."""
+    axis = single(b.position - a.position).unit()
     reach_a = rough_extent(a.geometry, a.axes.project(axis)) * a.scale
-    reach_b = rough_extent(b.geometry, b.axes.project(-axis)) * b.scale
-    return length - reach_a - reach_b > distance + 1e-5 * (length + a.reach + b.reach)
+    return reach_a + rough_extent(b.geometry, b.axes.project(-axis)) * b.scale
 
 
 def _enter_frame(encounter: Encounter) -> Transform:
@@ -201,15 +206,19 @@ def _bodies(work: Narrowphase, place: int) -> tuple[Collider, Collider]:
 
 @kernel
 def _list_near(work: Narrowphase, start: int, stop: int, near: Array[int]) -> int:
-    """The places of the pairs that need more than a quick look. Each step to a shape is fetched ahead."""
-    count = 0
+    """The places of the pairs that need more than a quick look, at balls around them and then at corners."""
+    slacks, listed, count = local_array(float, RUN), 0, 0
     for place in range(start, stop):
-        prefetch(_bodies(work, min(place + 3 * LEAD, stop - 1))[1], COLLIDER_LINES)
-        prefetch(_bodies(work, min(place + 2 * LEAD, stop - 1))[1].geometry, GEOMETRY_LINES)
-        fetch_corners(_bodies(work, min(place + LEAD, stop - 1))[1].geometry)
+        prefetch(_bodies(work, min(place + LEAD, stop - 1))[1], COLLIDER_LINES)
         pair, (a, b) = work.pairs[work.general[place]], _bodies(work, place)
-        pair.first, pair.count, near[count] = work.general[place], 0, place
-        count += max(a.kind, b.kind) >= MESH or not _plainly_apart(a, b, work.margin + _travel(a, b, work.dt))
+        pair.first, pair.count, near[listed] = work.general[place], 0, place
+        slack = slacks[listed] = select(max(a.kind, b.kind) >= MESH, -FAR, _slack(work, a, b))
+        listed += not slack > a.reach + a.radius + b.reach + b.radius
+        prefetch(b.geometry)
+    for i in range(listed):
+        fetch_corners(_bodies(work, near[min(i + LEAD, listed - 1)])[1].geometry)
+        (a, b), near[count] = _bodies(work, near[i]), near[i]
+        count += slacks[i] == -FAR or not slacks[i] > _reach_between(a, b)
     return count
 
 

@@ -15,7 +15,20 @@ from jostle.geometry.flight import Flight
 from jostle.geometry.gjk import Separation
 from jostle.geometry.patch import FinePatch
 from jostle.geometry.separation import BESIDE, EXACT, OVER, over_face, refine, separate, slop
-from jostle.native import Array, Double, Point, Record, Vec3, copy_record, dot, double, kernel, local, maximum
+from jostle.native import (
+    ZERO,
+    Array,
+    Double,
+    Point,
+    Record,
+    Vec3,
+    copy_record,
+    dot,
+    double,
+    kernel,
+    local,
+    maximum,
+)
 from jostle.pipeline.narrowphase.encounter import Encounter
 
 MAX_WAITING, MAX_PLANES = 256, 8
@@ -218,24 +231,26 @@ def _roll_ahead(encounter: Encounter, candidate: Candidate) -> None:
     found = separate(mover, candidate.shape, double(0.0), slop(mover, candidate.shape))
     is_unforeseen = found.gap < min(candidate.gap - travel, 0.0) - ROCKING_DEPTH / 2
     if is_unforeseen and dot(found.normal, candidate.normal) > SHARED_NORMAL:
-        touch(mover, candidate.shape, found, double(0.0), patch)
+        touch(mover, candidate.shape, found, double(ZERO), double(0.0), patch)
         encounter.emit(patch, candidate.leaf, candidate.triangle)
 
 
 @kernel
 def _open(encounter: Encounter, surface: Surface, candidate: Candidate) -> None:
     _close(encounter, surface)
+    flight = encounter.flight
     is_whole = candidate.state == MEASURED and candidate.triangle < 0 and not encounter.fencing
-    if is_whole and encounter.flight.rocks_on(candidate.shape):
+    if is_whole and flight.rocks_on(candidate.shape):
         _roll_ahead(encounter, candidate)
-    encounter.flight.seek(candidate.time)
-    mover, shape, patch = encounter.flight.now.shape, candidate.shape, surface.patch
+    flight.seek(candidate.time)
+    mover, shape, patch = flight.now.shape, candidate.shape, surface.patch
     limit = _limit(encounter, shape, candidate.normal)
     if candidate.state == HIDDEN:
         patch.begin(candidate.normal, limit)
         _absorb(encounter, shape, patch)
     else:
-        touch(mover, shape, candidate.found, max(limit, candidate.gap + SLOP), patch)
+        travel = flight.velocity_at(candidate.point) * (flight.duration - candidate.time)
+        touch(mover, shape, candidate.found, travel, max(limit, candidate.gap + SLOP), patch)
         if shape.kind == TRIANGLE:
             _ease_onto_ramp(surface, mover, candidate)
     if surface.count:  # else no piece is left to hide

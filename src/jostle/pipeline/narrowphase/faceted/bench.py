@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-from jostle.constants import MAX_LANE_CORNERS, MAX_LANE_TRIANGLES
 from jostle.geometry.faceted import Facet, Faceted
 from jostle.geometry.patch import Spot
-from jostle.native import LANES, Array, Lanes, Record, Ref, Vec3, cross, dot, maximum
+from jostle.native import Array, Record, Ref, Vec3, cross, dot, maximum
 from jostle.pipeline.narrowphase.work import Narrowphase
 
 TRIALS = 128
-SPOTS = 3 * MAX_LANE_CORNERS + 2  # room for what one trial can give, and one more
-PATCH_SPOTS = MAX_LANE_TRIANGLES * SPOTS
+SPOTS = 4096  # room for the points of listed trials
+PAIR_SPOTS = 512  # the most of that room which one pair may take
 
 
 class Meeting(Record):
@@ -51,6 +50,8 @@ class Trial(Record):
     enough: float  # if no point is as deep as this, `point` is added
     sight: Vec3  # the direction along which the faces are clipped
     patch: int
+    first_spot: int
+    end_spot: int
 
 
 class Gathering(Record):
@@ -64,26 +65,22 @@ class Gathering(Record):
     manifold: int
     meeting: int
     part: int
+    first_spot: int
     last_spot: int
-
-
-class Run(Record, padding=4):
-    end: int
 
 
 class Bench(Record):
     work: Ref[Narrowphase]
     meetings: Annotated[Array[Meeting], TRIALS]
     trials: Annotated[Array[Trial], TRIALS]
-    shapes: Annotated[
-        Array[Faceted], 2 * TRIALS
-    ]  # each trial's piece of the target, then each meeting's mover
+    # The piece of the target in each trial, and then the mover of each meeting.
+    shapes: Annotated[Array[Faceted], 2 * TRIALS]
     facets: Annotated[Array[Facet], 2 * TRIALS]  # for each trial the piece's, then for each the mover's
     listed: Annotated[Array[int], TRIALS]  # trials that give points
     patches: Annotated[Array[Gathering], TRIALS]
-    spots: Annotated[Array[Spot], TRIALS * SPOTS]  # those of each listed trial
-    spot_ends: Annotated[Array[Lanes[Run]], TRIALS // LANES]
+    spots: Annotated[Array[Spot], SPOTS]
     meeting_count: int
     trial_count: int
     listed_count: int
     patch_count: int
+    spot_count: int

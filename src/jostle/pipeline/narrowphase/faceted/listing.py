@@ -56,28 +56,25 @@ def _set_motion(meeting: Meeting, mover: Collider, target: Collider, origin: Vec
     axes = target.axes
     meeting.travel = axes.project(mover.velocity - target.velocity) * dt
     turn, target_turn = axes.project(mover.spin) * dt, axes.project(target.spin) * dt
-    meeting.turn, meeting.reach, meeting.target_turn, meeting.target_reach = (
-        turn,
-        mover.reach,
-        target_turn,
-        target.reach,
-    )
+    meeting.turn, meeting.target_turn = turn, target_turn
+    meeting.reach, meeting.target_reach = mover.reach, target.reach
     meeting.swing = turn.length() * mover.reach + target_turn.length() * target.reach
     center, target_center = axes.project(mover.center), origin + axes.project(target.center)
     meeting.travel_at_origin = meeting.travel - cross(turn, center) + cross(target_turn, target_center)
 
 
-def _place(shape: Faceted, body: Collider, origin: Vec3, axes: Mat3) -> None:
+def _place(shape: Faceted, body: Collider, middle: Vec3, axes: Mat3) -> None:
     geometry, scale, is_hull = body.geometry, body.scale, body.kind == HULL
-    shape.middle, shape.axes = origin + axes.apply(geometry.middle * scale), axes
+    shape.middle, shape.axes = middle, axes
     shape.stretch = select(is_hull, Vec3(scale, scale, scale), body.half)
     shape.thickness, shape.radius = select(body.radius > 0, 0.0, body.thickness), body.radius
     shape.size = geometry.spread * scale + body.radius
     shape.mold, shape.count, shape.is_triangle = geometry.mold, geometry.corner_count, 0
 
 
-def _is_precise(mover: Faceted, piece: Faceted) -> bool:
-    extent = maximum(piece.middle.length() + piece.size, mover.middle.length() + mover.size)
+def _is_precise(mover: Faceted, extent: float) -> bool:
+    """Whether float32 will do for a piece that reaches so far from the mover's origin."""
+    extent = maximum(extent, mover.middle.length() + mover.size)
     return extent < minimum(SIZE_RATIO * mover.size, MAX_LANE_EXTENT)
 
 
@@ -95,13 +92,15 @@ def _add_trial(bench: Bench, meeting: Meeting, part: int) -> bool:
     index = meeting.first + meeting.count
     bench.trials[index].meeting, bench.trials[index].part = bench.meeting_count, part
     meeting.count += 1
-    return _is_precise(bench.shapes[TRIALS + bench.meeting_count], bench.shapes[index])
+    piece = bench.shapes[index]
+    return _is_precise(bench.shapes[TRIALS + bench.meeting_count], piece.middle.length() + piece.size)
 
 
 @kernel
 def _list_whole(bench: Bench, meeting: Meeting, mover: Collider, target: Collider, origin: Vec3) -> bool:
+    """`origin` is the mover's, in the target's frame. A hull may lie far from its own origin."""
     piece = bench.shapes[meeting.first]
-    _place(piece, target, origin, UNIT_AXES)
+    _place(piece, target, single(double(target.geometry.middle) * target.scale - origin), UNIT_AXES)
     if target.kind == BOX:
         box = nearby_part(mover, target)
         piece.middle, piece.stretch = box.center, box.half
@@ -172,27 +171,28 @@ def _list_triangles(bench: Bench, meeting: Meeting, mover: Faceted, target: Coll
 @kernel
 def list_pair(bench: Bench, place: int, mover_row: int, target_row: int) -> bool:
     """Lay a pair on the bench, which must have room for any. False if it does not suit."""
-    work, meeting, shape = (
-        bench.work,
-        bench.meetings[bench.meeting_count],
-        bench.shapes[TRIALS + bench.meeting_count],
-    )
+    work, index = bench.work, bench.meeting_count
+    meeting, shape = bench.meetings[index], bench.shapes[TRIALS + index]
     mover, target = work.collision.colliders[mover_row], work.collision.colliders[target_row]
-    if not (_has_mold(mover) & _has_mold(target) & (max(mover.kind, target.kind) > BOX)):
+    if max(mover.kind, target.kind) <= BOX:  # the closed formulas have had their look
+        return False
+    if not _has_mold(mover) & _has_mold(target):
         return False
     if mover.geometry.is_ground or mover.filter.trigger or target.filter.trigger:
         return False
     origin = double(target.axes).project(mover.position - target.position)
     _set_motion(meeting, mover, target, single(-origin), work.dt)
     if not meeting.travel.length() + meeting.swing <= max(mover.thickness / 2, SHORT_TRAVEL):
-        return False
+        return False  # it may need a ball at its heart, or a fence
     meeting.place, meeting.mover, meeting.target = place, mover_row, target_row
     meeting.first, meeting.count = bench.trial_count, 0
-    _place(shape, mover, ZERO, target.axes.transposed().times(mover.axes))
+    axes = target.axes.transposed().times(mover.axes)
+    _place(shape, mover, axes.apply(mover.geometry.middle * mover.scale), axes)
     if target.kind == MESH:
-        suits = _list_triangles(bench, meeting, shape, target, origin)
+        suits = _is_precise(shape, target.geometry.spread * target.scale)
+        suits = suits and _list_triangles(bench, meeting, shape, target, origin)
     else:
-        suits = _list_whole(bench, meeting, mover, target, single(-origin))
+        suits = _list_whole(bench, meeting, mover, target, origin)
     if suits and meeting.count:
         fetch_faces(shape.mold)
         fetch_faces(bench.shapes[meeting.first].mold)

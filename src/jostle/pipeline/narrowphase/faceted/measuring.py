@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
-from jostle.constants import FACE_COSINE, FAR, MAX_LANE_CORNERS, SHORT_TRAVEL, SLOP
+from jostle.constants import FACE_COSINE, FAR, SHORT_TRAVEL, SLOP
+from jostle.geometry.clipping import would_push
 from jostle.geometry.faceted import Clouds
 from jostle.geometry.flight import arrival_gap
 from jostle.geometry.gjk import Separation, weights_in_plane
+from jostle.geometry.overlap import NEARLY_INSIDE
 from jostle.geometry.portal import Horizon, Portal, find_portal
 from jostle.geometry.separation import slop_at
 from jostle.native import (
+    ZERO,
     Mat3,
     Vec3,
     any_lane,
@@ -68,21 +71,26 @@ def _setting(bench: Bench, trials: int) -> Setting:
 
 def _is_within(corners: Mat3, point: Vec3) -> bool:
     """Whether a point is over a triangle."""
-    return weights_in_plane(*(corner - point for corner in corners)).smallest() >= -ROUNDING
+    return weights_in_plane(*(corner - point for corner in corners)).smallest() >= -NEARLY_INSIDE
+
+
+def _in_own_axes(bench: Bench, shapes: int, directions: Vec3) -> Vec3:
+    return gather(bench.shapes, shapes).axes.project(directions)
+
+
+def _normals(bench: Bench, facets: int) -> Vec3:
+    return gather(bench.facets, facets).normal
 
 
 @kernel
-def _find_facets(bench: Bench, first: int, near: int, shapes: int, directions: Vec3) -> None:
+def _find_facets(bench: Bench, first: int, is_near: bool, shapes: int, clouds: Clouds, toward: Vec3) -> Vec3:
+    """Fill in the facets from `first` on, for the trials that are near, and give their normals."""
+    corners, along, near = clouds.farthest(toward), _in_own_axes(bench, shapes, toward), lane_bits(is_near)
     while near:
-        k = trailing_zeros(near)
-        bench.facets[first + k].find(bench.shapes, lane_value(shapes, k), lane_value(directions, k))
-        near &= near - 1
-
-
-def _facet(bench: Bench, indices: int, is_near: bool) -> tuple[Vec3, bool]:
-    """Its normal, and whether it has too many corners. Only the lanes that are near have been filled."""
-    facet = gather(bench.facets, indices)
-    return select(is_near, facet.normal, Vec3(0.0, 0.0, 0.0)), is_near & (facet.count > MAX_LANE_CORNERS)
+        k, near = trailing_zeros(near), near & near - 1
+        shape, corner, direction = lane_value((shapes, corners, along), k)
+        bench.facets[first + k].find(bench.shapes, shape, corner, direction)
+    return select(is_near, _normals(bench, first + lane_numbers()), ZERO)
 
 
 @kernel
@@ -102,6 +110,11 @@ def _is_held(bench: Bench, setting: Setting, face: Separation, found: Separation
     mover, piece = gather(bench.shapes, TRIALS + setting.meetings), gather(bench.shapes, setting.trials)
     is_over = (piece.is_triangle != 0) & _is_within(piece.corners, face.point)
     return is_over & is_held_by(face, found, mover.size)
+
+
+def _is_as_good(bench: Bench, setting: Setting, face: Separation, found: Separation) -> bool:
+    travel = gather(bench.meetings, setting.meetings).travel_at(found.point)
+    return (face.gap >= found.gap - setting.slop) & negate(would_push(face.normal, found, travel))
 
 
 def _may_close(bench: Bench, setting: Setting, found: Separation) -> bool:
@@ -161,21 +174,17 @@ def measure(bench: Bench, first: int) -> None:
         is_dropped, is_taken = _foresee(bench, setting, a, b, portal, found)
         is_near &= negate(may_close & is_dropped)
         is_doubtful |= may_close & negate(is_taken)
-    near = lane_bits(is_near & (first + lane_numbers() == trials))
 
     # The normal of the piece's face, or else of the mover's, replaces the axis if it is as good.
-    _find_facets(bench, first, near, trials, -found.normal)
-    normal, is_crowded = _facet(bench, trials, is_near)
+    normal = _find_facets(bench, first, is_near, trials, b, -found.normal)
     face = _along(a, b, _toward_piece(bench, setting, normal), setting.radii)
     is_held = _is_held(bench, setting, face, found)
     found, is_doubtful = select(is_held, face, found), is_doubtful & negate(is_held)
-    is_snapped = face.gap >= found.gap - setting.slop
+    is_snapped = _is_as_good(bench, setting, face, found)
     axis = select(is_snapped, face.normal, found.normal)
-    _find_facets(bench, TRIALS + first, near, movers, axis)
-    normal, is_mover_crowded = _facet(bench, TRIALS + trials, is_near)
+    normal = _find_facets(bench, TRIALS + first, is_near, movers, a, axis)
     is_square = negate(is_snapped) & (dot(normal, axis) > FACE_COSINE)
-    axis = select(
-        is_square & (_along(a, b, normal, setting.radii).gap >= found.gap - setting.slop), normal, axis
-    )
-    is_doubtful |= is_crowded | is_mover_crowded
+    if any_lane(is_square):
+        face = _along(a, b, normal, setting.radii)
+        axis = select(is_square & _is_as_good(bench, setting, face, found), normal, axis)
     _note(bench, setting, Separation(axis, found.gap, found.point), is_near, is_doubtful)

@@ -1,9 +1,10 @@
 """Step 3: the deepest trial of a pair opens a patch, whose plane hides the triangles under it; and so on."""
 
-from jostle.constants import FACE_COSINE, FAR, MAX_LANE_CORNERS, SLOP
+from jostle.constants import FACE_COSINE, FAR, SLOP
+from jostle.geometry.convex import farthest_vertex
 from jostle.geometry.faceted import Faceted
 from jostle.native import Vec3, dot, kernel, prefetch, select, sign, trailing_zeros
-from jostle.pipeline.narrowphase.faceted.bench import TRIALS, Bench, Gathering, Meeting, Trial
+from jostle.pipeline.narrowphase.faceted.bench import PAIR_SPOTS, TRIALS, Bench, Gathering, Meeting, Trial
 from jostle.pipeline.narrowphase.surfaces import LEVEL, is_ramp
 
 
@@ -13,7 +14,10 @@ def _lowest(triangle: Faceted, normal: Vec3) -> float:
 
 def _list(bench: Bench, index: int, sight: Vec3) -> None:
     """Have a trial give points to the latest patch."""
-    bench.trials[index].sight, bench.trials[index].patch = sight, bench.patch_count - 1
+    trial = bench.trials[index]
+    trial.sight, trial.patch, trial.first_spot = sight, bench.patch_count - 1, bench.spot_count
+    # Two points for each edge at most, the nearest point, and a place for those that are not kept.
+    bench.spot_count += 2 * (bench.facets[index].count + bench.facets[TRIALS + index].count) + 2
     bench.listed[bench.listed_count] = index
     bench.listed_count += 1
     bench.patches[bench.patch_count - 1].count += 1
@@ -43,17 +47,19 @@ def _open(bench: Bench, index: int, normal: Vec3) -> Gathering:
 
 @kernel
 def _absorb(bench: Bench, patch: Gathering, index: int, limit: float) -> bool:
-    """A hidden triangle may add points along the patch's normal. False if they are not for the lanes."""
-    trial, facet, normal = bench.trials[index], bench.facets[TRIALS + index], patch.normal
+    """A hidden triangle may add points along the patch's normal. False if that needs a doubtful depth."""
+    trial, normal = bench.trials[index], patch.normal
     if trial.gap > limit:
         return True
     is_level = abs(dot(bench.shapes[index].axes.z, normal)) > LEVEL
     is_rail = not is_level and dot(trial.normal, normal) > FACE_COSINE  # its nearest point may be all it has
     patch.is_uneven |= not is_level
     trial.limit, trial.enough = limit, select(is_rail, limit, FAR)
-    facet.find(bench.shapes, TRIALS + trial.meeting, normal)
+    mover = TRIALS + trial.meeting
+    mold, along = bench.shapes[mover].mold, bench.shapes[mover].axes.project(normal)
+    bench.facets[TRIALS + index].find(bench.shapes, mover, farthest_vertex(mold, along), along)
     _list(bench, index, normal)
-    return facet.count <= MAX_LANE_CORNERS and (is_level or not trial.is_doubtful or trial.gap > 0)
+    return not (is_rail and trial.is_doubtful and trial.gap <= 0)
 
 
 @kernel
@@ -87,11 +93,13 @@ def _gather(bench: Bench, meeting: Meeting) -> bool:
 def order(bench: Bench, meeting: Meeting) -> bool:
     """Make a pair's patches, and give each a manifold. False if the pair is left to the general path."""
     work, earliest, listed = bench.work, bench.patch_count, bench.listed_count
-    is_settled, index = _gather(bench, meeting), work.general[meeting.place]
+    spots = bench.spot_count
+    is_settled = _gather(bench, meeting) and bench.spot_count - spots <= PAIR_SPOTS
+    index = work.general[meeting.place]
     count = bench.patch_count - earliest
     first = work.manifolds.claim(count) if is_settled and count > 1 else index
     if first < 0 or not is_settled:
-        bench.patch_count, bench.listed_count = earliest, listed
+        bench.patch_count, bench.listed_count, bench.spot_count = earliest, listed, spots
         return is_settled
     work.pairs[index].first, work.pairs[index].count = first, count
     for i in range(count):

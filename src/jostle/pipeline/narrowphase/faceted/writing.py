@@ -19,7 +19,6 @@ from jostle.native import (
     gather,
     into_lanes,
     kernel,
-    lane,
     lane_numbers,
     largest_lane,
     local,
@@ -30,35 +29,37 @@ from jostle.native import (
     single,
 )
 from jostle.pipeline.contact import MAX_POINTS, SOLID
-from jostle.pipeline.narrowphase.faceted.bench import PATCH_SPOTS, SPOTS, TRIALS, Bench, Gathering
+from jostle.pipeline.narrowphase.faceted.bench import PAIR_SPOTS, TRIALS, Bench, Gathering
 
 
 class Spots(Record):
     """Of eight patches."""
 
-    all: Annotated[Array[Lanes[Spot]], PATCH_SPOTS]
+    all: Annotated[Array[Lanes[Spot]], PAIR_SPOTS]
     ring: Annotated[Array[Lanes[Spot]], MAX_POINTS]
 
 
 def _begin(bench: Bench, first: int, tally: Tally) -> int:
     """Gives the trials. The face that is more square to the sight cuts the other one."""
     trials = into_lanes(bench.listed[i] for i in eight_from(first, bench.listed_count))
-    trial, places = gather(bench.trials, trials), minimum(first + lane_numbers(), bench.listed_count - 1)
+    trial = gather(bench.trials, trials)
     own, others = (abs(dot(gather(bench.facets, side + trials).normal, trial.sight)) for side in (TRIALS, 0))
-    tally.ends, tally.limit, tally.lowest, tally.a_cuts = places * SPOTS, trial.limit, FAR, own > others
+    tally.ends, tally.limit, tally.lowest, tally.a_cuts = trial.first_spot, trial.limit, FAR, own > others
     tally.sight, tally.normal = trial.sight, gather(bench.patches, trial.patch).normal
     tally.radius = gather(bench.shapes, TRIALS + trial.meeting).radius
     tally.radii = tally.radius + gather(bench.shapes, trials).radius
     return trials
 
 
-def _add_nearest(bench: Bench, trials: int, tally: Tally) -> None:
+def _finish(bench: Bench, trials: int, tally: Tally) -> None:
     trial = gather(bench.trials, trials)
     tally.add(bench.spots, trial.point, trial.gap, tally.lowest > trial.enough)
+    trial.end_spot = tally.ends
+    scatter(trial)
 
 
 @kernel
-def clip(bench: Bench, first: int) -> None:
+def _clip(bench: Bench, first: int) -> None:
     """Eight listed trials."""
     tally, cutter, cut = local(Tally), local(Rims), local(Rims)
     trials = _begin(bench, first, tally)
@@ -66,28 +67,25 @@ def clip(bench: Bench, first: int) -> None:
         rims = cut if side else cutter
         rims.fill(bench.shapes, bench.facets, trials + select(tally.a_cuts != side, TRIALS, 0))
     overlap(cutter, cut, bench.spots, tally)
-    _add_nearest(bench, trials, tally)
-    bench.spot_ends[first // LANES].end = tally.ends
-
-
-def _end(bench: Bench, listed: int) -> int:
-    return lane(bench.spot_ends[listed >> 3], listed & 7).end
+    _finish(bench, trials, tally)
 
 
 @kernel
 def _join(bench: Bench, patch: Gathering) -> None:
-    """Close up the points of a patch's trials."""
-    end = _end(bench, patch.first)
+    """Close up the points of a patch's trials. The first has at least one."""
+    opener = bench.trials[bench.listed[patch.first]]
+    patch.first_spot, last = opener.first_spot, opener.end_spot - 1
     for listed in range(patch.first + 1, patch.first + patch.count):
-        for i in range(listed * SPOTS, _end(bench, listed)):
-            copy_record(bench.spots[end], bench.spots[i])
-            end += 1
-    patch.last_spot = max(end - 1, patch.first * SPOTS)
+        trial = bench.trials[bench.listed[listed]]
+        for i in range(trial.first_spot, trial.end_spot):
+            last += 1
+            copy_record(bench.spots[last], bench.spots[i])
+    patch.last_spot = max(last, patch.first_spot)
 
 
 def _runs(bench: Bench, patches: int) -> tuple[int, int, Vec3, bool]:
     patch = gather(bench.patches, patches)
-    return patch.first * SPOTS, patch.last_spot, patch.normal, patch.is_uneven != 0
+    return patch.first_spot, patch.last_spot, patch.normal, patch.is_uneven != 0
 
 
 def _spot(bench: Bench, places: int) -> Sample:
@@ -116,8 +114,8 @@ def _write(bench: Bench, patches: int, ring: Array[Spot], count: int) -> None:
 
 
 @kernel
-def write_manifolds(bench: Bench, first: int) -> None:
-    """Of eight patches."""
+def _reduce(bench: Bench, first: int) -> None:
+    """Eight patches."""
     for i in range(first, min(first + LANES, bench.patch_count)):
         _join(bench, bench.patches[i])
     patches, spots = minimum(first + lane_numbers(), bench.patch_count - 1), local(Spots)
@@ -126,3 +124,13 @@ def write_manifolds(bench: Bench, first: int) -> None:
     for i in range(count):
         write(spots.all[i], _spot(bench, minimum(start + i, last)))
     _write(bench, patches, spots.ring, choose(spots.all, count, normal, is_uneven, spots.ring, MAX_POINTS))
+
+
+@kernel
+def write_manifolds(bench: Bench) -> None:
+    """Of all the patches, which then leave the bench."""
+    for first in range(0, bench.listed_count, LANES):
+        _clip(bench, first)
+    for first in range(0, bench.patch_count, LANES):
+        _reduce(bench, first)
+    bench.listed_count = bench.patch_count = bench.spot_count = 0
