@@ -17,9 +17,16 @@ from jostle.native.layout import Layout, Struct
 from jostle.native.machine import FAILED, target_machine
 from jostle.native.memory import BOUNDS_CHECKS, Place, Reference, fail_if
 from jostle.native.rewrite import rewrite
-from jostle.native.values import I32, I64, POINTER, Value, convert, trace
+from jostle.native.values import I32, I64, LANES, POINTER, Value, convert, trace
 
 INLINE_THRESHOLD = 500  # twice LLVM's usual: Numba's calling convention makes small functions look large
+
+
+def _align_stacks(module: Any) -> None:
+    """LLVM would spill lanes to slots of 16 bytes' alignment, where half of them straddle two of 32."""
+    for function in module.functions:
+        if not function.is_declaration:
+            function.attributes.alignstack = 4 * LANES
 
 
 @dataclass
@@ -38,6 +45,7 @@ class Compiled:
         return _target().create_module(name)
 
     def add_ir_module(self, module: Any) -> None:
+        _align_stacks(module)
         self.source, self.needs = str(module), [f.name for f in module.functions if f.is_declaration]
 
 
@@ -183,6 +191,7 @@ def optimized_module(function: Callable[..., Any], layouts: list[Layout], symbol
     with global_compiler_lock, targetconfig.ConfigStack().enter(compiler.Flags()):
         entry = _target().create_module(symbol)
         emit_wrapper(entry, symbol, function, layouts).linkage = ""
+        _align_stacks(entry)
         module = _link(str(entry), [declared.name for declared in entry.functions])
         for item in (*module.functions, *module.global_variables):
             if not item.is_declaration and item.name != symbol:
