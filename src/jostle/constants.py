@@ -38,7 +38,8 @@ SYMMETRY_TOLERANCE = 1e-5  # of its diagonal: how far a given inertia may be fro
 MIN_DT, MAX_DT = 1e-9, 1e3  # s
 MAX_SWEEPS = 1024  # substeps in a step, and iterations in a substep
 MAX_STEPS = 2**31 - 1  # in one call, and for which one force or move lasts
-MAX_THREADS = 1024
+MAX_THREADS = 1024  # that may be asked for
+MAX_POOL = 64  # that are used
 MAX_WORLDS = 2**20  # in a batch
 MAX_JOINTS = 2**24
 MAX_GAIN = 1e18  # a joint's stiffness, damping, friction and drag
@@ -176,7 +177,10 @@ FRICTION_STEP = 0.5  # full steps make rigid friction fight the soft contacts, a
 GRIP = 0.2  # share of the step's slip so far that each substep takes back
 BRACE_SWEEPS = 2  # of friction alone, before anything moves
 CROWD_SHARE = 8.0  # all the contacts of a body in a crowd together push like so many
-BRACE_STEP = 0.85  # of a full step; more sets tall towers shivering
+BRACE_STEP = 0.9  # of a full step, on a corner or an edge
+FACE_BRACE_STEP = 0.25  # on a face, where more would overshoot and wind a tower up
+CALM_SPEED = 0.002  # m/s; a contact that moves less is relaxed only as the step ends
+CALM_JOINT_SPEED = 0.1  # m/s or rad/s; likewise
 JOLTS = (0.002, 4), (0.1, 5)  # m/s by which a sweep changes a point, and the further sweeps that it then gets
 RUBBING_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
 MAX_BOUNCE_SWEEPS = 32  # how many bodies an impact can pass through in one substep
@@ -193,8 +197,12 @@ SLEEP_TIME = 0.5  # s for which a whole island must rest
 BODY_GRAIN = 128
 PAIR_GRAIN = 128
 BLOCK_GRAIN = 8
-MOTION_GRAIN = 512
-GROUP_BODIES = 384  # a batch is solved in groups of whole worlds about this large, which fit a core's cache
+MOTION_GRAIN = 256
+LIST_GRAIN = 512
+ZONE_BODIES = 128
+ISLAND_BODIES = (
+    320  # bodies that share no constraint with the rest are solved in lots that fit a core's cache
+)
 RAY_GRAIN = 256
 POINT_GRAIN = 64
 

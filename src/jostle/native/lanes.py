@@ -166,6 +166,11 @@ def lane_bits(condition: Any) -> int:
     return Value(trace.builder.zext(bits, I64))  # type: ignore[return-value]
 
 
+def in_lanes(bits: int) -> bool:
+    """The condition that holds in lane i if bit i is set."""
+    return 1 << lane_numbers() & bits != 0
+
+
 def any_lane(condition: bool) -> bool:
     return lane_bits(condition) != 0
 

@@ -25,8 +25,6 @@ def cores() -> int:
 def target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    for o in os.environ.get("LLO", "").split():
-        llvm.set_option("", o)
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(*cpu(), opt=2, codemodel="jitdefault", jit=True)
 

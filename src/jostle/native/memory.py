@@ -8,6 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from jostle.native.layout import Growable, Inline, Layout, Number, Pointer, Struct, Vector, Wide, layout_of
+from jostle.native.machine import cpu
 from jostle.native.records import CACHE_LINE, Array
 from jostle.native.values import (
     BOOL,
@@ -19,6 +20,7 @@ from jostle.native.values import (
     LANES,
     POINTER,
     Value,
+    componentwise,
     convert,
     intrinsic,
     select,
@@ -214,6 +216,24 @@ class Items:
 def forget_loads() -> None:
     """Have what follows read memory anew, or LLVM keeps what was read by copying it to the stack."""
     trace.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+
+
+def settled(values: T) -> T:
+    """The same lanes, worked out by now. LLVM would put that off, and keep all their inputs on the stack."""
+
+    def settle(value: Any) -> Any:
+        if not (isinstance(value, Value) and value.wide and "+avx" in cpu()[1].split(",")):
+            return value
+        signature = ir.FunctionType(value.code.type, [value.code.type])
+        return Value(trace.builder.asm(signature, "", "=x,0", [value.code], side_effect=True))
+
+    return componentwise(settle, values)  # type: ignore[no-any-return]
+
+
+def overlay(kind: type[T], memory: Array[Any], index: int) -> T:
+    """A record of lanes that starts at an item of an array, and runs on over the next ones."""
+    items: Any = memory
+    return read(items._item(index), Wide(layout_of(kind)))  # type: ignore[no-any-return]
 
 
 def _on_stack(layout: Layout) -> Any:

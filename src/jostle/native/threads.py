@@ -3,6 +3,9 @@
 A step has over a hundred points of synchronization, so workers stay in native code. They claim chunks
 of a loop with atomics, which lets the calling thread finish alone if nobody comes to help. A worker
 that finds nothing to do for a while blocks on a lock, and costs nothing until the next loop.
+
+A cache line can take 100 ns to pass between cores. So in a balanced loop only two do: the one that
+describes the loop, and the one in which a worker reports.
 """
 
 import atexit
@@ -15,17 +18,19 @@ from typing import Annotated, Any
 
 from llvmlite import ir
 
+from jostle.constants import MAX_POOL
 from jostle.native.kernels import Kernel, Link, call_address, kernel
 from jostle.native.layout import Long, Ref
 from jostle.native.memory import address_of, fail_if, local
 from jostle.native.records import CACHE_LINE, Array, Record
-from jostle.native.values import I64, Value, convert, intrinsic, select, trace
+from jostle.native.values import I64, Value, convert, intrinsic, trace
 
-MAX_THREADS = 64
 CHUNKS_PER_THREAD = 8
+SPINS_BEFORE_HELPING = 48  # even a look at the share of another thread slows that one down
 SPINS_BEFORE_YIELD = 256  # then other threads get the core, in case there are more threads than cores
 IDLE_NANOSECONDS = 1_000_000  # longer than the serial parts of a step, and than the gap between two steps
 CLOCK_FILLS_SLOT = sys.version_info >= (3, 13)
+SERIAL = 1 << 16  # a loop's ticket is its number × SERIAL + its threads × 256 + the chunks of each
 OUT_OF_BOUNDS, EXITING = 1, 2  # reasons for the workers to stop
 
 
@@ -38,17 +43,38 @@ class Atomic(Record, padding=CACHE_LINE):
     def get(self) -> Any:
         return Value(trace.builder.load_atomic(self._pointer(), "acquire", 8, typ=I64))
 
-    def update(self, operation: str, operand: int) -> Any:
-        """Apply "add", "sub" or "xchg", and give the value before."""
-        return Value(
-            trace.builder.atomic_rmw(operation, self._pointer(), convert(operand, I64, False).code, "seq_cst")
+    def set(self, value: int) -> None:
+        builder = trace.builder  # whose own method cannot take a pointer without a type
+        builder._insert(
+            ir.StoreAtomicInstr(builder.block, convert(value, I64, False).code, self._pointer(), "release", 8)
         )
+
+    def swap(self, value: int) -> Any:
+        """Give the value before."""
+        return Value(
+            trace.builder.atomic_rmw("xchg", self._pointer(), convert(value, I64, False).code, "seq_cst")
+        )
+
+    def replace(self, old: Any, new: Any) -> Any:
+        """Only if it still has the old value, which is what this tells."""
+        result = trace.builder.cmpxchg(self._pointer(), old.code, new.code, "seq_cst")
+        return Value(trace.builder.extract_value(result, 1))
+
+
+class Loop(Atomic, padding=CACHE_LINE):
+    """Its value is the ticket, which is written last."""
+
+    task: Long
+    argument: Long
+    count: Long
 
 
 class Worker(Record):
-    unclaimed: Atomic  # chunks left of this thread's share, which others take once theirs are done
+    # Both counts start from a loop's number × SERIAL, so nobody has to reset them.
+    claimed: Atomic  # chunks of this thread's share, which others take too once theirs are done
+    finished: Atomic  # chunks that this thread has done
     asleep: Atomic
-    lock: Long
+    lock: Atomic
 
 
 class System(Record):
@@ -64,16 +90,10 @@ class Pool(Record):
     """The worker threads of this process. They serve one loop at a time."""
 
     busy: Atomic
-    loops: Atomic  # counts the loops started, so that workers notice a new one
-    unfinished: Atomic
+    loop: Loop
     stopping: Atomic
-    workers: Annotated[Array[Worker], MAX_THREADS]
+    workers: Annotated[Array[Worker], MAX_POOL]
     system: System
-    task: Long
-    argument: Long
-    count: Long
-    share: Long  # chunks for each thread
-    threads: Long
 
 
 class Team(Record):
@@ -86,7 +106,7 @@ class Team(Record):
 
     def hire(self, threads: int) -> None:
         """From Python: use so many threads, the calling one included."""
-        self.pool, self.threads = _pool, min(threads, MAX_THREADS)
+        self.pool, self.threads = _pool, min(threads, MAX_POOL)
         with _hiring:
             _start_workers(self.threads)
 
@@ -120,23 +140,42 @@ def _wait(pool: Pool, spins: int) -> None:
         call_address(pool.system.yield_core)
 
 
+def _terms(ticket: int) -> tuple[int, int, int]:
+    """Where a loop's counts start, its threads, and the chunks of each."""
+    return ticket & -SERIAL, ticket >> 8 & 255, ticket & 255
+
+
 @kernel
-def _run_chunks(pool: Pool, me: int) -> None:
-    """Work through this thread's share, which keeps its data in one core's cache, then the others'."""
-    threads, done = pool.threads, 0
-    for turn in range(threads):
-        owner = (me + turn) % threads
-        unclaimed = pool.workers[owner].unclaimed
-        while unclaimed.get() > 0:
-            left = unclaimed.update("sub", 1)
-            if left > 0:  # the loop cannot end before this chunk does, so its description holds still
-                chunk, chunks = (owner + 1) * pool.share - left, pool.share * pool.threads
-                start, stop = pool.count * chunk // chunks, pool.count * (chunk + 1) // chunks
-                if call_address(pool.task, pool.argument, start, stop, checked=False) != 0:
-                    pool.stopping.update("xchg", OUT_OF_BOUNDS)
-                done += 1
-    if done:
-        pool.unfinished.update("sub", done)
+def _take_share(pool: Pool, ticket: int, owner: int) -> int:
+    """Do what is left of one thread's share, and count the chunks."""
+    (zero, threads, share), claimed, loop, done = _terms(ticket), pool.workers[owner].claimed, pool.loop, 0
+    while True:
+        seen = claimed.get()
+        taken = max(seen - zero, 0)
+        if taken >= share:
+            return done
+        if claimed.replace(seen, zero + taken + 1):  # now the loop cannot end, so its description holds still
+            chunk, chunks = owner * share + taken, threads * share
+            start, stop = loop.count * chunk // chunks, loop.count * (chunk + 1) // chunks
+            if call_address(loop.task, loop.argument, start, stop, checked=False) != 0:
+                pool.stopping.set(OUT_OF_BOUNDS)
+            done += 1
+
+
+@kernel
+def _help_others(pool: Pool, ticket: int, me: int) -> int:
+    threads, done = _terms(ticket)[1], 0
+    for turn in range(1, threads):
+        done += _take_share(pool, ticket, (me + turn) % threads)
+    return done
+
+
+@kernel
+def _done_by_workers(pool: Pool, ticket: int) -> int:
+    (zero, threads, _), done = _terms(ticket), 0
+    for i in range(1, threads):
+        done += max(pool.workers[i].finished.get() - zero, 0)
+    return done
 
 
 @kernel
@@ -149,52 +188,55 @@ def run_loop(team: Team, task: int, argument: int, count: int, grain: int) -> No
         team.divisible_nanoseconds += clock(pool) - began
         team.timed = True
         return
-    if threads < 2 or pool.busy.update("xchg", 1) != 0:
+    if threads < 2 or pool.busy.swap(1) != 0:
         call_address(task, argument, 0, count)
         return
-    share = min(count // (grain * threads), CHUNKS_PER_THREAD)
-    pool.task, pool.argument, pool.count, pool.share, pool.threads = task, argument, count, share, threads
-    pool.unfinished.update("xchg", share * threads)
-    for i in range(threads):
-        pool.workers[i].unclaimed.update("xchg", share)
-    pool.loops.update("add", 1)
+    loop, share = pool.loop, min(count // (grain * threads), CHUNKS_PER_THREAD)
+    ticket = (loop.value & -SERIAL) + SERIAL + (threads << 8) + share
+    loop.task, loop.argument, loop.count = task, argument, count
+    loop.set(ticket)
     for i in range(1, threads):
-        _wake(pool, i)
-    _run_chunks(pool, 0)
-    spins = 0
-    while pool.unfinished.get() != 0:
+        _wake(pool.workers[i], pool.system)
+    left, spins = threads * share - _take_share(pool, ticket, 0), 0
+    while _done_by_workers(pool, ticket) < left:
+        if spins == SPINS_BEFORE_HELPING:
+            left -= _help_others(pool, ticket, 0)
         _wait(pool, spins)
         spins += 1
     failed = pool.stopping.get() == OUT_OF_BOUNDS
     if failed:
-        pool.stopping.update("xchg", 0)
-    pool.busy.update("xchg", 0)
+        pool.stopping.set(0)
+    pool.busy.set(0)
     fail_if(failed)
 
 
 @kernel
-def _wake(pool: Pool, index: int) -> None:
-    worker = pool.workers[index]
-    if worker.asleep.get() != 0 and worker.asleep.update("xchg", 0) != 0:
-        call_address(pool.system.release_lock, worker.lock, checked=False)
+def _wake(worker: Worker, system: System) -> None:
+    if worker.asleep.get() != 0 and worker.asleep.swap(0) != 0:
+        call_address(system.release_lock, worker.lock.value, checked=False)
 
 
 @kernel
 def work(pool: Pool, me: int) -> None:
     """A worker's whole life."""
-    seen, spins, idle_since = 0, 0, clock(pool)
+    worker, ticket, done, spins, idle_since = pool.workers[me], 0, 0, 0, 0
     while pool.stopping.get() != EXITING:
-        if pool.loops.get() != seen:
-            seen = pool.loops.get()
-            if me < pool.threads:
-                _run_chunks(pool, me)
-                spins, idle_since = 0, clock(pool)
+        if pool.loop.get() != ticket:
+            ticket = pool.loop.get()
+            if me < _terms(ticket)[1]:
+                done, spins = _take_share(pool, ticket, me), 0
+                worker.finished.set(_terms(ticket)[0] + done)
+        elif spins == SPINS_BEFORE_HELPING and me < _terms(ticket)[1]:
+            done += _help_others(pool, ticket, me)
+            worker.finished.set(_terms(ticket)[0] + done)
         _wait(pool, spins)
-        spins = select(spins < SPINS_BEFORE_YIELD, spins + 1, spins)
-        if spins == SPINS_BEFORE_YIELD and clock(pool) - idle_since > IDLE_NANOSECONDS:
-            pool.workers[me].asleep.update("xchg", 1)
-            call_address(pool.system.acquire_lock, pool.workers[me].lock, 1, checked=False)
-            spins, idle_since = 0, clock(pool)
+        spins += 1
+        if spins == SPINS_BEFORE_YIELD:
+            idle_since = clock(pool)
+        elif spins > SPINS_BEFORE_YIELD and clock(pool) - idle_since > IDLE_NANOSECONDS:
+            worker.asleep.swap(1)
+            call_address(pool.system.acquire_lock, worker.lock.value, 1, checked=False)
+            spins = SPINS_BEFORE_HELPING + 1
 
 
 def _new_pool() -> Pool:
@@ -218,8 +260,8 @@ def _start_workers(threads: int) -> None:
     allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_int64)(("PyThread_allocate_lock", ctypes.pythonapi))
     for index in range(len(_workers) + 1, threads):
         worker = _pool.workers[index]
-        worker.lock, worker.asleep.value, worker.unclaimed.value = allocate_lock(), 0, 0
-        ctypes.pythonapi.PyThread_acquire_lock(ctypes.c_void_p(worker.lock), 1)
+        worker.lock.value, worker.asleep.value = allocate_lock(), 0
+        ctypes.pythonapi.PyThread_acquire_lock(ctypes.c_void_p(worker.lock.value), 1)
         life, arguments = Kernel.of(work).native, (address_of(_pool), index)
         _workers.append(threading.Thread(target=life, args=arguments, name="jostle", daemon=True))
         _workers[-1].start()
@@ -229,9 +271,7 @@ def _restart_after_fork() -> None:
     """The child has none of the workers, and drops any loop that another thread of the parent was in."""
     global _hiring
     threads, _hiring = len(_workers) + 1, threading.Lock()
-    _pool.busy.value = _pool.threads = 0
-    for index in range(MAX_THREADS):
-        _pool.workers[index].unclaimed.value = 0
+    _pool.busy.value, _pool.loop.value = 0, _pool.loop.value & -SERIAL
     _workers.clear()
     _start_workers(threads)
 
@@ -241,7 +281,7 @@ def _dismiss() -> None:
     """Bring the workers out of native code before the interpreter frees it."""
     _pool.stopping.value = EXITING
     for index, thread in enumerate(_workers, 1):
-        ctypes.pythonapi.PyThread_release_lock(ctypes.c_void_p(_pool.workers[index].lock))
+        ctypes.pythonapi.PyThread_release_lock(ctypes.c_void_p(_pool.workers[index].lock.value))
         if thread.is_alive():  # Ctrl-C may have come just before its start
             thread.join()
 

@@ -280,6 +280,10 @@ def trailing_zeros(bits: Any) -> int:
     return bits.call("cttz", BOOL(0))  # type: ignore[no-any-return]
 
 
+def bit_count(bits: Any) -> int:
+    return bits.call("ctpop")  # type: ignore[no-any-return]
+
+
 def bit_length(bits: Any) -> int:
     """One more than the index of the highest set bit; 0 for zero."""
     return 64 - bits.call("ctlz", BOOL(0))  # type: ignore[no-any-return]

@@ -27,7 +27,7 @@ from jostle.pipeline.sleep.resting import doze
 from jostle.pipeline.sleep.waking import rouse
 from jostle.pipeline.solver.bounce import bounce
 from jostle.pipeline.solver.carrying import carry_friction, resume_friction
-from jostle.pipeline.solver.crowds import calm_crowds
+from jostle.pipeline.solver.crowds import count_crowds
 from jostle.pipeline.solver.joints.exact import sweep_trees
 from jostle.pipeline.solver.joints.gears import sweep_gears
 from jostle.pipeline.solver.joints.impulses import ball_joints, hinge_joints, other_joints, socket_joints
@@ -73,13 +73,13 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
         (physics.sleep.rouse, rouse),
         (physics.sleep.doze, doze),
         (solver.bounce, bounce),
-        (solver.calm_crowds, calm_crowds),
+        (solver.count_crowds, count_crowds),
         (solver.resist_rolling, resist_rolling),
         (solver.resume_friction, resume_friction),
         (solver.carry_friction, carry_friction),
         (joints.list_joints, list_joints),
         (joints.list_apart, list_apart),
-        *((joints.patterns[i].sweep, task) for i, task in enumerate(patterns)),
+        *((joints.sweeps[i], task) for i, task in enumerate(patterns)),
         (joints.sweep_trees, sweep_trees),
         (joints.sweep_gears, sweep_gears),
     ]

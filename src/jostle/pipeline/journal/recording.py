@@ -8,7 +8,7 @@ from jostle.native import copy_record, dot, gather, kernel, minimum, parallel, s
 from jostle.pipeline.contact import A_TRIGGERS, B_TRIGGERS, SOLID, Pair
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.sizes import by_size
-from jostle.pipeline.solver.work import Contact
+from jostle.pipeline.solver.work import Block
 from jostle.state.tables import Touch
 
 LAST_KEY = 1 << 62
@@ -25,8 +25,8 @@ def has_room(physics: Physics) -> bool:
     return fits & journal.events.reserve((len(journal.events) if journal.steps else 0) + most)
 
 
-def _note_block(physics: Physics, contact: Contact, size: int) -> None:
-    results, spare = physics.journal.results, physics.journal.spare
+def _note_block(physics: Physics, block: Block, size: int) -> None:
+    contact, results, spare = physics.solver.contact(block), physics.journal.results, physics.journal.spare
     used = [i < contact.ends.size for i in range(size)]
     load = contact.total.x + sum(select(used[i], contact.points[i].row.impulse, 0.0) for i in range(size))
     gap = functools.reduce(minimum, (select(used[i], contact.points[i].gap, FAR) for i in range(size)))
@@ -40,7 +40,8 @@ def _note_block(physics: Physics, contact: Contact, size: int) -> None:
 @kernel
 def _note_impulses(physics: Physics, start: int, stop: int) -> None:
     for index in range(start, stop):
-        by_size(_note_block, physics, physics.solver.contacts[index])
+        if physics.solver.blocks[index].size:
+            by_size(_note_block, physics, physics.solver.blocks[index])
 
 
 @kernel
@@ -148,7 +149,7 @@ def record(physics: Physics) -> None:
     journal.results.resize(journal.spare + 1)
     for index in range(len(journal.results)):
         journal.results[index].gap = FAR
-    parallel(physics.team, _note_impulses, physics, len(physics.solver.contacts), 8 * BLOCK_GRAIN)
+    parallel(physics.team, _note_impulses, physics, len(physics.solver.blocks), 8 * BLOCK_GRAIN)
     journal.results[journal.spare].gap = FAR  # from here on it stands for no manifold
     journal.starts.resize(len(physics.dynamics.rows))
     parallel(physics.team, _note_starts, physics, len(journal.starts), MOTION_GRAIN)

@@ -1,99 +1,117 @@
-"""Lists a step's constraints, and puts them in blocks, trees and groups."""
+"""Lists a step's constraints, and puts them in blocks, trees and zones."""
 
-from jostle.constants import (
-    GROUP_BODIES,
-)
-from jostle.native import (
-    RETRY,
-    integer,
-    kernel,
-    select,
-)
-from jostle.pipeline.contact import MAX_POINTS, SOLID, Manifold
+from jostle.constants import LIST_GRAIN
+from jostle.native import RETRY, copy_record, kernel, parallel
+from jostle.pipeline.contact import SOLID
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import contact_bucket, is_crowded, lay_out, vertex_of
+from jostle.pipeline.solver.coloring import choose_colors, contact_bucket, is_crowded, vertex_of
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
+from jostle.pipeline.solver.seating import seat_all
+from jostle.pipeline.solver.work import Solver
+from jostle.pipeline.solver.zones import cut_zones
+
+IDLE = 0  # in place of a bucket
 
 
-def _touches(manifold: Manifold) -> bool:
-    return sum(integer((i < manifold.count) & (manifold.points[i].gap <= 0)) for i in range(MAX_POINTS)) > 0
+@kernel
+def _count_manifolds(physics: Physics, start: int, stop: int) -> None:
+    parts, pairs = physics.solver.parts, physics.narrowphase.pairs
+    for part in range(start, stop):
+        count = 0
+        for i in range(parts.first(part), parts.first(part + 1)):
+            count += pairs[i].count
+        parts.places[part] = count
+
+
+@kernel
+def _list_manifolds(physics: Physics, start: int, stop: int) -> None:
+    solver, work, colliders = physics.solver, physics.narrowphase, physics.collision.colliders
+    edges, place = solver.edges, solver.parts.places[start]
+    end, restitution, rolling, any_idle = solver.parts.places[stop], 0.0, 0.0, False
+    for i in range(solver.parts.first(start), solver.parts.first(stop)):
+        if place == end:
+            break
+        pair = work.pairs[i]
+        edges[place].item = pair.first  # a miss is overwritten, which spares a branch
+        for extra in range(1, pair.count):
+            edges[place + extra].item = pair.first + extra
+        place += pair.count
+    for i in range(solver.parts.places[start], end):
+        edge = edges[i]
+        manifold = work.manifolds[edge.item]
+        edge.a, edge.b = vertex_of(colliders[manifold.a]), vertex_of(colliders[manifold.b])
+        if (manifold.count > 0) & (manifold.role == SOLID) & (edge.a & edge.b >= 0):
+            edge.bucket = contact_bucket(manifold.count, manifold.least_gap() <= 0)
+            restitution, rolling = (
+                max(restitution, manifold.restitution),
+                max(rolling, manifold.rolling_friction),
+            )
+        else:
+            edge.bucket, any_idle = IDLE, True
+    if restitution > 0:
+        solver.bouncy = True
+    if rolling > 0:
+        solver.rolling = True
+    if any_idle:
+        solver.has_idle_edges = True
+
+
+@kernel
+def _drop_idle(solver: Solver, kept: int) -> None:
+    for i in range(kept, len(solver.edges)):
+        copy_record(solver.edges[kept], solver.edges[i])
+        kept += solver.edges[kept].bucket != IDLE
+    solver.edges.resize(kept)
 
 
 @kernel
 def _list_contacts(physics: Physics) -> int:
-    solver, work, colliders = physics.solver, physics.narrowphase, physics.collision.colliders
-    if not solver.edges.reserve(len(solver.edges) + len(work.manifolds)):
+    """Their edges follow those of the joints, in the order of the pairs."""
+    solver, parts, first = physics.solver, physics.solver.parts, len(physics.solver.edges)
+    solver.bouncy = solver.rolling = solver.has_idle_edges = False
+    parts.divide(physics.team, len(physics.narrowphase.pairs), LIST_GRAIN)
+    parallel(physics.team, _count_manifolds, physics, parts.count, 1)
+    if not solver.edges.resize(parts.add_up(first)):
         return RETRY
-    count, restitution, rolling = len(solver.edges), 0.0, 0.0
-    for i in range(len(work.pairs)):
-        pair = work.pairs[i]
-        a, b = vertex_of(colliders[pair.a]), vertex_of(colliders[pair.b])
-        for index in range(pair.first, pair.first + pair.count):
-            manifold, edge = work.manifolds[index], solver.edges[count]
-            edge.a, edge.b, edge.item = a, b, index
-            edge.bucket = contact_bucket(manifold.count, _touches(manifold))
-            wanted = (manifold.count > 0) & (manifold.role == SOLID) & (a & b >= 0)
-            restitution = max(restitution, select(wanted, manifold.restitution, 0.0))
-            rolling = max(rolling, select(wanted, manifold.rolling_friction, 0.0))
-            count += wanted
-    solver.manifold_count, solver.bouncy, solver.rolling = (
-        count - len(solver.edges),
-        restitution > 0,
-        rolling > 0,
-    )
-    solver.edges.resize(count)
+    parallel(physics.team, _list_manifolds, physics, parts.count, 1)
+    if solver.has_idle_edges:
+        _drop_idle(solver, first)
+    solver.manifold_count = len(solver.edges) - first
     return 0
 
 
 @kernel
-def _list_groups(physics: Physics) -> int:
-    """Cut a batch's slots between worlds. Not if it has exact trees or gears, whose lists mix worlds.
-
-    Failing that, cut the slots into regions.
-    """
-    solver, rows, colliders = physics.solver, physics.dynamics.rows, physics.collision.colliders
-    if not solver.groups.reserve(len(rows) // GROUP_BODIES + 2):
-        return RETRY
-    solver.groups.resize(0)
-    solver.groups.append(0)
-    if len(physics.state.worlds) > 1 and not (len(solver.joints.trees) or solver.joints.loose_gears):
-        i = GROUP_BODIES
-        while i < len(rows):
-            if colliders[rows[i]].world != colliders[rows[i - 1]].world:
-                solver.groups.append(i + 1)
-                i += GROUP_BODIES - 1
-            i += 1
-    regions = min(physics.team.threads, len(rows) // GROUP_BODIES)
-    solver.regional = len(solver.groups) == 1 and regions > 1
-    for region in range(1, regions if solver.regional else 1):
-        solver.groups.append(len(rows) * region // regions)
-    solver.groups.append(len(rows) + 1)
-    return 0
+def _has_code(physics: Physics) -> bool:
+    solver, joints = physics.solver, physics.solver.joints
+    ready = not solver.bouncy or solver.bounce.ready()
+    ready &= not is_crowded(solver) or solver.count_crowds.ready()
+    ready &= not solver.rolling or solver.resist_rolling.ready()
+    if physics.state.settings.warm_start:
+        ready &= solver.resume_friction.ready() & solver.carry_friction.ready()
+    ready &= not len(joints.trees) or joints.sweep_trees.ready()
+    ready &= not joints.loose_gears or joints.sweep_gears.ready()
+    for index in range(len(solver.colors) if len(physics.state.joints) else 0):
+        starts = solver.colors[index].starts
+        for i in range(PATTERN_COUNT):
+            ready &= starts[i + 1] == starts[i + 2] or joints.sweeps[i].ready()
+    return ready
 
 
 @kernel
 def arrange(physics: Physics) -> bool:
     """Put the constraints in blocks and trees. Says whether all the memory and code for them is there."""
-    solver, joints = physics.solver, physics.solver.joints
+    solver, joints, state = physics.solver, physics.solver.joints, physics.state
     solver.next_blank, joints.loose_gears = len(physics.dynamics.bodies), False
     solver.edges.resize(0)
     joints.links.resize(0)
     joints.trees.resize(0)
     joints.gears.resize(0)
-    if len(physics.state.joints) and joints.list_joints.attempt(physics) == RETRY:
+    if len(state.joints) and joints.list_joints.attempt(physics) == RETRY:
         return False
-    if _list_groups(physics) == RETRY:
+    if _list_contacts(physics) == RETRY or choose_colors(solver, len(physics.dynamics.bodies)) == RETRY:
         return False
-    if _list_contacts(physics) == RETRY or lay_out(solver, physics.dynamics) == RETRY:
+    if cut_zones(physics) == RETRY or seat_all(physics) == RETRY:
         return False
-    ready = not solver.bouncy or solver.bounce.ready()
-    ready &= not is_crowded(solver) or solver.calm_crowds.ready()
-    ready &= not solver.rolling or solver.resist_rolling.ready()
-    if physics.state.settings.warm_start:
-        ready &= solver.resume_friction.ready() & solver.carry_friction.ready()
-        ready &= physics.state.carried.reserve(solver.manifold_count)
-    ready &= not len(joints.trees) or joints.sweep_trees.ready()
-    ready &= not joints.loose_gears or joints.sweep_gears.ready()
-    for i in range(PATTERN_COUNT):
-        ready &= not len(joints.patterns[i].blocks) or joints.patterns[i].sweep.ready()
-    return ready
+    return _has_code(physics) and (
+        not state.settings.warm_start or state.carried.reserve(solver.manifold_count)
+    )

@@ -14,10 +14,10 @@ from jostle.native import (
     select,
 )
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.contact_impulses import within_disc
+from jostle.pipeline.solver.contact_impulses import shortened
 from jostle.pipeline.solver.pair import ContactPair
 from jostle.pipeline.solver.sizes import by_size
-from jostle.pipeline.solver.work import Contact
+from jostle.pipeline.solver.work import Block, Contact
 
 SWEEPS = 8  # over the points of one manifold, so that a box that lands flat leaves flat
 
@@ -48,12 +48,13 @@ def _impacts(physics: Physics, pair: ContactPair, size: int) -> list[tuple[bool,
     return impacts
 
 
-def _any_impact(physics: Physics, contact: Contact, size: int) -> bool:
-    impacts = _impacts(physics, _settled_pair(physics, contact), size)
+def _any_impact(physics: Physics, block: Block, size: int) -> bool:
+    impacts = _impacts(physics, _settled_pair(physics, physics.solver.contact(block)), size)
     return any_lane(sum(select(hits, 1.0, 0.0) for hits, _, _ in impacts) > 0)
 
 
-def _bounce(physics: Physics, contact: Contact, size: int) -> None:
+def _bounce(physics: Physics, block: Block, size: int) -> None:
+    contact = physics.solver.contact(block)
     pair = _settled_pair(physics, contact)
     before = [(body.velocity, body.spin) for body in (pair.a, pair.b)]
     impacts, points = _impacts(physics, pair, size), [contact.points[i] for i in range(size)]
@@ -69,7 +70,7 @@ def _bounce(physics: Physics, contact: Contact, size: int) -> None:
 
     slides = (contact.slides[0], contact.tangent), (contact.slides[1], contact.bitangent)
     stopping = [-contact.slide_mass * pair.speed(row, pair.closing(direction)) for row, direction in slides]
-    u, v = within_disc(stopping[0], stopping[1], load * contact.friction)
+    u, v = shortened(stopping, load * contact.friction)
     pair.twirl([(contact.slides[0], u), (contact.slides[1], v)])
     pair.push((contact.tangent * u).plus(contact.bitangent, v))
     contact.total += Vec3(load, u, v)
@@ -90,9 +91,9 @@ def _bounce(physics: Physics, contact: Contact, size: int) -> None:
 
 @kernel
 def bounce(physics: Physics, start: int, stop: int) -> None:
-    first = physics.solver.current.contacts.first
-    for index in range(first + start, first + stop):
-        contact = physics.solver.contacts[index]
-        if any_lane(contact.restitution > 0) and by_size(_any_impact, physics, contact):
-            by_size(_bounce, physics, contact)
-            physics.solver.bounced = True
+    solver = physics.solver
+    for index in range(start, stop):
+        block = solver.blocks[index]
+        if any_lane(solver.contact(block).restitution > 0) and by_size(_any_impact, physics, block):
+            by_size(_bounce, physics, block)
+            solver.stirred = True

@@ -1,11 +1,14 @@
 """`warm_start`: friction is carried from step to step. Depth already tells the normal impulses."""
 
-from jostle.native import ZERO, dot, kernel
+from jostle.native import LANES, ZERO, dot, kernel, lane
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import contact_of
 from jostle.pipeline.solver.pair import ContactPair
-from jostle.pipeline.solver.work import Contact, Edge
+from jostle.pipeline.solver.work import Contact, Edge, Solver
 from jostle.state.tables import Friction
+
+
+def _contact_of(solver: Solver, edge: Edge) -> Contact:
+    return lane(solver.contact(solver.block_of(edge)), edge.bucket % LANES)
 
 
 def _ids(physics: Physics, edge: Edge) -> tuple[int, int]:
@@ -38,7 +41,8 @@ def resume_friction(physics: Physics) -> None:
         ):
             index += 1
         if index < len(carried) and carried[index].a == a and carried[index].b == b:
-            contact = contact_of(solver, solver.edges[i])
+            contact = _contact_of(solver, solver.edges[i])
+            solver.block_of(solver.edges[i]).loaded = -1  # a sweep must take it back if there is no load
             _resume_sliding(physics, contact, carried[index])
             if contact.ends.size > 1:
                 _resume_twisting(physics, contact, carried[index])
@@ -55,7 +59,7 @@ def carry_friction(physics: Physics) -> None:
         if state.worlds[state.bodies[physics.narrowphase.manifolds[edge.item].a].world].failed:
             continue
         state.carried.resize(len(state.carried) + 1)
-        friction, contact = state.carried[len(state.carried) - 1], contact_of(solver, edge)
+        friction, contact = state.carried[len(state.carried) - 1], _contact_of(solver, edge)
         friction.a, friction.b = _ids(physics, edge)
         impulse = (contact.tangent * contact.slides[0].impulse).plus(
             contact.bitangent, contact.slides[1].impulse

@@ -1,138 +1,203 @@
 """One sweep of sequential impulses over eight manifolds.
 
 A *push* sweep treats each point as a stiff, damped spring, or as a limit on speed while there is a gap.
-After the bodies have moved, a *relax* sweep takes back the speed that the springs added.
+After the bodies have moved, a *relax* sweep takes back the speed that the springs added. Where they added
+next to none, that waits for the end of the step.
 """
 
 import functools
 import operator
+from collections.abc import Sequence
 
-from jostle.constants import BRACE_STEP, FRICTION_STEP, GRIP, JOLTS
-from jostle.native import Vec3, any_lane, clamp, fma, maximum, minimum, product, select, sqrt, where_needed
+from jostle.constants import BRACE_STEP, CALM_SPEED, FACE_BRACE_STEP, FRICTION_STEP, GRIP, JOLTS
+from jostle.native import (
+    Vec3,
+    any_lane,
+    clamp,
+    fma,
+    forget_loads,
+    in_lanes,
+    integer,
+    lane_bits,
+    maximum,
+    minimum,
+    select,
+    settled,
+    sqrt,
+    where_needed,
+)
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
-from jostle.pipeline.solver.work import Contact, Row, Solver
+from jostle.pipeline.solver.work import Block, Contact, PointRow, Row, Solver
 
 
-def within_disc(u: float, v: float, radius: float) -> tuple[float, float]:
-    squared = fma(u, u, v * v)
-    shrink = select(squared > radius * radius, radius / sqrt(squared), 1.0)
-    return u * shrink, v * shrink
+def shortened(parts: Sequence[float], limit: float) -> list[float]:
+    """A vector, made no longer than a limit."""
+    squared = functools.reduce(lambda total, part: fma(part, part, total), parts, 0.0)
+    shrink = select(squared > limit * limit, limit / sqrt(squared), 1.0)
+    return [part * shrink for part in parts]
 
 
-def _solve_points(solver: Solver, pair: ContactPair, size: int, relax: bool) -> float:
-    """Gives the sum of the points' impulses."""
-    contact, softness = pair.contact, solver.softness
-    points, closing = [contact.points[i] for i in range(size)], pair.closing(contact.normal)
-    olds, answers, alone = [point.row.impulse for point in points], [], []
-    for point, old in zip(points, olds, strict=True):
-        speed = pair.speed(point.row, closing)
-        if relax:
-            answer = select(old > 0, -point.mass, 0.0)
-            change = answer * speed
-        else:
-            gap = pair.gap(point, solver.time)
-            # Rigidly, it may close a gap but no more, or leave an overlap but not fast.
-            rigid = -point.mass * (
-                speed + select(gap > 0, gap * (1 / softness.h), -softness.max_push_speed * contact.ends.share)
-            )
-            yielding = -point.mass * softness.scale
-            spring = fma(yielding, fma(gap, softness.rate, speed), old * (softness.scale - 1))
-            answer, change = select((gap > 0) | (rigid < spring), (-point.mass, rigid), (yielding, spring))
-        answers.append(answer)  # the impulse for each unit of speed
-        alone.append(change)  # if the other points' impulses stay
+def _spring(
+    solver: Solver, contact: Contact, point: PointRow, gap: float, speed: float
+) -> tuple[float, float]:
+    """The impulse that a point gives up for each unit of speed, and what it gives up if the others stay."""
+    softness = solver.softness
+    # Rigidly, it may close a gap but no more, or leave an overlap but not fast.
+    rigid = point.mass * (
+        speed + select(gap > 0, gap * softness.inverse_h, -softness.max_push_speed * contact.ends.share)
+    )
+    yielding = point.mass * softness.scale
+    spring = fma(yielding, fma(gap, softness.rate, speed), point.row.impulse * softness.leak)
+    return select((gap > 0) | (rigid > spring), (point.mass, rigid), (yielding, spring))
 
-    def sweep(changes: list[float], order: list[int]) -> tuple[float, ...]:
+
+def _share_out(
+    contact: Contact, asks: Sequence[tuple[float, float]], order: list[int]
+) -> tuple[Sequence[float], bool]:
+    """What each point gives up once they have all answered each other, and whether that was a jolt."""
+    size = len(asks)
+
+    def sweep(drops: list[float], order: list[int]) -> tuple[float, ...]:
         for turn, i in enumerate(order):
-            change = alone[i]
+            answer, drop = asks[i]
             for j in (order[(turn + k) % size] for k in range(1, size)):  # the newest last
-                change = fma(changes[j], contact.coupling(i, j) * answers[i], change)
-            changes[i] = maximum(change, -olds[i])
-        return tuple(changes)
+                drop = fma(-drops[j], contact.coupling(i, j) * answer, drop)
+            drops[i] = minimum(drop, contact.points[i].row.impulse)
+        return tuple(drops)
 
-    # The point that comes first takes too much. Going back the other way in the next sweep evens that out.
-    order = [*range(size)][:: -1 if relax else 1]
-    changes = sweep([0.0] * size, order)
-    if size > 1:  # after a jolt that is not enough: a box that lands flat would start to spin
-        sizes = [(abs(change), -answer) for change, answer in zip(changes, answers, strict=True)]
-        for speed, rounds in JOLTS:
-            jolted = functools.reduce(operator.or_, (change > speed * mass for change, mass in sizes))
-            changes = where_needed(jolted, functools.partial(sweep, [*changes], order * rounds), changes)
-    for point, old, change in zip(points, olds, changes, strict=True):
-        point.row.impulse = old + change
-    pair.twirl((point.row, change) for point, change in zip(points, changes, strict=True))
-    pushed, load = sum(changes[1:], changes[0]), sum(olds[1:], olds[0])
-    pair.push(contact.normal * pushed)
-    if not relax:
-        slides = Vec3(load, contact.slides[0].impulse, contact.slides[1].impulse)
-        contact.total = contact.total.plus(slides, solver.tally)
-    return maximum(load + pushed, 0.0)
+    def exceeds(speed: float, drops: Sequence[float]) -> bool:
+        return functools.reduce(
+            operator.or_, (abs(drop) > speed * ask[0] for drop, ask in zip(drops, asks, strict=True))
+        )
+
+    def even_out() -> tuple[float, ...]:
+        """The point that comes first takes too much, so a box that lands flat would start to spin."""
+        forget_loads()
+        closer = sweep([*drops], order * JOLTS[0][1])
+        return where_needed(
+            exceeds(JOLTS[1][0], drops), lambda: sweep([*closer], order * JOLTS[1][1]), closer
+        )
+
+    drops = sweep([0.0] * size, order)
+    jolted = exceeds(JOLTS[0][0], drops)
+    return where_needed(jolted, even_out, drops) if size > 1 else drops, jolted
 
 
-def against_slip(
-    solver: Solver, pair: ContactPair, row: Row, mass: float, direction: Vec3 | None, grip: float
+def _lighten(pair: ContactPair, drops: Sequence[float]) -> tuple[float, float]:
+    """Take impulses off the points. Gives their sum as it was, and its change."""
+    rows = [pair.contact.points[i].row for i in range(len(drops))]
+    forget_loads()
+    load = sum((row.impulse for row in rows[1:]), rows[0].impulse)
+    for row, drop in zip(rows, drops, strict=True):
+        row.impulse -= drop
+    pair.twirl((row, -drop) for row, drop in zip(rows, drops, strict=True))
+    return load, -sum(drops[1:], drops[0])
+
+
+def _friction_rows(contact: Contact, size: int) -> list[tuple[Row, Vec3 | None]]:
+    slides = [(contact.slides[0], contact.tangent), (contact.slides[1], contact.bitangent)]
+    return [*slides, (contact.twist, None)] if size > 1 else [*slides]
+
+
+def slip_without_spin(
+    solver: Solver, pair: ContactPair, row: Row, direction: Vec3 | None, grips: bool
 ) -> float:
-    """The impulse that a row of friction asks for. With `grip` 1 it also takes back the step's slip."""
-    slip = pair.speed(row, 0.0 if direction is None else pair.closing(direction))
+    """The linear part of a row's slip. If it `grips`, a share of what has slid in this step counts too."""
+    slip = 0.0 if direction is None else pair.closing(direction)
+    if not grips:
+        return slip
     slid = pair.opened(row, 0.0 if direction is None else pair.parting(direction), solver.time)
-    return fma(-mass, fma(slid, product(GRIP / solver.softness.h, grip), slip), row.impulse)  # type: ignore[no-any-return]
+    return fma(slid, GRIP * solver.softness.inverse_h, slip)  # type: ignore[no-any-return]
 
 
-def _solve_friction(
-    solver: Solver, pair: ContactPair, size: int, load: float, step: float, grip: float
+def _slips(solver: Solver, pair: ContactPair, size: int, grips: bool) -> Sequence[float]:
+    return settled(
+        [slip_without_spin(solver, pair, *row, grips) for row in _friction_rows(pair.contact, size)]
+    )
+
+
+def _rub(
+    pair: ContactPair, slips: Sequence[float], load: float, pushed: float, step: float, acts: bool = True
 ) -> None:
-    contact = pair.contact
-    limit = load * contact.friction
-    wanted = functools.partial(against_slip, solver, pair, grip=grip)
-    rows, directions = [contact.slides[0], contact.slides[1]], (contact.tangent, contact.bitangent)
-    u, v = (wanted(row, contact.slide_mass * step, way) for row, way in zip(rows, directions, strict=True))
-    impulses = [*within_disc(u, v, limit)]
-    if size > 1:
-        most = limit * contact.twist_radius
-        impulses.append(clamp(wanted(contact.twist, contact.twist_mass * step, None), -most, most))
-        rows.append(contact.twist)
-    changes = [new - row.impulse for row, new in zip(rows, impulses, strict=True)]
+    """Solve friction under a load, and finish with the bodies. `pushed` is the change along the normal."""
+    forget_loads()
+    contact, limit = pair.contact, load * pair.contact.friction
+    rows = [row for row, _ in _friction_rows(contact, len(slips) - 1)]
+    masses = contact.slide_mass * step, contact.slide_mass * step, contact.twist_mass * step
+    wanted = [
+        fma(-mass, pair.speed(row, slip), row.impulse)
+        for row, slip, mass in zip(rows, slips, masses, strict=False)
+    ]
+    most = limit * contact.twist_radius
+    impulses = [*shortened(wanted[:2], limit), *(clamp(twist, -most, most) for twist in wanted[2:])]
+    changes = []
     for row, new in zip(rows, impulses, strict=True):
-        row.impulse = new
+        new = new if acts is True else select(acts, new, row.impulse)
+        row.impulse, changes = new, [*changes, new - row.impulse]
     pair.twirl(zip(rows, changes, strict=True))
-    pair.push((directions[0] * changes[0]).plus(directions[1], changes[1]))
-
-
-def _solve(physics: Physics, contact: Contact, size: int, relax: bool) -> None:
-    pair = ContactPair(physics.dynamics.motions, contact)
-    load = _solve_points(physics.solver, pair, size, relax)
-    _solve_friction(physics.solver, pair, size, load, FRICTION_STEP, grip=0.0 if relax else 1.0)
+    pair.push((contact.normal * pushed).plus(contact.tangent, changes[0]).plus(contact.bitangent, changes[1]))
     pair.store()
 
 
-def is_loaded(physics: Physics, contact: Contact, size: int) -> bool:
-    """Whether any lane carries an impulse."""
-    rows = [contact.slides[0], contact.slides[1], *(contact.points[i].row for i in range(size))]
-    return any_lane(sum(abs(row.impulse) for row in [*rows, contact.twist][: len(rows) + (size > 1)]) != 0)
+def _pair(physics: Physics, block: Block) -> ContactPair:
+    return ContactPair(physics.dynamics.motions, physics.solver.contact(block))
 
 
-def may_push(physics: Physics, contact: Contact, size: int) -> bool:
+def may_push(physics: Physics, block: Block, size: int) -> bool:
     """Whether any point touches, or will within the substep."""
-    solver, pair, near = physics.solver, ContactPair(physics.dynamics.motions, contact), False
+    solver, pair, near = physics.solver, _pair(physics, block), False
     for i in range(size):
-        point = contact.points[i]
+        point = pair.contact.points[i]
         gap = pair.gap(point, solver.time)
-        speed = pair.speed(point.row, pair.closing(contact.normal))
-        near |= (point.mass > 0) & (minimum(gap, speed + gap * (1 / solver.softness.h)) <= 0)
+        speed = pair.speed(point.row, pair.closing(pair.contact.normal))
+        near |= (point.mass > 0) & (minimum(gap, speed + gap * solver.softness.inverse_h) <= 0)
     return any_lane(near)
 
 
-def brace_contact(physics: Physics, contact: Contact, size: int) -> None:
+def brace_contact(physics: Physics, block: Block, size: int) -> None:
     """Friction alone, under the loads that the depths tell."""
-    pair = ContactPair(physics.dynamics.motions, contact)
-    load = sum(contact.points[i].row.impulse for i in range(size))
-    _solve_friction(physics.solver, pair, size, load, step=BRACE_STEP, grip=0.0)
-    pair.store()
+    pair = _pair(physics, block)
+    loads = [pair.contact.points[i].row.impulse for i in range(size)]
+    is_face = sum(select(load > 0, 1.0, 0.0) for load in loads) > 2 if size > 2 else False
+    slips = _slips(physics.solver, pair, size, grips=False)
+    _rub(pair, slips, sum(loads[1:], loads[0]), 0.0, select(is_face, FACE_BRACE_STEP, BRACE_STEP))
 
 
-def push_contact(physics: Physics, contact: Contact, size: int) -> None:
-    _solve(physics, contact, size, relax=False)
+def push_contact(physics: Physics, block: Block, size: int) -> None:
+    solver, pair = physics.solver, _pair(physics, block)
+    contact, points = pair.contact, [pair.contact.points[i] for i in range(size)]
+    gaps, slips = (
+        settled([pair.gap(point, solver.time) for point in points]),
+        _slips(solver, pair, size, grips=True),
+    )
+    closing, asks, fastest = settled(pair.closing(contact.normal)), [], 0.0
+    for point, gap in zip(points, gaps, strict=True):
+        forget_loads()
+        speed = pair.speed(point.row, closing)
+        asks.append(settled(_spring(solver, contact, point, gap, speed)))
+        fastest = settled(maximum(select(point.row.impulse > 0, abs(speed), 0.0), fastest))
+    drops, jolted = _share_out(contact, asks, [*range(size)])
+    block.stirred = lane_bits(jolted | (fastest > CALM_SPEED)) | -integer(solver.is_last)
+    before, pushed = _lighten(pair, drops)
+    contact.total = contact.total.plus(
+        Vec3(before, contact.slides[0].impulse, contact.slides[1].impulse), solver.tally
+    )
+    load = maximum(before + pushed, 0.0)
+    block.loaded = lane_bits(load > 0)
+    _rub(pair, slips, load, pushed, FRICTION_STEP)
 
 
-def relax_contact(physics: Physics, contact: Contact, size: int) -> None:
-    _solve(physics, contact, size, relax=True)
+def relax_contact(physics: Physics, block: Block, size: int) -> None:
+    """It goes through the points the other way, which evens out what the first one took too much."""
+    pair, acts = _pair(physics, block), in_lanes(block.stirred & block.loaded)
+    slips, closing, asks = (
+        _slips(physics.solver, pair, size, grips=False),
+        pair.closing(pair.contact.normal),
+        [],
+    )
+    for point in (pair.contact.points[i] for i in range(size)):
+        answer = select(acts & (point.row.impulse > 0), point.mass, 0.0)
+        asks.append(settled((answer, answer * pair.speed(point.row, closing))))
+    before, pushed = _lighten(pair, _share_out(pair.contact, asks, [*range(size)][::-1])[0])
+    _rub(pair, slips, maximum(before + pushed, 0.0), pushed, FRICTION_STEP, acts)

@@ -15,6 +15,7 @@ from jostle.native import (
     cross,
     dot,
     gather,
+    lane_bits,
     minimum,
     reciprocal,
     select,
@@ -24,7 +25,7 @@ from jostle.pipeline.contact import Manifold
 from jostle.pipeline.dynamics import Body
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
-from jostle.pipeline.solver.work import Contact, Row
+from jostle.pipeline.solver.work import Block, Contact, Row
 
 
 class Sides:
@@ -93,8 +94,9 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
     return center, radius
 
 
-def prepare_contact(physics: Physics, contact: Contact, size: int) -> None:
+def prepare_contact(physics: Physics, block: Block, size: int) -> None:
     """For a block whose manifolds have at most `size` points."""
+    contact = physics.solver.contact(block)
     sides = Sides(physics, contact)
     manifold, a, b = sides.manifold, sides.a, sides.b
     normal = manifold.normal
@@ -120,6 +122,7 @@ def prepare_contact(physics: Physics, contact: Contact, size: int) -> None:
         )
 
     load = sum(contact.points[i].row.impulse for i in range(size))
+    block.loaded, block.stirred = lane_bits(load > 0), 0
     pull = a.acceleration + b.acceleration
     slope = [dot(pull, direction) / dot(pull, normal) for direction in directions]
     holds = slope[0] * slope[0] + slope[1] * slope[1] < manifold.friction * manifold.friction

@@ -25,9 +25,11 @@ class Softness(Record):
     """A hard constraint as a stiff, damped spring, stepped implicitly."""
 
     h: float  # s in a substep
+    inverse_h: float
     rate: float  # 1/s; error × rate is the speed that undoes it
     gain: float  # the impulse that answers a unit of speed, in masses of the row
     scale: float  # gain / (1 + gain): the share of the rigid impulse that is applied
+    leak: float  # 1 − scale
     max_push_speed: float
 
     @property

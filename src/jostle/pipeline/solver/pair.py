@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from jostle.native import Array, Vec3, dot, forget_loads, gather, scatter
+from jostle.native import ZERO, Array, Vec3, dot, forget_loads, gather, scatter
 from jostle.pipeline.dynamics import Motion
 from jostle.pipeline.solver.work import Contact, PointRow, Row
 
@@ -38,9 +38,11 @@ class ContactPair:
     def twirl(self, impulses: Iterable[tuple[Row, float]]) -> None:
         """The angular part of impulses along rows."""
         forget_loads()
+        on_a = on_b = ZERO
         for row, impulse in impulses:
-            self.a.spin = self.a.spin.plus(row.lever_a, impulse * self.contact.mass_scale_a)
-            self.b.spin = self.b.spin.plus(row.lever_b, impulse * self.contact.mass_scale_b)
+            on_a, on_b = on_a.plus(row.lever_a, impulse), on_b.plus(row.lever_b, impulse)
+        self.a.spin = self.a.spin.plus(on_a, self.contact.mass_scale_a)
+        self.b.spin = self.b.spin.plus(on_b, self.contact.mass_scale_b)
 
     def store(self) -> None:
         scatter(self.a)

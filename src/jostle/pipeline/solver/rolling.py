@@ -1,13 +1,13 @@
 """Rolling friction: a torque of at most coefficient × load × radius, against any relative spin."""
 
 from jostle.constants import FAR
-from jostle.native import any_lane, dot, kernel, minimum, reciprocal, select, sqrt
+from jostle.native import any_lane, dot, fma, kernel, minimum, reciprocal, select
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.contact_impulses import against_slip
+from jostle.pipeline.solver.contact_impulses import shortened, slip_without_spin
 from jostle.pipeline.solver.contact_rows import Sides
 from jostle.pipeline.solver.pair import ContactPair
 from jostle.pipeline.solver.sizes import by_size
-from jostle.pipeline.solver.work import PREPARE, RELAX, Contact
+from jostle.pipeline.solver.work import PREPARE, RELAX, Block, Contact
 
 
 def _prepare(physics: Physics, contact: Contact) -> None:
@@ -28,14 +28,15 @@ def _prepare(physics: Physics, contact: Contact) -> None:
     contact.roll_mass = reciprocal(response)
 
 
-def _resist(physics: Physics, contact: Contact, size: int) -> None:
-    solver, pair = physics.solver, ContactPair(physics.dynamics.motions, contact)
-    rows = [contact.rolls[i] for i in range(3)]
+def _resist(physics: Physics, block: Block, size: int) -> None:
+    solver, contact = physics.solver, physics.solver.contact(block)
+    pair, rows = ContactPair(physics.dynamics.motions, contact), [contact.rolls[i] for i in range(3)]
     grip = select(solver.task == RELAX, 0.0, 1.0)
-    wanted = [against_slip(solver, pair, row, contact.roll_mass, None, grip) for row in rows]
-    limit = contact.rolling_friction * sum(contact.points[i].row.impulse for i in range(size))
-    torque = sqrt(sum(impulse * impulse for impulse in wanted))
-    impulses = [impulse * select(torque > limit, limit / torque, 1.0) for impulse in wanted]
+    slips = [pair.speed(row, slip_without_spin(solver, pair, row, None, grips=True) * grip) for row in rows]
+    wanted = [fma(-contact.roll_mass, slip, row.impulse) for row, slip in zip(rows, slips, strict=True)]
+    impulses = shortened(
+        wanted, contact.rolling_friction * sum(contact.points[i].row.impulse for i in range(size))
+    )
     pair.twirl((row, new - row.impulse) for row, new in zip(rows, impulses, strict=True))
     for row, new in zip(rows, impulses, strict=True):
         row.impulse = new
@@ -44,10 +45,10 @@ def _resist(physics: Physics, contact: Contact, size: int) -> None:
 
 @kernel
 def resist_rolling(physics: Physics, start: int, stop: int) -> None:
-    first = physics.solver.current.contacts.first
-    for index in range(first + start, first + stop):
-        contact = physics.solver.contacts[index]
-        if physics.solver.task == PREPARE:
-            _prepare(physics, contact)
-        elif any_lane(contact.rolling_friction > 0):
-            by_size(_resist, physics, contact)
+    solver = physics.solver
+    for index in range(start, stop):
+        block = solver.blocks[index]
+        if solver.task == PREPARE:
+            _prepare(physics, solver.contact(block))
+        elif any_lane(solver.contact(block).rolling_friction > 0):
+            by_size(_resist, physics, block)

@@ -2,18 +2,24 @@
 
 from collections.abc import Callable
 
-from jostle.native import any_lane, kernel
+from jostle.native import kernel, select
+from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.work import Contact
+from jostle.pipeline.solver.work import Block
+
+
+def points_for(size: int) -> int:
+    """How many points the code for a block works on."""
+    return select(size > 2, MAX_POINTS, size)
 
 
 @kernel
 def by_size(
-    formula: Callable[[Physics, Contact, int], bool | None], physics: Physics, contact: Contact
+    formula: Callable[[Physics, Block, int], bool | None], physics: Physics, block: Block
 ) -> bool | None:
     """Rows that a lane lacks change nothing, so its result does not depend on its neighbors."""
-    if any_lane(contact.ends.size > 2):
-        return formula(physics, contact, 4)
-    if any_lane(contact.ends.size > 1):
-        return formula(physics, contact, 2)
-    return formula(physics, contact, 1)
+    if block.size > 2:
+        return formula(physics, block, MAX_POINTS)
+    if block.size > 1:
+        return formula(physics, block, 2)
+    return formula(physics, block, 1)

@@ -1,7 +1,11 @@
 """The solve stage: color the constraints, then sweep over them in each substep."""
 
+from collections.abc import Callable
+
 from jostle.constants import (
+    BRACE_SWEEPS,
     DAMPING_RATIO,
+    MAX_BOUNCE_SWEEPS,
     MAX_FREQUENCY,
     MOTION_GRAIN,
     STIFFNESS,
@@ -9,7 +13,6 @@ from jostle.constants import (
 )
 from jostle.native import (
     RETRY,
-    ZERO,
     address_of,
     copy_record,
     kernel,
@@ -19,14 +22,14 @@ from jostle.native import (
     select,
     single,
     sqrt,
-    zero_record,
 )
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.arranging import arrange
 from jostle.pipeline.solver.coloring import is_crowded
 from jostle.pipeline.solver.ends import Softness
-from jostle.pipeline.solver.sweeps import brace, sweep, sweep_bounces
-from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, REPORT
+from jostle.pipeline.solver.seating import clear_motion
+from jostle.pipeline.solver.sweeps import SLICES, grain_for, slice_of, sweep
+from jostle.pipeline.solver.work import BOUNCE, BRACE, PREPARE, PUSH, RELAX, REPORT
 from jostle.state.tables import Settings
 
 
@@ -40,85 +43,125 @@ def _set_softness(softness: Softness, settings: Settings) -> None:
     lead = 2 * DAMPING_RATIO + h * frequency
     softness.h, softness.rate, softness.gain = h, frequency / lead, h * frequency * lead
     softness.scale, softness.max_push_speed = softness.gain / (1 + softness.gain), settings.max_push_speed
+    softness.inverse_h, softness.leak = 1 / h, 1 - softness.scale
+
+
+def _start_motion(physics: Physics, slot: int) -> None:
+    clear_motion(physics, slot)
+    motion, body, h = physics.dynamics.motions[slot], physics.dynamics.bodies[slot], physics.solver.softness.h
+    motion.velocity, motion.spin = body.acceleration * h, body.spin_acceleration * h
+
+
+def _repeat_change(physics: Physics, slot: int) -> None:
+    """The last substep's forces and impulses act again, as each body repeats its change of velocity."""
+    motion, earlier = physics.dynamics.motions[slot], physics.dynamics.earlier[slot]
+    velocity, spin = motion.velocity, motion.spin
+    motion.velocity, motion.spin = velocity + (velocity - earlier.velocity), spin + (spin - earlier.spin)
+    earlier.velocity, earlier.spin = velocity, spin
+
+
+def _advance(physics: Physics, slot: int) -> None:
+    motion, h = physics.dynamics.motions[slot], physics.solver.softness.h
+    motion.shift, motion.turn = motion.shift.plus(motion.velocity, h), motion.turn.plus(motion.spin, h)
+
+
+@kernel
+def _each_body(formula: Callable[[Physics, int], None], physics: Physics, start: int, stop: int) -> None:
+    zones, own = physics.solver.zones, physics.solver.own_zones
+    for zone in range(start // SLICES, (stop + SLICES - 1) // SLICES):
+        first, end = slice_of(zones[own.first + zone], zones[own.first + zone + 1], zone, start, stop)
+        for slot in range(first, end):
+            formula(physics, slot)
 
 
 @kernel
 def _start_motions(physics: Physics, start: int, stop: int) -> None:
-    dynamics, h = physics.dynamics, physics.solver.softness.h
-    for i in range(start, stop):
-        motion, earlier = dynamics.motions[i], dynamics.earlier[i]
-        zero_record(motion)
-        earlier.velocity, earlier.spin = ZERO, ZERO
-        if i < len(dynamics.bodies):
-            body = dynamics.bodies[i]
-            motion.velocity, motion.spin = body.acceleration * h, body.spin_acceleration * h
+    _each_body(_start_motion, physics, start, stop)
 
 
 @kernel
 def _repeat_changes(physics: Physics, start: int, stop: int) -> None:
-    """The last substep's forces and impulses act again, as each body repeats its change of velocity."""
-    for i in range(physics.solver.first_slot + start, physics.solver.first_slot + stop):
-        motion, earlier = physics.dynamics.motions[i], physics.dynamics.earlier[i]
-        velocity, spin = motion.velocity, motion.spin
-        motion.velocity, motion.spin = velocity + (velocity - earlier.velocity), spin + (spin - earlier.spin)
-        earlier.velocity, earlier.spin = velocity, spin
+    _each_body(_repeat_change, physics, start, stop)
 
 
 @kernel
-def _advance(physics: Physics, start: int, stop: int) -> None:
-    h, first = physics.solver.softness.h, physics.solver.first_slot
-    for i in range(first + start, first + stop):
-        motion = physics.dynamics.motions[i]
-        motion.shift, motion.turn = motion.shift.plus(motion.velocity, h), motion.turn.plus(motion.spin, h)
+def _advance_all(physics: Physics, start: int, stop: int) -> None:
+    _each_body(_advance, physics, start, stop)
+
+
+def _on_bodies(task: Callable[[Physics, int, int], None], physics: Physics) -> None:
+    """Each thread takes the bodies of the zone whose constraints it solves."""
+    solver, own = physics.solver, physics.solver.own_zones
+    slots = solver.zones[own.first + own.count] - solver.zones[own.first]
+    parallel(physics.team, task, physics, own.count * SLICES, grain_for(solver, slots, MOTION_GRAIN))
 
 
 @kernel
-def _take_substeps(physics: Physics, slots: int) -> None:
-    solver, settings, team = physics.solver, physics.state.settings, physics.team
+def _prepare(physics: Physics) -> None:
+    _on_bodies(_start_motions, physics)
+    sweep(physics, PREPARE)
+
+
+@kernel
+def _bounce(physics: Physics) -> None:
+    for _ in range(MAX_BOUNCE_SWEEPS):
+        physics.solver.stirred = False
+        sweep(physics, BOUNCE)
+        if not physics.solver.stirred:
+            break
+
+
+@kernel
+def _take_substeps(physics: Physics) -> None:
+    solver, settings, joints = physics.solver, physics.state.settings, physics.solver.joints
     if not settings.warm_start:
-        sweep(physics, PREPARE)
-        brace(physics)
+        _prepare(physics)
+        for _ in range(BRACE_SWEEPS):  # with the loads known, find the friction before anything can slip
+            sweep(physics, BRACE)
     for substep in range(settings.substeps):
         if substep:
-            parallel(team, _repeat_changes, physics, slots, MOTION_GRAIN)
-        sweep_bounces(physics)
+            _on_bodies(_repeat_changes, physics)
+        if solver.bouncy:
+            _bounce(physics)
+        solver.is_last = substep == settings.substeps - 1
+        solver.stirred = solver.is_last or solver.rolling or joints.loose_gears or len(joints.trees) > 0
         for iteration in range(settings.iterations):
             solver.tally = 1.0 if substep > 0 and iteration == 0 else 0.0
             sweep(physics, PUSH)
-        parallel(team, _advance, physics, slots, MOTION_GRAIN)
+        _on_bodies(_advance_all, physics)
         solver.time = solver.softness.h * (substep + 1)
-        if settings.substeps > 1:  # a single substep is the classic loop, which ends as the bodies move
+        # A single substep is the classic loop, which ends as the bodies move.
+        if solver.stirred and settings.substeps > 1:
             sweep(physics, RELAX)
     if len(physics.state.joints):
         sweep(physics, REPORT)
 
 
 @kernel
-def _solve_groups(physics: Physics, start: int, stop: int) -> None:
-    """A group takes all its substeps on one thread, while its blocks are in that core's cache."""
-    own, groups, count = local(Physics), physics.solver.groups, physics.solver.color_count
-    for group in range(start, stop):
+def _solve_islands(physics: Physics, start: int, stop: int) -> None:
+    own = local(Physics)
+    for zone in range(start, stop):
         copy_record(own, physics)  # which shares the arrays, but has its own sweep in progress
-        own.team.threads, own.solver.first_slot = 1, groups[group]
-        own.solver.own_colors.first, own.solver.own_colors.count = group * count, count
-        _take_substeps(own, groups[group + 1] - groups[group])
+        own.team.threads, own.solver.own_zones.first, own.solver.own_zones.count = 1, zone, 1
+        _take_substeps(own)
 
 
 @kernel
 def solve(physics: Physics) -> int:
-    solver, dynamics, settings, team = physics.solver, physics.dynamics, physics.state.settings, physics.team
+    solver, settings = physics.solver, physics.state.settings
     if not arrange(physics):
         return RETRY
     _set_softness(solver.softness, settings)
-    solver.time, solver.tally, solver.first_slot = 0.0, 0.0, 0
-    solver.own_colors.first, solver.own_colors.count = 0, len(solver.colors)
-    parallel(team, _start_motions, physics, len(dynamics.motions), MOTION_GRAIN)
+    solver.time, solver.tally = 0.0, 0.0
+    solver.own_zones.first, solver.own_zones.count = 0, len(solver.zones) - 1
+    for blank in range(len(physics.dynamics.bodies), solver.next_blank):  # those of exact trees and couplings
+        clear_motion(physics, blank)
     if is_crowded(solver):
-        solver.calm_crowds.call(address_of(physics))
-    if settings.warm_start:  # what was carried is matched in one pass over all the groups
-        sweep(physics, PREPARE)
-    if len(solver.groups) > 2 and not solver.regional:
-        parallel(team, _solve_groups, physics, len(solver.groups) - 1, 1)
+        solver.count_crowds.call(address_of(physics))
+    if settings.warm_start:  # what was carried is matched in one pass over all the zones
+        _prepare(physics)
+    if solver.islands:
+        parallel(physics.team, _solve_islands, physics, solver.own_zones.count, 1)
     else:
-        _take_substeps(physics, len(dynamics.bodies))
+        _take_substeps(physics)
     return 0

@@ -1,111 +1,104 @@
 """One pass over the constraints, color by color."""
 
-from jostle.constants import (
-    BLOCK_GRAIN,
-    BRACE_SWEEPS,
-    MAX_BOUNCE_SWEEPS,
-)
-from jostle.native import (
-    LANES,
-    address_of,
-    kernel,
-    lane,
-    parallel,
-    prefetch,
-)
+from jostle.constants import BLOCK_GRAIN
+from jostle.native import LANES, address_of, clamp, kernel, parallel, prefetch
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.contact_impulses import (
-    brace_contact,
-    is_loaded,
-    may_push,
-    push_contact,
-    relax_contact,
-)
+from jostle.pipeline.solver.contact_impulses import brace_contact, may_push, push_contact, relax_contact
 from jostle.pipeline.solver.contact_rows import prepare_contact
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
+from jostle.pipeline.solver.seating import take_seats
 from jostle.pipeline.solver.sizes import by_size
-from jostle.pipeline.solver.work import BRACE, PREPARE, PUSH, RELAX, REPORT, Color, Contact
+from jostle.pipeline.solver.work import BOUNCE, BRACE, PREPARE, PUSH, RELAX, REPORT, Solver
+
+SLICES = 8  # of a zone, which other threads can take over
 
 
-def _fetch_manifolds(physics: Physics, contact: Contact) -> None:
+def slice_of(first: int, end: int, zone: int, start: int, stop: int) -> tuple[int, int]:
+    """What a range of slices covers of the range of things that one zone has."""
+    low, high = (clamp(bound - zone * SLICES, 0, SLICES) for bound in (start, stop))
+    return first + (end - first) * low // SLICES, first + (end - first) * high // SLICES
+
+
+def grain_for(solver: Solver, things: int, least: int) -> int:
+    """How many slices hold the least work that is worth a thread."""
+    return 1 + solver.own_zones.count * SLICES * least // (things + 1)
+
+
+def _fetch_manifolds(physics: Physics, block: int) -> None:
     """A color's manifolds lie far apart, so ask for the next block's while this one is prepared."""
     for i in range(LANES):
-        prefetch(physics.narrowphase.manifolds[lane(contact.ends, i).item], lines=3)
+        prefetch(physics.narrowphase.manifolds[physics.solver.seats[block * LANES + i].item], lines=3)
 
 
 @kernel
 def _sweep_contacts(physics: Physics, start: int, stop: int) -> None:
-    """A block of near misses is passed over, where solving it would change nothing."""
-    task, contacts = physics.solver.task, physics.solver.contacts
+    """A block is passed over where solving it would change nothing."""
+    solver, task, blocks = physics.solver, physics.solver.task, physics.solver.blocks
     if task == PUSH:
+        stirred = 0
         for i in range(start, stop):
-            if by_size(is_loaded, physics, contacts[i]) or by_size(may_push, physics, contacts[i]):
-                by_size(push_contact, physics, contacts[i])
+            if blocks[i].loaded or by_size(may_push, physics, blocks[i]):
+                by_size(push_contact, physics, blocks[i])
+                stirred |= blocks[i].stirred
+        if stirred and not solver.stirred:
+            solver.stirred = True
     elif task == RELAX:
         for i in range(start, stop):
-            if by_size(is_loaded, physics, contacts[i]):
-                by_size(relax_contact, physics, contacts[i])
+            if blocks[i].loaded and blocks[i].stirred:
+                by_size(relax_contact, physics, blocks[i])
     elif task == BRACE:
         for i in range(start, stop):
-            if by_size(is_loaded, physics, contacts[i]):
-                by_size(brace_contact, physics, contacts[i])
+            if blocks[i].loaded:
+                by_size(brace_contact, physics, blocks[i])
     elif task == PREPARE:
         for i in range(start, stop):
-            _fetch_manifolds(physics, contacts[min(i + 1, stop - 1)])
-            by_size(prepare_contact, physics, contacts[i])
+            _fetch_manifolds(physics, min(i + 1, stop - 1))
+            by_size(prepare_contact, physics, blocks[i])
+    elif task == BOUNCE:
+        solver.bounce.call(address_of(physics), start, stop)
+    if solver.rolling and task != REPORT and task != BOUNCE:
+        solver.resist_rolling.call(address_of(physics), start, stop)
+
+
+def _has_joints(task: int) -> bool:
+    return (task != BRACE) & (task != BOUNCE)
 
 
 @kernel
-def _sweep_color(physics: Physics, start: int, stop: int) -> None:
-    """A range of a color's blocks, counting its contacts first, and then its joints of each pattern."""
+def _sweep_slices(physics: Physics, start: int, stop: int) -> None:
     solver = physics.solver
-    first, count = solver.current.contacts.first, solver.current.contacts.count
-    _sweep_contacts(physics, first + start, first + min(stop, count))
-    if solver.rolling and solver.task != REPORT:
-        solver.resist_rolling.call(address_of(physics), start, min(stop, count))
-    for i in range(PATTERN_COUNT if stop > count else 0):
-        start, stop, count = start - count, stop - count, solver.current.joints[i].count
-        if max(start, 0) < min(stop, count):
-            solver.joints.patterns[i].sweep.call(address_of(physics), max(start, 0), min(stop, count))
-
-
-def _block_count(color: Color) -> int:
-    return color.contacts.count + sum(color.joints[i].count for i in range(PATTERN_COUNT))
+    for zone in range(start // SLICES, (stop + SLICES - 1) // SLICES):
+        starts = solver.colors[(solver.own_zones.first + zone) * solver.color_count + solver.color].starts
+        families = 1 + PATTERN_COUNT * (_has_joints(solver.task) & (starts[1] < starts[PATTERN_COUNT + 1]))
+        first, end = slice_of(starts[0], starts[families], zone, start, stop)
+        for index in range(first, end if solver.task == PREPARE else 0):
+            take_seats(physics, index)
+        for family in range(families):
+            low, high = max(first, starts[family]), min(end, starts[family + 1])
+            if low < high and family == 0:
+                _sweep_contacts(physics, low, high)
+            elif low < high:
+                solver.joints.sweeps[family - 1].call(address_of(physics), low, high)
 
 
 @kernel
 def sweep(physics: Physics, task: int) -> None:
-    solver, joints = physics.solver, physics.solver.joints
-    solver.task = task
-    if joints.loose_gears and task != REPORT:
+    solver, joints, zones = physics.solver, physics.solver.joints, physics.solver.own_zones
+    solver.task, is_alone = task, physics.team.threads == 1 and not physics.team.timed
+    if joints.loose_gears and _has_joints(task) and task != REPORT:
         joints.sweep_gears.call(address_of(physics))
-    for index in range(solver.own_colors.first, solver.own_colors.first + solver.own_colors.count):
-        solver.current = solver.colors[index]
-        parallel(physics.team, _sweep_color, physics, _block_count(solver.current), BLOCK_GRAIN)
+    for color in range(solver.color_count):
+        solver.color, blocks = color, 0
+        if is_alone:
+            _sweep_slices(physics, 0, zones.count * SLICES)
+            continue
+        for zone in range(zones.first, zones.first + zones.count):
+            starts = solver.colors[zone * solver.color_count + color].starts
+            blocks += starts[PATTERN_COUNT + 1 if _has_joints(task) else 1] - starts[0]
+        parallel(
+            physics.team, _sweep_slices, physics, zones.count * SLICES, grain_for(solver, blocks, BLOCK_GRAIN)
+        )
     if task == PREPARE and physics.state.settings.warm_start:
         solver.resume_friction.call(address_of(physics))
-    if len(joints.trees):  # last, so that the bodies move exactly as their joints allow
+    if len(joints.trees) and _has_joints(task):  # last, so that the bodies move exactly as their joints allow
         physics.team.run(joints.sweep_trees, physics, len(joints.trees), 1)
-
-
-@kernel
-def brace(physics: Physics) -> None:
-    """With the loads known, find the friction that balances them before anything can slip."""
-    solver = physics.solver
-    solver.task = BRACE
-    for _ in range(BRACE_SWEEPS):
-        for index in range(solver.own_colors.first, solver.own_colors.first + solver.own_colors.count):
-            solver.current = solver.colors[index]
-            parallel(physics.team, _sweep_color, physics, solver.current.contacts.count, BLOCK_GRAIN)
-
-
-@kernel
-def sweep_bounces(physics: Physics) -> None:
-    solver = physics.solver
-    for _ in range(MAX_BOUNCE_SWEEPS if solver.bouncy else 0):
-        solver.bounced = False
-        for index in range(solver.own_colors.first, solver.own_colors.first + solver.own_colors.count):
-            solver.current = solver.colors[index]
-            physics.team.run(solver.bounce, physics, solver.current.contacts.count, BLOCK_GRAIN)
-        if not solver.bounced:
-            break

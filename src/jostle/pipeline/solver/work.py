@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from jostle.native import Array, Lanes, Link, Long, Record, Ref, Vec3
+from jostle.native import LANES, Array, Lanes, Link, Long, Record, Vec3, overlay
 from jostle.pipeline.contact import MAX_POINTS
+from jostle.pipeline.parts import Parts
 from jostle.pipeline.solver.ends import Ends, Softness
-from jostle.pipeline.solver.joints.work import PATTERN_COUNT, JointSolver
+from jostle.pipeline.solver.joints.work import PATTERN_COUNT, Joint, JointSolver
 
-PREPARE, BRACE, PUSH, RELAX, REPORT = range(5)  # what a sweep does
+PREPARE, BRACE, BOUNCE, PUSH, RELAX, REPORT = range(6)  # what a sweep does
 
 
 class Row(Record, padding=4):
@@ -27,9 +28,14 @@ class PointRow(Record, padding=4):
 
 
 class Contact(Record, padding=4):
-    """A manifold, ready to solve. Friction acts once, at the center of its points."""
+    """A manifold, ready to solve. Friction acts once, at the center of its points.
+
+    A block has room only up to the last point that it needs, unless there is rolling friction.
+    """
 
     ends: Ends
+    restitution: float
+    closing_acceleration: float
     normal: Vec3
     tangent: Vec3
     bitangent: Vec3
@@ -41,12 +47,10 @@ class Contact(Record, padding=4):
     slide_mass: float
     slides: Annotated[Array[Row], 2]
     total: Vec3  # impulse of the finished substeps along the normal, the tangent and the bitangent
-    points: Annotated[Array[PointRow], MAX_POINTS]
     twist: Row
     twist_mass: float
     twist_radius: float
-    restitution: float
-    closing_acceleration: float
+    points: Annotated[Array[PointRow], MAX_POINTS]
     rolling_friction: float
     roll_mass: float
     rolls: Annotated[Array[Row], 3]
@@ -62,7 +66,33 @@ class Edge(Record):
     a: int  # slots; ~slot for a body that cannot be moved
     b: int
     item: int
-    bucket: int  # its family and size, and once it is colored, its color too
+    bucket: int  # its family and size; then its color too; and at last its seat
+
+
+class Vertex(Record):
+    """A moving body in that graph."""
+
+    taken: Long  # a bit for each color that it already has
+    zone: int  # until the zones are cut, the last slot that it shares a constraint with
+    contacts: int  # counted only if there is a crowd
+
+
+class Seat(Record):
+    """What a lane of a block is for."""
+
+    a: int  # as in an edge
+    b: int
+    item: int
+    blank_and_size: int  # the motion for an end that cannot be moved × 8 + the number of points
+
+
+class Block(Record):
+    """Eight constraints that are solved side by side."""
+
+    start: int  # in the solver's memory
+    size: int  # the most points that a lane has; 0 for joints
+    loaded: int  # a bit for each lane that carries an impulse
+    stirred: int  # and for each that the next relax sweep must solve
 
 
 class Span(Record, padding=4):
@@ -71,40 +101,53 @@ class Span(Record, padding=4):
 
 
 class Color(Record):
-    """Blocks whose constraints share no movable body."""
+    """Blocks of one zone whose constraints share no movable body: contacts, then each pattern of joint."""
 
-    first_bucket: int
-    contacts: Span
-    joints: Annotated[Array[Span], PATTERN_COUNT]
+    starts: Annotated[Array[int], PATTERN_COUNT + 2]
 
 
 class Solver(Record):
     edges: Array[Edge]
-    taken: Array[Long]  # by slot: a bit for each color that the body already has
+    parts: Parts  # of the pairs, while their edges are listed
+    vertices: Array[Vertex]  # by slot
+    color_numbers: Array[int]  # the colors that are in use, numbered without gaps
     buckets: Array[int]
-    colors: Array[Color]  # those of each group in turn
-    color_count: int  # in one group
-    groups: Array[int]  # of worlds that are solved apart: the first slot of each, and then the end
-    contacts: Array[Lanes[Contact]]
+    colors: Array[Color]  # those of each zone in turn
+    color_count: int  # in one zone
+    zones: Array[int]  # ranges of slots: the first of each, and then the end
+    islands: bool  # no constraint joins two zones
+    seats: Array[Seat]
+    blocks: Array[Block]
+    memory: Array[Lanes[float]]
     joints: JointSolver
     next_blank: int  # the first motion that is not yet handed out
     manifold_count: int
     bouncy: bool  # some manifold has restitution
     rolling: bool  # some manifold has rolling friction
-    bounced: bool  # in the current sweep
+    has_idle_edges: bool  # some manifold cannot push
     softness: Softness
 
     # The sweep in progress.
-    regional: bool  # the groups are instead regions of the same worlds, one for each thread
-    own_colors: Span  # those of one group, or of all
-    first_slot: int  # of that group
+    own_zones: Span
     task: int
-    current: Ref[Color]
+    color: int
     time: float  # s into the step
     tally: float  # 1 if the impulses that it finds are those of a finished substep, else 0
+    is_last: bool  # the substep, after which every constraint is relaxed
+    stirred: bool  # some lane needs a further sweep: to relax it, or to pass a bounce on
 
     bounce: Link
     resist_rolling: Link
     resume_friction: Link
     carry_friction: Link
-    calm_crowds: Link
+    count_crowds: Link
+
+    def contact(self, block: Block) -> Contact:
+        return overlay(Contact, self.memory, block.start)
+
+    def joint(self, block: Block) -> Joint:
+        return overlay(Joint, self.memory, block.start)
+
+    def block_of(self, edge: Edge) -> Block:
+        """Once it is seated."""
+        return self.blocks[edge.bucket // LANES]

@@ -5,15 +5,28 @@ with the locked ones held, so a motor on a door feels the door's inertia about i
 they would be if the locked ones had no error, so that neither kind of row disturbs the other.
 """
 
-from collections.abc import Callable
+import functools
 
-from jostle.constants import MAX_JOINT_SPEED, WEAKEST_PIVOT
-from jostle.native import Mat3, clamp, fma, kernel, maximum, reciprocal, select
+from jostle.constants import CALM_JOINT_SPEED, MAX_JOINT_SPEED, WEAKEST_PIVOT
+from jostle.native import (
+    Mat3,
+    clamp,
+    fma,
+    forget_loads,
+    in_lanes,
+    integer,
+    kernel,
+    lane_bits,
+    maximum,
+    reciprocal,
+    select,
+    settled,
+)
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.laws import Laws
 from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
 from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
-from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX
+from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, Block
 
 
 def _factor(pair: JointPair) -> None:
@@ -102,19 +115,22 @@ def _laws(physics: Physics, joint: Joint, axis: int) -> Laws:
     return Laws(joint.drives[axis], joint.rows[axis].value, solver.softness, solver.time, exact=False)
 
 
-def _solve_drive(physics: Physics, pair: JointPair, axis: int, slips: list[float], relax: bool) -> None:
+def _solve_drive(
+    physics: Physics, pair: JointPair, axis: int, slips: list[float], relax: bool, on: bool
+) -> None:
     joint, drive = pair.joint, pair.joint.drives[axis]
     speed, response, total = _apart(pair, axis, pair.speed(axis), slips), reciprocal(drive.mass), 0.0
     for i, law in enumerate(_laws(physics, joint, axis).all(relax)):
         old = drive.impulses[i]
         new = (law.force - law.gain * fma(-old, response, speed)) / fma(law.gain, response, 1.0)
-        acts = (drive.mass > 0) & (law.holds > 0) if relax else drive.mass > 0
+        acts = on & (drive.mass > 0) & (law.holds > 0) if relax else drive.mass > 0
         drive.impulses[i] = new = select(acts, clamp(new, law.low, law.high), old)
         speed, total = fma(new - old, response, speed), total + (new - old)
     _add(pair, [(axis, total), *enumerate(_reactions(pair, [(axis, total)]))])
 
 
-def _solve(physics: Physics, pair: JointPair, relax: bool) -> None:
+def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> bool:
+    """Says whether it moved so fast, or met such a law, that a relax sweep should follow."""
     rows, locked = pair.joint.rows, pair.pattern.locked
     speeds = [pair.speed(axis) for axis in locked]
     if relax:
@@ -128,14 +144,21 @@ def _solve(physics: Physics, pair: JointPair, relax: bool) -> None:
         if pair.pattern.driven:  # what answers a drive is as stiff as the drive makes it
             soft = [total - part for total, part in zip(soft, _reactions(pair, _driving(pair)), strict=True)]
         changes = [fma(soft[i], scale - 1, rigid[i] * scale) for i in locked]
-    _add(pair, [(axis, select(pair.is_locked(axis), changes[axis], 0.0)) for axis in locked])
+    _add(pair, [(axis, select(pair.is_locked(axis) & on, changes[axis], 0.0)) for axis in locked])
     slips = [] if relax else _forward_substitute(pair, [pair.speed(axis) for axis in locked])
     for axis in pair.pattern.driven:
-        _solve_drive(physics, pair, axis, slips, relax)
+        _solve_drive(physics, pair, axis, slips, relax, on)
+    moves = [select(pair.is_locked(axis), abs(speeds[axis]), 0.0) for axis in locked]
+    stirred = functools.reduce(maximum, moves) > CALM_JOINT_SPEED
+    for axis in pair.pattern.driven:
+        for i, law in enumerate(_laws(physics, pair.joint, axis).all(relax=True)):
+            stirred |= (law.holds > 0) & (pair.joint.drives[axis].impulses[i] != 0)
+    return stirred
 
 
-def _prepare(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+def _prepare(physics: Physics, block: Block, pattern: Pattern) -> None:
     """As with contacts, a joint's error tells the load that it carries."""
+    joint = physics.solver.joint(block)
     load_joint(physics, joint, pattern)
     pair, gain = JointPair(physics, joint, pattern), physics.solver.softness.gain
     pair.measure(0.0)
@@ -154,50 +177,58 @@ def _prepare(physics: Physics, joint: Joint, pattern: Pattern) -> None:
     pair.store()
 
 
-def _push(physics: Physics, joint: Joint, pattern: Pattern) -> None:
-    pair = JointPair(physics, joint, pattern)
-    pair.tally(physics.solver.tally)
-    pair.apply(Mat3(*(part * physics.solver.tally for part in joint.aim)))
-    _solve(physics, pair, relax=False)
-    pair.store()
+def _remeasure(physics: Physics, pair: JointPair) -> None:
+    """The bodies have moved, and repeated the last substep's impulses: turn those to the new rows."""
+    before = settled(pair.carried())
+    pair.measure(physics.solver.time)
+    forget_loads()
+    _factor(pair)
+    pair.apply(Mat3(*(new - old for new, old in zip(pair.carried(), before, strict=True))))
 
 
-def _relax(physics: Physics, joint: Joint, pattern: Pattern) -> None:
-    """The bodies have moved: the next substep must repeat this one's impulses along the new rows."""
-    pair = JointPair(physics, joint, pattern)
-    before = pair.carried()
+def _follow(physics: Physics, block: Block, pattern: Pattern) -> None:
+    pair = JointPair(physics, physics.solver.joint(block), pattern)
     pair.measure(physics.solver.time)
     _factor(pair)
-    joint.aim = Mat3(*(new - old for new, old in zip(pair.carried(), before, strict=True)))
-    _solve(physics, pair, relax=True)
+
+
+def _push(physics: Physics, block: Block, pattern: Pattern) -> None:
+    pair = JointPair(physics, physics.solver.joint(block), pattern)
+    pair.tally(physics.solver.tally)
+    _remeasure(physics, pair)
+    block.stirred = lane_bits(_solve(physics, pair, relax=False)) | -integer(physics.solver.is_last)
     pair.store()
 
 
-@kernel
-def _each(
-    formula: Callable[[Physics, Joint, Pattern], None],
-    physics: Physics,
-    pattern: Pattern,
-    start: int,
-    stop: int,
-) -> None:
-    index = pattern.index
-    blocks, first = physics.solver.joints.patterns[index].blocks, physics.solver.current.joints[index].first
-    for block in range(first + start, first + stop):
-        formula(physics, blocks[block], pattern)
+def _relax(physics: Physics, block: Block, pattern: Pattern) -> None:
+    pair = JointPair(physics, physics.solver.joint(block), pattern)
+    _solve(physics, pair, relax=True, on=in_lanes(block.stirred))
+    pair.store()
+
+
+def _report(physics: Physics, block: Block, pattern: Pattern) -> None:
+    report_joint(physics, physics.solver.joint(block), pattern)
 
 
 @kernel
 def _sweep(physics: Physics, pattern: Pattern, start: int, stop: int) -> None:
-    task = physics.solver.task
-    if task == PUSH:
-        _each(_push, physics, pattern, start, stop)
-    elif task == RELAX:
-        _each(_relax, physics, pattern, start, stop)
-    elif task == PREPARE:
-        _each(_prepare, physics, pattern, start, stop)
-    else:
-        _each(report_joint, physics, pattern, start, stop)
+    solver, stirred = physics.solver, 0
+    for index in range(start, stop):
+        block = solver.blocks[index]
+        if solver.task == PUSH:
+            _push(physics, block, pattern)
+            stirred |= block.stirred
+        elif solver.task == RELAX:
+            if solver.is_last:  # the step's velocities must fit the poses that it ends with
+                _follow(physics, block, pattern)
+            if block.stirred:
+                _relax(physics, block, pattern)
+        elif solver.task == PREPARE:
+            _prepare(physics, block, pattern)
+        else:
+            _report(physics, block, pattern)
+    if stirred and not solver.stirred:
+        solver.stirred = True
 
 
 @kernel

@@ -58,7 +58,7 @@ def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
         side.arm = select(slot == 0, ZERO, reaches[-1] - pose.rotation.rotate(pose.center_of_mass))
         velocities.append(body.velocity)
     joint.offset = single(origins[0] - origins[1] + double(reaches[0]) - double(reaches[1]))
-    joint.velocity, joint.force, joint.aim = velocities[0] - velocities[1], ZERO, Mat3(ZERO, ZERO, ZERO)
+    joint.velocity, joint.force = velocities[0] - velocities[1], ZERO
     for axis in pattern.axes:
         joint.rows[axis].impulse = 0.0
     if not pattern.turns:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Annotated
 
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, RZ, SWING, X, is_linear
-from jostle.native import Array, Double, Lanes, Link, Long, Mat3, Point, Quat, Record, Vec3, select
+from jostle.native import Array, Double, Link, Long, Mat3, Point, Quat, Record, Vec3, select
 from jostle.pipeline.solver.ends import Ends
 from jostle.state.joint import Axis, JointState
 
@@ -83,13 +83,14 @@ class Drive(Record, padding=4):
 
 
 class Joint(Record, padding=4):
+    """A block of ball joints has room only up to their three rows."""
+
     ends: Ends
     a: Side
     b: Side
     offset: Vec3  # from b's anchor to a's, at the start of the step
     velocity: Vec3  # of a's center of mass relative to b's, likewise
     force: Vec3  # the impulses of the finished substeps
-    aim: Mat3  # what turns the last substep's impulses from the old rows to the new ones
     rows: Annotated[Array[AxisRow], AXES]
     torque: Vec3
     frame_a: Quat  # in the world, at the start of the step
@@ -186,13 +187,8 @@ class JointTree(Record):
     next: int  # in that group, or −1
 
 
-class JointBlocks(Record):
-    blocks: Array[Lanes[Joint]]
-    sweep: Link
-
-
 class JointSolver(Record):
-    patterns: Annotated[Array[JointBlocks], PATTERN_COUNT]
+    sweeps: Annotated[Array[Link], PATTERN_COUNT]
     outcomes: Array[JointOutcome]
     spare_outcome: int  # one past the last joint's, for spare lanes to write to
     links: Array[TreeLink]

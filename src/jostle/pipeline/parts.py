@@ -1,0 +1,31 @@
+"""For a parallel loop whose output must keep the order of its input: count by parts, add up, then write."""
+
+from typing import Annotated
+
+from jostle.constants import MAX_POOL
+from jostle.native import Array, Record, Team, clamp, kernel, select
+
+PARTS_PER_THREAD = 4
+MAX_PARTS = PARTS_PER_THREAD * MAX_POOL
+
+
+class Parts(Record):
+    items: int
+    count: int
+    places: Annotated[Array[int], MAX_PARTS + 1]  # each part's amount of output; then where that starts
+
+    def divide(self, team: Team, items: int, grain: int) -> None:
+        most = select((team.threads > 1) | team.timed, PARTS_PER_THREAD * team.threads, 1)
+        self.items, self.count = items, clamp(items // grain, 1, most)
+
+    def first(self, part: int) -> int:
+        """Its first item. That of the next part is its end."""
+        return self.items * part // self.count
+
+    @kernel
+    def add_up(self, total: int) -> int:
+        """Turn amounts into places, from `total` on. Gives the end."""
+        for part in range(self.count):
+            self.places[part], total = total, total + self.places[part]
+        self.places[self.count] = total
+        return total

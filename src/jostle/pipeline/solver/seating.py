@@ -1,0 +1,161 @@
+"""Seats the colored edges in blocks of eight, zone by zone and color by color."""
+
+from jostle.constants import CROWD_SHARE
+from jostle.geometry.joint_axes import RX
+from jostle.native import (
+    LANES,
+    RETRY,
+    ZERO,
+    Record,
+    gather,
+    kernel,
+    lane,
+    lane_bits,
+    lane_numbers,
+    maximum,
+    minimum,
+    select,
+    trailing_zeros,
+    where_needed,
+    zero_record,
+)
+from jostle.native.layout import Struct
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.coloring import BUCKETS, CONTACT_BUCKETS, ROUND, is_crowded, points_in
+from jostle.pipeline.solver.ends import Ends
+from jostle.pipeline.solver.joints.work import BALL, PATTERN_COUNT, AxisRow, Joint
+from jostle.pipeline.solver.sizes import points_for
+from jostle.pipeline.solver.work import Contact, PointRow, Seat, Solver
+
+
+def _numbers(kind: type[Record], before: str | None = None) -> int:
+    """How many a record has, or how many before a field."""
+    return (Struct(kind).offset(before) if before else kind.dtype().itemsize) // 4
+
+
+BALL_LENGTH, JOINT_LENGTH = _numbers(Joint, "rows") + RX * _numbers(AxisRow), _numbers(Joint)
+BARE_LENGTH, POINT_LENGTH, FULL_LENGTH = _numbers(Contact, "points"), _numbers(PointRow), _numbers(Contact)
+
+
+@kernel
+def _count_buckets(solver: Solver) -> None:
+    edges, buckets, count = solver.edges, solver.buckets, solver.color_count
+    for i in range(len(buckets)):
+        buckets[i] = 0
+    for i in range(len(edges)):
+        edge = edges[i]
+        color = solver.vertices[maximum(edge.a, edge.b)].zone * count + solver.color_numbers[edge.bucket >> 4]
+        edge.bucket = color * BUCKETS + (edge.bucket & BUCKETS - 1)
+        buckets[edge.bucket] += 1
+
+
+@kernel
+def _count_off(solver: Solver) -> int:
+    """Turn the buckets' counts into their first seats. Gives the number of blocks."""
+    buckets, seat = solver.buckets, 0
+    for index in range(len(solver.colors)):
+        starts = solver.colors[index].starts
+        starts[0] = seat // LANES
+        for kind in range(CONTACT_BUCKETS + PATTERN_COUNT):
+            bucket = index * BUCKETS + kind
+            buckets[bucket], seat = seat, seat + buckets[bucket]
+            if kind >= CONTACT_BUCKETS - 1:
+                seat = seat + LANES - 1 & -LANES
+                starts[kind - CONTACT_BUCKETS + 2] = seat // LANES
+    return seat // LANES
+
+
+def _assign(seat: Seat, a: int, b: int, item: int, blank_and_size: int) -> None:
+    seat.a, seat.b, seat.item, seat.blank_and_size = a, b, item, blank_and_size
+
+
+@kernel
+def _seat_edges(solver: Solver, blank: int) -> int:
+    """Gives the number of motions."""
+    edges, buckets, seats = solver.edges, solver.buckets, solver.seats
+    for i in range(len(edges)):
+        edge = edges[i]
+        a, b, bucket = edge.a, edge.b, edge.bucket
+        place = buckets[bucket]
+        _assign(seats[place], a, b, edge.item, blank << 3 | points_in(bucket))
+        buckets[bucket], edge.bucket, blank = place + 1, place, blank + (a | b < 0)
+    for index in range(len(solver.colors)):  # the rest of each last block does nothing
+        for kind in range(CONTACT_BUCKETS - 1, CONTACT_BUCKETS + PATTERN_COUNT):
+            first = buckets[index * BUCKETS + kind]
+            if first & LANES - 1:
+                for place in range(first, first + LANES - 1 & -LANES):
+                    _assign(seats[place], -1, -1, seats[first - 1].item, blank << 3)
+                blank += 1
+    return blank
+
+
+def _largest_size(solver: Solver, block: int) -> int:
+    first, last = (solver.seats[block * LANES + i].blank_and_size & 7 for i in (0, LANES - 1))
+    size = maximum(first, last)
+    for i in range(1, LANES - 1):
+        size = maximum(solver.seats[block * LANES + i].blank_and_size & 7, size)
+    return size
+
+
+@kernel
+def _share_memory(solver: Solver) -> int:
+    """Give each block only as much as it needs. Gives the sum."""
+    total = 0
+    for index in range(len(solver.colors)):
+        starts = solver.colors[index].starts
+        for i in range(starts[0], starts[PATTERN_COUNT + 1]):
+            block = solver.blocks[i]
+            block.start, block.size = total, _largest_size(solver, i) if i < starts[1] else 0
+            if i >= starts[1]:
+                total += BALL_LENGTH if i < starts[BALL.index + 2] else JOINT_LENGTH
+            else:
+                total += (
+                    FULL_LENGTH if solver.rolling else BARE_LENGTH + POINT_LENGTH * points_for(block.size)
+                )
+    return total
+
+
+@kernel
+def seat_all(physics: Physics) -> int:
+    solver, dynamics, colors = physics.solver, physics.dynamics, physics.solver.colors
+    if not colors.resize((len(solver.zones) - 1) * solver.color_count) & solver.buckets.resize(
+        len(colors) * BUCKETS
+    ):
+        return RETRY
+    _count_buckets(solver)
+    if not solver.blocks.resize(_count_off(solver)) & solver.seats.resize(len(solver.blocks) * LANES):
+        return RETRY
+    motions = _seat_edges(solver, solver.next_blank)
+    fits = dynamics.motions.resize(motions) & dynamics.earlier.resize(motions)
+    return 0 if fits & solver.memory.resize(_share_memory(solver)) else RETRY
+
+
+def _read_seats(solver: Solver, block: int, ends: Ends) -> int:
+    """Gives a bit for each lane with a blank motion."""
+    seat = gather(solver.seats, lane_numbers() + block * LANES)
+    ends.seat(seat.a, seat.b, seat.item, seat.blank_and_size & 7, seat.blank_and_size >> 3)
+
+    def crowd_share() -> float:
+        """Where both bodies have more contacts than a round of colors holds, they share one push."""
+        crowd = minimum(*(gather(solver.vertices, maximum(end, 0)).contacts for end in (seat.a, seat.b)))
+        return select(crowd > ROUND, CROWD_SHARE / crowd, 1.0)
+
+    ends.share = where_needed(is_crowded(solver), crowd_share, ends.share)
+    return lane_bits(seat.a | seat.b < 0)
+
+
+def clear_motion(physics: Physics, index: int) -> None:
+    zero_record(physics.dynamics.motions[index])
+    physics.dynamics.earlier[index].velocity = physics.dynamics.earlier[index].spin = ZERO
+
+
+@kernel
+def take_seats(physics: Physics, index: int) -> None:
+    """Fill in the ends of a block, with which both kinds of constraint begin."""
+    solver = physics.solver
+    ends = solver.contact(solver.blocks[index]).ends
+    blanks = _read_seats(solver, index, ends)
+    while blanks:
+        one = lane(ends, trailing_zeros(blanks))
+        clear_motion(physics, maximum(one.motion_a, one.motion_b))
+        blanks &= blanks - 1
