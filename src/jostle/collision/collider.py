@@ -1,6 +1,6 @@
 """A body as collision detection sees it."""
 
-from jostle.geometry.baked import Geometry
+from jostle.geometry.baked import BOX, Geometry
 from jostle.geometry.bounds import Bounds
 from jostle.native import ZERO, Mat3, Point, Record, Ref, Vec3, Word, double, select
 
@@ -8,6 +8,10 @@ from jostle.native import ZERO, Mat3, Point, Record, Ref, Vec3, Word, double, se
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
 
 COLLIDER_LINES = 3  # of the cache: what the narrowphase reads comes first
+
+
+# A collider's traits. The low two bits are 0 if it is round, 1 for a box, and 3 for all else.
+ORDINARY, PUSHABLE = 4, 8  # no trigger, in no group, and in the first layer and mask; dynamic
 
 
 class Material(Record):
@@ -59,6 +63,12 @@ class Collider(Record, padding=64):
     world: int
     tree: int
     place: int  # in that tree, as node × 8 + lane
+
+    def traits(self) -> int:
+        """All that the broadphase needs to know of most colliders, in a byte."""
+        rules = self.filter
+        is_ordinary = (rules.layer & rules.mask & 1 != 0) & (rules.group == 0) & (rules.trigger == 0)
+        return select(self.kind <= BOX, self.kind, 3) + ORDINARY * is_ordinary + PUSHABLE * self.dynamic
 
     def in_own_frame(self, bounds: Bounds) -> Bounds:
         """A box around one that is in the world's frame."""

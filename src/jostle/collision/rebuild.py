@@ -1,30 +1,77 @@
 """Rebuilds one of the collision world's trees from its colliders."""
 
 from jostle.collision.world import REBUILT, BodyTree, CollisionWorld
-from jostle.constants import BODY_GRAIN
-from jostle.geometry.tree_build import build_range, reserve
-from jostle.native import LANES, RETRY, Array, Record, Ref, Team, kernel, local, parallel
+from jostle.constants import BODY_GRAIN, LIST_GRAIN
+from jostle.geometry.tree_build import branch_out, complete, plant, refit, reserve
+from jostle.native import (
+    LANES,
+    RETRY,
+    Array,
+    Record,
+    Ref,
+    Team,
+    kernel,
+    lane_bits,
+    local,
+    parallel,
+    trailing_zeros,
+)
+
+BRANCHES_PER_THREAD = 8
 
 
 class Rebuilding(Record):
     collision: Ref[CollisionWorld]
     bodies: Ref[BodyTree]
+    first_branch: int  # of the nodes that threads build on
+    free: int
+
+
+@kernel
+def _note_places(job: Rebuilding, first: int, stop: int) -> None:
+    for index in range(first, stop):
+        node = job.bodies.tree.nodes[index]
+        leaves = lane_bits(node.children.link < 0)
+        while leaves:
+            i, leaves = trailing_zeros(leaves), leaves & leaves - 1
+            job.collision.colliders[~node.child(i).link].place = index * LANES + i
 
 
 @kernel
 def _build_worlds(job: Rebuilding, start: int, stop: int) -> None:
     tree, starts = job.bodies.tree, job.bodies.starts
     for world in range(start, stop):
-        root = starts[world] + world
-        end = build_range(tree, root, starts[world], starts[world + 1])
-        for index in range(root, end):
-            for i in range(LANES):
-                link = tree.nodes[index].child(i).link
-                if link < 0:
-                    job.collision.colliders[~link].place = index * LANES + i
-        tree.roots[world] = root
+        tree.roots[world] = root = starts[world] + world
+        plant(tree, root, starts[world], starts[world + 1])
+        end = complete(tree, root, root + 1)
+        _note_places(job, root, end)
         if world == len(tree.roots) - 1:
             tree.nodes.resize(end)  # updates append theirs
+
+
+@kernel
+def _build_branches(job: Rebuilding, start: int, stop: int) -> None:
+    """Each branch that starts in a range of leaves, in a range of nodes that is as long as it has leaves."""
+    tree = job.bodies.tree
+    for index in range(job.first_branch, job.free):
+        first_leaf = tree.nodes[index].start
+        if start <= first_leaf < stop:
+            end = complete(tree, index, job.free + first_leaf)
+            _note_places(job, index, index + 1)
+            _note_places(job, job.free + first_leaf, end)
+
+
+@kernel
+def _build_together(team: Team, job: Rebuilding) -> None:
+    """For one large world."""
+    tree, count = job.bodies.tree, job.bodies.size
+    tree.roots[0] = 0
+    plant(tree, 0, 0, count)
+    job.first_branch, job.free = branch_out(tree, 0, 1, BRANCHES_PER_THREAD * team.threads)
+    tree.nodes.resize(job.free + count)
+    parallel(team, _build_branches, job, count, LIST_GRAIN)
+    _note_places(job, 0, job.first_branch)
+    refit(tree, 1, job.free)
 
 
 @kernel
@@ -34,7 +81,9 @@ def rebuild_tree(
     """Its members are found among `rows`, or among `everyone`."""
     bodies = collision.trees[index]
     tree, starts, bodies.stale = bodies.tree, bodies.starts, True
-    if not reserve(tree, bodies.size, worlds) & starts.resize(worlds + 1):
+    together = worlds == 1 and team.threads + team.timed > 1 and bodies.size >= 2 * LIST_GRAIN
+    fits = reserve(tree, bodies.size, worlds) & starts.resize(worlds + 1)
+    if not fits & tree.nodes.reserve(2 * bodies.size if together else 0):
         return RETRY
     count, world, starts[0] = 0, 0, 0
     for i in range(len(collision.colliders) if everyone else len(rows)):
@@ -52,6 +101,9 @@ def rebuild_tree(
         starts[later] = count
     job = local(Rebuilding)
     job.collision, job.bodies = collision, bodies
-    parallel(team, _build_worlds, job, worlds, 1 + BODY_GRAIN * worlds // (count + 1))
+    if together:
+        _build_together(team, job)
+    else:
+        parallel(team, _build_worlds, job, worlds, 1 + BODY_GRAIN * worlds // (count + 1))
     bodies.wear, bodies.stale, bodies.outdated, bodies.news = 0.0, False, False, REBUILT
     return 0

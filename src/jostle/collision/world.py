@@ -5,7 +5,7 @@ from typing import Annotated
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.geometry.bounds import NOWHERE
 from jostle.geometry.tree import Child, Tree
-from jostle.native import LANES, Array, Record, kernel, maximum
+from jostle.native import LANES, Array, Byte, Record, kernel, maximum
 
 KEPT, UPDATED, REBUILT = range(3)
 
@@ -44,5 +44,6 @@ class BodyTree(Record):
 
 class CollisionWorld(Record):
     colliders: Array[Collider]  # by row
+    traits: Array[Byte]  # likewise
     trees: Annotated[Array[BodyTree], NO_TREE]  # STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE
     may_sense: bool  # some collider has been a trigger, or a compound that could hold one

@@ -93,24 +93,41 @@ def _divide(tree: Tree, index: int, free: int) -> int:
 
 
 @kernel
-def build_range(tree: Tree, root: int, start: int, stop: int) -> int:
-    """Build over `leaves[start:stop]`, in at most that many nodes from `root` on, or one if there are none.
-
-    Returns the first node left unused.
-    """
+def plant(tree: Tree, root: int, start: int, stop: int) -> None:
+    """Begin a tree over `leaves[start:stop]`. It takes at most that many nodes, or one if there are none."""
     for i in range(start, stop):
         tree.keys[i] = i
     top = tree.nodes[root]
     top.clear(-1, 0)
     top.start, top.stop = start, stop
-    index, free = root, root + 1
-    while index < free:
-        free = _divide(tree, index, free)
-        index += 1
-    for index in range(free - 1, root, -1):  # children follow their parents, so a reverse sweep refits
+
+
+@kernel
+def branch_out(tree: Tree, index: int, free: int, enough: int) -> tuple[int, int]:
+    """Divide a node and then its descendants, which go from `free` on, until `enough` of them are waiting.
+
+    Gives the range of those.
+    """
+    waiting, free = free, _divide(tree, index, free)
+    while 0 < free - waiting < enough:
+        waiting, free = waiting + 1, _divide(tree, waiting, free)
+    return waiting, free
+
+
+@kernel
+def refit(tree: Tree, first: int, stop: int) -> None:
+    """Give these nodes their boxes. Children follow their parents, so one sweep in reverse does it."""
+    for index in range(stop - 1, first - 1, -1):
         node = tree.nodes[index]
         tree.nodes[node.parent // LANES].child(node.parent % LANES).bounds = node.bounds()
-    return free
+
+
+@kernel
+def complete(tree: Tree, index: int, free: int) -> int:
+    """Build all that is below a node, from `free` on. Gives the first node left unused."""
+    end = branch_out(tree, index, free, 2**31)[1]
+    refit(tree, free, end)
+    return end
 
 
 def reserve(tree: Tree, leaves: int, roots: int) -> bool:
@@ -125,5 +142,6 @@ def build_single(tree: Tree) -> int:
     if not reserve(tree, len(tree.leaves), 1):
         return RETRY
     tree.roots[0] = 0
-    tree.nodes.resize(build_range(tree, 0, 0, len(tree.leaves)))
+    plant(tree, 0, 0, len(tree.leaves))
+    tree.nodes.resize(complete(tree, 0, 1))
     return 0

@@ -17,16 +17,16 @@ from jostle.native.layout import Layout, Struct
 from jostle.native.machine import FAILED, target_machine
 from jostle.native.memory import BOUNDS_CHECKS, Place, Reference, fail_if
 from jostle.native.rewrite import rewrite
-from jostle.native.values import I32, I64, LANES, POINTER, Value, convert, trace
+from jostle.native.values import I32, I64, POINTER, Value, convert, trace
 
 INLINE_THRESHOLD = 500  # twice LLVM's usual: Numba's calling convention makes small functions look large
 
 
 def _align_stacks(module: Any) -> None:
-    """LLVM would spill lanes to slots of 16 bytes' alignment, where half of them straddle two of 32."""
+    """Only with a frame pointer does LLVM align the slots to which it spills lanes."""
     for function in module.functions:
         if not function.is_declaration:
-            function.attributes.alignstack = 4 * LANES
+            set.add(function.attributes, '"frame-pointer"="all"')  # llvmlite knows no such name
 
 
 @dataclass

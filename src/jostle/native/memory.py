@@ -269,9 +269,9 @@ def zero_record(record: Any) -> None:
     trace.builder.call(fill, [to, I8(0), size, BOOL(0)])
 
 
-def prefetch(record: Any, lines: int = 1) -> None:
-    """Ask for the first cache lines of a record, without waiting for them."""
-    for line in range(lines):
+def prefetch(record: Any, lines: int = 1, skip: int = 0) -> None:
+    """Ask for some cache lines from the start of a record on, without waiting for them."""
+    for line in range(skip, skip + lines):
         address = offset_by(record._place.pointer, line * CACHE_LINE).code
         intrinsic("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
 

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from jostle.collision.collider import DYNAMIC_TREE, STATIC_TREE, Collider
-from jostle.constants import BODY_GRAIN
-from jostle.geometry.baked import BOX, COMPOUND
+from jostle.collision.collider import DYNAMIC_TREE, ORDINARY, PUSHABLE, STATIC_TREE, Collider
+from jostle.constants import BODY_GRAIN, LIST_GRAIN
+from jostle.geometry.baked import COMPOUND
 from jostle.geometry.bounds import NOWHERE, Bounds
 from jostle.geometry.sorting import sort_keys
 from jostle.geometry.tree import WALK_DEPTH, Node, Walk
@@ -15,6 +15,8 @@ from jostle.native import (
     Long,
     Record,
     bit_length,
+    clamp,
+    copy_record,
     kernel,
     lane_bits,
     largest_lane,
@@ -28,11 +30,14 @@ from jostle.native import (
     smallest_lane,
     trailing_zeros,
 )
-from jostle.pipeline.contact import GENERAL
+from jostle.pipeline.contact import GENERAL, Pair
 from jostle.pipeline.physics import Physics
 
 QUEUE_BITS = 2  # a pair's key is its lower row, its higher row, and its narrowphase queue
 BATCH = 256
+# Masks for 8 × 8 bits, a row for each child of one node and a column for each of another.
+EACH_ROW = sum(1 << LANES * i for i in range(LANES))
+EARLIER_WITH_LATER = sum(1 << LANES * i + j for j in range(LANES) for i in range(j))
 
 
 class Found(Record):
@@ -51,19 +56,26 @@ def _may_meet(a: Collider, b: Collider) -> bool:
     return compound | (senses | pushes) & a.filter.admits(b.filter)
 
 
+@kernel
 def _note(physics: Physics, found: Found, row_a: int, row_b: int) -> None:
-    a, b = physics.collision.colliders[row_a], physics.collision.colliders[row_b]
-    queue = select(maximum(a.kind, b.kind) <= BOX, a.kind + b.kind, GENERAL)
+    colliders, a, b = (
+        physics.collision.colliders,
+        physics.collision.traits[row_a],
+        physics.collision.traits[row_b],
+    )
     rows = minimum(row_a, row_b) << found.row_bits | maximum(row_a, row_b)
-    found.keys[found.count] = rows << QUEUE_BITS | queue
-    found.count += _may_meet(a, b)
+    found.keys[found.count] = rows << QUEUE_BITS | minimum((a & 3) + (b & 3), GENERAL)
+    if a & b & ORDINARY | (a | b) & PUSHABLE == ORDINARY | PUSHABLE or _may_meet(
+        colliders[row_a], colliders[row_b]
+    ):
+        found.count += 1
 
 
 @kernel
 def _hand_in(physics: Physics, found: Found) -> None:
-    first = physics.pair_keys.claim(found.count)
+    first = physics.pair_keys.found.claim(found.count)
     for i in range(found.count if first >= 0 else 0):
-        physics.pair_keys[first + i] = found.keys[i]
+        physics.pair_keys.found[first + i] = found.keys[i]
     found.count = 0
 
 
@@ -77,38 +89,49 @@ def _around_leaves(node: Node) -> Bounds:
 
 
 @kernel
-def _pair_node(physics: Physics, found: Found, home: int, root: int) -> None:
-    """Pair one node's leaves with each other and with those of later nodes, in one walk for them all."""
+def _pair_leaves(physics: Physics, found: Found, own: Node, other: Node, hits: int) -> None:
+    while hits:
+        bit = trailing_zeros(hits)
+        _note(physics, found, ~own.child(bit >> 3).link, ~other.child(bit & 7).link)
+        hits &= hits - 1
+    if found.count >= BATCH:
+        _hand_in(physics, found)
+
+
+@kernel
+def _pair_node(physics: Physics, found: Found, home: int) -> None:
+    """Pair one node's leaves with each other, with those of the nodes above, and with all in later branches."""
     nodes = physics.collision.trees[DYNAMIC_TREE].tree.nodes
     own, around = nodes[home], _around_leaves(nodes[home])
-    stack, size = local_array(int, WALK_DEPTH), 1
-    stack[0] = root
-    while size:
-        size -= 1
-        index = stack[size]
+    stack, size = local_array(int, WALK_DEPTH), 0
+    index, branches, above, is_home = home, 0, own.parent, True
+    while True:
         node = nodes[index]
         near, leaves = node.touching(around), _leaves(node)
-        below = near & ~leaves
-        while below:
-            stack[size] = node.child(trailing_zeros(below)).link
-            size, below = size + 1, below & below - 1
-        if index < home or not near & leaves:
-            continue
-        hits = _leaf_pairs(own, node, leaves, index == home)
-        while hits:
-            bit = trailing_zeros(hits)
-            _note(physics, found, ~own.child(bit // LANES).link, ~node.child(bit % LANES).link)
-            hits &= hits - 1
-        if found.count >= BATCH:
-            _hand_in(physics, found)
+        branches &= near & ~leaves
+        while branches:
+            stack[size] = node.child(trailing_zeros(branches)).link
+            size, branches = size + 1, branches & branches - 1
+        if near & leaves:
+            hits = _leaf_pairs(own, node) & select(is_home, EARLIER_WITH_LATER, -1)
+            _pair_leaves(physics, found, own, node, hits & leaves * EACH_ROW)
+        is_home = False
+        if size:
+            size -= 1
+            index, branches = stack[size], -1
+        elif above >= 0:
+            index, branches = above >> 3, -2 << (above & 7)
+            above = nodes[index].parent
+        else:
+            return
 
 
-def _leaf_pairs(own: Node, other: Node, leaves: int, same: bool) -> int:
-    """Bit 8 i + j tells whether leaf i of one node overlaps leaf j of the other."""
+def _leaf_pairs(own: Node, other: Node) -> int:
+    """Bit 8 i + j tells whether child i of one node is a leaf that overlaps child j of the other."""
     hits = 0
     for i in range(LANES):
-        wanted = select(own.child(i).link < 0, leaves & select(same, -2 << i, -1), 0)
-        hits |= (lane_bits(other.children.bounds.overlaps(own.child(i).bounds)) & wanted) << i * LANES
+        overlaps = lane_bits(other.children.bounds.overlaps(own.child(i).bounds))
+        hits |= (overlaps & own.child(i).link >> 31) << i * LANES
     return hits
 
 
@@ -122,11 +145,9 @@ def _find_pairs(physics: Physics, start: int, stop: int) -> None:
         collider = collision.colliders[row]
         if collider.tree != DYNAMIC_TREE:
             continue
-        home = collider.place // LANES
-        if (
-            trailing_zeros(_leaves(dynamic.nodes[home])) == collider.place % LANES
-        ):  # a node's first leaf leads
-            _pair_node(physics, found, home, dynamic.roots[collider.world])
+        home, first_leaf = collider.place // LANES, collider.place % LANES
+        if trailing_zeros(_leaves(dynamic.nodes[home])) == first_leaf:
+            _pair_node(physics, found, home)
         walk.begin(static.roots[collider.world])
         while walk.next(static, collider.bounds):
             _note(physics, found, row, walk.item)
@@ -136,20 +157,64 @@ def _find_pairs(physics: Physics, start: int, stop: int) -> None:
 
 
 @kernel
-def broadphase(physics: Physics) -> int:
-    keys, pairs = physics.pair_keys, physics.narrowphase.pairs
-    keys.resize(0)
-    parallel(physics.team, _find_pairs, physics, len(physics.dynamics.rows), BODY_GRAIN)
-    if not keys.fits & physics.spare_pair_keys.resize(len(keys)) & pairs.resize(len(keys)):
-        return RETRY
-    bits = bit_length(len(physics.collision.colliders))
-    sort_keys(keys, physics.spare_pair_keys, 0, len(keys), QUEUE_BITS, 2 * bits)
-    apart, passed, count = physics.solver.joints.apart, 0, 0
-    for i in range(len(keys)):
-        pair, rows = pairs[count], keys[i] >> QUEUE_BITS
-        pair.a, pair.b, pair.queue = rows >> bits, rows & (1 << bits) - 1, keys[i] & (1 << QUEUE_BITS) - 1
-        while passed < len(apart) and apart[passed] < pair.a << 32 | pair.b:
+def _first_key(physics: Physics, part: int, bits: int) -> int:
+    """Each thread sorts the pairs that begin with its share of the moving bodies."""
+    rows, parts = physics.dynamics.rows, physics.pair_keys.parts
+    if part == 0 or part == parts:
+        return part << 2 * bits + QUEUE_BITS
+    return rows[len(rows) * part // parts] << bits + QUEUE_BITS
+
+
+@kernel
+def _sort_pairs(physics: Physics, start: int, stop: int) -> None:
+    keys, pairs, bits = (
+        physics.pair_keys,
+        physics.narrowphase.pairs,
+        bit_length(len(physics.collision.colliders)),
+    )
+    found, own, first, end = keys.found, keys.found, 0, len(keys.found)
+    if stop - start < keys.parts:
+        low, high, own = _first_key(physics, start, bits), _first_key(physics, stop, bits), keys.shares
+        end = 0
+        for i in range(len(found)):
+            first, end = first + (found[i] < low), end + (found[i] < high)
+        i, place = 0, first
+        while place < end:
+            own[place] = found[i]
+            i, place = i + 1, place + ((found[i] >= low) & (found[i] < high))
+    sort_keys(own, keys.spare, first, end, QUEUE_BITS, 2 * bits)
+    for i in range(first, end):
+        pair, key = pairs[i], own[i]
+        pair.a, pair.b, pair.queue = (
+            key >> bits + QUEUE_BITS,
+            key >> QUEUE_BITS & (1 << bits) - 1,
+            key & GENERAL,
+        )
+
+
+@kernel
+def _drop_jointed(pairs: Array[Pair], apart: Array[Long]) -> None:
+    passed, count = 0, 0
+    for i in range(len(pairs)):
+        key = pairs[i].a << 32 | pairs[i].b
+        while passed < len(apart) and apart[passed] < key:
             passed += 1
-        count += passed == len(apart) or apart[passed] != pair.a << 32 | pair.b
+        copy_record(pairs[count], pairs[i])
+        count += passed == len(apart) or apart[passed] != key
     pairs.resize(count)
+
+
+@kernel
+def broadphase(physics: Physics) -> int:
+    keys, pairs, team = physics.pair_keys, physics.narrowphase.pairs, physics.team
+    keys.found.resize(0)
+    parallel(team, _find_pairs, physics, len(physics.dynamics.rows), BODY_GRAIN)
+    count = len(keys.found)
+    keys.parts = clamp(count // LIST_GRAIN, 1, team.threads + team.timed)
+    fits = keys.found.fits & keys.spare.resize(count) & keys.shares.resize(count * (keys.parts > 1))
+    if not fits & pairs.resize(count):
+        return RETRY
+    parallel(team, _sort_pairs, physics, keys.parts, 1)
+    if len(physics.solver.joints.apart):
+        _drop_jointed(pairs, physics.solver.joints.apart)
     return 0

@@ -9,6 +9,7 @@ from jostle.native import Array, Record, Vec3, maximum, minimum, select, sqrt
 
 MAX_POINTS = 4
 GENERAL = 3
+MANIFOLD_LINES = 3  # of the cache
 SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # roles, as bits
 
 

@@ -3,7 +3,19 @@
 from jostle.collision.collider import NO_TREE
 from jostle.collision.world import KEPT
 from jostle.constants import MOTION_GRAIN
-from jostle.native import RETRY, ZERO, Array, Quat, address_of, copy_record, kernel, parallel, single
+from jostle.native import (
+    LANES,
+    RETRY,
+    ZERO,
+    Array,
+    Quat,
+    address_of,
+    copy_record,
+    kernel,
+    parallel,
+    prefetch,
+    single,
+)
 from jostle.pipeline.dynamics import Outcome
 from jostle.pipeline.journal.recording import has_room, record
 from jostle.pipeline.physics import NON_FINITE, Physics
@@ -18,9 +30,17 @@ def _is_finite(outcome: Outcome) -> bool:
 
 
 @kernel
+def _look_over(physics: Physics, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        if not _is_finite(physics.dynamics.outcomes[i + 1]):
+            physics.culprit = i
+
+
+@kernel
 def _check(physics: Physics) -> int:
-    dynamics = physics.dynamics
-    for i in range(len(dynamics.rows)):
+    dynamics, physics.culprit = physics.dynamics, -1
+    parallel(physics.team, _look_over, physics, len(dynamics.rows), MOTION_GRAIN)
+    for i in range(len(dynamics.rows) if physics.culprit >= 0 else 0):
         if not _is_finite(dynamics.outcomes[i + 1]):
             physics.culprit = dynamics.rows[i]
             if not physics.isolate_failures:
@@ -34,6 +54,7 @@ def _check(physics: Physics) -> int:
 def _write_bodies(physics: Physics, start: int, stop: int) -> None:
     state, dynamics = physics.state, physics.dynamics
     for i in range(start, stop):
+        prefetch(state.bodies[dynamics.rows[min(i + LANES, stop - 1)]], lines=2)
         body, outcome = state.bodies[dynamics.rows[i]], dynamics.outcomes[i + 1]
         if not state.worlds[body.world].failed:
             body.previous_position, body.previous_rotation = body.position, body.rotation
@@ -47,6 +68,7 @@ def _write_bodies(physics: Physics, start: int, stop: int) -> None:
 def _write_joints(physics: Physics, start: int, stop: int) -> None:
     state = physics.state
     for row in range(start, stop):
+        prefetch(state.joints[min(row + LANES, stop - 1)])
         joint, outcome = state.joints[row], physics.solver.joints.outcomes[row]
         if outcome.solved and not (
             physics.isolate_failures and state.worlds[state.bodies[joint.a].world].failed

@@ -26,13 +26,21 @@ class Report(Record):
     contacts: int
 
 
+class PairKeys(Record):
+    """The broadphase's pairs, before they are in order."""
+
+    found: Array[Long]
+    shares: Array[Long]  # the same, dealt out to the threads that sort them
+    spare: Array[Long]
+    parts: int
+
+
 class Physics(Record):
     state: Ref[State]
     team: Team
     collision: CollisionWorld
     dynamics: Dynamics
-    pair_keys: Array[Long]
-    spare_pair_keys: Array[Long]
+    pair_keys: PairKeys
     narrowphase: Narrowphase
     solver: Solver
     journal: Journal

@@ -33,8 +33,8 @@ class Axis(Record, padding=16):
     drag: float  # a force against the speed, for each unit of it
 
 
-class JointState(Record):
-    """One row of the joint table."""
+class JointState(Record, padding=64):
+    """One row of the joint table. What every step reads or writes fills its first cache line."""
 
     force: Vec3  # on a, in world axes: the mean over the last step
     a: int  # rows of the body table
@@ -42,20 +42,20 @@ class JointState(Record):
     b: int  # −1 for the world
     angles: Vec3  # rx, ry, rz after the last step, unwrapped: they count the whole turns
     locked: int  # a bit for each of the first six axes whose limits are hard and equal
-    frame_a: Quat  # in the body's axes
-    frame_b: Quat
-    anchor_a: Point  # from the body's origin, in its axes
-    anchor_b: Point
-    distance_axes: Vec3  # 1 for each axis that counts toward DISTANCE, else 0
     driven: int  # a bit for each other axis with a limit, motor, friction, drag, effort or coupling
-    swing_axes: Vec3  # 1 for each axis that counts toward SWING
-    main_axis: int  # the one that `position` reads, and efforts and couplings act on; −1 if there is none
     break_force: float = component(np.inf, rules.CAP, "A greater force, in N, breaks it.")
     break_torque: float = component(np.inf, rules.CAP, "A greater torque, in N m, breaks it.")
     alive: bool
     broken: bool  # set by a step; such a joint does nothing, and Python then removes it
     collide: bool = component(False, rules.FLAG, "Whether its two bodies collide with each other.")
     exact: bool = component(False, rules.FLAG, "Whether its locked axes are solved directly.")
+    anchor_a: Point  # from the body's origin, in its axes
+    anchor_b: Point
+    frame_a: Quat  # in the body's axes
+    frame_b: Quat
+    distance_axes: Vec3  # 1 for each axis that counts toward DISTANCE, else 0
+    swing_axes: Vec3  # 1 for each axis that counts toward SWING
+    main_axis: int  # the one that `position` reads, and efforts and couplings act on; −1 if there is none
     id: Long
     birth: Long  # as for a body
     effort_bit: int  # what `driven` gains while an effort lasts

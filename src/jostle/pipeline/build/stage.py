@@ -52,7 +52,7 @@ def _take_in_changes(physics: Physics) -> int:
         _change_tree(collision, collision.colliders[row], NO_TREE)
         physics.sleep.count -= int(collision.colliders[row].asleep)
         physics.dynamics.unsorted |= collision.colliders[row].slot != 0
-    if not collision.colliders.resize(len(state.bodies)):
+    if not collision.colliders.resize(len(state.bodies)) & collision.traits.resize(len(state.bodies)):
         return RETRY
     for row in range(physics.known_rows, len(state.bodies)):
         collision.colliders[row].tree, collision.colliders[row].slot = NO_TREE, 0
@@ -67,6 +67,7 @@ def _take_in_changes(physics: Physics) -> int:
         moving, tree = moves(body), tree_for(body)
         if _is_frozen(physics, body):
             moving, collider.dynamic, tree = False, False, NO_TREE if tree == NO_TREE else STATIC_TREE
+        collision.traits[state.changed[i]] = collider.traits()
         if moving != (collider.slot != 0):
             physics.dynamics.unsorted = True
         if tree != collider.tree:

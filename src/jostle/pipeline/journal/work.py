@@ -1,7 +1,10 @@
 """What is kept of the last whole step. Only export writes it, so a step that fails leaves it alone."""
 
+from typing import Annotated
+
 from jostle.native import Array, Long, Point, Record, Vec3
 from jostle.pipeline.contact import Manifold
+from jostle.pipeline.parts import MAX_PARTS, Parts
 from jostle.state.tables import Touch
 
 BROKE = 8  # beside the roles of a manifold: the event is that joint `a` broke
@@ -40,3 +43,10 @@ class Journal(Record):
     serial: Long  # counts the steps that were noted
     events: Array[Event]
     steps: int  # taken so far in this call; Python sets it to 0, which disowns the events
+
+    # While events are found: what each part of the pairs has given, with gaps between the parts.
+    found_touches: Array[Touch]
+    found_events: Array[Event]
+    found_at: Annotated[Array[int], MAX_PARTS]
+    touch_parts: Parts
+    event_parts: Parts

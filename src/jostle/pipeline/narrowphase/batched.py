@@ -19,6 +19,7 @@ from jostle.native import (
     kernel,
     lane_bits,
     lane_value,
+    local_array,
     maximum,
     minimum,
     prefetch,
@@ -32,7 +33,7 @@ from jostle.pipeline.contact import MAX_POINTS, SOLID, Manifold, role_of
 from jostle.pipeline.narrowphase.boxes import collide_boxes
 from jostle.pipeline.narrowphase.patch import Patch
 from jostle.pipeline.narrowphase.rounds import collide_round_box, collide_rounds
-from jostle.pipeline.narrowphase.work import Narrowphase
+from jostle.pipeline.narrowphase.work import RUN, Narrowphase
 
 ShapeTest = Callable[[Collider, Collider, float], Patch]
 
@@ -118,18 +119,26 @@ def _collide_eight(
 
 
 @kernel
+def _pick(queue: Array[int], first: int, bits: int, picked: Array[int], count: int) -> int:
+    while bits:
+        picked[count], count, bits = queue[first + trailing_zeros(bits)], count + 1, bits & bits - 1
+    return count
+
+
+@kernel
 def _collide_queue(work: Narrowphase, test: ShapeTest, queue: Array[int], start: int, stop: int) -> None:
+    """What it hands on it gathers first, since threads take turns at the shared lists."""
+    referred, footed, referrals, footings = local_array(int, RUN), local_array(int, RUN), 0, 0
     for first in range(start, stop, LANES):
         _fetch_eight(work, queue, first + LANES, stop)
-        fast, footings = _collide_eight(work, test, queue, first, stop)
+        fast, stand = _collide_eight(work, test, queue, first, stop)
         used = (1 << min(stop - first, LANES)) - 1
-        fast, footings = fast & used, footings & used
-        while footings:
-            work.note_footing(queue[first + trailing_zeros(footings)])
-            footings &= footings - 1
-        while fast:
-            work.general[work.general.claim(1)] = queue[first + trailing_zeros(fast)]
-            fast &= fast - 1
+        referrals = _pick(queue, first, fast & used, referred, referrals)
+        footings = _pick(queue, first, stand & used, footed, footings)
+    work.refer(referred, 0, referrals)
+    place = work.footings.claim(footings) if footings else 0
+    for i in range(footings):
+        work.set_footing(work.footings[place + i], footed[i])
 
 
 @kernel

@@ -1,9 +1,9 @@
 """The narrowphase stage: sort the pairs by kind, and give each kind to its kernel."""
 
 from jostle.constants import PAIR_GRAIN
-from jostle.native import LANES, RETRY, kernel, single
+from jostle.native import LANES, RETRY, address_of, kernel, local_array, parallel, single
 from jostle.pipeline.contact import GENERAL
-from jostle.pipeline.narrowphase.work import Narrowphase, are_alike
+from jostle.pipeline.narrowphase.work import RUN, Narrowphase, are_alike
 from jostle.pipeline.physics import Physics
 
 
@@ -34,31 +34,42 @@ def _collide_general(work: Narrowphase) -> bool:
 
 
 @kernel
+def _collide_runs(work: Narrowphase, start: int, stop: int) -> None:
+    """A run of pairs at a time, so that its bodies are still in the cache for the second kind and the third."""
+    queues, ends = work.queues, local_array(int, GENERAL + 1)
+    for first in range(start, stop, RUN):
+        for kind in range(GENERAL + 1):
+            ends[kind] = first
+        for i in range(first, min(first + RUN, stop)):
+            pair = work.pairs[i]
+            pair.first, queues[pair.queue].pairs[ends[pair.queue]] = i, i
+            ends[pair.queue] += 1
+        work.refer(queues[GENERAL].pairs, first, ends[GENERAL])
+        for kind in range(GENERAL):
+            if ends[kind] > first and queues[kind].collide.address:
+                queues[kind].collide.call(address_of(work), first, ends[kind])
+            elif ends[kind] > first:
+                work.lacks_code = not queues[kind].collide.ready()
+
+
+@kernel
 def narrowphase(physics: Physics) -> int:
     work, settings = physics.narrowphase, physics.state.settings
     work.dt, work.margin, count = single(settings.dt), settings.contact_margin, len(work.pairs)
     fits = work.manifolds.resize(count) & work.general.reserve(count)
     fits &= work.footings.reserve(count) & work.stances.resize(len(physics.dynamics.bodies))
-    for kind in range(GENERAL):
-        fits &= work.queues[kind].pairs.reserve(count)
-        work.queues[kind].pairs.resize(0)
+    for kind in range(GENERAL + 1):
+        fits &= work.queues[kind].pairs.resize(count)
     work.general.resize(0)
     work.footings.resize(0)
     work.covers.resize(0)
     work.first_covers.resize(0)
     if not fits:
         return RETRY
-    for i in range(count):
-        pair = work.pairs[i]
-        pair.first = i
-        (work.general if pair.queue == GENERAL else work.queues[min(pair.queue, GENERAL - 1)].pairs).append(i)
-
-    for kind in range(GENERAL):
-        queue = work.queues[kind]
-        if len(queue.pairs):
-            if not queue.collide.ready():
-                return RETRY
-            physics.team.run(queue.collide, work, len(queue.pairs), PAIR_GRAIN)
+    work.lacks_code = False
+    parallel(physics.team, _collide_runs, work, count, PAIR_GRAIN)
+    if work.lacks_code:
+        return RETRY
     if not _collide_general(work):
         return RETRY
     if _take_stances(work) and (work.smooth_seams.attempt(work) == RETRY or not _collide_general(work)):

@@ -19,11 +19,13 @@ from jostle.native import (
     select,
     single,
 )
-from jostle.pipeline.contact import Manifold, Pair
+from jostle.pipeline.contact import GENERAL, Manifold, Pair
+
+RUN = 1024  # pairs that are sorted by kind together
 
 
 class Queue(Record):
-    pairs: Array[int]
+    pairs: Array[int]  # those of a run start where the run does
     collide: Link
 
 
@@ -74,7 +76,8 @@ class Narrowphase(Record):
     margin: float
     pairs: Array[Pair]  # sorted by (a, b)
     manifolds: Array[Manifold]  # number i is for pair i; a pair with several claims a run beyond those
-    queues: Annotated[Array[Queue], 3]  # pairs that run eight at a time, by how many of the two are boxes
+    queues: Annotated[Array[Queue], GENERAL + 1]  # all but the last go eight at a time
+    lacks_code: bool
     general: Array[int]  # pairs of any other kinds, and pairs that need a closer look; in any order
     collide_general: Link
 
@@ -88,8 +91,19 @@ class Narrowphase(Record):
     first_covers: Array[int]  # for each of `general`, and an end; empty until the seams are looked at
 
     @kernel
+    def refer(self, indices: Array[int], start: int, stop: int) -> None:
+        """Leave some pairs to the general path."""
+        first = self.general.claim(stop - start) if stop > start else 0
+        for i in range(start, stop):
+            self.general[first + i - start] = indices[i]
+
+    @kernel
     def note_footing(self, index: int) -> None:
-        pair, footing = self.pairs[index], self.footings[self.footings.claim(1)]
+        self.set_footing(self.footings[self.footings.claim(1)], index)
+
+    @kernel
+    def set_footing(self, footing: Footing, index: int) -> None:
+        pair = self.pairs[index]
         a, b = self.collision.colliders[pair.a], self.collision.colliders[pair.b]
         footing.slot, footing.pair, footing.gap = a.slot if a.dynamic else b.slot, index, FAR
         footing.up = self.manifolds[pair.first].normal * ((pair.count == 1) * select(a.dynamic, -1.0, 1.0))

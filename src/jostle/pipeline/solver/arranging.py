@@ -1,16 +1,20 @@
 """Lists a step's constraints, and puts them in blocks, trees and zones."""
 
 from jostle.constants import LIST_GRAIN
-from jostle.native import RETRY, copy_record, kernel, parallel
-from jostle.pipeline.contact import SOLID
+from jostle.native import LANES, RETRY, kernel, parallel, prefetch
+from jostle.pipeline.contact import MANIFOLD_LINES, SOLID
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import choose_colors, contact_bucket, is_crowded, vertex_of
+from jostle.pipeline.solver.coloring import (
+    IDLE,
+    choose_colors,
+    contact_bucket,
+    drop_idle,
+    is_crowded,
+    vertex_of,
+)
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
 from jostle.pipeline.solver.seating import seat_all
-from jostle.pipeline.solver.work import Solver
 from jostle.pipeline.solver.zones import cut_zones
-
-IDLE = 0  # in place of a bucket
 
 
 @kernel
@@ -38,6 +42,7 @@ def _list_manifolds(physics: Physics, start: int, stop: int) -> None:
         place += pair.count
     for i in range(solver.parts.places[start], end):
         edge = edges[i]
+        prefetch(work.manifolds[edges[min(i + LANES, end - 1)].item], MANIFOLD_LINES)
         manifold = work.manifolds[edge.item]
         edge.a, edge.b = vertex_of(colliders[manifold.a]), vertex_of(colliders[manifold.b])
         if (manifold.count > 0) & (manifold.role == SOLID) & (edge.a & edge.b >= 0):
@@ -57,14 +62,6 @@ def _list_manifolds(physics: Physics, start: int, stop: int) -> None:
 
 
 @kernel
-def _drop_idle(solver: Solver, kept: int) -> None:
-    for i in range(kept, len(solver.edges)):
-        copy_record(solver.edges[kept], solver.edges[i])
-        kept += solver.edges[kept].bucket != IDLE
-    solver.edges.resize(kept)
-
-
-@kernel
 def _list_contacts(physics: Physics) -> int:
     """Their edges follow those of the joints, in the order of the pairs."""
     solver, parts, first = physics.solver, physics.solver.parts, len(physics.solver.edges)
@@ -75,7 +72,7 @@ def _list_contacts(physics: Physics) -> int:
         return RETRY
     parallel(physics.team, _list_manifolds, physics, parts.count, 1)
     if solver.has_idle_edges:
-        _drop_idle(solver, first)
+        drop_idle(solver, first)
     solver.manifold_count = len(solver.edges) - first
     return 0
 

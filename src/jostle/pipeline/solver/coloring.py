@@ -4,7 +4,7 @@ Each takes the first color that is free on both its bodies. So its color depends
 """
 
 from jostle.collision.collider import Collider
-from jostle.native import RETRY, bit_length, kernel, maximum, minimum, select, trailing_zeros
+from jostle.native import RETRY, bit_length, copy_record, kernel, maximum, minimum, select, trailing_zeros
 from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
 from jostle.pipeline.solver.work import Solver
@@ -14,6 +14,7 @@ ROUND = 64  # colors in one word; whatever finds none free waits for a further r
 # pattern of joint. So a block mostly holds lanes that need the same work.
 CONTACT_BUCKETS = 2 * MAX_POINTS
 BUCKETS = 16
+IDLE = 0  # in place of the bucket of an edge that turns out to do nothing
 assert CONTACT_BUCKETS + PATTERN_COUNT <= BUCKETS
 
 
@@ -43,6 +44,15 @@ def points_in(bucket: int) -> int:
 def is_crowded(solver: Solver) -> bool:
     """Whether one round of colors was not enough."""
     return solver.color_count > ROUND
+
+
+@kernel
+def drop_idle(solver: Solver, first: int) -> None:
+    kept = first
+    for i in range(first, len(solver.edges)):
+        copy_record(solver.edges[kept], solver.edges[i])
+        kept += solver.edges[kept].bucket != IDLE
+    solver.edges.resize(kept)
 
 
 @kernel

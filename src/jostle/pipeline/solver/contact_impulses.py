@@ -21,6 +21,7 @@ from jostle.native import (
     lane_bits,
     maximum,
     minimum,
+    prefetch,
     select,
     settled,
     sqrt,
@@ -28,6 +29,7 @@ from jostle.native import (
 )
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
+from jostle.pipeline.solver.sizes import contact_length
 from jostle.pipeline.solver.work import Block, Contact, PointRow, Row, Solver
 
 
@@ -140,6 +142,12 @@ def _rub(
     pair.store()
 
 
+def _fetch_next(contact: Contact, size: int, half: int) -> None:
+    """The next block follows in memory, and is most likely as long."""
+    lines = contact_length(size) // 2
+    prefetch(contact, lines // 2 + 1, skip=lines + half * (lines // 2))
+
+
 def _pair(physics: Physics, block: Block) -> ContactPair:
     return ContactPair(physics.dynamics.motions, physics.solver.contact(block))
 
@@ -178,6 +186,7 @@ def push_contact(physics: Physics, block: Block, size: int) -> None:
         asks.append(settled(_spring(solver, contact, point, gap, speed)))
         fastest = settled(maximum(select(point.row.impulse > 0, abs(speed), 0.0), fastest))
     drops, jolted = _share_out(contact, asks, [*range(size)])
+    _fetch_next(contact, size, half=0)
     block.stirred = lane_bits(jolted | (fastest > CALM_SPEED)) | -integer(solver.is_last)
     before, pushed = _lighten(pair, drops)
     contact.total = contact.total.plus(
@@ -185,6 +194,7 @@ def push_contact(physics: Physics, block: Block, size: int) -> None:
     )
     load = maximum(before + pushed, 0.0)
     block.loaded = lane_bits(load > 0)
+    _fetch_next(contact, size, half=1)
     _rub(pair, slips, load, pushed, FRICTION_STEP)
 
 

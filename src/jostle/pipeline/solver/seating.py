@@ -1,12 +1,12 @@
 """Seats the colored edges in blocks of eight, zone by zone and color by color."""
 
+import functools
+
 from jostle.constants import CROWD_SHARE
-from jostle.geometry.joint_axes import RX
 from jostle.native import (
     LANES,
     RETRY,
     ZERO,
-    Record,
     gather,
     kernel,
     lane,
@@ -19,22 +19,12 @@ from jostle.native import (
     where_needed,
     zero_record,
 )
-from jostle.native.layout import Struct
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.coloring import BUCKETS, CONTACT_BUCKETS, ROUND, is_crowded, points_in
 from jostle.pipeline.solver.ends import Ends
-from jostle.pipeline.solver.joints.work import BALL, PATTERN_COUNT, AxisRow, Joint
-from jostle.pipeline.solver.sizes import points_for
-from jostle.pipeline.solver.work import Contact, PointRow, Seat, Solver
-
-
-def _numbers(kind: type[Record], before: str | None = None) -> int:
-    """How many a record has, or how many before a field."""
-    return (Struct(kind).offset(before) if before else kind.dtype().itemsize) // 4
-
-
-BALL_LENGTH, JOINT_LENGTH = _numbers(Joint, "rows") + RX * _numbers(AxisRow), _numbers(Joint)
-BARE_LENGTH, POINT_LENGTH, FULL_LENGTH = _numbers(Contact, "points"), _numbers(PointRow), _numbers(Contact)
+from jostle.pipeline.solver.joints.work import BALL, PATTERN_COUNT
+from jostle.pipeline.solver.sizes import BALL_LENGTH, JOINT_LENGTH, ROLLING_LENGTH, contact_length
+from jostle.pipeline.solver.work import Seat, Solver
 
 
 @kernel
@@ -90,11 +80,8 @@ def _seat_edges(solver: Solver, blank: int) -> int:
 
 
 def _largest_size(solver: Solver, block: int) -> int:
-    first, last = (solver.seats[block * LANES + i].blank_and_size & 7 for i in (0, LANES - 1))
-    size = maximum(first, last)
-    for i in range(1, LANES - 1):
-        size = maximum(solver.seats[block * LANES + i].blank_and_size & 7, size)
-    return size
+    sizes = (solver.seats[block * LANES + i].blank_and_size & 7 for i in range(LANES))
+    return functools.reduce(maximum, sizes)
 
 
 @kernel
@@ -109,9 +96,7 @@ def _share_memory(solver: Solver) -> int:
             if i >= starts[1]:
                 total += BALL_LENGTH if i < starts[BALL.index + 2] else JOINT_LENGTH
             else:
-                total += (
-                    FULL_LENGTH if solver.rolling else BARE_LENGTH + POINT_LENGTH * points_for(block.size)
-                )
+                total += ROLLING_LENGTH if solver.rolling else contact_length(block.size)
     return total
 
 

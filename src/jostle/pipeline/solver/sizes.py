@@ -1,16 +1,27 @@
-"""Code for blocks of one, two and four points, compiled apart so that each does only its own work."""
+"""Blocks come in sizes, so that each takes only the memory and does only the work that it needs."""
 
 from collections.abc import Callable
 
-from jostle.native import kernel, select
+from jostle.geometry.joint_axes import RX
+from jostle.native import Record, kernel, select
+from jostle.native.layout import Struct
 from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.work import Block
+from jostle.pipeline.solver.joints.work import AxisRow, Joint
+from jostle.pipeline.solver.work import Block, Contact, PointRow
 
 
-def points_for(size: int) -> int:
-    """How many points the code for a block works on."""
-    return select(size > 2, MAX_POINTS, size)
+def _numbers(kind: type[Record], before: str | None = None) -> int:
+    """How many a record has, or how many before a field."""
+    return (Struct(kind).offset(before) if before else kind.dtype().itemsize) // 4
+
+
+BALL_LENGTH, JOINT_LENGTH = _numbers(Joint, "rows") + RX * _numbers(AxisRow), _numbers(Joint)
+ROLLING_LENGTH = _numbers(Contact)
+
+
+def contact_length(size: int) -> int:
+    return _numbers(Contact, "points") + _numbers(PointRow) * select(size > 2, MAX_POINTS, size)
 
 
 @kernel

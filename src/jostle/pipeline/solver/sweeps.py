@@ -2,6 +2,7 @@
 
 from jostle.constants import BLOCK_GRAIN
 from jostle.native import LANES, address_of, clamp, kernel, parallel, prefetch
+from jostle.pipeline.contact import MANIFOLD_LINES
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contact_impulses import brace_contact, may_push, push_contact, relax_contact
 from jostle.pipeline.solver.contact_rows import prepare_contact
@@ -27,7 +28,7 @@ def grain_for(solver: Solver, things: int, least: int) -> int:
 def _fetch_manifolds(physics: Physics, block: int) -> None:
     """A color's manifolds lie far apart, so ask for the next block's while this one is prepared."""
     for i in range(LANES):
-        prefetch(physics.narrowphase.manifolds[physics.solver.seats[block * LANES + i].item], lines=3)
+        prefetch(physics.narrowphase.manifolds[physics.solver.seats[block * LANES + i].item], MANIFOLD_LINES)
 
 
 @kernel

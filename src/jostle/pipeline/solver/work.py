@@ -124,7 +124,7 @@ class Solver(Record):
     manifold_count: int
     bouncy: bool  # some manifold has restitution
     rolling: bool  # some manifold has rolling friction
-    has_idle_edges: bool  # some manifold cannot push
+    has_idle_edges: bool  # some of those just listed may have to be dropped
     softness: Softness
 
     # The sweep in progress.

@@ -20,11 +20,10 @@ from jostle.native import (
     maximum,
     reciprocal,
     select,
-    settled,
 )
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.laws import Laws
-from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
+from jostle.pipeline.solver.joints.rows import JointPair, can_move, fetch_joints, load_joint, report_joint
 from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
 from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, Block
 
@@ -33,6 +32,7 @@ def _factor(pair: JointPair) -> None:
     """K = L D Lᵀ over the locked axes. A driven axis gets a row of L too, and its mass with them all held."""
     joint, locked = pair.joint, pair.pattern.locked
     couplings: dict[int, list[float]] = {}  # rows of L D
+    forget_loads()
 
     def reduced(axis: int, count: int) -> float:
         own = remaining = pair.response(axis, axis)
@@ -179,11 +179,12 @@ def _prepare(physics: Physics, block: Block, pattern: Pattern) -> None:
 
 def _remeasure(physics: Physics, pair: JointPair) -> None:
     """The bodies have moved, and repeated the last substep's impulses: turn those to the new rows."""
-    before = settled(pair.carried())
+    pair.apply(Mat3(*(-part for part in pair.carried())))
+    pair.settle()
     pair.measure(physics.solver.time)
-    forget_loads()
     _factor(pair)
-    pair.apply(Mat3(*(new - old for new, old in zip(pair.carried(), before, strict=True))))
+    pair.apply(pair.carried())
+    pair.settle()
 
 
 def _follow(physics: Physics, block: Block, pattern: Pattern) -> None:
@@ -224,6 +225,7 @@ def _sweep(physics: Physics, pattern: Pattern, start: int, stop: int) -> None:
             if block.stirred:
                 _relax(physics, block, pattern)
         elif solver.task == PREPARE:
+            fetch_joints(physics, min(index + 2, stop - 1), min(index + 1, stop - 1))
             _prepare(physics, block, pattern)
         else:
             _report(physics, block, pattern)

@@ -1,10 +1,10 @@
 """Sorts the step's joints into exact trees and edges to color, and lists the couplings."""
 
-from jostle.constants import MAX_EXACT_COUPLINGS
+from jostle.constants import LIST_GRAIN, MAX_EXACT_COUPLINGS
 from jostle.geometry.sorting import sort_keys
-from jostle.native import RETRY, ZERO, kernel, maximum, select
+from jostle.native import LANES, RETRY, ZERO, kernel, maximum, parallel, prefetch, select
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import joint_bucket, vertex_of
+from jostle.pipeline.solver.coloring import IDLE, drop_idle, joint_bucket, vertex_of
 from jostle.pipeline.solver.ends import Ends
 from jostle.pipeline.solver.joints.work import pattern_of
 from jostle.state.joint import JointState
@@ -179,28 +179,45 @@ def _list_gears(physics: Physics) -> None:
 
 
 @kernel
+def _list_edges(physics: Physics, start: int, stop: int) -> None:
+    """One for each row of the table."""
+    solver, table, any_idle, any_exact = physics.solver, physics.state.joints, False, False
+    for row in range(start, stop):
+        prefetch(table[min(row + LANES, stop - 1)])
+        joint, outcome, edge = table[row], solver.joints.outcomes[row], solver.edges[row]
+        outcome.force, outcome.effort, outcome.solved, outcome.link = ZERO, 0.0, 0, -1
+        if _acts(physics, joint):
+            edge.a, edge.b = _vertices(physics, joint)
+            edge.item, edge.bucket = row, joint_bucket(pattern_of(joint))
+            any_exact |= joint.exact
+        else:
+            edge.bucket, any_idle = IDLE, True
+    if any_idle or any_exact:
+        solver.has_idle_edges = True
+
+
+@kernel
 def list_joints(physics: Physics) -> int:
     solver, state = physics.solver, physics.state
     joints, table = solver.joints, state.joints
     fits = joints.outcomes.resize(len(table) + 1) & joints.gears.reserve(len(state.couplings))
-    if not fits & solver.edges.reserve(len(table)):
+    if not fits & solver.edges.resize(len(table)):
         return RETRY
-    exact, joints.spare_outcome = 0, len(table)
-    for row in range(len(table)):
-        outcome = joints.outcomes[row]
-        outcome.force, outcome.effort, outcome.solved, outcome.link = ZERO, 0.0, 0, -1
-        exact += table[row].exact
+    joints.spare_outcome, solver.has_idle_edges = len(table), False
+    parallel(physics.team, _list_edges, physics, len(table), LIST_GRAIN)
     for i in range(len(state.efforts)):
         joints.outcomes[state.efforts[i].row].effort += state.efforts[i].value
-    if exact and _find_trees(physics, exact) == RETRY:
-        return RETRY
+    if solver.has_idle_edges:
+        exact = 0
+        for row in range(len(table)):
+            exact += table[row].exact
+        if exact and _find_trees(physics, exact) == RETRY:
+            return RETRY
+        for row in range(len(table) if exact else 0):
+            if joints.outcomes[row].link >= 0:
+                solver.edges[row].bucket = IDLE
+        drop_idle(solver, 0)
     _list_gears(physics)
-    for row in range(len(table)):
-        if joints.outcomes[row].link < 0 and _acts(physics, table[row]):
-            solver.edges.resize(len(solver.edges) + 1)
-            edge = solver.edges[len(solver.edges) - 1]
-            edge.a, edge.b = _vertices(physics, table[row])
-            edge.item, edge.bucket = row, joint_bucket(pattern_of(table[row]))
     return 0
 
 

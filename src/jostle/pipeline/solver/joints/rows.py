@@ -10,6 +10,7 @@ from jostle.constants import LEAST_MOBILITY
 from jostle.geometry.joint_axes import DISTANCE, RX, coordinate, is_linear, part_rate
 from jostle.native import (
     IDENTITY,
+    LANES,
     UNIT_AXES,
     ZERO,
     Mat3,
@@ -22,8 +23,10 @@ from jostle.native import (
     forget_loads,
     gather,
     maximum,
+    prefetch,
     scatter,
     select,
+    settled,
     sin_cos,
     single,
 )
@@ -33,6 +36,16 @@ from jostle.pipeline.solver.joints.work import LAWS, Joint, Pattern
 from jostle.state.joint import Axis
 
 AXIS_FIELDS = Axis.dtype().names or ()
+
+
+def fetch_joints(physics: Physics, later: int, sooner: int) -> None:
+    """Ask for the rows of one block's joints, and for the bodies of a block whose rows have arrived."""
+    state, seats = physics.state, physics.solver.seats
+    for i in range(LANES):
+        prefetch(state.joints[seats[later * LANES + i].item], lines=2)
+        joint = state.joints[seats[sooner * LANES + i].item]
+        for row in joint.a, maximum(joint.b, 0):
+            prefetch(state.bodies[row], lines=3)
 
 
 def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
@@ -148,6 +161,10 @@ class JointPair:
             else:
                 self.joint.torque = self.joint.torque.plus(row.direction, row.impulse * weight)
 
+    def settle(self) -> None:
+        for body in self.a, self.b:
+            body.velocity, body.spin = settled((body.velocity, body.spin))
+
     def store(self) -> None:
         scatter(self.a)
         scatter(self.b)
@@ -172,15 +189,17 @@ class JointPair:
     def measure(self, time: float) -> None:
         joint, pattern = self.joint, self.pattern
         a, b = joint.a, joint.b
-        turn_a, turn_b = turning(a, self.a, time), turning(b, self.b, time)
-        swing_a, swing_b = turn_a.displacement(a.arm), turn_b.displacement(b.arm)
-        offset = (joint.offset + (self.a.shift - self.b.shift) + (swing_a - swing_b)).plus(
-            joint.velocity, time
-        )
+        offset = settled((joint.offset + (self.a.shift - self.b.shift)).plus(joint.velocity, time))
+        turn_a = turning(a, self.a, time)
+        swing_a = settled(turn_a.displacement(a.arm))
+        turn_b = turning(b, self.b, time)
+        swing_b = settled(turn_b.displacement(b.arm))
+        offset += swing_a - swing_b
         arm_a, arm_b = a.arm + swing_a, b.arm + swing_b if pattern.pinned else b.arm + swing_b + offset
         frame = turn_b * joint.frame_b
         axes, rotation, angles = frame.axes(), frame.inverse() * (turn_a * joint.frame_a), [*joint.angles]
         for axis in pattern.axes:
+            forget_loads()
             row = joint.rows[axis]
             if pattern.pinned and axis < RX:
                 row.value, direction = offset[axis], UNIT_AXES[axis]

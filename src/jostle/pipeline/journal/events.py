@@ -1,0 +1,156 @@
+"""Finds a step's events, by comparing its pairs with those that touched before."""
+
+from jostle.collision.collider import SLEEPING_TREE
+from jostle.constants import FAR, LIST_GRAIN, RELEASE_GAP, SLOP
+from jostle.native import copy_record, dot, kernel, minimum, parallel, select
+from jostle.pipeline.contact import A_TRIGGERS, B_TRIGGERS, SOLID, Pair
+from jostle.pipeline.journal.work import Event
+from jostle.pipeline.physics import Physics
+from jostle.state.tables import Touch
+
+LAST_KEY = 1 << 62
+
+
+@kernel
+def _sensed(physics: Physics, pair: Pair) -> int:
+    """Which of the two are triggers with the other inside. A static body is never sensed."""
+    roles, colliders = 0, physics.collision.colliders
+    for index in range(pair.first, pair.first + pair.count):
+        manifold = physics.narrowphase.manifolds[index]
+        roles |= select(manifold.count > 0, manifold.role & ~SOLID, 0)
+    if roles:
+        roles &= select(colliders[pair.b].static, 0, A_TRIGGERS) | select(
+            colliders[pair.a].static, 0, B_TRIGGERS
+        )
+    return roles
+
+
+@kernel
+def _least_gap(physics: Physics, pair: Pair) -> float:
+    gap = FAR
+    for index in range(pair.first, pair.first + pair.count):
+        gap = minimum(gap, physics.journal.results[index].gap)
+    return gap
+
+
+@kernel
+def _pushed(physics: Physics, pair: Pair) -> float:
+    total = 0.0
+    for index in range(pair.first, pair.first + pair.count):
+        result = physics.journal.results[index]
+        if result.gap <= 0:
+            total += dot(result.impulse, physics.narrowphase.manifolds[index].normal)
+    return total
+
+
+@kernel
+def _sleeps_on(physics: Physics, touch: Touch) -> bool:
+    """Whether a touch lasts without a pair, because nothing looks for the pairs of a sleeping body."""
+    if touch.row_a | touch.row_b < 0:
+        return False
+    a, b = physics.collision.colliders[touch.row_a], physics.collision.colliders[touch.row_b]
+    return (max(a.tree, b.tree) == SLEEPING_TREE) & a.bounds.overlaps(b.bounds)  # not NO_TREE, the last
+
+
+def _key(row_a: int, row_b: int) -> int:
+    """Negative if a body's row is gone, so such a touch ends as soon as its turn comes."""
+    return row_a << 32 | row_b
+
+
+def _tell(physics: Physics, event: Event, touch: Touch, before: int, now: int, impulse: float) -> None:
+    event.a, event.b, event.world, event.step = touch.a, touch.b, touch.world, physics.journal.steps
+    event.impulse, event.changes = impulse, now & ~before | (before & ~now) << 4
+
+
+@kernel
+def _touches_before(physics: Physics, part: int) -> int:
+    """How many of the old touches come before a part's pairs. One without rows goes with the next."""
+    parts, old = physics.journal.touch_parts, physics.state.touching
+    if part == 0 or part == parts.count:
+        return len(old) if part else 0
+    pair, low, high = physics.narrowphase.pairs[parts.first(part)], 0, len(old)
+    while low < high:
+        middle = (low + high) // 2
+        probe = middle
+        while probe < high and _key(old[probe].row_a, old[probe].row_b) < 0:
+            probe += 1
+        if probe < high and _key(old[probe].row_a, old[probe].row_b) < _key(pair.a, pair.b):
+            low = probe + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _compare(physics: Physics, part: int) -> None:
+    """Merge two sorted lists: a part of the step's pairs, and the touches of the step before."""
+    journal, pairs, bodies = physics.journal, physics.narrowphase.pairs, physics.state.bodies
+    old, new, events = physics.state.touching, journal.found_touches, journal.found_events
+    start, stop = journal.touch_parts.first(part), journal.touch_parts.first(part + 1)
+    passed, end = _touches_before(physics, part), _touches_before(physics, part + 1)
+    first = count = told = start + passed  # no earlier part can get so far
+    for i in range(start, stop + 1):
+        key = _key(pairs[i].a, pairs[i].b) if i < stop else LAST_KEY
+        while passed < end and _key(old[passed].row_a, old[passed].row_b) < key:
+            if _sleeps_on(physics, old[passed]):
+                copy_record(new[count], old[passed])
+                count += 1
+            else:
+                _tell(physics, events[told], old[passed], old[passed].roles, 0, 0.0)
+                told += 1
+            passed += 1
+        if i == stop:
+            break
+        pair, touch, before = pairs[i], new[count], 0
+        gap = journal.results[select(pair.count > 0, pair.first, journal.spare)].gap
+        if pair.count > 1:
+            gap = _least_gap(physics, pair)
+        if passed < end:  # taken before it is known to match, which spares a branch
+            matches = _key(old[passed].row_a, old[passed].row_b) == key
+            copy_record(touch, old[passed])
+            before, passed = old[passed].roles * matches, passed + matches
+        # It takes a wider gap to end a contact than to begin one, or a rolling body's would flicker.
+        now = select(gap <= select(before & SOLID != 0, RELEASE_GAP, SLOP), SOLID, 0)
+        if physics.collision.may_sense:
+            now |= _sensed(physics, pair)
+        if now != before:
+            touch.a, touch.b, touch.world = bodies[pair.a].id, bodies[pair.b].id, bodies[pair.a].world
+            touch.row_a, touch.row_b, touch.roles = pair.a, pair.b, now
+            _tell(physics, events[told], touch, before, now, _pushed(physics, pair))
+            told += 1
+        count += now != 0
+    journal.touch_parts.places[part], journal.event_parts.places[part] = count - first, told - first
+    journal.found_at[part] = first
+
+
+@kernel
+def _compare_parts(physics: Physics, start: int, stop: int) -> None:
+    for part in range(start, stop):
+        _compare(physics, part)
+
+
+@kernel
+def _close_ranks(physics: Physics, start: int, stop: int) -> None:
+    journal, touches, events = physics.journal, physics.journal.touch_parts, physics.journal.event_parts
+    has_changed = events.places[0] < len(journal.events)
+    for part in range(start, stop):
+        first = journal.found_at[part]
+        for i in range(touches.places[part], touches.places[part + 1]):
+            touch = journal.found_touches[first + i - touches.places[part]]
+            copy_record(journal.touching[i], touch)
+            if has_changed:
+                copy_record(physics.state.touching[i], touch)
+        for i in range(events.places[part], events.places[part + 1]):
+            copy_record(journal.events[i], journal.found_events[first + i - events.places[part]])
+
+
+@kernel
+def find_events(physics: Physics) -> None:
+    journal, touches, events = physics.journal, physics.journal.touch_parts, physics.journal.event_parts
+    touches.divide(physics.team, len(physics.narrowphase.pairs), LIST_GRAIN)
+    events.count = touches.count
+    parallel(physics.team, _compare_parts, physics, touches.count, 1)
+    journal.events.resize(events.add_up(len(journal.events) if journal.steps else 0))
+    journal.touching.resize(touches.add_up(0))
+    physics.state.touching.resize(len(journal.touching))
+    parallel(physics.team, _close_ranks, physics, touches.count, 1)
