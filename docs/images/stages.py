@@ -49,9 +49,9 @@ for a, b in zip(pairs.a, pairs.b, strict=True):
         panels[1].plot(*centers[[a, b]].T, "C0.-", linewidth=1)
 panels[2].quiver(*contacts.point[:, ::2].T, *contacts.normal[:, ::2].T, color="C3", scale=18, width=0.006)
 panels[2].plot(*contacts.point[:, ::2].T, "k.", markersize=4)
-for number, (first, count) in enumerate(inside.solver.colors.view["contacts"].tolist()):
-    ends = inside.solver.contacts.view["ends"][first : first + count]
-    for manifold in inside.narrowphase.manifolds.view[ends["item"][ends["size"] > 0]]:
+for number, (first, stop, *_) in enumerate(inside.solver.colors.view["starts"].tolist()):
+    seats = inside.solver.seats.view[8 * first : 8 * stop]
+    for manifold in inside.narrowphase.manifolds.view[seats["item"]]:
         if manifold["a"] > 2:
             panels[3].plot(*centers[[manifold["a"], manifold["b"]]].T, color=f"C{number}", linewidth=3)
 figure.savefig(Path(__file__).with_suffix(".png"), dpi=80)

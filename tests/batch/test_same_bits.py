@@ -136,14 +136,14 @@ def loose_machines(world):
 
 @pytest.mark.parametrize("settings", MODES, ids=["stateless", "stateful"])
 @pytest.mark.parametrize("scene", [heap, loose_machines, machines, stacks])
-def test_a_large_batch_is_solved_in_groups_to_the_same_bits(scene, settings):
+def test_a_large_batch_is_solved_in_islands_to_the_same_bits(scene, settings):
     world = jostle.World(threads=2, **settings)
     scene(world)
     batch = Batch(world, 120)
     batch.gravity = np.random.default_rng(0).normal((0, 0, -9.81), 1, (120, 3))
     alone = {i: batch.world(i) for i in range(0, 120, 7)}
     batch.step()
-    assert (len(batch._driver.physics.solver.groups) > 3) == (scene is not machines)
+    assert batch._driver.physics.solver.islands == (scene is not machines)
     batch.step(59)
     for i, single in alone.items():
         single.step(60)

@@ -100,7 +100,7 @@ def _pair_leaves(physics: Physics, found: Found, own: Node, other: Node, hits: i
 
 @kernel
 def _pair_node(physics: Physics, found: Found, home: int) -> None:
-    """Pair one node's leaves with each other, with those of the nodes above, and with all in later branches."""
+    """Pair one node's leaves with each other, with those above, and with those in later branches."""
     nodes = physics.collision.trees[DYNAMIC_TREE].tree.nodes
     own, around = nodes[home], _around_leaves(nodes[home])
     stack, size = local_array(int, WALK_DEPTH), 0

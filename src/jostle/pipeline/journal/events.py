@@ -64,18 +64,15 @@ def _tell(physics: Physics, event: Event, touch: Touch, before: int, now: int, i
 
 @kernel
 def _touches_before(physics: Physics, part: int) -> int:
-    """How many of the old touches come before a part's pairs. One without rows goes with the next."""
+    """How many of the old touches come before a part's pairs."""
     parts, old = physics.journal.touch_parts, physics.state.touching
     if part == 0 or part == parts.count:
         return len(old) if part else 0
     pair, low, high = physics.narrowphase.pairs[parts.first(part)], 0, len(old)
     while low < high:
         middle = (low + high) // 2
-        probe = middle
-        while probe < high and _key(old[probe].row_a, old[probe].row_b) < 0:
-            probe += 1
-        if probe < high and _key(old[probe].row_a, old[probe].row_b) < _key(pair.a, pair.b):
-            low = probe + 1
+        if _key(old[middle].row_a, old[middle].row_b) < _key(pair.a, pair.b):
+            low = middle + 1
         else:
             high = middle
     return low
@@ -98,6 +95,8 @@ def _compare(physics: Physics, part: int) -> None:
             else:
                 _tell(physics, events[told], old[passed], old[passed].roles, 0, 0.0)
                 told += 1
+                if _key(old[passed].row_a, old[passed].row_b) < 0:
+                    journal.has_orphans = True
             passed += 1
         if i == stop:
             break
@@ -148,8 +147,12 @@ def _close_ranks(physics: Physics, start: int, stop: int) -> None:
 def find_events(physics: Physics) -> None:
     journal, touches, events = physics.journal, physics.journal.touch_parts, physics.journal.event_parts
     touches.divide(physics.team, len(physics.narrowphase.pairs), LIST_GRAIN)
-    events.count = touches.count
+    journal.has_orphans = False
     parallel(physics.team, _compare_parts, physics, touches.count, 1)
+    if journal.has_orphans and touches.count > 1:  # which are out of order, and so mislead the search
+        touches.count = 1
+        _compare_parts(physics, 0, 1)
+    events.count = touches.count
     journal.events.resize(events.add_up(len(journal.events) if journal.steps else 0))
     journal.touching.resize(touches.add_up(0))
     physics.state.touching.resize(len(journal.touching))

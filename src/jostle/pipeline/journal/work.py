@@ -50,3 +50,4 @@ class Journal(Record):
     found_at: Annotated[Array[int], MAX_PARTS]
     touch_parts: Parts
     event_parts: Parts
+    has_orphans: bool  # some old touch was of a body whose row is gone

@@ -35,7 +35,7 @@ def _collide_general(work: Narrowphase) -> bool:
 
 @kernel
 def _collide_runs(work: Narrowphase, start: int, stop: int) -> None:
-    """A run of pairs at a time, so that its bodies are still in the cache for the second kind and the third."""
+    """A run of pairs at a time, so that its bodies stay in the cache from one kind to the next."""
     queues, ends = work.queues, local_array(int, GENERAL + 1)
     for first in range(start, stop, RUN):
         for kind in range(GENERAL + 1):
