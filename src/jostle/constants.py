@@ -209,6 +209,7 @@ POINT_GRAIN = 64
 # Joints
 
 MAX_JOINT_SPEED = 20.0  # m/s or rad/s at which a joint's error is undone, or a motor heads for its target
+STALE_MASS = 0.1  # squared relative error beyond which a ball joint works out its masses again
 RIGID = 1e5  # in masses of the axis: the impulse for each unit of speed with which a hard law answers
 BRAKING = 0.8  # share of a position motor's force that it counts on to stop at its target
 LEAST_MOBILITY = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all

@@ -47,7 +47,20 @@ def test_a_slow_body_moves_far_away():
 
 @pytest.mark.slow
 def test_the_fifty_row_pyramid_stands_for_a_minute():
-    assert np.linalg.norm(shift_after(60, *stacked(wall(50))), axis=1).max() < 0.05
+    shift = shift_after(60, *stacked(wall(50)))
+    assert np.linalg.norm(shift, axis=1).max() < 0.05
+    assert np.abs(shift[:, 1]).max() < 0.005  # out of its plane
+
+
+@pytest.mark.parametrize("pitch", [1.0, 1.01, 1.05])
+def test_a_tower_of_crossed_blocks_does_not_wind_up(pitch):
+    world, blocks = World(), list(itertools.product(range(18), (-pitch, 0, pitch)))
+    world.add_body(Plane())
+    tower = world.add_bodies(
+        [Box(3, 1, 0.6) if level % 2 else Box(1, 3, 0.6) for level, _ in blocks],
+        position=[(side * (1 - level % 2), side * (level % 2), 0.3 + 0.6 * level) for level, side in blocks],
+    )
+    assert np.abs(shift_after(30, world, tower)[:, :2]).max() < 0.002
 
 
 def test_a_solid_pyramid_stands_still():

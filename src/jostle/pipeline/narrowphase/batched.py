@@ -11,6 +11,7 @@ from jostle.native import (
     LANES,
     ZERO,
     Array,
+    bit_count,
     cross,
     dot,
     eight_from,
@@ -18,7 +19,6 @@ from jostle.native import (
     into_lanes,
     kernel,
     lane_bits,
-    lane_value,
     local_array,
     maximum,
     minimum,
@@ -35,6 +35,7 @@ from jostle.pipeline.narrowphase.patch import Patch
 from jostle.pipeline.narrowphase.rounds import collide_round_box, collide_rounds
 from jostle.pipeline.narrowphase.work import RUN, Narrowphase
 
+LOT = 16 * LANES + 1  # manifolds that a thread claims at once
 ShapeTest = Callable[[Collider, Collider, float], Patch]
 
 
@@ -74,9 +75,11 @@ def _write(manifold: Manifold, small: Collider, large: Collider, patch: Patch, s
 
 
 def _collide_eight(
-    work: Narrowphase, test: ShapeTest, queue: Array[int], first: int, stop: int
-) -> tuple[int, int]:
-    """Gives bits for the pairs that are too fast for one look at their start, and for the other footings."""
+    work: Narrowphase, test: ShapeTest, queue: Array[int], first: int, stop: int, room: int
+) -> tuple[int, int, int]:
+    """Gives bits for the hits, whose manifolds go from `room` on; for the pairs too fast for one look
+    at their start; and for the other footings.
+    """
     colliders, indices = work.collision.colliders, [queue[i] for i in eight_from(first, stop)]
     rows = [(work.pairs[i].a, work.pairs[i].b) for i in indices]
     swaps = [_goes_second(colliders[a], colliders[b]) for a, b in rows]
@@ -93,16 +96,16 @@ def _collide_eight(
     limit = select(role == SOLID, work.margin + closing + swing, 0.0)
     count = select(patch.separation < limit, minimum(patch.count, select(role == SOLID, MAX_POINTS, 1)), 0)
 
-    # The misses all write to the place of one of them, which spares the cache.
-    hits = lane_bits(count > 0)
-    spare = lane_value(into_lanes(indices), trailing_zeros(~hits) % LANES)
-    manifold = gather(work.manifolds, select(count > 0, into_lanes(indices), spare))
+    # The misses all write to the next free place.
+    hits = lane_bits(count > 0) & (1 << minimum(stop - first, LANES)) - 1
+    places = [room + bit_count(hits & select(hits >> i & 1 != 0, (1 << i) - 1, -1)) for i in range(LANES)]
+    manifold = gather(work.manifolds, into_lanes(places))
     manifold.a, manifold.b = (into_lanes(side) for side in zip(*rows, strict=True))
     manifold.count, manifold.role = count, role
     _write(manifold, small, large, patch, swapped)
     scatter(manifold)
-    for i, index in enumerate(indices):
-        work.pairs[index].count = hits >> i & 1
+    for i in reversed(range(LANES)):  # a spare lane repeats the last pair
+        work.pairs[indices[i]].first, work.pairs[indices[i]].count = places[i], hits >> i & 1
 
     straying = (
         travel.plus(normal, -dot(travel, normal)).length() + swing + select(patch.count == 0, closing, 0.0)
@@ -115,7 +118,7 @@ def _collide_eight(
     rocks = where_needed(is_curved, lambda: _rocks(small, large, work.dt), False)
     fast = lane_bits(((may_meet & (straying > work.margin)) | is_hard | rocks) & (role == SOLID))
     is_footing = (count > 0) & (role == SOLID) & (small.dynamic != large.dynamic)
-    return fast, lane_bits(is_footing) & ~fast
+    return hits, fast, lane_bits(is_footing) & ~fast
 
 
 @kernel
@@ -129,9 +132,18 @@ def _pick(queue: Array[int], first: int, bits: int, picked: Array[int], count: i
 def _collide_queue(work: Narrowphase, test: ShapeTest, queue: Array[int], start: int, stop: int) -> None:
     """What it hands on it gathers first, since threads take turns at the shared lists."""
     referred, footed, referrals, footings = local_array(int, RUN), local_array(int, RUN), 0, 0
+    room = end = 0
     for first in range(start, stop, LANES):
+        if end - room <= min(stop - first, LANES):
+            lot = min(stop - first + 1, LOT)
+            room = work.manifolds.claim(lot)
+            end = room + lot
+        if room < 0:
+            work.manifolds.claim((stop - first) // 2)  # a guess at what the next try will need
+            return
         _fetch_eight(work, queue, first + LANES, stop)
-        fast, stand = _collide_eight(work, test, queue, first, stop)
+        hits, fast, stand = _collide_eight(work, test, queue, first, stop, room)
+        room += bit_count(hits)
         used = (1 << min(stop - first, LANES)) - 1
         referrals = _pick(queue, first, fast & used, referred, referrals)
         footings = _pick(queue, first, stand & used, footed, footings)

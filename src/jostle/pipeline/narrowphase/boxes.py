@@ -18,6 +18,7 @@ from jostle.native import (
     negate,
     reciprocal,
     select,
+    settled,
     sign,
     sqrt,
     where_needed,
@@ -25,6 +26,7 @@ from jostle.native import (
 from jostle.pipeline.narrowphase.patch import Patch, best_of, nearby_part
 
 PARALLEL = 1e-4  # squared sine of the angle below which two edges give no axis
+LEVEL = 1 - 2e-6  # cosine; between faces this parallel, no two edges give a better axis
 SLIVER = 1e-3  # a side or an area this small, relative to the patch, adds no point
 
 
@@ -124,11 +126,14 @@ def collide_boxes(small: Collider, large: Collider, limit: float) -> Patch:
     middle = toward.plus(facing.z, -sides.z * sign(dot(facing.z, up))).plus(up, -extent.z)
     frame = Mat3(frame.x, frame.y, up)
     middle, u, v = map(frame.project, (middle, facing.x * sides.x, facing.y * sides.y))
-    corners, count = _keep_four(_clip(middle, u, v, extent), limit, half.largest())
+    corners, count = _keep_four(_clip(*settled((middle, u, v, extent))), limit, half.largest())
     origin, face_normal = select(flip, center, ZERO).plus(up, extent.z), select(flip, -up, up)
 
     # Where two edges cross, their axis is the normal. The clipped points stay if the crossing is among them.
-    edge_normal, edge, other_edge, edge_gap = _best_edges(axes, half, center, box.half)
+    is_level = abs(dot(facing.z, up)) > LEVEL
+    edge_normal, edge, other_edge, edge_gap = where_needed(
+        negate(is_level), lambda: _best_edges(axes, half, center, box.half), (ZERO, ZERO, ZERO, -FAR)
+    )
     face_gap = maximum(own[2], other[2])
     crossed = edge_gap > face_gap + tolerance
     cosine = select(crossed, dot(edge_normal, face_normal), 1.0)

@@ -211,7 +211,7 @@ def _list_near(work: Narrowphase, start: int, stop: int, near: Array[int]) -> in
     for place in range(start, stop):
         prefetch(_bodies(work, min(place + LEAD, stop - 1))[1], COLLIDER_LINES)
         pair, (a, b) = work.pairs[work.general[place]], _bodies(work, place)
-        pair.first, pair.count, near[listed] = work.general[place], 0, place
+        pair.count, near[listed] = 0, place
         slack = slacks[listed] = select(max(a.kind, b.kind) >= MESH, -FAR, _slack(work, a, b))
         listed += not slack > a.reach + a.radius + b.reach + b.radius
         prefetch(b.geometry)
@@ -234,11 +234,9 @@ def _collide_pair(encounter: Encounter, place: int) -> None:
     encounter.mover.begin(b if encounter.swapped else a)
     encounter.target.begin(a if encounter.swapped else b)
     _collide(encounter)
-    pair.first = index if encounter.count <= 1 else work.manifolds.claim(encounter.count)
-    pair.count = encounter.count
-    if pair.first < 0:
-        pair.first, pair.count = index, 0
-    elif pair.count > HELD_MANIFOLDS:  # they were only counted: find them again, now that there is room
+    if not work.make_run(pair, encounter.count):
+        return
+    if pair.count > HELD_MANIFOLDS:  # they were only counted: find them again, now that there is room
         encounter.first = pair.first
         _collide(encounter)
     else:
@@ -257,7 +255,7 @@ def collide_general(work: Narrowphase, start: int, stop: int) -> None:
         for i in range(left):
             (a, b), (next_a, next_b) = _bodies(work, places[i]), _bodies(work, places[min(i + 1, left - 1)])
             prefetch(_bodies(work, places[min(i + 2, left - 1)])[1].geometry, 6)
-            prefetch(work.manifolds[work.general[places[i]]], 3)
+            prefetch(work.manifolds[work.pairs[work.general[places[i]]].first], 3)
             fetch_arrays(next_b.geometry)
             if address_of(next_a) != address_of(a):
                 fetch_arrays(next_a.geometry)

@@ -42,7 +42,7 @@ def _collide_runs(work: Narrowphase, start: int, stop: int) -> None:
             ends[kind] = first
         for i in range(first, min(first + RUN, stop)):
             pair = work.pairs[i]
-            pair.first, queues[pair.queue].pairs[ends[pair.queue]] = i, i
+            queues[pair.queue].pairs[ends[pair.queue]] = i
             ends[pair.queue] += 1
         work.refer(queues[GENERAL].pairs, first, ends[GENERAL])
         for kind in range(GENERAL):
@@ -56,7 +56,7 @@ def _collide_runs(work: Narrowphase, start: int, stop: int) -> None:
 def narrowphase(physics: Physics) -> int:
     work, settings = physics.narrowphase, physics.state.settings
     work.dt, work.margin, count = single(settings.dt), settings.contact_margin, len(work.pairs)
-    fits = work.manifolds.resize(count) & work.general.reserve(count)
+    fits = work.manifolds.resize(0) & work.general.reserve(count)
     fits &= work.footings.reserve(count) & work.stances.resize(len(physics.dynamics.bodies))
     for kind in range(GENERAL + 1):
         fits &= work.queues[kind].pairs.resize(count)
@@ -68,7 +68,7 @@ def narrowphase(physics: Physics) -> int:
         return RETRY
     work.lacks_code = False
     parallel(physics.team, _collide_runs, work, count, PAIR_GRAIN)
-    if work.lacks_code:
+    if work.lacks_code or not work.manifolds.fits:
         return RETRY
     if not _collide_general(work):
         return RETRY

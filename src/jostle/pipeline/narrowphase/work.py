@@ -75,7 +75,7 @@ class Narrowphase(Record):
     dt: float
     margin: float
     pairs: Array[Pair]  # sorted by (a, b)
-    manifolds: Array[Manifold]  # number i is for pair i; a pair with several claims a run beyond those
+    manifolds: Array[Manifold]  # in any order, and with gaps: only the pairs tell which count
     queues: Annotated[Array[Queue], GENERAL + 1]  # all but the last go eight at a time
     lacks_code: bool
     general: Array[int]  # pairs of any other kinds, and pairs that need a closer look; in any order
@@ -92,10 +92,19 @@ class Narrowphase(Record):
 
     @kernel
     def refer(self, indices: Array[int], start: int, stop: int) -> None:
-        """Leave some pairs to the general path."""
-        first = self.general.claim(stop - start) if stop > start else 0
-        for i in range(start, stop):
-            self.general[first + i - start] = indices[i]
+        """Leave some pairs to the general path, each with room for one manifold."""
+        if stop > start:
+            place, room = self.general.claim(stop - start), self.manifolds.claim(stop - start)
+            for i in range(stop - start):
+                self.general[place + i] = indices[start + i]
+                self.pairs[indices[start + i]].first = room + i
+
+    @kernel
+    def make_run(self, pair: Pair, count: int) -> bool:
+        """Give such a pair so many manifolds, if there is room."""
+        first = self.manifolds.claim(count) if count > 1 else pair.first
+        pair.first, pair.count = (first, count) if first >= 0 else (pair.first, 0)
+        return first >= 0
 
     @kernel
     def note_footing(self, index: int) -> None:

@@ -93,15 +93,13 @@ def _gather(bench: Bench, meeting: Meeting) -> bool:
 def order(bench: Bench, meeting: Meeting) -> bool:
     """Make a pair's patches, and give each a manifold. False if the pair is left to the general path."""
     work, earliest, listed = bench.work, bench.patch_count, bench.listed_count
-    spots = bench.spot_count
+    spots, pair = bench.spot_count, work.pairs[work.general[meeting.place]]
     is_settled = _gather(bench, meeting) and bench.spot_count - spots <= PAIR_SPOTS
-    index = work.general[meeting.place]
     count = bench.patch_count - earliest
-    first = work.manifolds.claim(count) if is_settled and count > 1 else index
-    if first < 0 or not is_settled:
+    if not (is_settled and work.make_run(pair, count)):
         bench.patch_count, bench.listed_count, bench.spot_count = earliest, listed, spots
         return is_settled
-    work.pairs[index].first, work.pairs[index].count = first, count
+    first = pair.first
     for i in range(count):
         bench.patches[earliest + i].manifold = first + i
         prefetch(work.manifolds[first + i], 3)

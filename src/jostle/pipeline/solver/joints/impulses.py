@@ -7,12 +7,10 @@ they would be if the locked ones had no error, so that neither kind of row distu
 
 import functools
 
-from jostle.constants import CALM_JOINT_SPEED, MAX_JOINT_SPEED, WEAKEST_PIVOT
+from jostle.constants import CALM_JOINT_SPEED, MAX_JOINT_SPEED
 from jostle.native import (
-    Mat3,
     clamp,
     fma,
-    forget_loads,
     in_lanes,
     integer,
     kernel,
@@ -22,67 +20,12 @@ from jostle.native import (
     select,
 )
 from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.joints.factors import apart, back_substitute, forward_substitute, stopping
 from jostle.pipeline.solver.joints.laws import Laws
-from jostle.pipeline.solver.joints.rows import JointPair, can_move, fetch_joints, load_joint, report_joint
+from jostle.pipeline.solver.joints.pairs import pair_for
+from jostle.pipeline.solver.joints.rows import JointPair, fetch_joints, load_joint, report_joint
 from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
 from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, Block
-
-
-def _factor(pair: JointPair) -> None:
-    """K = L D Lᵀ over the locked axes. A driven axis gets a row of L too, and its mass with them all held."""
-    joint, locked = pair.joint, pair.pattern.locked
-    couplings: dict[int, list[float]] = {}  # rows of L D
-    forget_loads()
-
-    def reduced(axis: int, count: int) -> float:
-        own = remaining = pair.response(axis, axis)
-        couplings[axis] = []
-        for j in locked[:count]:
-            coupling = pair.response(axis, j)
-            for k in range(j):
-                coupling = fma(-couplings[axis][k], joint.rows[j].factors[k], coupling)
-            couplings[axis].append(coupling)
-            joint.rows[axis].factors[j] = factor = coupling * joint.rows[j].mass
-            remaining = fma(-factor, coupling, remaining)
-        return select(can_move(joint, axis, own), reciprocal(maximum(remaining, own * WEAKEST_PIVOT)), 0.0)
-
-    for axis in locked:
-        joint.rows[axis].mass = select(pair.is_locked(axis), reduced(axis, axis), 0.0)
-    for axis in pair.pattern.driven:
-        mass = select(joint.driven >> axis & 1 != 0, reduced(axis, len(locked)), 0.0)
-        joint.drives[axis].mass = joint.drives[axis].inertia = mass
-    errors = _forward_substitute(pair, [joint.rows[axis].value for axis in locked])
-    for axis in pair.pattern.driven:
-        row = joint.rows[axis]
-        row.value = select(pair.is_locked(axis), row.value, _apart(pair, axis, row.value, errors))
-
-
-def _forward_substitute(pair: JointPair, values: list[float]) -> list[float]:
-    """L⁻¹ × values."""
-    for i in range(len(values)):
-        values[i] = _apart(pair, i, values[i], values[:i])
-    return values
-
-
-def _apart(pair: JointPair, axis: int, value: float, locked: list[float]) -> float:
-    """An axis's value or speed, less the part that goes away with those of the locked axes (times L⁻¹)."""
-    for j, other in enumerate(locked):
-        value = fma(-pair.joint.rows[axis].factors[j], other, value)
-    return value
-
-
-def _back_substitute(pair: JointPair, values: list[float]) -> list[float]:
-    """L⁻ᵀ × values."""
-    for j in reversed(range(len(values))):
-        for i in range(j + 1, len(values)):
-            values[j] = fma(-pair.joint.rows[i].factors[j], values[i], values[j])
-    return values
-
-
-def _stopping(pair: JointPair, speeds: list[float]) -> list[float]:
-    """The impulses that would take these speeds away from the locked axes."""
-    rows, speeds = pair.joint.rows, _forward_substitute(pair, speeds)
-    return _back_substitute(pair, [-speed * rows[i].mass for i, speed in enumerate(speeds)])
 
 
 def _reactions(pair: JointPair, impulses: list[tuple[int, float]]) -> list[float]:
@@ -90,7 +33,7 @@ def _reactions(pair: JointPair, impulses: list[tuple[int, float]]) -> list[float
     parts = [0.0] * len(pair.pattern.locked)
     for axis, impulse in impulses:
         parts = [fma(-impulse, pair.joint.rows[axis].factors[j], part) for j, part in enumerate(parts)]
-    return _back_substitute(pair, parts)
+    return back_substitute(pair, parts)
 
 
 def _driving(pair: JointPair) -> list[tuple[int, float]]:
@@ -119,7 +62,7 @@ def _solve_drive(
     physics: Physics, pair: JointPair, axis: int, slips: list[float], relax: bool, on: bool
 ) -> None:
     joint, drive = pair.joint, pair.joint.drives[axis]
-    speed, response, total = _apart(pair, axis, pair.speed(axis), slips), reciprocal(drive.mass), 0.0
+    speed, response, total = apart(pair, axis, pair.speed(axis), slips), reciprocal(drive.mass), 0.0
     for i, law in enumerate(_laws(physics, joint, axis).all(relax)):
         old = drive.impulses[i]
         new = (law.force - law.gain * fma(-old, response, speed)) / fma(law.gain, response, 1.0)
@@ -134,10 +77,10 @@ def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> b
     rows, locked = pair.joint.rows, pair.pattern.locked
     speeds = [pair.speed(axis) for axis in locked]
     if relax:
-        changes = _stopping(pair, speeds)
+        changes = stopping(pair, speeds)
     else:
         scale = physics.solver.softness.scale
-        rigid = _stopping(
+        rigid = stopping(
             pair, [speed + bias for speed, bias in zip(speeds, _corrections(physics, pair), strict=True)]
         )
         soft = [rows[i].impulse for i in locked]
@@ -145,7 +88,7 @@ def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> b
             soft = [total - part for total, part in zip(soft, _reactions(pair, _driving(pair)), strict=True)]
         changes = [fma(soft[i], scale - 1, rigid[i] * scale) for i in locked]
     _add(pair, [(axis, select(pair.is_locked(axis) & on, changes[axis], 0.0)) for axis in locked])
-    slips = [] if relax else _forward_substitute(pair, [pair.speed(axis) for axis in locked])
+    slips = [] if relax else forward_substitute(pair, [pair.speed(axis) for axis in locked])
     for axis in pair.pattern.driven:
         _solve_drive(physics, pair, axis, slips, relax, on)
     moves = [select(pair.is_locked(axis), abs(speeds[axis]), 0.0) for axis in locked]
@@ -160,10 +103,9 @@ def _prepare(physics: Physics, block: Block, pattern: Pattern) -> None:
     """As with contacts, a joint's error tells the load that it carries."""
     joint = physics.solver.joint(block)
     load_joint(physics, joint, pattern)
-    pair, gain = JointPair(physics, joint, pattern), physics.solver.softness.gain
-    pair.measure(0.0)
-    _factor(pair)
-    guesses = list(enumerate(_stopping(pair, [bias * gain for bias in _corrections(physics, pair)])))
+    pair, gain = pair_for(physics, block, pattern), physics.solver.softness.gain
+    pair.begin()
+    guesses = list(enumerate(stopping(pair, [bias * gain for bias in _corrections(physics, pair)])))
     for axis in pattern.driven:
         drive = joint.drives[axis]
         drive.start = joint.rows[axis].value
@@ -177,32 +119,20 @@ def _prepare(physics: Physics, block: Block, pattern: Pattern) -> None:
     pair.store()
 
 
-def _remeasure(physics: Physics, pair: JointPair) -> None:
-    """The bodies have moved, and repeated the last substep's impulses: turn those to the new rows."""
-    pair.apply(Mat3(*(-part for part in pair.carried())))
-    pair.settle()
-    pair.measure(physics.solver.time)
-    _factor(pair)
-    pair.apply(pair.carried())
-    pair.settle()
-
-
 def _follow(physics: Physics, block: Block, pattern: Pattern) -> None:
-    pair = JointPair(physics, physics.solver.joint(block), pattern)
-    pair.measure(physics.solver.time)
-    _factor(pair)
+    pair_for(physics, block, pattern).follow(physics.solver.time)
 
 
 def _push(physics: Physics, block: Block, pattern: Pattern) -> None:
-    pair = JointPair(physics, physics.solver.joint(block), pattern)
+    pair = pair_for(physics, block, pattern)
     pair.tally(physics.solver.tally)
-    _remeasure(physics, pair)
+    pair.follow_and_aim(physics.solver.time)
     block.stirred = lane_bits(_solve(physics, pair, relax=False)) | -integer(physics.solver.is_last)
     pair.store()
 
 
 def _relax(physics: Physics, block: Block, pattern: Pattern) -> None:
-    pair = JointPair(physics, physics.solver.joint(block), pattern)
+    pair = pair_for(physics, block, pattern)
     _solve(physics, pair, relax=True, on=in_lanes(block.stirred))
     pair.store()
 

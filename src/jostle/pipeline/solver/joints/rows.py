@@ -186,15 +186,26 @@ class JointPair:
             free,
         )
 
-    def measure(self, time: float) -> None:
+    def placed(self, time: float | None) -> tuple[Vec3, tuple[Vec3, Vec3], tuple[Quat, Quat]]:
+        """From anchor b to a, how far each has swung, and how the bodies have turned. None is the start."""
+        joint = self.joint
+        if time is None:
+            return joint.offset, (ZERO, ZERO), (IDENTITY, IDENTITY)
+        offset = settled((joint.offset + (self.a.shift - self.b.shift)).plus(joint.velocity, time))
+        turn_a = turning(joint.a, self.a, time)
+        swing_a = settled(turn_a.displacement(joint.a.arm))
+        turn_b = turning(joint.b, self.b, time)
+        swing_b = settled(turn_b.displacement(joint.b.arm))
+        return offset + (swing_a - swing_b), (swing_a, swing_b), (turn_a, turn_b)
+
+    def set_levers(self, axis: int, on_a: Vec3, on_b: Vec3) -> None:
+        row = self.joint.rows[axis]
+        row.lever_a, row.lever_b = self.joint.a.root.project(on_a), -self.joint.b.root.project(on_b)
+
+    def measure(self, time: float | None) -> None:
         joint, pattern = self.joint, self.pattern
         a, b = joint.a, joint.b
-        offset = settled((joint.offset + (self.a.shift - self.b.shift)).plus(joint.velocity, time))
-        turn_a = turning(a, self.a, time)
-        swing_a = settled(turn_a.displacement(a.arm))
-        turn_b = turning(b, self.b, time)
-        swing_b = settled(turn_b.displacement(b.arm))
-        offset += swing_a - swing_b
+        offset, (swing_a, swing_b), (turn_a, turn_b) = self.placed(time)
         arm_a, arm_b = a.arm + swing_a, b.arm + swing_b if pattern.pinned else b.arm + swing_b + offset
         frame = turn_b * joint.frame_b
         axes, rotation, angles = frame.axes(), frame.inverse() * (turn_a * joint.frame_a), [*joint.angles]
@@ -207,7 +218,7 @@ class JointPair:
                 row.value, gradient = self._coordinate(axis, axes.project(offset), rotation)
                 row.direction = direction = axes.apply(gradient)
             on_a, on_b = (cross(arm, direction) if is_linear(axis) else direction for arm in (arm_a, arm_b))
-            row.lever_a, row.lever_b = a.root.project(on_a), -b.root.project(on_b)
+            self.set_levers(axis, on_a, on_b)
             row.speed = dot(joint.velocity, self.push_direction(axis), dot(a.spin, on_a) - dot(b.spin, on_b))
             if RX <= axis < DISTANCE:
                 angles[axis - RX] = select(self.is_locked(axis), angles[axis - RX], row.value)

@@ -58,6 +58,8 @@ class Side(Record, padding=4):
     turn_rate: Vec3
     spin: Vec3
     arm: Vec3  # from the center of mass to the anchor
+    arm_now: Vec3  # only for a block of ball joints, like the next
+    touchiness: float  # 1/m²; this × the anchor's swing² bounds how wrong the masses from the start are
 
 
 class AxisRow(Record, padding=4):

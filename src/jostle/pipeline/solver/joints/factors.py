@@ -1,0 +1,62 @@
+"""The small matrix K of a joint's locked axes: its factors L D Lᵀ, and solving with them."""
+
+from jostle.constants import WEAKEST_PIVOT
+from jostle.native import fma, forget_loads, maximum, reciprocal, select
+from jostle.pipeline.solver.joints.rows import JointPair, can_move
+
+
+def factor(pair: JointPair) -> None:
+    """K = L D Lᵀ over the locked axes. A driven axis gets a row of L too, and its mass with them all held."""
+    joint, locked = pair.joint, pair.pattern.locked
+    couplings: dict[int, list[float]] = {}  # rows of L D
+    forget_loads()
+
+    def reduced(axis: int, count: int) -> float:
+        own = remaining = pair.response(axis, axis)
+        couplings[axis] = []
+        for j in locked[:count]:
+            coupling = pair.response(axis, j)
+            for k in range(j):
+                coupling = fma(-couplings[axis][k], joint.rows[j].factors[k], coupling)
+            couplings[axis].append(coupling)
+            joint.rows[axis].factors[j] = share = coupling * joint.rows[j].mass
+            remaining = fma(-share, coupling, remaining)
+        return select(can_move(joint, axis, own), reciprocal(maximum(remaining, own * WEAKEST_PIVOT)), 0.0)
+
+    for axis in locked:
+        joint.rows[axis].mass = select(pair.is_locked(axis), reduced(axis, axis), 0.0)
+    for axis in pair.pattern.driven:
+        mass = select(joint.driven >> axis & 1 != 0, reduced(axis, len(locked)), 0.0)
+        joint.drives[axis].mass = joint.drives[axis].inertia = mass
+    errors = forward_substitute(pair, [joint.rows[axis].value for axis in locked])
+    for axis in pair.pattern.driven:
+        row = joint.rows[axis]
+        row.value = select(pair.is_locked(axis), row.value, apart(pair, axis, row.value, errors))
+
+
+def forward_substitute(pair: JointPair, values: list[float]) -> list[float]:
+    """L⁻¹ × values."""
+    for i in range(len(values)):
+        values[i] = apart(pair, i, values[i], values[:i])
+    return values
+
+
+def apart(pair: JointPair, axis: int, value: float, locked: list[float]) -> float:
+    """An axis's value or speed, less the part that goes away with those of the locked axes (times L⁻¹)."""
+    for j, other in enumerate(locked):
+        value = fma(-pair.joint.rows[axis].factors[j], other, value)
+    return value
+
+
+def back_substitute(pair: JointPair, values: list[float]) -> list[float]:
+    """L⁻ᵀ × values."""
+    for j in reversed(range(len(values))):
+        for i in range(j + 1, len(values)):
+            values[j] = fma(-pair.joint.rows[i].factors[j], values[i], values[j])
+    return values
+
+
+def stopping(pair: JointPair, speeds: list[float]) -> list[float]:
+    """The impulses that would take these speeds away from the locked axes."""
+    rows, speeds = pair.joint.rows, forward_substitute(pair, speeds)
+    return back_substitute(pair, [-speed * rows[i].mass for i, speed in enumerate(speeds)])

@@ -1,0 +1,126 @@
+"""Keeps a block's rows and factors up with its bodies as they move."""
+
+from collections.abc import Iterable
+
+from jostle.constants import FAR, STALE_MASS
+from jostle.geometry.joint_axes import RX
+from jostle.native import (
+    UNIT_AXES,
+    ZERO,
+    Mat3,
+    Vec3,
+    cross,
+    dot,
+    forget_loads,
+    reciprocal,
+    select,
+    where_needed,
+)
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.joints.factors import factor
+from jostle.pipeline.solver.joints.rows import JointPair
+from jostle.pipeline.solver.joints.work import BALL, Pattern
+from jostle.pipeline.solver.work import Block
+
+
+class BlockPair(JointPair):
+    def begin(self) -> None:
+        self.measure(None)
+        factor(self)
+
+    def follow(self, time: float) -> None:
+        self.measure(time)
+        factor(self)
+
+    def follow_and_aim(self, time: float) -> None:
+        """The bodies have repeated the last substep's impulses: turn those to the new rows."""
+        self.apply(Mat3(*(-part for part in self.carried())))
+        self.settle()
+        self.follow(time)
+        self.apply(self.carried())
+        self.settle()
+
+
+class BallPair(BlockPair):
+    """A ball joint is described by its two arms, so it needs rows only for its factors. Those mostly keep."""
+
+    def speed(self, axis: int) -> float:
+        joint = self.joint
+        a, b = (
+            motion.velocity + cross(side.spin + side.root.apply(motion.spin), side.arm_now)
+            for side, motion in ((joint.a, self.a), (joint.b, self.b))
+        )
+        return (joint.velocity + (a - b))[axis]
+
+    def _twirls(self, arm_a: Vec3, arm_b: Vec3, impulse: Vec3) -> tuple[Vec3, Vec3]:
+        return self.joint.a.root.project(cross(arm_a, impulse)), self.joint.b.root.project(
+            cross(impulse, arm_b)
+        )
+
+    def combined(self, impulses: Iterable[tuple[int, float]]) -> Mat3:
+        forget_loads()
+        linear = ZERO
+        for axis, impulse in impulses:
+            linear = linear.plus(UNIT_AXES[axis], impulse)
+        return Mat3(linear, *self._twirls(self.joint.a.arm_now, self.joint.b.arm_now, linear))
+
+    def _factors(self) -> list[float]:
+        rows = self.joint.rows
+        return [
+            *(rows[i].mass for i in range(RX)),
+            rows[1].factors[0],
+            rows[2].factors[0],
+            rows[2].factors[1],
+        ]
+
+    def _factor_anew(self) -> list[float]:
+        for axis, direction in enumerate(UNIT_AXES):
+            self.set_levers(
+                axis, cross(self.joint.a.arm_now, direction), cross(self.joint.b.arm_now, direction)
+            )
+        factor(self)
+        return self._factors()
+
+    def _move_arms(self, time: float | None) -> float:
+        """Gives how stale the factors from the start of the step are."""
+        joint, (offset, swings, _), staleness = self.joint, self.placed(time), 0.0
+        for axis in range(RX):
+            joint.rows[axis].value = offset[axis]
+        for side, swing in zip((joint.a, joint.b), swings, strict=True):
+            side.arm_now = side.arm + swing
+            staleness += dot(swing, swing) * side.touchiness
+        return staleness
+
+    def _refresh(self, staleness: float) -> None:
+        rows, kept = self.joint.rows, self._factors()
+        chosen = where_needed(staleness > STALE_MASS, self._factor_anew, kept)
+        for i in range(RX):
+            rows[i].mass = chosen[i]
+        rows[1].factors[0], rows[2].factors[0], rows[2].factors[1] = chosen[RX:]
+
+    def begin(self) -> None:
+        a, b = self.joint.a, self.joint.b
+        least = (a.inverse_mass + b.inverse_mass).smallest()  # K is no less in any direction
+        for side in a, b:
+            turns = sum(dot(column, column) for column in side.root)
+            side.touchiness = select(least > 0, turns * reciprocal(least), FAR)
+        self._move_arms(None)
+        self._factor_anew()
+
+    def follow(self, time: float) -> None:
+        self._refresh(self._move_arms(time))
+
+    def follow_and_aim(self, time: float) -> None:
+        a, b = self.joint.a, self.joint.b
+        old_a, old_b = a.arm_now, b.arm_now
+        staleness = self._move_arms(time)
+        impulse = Vec3(*(self.joint.rows[axis].impulse for axis in range(RX)))
+        on_a, on_b = self._twirls(a.arm_now - old_a, b.arm_now - old_b, impulse)
+        self.a.spin, self.b.spin = self.a.spin + on_a, self.b.spin + on_b
+        self.settle()
+        self._refresh(staleness)
+        forget_loads()
+
+
+def pair_for(physics: Physics, block: Block, pattern: Pattern) -> BlockPair:
+    return (BallPair if pattern is BALL else BlockPair)(physics, physics.solver.joint(block), pattern)
