@@ -52,6 +52,19 @@ def test_pendulum(rate, exact):
     assert 0.095 < trail[-90:].max() < 0.101
 
 
+@pytest.mark.parametrize("bob", [jostle.Sphere(0.02), jostle.Box(0.02, 0.02, 0.6), jostle.Sphere(0.5)])
+@pytest.mark.parametrize("rate", [2, 10, 30])
+def test_a_whirled_bob_keeps_its_circle_and_its_speed(bob, rate):
+    """The smaller the bob, the sooner a turn changes what its ball joint has to move."""
+    world = jostle.World(gravity=ORIGIN)
+    body = world.add_body(bob, position=(1, 0, 0), velocity=(0, rate, 0), angular_velocity=(0, 0, rate))
+    world.add_joint(Ball(ORIGIN), body)
+    for _ in range(60):
+        world.step()
+        assert np.linalg.norm(body.position) == pytest.approx(1, abs=0.01)
+    assert 0.95 * rate < np.linalg.norm(body.velocity) < 1.01 * rate
+
+
 def chain(direction):
     world, along = jostle.World(), np.array(direction) * 0.25
     places = np.arange(21)[:, None] * along

@@ -9,7 +9,7 @@ import functools
 import operator
 from collections.abc import Sequence
 
-from jostle.constants import BRACE_STEP, CALM_SPEED, FACE_BRACE_STEP, FRICTION_STEP, GRIP, JOLTS
+from jostle.constants import CALM_SPEED, FACE_BRACE_STEP, FACE_FRICTION_STEP, FRICTION_STEP, GRIP, JOLTS
 from jostle.native import (
     Vec3,
     any_lane,
@@ -119,6 +119,11 @@ def _slips(solver: Solver, pair: ContactPair, size: int, grips: bool) -> Sequenc
     )
 
 
+def _step(pair: ContactPair, size: int, on_face: float) -> float:
+    """How much of its answer friction applies. A face holds couples, so there it fights the springs."""
+    return select(pair.contact.is_face != 0, on_face, FRICTION_STEP) if size > 2 else FRICTION_STEP
+
+
 def _rub(
     pair: ContactPair, slips: Sequence[float], load: float, pushed: float, step: float, acts: bool = True
 ) -> None:
@@ -167,9 +172,8 @@ def brace_contact(physics: Physics, block: Block, size: int) -> None:
     """Friction alone, under the loads that the depths tell."""
     pair = _pair(physics, block)
     loads = [pair.contact.points[i].row.impulse for i in range(size)]
-    is_face = sum(select(load > 0, 1.0, 0.0) for load in loads) > 2 if size > 2 else False
     slips = _slips(physics.solver, pair, size, grips=False)
-    _rub(pair, slips, sum(loads[1:], loads[0]), 0.0, select(is_face, FACE_BRACE_STEP, BRACE_STEP))
+    _rub(pair, slips, sum(loads[1:], loads[0]), 0.0, _step(pair, size, FACE_BRACE_STEP))
 
 
 def push_contact(physics: Physics, block: Block, size: int) -> None:
@@ -195,7 +199,7 @@ def push_contact(physics: Physics, block: Block, size: int) -> None:
     load = maximum(before + pushed, 0.0)
     block.loaded = lane_bits(load > 0)
     _fetch_next(contact, size, half=1)
-    _rub(pair, slips, load, pushed, FRICTION_STEP)
+    _rub(pair, slips, load, pushed, _step(pair, size, FACE_FRICTION_STEP))
 
 
 def relax_contact(physics: Physics, block: Block, size: int) -> None:
@@ -210,4 +214,4 @@ def relax_contact(physics: Physics, block: Block, size: int) -> None:
         answer = select(acts & (point.row.impulse > 0), point.mass, 0.0)
         asks.append(settled((answer, answer * pair.speed(point.row, closing))))
     before, pushed = _lighten(pair, _share_out(pair.contact, asks, [*range(size)][::-1])[0])
-    _rub(pair, slips, maximum(before + pushed, 0.0), pushed, FRICTION_STEP, acts)
+    _rub(pair, slips, maximum(before + pushed, 0.0), pushed, _step(pair, size, FACE_FRICTION_STEP), acts)

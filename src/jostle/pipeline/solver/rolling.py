@@ -1,7 +1,7 @@
 """Rolling friction: a torque of at most coefficient × load × radius, against any relative spin."""
 
 from jostle.constants import FAR
-from jostle.native import any_lane, dot, fma, kernel, minimum, reciprocal, select
+from jostle.native import any_lane, dot, fma, kernel, lane_bits, minimum, reciprocal, select
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contact_impulses import shortened, slip_without_spin
 from jostle.pipeline.solver.contact_rows import Sides
@@ -41,6 +41,7 @@ def _resist(physics: Physics, block: Block, size: int) -> None:
     for row, new in zip(rows, impulses, strict=True):
         row.impulse = new
     pair.store()
+    block.stirred |= lane_bits(contact.rolling_friction > 0)  # it fights sliding friction, which must keep up
 
 
 @kernel

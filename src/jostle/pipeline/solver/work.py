@@ -47,6 +47,7 @@ class Contact(Record, padding=4):
     slide_mass: float
     slides: Annotated[Array[Row], 2]
     total: Vec3  # impulse of the finished substeps along the normal, the tangent and the bitangent
+    is_face: int  # more than two of its points rub
     twist: Row
     twist_mass: float
     twist_radius: float
