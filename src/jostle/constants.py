@@ -174,7 +174,7 @@ MAX_FREQUENCY = 1500.0  # rad/s; a stiffer spring would sink less than float32 c
 DAMPING_RATIO = 0.35  # more makes stacks shiver, and relax sweeps damp them anyway
 MAX_LOAD = 4.0  # m/s a substep; depth beyond what would carry this is an overlap, not a load
 FRICTION_STEP = 0.9  # share of its answer that friction applies, on a corner or an edge
-FACE_FRICTION_STEP = 0.6  # on a face; with more, pyramids crawl apart
+FACE_FRICTION_STEP = 0.5  # on a face; with more, pyramids crawl apart
 FACE_BRACE_STEP = 0.2  # and while bracing; more overshoots, and winds towers up
 GRIP = 0.2  # share of the step's slip so far that each substep takes back
 BRACE_SWEEPS = 2  # of friction alone, before anything moves
@@ -209,7 +209,7 @@ POINT_GRAIN = 64
 # Joints
 
 MAX_JOINT_SPEED = 20.0  # m/s or rad/s at which a joint's error is undone, or a motor heads for its target
-STALE_MASS = 0.1  # squared relative error beyond which a ball joint works out its masses again
+STALE_MASS = 0.01  # squared relative error beyond which a ball joint works out its masses again
 RIGID = 1e5  # in masses of the axis: the impulse for each unit of speed with which a hard law answers
 BRAKING = 0.8  # share of a position motor's force that it counts on to stop at its target
 LEAST_MOBILITY = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all

@@ -124,7 +124,9 @@ def _take_substeps(physics: Physics) -> None:
         if solver.bouncy:
             _bounce(physics)
         solver.is_last = substep == settings.substeps - 1
-        solver.stirred = solver.is_last or solver.rolling or joints.loose_gears or len(joints.trees) > 0
+        solver.stirred = (
+            solver.is_last or solver.bouncy or solver.rolling or joints.loose_gears or len(joints.trees) > 0
+        )
         for iteration in range(settings.iterations):
             solver.tally = 1.0 if substep > 0 and iteration == 0 else 0.0
             sweep(physics, PUSH)

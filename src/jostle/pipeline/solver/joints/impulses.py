@@ -9,6 +9,8 @@ import functools
 
 from jostle.constants import CALM_JOINT_SPEED, MAX_JOINT_SPEED
 from jostle.native import (
+    ZERO,
+    Mat3,
     clamp,
     fma,
     in_lanes,
@@ -105,6 +107,7 @@ def _prepare(physics: Physics, block: Block, pattern: Pattern) -> None:
     load_joint(physics, joint, pattern)
     pair, gain = pair_for(physics, block, pattern), physics.solver.softness.gain
     pair.begin()
+    joint.aim = Mat3(ZERO, ZERO, ZERO)
     guesses = list(enumerate(stopping(pair, [bias * gain for bias in _corrections(physics, pair)])))
     for axis in pattern.driven:
         drive = joint.drives[axis]
@@ -126,7 +129,7 @@ def _follow(physics: Physics, block: Block, pattern: Pattern) -> None:
 def _push(physics: Physics, block: Block, pattern: Pattern) -> None:
     pair = pair_for(physics, block, pattern)
     pair.tally(physics.solver.tally)
-    pair.follow_and_aim(physics.solver.time)
+    pair.take_aim(physics.solver.tally)
     block.stirred = lane_bits(_solve(physics, pair, relax=False)) | -integer(physics.solver.is_last)
     pair.store()
 
@@ -146,12 +149,14 @@ def _sweep(physics: Physics, pattern: Pattern, start: int, stop: int) -> None:
     solver, stirred = physics.solver, 0
     for index in range(start, stop):
         block = solver.blocks[index]
+        # Once after each move: for the relax sweep, or if that passes it over, for the next push.
+        is_early = block.stirred != 0 or solver.bouncy
+        if (solver.task == RELAX and is_early) or (solver.task == PUSH and solver.tally > 0 and not is_early):
+            _follow(physics, block, pattern)
         if solver.task == PUSH:
             _push(physics, block, pattern)
             stirred |= block.stirred
         elif solver.task == RELAX:
-            if solver.is_last:  # the step's velocities must fit the poses that it ends with
-                _follow(physics, block, pattern)
             if block.stirred:
                 _relax(physics, block, pattern)
         elif solver.task == PREPARE:

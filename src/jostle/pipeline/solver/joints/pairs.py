@@ -14,6 +14,7 @@ from jostle.native import (
     forget_loads,
     reciprocal,
     select,
+    settled,
     where_needed,
 )
 from jostle.pipeline.physics import Physics
@@ -29,16 +30,14 @@ class BlockPair(JointPair):
         factor(self)
 
     def follow(self, time: float) -> None:
+        """The bodies have moved: the next substep must repeat this one's impulses along the new rows."""
+        before = settled(self.carried())
         self.measure(time)
         factor(self)
+        self.joint.aim = Mat3(*(new - old for new, old in zip(self.carried(), before, strict=True)))
 
-    def follow_and_aim(self, time: float) -> None:
-        """The bodies have repeated the last substep's impulses: turn those to the new rows."""
-        self.apply(Mat3(*(-part for part in self.carried())))
-        self.settle()
-        self.follow(time)
-        self.apply(self.carried())
-        self.settle()
+    def take_aim(self, weight: float) -> None:
+        self.apply(Mat3(*(part * weight for part in self.joint.aim)))
 
 
 class BallPair(BlockPair):
@@ -108,18 +107,18 @@ class BallPair(BlockPair):
         self._factor_anew()
 
     def follow(self, time: float) -> None:
-        self._refresh(self._move_arms(time))
-
-    def follow_and_aim(self, time: float) -> None:
-        a, b = self.joint.a, self.joint.b
+        joint, a, b = self.joint, self.joint.a, self.joint.b
         old_a, old_b = a.arm_now, b.arm_now
         staleness = self._move_arms(time)
-        impulse = Vec3(*(self.joint.rows[axis].impulse for axis in range(RX)))
-        on_a, on_b = self._twirls(a.arm_now - old_a, b.arm_now - old_b, impulse)
-        self.a.spin, self.b.spin = self.a.spin + on_a, self.b.spin + on_b
-        self.settle()
+        impulse = Vec3(*(joint.rows[axis].impulse for axis in range(RX)))
+        joint.aim = Mat3(ZERO, *self._twirls(a.arm_now - old_a, b.arm_now - old_b, impulse))
         self._refresh(staleness)
-        forget_loads()
+
+    def take_aim(self, weight: float) -> None:
+        self.a.spin, self.b.spin = (
+            self.a.spin.plus(self.joint.aim.y, weight),
+            self.b.spin.plus(self.joint.aim.z, weight),
+        )
 
 
 def pair_for(physics: Physics, block: Block, pattern: Pattern) -> BlockPair:

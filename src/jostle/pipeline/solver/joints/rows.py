@@ -161,10 +161,6 @@ class JointPair:
             else:
                 self.joint.torque = self.joint.torque.plus(row.direction, row.impulse * weight)
 
-    def settle(self) -> None:
-        for body in self.a, self.b:
-            body.velocity, body.spin = settled((body.velocity, body.spin))
-
     def store(self) -> None:
         scatter(self.a)
         scatter(self.b)

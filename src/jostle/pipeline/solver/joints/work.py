@@ -93,6 +93,7 @@ class Joint(Record, padding=4):
     offset: Vec3  # from b's anchor to a's, at the start of the step
     velocity: Vec3  # of a's center of mass relative to b's, likewise
     force: Vec3  # the impulses of the finished substeps
+    aim: Mat3  # what turns the last substep's impulses from the old rows to the new ones
     rows: Annotated[Array[AxisRow], AXES]
     torque: Vec3
     frame_a: Quat  # in the world, at the start of the step
