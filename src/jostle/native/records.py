@@ -75,8 +75,10 @@ class Array(Generic[T]):
         return True
 
     def _grow_as_asked(self) -> bool:
-        needed, self._header[3] = max(self._header[1], self._header[3]), 0
-        return bool(needed > len(self._storage)) and self.reserve(int(needed))
+        _, count, capacity, wanted = self._header.tolist()
+        if wanted:
+            self._header[3] = 0
+        return (count > capacity or wanted > capacity) and self.reserve(max(count, wanted))
 
     def append(self, item: T) -> bool:
         """Add an item, if there is room. It is counted either way."""
@@ -182,7 +184,9 @@ class Record:
 
     def make_room(self) -> bool:
         """Grow every array within that a kernel found too small. Says whether there was one."""
-        return sum(part._grow_as_asked() for part in self._contents() if isinstance(part, Array)) > 0
+        if (arrays := vars(self).get("_arrays")) is None:
+            arrays = vars(self)["_arrays"] = [part for part in self._contents() if isinstance(part, Array)]
+        return sum(map(Array._grow_as_asked, arrays)) > 0
 
 
 # Set outside the class, so that type checkers know only the declared fields.
