@@ -156,10 +156,10 @@ def test_a_query_is_fresh_after_a_restore(motion):
 def test_snapshots_share_what_stands_still_or_sleeps():
     world, crates = yard(20_000, sleep=True)
     world.add_bodies(jostle.Box(1, 1, 1), position=[(2 * i, 5, 0.5) for i in range(3000)], asleep=True)
-    world.step()
-    kept = [world.snapshot()]
-    tracemalloc.start()
-    for i in range(10):
+    kept = []
+    for i in range(11):
+        if i == 1:  # the first round copies everything, and may have to compile
+            tracemalloc.start()
         world.body(1000 * i + 500).position = (i, -9, 0)
         crates.apply_force((1, 0, 0))
         world.step()
