@@ -141,6 +141,9 @@ def choose(
                 if any_lane(area > least):
                     score = area * _urgency(spot, first, is_uneven) * _favor(spot, first, aside)
                     is_best = (area > least) & (score > best)
+                    # Past a triangle the ring may have dents, and then its own points lie outside some edges.
+                    for member in range(size if size > 3 and any_lane(is_best) else 0):
+                        is_best &= abs(ring[member].point - spot.point).largest() > 0
                     chosen, after, best = select(is_best, (read(spot), edge, score), (chosen, after, best))
         write(ring[size], chosen)
         for i in range(size, 1, -1):
@@ -174,9 +177,23 @@ class FinePatch(Record):
         """A point of a's surface."""
         if gap <= self.limit:
             if self.count == CAPACITY:
-                self.reduce(KEPT_WHEN_FULL)
+                self._make_room()
             write(self.spots[self.count], (on_a.plus(self.normal, gap * 0.5), gap))
             self.count += 1
+
+    @kernel
+    def _make_room(self) -> None:
+        """A mesh's vertex comes with each triangle around it, so dropping the repeats is often enough."""
+        spots, count = self.spots, 0
+        for i in range(self.count):
+            j = 0
+            while j < count and abs(spots[j].point - spots[i].point).largest() > SLOP / 100:
+                j += 1
+            write(spots[count], read(spots[i]))
+            count += j == count
+        self.count = count
+        if count > CAPACITY - 16:
+            self.reduce(KEPT_WHEN_FULL)
 
     @kernel
     def lowest(self) -> float:
