@@ -6,9 +6,22 @@ divided by `Body.root`, a square root of the inverse inertia. One vector for eac
 constraint both to measure its speed and to apply its impulse.
 """
 
-from typing import Protocol
+from typing import Annotated, Protocol
 
-from jostle.native import Array, Long, Mat3, Point, Quat, Record, Vec3, cross, dot, maximum, reciprocal
+from jostle.native import (
+    Array,
+    Long,
+    Mat3,
+    Point,
+    Quat,
+    Record,
+    Vec3,
+    cross,
+    dot,
+    maximum,
+    reciprocal,
+    scatter,
+)
 
 
 class Body(Record):
@@ -32,13 +45,28 @@ class Motion(Record, padding=64):
 
     velocity: Vec3
     spin: Vec3  # divided by S
+    spare: Annotated[Array[float], 2]  # so that each half fills eight lanes
     shift: Vec3
     turn: Vec3  # divided by S
+
+
+class Halves(Record):
+    """A `Motion` or a `Velocity` seen as lanes, so that one instruction works on six numbers."""
+
+    rates: float
+    amounts: float
 
 
 class Velocity(Record):
     velocity: Vec3
     spin: Vec3
+
+
+def store_velocities(*motions: Motion) -> None:
+    """Of gathered motions."""
+    for motion in motions:
+        motion.spare[0] = motion.spare[1] = 0.0  # which is cheaper than keeping what was read
+        scatter(motion)
 
 
 class Outcome(Record):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from jostle.native import ZERO, Array, Vec3, dot, forget_loads, gather, scatter
-from jostle.pipeline.dynamics import Motion
+from jostle.native import ZERO, Array, Vec3, dot, forget_loads, gather
+from jostle.pipeline.dynamics import Motion, store_velocities
 from jostle.pipeline.solver.work import Contact, PointRow, Row
 
 
@@ -45,5 +45,4 @@ class ContactPair:
         self.b.spin = self.b.spin.plus(on_b, self.contact.mass_scale_b)
 
     def store(self) -> None:
-        scatter(self.a)
-        scatter(self.b)
+        store_velocities(self.a, self.b)

@@ -6,7 +6,6 @@ from jostle.constants import CROWD_SHARE
 from jostle.native import (
     LANES,
     RETRY,
-    ZERO,
     gather,
     kernel,
     lane,
@@ -131,7 +130,7 @@ def _read_seats(solver: Solver, block: int, ends: Ends) -> int:
 
 def clear_motion(physics: Physics, index: int) -> None:
     zero_record(physics.dynamics.motions[index])
-    physics.dynamics.earlier[index].velocity = physics.dynamics.earlier[index].spin = ZERO
+    zero_record(physics.dynamics.earlier[index])
 
 
 @kernel

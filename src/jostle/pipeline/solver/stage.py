@@ -15,14 +15,17 @@ from jostle.native import (
     RETRY,
     address_of,
     copy_record,
+    fma,
     kernel,
     local,
     minimum,
+    overlay,
     parallel,
     select,
     single,
     sqrt,
 )
+from jostle.pipeline.dynamics import Halves
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.arranging import arrange
 from jostle.pipeline.solver.coloring import is_crowded
@@ -54,15 +57,15 @@ def _start_motion(physics: Physics, slot: int) -> None:
 
 def _repeat_change(physics: Physics, slot: int) -> None:
     """The last substep's forces and impulses act again, as each body repeats its change of velocity."""
-    motion, earlier = physics.dynamics.motions[slot], physics.dynamics.earlier[slot]
-    velocity, spin = motion.velocity, motion.spin
-    motion.velocity, motion.spin = velocity + (velocity - earlier.velocity), spin + (spin - earlier.spin)
-    earlier.velocity, earlier.spin = velocity, spin
+    motion, earlier = (
+        overlay(Halves, array, slot) for array in (physics.dynamics.motions, physics.dynamics.earlier)
+    )
+    motion.rates, earlier.rates = motion.rates + (motion.rates - earlier.rates), motion.rates
 
 
 def _advance(physics: Physics, slot: int) -> None:
-    motion, h = physics.dynamics.motions[slot], physics.solver.softness.h
-    motion.shift, motion.turn = motion.shift.plus(motion.velocity, h), motion.turn.plus(motion.spin, h)
+    motion = overlay(Halves, physics.dynamics.motions, slot)
+    motion.amounts = fma(motion.rates, physics.solver.softness.h, motion.amounts)
 
 
 @kernel

@@ -30,7 +30,7 @@ from jostle.native import (
     sin_cos,
     single,
 )
-from jostle.pipeline.dynamics import turning
+from jostle.pipeline.dynamics import store_velocities, turning
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.work import LAWS, Joint, Pattern
 from jostle.state.joint import Axis
@@ -162,8 +162,7 @@ class JointPair:
                 self.joint.torque = self.joint.torque.plus(row.direction, row.impulse * weight)
 
     def store(self) -> None:
-        scatter(self.a)
-        scatter(self.b)
+        store_velocities(self.a, self.b)
 
     def _coordinate(self, axis: int, offset: Vec3, rotation: Quat) -> tuple[float, Vec3]:
         joint = self.joint
