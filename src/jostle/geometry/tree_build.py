@@ -3,8 +3,27 @@
 from jostle.constants import MAX_TREE_DEPTH
 from jostle.geometry.bounds import NOWHERE, Bounds
 from jostle.geometry.sorting import sort_keys
-from jostle.geometry.tree import Tree
-from jostle.native import LANES, RETRY, bit_length, clamp, integer, kernel, local_array, reciprocal
+from jostle.geometry.tree import Leaf, Node, Tree
+from jostle.native import (
+    LANES,
+    RETRY,
+    Vec3,
+    bit_length,
+    clamp,
+    eight_from,
+    gather,
+    integer,
+    into_lanes,
+    kernel,
+    lane_numbers,
+    lane_value,
+    largest_lane,
+    local_array,
+    reciprocal,
+    select,
+    smallest_lane,
+    splat,
+)
 
 AXIS_BITS = 10
 CODE_SHIFT, LEAF_MASK = 32, 2**32 - 1  # a key is a Morton code above the index of its leaf
@@ -25,17 +44,39 @@ def _morton_code(bounds: Bounds, extent: Bounds) -> int:
     return x | y << 1 | z << 2
 
 
+def _eight_leaves(tree: Tree, first: int, stop: int) -> tuple[list[int], Leaf]:
+    """Those that the keys from `first` on stand for."""
+    indices = [tree.keys[i] & LEAF_MASK for i in eight_from(first, stop)]
+    return indices, gather(tree.leaves, into_lanes(indices))
+
+
+def _eight_centers(tree: Tree, first: int, stop: int) -> Vec3:
+    return _eight_leaves(tree, first, stop)[1].bounds.center
+
+
+def _encode_eight(tree: Tree, first: int, stop: int, extent: Bounds) -> None:
+    indices, leaves = _eight_leaves(tree, first, stop)
+    codes = _morton_code(leaves.bounds, extent)
+    for lane, (i, index) in enumerate(zip(eight_from(first, stop), indices, strict=True)):
+        tree.keys[i] = lane_value(codes, lane) << CODE_SHIFT | index
+
+
+def _hang_leaves(tree: Tree, node: Node) -> None:
+    leaves, is_used = _eight_leaves(tree, node.start, node.stop)[1], lane_numbers() < node.stop - node.start
+    node.children.bounds, node.children.link = select(is_used, (leaves.bounds, ~leaves.item), (NOWHERE, 0))
+
+
 @kernel
 def _sort_along_curve(tree: Tree, start: int, stop: int) -> None:
     """The grid fits just this range, so one distant leaf cannot squeeze the others into a cell for good."""
-    keys, extent = tree.keys, NOWHERE
-    for i in range(start, stop):
-        center = tree.leaves[keys[i] & LEAF_MASK].bounds.center
-        extent = extent.joined(Bounds(center, center))
-    for i in range(start, stop):
-        leaf = keys[i] & LEAF_MASK
-        keys[i] = _morton_code(tree.leaves[leaf].bounds, extent) << CODE_SHIFT | leaf
-    sort_keys(keys, tree.spare_keys, start, stop, CODE_SHIFT, 3 * AXIS_BITS)
+    lanes = splat(NOWHERE)
+    for first in range(start, stop, LANES):
+        center = _eight_centers(tree, first, stop)
+        lanes = lanes.joined(Bounds(center, center))
+    extent = Bounds(smallest_lane(lanes.low), largest_lane(lanes.high))
+    for first in range(start, stop, LANES):
+        _encode_eight(tree, first, stop, extent)
+    sort_keys(tree.keys, tree.spare_keys, start, stop, CODE_SHIFT, 3 * AXIS_BITS)
 
 
 @kernel
@@ -61,25 +102,22 @@ def _split(tree: Tree, start: int, stop: int, depth: int) -> int:
 def _divide(tree: Tree, index: int, free: int) -> int:
     """Give a node its children, taking new nodes from `free` on. Returns the next free one."""
     node = tree.nodes[index]
-    starts, stops, count = local_array(int, LANES), local_array(int, LANES), node.stop - node.start
-    if count <= LANES:
-        for i in range(count):
-            starts[i], stops[i] = node.start + i, node.start + i + 1
-    else:
-        starts[0], stops[0], count = node.start, node.stop, 1
-        while count < LANES:
-            longest = 0
-            for i in range(1, count):
-                if stops[i] - starts[i] > stops[longest] - starts[longest]:
-                    longest = i
-            if stops[longest] - starts[longest] <= LANES:
-                break
-            starts[count], stops[count] = (
-                _split(tree, starts[longest], stops[longest], node.depth),
-                stops[longest],
-            )
-            stops[longest] = starts[count]
-            count += 1
+    if node.stop - node.start <= LANES:
+        if node.stop > node.start:
+            _hang_leaves(tree, node)
+        return free
+    starts, stops, count = local_array(int, LANES), local_array(int, LANES), 1
+    starts[0], stops[0] = node.start, node.stop
+    while count < LANES:
+        longest = 0
+        for i in range(1, count):
+            if stops[i] - starts[i] > stops[longest] - starts[longest]:
+                longest = i
+        if stops[longest] - starts[longest] <= LANES:
+            break
+        middle = _split(tree, starts[longest], stops[longest], node.depth)
+        starts[count], stops[count], stops[longest] = middle, stops[longest], middle
+        count += 1
     for i in range(count):
         if stops[i] - starts[i] == 1:
             leaf = tree.leaves[tree.keys[starts[i]] & LEAF_MASK]

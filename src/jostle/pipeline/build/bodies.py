@@ -14,6 +14,7 @@ from jostle.native import (
     into_lanes,
     kernel,
     minimum,
+    prefetch,
     reciprocal,
     scatter,
     select,
@@ -80,6 +81,12 @@ def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3]:
     return where_needed(lopsided & inertia.is_finite, motion, (spin, ZERO))
 
 
+def _fetch_eight(physics: Physics, first: int, stop: int) -> None:
+    for i in eight_from(first, stop):
+        prefetch(physics.state.bodies[physics.dynamics.rows[i]], lines=4)
+        prefetch(physics.dynamics.bodies[i + 1], lines=2)
+
+
 def _build_eight(physics: Physics, first: int, stop: int) -> None:
     state, dynamics, indices = physics.state, physics.dynamics, eight_from(first, stop)
     rows = into_lanes(dynamics.rows[i] for i in indices)
@@ -111,6 +118,7 @@ def _build_eight(physics: Physics, first: int, stop: int) -> None:
 @kernel
 def build_bodies(physics: Physics, start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
+        _fetch_eight(physics, first + LANES, stop)
         _build_eight(physics, first, stop)
 
 

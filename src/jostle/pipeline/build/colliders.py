@@ -14,6 +14,7 @@ from jostle.native import (
     into_lanes,
     kernel,
     minimum,
+    prefetch,
     scatter,
     select,
     single,
@@ -63,6 +64,12 @@ def describe(collider: Collider, body: BodyState) -> None:
     admits.layer, admits.mask, admits.group, admits.trigger = body.layer, body.mask, body.group, body.trigger
 
 
+def _fetch_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
+    for i in eight_from(first, stop):
+        prefetch(physics.state.bodies[rows[i]], lines=4)
+        prefetch(physics.collision.colliders[rows[i]], lines=4)
+
+
 def _place_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
     lanes, settings = into_lanes(rows[i] for i in eight_from(first, stop)), physics.state.settings
     source, collider = gather(physics.state.bodies, lanes), gather(physics.collision.colliders, lanes)
@@ -92,4 +99,5 @@ def _place_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> N
 @kernel
 def place_rows(physics: Physics, rows: Array[int], start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
+        _fetch_eight(physics, rows, first + LANES, stop)
         _place_eight(physics, rows, first, stop)

@@ -29,6 +29,7 @@ from jostle.native import (
     trailing_zeros,
     where_needed,
 )
+from jostle.native.records import CACHE_LINE
 from jostle.pipeline.contact import MAX_POINTS, SOLID, Manifold, role_of
 from jostle.pipeline.narrowphase.boxes import collide_boxes
 from jostle.pipeline.narrowphase.patch import Patch
@@ -86,6 +87,7 @@ def _collide_eight(
     ordered = [select(swap, pair[::-1], pair) for swap, pair in zip(swaps, rows, strict=True)]
     small, large = (gather(colliders, into_lanes(side)) for side in zip(*ordered, strict=True))
 
+    prefetch(work.manifolds[room], LANES * Manifold.dtype().itemsize // CACHE_LINE)  # to be written
     travel = (small.velocity - large.velocity) * work.dt
     swing = (small.spin.length() * small.reach + large.spin.length() * large.reach) * work.dt
     patch = test(small, large, work.margin + travel.length() + swing)

@@ -9,7 +9,15 @@ import functools
 import operator
 from collections.abc import Sequence
 
-from jostle.constants import CALM_SPEED, FACE_BRACE_STEP, FACE_FRICTION_STEP, FRICTION_STEP, GRIP, JOLTS
+from jostle.constants import (
+    CALM_SHARE,
+    CALM_SPEED,
+    FACE_BRACE_STEP,
+    FACE_FRICTION_STEP,
+    FRICTION_STEP,
+    GRIP,
+    JOLTS,
+)
 from jostle.native import (
     Vec3,
     any_lane,
@@ -21,7 +29,6 @@ from jostle.native import (
     lane_bits,
     maximum,
     minimum,
-    prefetch,
     select,
     settled,
     sqrt,
@@ -29,7 +36,7 @@ from jostle.native import (
 )
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
-from jostle.pipeline.solver.sizes import contact_length
+from jostle.pipeline.solver.sizes import fetch_next
 from jostle.pipeline.solver.work import Block, Contact, PointRow, Row, Solver
 
 
@@ -69,8 +76,9 @@ def _share_out(
         return tuple(drops)
 
     def exceeds(speed: float, drops: Sequence[float]) -> bool:
+        limits = (fma(CALM_SHARE, contact.points[i].row.impulse, speed * asks[i][0]) for i in range(size))
         return functools.reduce(
-            operator.or_, (abs(drop) > speed * ask[0] for drop, ask in zip(drops, asks, strict=True))
+            operator.or_, (abs(drop) > limit for drop, limit in zip(drops, limits, strict=True))
         )
 
     def even_out() -> tuple[float, ...]:
@@ -147,12 +155,6 @@ def _rub(
     pair.store()
 
 
-def _fetch_next(contact: Contact, size: int, half: int) -> None:
-    """The next block follows in memory, and is most likely as long."""
-    lines = contact_length(size) // 2
-    prefetch(contact, lines // 2 + 1, skip=lines + half * (lines // 2))
-
-
 def _pair(physics: Physics, block: Block) -> ContactPair:
     return ContactPair(physics.dynamics.motions, physics.solver.contact(block))
 
@@ -183,22 +185,22 @@ def push_contact(physics: Physics, block: Block, size: int) -> None:
         settled([pair.gap(point, solver.time) for point in points]),
         _slips(solver, pair, size, grips=True),
     )
-    closing, asks, fastest = settled(pair.closing(contact.normal)), [], 0.0
+    closing, asks, most = settled(pair.closing(contact.normal)), [], 0.0
     for point, gap in zip(points, gaps, strict=True):
-        forget_loads()
         speed = pair.speed(point.row, closing)
         asks.append(settled(_spring(solver, contact, point, gap, speed)))
-        fastest = settled(maximum(select(point.row.impulse > 0, abs(speed), 0.0), fastest))
+        unrest = fma(abs(speed) - CALM_SPEED, point.mass, -CALM_SHARE * point.row.impulse)
+        most = settled(maximum(select(point.row.impulse > 0, unrest, 0.0), most))
     drops, jolted = _share_out(contact, asks, [*range(size)])
-    _fetch_next(contact, size, half=0)
-    block.stirred = lane_bits(jolted | (fastest > CALM_SPEED)) | -integer(solver.is_last)
+    fetch_next(contact, size, half=0)
+    block.stirred = lane_bits(jolted | (most > 0)) | -integer(solver.is_last)
     before, pushed = _lighten(pair, drops)
     contact.total = contact.total.plus(
         Vec3(before, contact.slides[0].impulse, contact.slides[1].impulse), solver.tally
     )
     load = maximum(before + pushed, 0.0)
     block.loaded = lane_bits(load > 0)
-    _fetch_next(contact, size, half=1)
+    fetch_next(contact, size, half=1)
     _rub(pair, slips, load, pushed, _step(pair, size, FACE_FRICTION_STEP))
 
 

@@ -25,6 +25,7 @@ from jostle.pipeline.contact import Manifold
 from jostle.pipeline.dynamics import Body
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.pair import ContactPair
+from jostle.pipeline.solver.sizes import fetch_next
 from jostle.pipeline.solver.work import Block, Contact, Row
 
 
@@ -108,7 +109,9 @@ def prepare_contact(physics: Physics, block: Block, size: int) -> None:
     contact.inverse_mass_b = b.inverse_mass * manifold.mass_scale_b
     contact.friction, contact.restitution, contact.total = manifold.friction, manifold.restitution, ZERO
     contact.closing_acceleration = dot(a.acceleration - b.acceleration, normal)
+    fetch_next(contact, size, half=0)
     center, radius = _prepare_points(physics, sides, size)
+    fetch_next(contact, size, half=1)
 
     slides = contact.slides[0], contact.slides[1]
     for row, direction in zip(slides, directions, strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from jostle.geometry.joint_axes import RX
-from jostle.native import Record, kernel, select
+from jostle.native import Record, kernel, prefetch, select
 from jostle.native.layout import Struct
 from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.physics import Physics
@@ -22,6 +22,12 @@ ROLLING_LENGTH = _numbers(Contact)
 
 def contact_length(size: int) -> int:
     return _numbers(Contact, "points") + _numbers(PointRow) * select(size > 2, MAX_POINTS, size)
+
+
+def fetch_next(contact: Contact, size: int, half: int) -> None:
+    """The next block follows in memory, and is most likely as long."""
+    lines = contact_length(size) // 2
+    prefetch(contact, lines // 2 + 1, skip=lines + half * (lines // 2))
 
 
 @kernel

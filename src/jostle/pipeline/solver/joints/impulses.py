@@ -7,7 +7,7 @@ they would be if the locked ones had no error, so that neither kind of row distu
 
 import functools
 
-from jostle.constants import CALM_JOINT_SPEED, MAX_JOINT_SPEED
+from jostle.constants import CALM_JOINT_SPEED, FAR, MAX_JOINT_SPEED
 from jostle.native import (
     ZERO,
     Mat3,
@@ -20,10 +20,11 @@ from jostle.native import (
     maximum,
     reciprocal,
     select,
+    settled,
 )
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.factors import apart, back_substitute, forward_substitute, stopping
-from jostle.pipeline.solver.joints.laws import Laws
+from jostle.pipeline.solver.joints.laws import LIMIT, Laws
 from jostle.pipeline.solver.joints.pairs import pair_for
 from jostle.pipeline.solver.joints.rows import JointPair, fetch_joints, load_joint, report_joint
 from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
@@ -62,8 +63,9 @@ def _laws(physics: Physics, joint: Joint, axis: int) -> Laws:
 
 def _solve_drive(
     physics: Physics, pair: JointPair, axis: int, slips: list[float], relax: bool, on: bool
-) -> None:
-    joint, drive = pair.joint, pair.joint.drives[axis]
+) -> bool:
+    """Says whether a hard law holds it."""
+    joint, drive, is_held = pair.joint, pair.joint.drives[axis], False
     speed, response, total = apart(pair, axis, pair.speed(axis), slips), reciprocal(drive.mass), 0.0
     for i, law in enumerate(_laws(physics, joint, axis).all(relax)):
         old = drive.impulses[i]
@@ -71,13 +73,17 @@ def _solve_drive(
         acts = on & (drive.mass > 0) & (law.holds > 0) if relax else drive.mass > 0
         drive.impulses[i] = new = select(acts, clamp(new, law.low, law.high), old)
         speed, total = fma(new - old, response, speed), total + (new - old)
+        is_held |= (new != 0) & (drive.axis.limit_stiffness > FAR if i == LIMIT else law.holds > 0)
     _add(pair, [(axis, total), *enumerate(_reactions(pair, [(axis, total)]))])
+    return is_held
 
 
 def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> bool:
     """Says whether it moved so fast, or met such a law, that a relax sweep should follow."""
     rows, locked = pair.joint.rows, pair.pattern.locked
     speeds = [pair.speed(axis) for axis in locked]
+    fastest = functools.reduce(maximum, (select(pair.is_locked(i), abs(speeds[i]), 0.0) for i in locked))
+    stirred = settled(fastest) > CALM_JOINT_SPEED
     if relax:
         changes = stopping(pair, speeds)
     else:
@@ -92,12 +98,7 @@ def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> b
     _add(pair, [(axis, select(pair.is_locked(axis) & on, changes[axis], 0.0)) for axis in locked])
     slips = [] if relax else forward_substitute(pair, [pair.speed(axis) for axis in locked])
     for axis in pair.pattern.driven:
-        _solve_drive(physics, pair, axis, slips, relax, on)
-    moves = [select(pair.is_locked(axis), abs(speeds[axis]), 0.0) for axis in locked]
-    stirred = functools.reduce(maximum, moves) > CALM_JOINT_SPEED
-    for axis in pair.pattern.driven:
-        for i, law in enumerate(_laws(physics, pair.joint, axis).all(relax=True)):
-            stirred |= (law.holds > 0) & (pair.joint.drives[axis].impulses[i] != 0)
+        stirred |= _solve_drive(physics, pair, axis, slips, relax, on)
     return stirred
 
 
@@ -160,7 +161,7 @@ def _sweep(physics: Physics, pattern: Pattern, start: int, stop: int) -> None:
             if block.stirred:
                 _relax(physics, block, pattern)
         elif solver.task == PREPARE:
-            fetch_joints(physics, min(index + 2, stop - 1), min(index + 1, stop - 1))
+            fetch_joints(physics, min(index + 2, stop - 1))
             _prepare(physics, block, pattern)
         else:
             _report(physics, block, pattern)

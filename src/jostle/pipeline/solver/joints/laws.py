@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from jostle.constants import BRAKING, FAR, GRIP, MAX_JOINT_SPEED, RIGID
-from jostle.native import clamp, maximum, minimum, reciprocal, select, sqrt
+from jostle.native import clamp, maximum, minimum, reciprocal, select, sqrt, where_needed
 from jostle.pipeline.solver.ends import Softness
 from jostle.pipeline.solver.joints.work import Drive
 from jostle.state.joint import ACCELERATION_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
@@ -43,7 +43,8 @@ class Laws:
     def all(self, relax: bool) -> list[Law]:
         axis, h = self.drive.axis, self.softness.h
         passive = Law(self.drive.effort * h, axis.drag * h, -FAR, FAR, 0.0, 0.0)
-        return [passive, self._motor(relax), self._holding(0.0, axis.friction, relax), self._limit(relax)]
+        motor = where_needed(axis.motor != NO_MOTOR, lambda: self._motor(relax), NOTHING)
+        return [passive, motor, self._holding(0.0, axis.friction, relax), self._limit(relax)]
 
     def _holding(self, speed: float, force: float, relax: bool) -> Law:
         """Keep a speed, and take back what has been lost of it in this step."""
@@ -75,7 +76,7 @@ class Laws:
         seeking = Law(
             force, gain, holding.low, holding.high, 0.0, select(axis.target_velocity == 0, 1.0, 0.0)
         )
-        return select(axis.motor == NO_MOTOR, NOTHING, select(axis.motor == SPEED_MOTOR, holding, seeking))
+        return select(axis.motor == SPEED_MOTOR, holding, seeking)
 
     def _limit(self, relax: bool) -> Law:
         """Only the nearer end acts."""

@@ -29,6 +29,7 @@ from jostle.native import (
     settled,
     sin_cos,
     single,
+    where_needed,
 )
 from jostle.pipeline.dynamics import store_velocities, turning
 from jostle.pipeline.physics import Physics
@@ -38,14 +39,9 @@ from jostle.state.joint import Axis
 AXIS_FIELDS = Axis.dtype().names or ()
 
 
-def fetch_joints(physics: Physics, later: int, sooner: int) -> None:
-    """Ask for the rows of one block's joints, and for the bodies of a block whose rows have arrived."""
-    state, seats = physics.state, physics.solver.seats
+def fetch_joints(physics: Physics, block: int) -> None:
     for i in range(LANES):
-        prefetch(state.joints[seats[later * LANES + i].item], lines=2)
-        joint = state.joints[seats[sooner * LANES + i].item]
-        for row in joint.a, maximum(joint.b, 0):
-            prefetch(state.bodies[row], lines=3)
+        prefetch(physics.state.joints[physics.solver.seats[block * LANES + i].item], lines=2)
 
 
 def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
@@ -173,7 +169,8 @@ class JointPair:
         if axis < RX:
             return free[0] - held, free[1]
         # An angle has no gradient once another has reached half a turn; 2 sin(error / 2) still has.
-        (sine, cosine), unit = sin_cos(held * 0.5), UNIT_AXES[axis - RX]
+        sine, cosine = where_needed(held != 0, lambda: sin_cos(held * 0.5), (0.0, 1.0))
+        unit = UNIT_AXES[axis - RX]
         error = 2 * fma(dot(rotation.vector, unit), cosine, -rotation.w * sine)
         return select(
             self.is_locked(axis),
