@@ -61,10 +61,10 @@ class Array(Generic[T]):
         self.view[...] = items
 
     def reserve(self, count: int) -> bool:
-        """Make room for so many items, keeping the length. Room that is used for the first time is zero."""
+        """Make room for so many items, keeping the items. Room that is used for the first time is zero."""
         if count > len(self._storage):
             larger = aligned_zeros(max(count + count // 4, 2 * min(len(self._storage), 2**16)), self._dtype)
-            larger[: len(self._storage)] = self._storage
+            larger[: len(self.view)] = self.view  # the rest takes no memory until it is written
             self._storage, self._header[0], self._header[2] = larger, larger.ctypes.data, len(larger)
         return True
 

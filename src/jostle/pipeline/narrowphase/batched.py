@@ -36,7 +36,7 @@ from jostle.pipeline.narrowphase.patch import Patch
 from jostle.pipeline.narrowphase.rounds import collide_round_box, collide_rounds
 from jostle.pipeline.narrowphase.work import RUN, Narrowphase
 
-LOT = 16 * LANES + 1  # manifolds that a thread claims at once
+LOT = 8 * LANES + 1  # manifolds that a thread claims at once
 ShapeTest = Callable[[Collider, Collider, float], Patch]
 
 
@@ -141,7 +141,6 @@ def _collide_queue(work: Narrowphase, test: ShapeTest, queue: Array[int], start:
             room = work.manifolds.claim(lot)
             end = room + lot
         if room < 0:
-            work.manifolds.claim((stop - first) // 2)  # a guess at what the next try will need
             return
         _fetch_eight(work, queue, first + LANES, stop)
         hits, fast, stand = _collide_eight(work, test, queue, first, stop, room)

@@ -56,7 +56,7 @@ def _collide_runs(work: Narrowphase, start: int, stop: int) -> None:
 def narrowphase(physics: Physics) -> int:
     work, settings = physics.narrowphase, physics.state.settings
     work.dt, work.margin, count = single(settings.dt), settings.contact_margin, len(work.pairs)
-    fits = work.manifolds.resize(0) & work.general.reserve(count)
+    fits = work.manifolds.resize(0) & work.manifolds.reserve(count) & work.general.reserve(count)
     fits &= work.footings.reserve(count) & work.stances.resize(len(physics.dynamics.bodies))
     for kind in range(GENERAL + 1):
         fits &= work.queues[kind].pairs.resize(count)

@@ -21,7 +21,7 @@ from jostle.native import (
 )
 from jostle.pipeline.contact import GENERAL, Manifold, Pair
 
-RUN = 1024  # pairs that are sorted by kind together
+RUN = 2048  # pairs that are sorted by kind together
 
 
 class Queue(Record):

@@ -87,7 +87,8 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
         )
         weights.append(clamp(2 - (gaps[i] - nearest) * (1 / RUBBING_GAP), 0.0, 1.0) * select(used, 1.0, 0.0))
 
-    contact.is_face = sum(weights) > 2.5
+    if size > 2:
+        contact.is_face = sum(weights) > 2.5
     center, share, radius = ZERO, reciprocal(sum(weights)), 0.0
     for i, weight in enumerate(weights):
         center = center.plus(manifold.points[i].offset, weight * share)

@@ -23,7 +23,7 @@ from jostle.pipeline.solver.coloring import BUCKETS, CONTACT_BUCKETS, ROUND, is_
 from jostle.pipeline.solver.ends import Ends
 from jostle.pipeline.solver.joints.work import BALL, PATTERN_COUNT
 from jostle.pipeline.solver.sizes import BALL_LENGTH, JOINT_LENGTH, ROLLING_LENGTH, contact_length
-from jostle.pipeline.solver.work import Seat, Solver
+from jostle.pipeline.solver.work import TWIST_LENGTH, Seat, Solver
 
 
 @kernel
@@ -86,16 +86,16 @@ def _largest_size(solver: Solver, block: int) -> int:
 @kernel
 def _share_memory(solver: Solver) -> int:
     """Give each block only as much as it needs. Gives the sum."""
-    total = 0
+    total = TWIST_LENGTH
     for index in range(len(solver.colors)):
         starts = solver.colors[index].starts
-        for i in range(starts[0], starts[PATTERN_COUNT + 1]):
-            block = solver.blocks[i]
-            block.start, block.size = total, _largest_size(solver, i) if i < starts[1] else 0
-            if i >= starts[1]:
-                total += BALL_LENGTH if i < starts[BALL.index + 2] else JOINT_LENGTH
-            else:
-                total += ROLLING_LENGTH if solver.rolling else contact_length(block.size)
+        for i in range(starts[0], starts[1]):
+            block, size = solver.blocks[i], _largest_size(solver, i)
+            block.start, block.size = total + TWIST_LENGTH * (size > 1 or solver.rolling), size
+            total += ROLLING_LENGTH if solver.rolling else contact_length(size)
+        for i in range(starts[1], starts[PATTERN_COUNT + 1]):
+            solver.blocks[i].start, solver.blocks[i].size = total, 0
+            total += BALL_LENGTH if i < starts[BALL.index + 2] else JOINT_LENGTH
     return total
 
 
@@ -135,9 +135,9 @@ def clear_motion(physics: Physics, index: int) -> None:
 
 @kernel
 def take_seats(physics: Physics, index: int) -> None:
-    """Fill in the ends of a block, with which both kinds of constraint begin."""
+    """Fill in the ends of a block."""
     solver = physics.solver
-    ends = solver.contact(solver.blocks[index]).ends
+    ends = solver.ends(solver.blocks[index])
     blanks = _read_seats(solver, index, ends)
     while blanks:
         one = lane(ends, trailing_zeros(blanks))

@@ -8,7 +8,7 @@ from jostle.native.layout import Struct
 from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.work import AxisRow, Joint
-from jostle.pipeline.solver.work import Block, Contact, PointRow
+from jostle.pipeline.solver.work import TWIST_LENGTH, Block, Contact, PointRow
 
 
 def _numbers(kind: type[Record], before: str | None = None) -> int:
@@ -21,13 +21,15 @@ ROLLING_LENGTH = _numbers(Contact)
 
 
 def contact_length(size: int) -> int:
-    return _numbers(Contact, "points") + _numbers(PointRow) * select(size > 2, MAX_POINTS, size)
+    lone = _numbers(Contact, "points") - TWIST_LENGTH + _numbers(PointRow, "coupling")
+    several = _numbers(Contact, "points") + _numbers(PointRow) * select(size > 2, MAX_POINTS, size)
+    return select(size > 1, several, lone)
 
 
 def fetch_next(contact: Contact, size: int, half: int) -> None:
     """The next block follows in memory, and is most likely as long."""
     lines = contact_length(size) // 2
-    prefetch(contact, lines // 2 + 1, skip=lines + half * (lines // 2))
+    prefetch(contact.ends, lines // 2 + 1, skip=lines + half * (lines // 2))
 
 
 @kernel

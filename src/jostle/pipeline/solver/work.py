@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from jostle.native import LANES, Array, Lanes, Link, Long, Record, Vec3, overlay
+from jostle.native.layout import Struct
 from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.parts import Parts
 from jostle.pipeline.solver.ends import Ends, Softness
@@ -30,9 +31,14 @@ class PointRow(Record, padding=4):
 class Contact(Record, padding=4):
     """A manifold, ready to solve. Friction acts once, at the center of its points.
 
-    A block has room only up to the last point that it needs, unless there is rolling friction.
+    A block has room only up to the last point that it needs, unless there is rolling friction. With one
+    point it has none before `ends` either.
     """
 
+    is_face: int  # more than two of its points rub
+    twist: Row
+    twist_mass: float
+    twist_radius: float
     ends: Ends
     restitution: float
     closing_acceleration: float
@@ -47,10 +53,6 @@ class Contact(Record, padding=4):
     slide_mass: float
     slides: Annotated[Array[Row], 2]
     total: Vec3  # impulse of the finished substeps along the normal, the tangent and the bitangent
-    is_face: int  # more than two of its points rub
-    twist: Row
-    twist_mass: float
-    twist_radius: float
     points: Annotated[Array[PointRow], MAX_POINTS]
     rolling_friction: float
     roll_mass: float
@@ -59,6 +61,9 @@ class Contact(Record, padding=4):
     def coupling(self, i: int, j: int) -> float:
         """The speed at one point that a unit impulse at another gives."""
         return self.points[max(i, j)].coupling[min(i, j)]
+
+
+TWIST_LENGTH = Struct(Contact).offset("ends") // 4
 
 
 class Edge(Record):
@@ -90,7 +95,7 @@ class Seat(Record):
 class Block(Record):
     """Eight constraints that are solved side by side."""
 
-    start: int  # in the solver's memory
+    start: int  # where its ends are in the solver's memory
     size: int  # the most points that a lane has; 0 for joints
     loaded: int  # a bit for each lane that carries an impulse
     stirred: int  # and for each that the next relax sweep must solve
@@ -144,7 +149,10 @@ class Solver(Record):
     count_crowds: Link
 
     def contact(self, block: Block) -> Contact:
-        return overlay(Contact, self.memory, block.start)
+        return overlay(Contact, self.memory, block.start - TWIST_LENGTH)
+
+    def ends(self, block: Block) -> Ends:
+        return overlay(Ends, self.memory, block.start)
 
     def joint(self, block: Block) -> Joint:
         return overlay(Joint, self.memory, block.start)
