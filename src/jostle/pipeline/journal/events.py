@@ -4,7 +4,7 @@ from jostle.collision.collider import SLEEPING_TREE
 from jostle.constants import FAR, LIST_GRAIN, RELEASE_GAP, SLOP
 from jostle.native import copy_record, dot, kernel, minimum, parallel, select
 from jostle.pipeline.contact import A_TRIGGERS, B_TRIGGERS, SOLID, Pair
-from jostle.pipeline.journal.work import Event
+from jostle.pipeline.journal.work import Event, Journal
 from jostle.pipeline.physics import Physics
 from jostle.state.tables import Touch
 
@@ -82,10 +82,11 @@ def _touches_before(physics: Physics, part: int) -> int:
 def _compare(physics: Physics, part: int) -> None:
     """Merge two sorted lists: a part of the step's pairs, and the touches of the step before."""
     journal, pairs, bodies = physics.journal, physics.narrowphase.pairs, physics.state.bodies
-    old, new, events = physics.state.touching, journal.found_touches, journal.found_events
+    old, new, events = physics.state.touching, journal.touching, journal.events
     start, stop = journal.touch_parts.first(part), journal.touch_parts.first(part + 1)
     passed, end = _touches_before(physics, part), _touches_before(physics, part + 1)
-    first = count = told = start + passed  # no earlier part can get so far
+    first = count = start + passed  # no earlier part can get so far
+    told = len(events) + first
     for i in range(start, stop + 1):
         key = _key(pairs[i].a, pairs[i].b) if i < stop else LAST_KEY
         while passed < end and _key(old[passed].row_a, old[passed].row_b) < key:
@@ -118,8 +119,8 @@ def _compare(physics: Physics, part: int) -> None:
             _tell(physics, events[told], touch, before, now, _pushed(physics, pair))
             told += 1
         count += now != 0
-    journal.touch_parts.places[part], journal.event_parts.places[part] = count - first, told - first
-    journal.found_at[part] = first
+    journal.touch_parts.places[part], journal.found_at[part] = count - first, first
+    journal.event_counts[part] = told - len(events) - first
 
 
 @kernel
@@ -129,31 +130,48 @@ def _compare_parts(physics: Physics, start: int, stop: int) -> None:
 
 
 @kernel
-def _close_ranks(physics: Physics, start: int, stop: int) -> None:
-    journal, touches, events = physics.journal, physics.journal.touch_parts, physics.journal.event_parts
-    has_changed = events.places[0] < len(journal.events)
+def _keep_touches(physics: Physics, start: int, stop: int) -> None:
+    journal, places = physics.journal, physics.journal.touch_parts.places
     for part in range(start, stop):
-        first = journal.found_at[part]
-        for i in range(touches.places[part], touches.places[part + 1]):
-            touch = journal.found_touches[first + i - touches.places[part]]
-            copy_record(journal.touching[i], touch)
-            if has_changed:
-                copy_record(physics.state.touching[i], touch)
-        for i in range(events.places[part], events.places[part + 1]):
-            copy_record(journal.events[i], journal.found_events[first + i - events.places[part]])
+        for i in range(places[part], places[part + 1]):
+            copy_record(
+                physics.state.touching[i], journal.touching[journal.found_at[part] + i - places[part]]
+            )
+
+
+@kernel
+def _copy_back(physics: Physics, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        copy_record(physics.journal.touching[i], physics.state.touching[i])
+
+
+@kernel
+def _gather_events(journal: Journal) -> bool:
+    """Close the gaps between the parts. Says whether there are any events."""
+    events = journal.events
+    told = count = len(events)
+    for part in range(journal.touch_parts.count):
+        for i in range(journal.event_counts[part]):
+            copy_record(events[count], events[told + journal.found_at[part] + i])
+            count += 1
+    events.resize(count)
+    return count > told
 
 
 @kernel
 def find_events(physics: Physics) -> None:
-    journal, touches, events = physics.journal, physics.journal.touch_parts, physics.journal.event_parts
-    touches.divide(physics.team, len(physics.narrowphase.pairs), LIST_GRAIN)
+    journal, parts, team = physics.journal, physics.journal.touch_parts, physics.team
+    journal.events.resize(len(journal.events) if journal.steps else 0)
+    parts.divide(team, len(physics.narrowphase.pairs), LIST_GRAIN)
     journal.has_orphans = False
-    parallel(physics.team, _compare_parts, physics, touches.count, 1)
-    if journal.has_orphans and touches.count > 1:  # which are out of order, and so mislead the search
-        touches.count = 1
+    parallel(team, _compare_parts, physics, parts.count, 1)
+    if journal.has_orphans and parts.count > 1:  # which are out of order, and so mislead the search
+        parts.count = 1
         _compare_parts(physics, 0, 1)
-    events.count = touches.count
-    journal.events.resize(events.add_up(len(journal.events) if journal.steps else 0))
-    journal.touching.resize(touches.add_up(0))
-    physics.state.touching.resize(len(journal.touching))
-    parallel(physics.team, _close_ranks, physics, touches.count, 1)
+    count = parts.add_up(0)
+    if _gather_events(journal):
+        physics.state.touching.resize(count)
+        parallel(team, _keep_touches, physics, parts.count, 1)
+    if parts.count > 1:
+        parallel(team, _copy_back, physics, count, LIST_GRAIN)
+    journal.touching.resize(count)

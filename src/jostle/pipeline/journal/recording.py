@@ -18,7 +18,6 @@ def has_room(physics: Physics) -> bool:
     fits = journal.results.reserve(len(work.manifolds) + 1)
     fits &= journal.starts.reserve(len(physics.dynamics.rows))
     fits &= journal.touching.reserve(most) & touching.reserve(most)
-    fits &= journal.found_touches.reserve(most) & journal.found_events.reserve(most)
     return fits & journal.events.reserve((len(journal.events) if journal.steps else 0) + most)
 
 

@@ -44,10 +44,8 @@ class Journal(Record):
     events: Array[Event]
     steps: int  # taken so far in this call; Python sets it to 0, which disowns the events
 
-    # While events are found: what each part of the pairs has given, with gaps between the parts.
-    found_touches: Array[Touch]
-    found_events: Array[Event]
-    found_at: Annotated[Array[int], MAX_PARTS]
+    # Parts of the pairs add to `touching` and `events` at once, with gaps between them.
     touch_parts: Parts
-    event_parts: Parts
+    found_at: Annotated[Array[int], MAX_PARTS]  # where each begins
+    event_counts: Annotated[Array[int], MAX_PARTS]
     has_orphans: bool  # some old touch was of a body whose row is gone
