@@ -6,7 +6,7 @@ from PIL import Image, ImageSequence
 
 import jostle
 from jostle.drawing.frame import Frame
-from jostle.drawing.framing import framed
+from jostle.drawing.framing import framed, landed
 
 SMALL = {"width": 96, "height": 64, "samples": 1}
 
@@ -52,6 +52,24 @@ def test_framing_leaves_out_planes_vast_floors_and_strays():
     wall = jostle.Box(1, 10, 4), {"motion": "static", "position": (-3, 0, 2)}
     assert eye((jostle.Plane(), {}), floor, stray) == pytest.approx(eye())
     assert np.linalg.norm(eye(wall) - 2) > 1.2 * np.linalg.norm(eye() - 2)
+
+
+@pytest.mark.parametrize(
+    ("ground", "place", "height"),
+    [
+        (jostle.Plane(), (9, 0, -1), -0.9),
+        (jostle.Box(2, 2, 1), (0, 0, 0), 0.6),
+        (jostle.Box(2, 2, 1), (9, 0, 0), 5),
+    ],
+)
+def test_a_live_view_expects_a_body_to_land_on_what_is_under_it(ground, place, height):
+    world = jostle.World()
+    world.add_body(jostle.Box(0.2, 0.2, 0.2), position=(0, 0, 5))
+    world.add_body(ground, position=place, motion="static")
+    world.add_body(jostle.Box(1, 1, 1), position=(0, 0, 3), trigger=True)
+    assert landed(Frame.of(world)).figures["position"][0] == pytest.approx((0, 0, height))
+    world.gravity = 0, 0, 0
+    assert landed(Frame.of(world)).figures["position"][0] == pytest.approx((0, 0, 5))
 
 
 def test_a_gif_keeps_a_falling_ball_in_view_and_plays_in_real_time(tmp_path):

@@ -12,7 +12,7 @@ from jostle.drawing.frame import Frame
 from jostle.shapes import Plane, Shape
 from jostle.shapes.algebra import rotate
 from jostle.shapes.surface import triangles
-from jostle.state.body import STATIC
+from jostle.state.body import DYNAMIC, STATIC
 from jostle.world.camera import upward
 
 CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T  # of a unit box
@@ -58,6 +58,26 @@ def framed(frames: Iterable[Frame], aspect: float, fov: float = FIELD_OF_VIEW) -
     distance = ((high + low) / (2 * slopes)).max()
     target = center + (high - low) / 2 @ camera[:2]
     return Shot(target - distance * forward, target, up)
+
+
+def landed(frame: Frame) -> Frame:
+    """A guess at the future: the dynamic bodies dropped as one, onto the highest ground below them."""
+    figures, up = frame.figures.copy(), upward(frame.gravity)
+    flat = np.array([isinstance(shape, Plane) for shape in frame.shapes], bool)
+    solid = frame.shapes.astype(bool) & ~flat & ~figures["trigger"]
+    falls, axes = figures["motion"] == DYNAMIC, upright(up)
+    falling = (_boxes(frame, solid & falls, {}) @ axes.T).reshape(-1, 3)
+    if not (len(falling) and frame.gravity.any()):
+        return frame
+    middle, bottom = falling.mean(axis=0)[:2], falling[:, 2].min()
+    boxes = _boxes(frame, solid & ~falls, {}) @ axes.T
+    low, high = boxes.min(axis=1), boxes.max(axis=1)
+    under = ((low[:, :2] <= middle) & (middle <= high[:, :2])).all(axis=1) & (low[:, 2] <= bottom)
+    level = [rotate(turn, np.array([0.0, 0.0, 1.0])) @ up > 0.99 for turn in figures["rotation"][flat]]
+    grounds = np.concatenate([high[under, 2], figures["position"][flat][level] @ up])
+    if len(grounds):
+        figures["position"][falls] -= max(0.0, bottom - grounds.max()) * up
+    return frame._replace(figures=figures)
 
 
 def _subject(frames: Iterable[Frame]) -> tuple[Floats, Floats]:

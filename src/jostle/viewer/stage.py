@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _WXYZ = [3, 0, 1, 2]
 _SLEEPING = np.array([0.42, 0.47, 0.72])
+_BLACK = 8  # of 255: the least light that a surface reflects, so that a black one still shows its form
 _GLASS_OPACITY = 0.3
 
 
@@ -126,7 +127,7 @@ class Stage:
         if style.glass and kind.motion != STATIC:
             opacity = min(opacity, _GLASS_OPACITY)
         return properties | {
-            "batched_colors": (255 * linear(colors) + 0.5).astype(np.uint8),
+            "batched_colors": (_BLACK + (255 - _BLACK) * linear(colors) + 0.5).astype(np.uint8),
             "opacity": opacity,
             "cast_shadow": opacity == 1 and casts,
         }

@@ -19,7 +19,7 @@ import numpy as np
 from jostle.checks import Floats
 from jostle.constants import FIELD_OF_VIEW, MAX_LAG, PANEL_FPS, STAGE_DISTANCE, VIEWER_FPS
 from jostle.drawing.frame import Frame
-from jostle.drawing.framing import framed
+from jostle.drawing.framing import framed, landed
 from jostle.errors import RemovedError, SimulationError
 from jostle.viewer.dragging import Drag
 from jostle.viewer.overlays import Canvas, Inspector, Marks
@@ -58,7 +58,8 @@ class Viewer:
             self._server = server = resources.enter_context(serving(host, port))
             name = {"0.0.0.0": LOOPBACK, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
             self._url = f"http://{name}:{server.get_port()}"
-            self._stage = Stage(server, world, framed([Frame.of(world)], _ASPECT, _ROOMY * FIELD_OF_VIEW))
+            now = Frame.of(world)
+            self._stage = Stage(server, world, framed([now, landed(now)], _ASPECT, _ROOMY * FIELD_OF_VIEW))
             self._stage.light()
             self._canvas, self._inspector = Canvas(self._stage), Inspector(world)
             self._timeline, self._panel = Timeline(world), Panel(server.gui)
