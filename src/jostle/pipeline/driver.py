@@ -65,7 +65,10 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
     stages = build, broadphase, narrowphase, solve, integrate, export
     table: list[tuple[Link, Callable[..., Any]]] = [
         *((physics.stages[i], stage) for i, stage in enumerate(stages)),
-        *((work.queues[i].collide, task) for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))),
+        *(
+            (work.collide_batched[i], task)
+            for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))
+        ),
         (work.collide_general, collide_general),
         (work.smooth_seams, smooth_seams),
         (physics.guard, guard),

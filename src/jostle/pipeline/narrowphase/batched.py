@@ -19,7 +19,7 @@ from jostle.native import (
     into_lanes,
     kernel,
     lane_bits,
-    local_array,
+    local,
     maximum,
     minimum,
     prefetch,
@@ -34,7 +34,7 @@ from jostle.pipeline.contact import MAX_POINTS, SOLID, Manifold, role_of
 from jostle.pipeline.narrowphase.boxes import collide_boxes
 from jostle.pipeline.narrowphase.patch import Patch
 from jostle.pipeline.narrowphase.rounds import collide_round_box, collide_rounds
-from jostle.pipeline.narrowphase.work import RUN, Narrowphase
+from jostle.pipeline.narrowphase.work import Narrowphase, Queue
 
 LOT = 8 * LANES + 1  # manifolds that a thread claims at once
 ShapeTest = Callable[[Collider, Collider, float], Patch]
@@ -124,46 +124,46 @@ def _collide_eight(
 
 
 @kernel
-def _pick(queue: Array[int], first: int, bits: int, picked: Array[int], count: int) -> int:
+def _pick(queue: Queue, first: int, bits: int, picked: Queue) -> None:
+    bits &= (1 << min(queue.count - first, LANES)) - 1
     while bits:
-        picked[count], count, bits = queue[first + trailing_zeros(bits)], count + 1, bits & bits - 1
-    return count
+        picked.add(queue.pairs[first + trailing_zeros(bits)])
+        bits &= bits - 1
 
 
 @kernel
-def _collide_queue(work: Narrowphase, test: ShapeTest, queue: Array[int], start: int, stop: int) -> None:
+def _collide_queue(work: Narrowphase, test: ShapeTest, queue: Queue) -> None:
     """What it hands on it gathers first, since threads take turns at the shared lists."""
-    referred, footed, referrals, footings = local_array(int, RUN), local_array(int, RUN), 0, 0
-    room = end = 0
-    for first in range(start, stop, LANES):
-        if end - room <= min(stop - first, LANES):
-            lot = min(stop - first + 1, LOT)
+    referred, footed, count = local(Queue), local(Queue), queue.count
+    referred.count = footed.count = room = end = 0
+    for first in range(0, count, LANES):
+        if end - room <= min(count - first, LANES):
+            lot = min(count - first + 1, LOT)
             room = work.manifolds.claim(lot)
             end = room + lot
         if room < 0:
             return
-        _fetch_eight(work, queue, first + LANES, stop)
-        hits, fast, stand = _collide_eight(work, test, queue, first, stop, room)
+        _fetch_eight(work, queue.pairs, first + LANES, count)
+        hits, fast, footings = _collide_eight(work, test, queue.pairs, first, count, room)
         room += bit_count(hits)
-        used = (1 << min(stop - first, LANES)) - 1
-        referrals = _pick(queue, first, fast & used, referred, referrals)
-        footings = _pick(queue, first, stand & used, footed, footings)
-    work.refer(referred, 0, referrals)
-    place = work.footings.claim(footings) if footings else 0
-    for i in range(footings):
-        work.set_footing(work.footings[place + i], footed[i])
+        _pick(queue, first, fast, referred)
+        _pick(queue, first, footings, footed)
+    work.refer(referred)
+    place = work.footings.claim(footed.count) if footed.count else 0
+    for i in range(footed.count):
+        work.set_footing(work.footings[place + i], footed.pairs[i])
 
 
 @kernel
-def round_pairs(work: Narrowphase, start: int, stop: int) -> None:
-    _collide_queue(work, collide_rounds, work.queues[0].pairs, start, stop)
+def round_pairs(work: Narrowphase, queue: Queue) -> None:
+    _collide_queue(work, collide_rounds, queue)
 
 
 @kernel
-def round_box_pairs(work: Narrowphase, start: int, stop: int) -> None:
-    _collide_queue(work, collide_round_box, work.queues[1].pairs, start, stop)
+def round_box_pairs(work: Narrowphase, queue: Queue) -> None:
+    _collide_queue(work, collide_round_box, queue)
 
 
 @kernel
-def box_pairs(work: Narrowphase, start: int, stop: int) -> None:
-    _collide_queue(work, collide_boxes, work.queues[2].pairs, start, stop)
+def box_pairs(work: Narrowphase, queue: Queue) -> None:
+    _collide_queue(work, collide_boxes, queue)

@@ -3,7 +3,7 @@
 from jostle.constants import PAIR_GRAIN
 from jostle.native import LANES, RETRY, address_of, kernel, local_array, parallel, single
 from jostle.pipeline.contact import GENERAL
-from jostle.pipeline.narrowphase.work import RUN, Narrowphase, are_alike
+from jostle.pipeline.narrowphase.work import RUN, Narrowphase, Queue, are_alike
 from jostle.pipeline.physics import Physics
 
 
@@ -36,20 +36,19 @@ def _collide_general(work: Narrowphase) -> bool:
 @kernel
 def _collide_runs(work: Narrowphase, start: int, stop: int) -> None:
     """A run of pairs at a time, so that its bodies stay in the cache from one kind to the next."""
-    queues, ends = work.queues, local_array(int, GENERAL + 1)
+    queues = local_array(Queue, GENERAL + 1)
     for first in range(start, stop, RUN):
         for kind in range(GENERAL + 1):
-            ends[kind] = first
+            queues[kind].count = 0
         for i in range(first, min(first + RUN, stop)):
-            pair = work.pairs[i]
-            queues[pair.queue].pairs[ends[pair.queue]] = i
-            ends[pair.queue] += 1
-        work.refer(queues[GENERAL].pairs, first, ends[GENERAL])
+            queues[work.pairs[i].queue].add(i)
+        work.refer(queues[GENERAL])
         for kind in range(GENERAL):
-            if ends[kind] > first and queues[kind].collide.address:
-                queues[kind].collide.call(address_of(work), first, ends[kind])
-            elif ends[kind] > first:
-                work.lacks_code = not queues[kind].collide.ready()
+            collide = work.collide_batched[kind]
+            if queues[kind].count and collide.address:
+                collide.call(address_of(work), address_of(queues[kind]))
+            elif queues[kind].count:
+                work.lacks_code = not collide.ready()
 
 
 @kernel
@@ -58,8 +57,6 @@ def narrowphase(physics: Physics) -> int:
     work.dt, work.margin, count = single(settings.dt), settings.contact_margin, len(work.pairs)
     fits = work.manifolds.resize(0) & work.manifolds.reserve(count) & work.general.reserve(count)
     fits &= work.footings.reserve(count) & work.stances.resize(len(physics.dynamics.bodies))
-    for kind in range(GENERAL + 1):
-        fits &= work.queues[kind].pairs.resize(count)
     work.general.resize(0)
     work.footings.resize(0)
     work.covers.resize(0)

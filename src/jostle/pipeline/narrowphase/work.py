@@ -25,8 +25,14 @@ RUN = 2048  # pairs that are sorted by kind together
 
 
 class Queue(Record):
-    pairs: Array[int]  # those of a run start where the run does
-    collide: Link
+    """The pairs of one kind in a run."""
+
+    pairs: Annotated[Array[int], RUN]
+    count: int
+
+    def add(self, pair: int) -> None:
+        self.pairs[self.count] = pair
+        self.count += 1
 
 
 class Footing(Record):
@@ -76,7 +82,7 @@ class Narrowphase(Record):
     margin: float
     pairs: Array[Pair]  # sorted by (a, b)
     manifolds: Array[Manifold]  # in any order, and with gaps: only the pairs tell which count
-    queues: Annotated[Array[Queue], GENERAL + 1]  # all but the last go eight at a time
+    collide_batched: Annotated[Array[Link], GENERAL]  # by how many of the two are boxes
     lacks_code: bool
     general: Array[int]  # pairs of any other kinds, and pairs that need a closer look; in any order
     collide_general: Link
@@ -91,13 +97,12 @@ class Narrowphase(Record):
     first_covers: Array[int]  # for each of `general`, and an end; empty until the seams are looked at
 
     @kernel
-    def refer(self, indices: Array[int], start: int, stop: int) -> None:
+    def refer(self, queue: Queue) -> None:
         """Leave some pairs to the general path, each with room for one manifold."""
-        if stop > start:
-            place, room = self.general.claim(stop - start), self.manifolds.claim(stop - start)
-            for i in range(stop - start):
-                self.general[place + i] = indices[start + i]
-                self.pairs[indices[start + i]].first = room + i
+        if queue.count:
+            place, room = self.general.claim(queue.count), self.manifolds.claim(queue.count)
+            for i in range(queue.count):
+                self.general[place + i], self.pairs[queue.pairs[i]].first = queue.pairs[i], room + i
 
     @kernel
     def make_run(self, pair: Pair, count: int) -> bool:
