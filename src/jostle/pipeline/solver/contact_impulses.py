@@ -6,7 +6,6 @@ next to none, that waits for the end of the step.
 """
 
 import functools
-import operator
 from collections.abc import Sequence
 
 from jostle.constants import (
@@ -77,9 +76,8 @@ def _share_out(
 
     def exceeds(speed: float, drops: Sequence[float]) -> bool:
         limits = (fma(CALM_SHARE, contact.points[i].row.impulse, speed * asks[i][0]) for i in range(size))
-        return functools.reduce(
-            operator.or_, (abs(drop) > limit for drop, limit in zip(drops, limits, strict=True))
-        )
+        beyond = [abs(drop) > limit for drop, limit in zip(drops, limits, strict=True)]
+        return functools.reduce(lambda one, other: one | other, beyond)
 
     def even_out() -> tuple[float, ...]:
         """The point that comes first takes too much, so a box that lands flat would start to spin."""
@@ -146,7 +144,7 @@ def _rub(
     ]
     most = limit * contact.twist_radius
     impulses = [*shortened(wanted[:2], limit), *(clamp(twist, -most, most) for twist in wanted[2:])]
-    changes = []
+    changes: list[float] = []
     for row, new in zip(rows, impulses, strict=True):
         new = new if acts is True else select(acts, new, row.impulse)
         row.impulse, changes = new, [*changes, new - row.impulse]
