@@ -257,14 +257,10 @@ def _set_rivals(
         return Vec3(*map(into_lanes, zip(*vectors, strict=True)))
 
     edges = [hull.edges[listed.edges[i]] for i in eight_from(first, listed.count)]
-    tail, head = (
-        in_lanes(cloud.point(edge.first) for edge in edges),
-        in_lanes(cloud.point(edge.second) for edge in edges),
-    )
-    left, right = (
-        in_lanes(hull.normal(edge.left) for edge in edges),
-        in_lanes(hull.normal(edge.right) for edge in edges),
-    )
+    tail = in_lanes(cloud.point(edge.first) for edge in edges)
+    head = in_lanes(cloud.point(edge.second) for edge in edges)
+    left = in_lanes(hull.normal(edge.left) for edge in edges)
+    right = in_lanes(hull.normal(edge.right) for edge in edges)
     rivals.set(tail, head - tail, turn.apply(left), turn.apply(right))
 
 

@@ -128,10 +128,8 @@ def _on_facet(a: Convex, b: Convex, found: Separation, patch: FinePatch) -> bool
     if not (is_line or b.kind == ROUND):
         return False
     if is_line:
-        start, end = (
-            start.plus(normal, dot(center - start, normal)),
-            end.plus(normal, dot(center - end, normal)),
-        )
+        start = start.plus(normal, dot(center - start, normal))
+        end = end.plus(normal, dot(center - end, normal))
     else:
         along = normal.tangents()[0]
         start, end = center.plus(along, -width), center.plus(along, width)

@@ -58,11 +58,9 @@ def _may_meet(a: Collider, b: Collider) -> bool:
 
 @kernel
 def _note(physics: Physics, found: Found, row_a: int, row_b: int) -> None:
-    colliders, a, b = (
-        physics.collision.colliders,
-        physics.collision.traits[row_a],
-        physics.collision.traits[row_b],
-    )
+    colliders = physics.collision.colliders
+    a = physics.collision.traits[row_a]
+    b = physics.collision.traits[row_b]
     rows = minimum(row_a, row_b) << found.row_bits | maximum(row_a, row_b)
     found.keys[found.count] = rows << QUEUE_BITS | minimum((a & 3) + (b & 3), GENERAL)
     if a & b & ORDINARY | (a | b) & PUSHABLE == ORDINARY | PUSHABLE or _may_meet(
@@ -161,17 +159,15 @@ def _first_key(physics: Physics, part: int, bits: int) -> int:
     """Each thread sorts the pairs that begin with its share of the moving bodies."""
     rows, parts = physics.dynamics.rows, physics.pair_keys.parts
     if part == 0 or part == parts:
-        return part << 2 * bits + QUEUE_BITS
+        return min(part, 1) << 2 * bits + QUEUE_BITS
     return rows[len(rows) * part // parts] << bits + QUEUE_BITS
 
 
 @kernel
 def _sort_pairs(physics: Physics, start: int, stop: int) -> None:
-    keys, pairs, bits = (
-        physics.pair_keys,
-        physics.narrowphase.pairs,
-        bit_length(len(physics.collision.colliders)),
-    )
+    keys = physics.pair_keys
+    pairs = physics.narrowphase.pairs
+    bits = bit_length(len(physics.collision.colliders))
     found, own, first, end = keys.found, keys.found, 0, len(keys.found)
     if stop - start < keys.parts:
         low, high, own = _first_key(physics, start, bits), _first_key(physics, stop, bits), keys.shares
@@ -185,11 +181,9 @@ def _sort_pairs(physics: Physics, start: int, stop: int) -> None:
     sort_keys(own, keys.spare, first, end, QUEUE_BITS, 2 * bits)
     for i in range(first, end):
         pair, key = pairs[i], own[i]
-        pair.a, pair.b, pair.queue = (
-            key >> bits + QUEUE_BITS,
-            key >> QUEUE_BITS & (1 << bits) - 1,
-            key & GENERAL,
-        )
+        pair.a = key >> bits + QUEUE_BITS
+        pair.b = key >> QUEUE_BITS & (1 << bits) - 1
+        pair.queue = key & GENERAL
 
 
 @kernel

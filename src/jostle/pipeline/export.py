@@ -73,11 +73,9 @@ def _write_joints(physics: Physics, start: int, stop: int) -> None:
         if outcome.solved and not (
             physics.isolate_failures and state.worlds[state.bodies[joint.a].world].failed
         ):
-            joint.force, joint.torque, joint.angles = (
-                outcome.force + ZERO,
-                outcome.torque + ZERO,
-                outcome.angles + ZERO,
-            )
+            joint.force = outcome.force + ZERO
+            joint.torque = outcome.torque + ZERO
+            joint.angles = outcome.angles + ZERO
             if outcome.force.length() > joint.break_force or outcome.torque.length() > joint.break_torque:
                 joint.broken, state.joints_changed, physics.has_news = True, True, True
 

@@ -122,11 +122,9 @@ def _comes_first(share: float, normal: Vec3, room: float, obstacle: Obstacle) ->
 @kernel
 def guard(physics: Physics, slot: int) -> None:
     """Bring a body's outcome back to the near side of all that its middle would have crossed."""
-    row, outcome, obstacle = (
-        physics.dynamics.bodies[slot].row,
-        physics.dynamics.outcomes[slot],
-        local(Obstacle),
-    )
+    row = physics.dynamics.bodies[slot].row
+    outcome = physics.dynamics.outcomes[slot]
+    obstacle = local(Obstacle)
     body: Collider = physics.collision.colliders[row]
     start, end = middle_of(physics, row, outcome)
     travel = end - start

@@ -74,11 +74,9 @@ def _is_plane(shape: Convex) -> bool:
 
 def _within_tube(point: Vec3, tube: Convex) -> Separation:
     """A point in a cylinder or a cone leaves by the side or a flat end. Outside, the gap is a bound."""
-    (x, y, z), (radius, _, half), is_cone = (
-        tube.axes.project(point - tube.origin),
-        tube.half,
-        tube.kind == CONE,
-    )
+    x, y, z = tube.axes.project(point - tube.origin)
+    radius, _, half = tube.half
+    is_cone = tube.kind == CONE
     outward = select(x * x + y * y > 1e-30, Vec3(x, y, 0.0).unit(), UNIT_AXES.x)
     side = Vec3(outward.x, outward.y, select(is_cone, radius / (2 * half), 0.0)).unit()
     end = Vec3(0.0, 0.0, select(is_cone, -1.0, sign(z)))

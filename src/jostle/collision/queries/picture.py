@@ -152,10 +152,8 @@ def _draw_rows(camera: Camera, start: int, stop: int) -> None:
             total += clamp(_shade(camera, ray, find, sample, x, y), ZERO, ZERO.padded(1.0))
             if sample == 0:
                 find.publish(camera.scope)
-                camera.depth[pixel], camera.body[pixel] = (
-                    find.distance * dot(ray.direction, camera.axes.z),
-                    find.body,
-                )
+                camera.depth[pixel] = find.distance * dot(ray.direction, camera.axes.z)
+                camera.body[pixel] = find.body
         mean = total * (1 / max(camera.samples, 1))
         camera.color[pixel] = Vec3(sqrt(mean.x), sqrt(mean.y), sqrt(mean.z))
 

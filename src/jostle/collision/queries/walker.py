@@ -76,11 +76,9 @@ class Walker(Record):
 
     def add_shove(self, place: Find, force: Vec3) -> None:
         shove = self.shoves[self.shove_count]
-        shove.row, shove.force, shove.torque = (
-            place.row,
-            force,
-            cross(self.arm(place.row, place.point), force),
-        )
+        shove.row = place.row
+        shove.force = force
+        shove.torque = cross(self.arm(place.row, place.point), force)
         self.shove_count += 1
 
 

@@ -73,18 +73,14 @@ def _fetch_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> N
 def _place_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
     lanes, settings = into_lanes(rows[i] for i in eight_from(first, stop)), physics.state.settings
     source, collider = gather(physics.state.bodies, lanes), gather(physics.collision.colliders, lanes)
-    body, axes, dt = (
-        gather(physics.dynamics.bodies, collider.slot),
-        source.rotation.axes(),
-        single(settings.dt),
-    )
+    body = gather(physics.dynamics.bodies, collider.slot)
+    axes = source.rotation.axes()
+    dt = single(settings.dt)
     velocity = body.velocity.plus(body.acceleration, dt * (settings.substeps + 1) / (2 * settings.substeps))
-    collider.position, collider.axes, collider.velocity, collider.spin = (
-        source.position,
-        axes,
-        velocity,
-        body.spin,
-    )
+    collider.position = source.position
+    collider.axes = axes
+    collider.velocity = velocity
+    collider.spin = body.spin
     collider.center = axes.apply(source.center_of_mass)
     collider.surface_velocity = axes.apply(source.surface_velocity)
 

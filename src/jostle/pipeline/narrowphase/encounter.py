@@ -134,10 +134,8 @@ class Encounter(Record):
 
         self.target.choose(leaf)
         a, b = (self.target, self.mover) if swapped else (self.mover, self.target)
-        own, other = (
-            self.mover.pieces.part(self.mover.pieces.leaf, -1),
-            self.target.pieces.part(leaf, triangle),
-        )
+        own = self.mover.pieces.part(self.mover.pieces.leaf, -1)
+        other = self.target.pieces.part(leaf, triangle)
         manifold.a, manifold.b = self.pair.a, self.pair.b
         manifold.part_a, manifold.part_b = select(swapped, other, own), select(swapped, own, other)
         manifold.role = role_of(a.filter.trigger, b.filter.trigger)

@@ -130,10 +130,8 @@ def _judge_body(work: Narrowphase, first: int, stop: int) -> None:
                 other = touches[j]
                 if not other.is_ghost and other.gap < lowest and _hides(work, body, other, touch):
                     best, lowest = j, other.gap
-            touch.up, touch.top = (
-                touches[max(best, first)].up,
-                touches[best].top if best >= 0 else double(FAR),
-            )
+            touch.up = touches[max(best, first)].up
+            touch.top = touches[best].top if best >= 0 else double(FAR)
 
 
 @kernel

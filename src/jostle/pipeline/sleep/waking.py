@@ -70,11 +70,9 @@ def _mark_tied(physics: Physics, marked: Array[int], row: int) -> None:
 @kernel
 def _mark_within(physics: Physics, marked: Array[int], bounds: Bounds, world: int, row: int) -> None:
     """The sleepers in a box: those that the collider of `row` admits, or with −1 all of them."""
-    sleeping, colliders, walk = (
-        physics.collision.trees[SLEEPING_TREE],
-        physics.collision.colliders,
-        local(Walk),
-    )
+    sleeping = physics.collision.trees[SLEEPING_TREE]
+    colliders = physics.collision.colliders
+    walk = local(Walk)
     if sleeping.size == 0:
         return
     walk.begin(sleeping.tree.roots[world])

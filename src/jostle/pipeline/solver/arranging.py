@@ -47,10 +47,8 @@ def _list_manifolds(physics: Physics, start: int, stop: int) -> None:
         edge.a, edge.b = vertex_of(colliders[manifold.a]), vertex_of(colliders[manifold.b])
         if (manifold.count > 0) & (manifold.role == SOLID) & (edge.a & edge.b >= 0):
             edge.bucket = contact_bucket(manifold.count, manifold.least_gap() <= 0)
-            restitution, rolling = (
-                max(restitution, manifold.restitution),
-                max(rolling, manifold.rolling_friction),
-            )
+            restitution = max(restitution, manifold.restitution)
+            rolling = max(rolling, manifold.rolling_friction)
         else:
             edge.bucket, any_idle = IDLE, True
     if restitution > 0:

@@ -52,9 +52,8 @@ def _spring(
     """The impulse that a point gives up for each unit of speed, and what it gives up if the others stay."""
     softness = solver.softness
     # Rigidly, it may close a gap but no more, or leave an overlap but not fast.
-    rigid = point.mass * (
-        speed + select(gap > 0, gap * softness.inverse_h, -softness.max_push_speed * contact.ends.share)
-    )
+    allowed = select(gap > 0, gap * softness.inverse_h, -softness.max_push_speed * contact.ends.share)
+    rigid = point.mass * (speed + allowed)
     yielding = point.mass * softness.scale
     spring = fma(yielding, fma(gap, softness.rate, speed), point.row.impulse * softness.leak)
     return select((gap > 0) | (rigid > spring), (point.mass, rigid), (yielding, spring))
@@ -177,25 +176,23 @@ def brace_contact(physics: Physics, block: Block, size: int) -> None:
 
 
 def push_contact(physics: Physics, block: Block, size: int) -> None:
+    """It also notes which lanes carry a load, and which are stirred enough to be relaxed."""
     solver, pair = physics.solver, _pair(physics, block)
     contact, points = pair.contact, [pair.contact.points[i] for i in range(size)]
-    gaps, slips = (
-        settled([pair.gap(point, solver.time) for point in points]),
-        _slips(solver, pair, size, grips=True),
-    )
-    closing, asks, most = settled(pair.closing(contact.normal)), [], 0.0
+    gaps = settled([pair.gap(point, solver.time) for point in points])
+    slips = _slips(solver, pair, size, grips=True)
+    closing, asks, worst = settled(pair.closing(contact.normal)), [], 0.0
     for point, gap in zip(points, gaps, strict=True):
         speed = pair.speed(point.row, closing)
         asks.append(settled(_spring(solver, contact, point, gap, speed)))
         unrest = fma(abs(speed) - CALM_SPEED, point.mass, -CALM_SHARE * point.row.impulse)
-        most = settled(maximum(select(point.row.impulse > 0, unrest, 0.0), most))
+        worst = settled(maximum(select(point.row.impulse > 0, unrest, 0.0), worst))
     drops, jolted = _share_out(contact, asks, [*range(size)])
     fetch_next(contact, size, half=0)
-    block.stirred = lane_bits(jolted | (most > 0)) | -integer(solver.is_last)
+    block.stirred = lane_bits(jolted | (worst > 0)) | -integer(solver.is_last)
     before, pushed = _lighten(pair, drops)
-    contact.total = contact.total.plus(
-        Vec3(before, contact.slides[0].impulse, contact.slides[1].impulse), solver.tally
-    )
+    finished = Vec3(before, contact.slides[0].impulse, contact.slides[1].impulse)
+    contact.total = contact.total.plus(finished, solver.tally)
     load = maximum(before + pushed, 0.0)
     block.loaded = lane_bits(load > 0)
     fetch_next(contact, size, half=1)
@@ -205,11 +202,8 @@ def push_contact(physics: Physics, block: Block, size: int) -> None:
 def relax_contact(physics: Physics, block: Block, size: int) -> None:
     """It goes through the points the other way, which evens out what the first one took too much."""
     pair, acts = _pair(physics, block), in_lanes(block.stirred & block.loaded)
-    slips, closing, asks = (
-        _slips(physics.solver, pair, size, grips=False),
-        pair.closing(pair.contact.normal),
-        [],
-    )
+    slips = _slips(physics.solver, pair, size, grips=False)
+    closing, asks = pair.closing(pair.contact.normal), []
     for point in (pair.contact.points[i] for i in range(size)):
         answer = select(acts & (point.row.impulse > 0), point.mass, 0.0)
         asks.append(settled((answer, answer * pair.speed(point.row, closing))))

@@ -75,10 +75,8 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
     for i in range(size):
         point, source, used = contact.points[i], manifold.points[i], i < contact.ends.size
         sides.set_push(point.row, source.offset, manifold.normal)
-        point.gap, point.mass = (
-            source.gap,
-            select(used, reciprocal(sides.response(point.row, point.row, linear)), 0.0),
-        )
+        point.gap = source.gap
+        point.mass = select(used, reciprocal(sides.response(point.row, point.row, linear)), 0.0)
         for j in range(i):
             point.coupling[j] = sides.response(point.row, contact.points[j].row, linear)
         load = -source.gap * solver.softness.stiffness  # depth from an overlap is no load, so it fades out
@@ -121,10 +119,8 @@ def prepare_contact(physics: Physics, block: Block, size: int) -> None:
     contact.slide_mass = sides.plane_mass(slides, directions)
     if size > 1:
         sides.set_turn(contact.twist, normal, normal)
-        contact.twist_mass, contact.twist_radius = (
-            reciprocal(sides.response(contact.twist, contact.twist)),
-            radius,
-        )
+        contact.twist_mass = reciprocal(sides.response(contact.twist, contact.twist))
+        contact.twist_radius = radius
 
     load = sum(contact.points[i].row.impulse for i in range(size))
     block.loaded, block.stirred = lane_bits(load > 0), 0

@@ -30,10 +30,8 @@ def _respond(row: TreeRow, link: TreeLink, at: int) -> None:
     """The body's part of the row's response, before the joint's other rows are held."""
     linear = angular = ZERO
     for k, factor in enumerate((*row.jacobian.parts[at], *row.jacobian.parts[at + 1])):
-        linear, angular = (
-            linear.plus(link.mobility[2 * k], factor),
-            angular.plus(link.mobility[2 * k + 1], factor),
-        )
+        linear = linear.plus(link.mobility[2 * k], factor)
+        angular = angular.plus(link.mobility[2 * k + 1], factor)
     row.response.parts[at], row.response.parts[at + 1] = linear, angular
 
 
@@ -61,10 +59,8 @@ def bare_mobility(physics: Physics, link: TreeLink) -> Six:
 def detach(physics: Physics, link: TreeLink) -> None:
     for half, diagonal in enumerate(bare_mobility(physics, link)):
         for k, unit in enumerate(UNIT_AXES):
-            link.mobility[6 * half + 2 * k + half], link.mobility[6 * half + 2 * k + 1 - half] = (
-                diagonal * unit,
-                ZERO,
-            )
+            link.mobility[6 * half + 2 * k + half] = diagonal * unit
+            link.mobility[6 * half + 2 * k + 1 - half] = ZERO
 
 
 @kernel

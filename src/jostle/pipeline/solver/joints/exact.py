@@ -198,11 +198,9 @@ def _solve_gears(physics: Physics, tree: JointTree) -> None:
     for i in range(count):
         members[i] = gears[members[i - 1]].next if i else tree.gears
         gear = gears[members[i]]
-        _geared_row(physics, gear, 0).extra, _geared_row(physics, gear, 1).extra, gear.exact_impulse = (
-            0.0,
-            0.0,
-            0.0,
-        )
+        _geared_row(physics, gear, 0).extra = 0.0
+        _geared_row(physics, gear, 1).extra = 0.0
+        gear.exact_impulse = 0.0
     for column in range(count + 1):
         if column < count:
             _turn_gear(physics, gears[members[column]], double(1.0))

@@ -41,10 +41,8 @@ def _add_link(physics: Physics, row: int, slot: int, parent: int) -> None:
     link.joint.ends.item = row
     if row >= 0:
         _seat_alone(physics, link.joint.ends, row)
-        link.child_is_a, link.pattern = (
-            link.joint.ends.motion_a == slot,
-            pattern_of(physics.state.joints[row]),
-        )
+        link.child_is_a = link.joint.ends.motion_a == slot
+        link.pattern = pattern_of(physics.state.joints[row])
         joints.outcomes[row].link = index
 
 

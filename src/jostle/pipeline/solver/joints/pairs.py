@@ -115,10 +115,8 @@ class BallPair(BlockPair):
         self._refresh(staleness)
 
     def take_aim(self, weight: float) -> None:
-        self.a.spin, self.b.spin = (
-            self.a.spin.plus(self.joint.aim.y, weight),
-            self.b.spin.plus(self.joint.aim.z, weight),
-        )
+        self.a.spin = self.a.spin.plus(self.joint.aim.y, weight)
+        self.b.spin = self.b.spin.plus(self.joint.aim.z, weight)
 
 
 def pair_for(physics: Physics, block: Block, pattern: Pattern) -> BlockPair:

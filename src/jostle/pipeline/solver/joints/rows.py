@@ -55,12 +55,10 @@ def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
     origins, reaches, rotations, velocities = [], [], [], []
     for side, slot, row, anchor in sides:
         body, pose = gather(physics.dynamics.bodies, slot), gather(state.bodies, maximum(row, 0))
-        side.inverse_mass, side.root, side.turn_rate, side.spin = (
-            body.inverse_mass,
-            body.root,
-            body.turn_rate,
-            body.spin,
-        )
+        side.inverse_mass = body.inverse_mass
+        side.root = body.root
+        side.turn_rate = body.turn_rate
+        side.spin = body.spin
         rotations.append(select(row < 0, IDENTITY, pose.rotation))
         origins.append(select(row < 0, anchor, pose.position))
         reaches.append(select(row < 0, ZERO, pose.rotation.rotate(single(anchor))))
