@@ -6,6 +6,7 @@ next to none, that waits for the end of the step.
 """
 
 import functools
+import operator
 from collections.abc import Sequence
 
 from jostle.constants import (
@@ -76,7 +77,8 @@ def _share_out(
     def exceeds(speed: float, drops: Sequence[float]) -> bool:
         limits = (fma(CALM_SHARE, contact.points[i].row.impulse, speed * asks[i][0]) for i in range(size))
         beyond = [abs(drop) > limit for drop, limit in zip(drops, limits, strict=True)]
-        return functools.reduce(lambda one, other: one | other, beyond)
+        is_any: bool = functools.reduce(operator.or_, beyond)
+        return is_any
 
     def even_out() -> tuple[float, ...]:
         """The point that comes first takes too much, so a box that lands flat would start to spin."""
