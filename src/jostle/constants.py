@@ -43,6 +43,7 @@ MAX_POOL = 64  # that are used
 MAX_WORLDS = 2**20  # in a batch
 MAX_JOINTS = 2**24
 MAX_GAIN = 1e18  # a joint's stiffness, damping, friction and drag
+MAX_CONSTRAINTS = 2**26  # manifolds and joints in one step; with the bodies, their motions × 8 fit an int32
 MAX_BODIES = 2**27  # a row × 8 fits an int32
 
 # Default settings

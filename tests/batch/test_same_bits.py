@@ -221,3 +221,14 @@ def test_a_failed_world_freezes_costs_nothing_and_harms_no_other(scene, settings
     for stepper in batch, world:
         stepper.step(20)
     assert not batch.failed.any() and untimed(batch.world(3)) == untimed(world)
+
+
+@pytest.mark.parametrize("speed", [1e-20, 1e-26, 1e-35])
+def test_a_near_miss_has_no_friction_whatever_shares_its_block(speed):
+    world = jostle.World(gravity=(0, 0, -0.1))
+    world.add_body(jostle.Plane())
+    ball = world.add_body(jostle.Sphere(0.5), position=(0, 0, 0.505), velocity=(speed, 0, 0))
+    batch = Batch(world, 2)
+    batch[ball].position = [(0, 0, 0.505), (0, 0, 0.4999)]
+    batch.step()
+    assert batch[ball].velocity[0, 0] == np.float32(speed)

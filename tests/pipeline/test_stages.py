@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+import jostle
 from jostle import (
     Ball,
     Box,
@@ -20,6 +21,7 @@ from jostle import (
     World,
     pipeline,
 )
+from jostle.constants import MAX_CONSTRAINTS
 
 MOTION = "position", "rotation", "velocity", "angular_velocity"
 
@@ -184,3 +186,24 @@ def test_the_static_tree_is_kept_until_a_static_body_changes():
     news.append(world.step() or world.stats.static_tree)
     assert news == ["rebuilt", "kept", "kept", "rebuilt"]
     assert world.stats.dynamic_tree == "rebuilt"
+
+
+def test_a_step_with_too_many_contacts_is_refused():
+    world = jostle.World()
+    world.add_body(jostle.Plane())
+    world.add_body(jostle.Sphere(1), position=(0, 0, 1))
+    before, physics = world.checksum(), pipeline.build(world)
+    contacts = pipeline.narrowphase(physics, pipeline.broadphase(physics))
+    world._driver.physics.narrowphase.manifolds._header[1] = MAX_CONSTRAINTS + 1  # real ones take 10 GB
+    with pytest.raises(jostle.SimulationError, match="at most 67,108,864 contacts"):
+        pipeline.solve(physics, contacts)
+    assert world.checksum() == before
+
+
+def test_a_crowd_does_not_multiply_the_colors_of_a_large_world():
+    world, places = jostle.World(threads=2), np.indices((70, 70, 1)).reshape(3, -1).T
+    world.add_body(jostle.Box(40, 3, 1), position=(19, 1, -0.9))
+    world.add_bodies(jostle.Sphere(0.4), position=places)
+    world.step()
+    solver = world._driver.physics.solver
+    assert len(solver.colors) == solver.color_count > 64

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jostle.collision.queries.asker import Asker
-from jostle.constants import BLOCK_GRAIN, SLEEP_TIME
+from jostle.constants import BLOCK_GRAIN, MAX_CONSTRAINTS, SLEEP_TIME
 from jostle.errors import SimulationError
 from jostle.native import LANES, RETRY, Kernel, Link, address_of
 from jostle.native.machine import FAILED
@@ -22,7 +22,7 @@ from jostle.pipeline.narrowphase.batched import box_pairs, round_box_pairs, roun
 from jostle.pipeline.narrowphase.general import collide_general
 from jostle.pipeline.narrowphase.seams import smooth_seams
 from jostle.pipeline.narrowphase.stage import narrowphase
-from jostle.pipeline.physics import NON_FINITE, STAGES, Physics
+from jostle.pipeline.physics import NON_FINITE, OVERFULL, STAGES, Physics
 from jostle.pipeline.sleep.resting import doze
 from jostle.pipeline.sleep.waking import rouse
 from jostle.pipeline.solver.bounce import bounce
@@ -237,5 +237,9 @@ class Driver:
             body_id, name = (self.store.bodies.column(column)[physics.culprit] for column in ("id", "name"))
             body = f"body {body_id}" + (f" ({name!r})" if name else "")
             raise SimulationError(f"the motion of {body} would not be finite, so the step was not taken")
+        elif status == OVERFULL:
+            raise SimulationError(
+                f"a step holds at most {MAX_CONSTRAINTS:,} contacts and joints, so this one was not taken"
+            )
         elif status == FAILED:
             raise IndexError(f"an index is out of bounds in the {STAGES[physics.stage]} stage")

@@ -82,7 +82,7 @@ class Dynamics(Record):
     rows: Array[int]  # of the moving bodies, ascending; rows[i] has slot i + 1
     bodies: Array[Body]
     motions: Array[Motion]  # by slot; then a blank one for each end of a constraint that cannot move
-    earlier: Array[Velocity]  # by slot: each motion as the last substep began
+    earlier: Array[Velocity]  # each motion as the last substep began
     outcomes: Array[Outcome]  # by slot
     keys: Array[Long]  # for sorting `rows`
     spare_keys: Array[Long]

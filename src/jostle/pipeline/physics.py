@@ -13,7 +13,7 @@ from jostle.pipeline.solver.work import Solver
 from jostle.state.tables import State
 
 STAGES = "build", "broadphase", "narrowphase", "solve", "integrate", "export"
-NON_FINITE = -2  # a status of export, beside 0 and RETRY
+NON_FINITE, OVERFULL = -2, -5  # statuses of export and of solve, beside 0 and RETRY
 
 
 class Report(Record):

@@ -1,6 +1,5 @@
 """Box against box without a branch: find the axis of least overlap, then clip one face to the other."""
 
-from collections.abc import Callable
 
 from jostle.collision.collider import Collider
 from jostle.constants import FACE_PREFERENCE, FAR, SHARED_NORMAL
@@ -12,6 +11,7 @@ from jostle.native import (
     clamp,
     cross,
     dot,
+    fma,
     integer,
     maximum,
     minimum,
@@ -92,22 +92,22 @@ def _clip(center: Vec3, u: Vec3, v: Vec3, half: Vec3) -> list[Vec3]:
 def _keep_four(points: list[Vec3], limit: float, size: float) -> tuple[list[Vec3], int]:
     """A deep corner, the farthest from it, and the farthest on each side of the line through those."""
 
-    def pick(score: Callable[[Vec3], float]) -> tuple[Vec3, float]:
-        return best_of(points, lambda p: select(p.z < limit, score(p), -FAR))
+    # The slant picks a corner of a level face.
+    first, found = best_of(points, lambda p: select(p.z < limit, dot(p, Vec3(0.001, 0.0007, -1.0)), -FAR))
+    # The others are seen from there, where those that are too far off are put too.
+    others = [Vec3(*select(p.z < limit, (p.x - first.x, p.y - first.y), (0.0, 0.0)), p.z) for p in points]
+    second, span = best_of(others, lambda p: fma(p.x, p.x, p.y * p.y))
 
     def area(p: Vec3) -> float:
-        return (second.x - first.x) * (p.y - first.y) - (second.y - first.y) * (p.x - first.x)
+        return fma(second.x, p.y, -(second.y * p.x))  # type: ignore[no-any-return]
 
-    first, found = pick(
-        lambda p: dot(p, Vec3(0.001, 0.0007, -1.0))
-    )  # the slant picks a corner of a level face
-    second, span = pick(lambda p: (p.x - first.x) * (p.x - first.x) + (p.y - first.y) * (p.y - first.y))
-    (left, left_area), (right, right_area) = pick(area), pick(lambda p: -area(p))
+    (left, left_area), (right, right_area) = best_of(others, area), best_of(others, lambda p: -area(p))
     long = span > (SLIVER * size) * (SLIVER * size)
     has_left, has_right = long & (left_area > SLIVER * span), long & (right_area > SLIVER * span)
     count = integer(found > -FAR) + integer(long) + integer(has_left) + integer(has_right)
     # Opposite corners come together, so the solver's sweep stays balanced.
-    return [first, second, select(has_left, left, right), right], count
+    rest = second, select(has_left, left, right), right
+    return [first, *(Vec3(first.x + p.x, first.y + p.y, p.z) for p in rest)], count
 
 
 def collide_boxes(small: Collider, large: Collider, limit: float) -> Patch:

@@ -92,7 +92,7 @@ class Narrowphase(Record):
     smooth_seams: Link
     seam_keys: Array[Long]
     spare_seam_keys: Array[Long]
-    touches: Array[Touch]  # of one body
+    touches: Array[Touch]  # of the bodies whose footings are mixed
     covers: Array[Cover]
     first_covers: Array[int]  # for each of `general`, and an end; empty until the seams are looked at
 

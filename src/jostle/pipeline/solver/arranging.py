@@ -56,20 +56,20 @@ def _list_manifolds(physics: Physics, start: int, stop: int) -> None:
     if rolling > 0:
         solver.rolling = True
     if any_idle:
-        solver.has_idle_edges = True
+        solver.may_drop_edges = True
 
 
 @kernel
 def _list_contacts(physics: Physics) -> int:
     """Their edges follow those of the joints, in the order of the pairs."""
     solver, parts, first = physics.solver, physics.solver.parts, len(physics.solver.edges)
-    solver.bouncy = solver.rolling = solver.has_idle_edges = False
+    solver.bouncy = solver.rolling = solver.may_drop_edges = False
     parts.divide(physics.team, len(physics.narrowphase.pairs), LIST_GRAIN)
     parallel(physics.team, _count_manifolds, physics, parts.count, 1)
     if not solver.edges.resize(parts.add_up(first)):
         return RETRY
     parallel(physics.team, _list_manifolds, physics, parts.count, 1)
-    if solver.has_idle_edges:
+    if solver.may_drop_edges:
         drop_idle(solver, first)
     solver.manifold_count = len(solver.edges) - first
     return 0

@@ -44,6 +44,7 @@ def shortened(parts: Sequence[float], limit: float) -> list[float]:
     """A vector, made no longer than a limit."""
     squared = functools.reduce(lambda total, part: fma(part, part, total), parts, 0.0)
     shrink = select(squared > limit * limit, limit / sqrt(squared), 1.0)
+    shrink = select(limit > 0, shrink, 0.0)  # the square of a tiny vector is 0 too
     return [part * shrink for part in parts]
 
 

@@ -6,6 +6,7 @@ from jostle.constants import (
     BRACE_SWEEPS,
     DAMPING_RATIO,
     MAX_BOUNCE_SWEEPS,
+    MAX_CONSTRAINTS,
     MAX_FREQUENCY,
     MOTION_GRAIN,
     STIFFNESS,
@@ -26,7 +27,7 @@ from jostle.native import (
     sqrt,
 )
 from jostle.pipeline.dynamics import Halves
-from jostle.pipeline.physics import Physics
+from jostle.pipeline.physics import OVERFULL, Physics
 from jostle.pipeline.solver.arranging import arrange
 from jostle.pipeline.solver.coloring import is_crowded
 from jostle.pipeline.solver.ends import Softness
@@ -154,6 +155,8 @@ def _solve_islands(physics: Physics, start: int, stop: int) -> None:
 @kernel
 def solve(physics: Physics) -> int:
     solver, settings = physics.solver, physics.state.settings
+    if len(physics.narrowphase.manifolds) + len(physics.state.joints) > MAX_CONSTRAINTS:
+        return OVERFULL
     if not arrange(physics):
         return RETRY
     _set_softness(solver.softness, settings)

@@ -95,7 +95,7 @@ class Seat(Record):
 class Block(Record):
     """Eight constraints that are solved side by side."""
 
-    start: int  # where its ends are in the solver's memory
+    start: Long  # where its ends are in the solver's memory
     size: int  # the most points that a lane has; 0 for joints
     loaded: int  # a bit for each lane that carries an impulse
     stirred: int  # and for each that the next relax sweep must solve
@@ -130,7 +130,7 @@ class Solver(Record):
     manifold_count: int
     bouncy: bool  # some manifold has restitution
     rolling: bool  # some manifold has rolling friction
-    has_idle_edges: bool  # some of those just listed may have to be dropped
+    may_drop_edges: bool  # some of those just listed cannot push, or may go to an exact tree
     softness: Softness
 
     # The sweep in progress.

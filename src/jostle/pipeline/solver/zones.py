@@ -7,6 +7,7 @@ substeps while it is in a cache, with no thread waiting for another. So it goes 
 from jostle.constants import ISLAND_BODIES, ZONE_BODIES
 from jostle.native import RETRY, bit_count, kernel
 from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.coloring import is_crowded
 from jostle.pipeline.solver.work import Solver
 
 
@@ -44,6 +45,8 @@ def cut_zones(physics: Physics) -> int:
     zones, slots = solver.zones, len(solver.vertices)
     threads = max(min(physics.team.threads, slots // ZONE_BODIES), 1)
     count = threads * (1 + slots // (threads * ISLAND_BODIES))
+    if is_crowded(solver):  # each zone has every color, and now there may be thousands
+        threads = count = 1
     if not zones.reserve(count + 1):
         return RETRY
     zones.resize(0)

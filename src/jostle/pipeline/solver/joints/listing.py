@@ -191,7 +191,7 @@ def _list_edges(physics: Physics, start: int, stop: int) -> None:
         else:
             edge.bucket, any_idle = IDLE, True
     if any_idle or any_exact:
-        solver.has_idle_edges = True
+        solver.may_drop_edges = True
 
 
 @kernel
@@ -201,11 +201,11 @@ def list_joints(physics: Physics) -> int:
     fits = joints.outcomes.resize(len(table) + 1) & joints.gears.reserve(len(state.couplings))
     if not fits & solver.edges.resize(len(table)):
         return RETRY
-    joints.spare_outcome, solver.has_idle_edges = len(table), False
+    joints.spare_outcome, solver.may_drop_edges = len(table), False
     parallel(physics.team, _list_edges, physics, len(table), LIST_GRAIN)
     for i in range(len(state.efforts)):
         joints.outcomes[state.efforts[i].row].effort += state.efforts[i].value
-    if solver.has_idle_edges:
+    if solver.may_drop_edges:
         exact = 0
         for row in range(len(table)):
             exact += table[row].exact

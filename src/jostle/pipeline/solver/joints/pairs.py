@@ -92,6 +92,7 @@ class BallPair(BlockPair):
 
     def _refresh(self, staleness: float) -> None:
         rows, kept = self.joint.rows, self._factors()
+        # This writes the factors of all lanes, so those that are to keep theirs get them back.
         chosen = where_needed(staleness > STALE_MASS, self._factor_anew, kept)
         for i in range(RX):
             rows[i].mass = chosen[i]
