@@ -26,8 +26,8 @@ from jostle.native.records import CACHE_LINE, Array, Record
 from jostle.native.values import I64, Value, convert, intrinsic, trace
 
 CHUNKS_PER_THREAD = 8
-SPINS_BEFORE_HELPING = 48  # even a look at the share of another thread slows that one down
-SPINS_BEFORE_YIELD = 256  # then other threads get the core, in case there are more threads than cores
+SPINS_BEFORE_HELPING = 400  # to take over a chunk moves its data between cores, and later back
+SPINS_BEFORE_YIELD = 512  # then other threads get the core, in case there are more threads than cores
 IDLE_NANOSECONDS = 1_000_000  # longer than the serial parts of a step, and than the gap between two steps
 CLOCK_FILLS_SLOT = sys.version_info >= (3, 13)
 SERIAL = 1 << 16  # a loop's ticket is its number × SERIAL + its threads × 256 + the chunks of each
@@ -67,6 +67,7 @@ class Loop(Atomic, padding=CACHE_LINE):
     task: Long
     argument: Long
     count: Long
+    patience: Long  # spins before helping; none while some worker stays away
 
 
 class Worker(Record):
@@ -93,6 +94,7 @@ class Pool(Record):
     loop: Loop
     stopping: Atomic
     workers: Annotated[Array[Worker], MAX_POOL]
+    short_handed: Atomic  # the last loop's caller did a whole share besides its own
     system: System
 
 
@@ -194,15 +196,17 @@ def run_loop(team: Team, task: int, argument: int, count: int, grain: int) -> No
     loop, share = pool.loop, min(count // (grain * threads), CHUNKS_PER_THREAD)
     ticket = (loop.value & -SERIAL) + SERIAL + (threads << 8) + share
     loop.task, loop.argument, loop.count = task, argument, count
+    loop.patience = 0 if pool.short_handed.value else SPINS_BEFORE_HELPING
     loop.set(ticket)
     for i in range(1, threads):
         _wake(pool.workers[i], pool.system)
-    left, spins = threads * share - _take_share(pool, ticket, 0), 0
-    while _done_by_workers(pool, ticket) < left:
-        if spins == SPINS_BEFORE_HELPING:
-            left -= _help_others(pool, ticket, 0)
+    left, spins, helped = threads * share - _take_share(pool, ticket, 0), 0, 0
+    while _done_by_workers(pool, ticket) + helped < left:
+        if spins == loop.patience:
+            helped = _help_others(pool, ticket, 0)
         _wait(pool, spins)
         spins += 1
+    pool.short_handed.value = helped >= share
     failed = pool.stopping.get() == OUT_OF_BOUNDS
     if failed:
         pool.stopping.set(0)
@@ -226,7 +230,7 @@ def work(pool: Pool, me: int) -> None:
             if me < _terms(ticket)[1]:
                 done, spins = _take_share(pool, ticket, me), 0
                 worker.finished.set(_terms(ticket)[0] + done)
-        elif spins == SPINS_BEFORE_HELPING and me < _terms(ticket)[1]:
+        elif spins == pool.loop.patience + 1 and me < _terms(ticket)[1]:
             done += _help_others(pool, ticket, me)
             worker.finished.set(_terms(ticket)[0] + done)
         _wait(pool, spins)
@@ -236,7 +240,7 @@ def work(pool: Pool, me: int) -> None:
         elif spins > SPINS_BEFORE_YIELD and clock(pool) - idle_since > IDLE_NANOSECONDS:
             worker.asleep.swap(1)
             call_address(pool.system.acquire_lock, worker.lock.value, 1, checked=False)
-            spins = SPINS_BEFORE_HELPING + 1
+            spins = SPINS_BEFORE_HELPING + 2
 
 
 def _new_pool() -> Pool:

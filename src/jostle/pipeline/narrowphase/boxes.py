@@ -1,6 +1,5 @@
 """Box against box without a branch: find the axis of least overlap, then clip one face to the other."""
 
-
 from jostle.collision.collider import Collider
 from jostle.constants import FACE_PREFERENCE, FAR, SHARED_NORMAL
 from jostle.native import (
