@@ -122,6 +122,20 @@ def test_a_heap_has_the_contacts_of_the_general_path(floor):
     assert exact < 0.2 * len(pairs), "the lanes have left their work to the general path"
 
 
+@pytest.mark.parametrize(
+    "wrap", [lambda shape: shape, lambda shape: Compound([shape])], ids=["lanes", "general"]
+)
+def test_an_edge_that_runs_beside_an_edge_of_a_mesh_is_not_sunk_in_it(wrap):
+    """By brute force, this box is 0.089 mm deep in the terrain."""
+    pose = {
+        "position": [(5.982843170701501, 1.5863952349842259, 0.44030970860330837)],
+        "rotation": [(0.6283955574035645, -0.25475677847862244, -0.6806015372276306, -0.2774881422519684)],
+    }
+    box = Box(0.6115601487855893, 0.93706656690747, 0.9600922321218406)
+    (manifolds,) = rebuilt(FLOORS["terrain"], [wrap(box)], pose).values()
+    assert manifolds[0][2].max() == pytest.approx(8.94e-5, abs=2e-6)
+
+
 def test_a_pair_has_the_same_bits_whatever_shares_its_lanes():
     floor, (shapes, components) = FLOORS["terrain"], heap(FLOORS["terrain"], 50)
     rng = np.random.default_rng(7)

@@ -9,6 +9,8 @@ from jostle.geometry.patch import FinePatch
 from jostle.geometry.separation import slop
 from jostle.native import Array, Vec3, cross, dot, kernel, local, maximum, minimum, reciprocal, select, sqrt
 
+FACE_TANGENT = (1 / FACE_COSINE**2 - 1) ** 0.5
+
 
 @kernel
 def _cut(source: Polygon, target: Polygon, origin: Vec3, inward: Vec3) -> None:
@@ -53,17 +55,21 @@ def shared_stretch(
     """Whether two edges run side by side, and where on the first that begins and ends, with the gaps."""
     (start_a, edge_a), (start_b, edge_b) = a, b
     skew, scale = cross(edge_a, edge_b), reciprocal(dot(edge_a, edge_a))
-    is_parallel = (dot(skew, skew) * scale < PARALLEL_SINE * PARALLEL_SINE * dot(edge_b, edge_b)) & (
-        scale > 0
-    )
+    is_parallel = dot(skew, skew) * scale < PARALLEL_SINE * PARALLEL_SINE * dot(edge_b, edge_b)
     first, span = dot(start_b - start_a, edge_a) * scale, dot(edge_b, edge_a) * scale  # b's edge, along a's
     low, high = maximum(minimum(first, first + span), 0.0), minimum(maximum(first, first + span), 1.0)
 
-    def end(share: float) -> tuple[Vec3, float]:
-        point = start_a.plus(edge_a, share)
-        return point, dot(start_b.plus(edge_b, (share - first) / span) - point, normal)
+    def across(share: float) -> Vec3:
+        return start_b.plus(edge_b, (share - first) / span) - start_a.plus(edge_a, share)
 
-    return is_parallel & (low <= high), end(low), end(high)
+    def end(share: float) -> tuple[Vec3, float]:
+        return start_a.plus(edge_a, share), dot(across(share), normal)
+
+    # A normal that was taken over from another piece need not lead from one edge to the other.
+    apart = across((low + high) * 0.5)
+    leeway = PARALLEL_SINE * edge_a.length() + FACE_TANGENT * abs(dot(apart, normal))
+    is_above = cross(apart, normal).length() <= leeway
+    return is_parallel & (scale > 0) & (low <= high) & is_above, end(low), end(high)
 
 
 @kernel
