@@ -202,6 +202,7 @@ BLOCK_GRAIN = 8
 MOTION_GRAIN = 256
 LIST_GRAIN = 512
 ZONE_BODIES = 128
+HEAD_START = 96  # ends of constraints in a color that the calling thread solves before the others begin
 ISLAND_BODIES = (
     320  # bodies that share no constraint with the rest are solved in lots that fit a core's cache
 )

@@ -66,6 +66,7 @@ class Loop(Atomic, padding=CACHE_LINE):
 
     task: Long
     argument: Long
+    first: Long
     count: Long
     patience: Long  # spins before helping; none while some worker stays away
 
@@ -114,7 +115,7 @@ class Team(Record):
 
     def run(self, task: Link, record: Any, count: int, grain: int) -> None:
         """In a kernel: like `parallel`, for a task that is compiled apart."""
-        run_loop(self, task.address, address_of(record), count, grain)
+        run_loop(self, task.address, address_of(record), 0, count, grain)
 
 
 def clock(pool: Pool) -> int:
@@ -124,9 +125,14 @@ def clock(pool: Pool) -> int:
     return slot.value if CLOCK_FILLS_SLOT else result
 
 
-def parallel(team: Team, task: Callable[[Any, int, int], None], record: Any, count: int, grain: int) -> None:
-    """In a kernel: have `task(record, start, stop)` cover `range(count)`, in chunks of at least `grain`."""
-    run_loop(team, Kernel.of(task).traced_address(), address_of(record), count, grain)
+def parallel(
+    team: Team, task: Callable[[Any, int, int], None], record: Any, count: int, grain: int, first: int = 0
+) -> None:
+    """In a kernel: have `task(record, start, stop)` cover `count` numbers from `first` on.
+
+    No thread gets fewer than `grain`.
+    """
+    run_loop(team, Kernel.of(task).traced_address(), address_of(record), first, count, grain)
 
 
 def _pause() -> None:
@@ -159,7 +165,10 @@ def _take_share(pool: Pool, ticket: int, owner: int) -> int:
         if claimed.replace(seen, zero + taken + 1):  # now the loop cannot end, so its description holds still
             chunk, chunks = owner * share + taken, threads * share
             start, stop = loop.count * chunk // chunks, loop.count * (chunk + 1) // chunks
-            if call_address(loop.task, loop.argument, start, stop, checked=False) != 0:
+            if (
+                call_address(loop.task, loop.argument, loop.first + start, loop.first + stop, checked=False)
+                != 0
+            ):
                 pool.stopping.set(OUT_OF_BOUNDS)
             done += 1
 
@@ -181,21 +190,21 @@ def _done_by_workers(pool: Pool, ticket: int) -> int:
 
 
 @kernel
-def run_loop(team: Team, task: int, argument: int, count: int, grain: int) -> None:
+def run_loop(team: Team, task: int, argument: int, first: int, count: int, grain: int) -> None:
     pool, threads = team.pool, min(team.threads, count // grain)
     if team.timed and count >= 2 * grain:
         team.timed = False  # a loop within this one must not count twice
         began = clock(pool)
-        call_address(task, argument, 0, count)
+        call_address(task, argument, first, first + count)
         team.divisible_nanoseconds += clock(pool) - began
         team.timed = True
         return
     if threads < 2 or pool.busy.swap(1) != 0:
-        call_address(task, argument, 0, count)
+        call_address(task, argument, first, first + count)
         return
-    loop, share = pool.loop, min(count // (grain * threads), CHUNKS_PER_THREAD)
+    loop, share = pool.loop, min((count // (grain * threads) + 1) // 2, CHUNKS_PER_THREAD)
     ticket = (loop.value & -SERIAL) + SERIAL + (threads << 8) + share
-    loop.task, loop.argument, loop.count = task, argument, count
+    loop.task, loop.argument, loop.first, loop.count = task, argument, first, count
     loop.patience = 0 if pool.short_handed.value else SPINS_BEFORE_HELPING
     loop.set(ticket)
     for i in range(1, threads):

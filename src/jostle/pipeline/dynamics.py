@@ -57,7 +57,7 @@ class Halves(Record):
     amounts: float
 
 
-class Velocity(Record):
+class Velocity(Record, padding=64):
     velocity: Vec3
     spin: Vec3
 

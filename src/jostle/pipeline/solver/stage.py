@@ -74,8 +74,8 @@ def _each_body(formula: Callable[[Physics, int], None], physics: Physics, start:
     zones, own = physics.solver.zones, physics.solver.own_zones
     for zone in range(start // SLICES, (stop + SLICES - 1) // SLICES):
         first, end = slice_of(zones[own.first + zone], zones[own.first + zone + 1], zone, start, stop)
-        for slot in range(first, end):
-            formula(physics, slot)
+        for i in range(first, end):
+            formula(physics, physics.solver.order[i])
 
 
 @kernel

@@ -11,6 +11,7 @@ from jostle.pipeline.solver.seating import take_seats
 from jostle.pipeline.solver.sizes import by_size
 from jostle.pipeline.solver.work import BOUNCE, BRACE, PREPARE, PUSH, RELAX, REPORT, Solver
 
+COLOR_SHIFT = 32  # the color goes with the numbers of the slices, so that no other line passes between cores
 SLICES = 8  # of a zone, which other threads can take over
 
 
@@ -67,9 +68,10 @@ def _has_joints(task: int) -> bool:
 
 @kernel
 def _sweep_slices(physics: Physics, start: int, stop: int) -> None:
-    solver = physics.solver
+    solver, color = physics.solver, start >> COLOR_SHIFT
+    start, stop = start - (color << COLOR_SHIFT), stop - (color << COLOR_SHIFT)
     for zone in range(start // SLICES, (stop + SLICES - 1) // SLICES):
-        starts = solver.colors[(solver.own_zones.first + zone) * solver.color_count + solver.color].starts
+        starts = solver.colors[(solver.own_zones.first + zone) * solver.color_count + color].starts
         families = 1 + PATTERN_COUNT * (_has_joints(solver.task) & (starts[1] < starts[PATTERN_COUNT + 1]))
         first, end = slice_of(starts[0], starts[families], zone, start, stop)
         for index in range(first, end if solver.task == PREPARE else 0):
@@ -89,16 +91,14 @@ def sweep(physics: Physics, task: int) -> None:
     if joints.loose_gears and _has_joints(task) and task != REPORT:
         joints.sweep_gears.call(address_of(physics))
     for color in range(solver.color_count):
-        solver.color, blocks = color, 0
+        first, slices, blocks = color << COLOR_SHIFT, zones.count * SLICES, 0
         if is_alone:
-            _sweep_slices(physics, 0, zones.count * SLICES)
+            _sweep_slices(physics, first, first + slices)
             continue
         for zone in range(zones.first, zones.first + zones.count):
             starts = solver.colors[zone * solver.color_count + color].starts
             blocks += starts[PATTERN_COUNT + 1 if _has_joints(task) else 1] - starts[0]
-        parallel(
-            physics.team, _sweep_slices, physics, zones.count * SLICES, grain_for(solver, blocks, BLOCK_GRAIN)
-        )
+        parallel(physics.team, _sweep_slices, physics, slices, grain_for(solver, blocks, BLOCK_GRAIN), first)
     if task == PREPARE and physics.state.settings.warm_start:
         solver.resume_friction.call(address_of(physics))
     if len(joints.trees) and _has_joints(task):  # last, so that the bodies move exactly as their joints allow

@@ -120,7 +120,8 @@ class Solver(Record):
     buckets: Array[int]
     colors: Array[Color]  # those of each zone in turn
     color_count: int  # in one zone
-    zones: Array[int]  # ranges of slots: the first of each, and then the end
+    order: Array[int]  # of the slots
+    zones: Array[int]  # ranges in that order: the start of each, and then the end
     islands: bool  # no constraint joins two zones
     seats: Array[Seat]
     blocks: Array[Block]
@@ -136,7 +137,6 @@ class Solver(Record):
     # The sweep in progress.
     own_zones: Span
     task: int
-    color: int
     time: float  # s into the step
     tally: float  # 1 if the impulses that it finds are those of a finished substep, else 0
     is_last: bool  # the substep, after which every constraint is relaxed

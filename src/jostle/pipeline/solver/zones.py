@@ -1,10 +1,13 @@
-"""Cuts the moving bodies into zones: ranges of slots whose constraints lie together, and stay with one core.
+"""Cuts the moving bodies into zones: groups whose constraints lie together, and stay with one core.
 
 Zones change no result. Where no constraint joins two of them they are *islands*, and each takes all its
 substeps while it is in a cache, with no thread waiting for another. So it goes with the worlds of a batch.
+Otherwise each thread gets one compact region, so that few bodies pass between the cores.
 """
 
-from jostle.constants import ISLAND_BODIES, ZONE_BODIES
+from jostle.collision.collider import DYNAMIC_TREE
+from jostle.constants import HEAD_START, ISLAND_BODIES, ZONE_BODIES
+from jostle.geometry.tree_build import LEAF_MASK
 from jostle.native import RETRY, bit_count, kernel
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.coloring import is_crowded
@@ -30,13 +33,35 @@ def _cut_islands(solver: Solver, count: int) -> int:
 @kernel
 def _cut_evenly(solver: Solver, count: int) -> None:
     """So that each has as many constraints."""
-    vertices, total, passed = solver.vertices, 1, 0
+    vertices, total = solver.vertices, 1
+    solver.zones.resize(1)
     for slot in range(len(vertices)):
         total += bit_count(vertices[slot].taken)
-    for slot in range(len(vertices)):
+    passed = -min(HEAD_START * solver.color_count, total // (4 * count))
+    total += passed
+    for i in range(len(vertices)):
         if passed * count >= total * len(solver.zones):
-            solver.zones.append(slot)
-        passed += bit_count(vertices[slot].taken)
+            solver.zones.append(i)
+        passed += bit_count(vertices[solver.order[i]].taken)
+
+
+@kernel
+def _are_entangled(solver: Solver) -> bool:
+    """Whether over an eighth of the bodies have a constraint with a later zone, in the order of the slots."""
+    zones, crossing = solver.zones, 0
+    for zone in range(1, len(zones)):
+        for slot in range(zones[zone - 1], zones[zone]):
+            crossing += solver.vertices[slot].zone >= zones[zone]
+    return 8 * crossing > zones[len(zones) - 1]
+
+
+@kernel
+def _order_by_place(physics: Physics) -> None:
+    """Along the curve of the dynamic tree, if that was just built of exactly the moving bodies."""
+    bodies, count = physics.collision.trees[DYNAMIC_TREE], len(physics.dynamics.rows)
+    if bodies.size == count and not bodies.incremental:
+        for i in range(count):
+            physics.solver.order[i + 1] = (bodies.tree.keys[i] & LEAF_MASK) + 1
 
 
 @kernel
@@ -47,8 +72,10 @@ def cut_zones(physics: Physics) -> int:
     count = threads * (1 + slots // (threads * ISLAND_BODIES))
     if is_crowded(solver):  # each zone has every color, and now there may be thousands
         threads = count = 1
-    if not zones.reserve(count + 1):
+    if not zones.reserve(count + 1) & solver.order.resize(slots):
         return RETRY
+    for slot in range(slots):
+        solver.order[slot] = slot
     zones.resize(0)
     zones.append(0)
     solver.islands = count > 1 and not (len(joints.trees) or joints.loose_gears)  # whose lists mix them
@@ -58,8 +85,11 @@ def cut_zones(physics: Physics) -> int:
         zones.resize(1)
         if threads > 1:
             _cut_evenly(solver, threads)
+            if _are_entangled(solver):
+                _order_by_place(physics)
+                _cut_evenly(solver, threads)
     zones.append(slots)
     for zone in range(len(zones) - 1):
-        for slot in range(zones[zone], zones[zone + 1]):
-            solver.vertices[slot].zone = zone
+        for i in range(zones[zone], zones[zone + 1]):
+            solver.vertices[solver.order[i]].zone = zone
     return 0
