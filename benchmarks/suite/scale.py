@@ -56,6 +56,7 @@ def huge_pile(threads, scale, copies):
         places = (sites[:, None] + bodies.positions).reshape(-1, 3)
         setattr(scene, name, Bodies(bodies.shapes * copies, places, np.tile(bodies.rotations, (copies, 1))))
     engine = type(engine)(scene, threads)
+    scene.static = scene.moving = places = None  # the engine has its own copy
     yield
     times = [seconds(engine.step) for _ in range(5)]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
