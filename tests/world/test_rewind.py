@@ -243,3 +243,20 @@ def test_bad_restores_change_nothing():
     with pytest.raises(RuntimeError, match="during a hook"):
         world.step()
     assert world.checksum() == before
+
+
+@pytest.mark.parametrize("kept", [1, 2, 3])
+def test_joints_that_are_removed_after_a_restore_leave_the_others_whole(kept):
+    """The joint table shrinks, and must not grow back under its view when a step next asks for room."""
+    world = jostle.World()
+    props = world.add_bodies(None, mass=[1.0] * 1000)
+    wheels = world.add_bodies(jostle.Sphere(0.2), position=[(i, 5, 1) for i in range(8)])
+    hinges = world.add_joints(jostle.Hinge(wheels.position, (0, 0, 1)), wheels)
+    world.restore(world.snapshot())
+    world.remove(hinges[kept:])
+    world.step()
+    world.remove(props)
+    hinges[0].motor = jostle.Motor(velocity=3)
+    world.step(30)
+    assert wheels[0].position == pytest.approx([0, 5, 1], abs=0.01)
+    assert hinges[0].velocity == pytest.approx(3, abs=0.01)

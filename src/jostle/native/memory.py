@@ -190,8 +190,10 @@ class Items:
         return self.fits
 
     def reserve(self, count: Any) -> Any:
-        self._header("wanted").store(LONG, count)
-        return count <= self._header("capacity").load(LONG)
+        """Only a lack of room is noted, or Python would later grow an array that nothing waits for."""
+        fits = count <= self._header("capacity").load(LONG)
+        self._header("wanted").store(LONG, select(fits, 0, count))
+        return fits
 
     def append(self, item: Any) -> Any:
         index = self.count

@@ -53,7 +53,7 @@ class Array(Generic[T]):
         if not items.flags.c_contiguous:
             raise TypeError("expected a contiguous array")
         self._storage = items
-        self._header[:3] = items.ctypes.data, len(items), len(items)
+        self._header[:] = items.ctypes.data, len(items), len(items), 0
 
     def assign(self, items: Any) -> None:
         """Replace the contents with a copy of any array-like."""
