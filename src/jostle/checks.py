@@ -57,6 +57,8 @@ def shaped(
     """`array` itself, if it is one row of `shape` or, where `rows` is given, that many."""
     if array.shape == shape or array.shape == (rows, *shape):
         return array
+    if array.ndim and shape == (ANY, *array.shape[1:]):  # the quick way for a list of points
+        return array
     allowed = [shape] if rows is None else [shape, (rows, *shape)]
     if any(_fits(array.shape, option) for option in allowed):
         return array

@@ -30,6 +30,11 @@ class Immutable:
     """An object whose attributes are set once. It compares and hashes by identity."""
 
     _arguments: ClassVar[tuple[str, ...]] = ()
+    _kind: ClassVar[str]  # the name of its class, or for a user's subclass that of ours
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        cls._kind = next(kind.__name__ for kind in cls.__mro__ if kind.__module__.startswith("jostle."))
 
     def _set(self, **attributes: object) -> None:
         for name, value in attributes.items():
@@ -59,11 +64,6 @@ class Immutable:
         given = ((name, getattr(self, name)) for name in self._arguments)
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in given if value is not None)
         return f"{type(self).__name__}({listed})"
-
-    @property
-    def _kind(self) -> str:
-        """The name of its class, or for a user's subclass that of ours."""
-        return next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("jostle."))
 
     @cached_property
     def _digest(self) -> int:
