@@ -11,6 +11,17 @@ MAX_TRIANGLES = 2**25  # in one mesh or height field
 MAX_COMPOUND_PARTS = 2**16  # nested ones included
 MAX_COMPOUND_DEPTH = 32
 
+# Building a hull
+
+MIN_HULL_THICKNESS = 4 * COPLANAR_TOLERANCE  # of its extent, as 2 × volume / area; less is a rounded plane
+HULL_GRID_CELLS = 2.0**36  # along its extent; on a finer grid, exact orientation tests overflow an int64
+HULL_PRIORITY_RATIO = 16.0  # a corner that protrudes so many times less than another is added after it
+HULL_PRIORITIES = (
+    4  # so many ratios below COPLANAR_TOLERANCE is one cell, where protrusions are only rounding
+)
+HULL_FACE_ROOM = 4 * MAX_HULL_VERTICES  # at first: twice the triangles of the largest hull
+MAX_KEPT_HULL_POINTS = 4096  # the memory for up to so many, about 3 MB, is kept for the next hull
+
 # Splitting a moving mesh into hulls. Lengths are shares of its longest side.
 
 CONVEX_ENOUGH = 0.015  # a mesh that lies this close under all of its hull is not split

@@ -95,7 +95,7 @@ def test_keywords_replace_saved_settings(saved):
 
 
 def test_loading_derives_no_hull_again(saved, monkeypatch):
-    monkeypatch.setattr("scipy.spatial.ConvexHull", None)
+    monkeypatch.setattr("jostle.shapes.hull.build_hull", None)
     assert jostle.load(saved).body("hull").shape.volume == SOLIDS["hull"].volume
 
 

@@ -14,11 +14,14 @@ from jostle.pipeline.driver import links
 from jostle.pipeline.loop import run_stages
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.sleep.waking import disturb, locate
+from jostle.shapes.polygons import measure
+from jostle.shapes.quickhull.building import build_hull
 from jostle.state.parcel import pack, survey, unpack
 
 # The test suite fails if it sees a kernel run that is neither here nor among the driver's links.
 CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(run_stages, work, build_single),
+    *(build_hull, measure),
     *(locate, disturb),
     *(survey, pack, unpack),
     *(cast_rays, cast_through, closest_points, ask_shape, ask_box, draw, move_character),

@@ -1,6 +1,6 @@
 """Shapes as a JSON list and two pools of numbers, with the hulls that were derived from them.
 
-Another version of Qhull or CoACD might derive other hulls, and a saved world would then go on differently.
+Another version of jostle or CoACD might derive other hulls, and a saved world would then go on differently.
 """
 
 import json

@@ -10,10 +10,13 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import ANY, Floats, Ints
-from jostle.constants import COPLANAR_TOLERANCE, MAX_HULL_VERTICES, MIN_SIZE
+from jostle.constants import MAX_HULL_VERTICES, MAX_KEPT_HULL_POINTS, MIN_SIZE
+from jostle.native import RETRY
 from jostle.shapes.algebra import cross, dot
 from jostle.shapes.base import Shape, coordinates
-from jostle.shapes.moments import Moments, enclosed
+from jostle.shapes.moments import Moments
+from jostle.shapes.polygons import Polygons, measure
+from jostle.shapes.quickhull.building import FLAT, HullBuilder, build_hull
 from jostle.shapes.triangles import distinct_rows
 
 
@@ -54,11 +57,12 @@ class Hull(Shape):
         checked = coordinates("points", points, (ANY, 3))
         if len(checked) < 4:
             raise ValueError(f"points must number at least 4 to enclose a volume, got {len(checked)}")
-        self._set(points=checked, _polytope=_wrap(checked))
+        polytope, moments = _wrap(checked)
+        self._set(points=checked, _polytope=polytope, _moments=moments)
 
     @classmethod
     def _with_polygons(cls, points: Floats, vertices: Floats, face_starts: Ints, face_vertices: Ints) -> Hull:
-        """A hull as it was saved, without asking Qhull again."""
+        """A hull as it was saved, without building it again."""
         vertices = coordinates("vertices", vertices, (ANY, 3))
         corners = checks.integers("face_vertices", face_vertices, (ANY,), low=0, high=len(vertices) - 1)
         starts = checks.integers("face_starts", face_starts, (ANY,), low=0, high=len(corners))
@@ -72,17 +76,17 @@ class Hull(Shape):
             raise ValueError(f"{len(vertices)} vertices and {len(sizes)} faces make no hull")
         if sizes.sum() != len(corners) or sizes.min() < 3 or sizes.max() >= len(vertices):
             raise ValueError("face_starts must divide face_vertices into polygons")
-        hull = cls.__new__(cls)
-        with np.errstate(all="ignore"):
-            hull._set(
-                points=coordinates("points", points, (ANY, 3)), _polytope=_polytope(vertices, starts, corners)
-            )
-        if not (np.isfinite(hull._polytope.normals).all() and hull.volume > 0):
+        points = coordinates("points", points, (ANY, 3))
+        polygons = Polygons(vertices=vertices, face_starts=starts, face_vertices=corners)
+        polygons.normals.resize(len(sizes))
+        polygons.offsets.resize(len(sizes))
+        measure(polygons)
+        polytope, moments = _Reader(polygons).copies()
+        if not (np.isfinite(polytope.normals).all() and moments.mass > 0):
             raise FlatError
+        hull = cls.__new__(cls)
+        hull._set(points=points, _polytope=polytope, _moments=moments)
         return hull
-
-    def _integrate(self) -> Moments:
-        return enclosed(self._polytope.vertices, self._polytope.triangles())
 
 
 def hull_around(points: Floats) -> Hull:
@@ -113,73 +117,36 @@ def _thickened(points: Floats, thickness: float) -> Floats:
     return (points[:, None] + np.vstack([steps, -steps]) * (thickness / 2)).reshape(-1, 3)
 
 
-def _facets(points: Floats) -> tuple[Ints, Floats]:
-    """Qhull's triangles and their normals. Those of one face have the very same normal."""
-    from scipy.spatial import ConvexHull, QhullError
+class _Reader:
+    """Copies a kernel's results. It looks up the record's fields only once, since that is slow."""
 
-    low, high = points.min(axis=0), points.max(axis=0)
-    extent = (high - low).max()
-    if extent < MIN_SIZE:
-        raise FlatError
+    def __init__(self, polygons: Polygons) -> None:
+        self.arrays = [getattr(polygons, name) for name in Polytope._fields]
+        self.moments = np.asarray(polygons.moments)
+
+    def copies(self) -> tuple[Polytope, Moments]:
+        return Polytope(*[array.view.copy() for array in self.arrays]), Moments.unpacked(self.moments.copy())
+
+
+# Builders that are not in use. A thread pops one, which is atomic, so no two threads share any memory.
+_idle: list[tuple[HullBuilder, _Reader]] = []
+
+
+def _wrap(points: Floats) -> tuple[Polytope, Moments]:
+    """The hull of four or more points, the same whatever their order."""
     try:
-        # C- merges faces that are coplanar within the tolerance; Q12 accepts those that come out wide.
-        hull = ConvexHull((points - (low + high) / 2) / extent, qhull_options=f"C-{COPLANAR_TOLERANCE} Q12")
-    except QhullError:
-        raise FlatError from None
-    if hull.volume < 2 * COPLANAR_TOLERANCE * hull.area:
+        builder, reader = _idle.pop()
+    except IndexError:
+        builder = HullBuilder()
+        reader = _Reader(builder.polygons)
+    builder.points.assign(points)
+    while (status := build_hull(builder)) == RETRY:
+        builder.make_room()
+    found = None if status == FLAT else reader.copies()
+    if len(points) <= MAX_KEPT_HULL_POINTS:
+        _idle.append((builder, reader))
+    if found is None:
         raise FlatError
-    return hull.simplices.astype(np.int64), np.ascontiguousarray(hull.equations[:, :3])
-
-
-def _polygons(points: Floats) -> list[list[int]]:
-    """The corners of each face, counter-clockwise from outside, in no particular rotation or order."""
-    triangles, normals = _facets(points)
-    a, b, c = points[triangles.T]
-    inward = dot(cross(b - a, c - a), normals) < 0
-    triangles[inward] = triangles[inward, ::-1]
-    faces: dict[tuple[float, ...], list[int]] = {}
-    for normal, triangle in zip(normals.tolist(), triangles.tolist(), strict=True):
-        faces.setdefault(tuple(normal), []).extend(triangle)
-    return [
-        corners if len(corners) == 3 else _around(points, sorted(set(corners)), normal)
-        for normal, corners in faces.items()
-    ]
-
-
-def _around(points: Floats, corners: list[int], normal: tuple[float, ...]) -> list[int]:
-    """The corners of a convex polygon in order, seen along the axis nearest to its normal."""
-    axis = max(range(3), key=lambda i: abs(normal[i]))
-    spokes = points[corners]
-    spokes -= spokes.sum(axis=0) / len(corners)
-    angles = np.arctan2(spokes[:, axis - 1], spokes[:, axis - 2]) * normal[axis]
-    return [corners[i] for i in angles.argsort()]
-
-
-def _wrap(points: Floats) -> Polytope:
-    """The hull of the points, the same whatever their order."""
-    points = points[np.lexsort(points.T[::-1])]
-    points = points[np.append(True, (points[1:] != points[:-1]).any(axis=1))]
-    if len(points) < 4:
-        raise FlatError
-    polygons = []
-    for polygon in _polygons(points):
-        lowest = polygon.index(min(polygon))
-        polygons.append(polygon[lowest:] + polygon[:lowest])
-    polygons.sort()
-    used, corners = np.unique([corner for polygon in polygons for corner in polygon], return_inverse=True)
-    if len(used) > MAX_HULL_VERTICES:
-        raise ValueError(f"points must give a hull of at most {MAX_HULL_VERTICES} corners, got {len(used)}")
-    return _polytope(points[used], np.array([0, *map(len, polygons)]).cumsum(), corners)
-
-
-def _polytope(vertices: Floats, starts: Ints, corners: Ints) -> Polytope:
-    counts = starts[1:] - starts[:-1]
-
-    # Twice a face's vector area is the sum of the cross products of successive spokes from its first corner.
-    # The last spoke meets the next face's first, which is zero.
-    places = vertices[corners]
-    spokes = places - places[starts[:-1]].repeat(counts, axis=0)
-    areas = np.add.reduceat(cross(spokes[:-1], spokes[1:]), starts[:-1])
-    normals = areas / np.sqrt(dot(areas, areas))[:, None] + 0.0
-    offsets = np.maximum.reduceat(dot(places, normals.repeat(counts, axis=0)), starts[:-1])
-    return Polytope(vertices, normals, offsets, starts, corners.astype(np.int64))
+    if (corners := len(found[0].vertices)) > MAX_HULL_VERTICES:
+        raise ValueError(f"points must give a hull of at most {MAX_HULL_VERTICES} corners, got {corners}")
+    return found
