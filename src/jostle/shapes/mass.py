@@ -11,7 +11,7 @@ from jostle.checks import Floats
 from jostle.shapes.algebra import outer
 from jostle.shapes.base import Shape
 from jostle.shapes.compound import Compound
-from jostle.shapes.moments import NOTHING, Moments
+from jostle.shapes.moments import NOTHING, PACKED_LENGTH, Moments
 
 _ROUNDING = 1e-12  # relative to the body, what is smaller is the rounding error of a sum that is zero
 
@@ -64,8 +64,9 @@ def body_masses(
 
     # Work out each shape once. Only a mix of both sets of moments depends on the density other than in
     # proportion, and only such bodies need a row of their own.
-    table = np.array([[_packed(moments) for moments in mass_properties(shape)] for shape in kinds])
-    per_density, fixed = table.reshape(-1, 2, 13).swapaxes(0, 1)
+    properties = [mass_properties(shape) for shape in kinds]
+    per_density = _packed([found.per_density for found in properties])
+    fixed = _packed([found.fixed for found in properties])
     mixed = np.flatnonzero(fixed[rows, 0])
     own = per_density[rows[mixed]] * densities[mixed, None] + fixed[rows[mixed]]
     mass, center, inertia = _about_center(np.vstack([per_density, own]))
@@ -80,8 +81,13 @@ def body_masses(
     )
 
 
-def _packed(moments: Moments) -> Floats:
-    return np.concatenate([[moments.mass], moments.first, moments.second.ravel()])
+def _packed(moments: list[Moments]) -> Floats:
+    """A `Packed` row for each."""
+    table = np.zeros((len(moments), PACKED_LENGTH))
+    if any(found is not NOTHING for found in moments):
+        mass, first, second = zip(*moments, strict=True)
+        table[:, 0], table[:, 1:4], table[:, 4:] = mass, first, np.array(second).reshape(-1, 9)
+    return table
 
 
 def _about_center(packed: Floats) -> BodyMasses:
