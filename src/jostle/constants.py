@@ -29,7 +29,7 @@ SPLIT_CONCAVITY = 0.035  # a piece with a deeper dent is cut again
 SMALL_HOLE = 0.02  # of the surface's area: a smaller hole is a flaw, and a larger one an opening
 SPLIT_VOXELS = 30  # along the longest side, in the skin around a mesh that is not watertight
 MAX_PIECES = 32
-MAX_PIECE_VERTICES = 32  # within MAX_SMALL_HULL
+MAX_PIECE_VERTICES = 32
 NEGLIGIBLE_VOLUME = 0.002  # of all pieces: two merge in any case if that adds less
 MAX_SPLIT_TRIANGLES = 12_000  # a mesh with more is simplified first
 MAX_SPLIT_SECONDS = 180
@@ -77,20 +77,25 @@ ENDLESS = 1e15  # m; how far a plane reaches. Its square fits a float32
 MAX_TREE_DEPTH = 48
 SLOP = 1e-4  # m; differences of distance that do not matter
 CONVERGENCE = 1e-9  # of the smaller shape's size: where GJK and EPA stop. Normals are good to its square root
-MAX_SMALL_HULL = 40  # vertices, a multiple of 8; up to here separating axes are faster than GJK
 MAX_GJK_STEPS = 48
-MAX_PORTAL_STEPS = 24  # of the search in float32; a pair that needs more takes the general path
-MAX_LANE_TRIANGLES = 24  # that one body may touch there
-MAX_LANE_EXTENT = 16.0  # m from the smaller body; within it, float32 is good to about a micrometer
-SIZE_RATIO = 30  # beyond it, float32 is too coarse for the smaller of two shapes
+GJK_TOLERANCE = 3e-7  # of the shapes' extent: where the search in float32 stops, at a few units of rounding
+SLOP_SIZE = (
+    0.5  # m; between leaves of a smaller radius, normals are chosen to a slop that is less in proportion
+)
+MARGIN_SIZE = 0.25  # m; a body of a smaller radius has a contact margin that is less in proportion
+MAX_MAP_RESOLUTION = 64  # cells along a side of a hull's support map; 6 × 64² suit the most vertices
 MAX_EPA_VERTICES = 62  # they are the bits of an integer
 MAX_FACE_CORNERS = 64  # a hull's face with more is thinned out for clipping
-CAP_CORNERS = 16  # of the polygon that stands for the flat end of a cylinder or a cone
+CAP_CORNERS = 8  # of the polygon that stands for the flat end of a cylinder or a cone
+LEVEL_CAP = 2e-3  # rad; tilted less, that polygon is within the slop of the rim however it is turned
 FACE_COSINE = 0.98  # a face this close to the contact normal is clipped against; otherwise edges meet
 PARALLEL_SINE = 0.03  # edges this close to parallel touch at two points
-SHORT_TRAVEL = 4e-3  # m in a step; slower bodies need no time of impact
 BROAD_CURVE = 3.0  # in sizes of a body: on a round surface of a larger radius, it rests as on a facet
-ROCKING_DEPTH = 3e-3  # m; a side that would sink more as it rocks on a curve gets a contact further on
+STEEPEST_RAMP = 0.3  # cosine; a steeper face that rises from a floor is a wall
+MERGE_ANGLE = 1e-4  # rad between triangles that share a manifold; four times more with each further manifold
+PARALLEL_MANIFOLDS = 4.0  # any more of one group along one normal are together as stiff as so many
+MAX_ADVANCE_TURN = 0.5  # rad; a point's arc stays within a quarter of its length of the tangent
+CORE_SHARE = 0.25  # of a leaf's inner radius: that of its core sphere, which never enters static geometry
 MAX_ADVANCES = 32  # steps of conservative advancement
 RELEASE_GAP = 2e-3  # m; a contact that has begun ends only at this distance
 
@@ -197,6 +202,10 @@ CALM_JOINT_SPEED = 0.1  # m/s or rad/s; likewise
 JOLTS = (0.002, 4), (0.1, 5)  # m/s by which a sweep changes a point, and the further sweeps that it then gets
 RUBBING_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
 MAX_BOUNCE_SWEEPS = 32  # how many bodies an impact can pass through in one substep
+MAX_SOLVED_WOBBLE = (
+    0.05  # of its spin; a contact's fixed lever arms would take more for a motion of the surface
+)
+MIN_WOBBLE_TURN = 1e-3  # rad a step; impulses that turn a body less leave its wobble as it is
 MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body precesses as if it turned only so far
 
 # Sleep
@@ -209,6 +218,8 @@ SLEEP_TIME = 0.5  # s for which a whole island must rest
 
 BODY_GRAIN = 128
 PAIR_GRAIN = 128
+GROUP_GRAIN = 16  # pairs, where some are of meshes or compounds
+LEAF_PAIR_BATCH = 1024  # that a thread takes through the narrowphase together, within its cache
 BLOCK_GRAIN = 8
 MOTION_GRAIN = 256
 LIST_GRAIN = 512

@@ -25,10 +25,10 @@ def test_bounds_and_reach_hold_the_surface(shape):
 
 
 @pytest.mark.parametrize("shape", SOLIDS, ids=repr)
-def test_thickness_is_the_largest_ball_around_the_center_of_mass(shape):
+def test_the_inner_radius_is_the_largest_ball_around_the_center_of_mass(shape):
     center = body_masses([shape], 1).center_of_mass[0]
     planes = ConvexHull(triangles(shape, detail=4).vertices).equations
-    assert bake(shape).thickness == pytest.approx(-(planes @ [*center, 1]).max(), rel=0.005)
+    assert bake(shape).inner_radius == pytest.approx(-(planes @ [*center, 1]).max(), rel=0.005)
     assert bake(shape).middle == pytest.approx(center, abs=1e-6)
 
 

@@ -57,10 +57,12 @@ def rain(level, rotation, count, steps):
         rotation=Rotation.random(count, rng=rng),
         density=10 ** rng.uniform(2, 4, count),
     )
-    paths = [centers(bodies)]
+    paths, leaf_pairs = [centers(bodies)], np.zeros(2)
     for _ in range(steps):
         world.step()
         paths.append(centers(bodies))
+        leaf_pairs += world.stats.leaf_pairs_in_lanes, world.stats.leaf_pairs
+    assert leaf_pairs[0] > 0.95 * leaf_pairs[1]
     assert (bodies.velocity[:, 2] > 1 - 9.81 * world.time).mean() > 0.9, "they have missed the level"
     return sum(crossings(np.array(paths[i : i + 21]), vertices[faces]) for i in range(0, steps, 20))
 
@@ -208,8 +210,8 @@ def test_bodies_rest_on_a_level_of_a_million_triangles():
     world = jostle.World()
     world.add_body(level, motion="static")
     crates = world.add_bodies(
-        Box(1, 1, 0.4), position=rng.uniform((5, 5, 1), (350, 350, 9), (200, 3)), group=-1
+        Box(1, 1, 1), position=rng.uniform((5, 5, 1), (350, 350, 9), (200, 3)), group=-1
     )
     world.step(300)
     x, y, z = crates.position.T
-    assert z - height(x, y) == pytest.approx(0.2, abs=0.02) and abs(crates.velocity).max() < 0.01
+    assert z - height(x, y) == pytest.approx(0.5, abs=0.02) and abs(crates.velocity).max() < 0.01

@@ -10,12 +10,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from jostle.native import (
+    LANES,
     RETRY,
     Array,
     Lanes,
     Point,
     Quat,
     Record,
+    Sixteen,
     Team,
     Vec3,
     Word,
@@ -96,32 +98,33 @@ def turn_in_lanes(job: Job) -> int:
         group.sizes[1] = turn_group(job, group)
         job.fastest = max(job.fastest, largest_lane(group.sizes[1]))
         lane(group, 3).sizes[0] = 7
-        count += lane_bits(group.index < 8)
+        count += lane_bits(group.index < LANES)
     return count
 
 
 def test_lanes_give_the_bits_of_single_values():
-    (job, rows), (other, other_rows) = make_job(), make_job()
+    (job, rows), (other, other_rows) = make_job(3 * LANES), make_job(3 * LANES)
     expected = np.cross(
         Rotation.from_quat(rows["rotation"]).apply(2 * rows["velocity"]), rows["position"] - 1e6
     )
     job.groups.resize(3)
-    job.groups.view["index"] = np.arange(24).reshape(3, 8)[:, ::-1]
-    assert turn_in_lanes(job) == 255
+    job.groups.view["index"] = np.arange(3 * LANES).reshape(3, LANES)[:, ::-1]
+    assert turn_in_lanes(job) == 2**LANES - 1
     turn_singly(other)
     assert rows.tobytes() == other_rows.tobytes()
     np.testing.assert_allclose(rows["velocity"], expected * np.sign(expected[:, :1]), atol=1e-5)
     assert job.fastest == pytest.approx(np.linalg.norm(expected, axis=1).max(), 1e-5)
-    assert job.groups.view["sizes"][1, 0].tolist() == [0, 0, 0, 7, 0, 0, 0, 0]
+    assert job.groups.view["sizes"][1, 0].tolist() == [0, 0, 0, 7] + [0] * (LANES - 4)
 
 
 class Square(Record):
-    rows: Annotated[Array[Lanes[Vec3]], 8]
+    rows: Annotated[Array[Sixteen[float]], LANES]
+    columns: Annotated[Array[Lanes[float]], 16]
 
 
 def _transposed(square):
-    for i, row in enumerate(transpose(square.rows)):
-        square.rows[i] = row
+    for i, column in enumerate(transpose(square.rows)):
+        square.columns[i] = column
 
 
 @kernel
@@ -130,10 +133,10 @@ def transpose_rows(square: Square) -> None:
 
 
 def test_transpose_trades_lanes_for_rows():
-    square, numbers = Square(), np.arange(192).reshape(8, 3, 8)
+    square, numbers = Square(), np.arange(16 * LANES).reshape(LANES, 16)
     square.rows = numbers
     transpose_rows(square)
-    np.testing.assert_array_equal(square.rows, numbers.swapaxes(0, 2))
+    np.testing.assert_array_equal(square.columns, numbers.T)
 
 
 @kernel

@@ -156,3 +156,4 @@ def test_two_hundred_come_to_rest_in_a_bin(data, name):
         world.step(60)
     centers = bodies.position + Rotation.from_quat(bodies.rotation).apply(np.array(bodies.center_of_mass))
     assert (abs(centers[:, :2]) < 2.1).all() and (centers[:, 2] > 0).all()
+    assert world.stats.leaf_pairs_in_lanes > 0.95 * world.stats.leaf_pairs

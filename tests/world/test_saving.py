@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from specimen import SOLIDS, specimen
 
 import jostle
+from jostle.native import LANES
 from jostle.state import archive, validation
 from jostle.state.contents import Contents
 
@@ -311,11 +312,12 @@ def test_changed_shapes_are_refused_or_harmless(saved, arrays, data):
 
 
 @pytest.mark.slow
-def test_a_generic_cpu_gives_the_same_bits():
+def test_a_generic_cpu_with_another_number_of_lanes_gives_the_same_bits():
     code = "from specimen import specimen; print(specimen(200).checksum())"
     variables = {
         "NUMBA_CPU_NAME": "generic",
         "NUMBA_CPU_FEATURES": "",
+        "JOSTLE_LANES": "8" if LANES == 16 else "16",
         "PYTHONPATH": os.pathsep.join(sys.path),
     }
     child = subprocess.run(

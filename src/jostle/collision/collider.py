@@ -1,8 +1,11 @@
 """A body as collision detection sees it."""
 
-from jostle.geometry.baked import BOX, Geometry
+from dataclasses import dataclass, fields, replace
+from typing import TypeVar
+
+from jostle.geometry.baked import OVERRIDABLE, Geometry, Placement
 from jostle.geometry.bounds import Bounds
-from jostle.native import ZERO, Mat3, Point, Record, Ref, Vec3, Word, double, select
+from jostle.native import Byte, Mat3, Point, Record, Ref, Vec3, select
 
 # The trees of the collision world.
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
@@ -10,8 +13,24 @@ STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
 COLLIDER_LINES = 3  # of the cache: what the narrowphase reads comes first
 
 
-# A collider's traits. The low two bits are 0 if it is round, 1 for a box, and 3 for all else.
-ORDINARY, PUSHABLE = 4, 8  # no trigger, in no group, and in the first layer and mask; dynamic
+T = TypeVar("T", "Surface", "Filter")
+
+ALL_AXES = 7
+
+# A collider's traits.
+ORDINARY = 1  # It is no trigger, in no group, and in the first layer and mask.
+PUSHABLE = 2  # It is dynamic.
+GROUND = 4  # It has triangles or a plane.
+SENSOR = 8  # It is a trigger, or has a part that is one.
+
+
+def _overridden(own: T, part: Placement) -> T:
+    """With the values that a part has of its own."""
+    names = [field.name for field in fields(own) if field.name in OVERRIDABLE]
+    given = {name: part.overrides >> OVERRIDABLE.index(name) & 1 != 0 for name in names}
+    return replace(
+        own, **{name: select(given[name], getattr(part, name), getattr(own, name)) for name in names}
+    )
 
 
 class Material(Record):
@@ -21,11 +40,38 @@ class Material(Record):
     modes: int  # friction_combine + 8 × restitution_combine
 
 
-class Filter(Record):
-    layer: Word
-    mask: Word
+@dataclass(frozen=True)
+class Surface:
+    """A material as it is in force on one leaf."""
+
+    friction: float
+    restitution: float
+    rolling_friction: float
+    friction_combine: int
+    restitution_combine: int
+    velocity: Vec3
+
+    @staticmethod
+    def of(body: "Collider") -> "Surface":
+        own = body.material
+        coefficients = own.friction, own.restitution, own.rolling_friction
+        return Surface(*coefficients, own.modes & 7, own.modes >> 3, body.surface_velocity)
+
+    def overridden(self, part: Placement) -> "Surface":
+        return _overridden(self, part)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """The rules that are in force on one leaf."""
+
+    layer: int
+    mask: int
     group: int
     trigger: int  # 0 or 1
+
+    def overridden(self, part: Placement) -> "Filter":
+        return _overridden(self, part)
 
     def admits(self, other: "Filter") -> bool:
         """Each layer must meet the other's mask, unless an equal group decides by its sign."""
@@ -46,18 +92,19 @@ class Collider(Record, padding=64):
         float  # m from the center of mass to the core's farthest point: turning moves it at most spin × reach
     )
     spin: Vec3  # rad/s
-    top: float  # the highest z of a box in its own frame: half.z, or 0 for a plane
+    margin: float  # m; a gap up to the lesser margin of two bodies gives a contact
     center: Vec3  # from the origin to the center of mass
     scale: float
     surface_velocity: Vec3
-    slot: int  # its row in the dynamics world; 0 if it does not move
+    inner_radius: float  # the least inner radius of its leaves
     material: Material
     filter: Filter
     geometry: Ref[Geometry]
-    thickness: float  # radius of a ball around its middle that is inside it
+    slot: int  # its row in the dynamics world; 0 if it does not move
     dynamic: bool  # awake, and moved by contacts
     static: bool
     asleep: bool
+    lock: Byte  # a bit for each world axis along which contacts cannot move it
     core: Bounds  # in its own frame, around the shape less its radius
     bounds: Bounds  # around all that it may reach in the step, and half the contact margin more
     world: int
@@ -68,9 +115,10 @@ class Collider(Record, padding=64):
         """All that the broadphase needs to know of most colliders, in a byte."""
         rules = self.filter
         is_ordinary = (rules.layer & rules.mask & 1 != 0) & (rules.group == 0) & (rules.trigger == 0)
-        return select(self.kind <= BOX, self.kind, 3) + ORDINARY * is_ordinary + PUSHABLE * self.dynamic
-
-    def in_own_frame(self, bounds: Bounds) -> Bounds:
-        """A box around one that is in the world's frame."""
-        back = double(self.axes).transposed()
-        return Bounds(bounds.low - self.position, bounds.high - self.position).placed(double(ZERO), back)
+        is_sensor = (rules.trigger != 0) | self.geometry.has_trigger
+        return (
+            ORDINARY * is_ordinary
+            + PUSHABLE * self.dynamic
+            + GROUND * self.geometry.is_ground
+            + SENSOR * is_sensor
+        )

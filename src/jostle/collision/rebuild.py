@@ -2,9 +2,9 @@
 
 from jostle.collision.world import REBUILT, BodyTree, CollisionWorld
 from jostle.constants import BODY_GRAIN, LIST_GRAIN
+from jostle.geometry.tree import ARITY
 from jostle.geometry.tree_build import branch_out, complete, plant, refit, reserve
 from jostle.native import (
-    LANES,
     RETRY,
     Array,
     Record,
@@ -34,7 +34,7 @@ def _note_places(job: Rebuilding, first: int, stop: int) -> None:
         leaves = lane_bits(node.children.link < 0)
         while leaves:
             i, leaves = trailing_zeros(leaves), leaves & leaves - 1
-            job.collision.colliders[~node.child(i).link].place = index * LANES + i
+            job.collision.colliders[~node.child(i).link].place = index * ARITY + i
 
 
 @kernel

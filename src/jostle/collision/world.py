@@ -4,8 +4,8 @@ from typing import Annotated
 
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.geometry.bounds import NOWHERE
-from jostle.geometry.tree import Child, Tree
-from jostle.native import LANES, Array, Byte, Record, kernel, maximum
+from jostle.geometry.tree import ARITY, Child, Tree
+from jostle.native import Array, Byte, Record, kernel, maximum
 
 KEPT, UPDATED, REBUILT = range(3)
 
@@ -23,7 +23,7 @@ class BodyTree(Record):
     news: int  # KEPT, UPDATED or REBUILT, since the last step
 
     def leaf(self, place: int) -> Child:
-        return self.tree.nodes[place // LANES].child(place % LANES)
+        return self.tree.nodes[place // ARITY].child(place % ARITY)
 
     @kernel
     def holds(self, collider: Collider) -> bool:
@@ -46,4 +46,5 @@ class CollisionWorld(Record):
     colliders: Array[Collider]  # by row
     traits: Array[Byte]  # likewise
     trees: Annotated[Array[BodyTree], NO_TREE]  # STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE
-    may_sense: bool  # some collider has been a trigger, or a compound that could hold one
+    has_pieces: bool  # some collider has been a mesh or a compound
+    may_sense: bool  # some collider has been a trigger, or has had a part that is one

@@ -6,14 +6,17 @@ import numpy as np
 
 from jostle.geometry.bounds import Bounds
 from jostle.geometry.tree import Tree
-from jostle.native import Array, Byte, Lanes, Long, Mat3, Point, Record, Ref, Vec3, Word, lane
+from jostle.native import Array, Eight, Long, Mat3, Point, Quat, Record, Ref, Sixteen, Vec3, Word
 
-# Kinds of geometry. Those up to BOX collide eight pairs at a time.
+# Kinds of geometry. Pairs of those up to BOX have closed forms, and those up to HULL are convex.
 ROUND = 0  # a segment along Z, thickened by a radius: a sphere or a capsule
 BOX = 1  # a plane is a box too, whose `bounds` end at z = 0 and reach ENDLESS on every other side
 CYLINDER, CONE, HULL, MESH, COMPOUND, NOTHING = range(2, 8)
+TRIANGLE = NOTHING + 1  # the kind of one piece of a mesh
 
-GEOMETRY_LINES = 3  # of the cache: all that the lanes read of a hull's record
+HULL_BLOCK = 8  # of a hull's planes or edges, which are tested at once
+CELL_BLOCK = 16  # and of its vertices
+GEOMETRY_LINES = 2  # of the cache: all that a search for a hull's support point reads of its record
 
 Axes = Annotated[Mat3, np.float64]
 
@@ -24,30 +27,29 @@ OVERRIDABLE = (
 )  # fmt: skip
 
 
-class Corner(Record, padding=4):
+class Corner(Record):
     """A vertex of a hull, from its `middle`."""
 
     point: Vec3
 
 
-class Plane(Record):
-    """A face of a hull: normal · (x − middle) = offset."""
+class Candidate(Record):
+    """In a hull's support map: a vertex with its index, or an edge's direction with its two faces."""
+
+    vector: Vec3
+    item: int
+
+
+class HullPlane(Record):
+    """normal · (x − middle) = offset."""
 
     normal: Vec3
     offset: float
 
 
-class Edge(Record, padding=4):
-    """Of a small hull."""
-
-    first: Byte  # the vertices at its tail and head
-    second: Byte
-    left: Byte  # the faces on each side, seen from outside
-    right: Byte
-
-
-class CacheLine(Record, padding=64):
-    start: int
+class BakedFace(HullPlane):
+    first: int  # of its corners, which run counter-clockwise from outside
+    count: int
 
 
 class Triangle(Record):
@@ -61,8 +63,11 @@ class Placement(Record):
     """A leaf of a compound: any geometry but another compound."""
 
     origin: Point
-    axes: Axes
-    geometry: Ref["Geometry"]
+    kind: int  # this, `half`, `radius` and `inner_radius` repeat the geometry's, for one gather to fetch
+    radius: float
+    rotation: Quat
+    half: Vec3
+    inner_radius: float
     part: int  # its row in the parts that the user gave
     overrides: int  # a bit for each of the fields below that is in force
     friction: float
@@ -74,46 +79,41 @@ class Placement(Record):
     mask: Word
     group: int
     trigger: int
+    geometry: Ref["Geometry"]
+    axes: Axes
 
 
 class Geometry(Record):
     """All lengths are at a scale of 1, in the shape's own frame."""
 
-    kind: int  # what a first look at a pair reads comes first, and what the lanes read follows
-    middle: Vec3  # its center of mass; of a compound, a place near that which is well inside a leaf
-    corners: Array[Lanes[Corner]]  # HULL; the last block repeats the last item
-    half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
+    middle: Vec3  # its center of mass
+    bounding_radius: float  # from the middle to the core's farthest point
+    resolution: int  # of a hull's support map, in cells along the side of a cube; 0 if it is a single cell
+    kind: int
     radius: float  # by which the core is thickened
+    inner_radius: float  # of the largest ball around the middle; of a compound, the least of its leaves'
 
-    planes: Array[Lanes[Plane]]
-    face_starts: Array[int]  # face i has face_vertices[face_starts[i] : face_starts[i + 1]]
+    # A hull's support map has a run of blocks for each cell of directions, and one for each vertex's edges.
+    # A run's last candidate fills the rest of its block.
+    cell_runs: Array[int]  # the block at which each begins, and then the end
+    cell_vertices: Array[Sixteen[Candidate]]
+    vertex_runs: Array[int]
+    vertex_edges: Array[Eight[Candidate]]
+    faces: Array[BakedFace]
+    face_corners: Array[Corner]
 
-    face_vertices: Array[int]  # counter-clockwise from outside
-    mold: Ref["Geometry"]  # a hull that stretches into its core or into any of its triangles; see `Faceted`
-    corner_count: int  # of that hull; 0 if there is none
-    spread: float  # from the middle to the core's farthest point; of a mesh, a typical triangle's width
-    thickness: float  # radius of a ball around the middle that is inside it; 0 if there is none
+    half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
     reach: float  # from the origin to the core's farthest point
-    middle_leaf: int  # of a compound: the one that holds that ball
     is_ground: bool  # it is, or holds, triangles or a plane
-
-    memory: Array[CacheLine]  # holds all the arrays of a hull
-    edges: Array[Edge]  # only of a small hull
+    has_trigger: bool  # among its parts
+    planes: Array[Eight[HullPlane]]  # HULL, for rays; the last block repeats the last item
     vertices: Array[Point]  # HULL, MESH
-    normals: Array[Point]
     bounds: Bounds  # around the whole shape
     digest: Long
     surface: Ref["Geometry"]  # what rays hit: itself, unless it stands in for a mesh on a dynamic body
     triangles: Array[Triangle]  # MESH
     leaves: Array[Placement]  # COMPOUND
     tree: Tree  # over the triangles or the leaves
-
-    def corner(self, index: int) -> Vec3:
-        """A hull's vertex, from its middle."""
-        return lane(self.corners[index >> 3], index & 7).point
-
-    def normal(self, face: int) -> Vec3:
-        return lane(self.planes[face >> 3], face & 7).normal
 
     def triangle(self, index: int, scale: float) -> Mat3:
         """The corners of one of a mesh's triangles."""

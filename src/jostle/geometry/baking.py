@@ -1,32 +1,30 @@
 """Turns shapes into the records that kernels read."""
 
-import itertools
 import math
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import COMBINE_MODES, ENDLESS, MAX_SMALL_HULL
+from jostle.constants import COMBINE_MODES, ENDLESS
 from jostle.geometry.baked import (
     BOX,
     COMPOUND,
     CONE,
     CYLINDER,
-    HULL,
     MESH,
     NOTHING,
     OVERRIDABLE,
     ROUND,
-    CacheLine,
-    Edge,
     Geometry,
     Triangle,
 )
+from jostle.geometry.hull_baking import HullBaker, plan_hull, write_hull
 from jostle.geometry.tree import Leaf, Tree
 from jostle.geometry.tree_build import build_single
-from jostle.native import LANES, RETRY, Quat, address_of
+from jostle.native import RETRY, Quat, address_of
 from jostle.shapes import (
     Box,
     Capsule,
@@ -46,7 +44,9 @@ from jostle.shapes.hull import Polytope
 from jostle.shapes.mass import body_masses
 
 _NOTHING = Geometry(kind=NOTHING)
-_MOLDS: dict[int, Geometry] = {}  # by kind; never replaced, since shapes point to them
+_baker, _baking = HullBaker(), threading.Lock()
+# The baker's fields are looked up once, since that takes longer than baking a small hull.
+_sources, _middle = [getattr(_baker.source, name) for name in Polytope._fields], np.asarray(_baker.middle)
 
 
 def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
@@ -55,14 +55,10 @@ def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
         return _NOTHING
     if shape._native is None:
         baked = _baked(shape)
-        baked.digest = shape._digest
-        baked._memory["surface"] = address_of(baked)
-        if baked.kind in (ROUND, BOX, MESH):
-            mold = _MOLDS.get(baked.kind) or _MOLDS.setdefault(baked.kind, _mold(baked.kind))
-            baked._memory["mold"], baked.corner_count = address_of(mold), mold.corner_count
+        baked._memory["digest"], baked._memory["surface"] = shape._digest, address_of(baked)
         object.__setattr__(shape, "_native", baked)
     geometry: Geometry = shape._native
-    if not (dynamic and isinstance(shape, Mesh | Compound) and geometry.is_ground):
+    if not (dynamic and isinstance(shape, (Mesh, Compound)) and geometry.is_ground):
         return geometry
     if "solid" not in vars(geometry):
         vars(geometry)["solid"] = _solid(shape, geometry)
@@ -71,6 +67,8 @@ def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
 
 def _baked(shape: Shape) -> Geometry:
     match shape:
+        case Hull():
+            return _hull(shape)
         case Sphere(radius=radius):
             return _centered(ROUND, (0, 0, 0), radius, radius)
         case Capsule(radius=radius, length=length):
@@ -85,8 +83,6 @@ def _baked(shape: Shape) -> Geometry:
             plane: Any = _centered(BOX, (ENDLESS, ENDLESS, ENDLESS), 0, 0)
             plane.bounds[1, 2], plane.is_ground = 0, True
             return plane  # type: ignore[no-any-return]
-        case Hull():
-            return _hull(shape)
         case Mesh() | HeightField():
             return _mesh(shape)
         case Compound():
@@ -94,13 +90,19 @@ def _baked(shape: Shape) -> Geometry:
     raise TypeError(f"a {type(shape).__name__} cannot collide")
 
 
-def _centered(kind: int, half: tuple[float, ...], radius: float, thickness: float) -> Geometry:
+def _centered(kind: int, half: tuple[float, ...], radius: float, inner_radius: float) -> Geometry:
     high = [side + radius for side in half]
     across = half if kind == BOX else half[1:]
     reach = math.sqrt(sum(side * side for side in across))
     bounds = [[-side for side in high], high]
     return Geometry(
-        kind=kind, half=half, radius=radius, bounds=bounds, reach=reach, spread=reach, thickness=thickness
+        kind=kind,
+        half=half,
+        radius=radius,
+        bounds=bounds,
+        reach=reach,
+        bounding_radius=reach,
+        inner_radius=inner_radius,
     )
 
 
@@ -109,7 +111,7 @@ def _cone(radius: float, length: float) -> Geometry:
     to_side = above * radius / math.sqrt(radius * radius + length * length)
     cone = _centered(CONE, (radius, radius, length / 2), 0, min(below, to_side))
     cone.middle = (0, 0, -below)  # type: ignore[assignment]
-    cone.spread = max(above, math.sqrt(radius * radius + below * below))
+    cone.bounding_radius = max(above, math.sqrt(radius * radius + below * below))
     return cone
 
 
@@ -124,79 +126,16 @@ def _boxes(low: Floats, high: Floats) -> Any:
     return np.where((rounded - exact) * outward < 0, np.nextafter(rounded, outward * np.inf), rounded)
 
 
-def _around(kind: int, vertices: Floats) -> Geometry:
-    bounds = _boxes(vertices.min(axis=0), vertices.max(axis=0))
-    return Geometry(kind=kind, bounds=bounds, reach=_farthest(vertices))
-
-
-def _in_lanes(rows: Floats) -> Any:
-    """Blocks of eight rows side by side."""
-    blocks = -(-len(rows) // LANES)
-    padded = rows.take(np.arange(blocks * LANES), axis=0, mode="clip")
-    return padded.reshape(blocks, LANES, -1).swapaxes(1, 2).astype(np.float32)
-
-
 def _hull(shape: Hull) -> Geometry:
-    polytope, moments = shape._polytope, shape._moments
-    middle: Any = (moments.first / moments.mass).astype(np.float32)
-    return _faceted(polytope, middle, _edges(polytope) if len(polytope.vertices) <= MAX_SMALL_HULL else {})
-
-
-def _mold(kind: int) -> Geometry:
-    """A cube, a triangle or a segment, around the origin. The segment's one face has no normal."""
-    if kind == BOX:
-        corners = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
-        faces = np.array([(4, 6, 7, 5), (2, 3, 7, 6), (1, 5, 7, 3), (0, 1, 3, 2), (0, 4, 5, 1), (0, 2, 6, 4)])
-        normals = corners[faces].mean(axis=1)
-    else:
-        corners = np.array(
-            [(1.0, 0, 0), (0, 1, 0), (-1, -1, 0)] if kind == MESH else [(0, 0, -1.0), (0, 0, 1)]
-        )
-        faces, normals = np.arange(len(corners))[None], np.array([(0.0, 0.0, kind == MESH)])
-    starts = np.arange(len(faces) + 1) * faces.shape[1]
-    polytope = Polytope(corners, normals, dot(normals, corners[faces[:, 0]]), starts, faces.ravel())
-    return _faceted(polytope, np.zeros(3), {})
-
-
-def _faceted(polytope: Polytope, middle: Any, edges: dict[str, Any]) -> Geometry:
-    spokes, heights = polytope.vertices - middle, polytope.offsets - dot(polytope.normals, middle)
-    hull = _around(HULL, polytope.vertices)
-    hull.middle, hull.spread, hull.thickness = middle, _farthest(spokes), max(heights.min(), 0)
-    hull._memory["mold"], hull.corner_count = address_of(hull), len(spokes)
-    arrays = {
-        "corners": _in_lanes(spokes),
-        "planes": _in_lanes(np.column_stack([polytope.normals, heights])),
-        "face_starts": polytope.face_starts.astype(np.int32),
-        "face_vertices": polytope.face_vertices.astype(np.int32),
-        "vertices": polytope.vertices,
-        "normals": polytope.normals,
-        **edges,
-    }
-    # One block of memory, which the narrowphase can fetch ahead of its use.
-    sizes = [-(-array.nbytes // 8) * 8 for array in arrays.values()]
-    hull.memory.resize(sum(sizes) // CacheLine.dtype().itemsize + 1)
-    memory, start = hull.memory.view.view(np.uint8), 0
-    for (name, array), size in zip(arrays.items(), sizes, strict=True):
-        target, piece = getattr(hull, name), memory[start : start + array.nbytes]
-        piece[:] = np.frombuffer(array.tobytes(), np.uint8)
-        target.adopt(piece.view(target.view.dtype).reshape(-1, *target.view.shape[1:]))
-        start += size
+    with _baking:
+        for source, array in zip(_sources, shape._polytope, strict=True):
+            source.assign(array)
+        np.divide(shape._moments.first, shape._moments.mass, _middle)
+        while (lines := plan_hull(_baker)) == RETRY:
+            _baker.make_room()
+        hull = Geometry.heading(lines)
+        write_hull(_baker, hull)
     return hull
-
-
-def _edges(polytope: Polytope) -> dict[str, Any]:
-    starts, tails = polytope.face_starts, polytope.face_vertices
-    heads = np.roll(tails, -1)
-    heads[starts[1:] - 1] = tails[starts[:-1]]
-    face_left_of = np.full((len(polytope.vertices),) * 2, -1)
-    face_left_of[tails, heads] = np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
-    first, second = tails[tails < heads], heads[tails < heads]
-    if (face_left_of[heads, tails] < 0).any() or len(first) > 3 * MAX_SMALL_HULL:
-        return {}  # nearly flat faces were merged unevenly
-    edges = np.zeros(len(first), Edge.dtype())
-    edges["first"], edges["second"] = first, second
-    edges["left"], edges["right"] = face_left_of[[first, second], [second, first]]
-    return {"edges": edges}
 
 
 def _plant(tree: Tree, low: Floats, high: Floats) -> None:
@@ -212,8 +151,8 @@ def _plant(tree: Tree, low: Floats, high: Floats) -> None:
 
 def _mesh(shape: Mesh | HeightField) -> Geometry:
     vertices, faces = shape._surface
-    mesh = _around(MESH, vertices)
-    mesh.is_ground = True
+    bounds = _boxes(vertices.min(axis=0), vertices.max(axis=0))
+    mesh = Geometry(kind=MESH, bounds=bounds, reach=_farthest(vertices), is_ground=True)
     mesh.vertices.adopt(np.ascontiguousarray(vertices))
     rows = np.empty((len(faces), 4), np.int32)
     rows[:, :3], rows[:, 3] = faces, shape._face_index
@@ -221,8 +160,8 @@ def _mesh(shape: Mesh | HeightField) -> Geometry:
     corners = vertices.take(faces.T, axis=0)
     low, high = corners.min(axis=0), corners.max(axis=0)
     _plant(mesh.tree, low, high)
-    sides = np.sort((high - low)[:: len(low) // 1000 + 1].max(axis=1))
-    mesh.spread = sides[len(sides) // 2]
+    mesh.middle = bounds.mean(axis=0)
+    mesh.bounding_radius = _farthest(vertices - np.asarray(mesh.middle))
     return mesh
 
 
@@ -239,6 +178,9 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     compound.leaves.resize(len(parts))
     rows = compound.leaves.view
     rows["origin"], rows["axes"], rows["part"] = origins, axes, [row for row, _ in leaves]
+    rows["rotation"] = np.array(tuple(rotations)).T
+    for name in "kind", "half", "radius", "inner_radius":
+        rows[name] = records[name]
     rows["geometry"] = [address_of(geometry) for geometry in baked]
     for bit, name in enumerate(OVERRIDABLE):
         for row, part in enumerate(parts):
@@ -251,27 +193,17 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     low, high = low.clip(-ENDLESS, ENDLESS), high.clip(-ENDLESS, ENDLESS)
     _plant(compound.tree, low, high)
     compound.bounds = _boxes(low.min(axis=0), high.max(axis=0))
-    compound.reach = (np.sqrt(dot(origins, origins)) + records["reach"] + records["radius"]).max()
+    # The radius that all leaves share is the compound's own, which keeps its box tight as it turns.
+    compound.radius = records["radius"].min()
+    rounding = records["radius"] - compound.radius
+    compound.reach = (np.sqrt(dot(origins, origins)) + records["reach"] + rounding).max()
     middles = origins + (records["middle"][..., None] * axes).sum(axis=1)
-    _find_middle(compound, records, axes, middles, body_masses([shape], 1000.0).center_of_mass[0])
+    compound.middle = body_masses([shape], 1000.0).center_of_mass[0]
+    spokes = middles - np.asarray(compound.middle)
+    compound.bounding_radius = (np.sqrt(dot(spokes, spokes)) + records["bounding_radius"] + rounding).max()
+    compound.has_trigger = bool(rows["trigger"].any())
+    compound.inner_radius = records["inner_radius"].min()
     return compound
-
-
-def _find_middle(compound: Any, leaves: Any, axes: Floats, middles: Floats, center: Floats) -> None:
-    """A ball inside one leaf: around the center of mass if that is well inside, or else near it."""
-    thickness = leaves["thickness"]
-    # A leaf's own ball can slide so far along each of its axes. In a cylinder it keeps to a square.
-    play = np.maximum(leaves["half"] + (leaves["radius"] - thickness)[:, None], 0)
-    play[leaves["kind"] == CYLINDER, :2] *= 0.7
-    play[leaves["kind"] > CYLINDER] = 0
-    offsets = dot(axes, (center - middles)[:, None])
-    rest = offsets - offsets.clip(-play, play)
-    within = np.where(thickness > 0, thickness - np.sqrt(dot(rest, rest)), -np.inf)
-    compound.middle_leaf = leaf = within.argmax()
-    if within[leaf] > thickness[leaf] / 2:
-        compound.middle, compound.thickness = center, within[leaf]
-    elif thickness[leaf] > 0:
-        compound.middle, compound.thickness = center - dot(axes[leaf].T, rest[leaf]), thickness[leaf]
 
 
 def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
@@ -283,6 +215,9 @@ def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
     solid = Geometry()
     solid._memory[...], vars(solid)["kept"] = pieces._memory, pieces
     solid._memory["surface"], solid.digest = address_of(surface), surface.digest
+    apart = np.subtract(surface.middle, pieces.middle)  # type: ignore[call-overload]
+    solid.reach = max(pieces.reach, surface.reach)
+    solid.bounding_radius = max(pieces.bounding_radius, surface.bounding_radius + _farthest(apart))
     both = np.array([pieces.bounds, surface.bounds])
     solid.bounds = _boxes(both[:, 0].min(axis=0), both[:, 1].max(axis=0))
     return solid

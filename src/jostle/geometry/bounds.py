@@ -33,8 +33,14 @@ class Bounds:
     def joined(self, other: "Bounds") -> "Bounds":
         return Bounds(minimum(self.low, other.low), maximum(self.high, other.high))
 
+    def within(self, other: "Bounds") -> "Bounds":
+        return Bounds(maximum(self.low, other.low), minimum(self.high, other.high))
+
     def padded(self, amount: float) -> "Bounds":
         return Bounds(self.low.padded(-amount), self.high.padded(amount))
+
+    def scaled(self, factor: float) -> "Bounds":
+        return Bounds(self.low * factor, self.high * factor)
 
     def swept(self, travel: Vec3) -> "Bounds":
         return self.joined(Bounds(self.low + travel, self.high + travel))

@@ -9,11 +9,10 @@ from typing import Annotated
 
 from jostle.constants import FAR, MAX_TREE_DEPTH
 from jostle.geometry.descent import Beam, reach_of
-from jostle.geometry.tree import Node, Tree
+from jostle.geometry.tree import ARITY, NODE_LINES, Tree
 from jostle.native import (
-    LANES,
     Array,
-    Lanes,
+    Eight,
     Record,
     kernel,
     lane,
@@ -24,10 +23,8 @@ from jostle.native import (
     smallest_lane,
     trailing_zeros,
 )
-from jostle.native.records import CACHE_LINE
 
 SEATS = 32
-NODE_LINES = Node.dtype().itemsize // CACHE_LINE
 
 
 class Choice(Record, padding=4):
@@ -48,7 +45,7 @@ class Seat(Record):
 class Bundle(Record):
     """`begin`; then in each round `choose`, `board` the free seats, `open` the nodes, and test the leaves."""
 
-    choices: Annotated[Array[Lanes[Choice]], SEATS * (MAX_TREE_DEPTH + 2)]  # by depth, then seat
+    choices: Annotated[Array[Eight[Choice]], SEATS * (MAX_TREE_DEPTH + 2)]  # by depth, then seat
     seats: Annotated[Array[Seat], SEATS]
     # Queues of seats. Each is written one past its end.
     taken: Annotated[Array[int], SEATS + 1]
@@ -93,10 +90,10 @@ class Bundle(Record):
             choices = self.choices[seat.depth * SEATS + index]
             distances = choices.distance
             near = lane_bits(distances <= seat.reach)
-            nearest = trailing_zeros(lane_bits(distances == smallest_lane(distances))) & LANES - 1
+            nearest = trailing_zeros(lane_bits(distances == smallest_lane(distances))) & ARITY - 1
             seat.link = lane(choices, nearest).link * (near != 0)
             prefetch(tree.nodes[max(seat.link, 0)], NODE_LINES)
-            choices.distance = select(lane_numbers() == nearest, FAR, distances)
+            choices.distance = select(lane_numbers(ARITY) == nearest, FAR, distances)
             seat.depth -= near & near - 1 == 0
         self._sort()
 

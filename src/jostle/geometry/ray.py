@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from jostle.constants import FAR
-from jostle.geometry.baked import BOX, CONE, HULL, ROUND, Geometry
-from jostle.geometry.convex import Highest
+from jostle.geometry.baked import BOX, CONE, HULL, HULL_BLOCK, ROUND, Geometry
 from jostle.native import (
     UNIT_AXES,
     Mat3,
@@ -12,6 +11,8 @@ from jostle.native import (
     dot,
     double,
     kernel,
+    lane_bits,
+    lane_value,
     largest_lane,
     maximum,
     minimum,
@@ -21,6 +22,7 @@ from jostle.native import (
     smallest_lane,
     splat,
     sqrt,
+    trailing_zeros,
 )
 
 TINY = 1e-30  # stands in for a divisor of 0
@@ -127,14 +129,16 @@ def _through_hull(ray: Ray, hull: Geometry) -> Span:
     """The last plane that it passes inward, and the first that it passes outward."""
     near, t = ray.passing(hull.middle)
     start, slope = single(near.origin), single(near.direction)
-    enter, leave = Highest.start(), splat(FAR)
+    enter, leave, normals = splat(-FAR, HULL_BLOCK), splat(FAR, HULL_BLOCK), hull.planes[0].normal
     for block in range(len(hull.planes)):
         planes = hull.planes[block]
         depth, rise = planes.offset - dot(planes.normal, start), dot(planes.normal, slope)
-        enter = enter.offer(select(rise < 0, depth / rise, -FAR), block)
+        enter, normals = select(
+            (rise < 0) & (depth / rise > enter), (depth / rise, planes.normal), (enter, normals)
+        )
         leave = minimum(select(rise > 0, depth / rise, select((rise == 0) & (depth < 0), -FAR, FAR)), leave)
-    normal = hull.normals[enter.index(len(hull.normals))]
-    return Span(t + largest_lane(enter.scores), t + smallest_lane(leave), normal)
+    normal = lane_value(normals, trailing_zeros(lane_bits(enter == largest_lane(enter))) % HULL_BLOCK)
+    return Span(t + largest_lane(enter), t + smallest_lane(leave), double(normal))
 
 
 @kernel

@@ -5,9 +5,8 @@ from typing import Annotated
 from jostle.constants import MAX_TREE_DEPTH
 from jostle.geometry.bounds import NOWHERE, Bounds
 from jostle.native import (
-    LANES,
     Array,
-    Lanes,
+    Eight,
     Long,
     Record,
     kernel,
@@ -17,8 +16,10 @@ from jostle.native import (
     smallest_lane,
     trailing_zeros,
 )
+from jostle.native.records import CACHE_LINE
 
-WALK_DEPTH = (LANES - 1) * MAX_TREE_DEPTH + LANES
+ARITY = 8  # children of a node
+WALK_DEPTH = (ARITY - 1) * MAX_TREE_DEPTH + ARITY
 
 
 class Child(Record, padding=4):
@@ -27,7 +28,7 @@ class Child(Record, padding=4):
 
 
 class Node(Record, padding=64):
-    children: Lanes[Child]
+    children: Eight[Child]
     parent: int  # its place in the parent, as node × 8 + lane; −1 for a root
     depth: int
     start: int  # the range of sorted leaves below it, while the tree is built
@@ -47,6 +48,9 @@ class Node(Record, padding=64):
     def clear(self, parent: int, depth: int) -> None:
         self.children.bounds, self.children.link = NOWHERE, 0
         self.parent, self.depth = parent, depth
+
+
+NODE_LINES = Node.dtype().itemsize // CACHE_LINE
 
 
 class Leaf(Record):

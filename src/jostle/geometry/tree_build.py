@@ -3,14 +3,13 @@
 from jostle.constants import MAX_TREE_DEPTH
 from jostle.geometry.bounds import NOWHERE, Bounds
 from jostle.geometry.sorting import sort_keys
-from jostle.geometry.tree import Leaf, Node, Tree
+from jostle.geometry.tree import ARITY, Leaf, Node, Tree
 from jostle.native import (
-    LANES,
     RETRY,
     Vec3,
     bit_length,
+    block_from,
     clamp,
-    eight_from,
     gather,
     integer,
     into_lanes,
@@ -46,7 +45,7 @@ def _morton_code(bounds: Bounds, extent: Bounds) -> int:
 
 def _eight_leaves(tree: Tree, first: int, stop: int) -> tuple[list[int], Leaf]:
     """Those that the keys from `first` on stand for."""
-    indices = [tree.keys[i] & LEAF_MASK for i in eight_from(first, stop)]
+    indices = [tree.keys[i] & LEAF_MASK for i in block_from(first, stop, ARITY)]
     return indices, gather(tree.leaves, into_lanes(indices))
 
 
@@ -57,24 +56,27 @@ def _eight_centers(tree: Tree, first: int, stop: int) -> Vec3:
 def _encode_eight(tree: Tree, first: int, stop: int, extent: Bounds) -> None:
     indices, leaves = _eight_leaves(tree, first, stop)
     codes = _morton_code(leaves.bounds, extent)
-    for lane, (i, index) in enumerate(zip(eight_from(first, stop), indices, strict=True)):
+    for lane, (i, index) in enumerate(zip(block_from(first, stop, ARITY), indices, strict=True)):
         tree.keys[i] = lane_value(codes, lane) << CODE_SHIFT | index
 
 
 def _hang_leaves(tree: Tree, node: Node) -> None:
-    leaves, is_used = _eight_leaves(tree, node.start, node.stop)[1], lane_numbers() < node.stop - node.start
+    leaves, is_used = (
+        _eight_leaves(tree, node.start, node.stop)[1],
+        lane_numbers(ARITY) < node.stop - node.start,
+    )
     node.children.bounds, node.children.link = select(is_used, (leaves.bounds, ~leaves.item), (NOWHERE, 0))
 
 
 @kernel
 def _sort_along_curve(tree: Tree, start: int, stop: int) -> None:
     """The grid fits just this range, so one distant leaf cannot squeeze the others into a cell for good."""
-    lanes = splat(NOWHERE)
-    for first in range(start, stop, LANES):
+    lanes = splat(NOWHERE, ARITY)
+    for first in range(start, stop, ARITY):
         center = _eight_centers(tree, first, stop)
         lanes = lanes.joined(Bounds(center, center))
     extent = Bounds(smallest_lane(lanes.low), largest_lane(lanes.high))
-    for first in range(start, stop, LANES):
+    for first in range(start, stop, ARITY):
         _encode_eight(tree, first, stop, extent)
     sort_keys(tree.keys, tree.spare_keys, start, stop, CODE_SHIFT, 3 * AXIS_BITS)
 
@@ -102,18 +104,18 @@ def _split(tree: Tree, start: int, stop: int, depth: int) -> int:
 def _divide(tree: Tree, index: int, free: int) -> int:
     """Give a node its children, taking new nodes from `free` on. Returns the next free one."""
     node = tree.nodes[index]
-    if node.stop - node.start <= LANES:
+    if node.stop - node.start <= ARITY:
         if node.stop > node.start:
             _hang_leaves(tree, node)
         return free
-    starts, stops, count = local_array(int, LANES), local_array(int, LANES), 1
+    starts, stops, count = local_array(int, ARITY), local_array(int, ARITY), 1
     starts[0], stops[0] = node.start, node.stop
-    while count < LANES:
+    while count < ARITY:
         longest = 0
         for i in range(1, count):
             if stops[i] - starts[i] > stops[longest] - starts[longest]:
                 longest = i
-        if stops[longest] - starts[longest] <= LANES:
+        if stops[longest] - starts[longest] <= ARITY:
             break
         middle = _split(tree, starts[longest], stops[longest], node.depth)
         starts[count], stops[count], stops[longest] = middle, stops[longest], middle
@@ -124,7 +126,7 @@ def _divide(tree: Tree, index: int, free: int) -> int:
             node.child(i).bounds, node.child(i).link = leaf.bounds, ~leaf.item
         else:
             below = tree.nodes[free]
-            below.clear(index * LANES + i, node.depth + 1)
+            below.clear(index * ARITY + i, node.depth + 1)
             below.start, below.stop, node.child(i).link = starts[i], stops[i], free
             free += 1
     return free
@@ -157,7 +159,7 @@ def refit(tree: Tree, first: int, stop: int) -> None:
     """Give these nodes their boxes. Children follow their parents, so one sweep in reverse does it."""
     for index in range(stop - 1, first - 1, -1):
         node = tree.nodes[index]
-        tree.nodes[node.parent // LANES].child(node.parent % LANES).bounds = node.bounds()
+        tree.nodes[node.parent // ARITY].child(node.parent % ARITY).bounds = node.bounds()
 
 
 @kernel

@@ -7,7 +7,7 @@ allocates: it works on `Record`s and their `Array`s, which Python owns.
 
 A **formula** is any plain function that a kernel calls. It runs once, at compile time, on stand-ins
 for numbers that emit one instruction for each operator. So it cannot branch on a number (it uses
-`select`), its loops unroll, and the same source serves one value, eight lanes, or NumPy arrays.
+`select`), its loops unroll, and the same source serves one value, many lanes, or NumPy arrays.
 
 In both, `float` means float32 unless it came from a `Double` or a `Point`, and nothing is fused or
 reordered unless the source says so: results are the same bits on every CPU.
@@ -16,8 +16,9 @@ reordered unless the source says so: results are the same bits on every CPU.
 from jostle.native.kernels import RETRY, Kernel, Link, kernel
 from jostle.native.lanes import (
     any_lane,
-    eight_from,
+    block_from,
     gather,
+    gather_each,
     in_lanes,
     into_lanes,
     lane,
@@ -30,7 +31,7 @@ from jostle.native.lanes import (
     splat,
     transpose,
 )
-from jostle.native.layout import Byte, Double, Lanes, Long, Point, Ref, Word
+from jostle.native.layout import Byte, Double, Eight, Lanes, Long, Point, Ref, Sixteen, Word
 from jostle.native.memory import (
     address_of,
     copy_record,
@@ -42,8 +43,8 @@ from jostle.native.memory import (
     settled,
     zero_record,
 )
-from jostle.native.records import Array, Record
-from jostle.native.threads import Team, clock, parallel
+from jostle.native.records import Array, CacheLine, Record
+from jostle.native.threads import Atomic, Team, clock, parallel
 from jostle.native.trigonometry import atan2, sin_cos
 from jostle.native.values import (
     LANES,
@@ -53,6 +54,7 @@ from jostle.native.values import (
     double,
     floor,
     fma,
+    if_any,
     integer,
     maximum,
     minimum,
@@ -66,7 +68,7 @@ from jostle.native.values import (
     trailing_zeros,
     where_needed,
 )
-from jostle.native.vectors import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot
+from jostle.native.vectors import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot, precise_cross
 
 __all__ = [
     "IDENTITY",
@@ -75,8 +77,11 @@ __all__ = [
     "UNIT_AXES",
     "ZERO",
     "Array",
+    "Atomic",
     "Byte",
+    "CacheLine",
     "Double",
+    "Eight",
     "Kernel",
     "Lanes",
     "Link",
@@ -86,6 +91,7 @@ __all__ = [
     "Quat",
     "Record",
     "Ref",
+    "Sixteen",
     "Team",
     "Vec3",
     "Word",
@@ -94,17 +100,19 @@ __all__ = [
     "atan2",
     "bit_count",
     "bit_length",
+    "block_from",
     "clamp",
     "clock",
     "copy_record",
     "cross",
     "dot",
     "double",
-    "eight_from",
     "floor",
     "fma",
     "forget_loads",
     "gather",
+    "gather_each",
+    "if_any",
     "in_lanes",
     "integer",
     "into_lanes",
@@ -121,6 +129,7 @@ __all__ = [
     "negate",
     "overlay",
     "parallel",
+    "precise_cross",
     "prefetch",
     "product",
     "reciprocal",

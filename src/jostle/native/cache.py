@@ -15,6 +15,7 @@ import platformdirs
 from jostle import constants
 from jostle.native.machine import cpu
 from jostle.native.memory import BOUNDS_CHECKS
+from jostle.native.values import LANES
 
 SOURCE_ROOT = Path(__file__).parents[2]
 IMPORT = re.compile(r"^\s*from (jostle[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -51,7 +52,7 @@ def code_key(file: Path) -> str:
         if (path := waiting.pop()) not in seen:
             seen.add(path)
             waiting += _scan(path)[1]
-    setup = llvmlite.__version__, sys.platform, sys.version_info[:2], cpu(), BOUNDS_CHECKS
+    setup = llvmlite.__version__, sys.platform, sys.version_info[:2], cpu(), LANES, BOUNDS_CHECKS
     return hashlib.sha256(repr((setup, sorted(_scan(path)[0] for path in seen))).encode()).hexdigest()[:24]
 
 

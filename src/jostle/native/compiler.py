@@ -163,7 +163,7 @@ def emit_wrapper(module: Any, name: str, function: Callable[..., Any], layouts: 
             for layout, code in zip(layouts, checked.args[1:], strict=True)
         ]
         result = emit_call(function, values)
-        trace.builder.store(convert(0 if result is None else result, I64, False).code, checked.args[0])
+        trace.builder.store(convert(0 if result is None else result, I64).code, checked.args[0])
         trace.builder.ret(I32(0))
     wrapper = ir.Function(module, ir.FunctionType(I64, parameters), name)
     checked.linkage = wrapper.linkage = "internal"

@@ -6,6 +6,7 @@ import inspect
 import logging
 import threading
 from collections.abc import Callable
+from itertools import starmap
 from pathlib import Path
 from types import MethodType
 from typing import Any, TypeVar, cast, get_type_hints
@@ -53,8 +54,7 @@ class Kernel:
             from jostle.native.compiler import emit_call
 
             return emit_call(self.function, arguments)
-        pairs = zip(arguments, self.layouts, strict=True)
-        result = self.native(*(_as_integer(argument, layout) for argument, layout in pairs))
+        result = self.native(*starmap(_as_integer, zip(arguments, self.layouts, strict=True)))
         if result == FAILED:
             raise IndexError(f"an index is out of bounds in the kernel {self.name}")
         return result
@@ -118,14 +118,14 @@ def _as_integer(argument: Any, layout: Layout) -> int:
         return int(argument)
     if not isinstance(argument, layout.cls):
         raise TypeError(f"expected a {layout.cls.__name__}, not a {type(argument).__name__}")
-    return cast(Record, argument)._address
+    return argument._address  # type: ignore[attr-defined, no-any-return]
 
 
 def call_address(address: int, *arguments: int, checked: bool = True) -> int:
     """In a kernel: call a C function on integers and addresses."""
     signature = ir.FunctionType(I64, [I64] * len(arguments))
-    function = trace.builder.inttoptr(convert(address, I64, False).code, signature.as_pointer())
-    result: Any = Value(trace.builder.call(function, [convert(a, I64, False).code for a in arguments]))
+    function = trace.builder.inttoptr(convert(address, I64).code, signature.as_pointer())
+    result: Any = Value(trace.builder.call(function, [convert(a, I64).code for a in arguments]))
     if BOUNDS_CHECKS and checked:
         fail_if(result == FAILED)
     return cast(int, result)
@@ -142,6 +142,10 @@ class Link(Record):
         """Whether it can be called. If not, return `RETRY`."""
         self.wanted = True
         return self.address != 0
+
+    @property
+    def is_missing(self) -> bool:
+        return self.wanted & (self.address == 0)
 
     @kernel
     def attempt(self, record: Record) -> int:

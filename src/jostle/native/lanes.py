@@ -1,6 +1,6 @@
-"""Eight at a time: moving records into lanes and back, and looking across the lanes."""
+"""Many at a time: moving records into lanes and back, and looking across the lanes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from jostle.native.layout import GROUP
-from jostle.native.memory import STORED_AS, OneLane, Place, Reference, offset_by, read
+from jostle.native.memory import STORED_AS, Place, Reference, offset_by, place_in_block, read
 from jostle.native.records import Array
 from jostle.native.values import (
     F32,
@@ -19,30 +19,55 @@ from jostle.native.values import (
     alike,
     componentwise,
     convert,
+    mask_bits,
     maximum,
     minimum,
     trace,
+    width_of,
 )
 
 T = TypeVar("T")
-QUAD, WIDE = ir.VectorType(F32, 4), ir.VectorType(F32, LANES)
+QUAD = ir.VectorType(F32, 4)
 
 
 def _shuffle(a: Any, b: Any, order: Any) -> Any:
     return trace.builder.shuffle_vector(a, b, ir.VectorType(I32, len(order))(list(order)))
 
 
+def _joined(parts: Sequence[Any]) -> Any:
+    """One vector, made of a power of two of equal parts."""
+    if len(parts) == 1:
+        return parts[0]
+    first, second = _joined(parts[: len(parts) // 2]), _joined(parts[len(parts) // 2 :])
+    return _shuffle(first, second, range(2 * first.type.count))
+
+
 def _transpose(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
-    """Two 4 × 4 transposes, one in each half of the vectors."""
-    low, high = (0, 8, 1, 9, 4, 12, 5, 13), (2, 10, 3, 11, 6, 14, 7, 15)
-    first, second = (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15)
-    pairs = [(_shuffle(a, b, order), _shuffle(c, d, order)) for order in (low, high)]
-    return [_shuffle(*pair, order) for pair in pairs for order in (first, second)]
+    """A 4 × 4 transpose within each four lanes of the vectors."""
+    width = a.type.count
+
+    def interleave(one: Any, other: Any, run: int, half: int) -> Any:
+        """Runs of one or two lanes from each in turn, out of the lower or upper half of each four."""
+        within = (0, width, 1, width + 1) if run == 1 else (0, 1, width, width + 1)
+        return _shuffle(one, other, [start + 2 * half + i for start in range(0, width, 4) for i in within])
+
+    pairs = [(interleave(a, b, 1, half), interleave(c, d, 1, half)) for half in (0, 1)]
+    return [interleave(*pair, 2, half) for pair in pairs for half in (0, 1)]
+
+
+def transpose(rows: Sequence[float]) -> list[float]:
+    """Lane k of result i is lane i of row k."""
+    codes: list[Any] = [row.code for row in rows]  # type: ignore[attr-defined]
+    columns = []
+    for start in range(0, codes[0].type.count, 4):
+        quads = [_shuffle(code, code, range(start, start + 4)) for code in codes]
+        columns += _transpose(*(_joined(quads[i::4]) for i in range(4)))
+    return list(map(Value, columns))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """The same place in eight records. Fields move in groups of four, and only if they are used."""
+    """The same place in a record for each lane. Fields move in groups of four, and only if they are used."""
 
     pointers: list[Value]
     offset: int = 0
@@ -56,21 +81,21 @@ class Gathered:
         if offset not in self.loaded:
             start = offset - offset % GROUP
             quads = [trace.builder.load(offset_by(p, start).code, align=4, typ=QUAD) for p in self.pointers]
-            columns = _transpose(*(_shuffle(quads[i], quads[i + 4], range(LANES)) for i in range(4)))
+            columns = _transpose(*(_joined(quads[i::4]) for i in range(4)))
             for i, column in enumerate(columns):
                 self.loaded.setdefault(start + 4 * i, column)
         return self.loaded[offset]
 
     def load(self, dtype: np.dtype[Any]) -> Value:
         if dtype.itemsize == 4:
-            stored = ir.VectorType(STORED_AS[dtype.name], LANES)
+            stored = ir.VectorType(STORED_AS[dtype.name], len(self.pointers))
             return Value(trace.builder.bitcast(self._field(self.offset), stored))
         return into_lanes(Place(pointer).moved(self.offset).load(dtype) for pointer in self.pointers)  # type: ignore[no-any-return]
 
     def store(self, dtype: np.dtype[Any], number: Any) -> None:
-        lanes = convert(number, STORED_AS[dtype.name], True)
+        lanes = convert(number, STORED_AS[dtype.name], len(self.pointers))
         if dtype.itemsize == 4:
-            self.loaded[self.offset] = trace.builder.bitcast(lanes.code, WIDE)
+            self.loaded[self.offset] = trace.builder.bitcast(lanes.code, ir.VectorType(F32, lanes.width))
             self.written.add(self.offset - self.offset % GROUP)
         else:
             for i, pointer in enumerate(self.pointers):
@@ -79,26 +104,34 @@ class Gathered:
     def flush(self) -> None:
         for start in sorted(self.written):
             for i, row in enumerate(_transpose(*(self._field(start + 4 * k) for k in range(4)))):
-                for half in (0, 4):
-                    quad = _shuffle(row, row, range(half, half + 4))
-                    trace.builder.store(quad, offset_by(self.pointers[i + half], start).code, align=4)
+                for first in range(0, len(self.pointers), 4):
+                    quad = _shuffle(row, row, range(first, first + 4))
+                    trace.builder.store(quad, offset_by(self.pointers[first + i], start).code, align=4)
         self.written.clear()
 
 
 def gather(records: Array[T], indices: int) -> T:
-    """The records that eight indices name, as one whose fields are lanes. Use it within one formula.
+    """The records that indices in lanes name, as one whose fields are lanes. Use it within one formula.
 
     What is assigned reaches memory at `scatter`. With a single index this is plain indexing.
     """
     items: Any = records
     lanes: Any = indices
-    if not (isinstance(lanes, Value) and lanes.wide):
+    if not width_of(lanes):
         return records[indices]
     if lanes.address is None:
-        singles = [lane_value(lanes, i) for i in range(LANES)]
+        singles = [lane_value(lanes, i) for i in range(lanes.width)]
     else:
-        singles = [Place(lanes.address).moved(4 * i).load(np.dtype(np.int32)) for i in range(LANES)]
+        singles = [Place(lanes.address).moved(4 * i).load(np.dtype(np.int32)) for i in range(lanes.width)]
     return read(Gathered([items._item(index).pointer for index in singles]), items.layout.item)  # type: ignore[no-any-return]
+
+
+def gather_each(records: Sequence[T]) -> T:
+    """Like `gather`, for a record in each lane, which may lie anywhere. A lone record stays as it is."""
+    each: Any = records
+    if len(each) == 1:
+        return records[0]
+    return Reference(Gathered([record._place.pointer for record in each]), each[0]._layout)  # type: ignore[return-value]
 
 
 def scatter(record: Any) -> None:
@@ -110,60 +143,49 @@ def scatter(record: Any) -> None:
 def lane(block: T, index: int) -> T:
     """One lane of a record of lanes, to read or assign like an ordinary record."""
     wide: Any = block
-    return Reference(OneLane(offset_by(wide._place.pointer, index * 4)), wide._layout)  # type: ignore[return-value]
+    return Reference(
+        place_in_block(wide._place.stride, 0)(offset_by(wide._place.pointer, index * 4)), wide._layout
+    )  # type: ignore[return-value]
 
 
 def lane_value(lanes: T, index: int) -> T:
     """One lane of a number or a vector."""
 
     def extract(value: Value) -> Value:
-        one = Value(trace.builder.extract_element(value.code, convert(index, I32, False).code))
-        return convert(one, I64, False) if one.element == I32 else one
+        one = Value(trace.builder.extract_element(value.code, convert(index, I32).code))
+        return convert(one, I64) if one.element == I32 else one
 
     return componentwise(extract, lanes)  # type: ignore[no-any-return]
 
 
-def splat(value: T) -> T:
+def splat(value: T, width: int = LANES) -> T:
     """A number or a vector, in every lane."""
-    return componentwise(lambda number: alike(number, wide=True)[0], value)  # type: ignore[no-any-return]
+    return componentwise(lambda number: alike(number, width=width)[0], value)  # type: ignore[no-any-return]
 
 
 def into_lanes(values: Iterable[T]) -> T:
-    """Eight numbers, one in each lane."""
+    """Numbers, one in each lane."""
     numbers = alike(*values)
     element = I32 if numbers[0].element == I64 else numbers[0].element
-    code = ir.VectorType(element, LANES)(None)
+    code = ir.VectorType(element, len(numbers))(None)
     for i, number in enumerate(numbers):
-        code = trace.builder.insert_element(code, convert(number, element, False).code, I32(i))
+        code = trace.builder.insert_element(code, convert(number, element).code, I32(i))
     return Value(code)  # type: ignore[return-value]
 
 
-def transpose(rows: Iterable[T]) -> list[T]:
-    """Of eight numbers or vectors in lanes: lane j of number i becomes lane i of number j."""
-    items: list[Any] = list(rows)
-    if not isinstance(items[0], Value):
-        return [
-            type(items[0])(*parts) for parts in zip(*map(transpose, zip(*items, strict=True)), strict=True)
-        ]
-    halves = [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]
-    quads = ([_shuffle(items[i].code, items[i + 4].code, half) for i in range(4)] for half in halves)
-    return [Value(code) for quad in quads for code in _transpose(*quad)]  # type: ignore[misc]
+def block_from(first: int, stop: int, width: int = LANES) -> list[int]:
+    """An index for each lane, from `first` on. Past `stop` the last repeats, so spare lanes redo its work."""
+    return [minimum(first + i, stop - 1) for i in range(width)]
 
 
-def eight_from(first: int, stop: int) -> list[int]:
-    """The indices from `first` on. Past `stop` the last repeats, so spare lanes redo its work."""
-    return [minimum(first + i, stop - 1) for i in range(LANES)]
-
-
-def lane_numbers() -> int:
-    """0 to 7, one in each lane."""
-    return Value(ir.VectorType(I32, LANES)(list(range(LANES))))  # type: ignore[return-value]
+def lane_numbers(width: int = LANES) -> int:
+    """0, 1, 2 and so on, one in each lane."""
+    return Value(ir.VectorType(I32, width)(list(range(width))))  # type: ignore[return-value]
 
 
 def lane_bits(condition: Any) -> int:
     """An integer whose bit i tells whether the condition holds in lane i."""
-    bits = trace.builder.bitcast(condition.code, ir.IntType(LANES)) if condition.wide else condition.code
-    return Value(trace.builder.zext(bits, I64))  # type: ignore[return-value]
+    return Value(trace.builder.zext(mask_bits(condition), I64))  # type: ignore[return-value]
 
 
 def in_lanes(bits: int) -> bool:
@@ -176,13 +198,15 @@ def any_lane(condition: bool) -> bool:
 
 
 def _across(combine: Any, lanes: Any) -> Any:
-    for distance in (4, 2, 1):
-        lanes = combine(lanes, Value(_shuffle(lanes.code, lanes.code, [i ^ distance for i in range(LANES)])))
+    for distance in (lanes.width >> halvings for halvings in range(1, lanes.width.bit_length())):
+        lanes = combine(
+            lanes, Value(_shuffle(lanes.code, lanes.code, [i ^ distance for i in range(lanes.width)]))
+        )
     return lane_value(lanes, 0)
 
 
 def largest_lane(lanes: T) -> T:
-    """The largest of the eight values, for each component."""
+    """The largest of the lanes' values, for each component."""
     return componentwise(lambda value: _across(maximum, value), lanes)  # type: ignore[no-any-return]
 
 

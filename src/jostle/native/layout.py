@@ -21,7 +21,10 @@ Long = Annotated[int, np.int64]
 Double = Annotated[float, np.float64]
 Point = Annotated[Vec3, np.float64]
 Ref = Annotated[T, "ref"]  # the address of a record that lives elsewhere
-Lanes = Annotated[T, "lanes"]  # eight of T side by side: each 4-byte number becomes eight in a row
+Lanes = Annotated[T, "lanes"]  # `LANES` of T side by side: each 4-byte number becomes so many in a row
+Eight = Annotated[T, "eight"]  # likewise, but eight on every CPU, for where results depend on the number
+Sixteen = Annotated[T, "sixteen"]
+WIDTHS = {"lanes": LANES, "eight": 8, "sixteen": 16}
 
 GROUP = 16  # bytes that a gather moves at once; records are padded to a multiple of it
 
@@ -90,10 +93,11 @@ class Pointer:
 @dataclass(frozen=True)
 class Wide:
     item: "Layout"
+    width: int
 
     @functools.cached_property
     def dtype(self) -> np.dtype[Any]:
-        return _widened(self.item.dtype)
+        return _widened(self.item.dtype, self.width)
 
 
 Layout = Number | Vector | Struct | Inline | Growable | Pointer | Wide
@@ -105,8 +109,8 @@ def layout_of(annotation: Any, real: Any = np.float32) -> Layout:
         note, inner = notes[-1], Annotated[base, *notes[:-1]] if notes[:-1] else base
         if note == "ref":
             return Pointer(layout_of(inner))
-        if note == "lanes":
-            return Wide(layout_of(inner))
+        if note in WIDTHS:
+            return Wide(layout_of(inner), WIDTHS[note])
         if isinstance(note, int):
             return Inline(layout_of(get_args(base)[0]), note)
         return Number(np.dtype(note)) if base is int else layout_of(base, note)
@@ -133,15 +137,15 @@ def _record_dtype(cls: type) -> np.dtype[Any]:
 
 
 def _restrided(dtype: Any, factor: int, size: int) -> np.dtype[Any]:
-    formats = [_widened(dtype[name]) if factor > 1 else dtype[name] for name in dtype.names]
+    formats = [_widened(dtype[name], factor) if factor > 1 else dtype[name] for name in dtype.names]
     offsets = [dtype.fields[name][1] * factor for name in dtype.names]
     spec: Any = {"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": size}
     return np.dtype(spec, align=True)  # type: ignore[no-any-return]
 
 
-def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def _widened(dtype: np.dtype[Any], width: int) -> np.dtype[Any]:
     if dtype.base.names:
-        return np.dtype((_restrided(dtype.base, LANES, dtype.base.itemsize * LANES), dtype.shape))
+        return np.dtype((_restrided(dtype.base, width, dtype.base.itemsize * width), dtype.shape))
     if dtype.base.itemsize != 4:
         raise TypeError(f"lanes hold 4-byte numbers, not {dtype.base}")
-    return np.dtype((dtype.base, (*dtype.shape, LANES)))
+    return np.dtype((dtype.base, (*dtype.shape, width)))

@@ -17,6 +17,14 @@ def cpu() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+def lane_count() -> int:
+    """How many float32 numbers a vector register holds, and at least 8. `JOSTLE_LANES` may ask otherwise."""
+    asked = os.environ.get("JOSTLE_LANES") or ("16" if "+avx512f" in cpu()[1].split(",") else "8")
+    if asked not in ("8", "16"):
+        raise ValueError(f"JOSTLE_LANES must be 8 or 16, not {asked!r}")
+    return int(asked)
+
+
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

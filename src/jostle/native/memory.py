@@ -1,5 +1,6 @@
 """Records and arrays as kernels see them: references that emit loads and stores."""
 
+import functools
 import os
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar
@@ -38,12 +39,13 @@ STORED_AS = {
     "float32": F32,
     "float64": F64,
 }
+REGISTERS = {8: "+avx", 16: "+avx512f"}  # the feature of a CPU that gives it registers of so many lanes
 LONG = np.dtype(np.int64)
 
 
 def fail_if(condition: Any) -> None:
     """Leave the kernel with Numba's error status, which reaches Python as an `IndexError`."""
-    with trace.builder.if_then(convert(condition, BOOL, False).code, likely=False):
+    with trace.builder.if_then(convert(condition, BOOL).code, likely=False):
         trace.builder.ret(I32(-1))
 
 
@@ -56,7 +58,7 @@ def _tagged(instruction: Any, element: Any) -> Any:
 
 
 def offset_by(pointer: Value, offset: Any) -> Value:
-    index = convert(offset, I64, False).code
+    index = convert(offset, I64).code
     return Value(trace.builder.gep(pointer.code, [index], inbounds=True, source_etype=I8))
 
 
@@ -65,38 +67,35 @@ class Place:
     """An address that holds one number in each field."""
 
     pointer: Value
-    stride = 1  # 8 inside a block of lanes, where each number is followed by its seven neighbors
-    wide = False
+    stride = 1  # more inside a block of lanes, where each number is followed by its neighbors
+    width = 0  # how many of those are read at once; 0 for one number
 
     def moved(self, offset: Any) -> "Place":
         return replace(self, pointer=offset_by(self.pointer, offset * self.stride))
 
     def load(self, dtype: np.dtype[Any]) -> Any:
         element = STORED_AS[dtype.name]
-        stored = ir.VectorType(element, LANES) if self.wide else element
+        stored = ir.VectorType(element, self.width) if self.width else element
         code = _tagged(trace.builder.load(self.pointer.code, align=dtype.itemsize, typ=stored), element)
-        if self.wide or dtype.kind == "f":
+        if self.width or dtype.kind == "f":
             return Value(code, self.pointer)
         if dtype.kind == "u":
             return Value(trace.builder.zext(code, I64))
-        return convert(Value(code), BOOL if dtype.kind == "b" else I64, False)
+        return convert(Value(code), BOOL if dtype.kind == "b" else I64)
 
     def store(self, dtype: np.dtype[Any], number: Any) -> None:
         element = STORED_AS[dtype.name]
-        code = convert(number, element, self.wide).code
+        code = convert(number, element, self.width).code
         _tagged(trace.builder.store(code, self.pointer.code, align=dtype.itemsize), element)
 
     def follow(self) -> "Place":
         return Place(Value(_tagged(trace.builder.load(self.pointer.code, typ=POINTER), POINTER)))
 
 
-class OneLane(Place):
-    stride = LANES
-
-
-class AllLanes(Place):
-    stride = LANES
-    wide = True
+@functools.cache
+def place_in_block(stride: int, width: int) -> type[Place]:
+    """The kind of place that is one lane of a block, or all of them. Kernels take it as a constant."""
+    return type(f"Place{width}of{stride}", (Place,), {"stride": stride, "width": width})
 
 
 def read(place: Any, layout: Layout) -> Any:
@@ -109,8 +108,8 @@ def read(place: Any, layout: Layout) -> Any:
             return Reference(place, layout)
         case Pointer(target):
             return read(place.follow(), target)
-        case Wide(item):
-            return read(AllLanes(place.pointer), item)
+        case Wide(item, width):
+            return read(place_in_block(width, width)(place.pointer), item)
     return Items(place, layout)
 
 
@@ -124,8 +123,8 @@ def write(place: Any, layout: Layout, value: Any) -> None:
                 write(place.moved(i * part.dtype.itemsize), part, component)
         case Pointer():
             _tagged(trace.builder.store(value._place.pointer.code, place.pointer.code), POINTER)
-        case Wide(item):
-            write(AllLanes(place.pointer), item, value)
+        case Wide(item, width):
+            write(place_in_block(width, width)(place.pointer), item, value)
         case _:
             raise TypeError("records and arrays cannot be assigned: use copy_record()")
 
@@ -195,6 +194,11 @@ class Items:
         self._header("wanted").store(LONG, select(fits, 0, count))
         return fits
 
+    def push(self, item: Any) -> None:
+        index = self.count
+        self[index] = item
+        self.resize(index + 1)
+
     def append(self, item: Any) -> Any:
         index = self.count
         fits = self.resize(index + 1)
@@ -209,8 +213,15 @@ class Items:
             trace.builder.store(second, mine.pointer.code)
             trace.builder.store(first, theirs.pointer.code)
 
+    def borrow(self, address: Any, capacity: Any) -> Any:
+        data = trace.builder.inttoptr(convert(address, I64).code, POINTER)
+        _tagged(trace.builder.store(data, self.place.pointer.code), POINTER)
+        for name, number in ("count", 0), ("capacity", capacity), ("wanted", 0):
+            self._header(name).store(LONG, number)
+        return address + (capacity * self.layout.item.dtype.itemsize + CACHE_LINE - 1 & -CACHE_LINE)
+
     def claim(self, count: Any) -> Any:
-        added, counter = convert(count, I64, False).code, self._header("count").pointer.code
+        added, counter = convert(count, I64).code, self._header("count").pointer.code
         first: Any = Value(trace.builder.atomic_rmw("add", counter, added, "monotonic"))
         return select(first + count <= self._header("capacity").load(LONG), first, -1)
 
@@ -224,24 +235,28 @@ def settled(values: T) -> T:
     """The same lanes, worked out by now. LLVM would put that off, and keep all their inputs on the stack."""
 
     def settle(value: Any) -> Any:
-        if not (isinstance(value, Value) and value.wide and "+avx" in cpu()[1].split(",")):
+        if not (isinstance(value, Value) and REGISTERS.get(value.width) in cpu()[1].split(",")):
             return value
         signature = ir.FunctionType(value.code.type, [value.code.type])
-        return Value(trace.builder.asm(signature, "", "=x,0", [value.code], side_effect=True))
+        return Value(
+            trace.builder.asm(
+                signature, "", "=x,0" if value.width == 8 else "=v,0", [value.code], side_effect=True
+            )
+        )
 
     return componentwise(settle, values)  # type: ignore[no-any-return]
 
 
-def overlay(kind: type[T], memory: Array[Any], index: int) -> T:
+def overlay(kind: type[T], memory: Array[Any], index: int, width: int = LANES) -> T:
     """A record of lanes that starts at an item of an array, and runs on over the next ones."""
     items: Any = memory
-    return read(items._item(index), Wide(layout_of(kind)))  # type: ignore[no-any-return]
+    return read(items._item(index), Wide(layout_of(kind), width))  # type: ignore[no-any-return]
 
 
 def _on_stack(layout: Layout) -> Any:
     with trace.builder.goto_entry_block():
         slot = trace.builder.alloca(ir.ArrayType(I8, layout.dtype.itemsize))
-        slot.align, slot.type = CACHE_LINE // 2, POINTER
+        slot.align, slot.type = 4 * LANES, POINTER
     return read(Place(Value(slot)), layout)
 
 

@@ -1,7 +1,7 @@
 """Records and arrays as Python sees them. Python owns their memory; kernels get its address."""
 
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,11 @@ class Array(Generic[T]):
         self.view[index] = item
 
     @property
+    def count(self) -> int:
+        """Its length. A formula must ask so, as `len` gives only Python's own integers."""
+        return len(self)
+
+    @property
     def view(self) -> NDArray[Any]:
         return self._storage[: self._header[1]]
 
@@ -57,8 +62,10 @@ class Array(Generic[T]):
 
     def assign(self, items: Any) -> None:
         """Replace the contents with a copy of any array-like."""
-        self.resize(len(items))
-        self.view[...] = items
+        count = len(items)
+        if count > len(self._storage):
+            self.reserve(count)
+        self._header[1], self._storage[:count] = count, items
 
     def reserve(self, count: int) -> bool:
         """Make room for so many items, keeping the items. Room that is used for the first time is zero."""
@@ -89,6 +96,14 @@ class Array(Generic[T]):
         """Lengthen the array, atomically in a kernel. Gives the first new index, or −1 for no room."""
         self.resize(len(self) + count)
         return len(self) - count
+
+    def push(self, item: T) -> None:
+        """Add an item for which there is known to be room."""
+        self.append(item)
+
+    def borrow(self, address: int, capacity: int) -> int:
+        """In a kernel: become an empty array in memory that another owns. Gives the next free cache line."""
+        raise TypeError("only a kernel can borrow memory")
 
     def swap(self, other: "Array[T]") -> None:
         """Trade contents with another array, without a copy. Python must have called `pair_with`."""
@@ -139,12 +154,20 @@ class Record:
         cls._padding = padding
 
     @classmethod
+    def heading(cls, lines: int) -> Self:
+        """One at the start of so many cache lines, the rest of which its arrays may `borrow`."""
+        memory, record = np.zeros((lines + 1) * CACHE_LINE, np.uint8), object.__new__(cls)
+        start = memory.ctypes.data
+        record._bind(np.ndarray((), cls.dtype(), memory, -start % CACHE_LINE), start + -start % CACHE_LINE)
+        return record
+
+    @classmethod
     def dtype(cls) -> np.dtype[Any]:
         """The structured NumPy type. A `Mat3` reads as 3 × 3 with its columns as rows."""
         return Struct(cls).dtype
 
-    def _bind(self, memory: NDArray[Any]) -> None:
-        vars(self).update(_memory=memory, _address=memory.ctypes.data, _parts={})
+    def _bind(self, memory: NDArray[Any], address: int = 0) -> None:
+        vars(self).update(_memory=memory, _address=address or memory.ctypes.data, _parts={})
 
     def _read(self, name: str) -> Any:
         if name in self._parts:
@@ -187,6 +210,12 @@ class Record:
         if (arrays := vars(self).get("_arrays")) is None:
             arrays = vars(self)["_arrays"] = [part for part in self._contents() if isinstance(part, Array)]
         return sum(map(Array._grow_as_asked, arrays)) > 0
+
+
+class CacheLine(Record, padding=CACHE_LINE):
+    """A unit of memory for arrays to `borrow`."""
+
+    start: int
 
 
 # Set outside the class, so that type checkers know only the declared fields.

@@ -17,7 +17,7 @@ CONSTANTS = ir.Const, ir.Global, ir.FreeVar
 
 
 def _truth(value: Any) -> Any:
-    return convert(value, BOOL, False)
+    return convert(value, BOOL)
 
 
 BUILTINS: dict[Any, Callable[..., Any]] = {

@@ -46,14 +46,12 @@ class Atomic(Record, padding=CACHE_LINE):
     def set(self, value: int) -> None:
         builder = trace.builder  # whose own method cannot take a pointer without a type
         builder._insert(
-            ir.StoreAtomicInstr(builder.block, convert(value, I64, False).code, self._pointer(), "release", 8)
+            ir.StoreAtomicInstr(builder.block, convert(value, I64).code, self._pointer(), "release", 8)
         )
 
     def swap(self, value: int) -> Any:
         """Give the value before."""
-        return Value(
-            trace.builder.atomic_rmw("xchg", self._pointer(), convert(value, I64, False).code, "seq_cst")
-        )
+        return Value(trace.builder.atomic_rmw("xchg", self._pointer(), convert(value, I64).code, "seq_cst"))
 
     def replace(self, old: Any, new: Any) -> Any:
         """Only if it still has the old value, which is what this tells."""

@@ -9,7 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 from llvmlite import ir
 
-LANES = 8
+from jostle.native.machine import lane_count
+
+LANES = (
+    lane_count()
+)  # how many bodies, pairs or constraints are worked on side by side. No result depends on it.
 BOOL, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 F32, F64, POINTER = ir.FloatType(), ir.DoubleType(), ir.PointerType()
 PROMOTION = [BOOL, I64, I32, F32, F64]  # a lone integer is 64 bits wide, and integers in lanes 32
@@ -34,22 +38,22 @@ def intrinsic(name: str, result: Any, *arguments: Any) -> Any:
 
 
 class Value:
-    """One number or truth value, or eight of them. Every operator emits one instruction."""
+    """One number or truth value, or one in each of several lanes. Every operator emits one instruction."""
 
     constant: float | None = None  # if it is known at compile time
 
     def __init__(self, code: Any, address: Any = None) -> None:
         self.code = code
         self.address = address  # of lanes just loaded, which are cheaper to load again one by one
-        self.wide = isinstance(code.type, ir.VectorType)
-        self.element = code.type.element if self.wide else code.type
+        self.width = code.type.count if isinstance(code.type, ir.VectorType) else 0  # 0 for a lone number
+        self.element = code.type.element if self.width else code.type
 
     @property
     def is_float(self) -> bool:
         return self.element in (F32, F64)
 
     def call(self, name: str, *others: Any) -> "Value":
-        suffix = ("v8" if self.wide else "") + self.element.intrinsic_name
+        suffix = (f"v{self.width}" if self.width else "") + self.element.intrinsic_name
         return Value(intrinsic(f"llvm.{name}.{suffix}", self.code.type, self.code, *others))
 
     def _binary(self, on_floats: str, on_integers: str, reflected: bool, other: Any) -> Any:
@@ -104,19 +108,23 @@ def element_of(number: Any) -> Any:
     return {bool: BOOL, int: I64, float: F32}[type(number)]
 
 
-def convert(number: Any, element: Any, wide: bool) -> Value:
+def width_of(number: Any) -> int:
+    return number.width if isinstance(number, Value) else 0
+
+
+def convert(number: Any, element: Any, width: int = 0) -> Value:
     """A number or a `Value` as the given type. Floats become integers by dropping the fraction."""
     builder, to_float = trace.builder, element in (F32, F64)
     if not isinstance(number, Value):
         constant = float(number) if to_float else int(number)
-        value = Value(ir.VectorType(element, LANES)([constant] * LANES) if wide else element(constant))
+        value = Value(ir.VectorType(element, width)([constant] * width) if width else element(constant))
         value.constant = constant
         return value
-    if number.wide and not wide:
-        raise TypeError("eight lanes cannot become one number")
+    if number.width not in (0, width):
+        raise TypeError(f"{number.width} lanes cannot become {width or 'one number'}")
     code, source = number.code, number.element
     if source != element:
-        target = ir.VectorType(element, LANES) if number.wide else element
+        target = ir.VectorType(element, width) if number.width else element
         if element == BOOL:
             code = (
                 number._compare("!=", 0).code
@@ -133,17 +141,17 @@ def convert(number: Any, element: Any, wide: bool) -> Value:
             code = builder.trunc(code, target)
         else:
             code = (builder.zext if source == BOOL else builder.sext)(code, target)
-    if wide and not number.wide:
-        first = builder.insert_element(ir.VectorType(element, LANES)(None), code, I32(0))
-        code = builder.shuffle_vector(first, first, ir.VectorType(I32, LANES)(None))
+    if width and not number.width:
+        first = builder.insert_element(ir.VectorType(element, width)(None), code, I32(0))
+        code = builder.shuffle_vector(first, first, ir.VectorType(I32, width)(None))
     return number if code is number.code else Value(code)
 
 
-def alike(*numbers: Any, least: Any = BOOL, wide: bool = False) -> list[Value]:
+def alike(*numbers: Any, least: Any = BOOL, width: int = 0) -> list[Value]:
     """Bring numbers to one type and width. Python's constants adapt, so `1 - 2 * x` stays float32."""
     element = max([least, *map(element_of, numbers)], key=PROMOTION.index)
-    wide = wide or any(isinstance(number, Value) and number.wide for number in numbers)
-    return [convert(number, I32 if wide and element == I64 else element, wide) for number in numbers]
+    width = max(width, *map(width_of, numbers))
+    return [convert(number, I32 if width and element == I64 else element, width) for number in numbers]
 
 
 def componentwise(function: Callable[..., Any], first: Any, *others: Any) -> Any:
@@ -167,10 +175,15 @@ def select(condition: bool, yes: T, no: T) -> T:
     def choose(a: Any, b: Any) -> Any:
         if not isinstance(condition, Value):
             return (a if condition else b) if isinstance(condition, bool) else np.where(condition, a, b)
-        a, b = alike(a, b, wide=condition.wide)
+        a, b = alike(a, b, width=condition.width)
         return Value(trace.builder.select(condition.code, a.code, b.code))
 
     return componentwise(choose, yes, no)  # type: ignore[no-any-return]
+
+
+def mask_bits(mask: Value) -> Any:
+    """An LLVM integer with a bit for each lane of a condition."""
+    return trace.builder.bitcast(mask.code, ir.IntType(mask.width)) if mask.width else mask.code
 
 
 def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
@@ -181,9 +194,9 @@ def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
     mask: Any = condition
     if not _traced(mask):
         return select(condition, compute(), otherwise)
-    bits = trace.builder.bitcast(mask.code, ir.IntType(LANES)) if mask.wide else mask.code
+    bits = mask_bits(mask)
     builder, skipping = trace.builder, trace.builder.block
-    otherwise = componentwise(lambda value: alike(value, wide=mask.wide)[0], otherwise)
+    otherwise = componentwise(lambda value: alike(value, width=mask.width)[0], otherwise)
     with builder.if_then(builder.icmp_unsigned("!=", bits, bits.type(0)), likely=False):
         computed, computing = select(condition, compute(), otherwise), builder.block
 
@@ -194,6 +207,14 @@ def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
         return Value(merged)
 
     return componentwise(merge, computed, otherwise)  # type: ignore[no-any-return]
+
+
+def if_any(condition: bool, action: Callable[[], None]) -> None:
+    """Have `action` write to memory, unless the condition fails in every lane."""
+    mask: Any = condition
+    bits = mask_bits(mask)
+    with trace.builder.if_then(trace.builder.icmp_unsigned("!=", bits, bits.type(0))):
+        action()
 
 
 def minimum(a: T, b: T) -> T:
@@ -255,7 +276,7 @@ def floor(value: Any) -> Any:
 
 
 def _cast(element: Any, value: Any) -> Any:
-    return componentwise(lambda x: convert(x, element, isinstance(x, Value) and x.wide), value)
+    return componentwise(lambda x: convert(x, element, width_of(x)), value)
 
 
 def single(value: T) -> T:
@@ -272,7 +293,7 @@ def integer(value: Any) -> int:
     """Drop the fraction. Floats are clamped to ±2³⁰ first, so that even NaN gives a number."""
     if element_of(value) in (F32, F64):
         value = clamp(value, -(2.0**30), 2.0**30)
-    return _cast(I32 if isinstance(value, Value) and value.wide else I64, value)  # type: ignore[no-any-return]
+    return _cast(I32 if width_of(value) else I64, value)  # type: ignore[no-any-return]
 
 
 def trailing_zeros(bits: Any) -> int:

@@ -52,6 +52,10 @@ class Vec3:
         """Of length 1; zero stays zero."""
         return self * reciprocal(self.length())
 
+    def across(self, axis: "Vec3") -> "Vec3":
+        """The part that is at right angles to a unit axis."""
+        return self.plus(axis, -dot(self, axis))
+
     def largest(self) -> float:
         return maximum(maximum(self.x, self.y), self.z)
 
@@ -80,6 +84,17 @@ def cross(a: Vec3, b: Vec3) -> Vec3:
         fma(a.y, b.z, -product(a.z, b.y)),
         fma(a.z, b.x, -product(a.x, b.z)),
         fma(a.x, b.y, -product(a.y, b.x)),
+    )
+
+
+def precise_cross(a: Vec3, b: Vec3) -> Vec3:
+    """a × b with no cancellation, even if they are nearly parallel: Kahan's difference of products."""
+
+    def difference(p: float, q: float, r: float, s: float) -> float:
+        return fma(p, q, -(r * s)) - fma(r, s, -(r * s))  # type: ignore[no-any-return]
+
+    return Vec3(
+        difference(a.y, b.z, a.z, b.y), difference(a.z, b.x, a.x, b.z), difference(a.x, b.y, a.y, b.x)
     )
 
 

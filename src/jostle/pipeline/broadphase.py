@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-from jostle.collision.collider import DYNAMIC_TREE, ORDINARY, PUSHABLE, STATIC_TREE, Collider
+from jostle.collision.collider import DYNAMIC_TREE, GROUND, ORDINARY, PUSHABLE, STATIC_TREE, Collider
 from jostle.constants import BODY_GRAIN, LIST_GRAIN
 from jostle.geometry.baked import COMPOUND
 from jostle.geometry.bounds import NOWHERE, Bounds
 from jostle.geometry.sorting import sort_keys
-from jostle.geometry.tree import WALK_DEPTH, Node, Walk
+from jostle.geometry.tree import ARITY, WALK_DEPTH, Node, Walk
 from jostle.native import (
-    LANES,
     RETRY,
     Array,
     Long,
@@ -30,20 +29,20 @@ from jostle.native import (
     smallest_lane,
     trailing_zeros,
 )
-from jostle.pipeline.contact import GENERAL, Pair
+from jostle.pipeline.contact import A_IS_FIXED, B_IS_FIXED, Pair
 from jostle.pipeline.physics import Physics
 
-QUEUE_BITS = 2  # a pair's key is its lower row, its higher row, and its narrowphase queue
+FIXED_BITS = 2  # a pair's key is its lower row, its higher row, and which of them cannot be pushed
 BATCH = 256
 # Masks for 8 × 8 bits, a row for each child of one node and a column for each of another.
-EACH_ROW = sum(1 << LANES * i for i in range(LANES))
-EARLIER_WITH_LATER = sum(1 << LANES * i + j for j in range(LANES) for i in range(j))
+EACH_ROW = sum(1 << ARITY * i for i in range(ARITY))
+EARLIER_WITH_LATER = sum(1 << ARITY * i + j for j in range(ARITY) for i in range(j))
 
 
 class Found(Record):
     """One thread's newest keys, which it hands in a batch at a time."""
 
-    keys: Annotated[Array[Long], BATCH + LANES * LANES]
+    keys: Annotated[Array[Long], BATCH + ARITY * ARITY]
     count: int
     row_bits: int
 
@@ -56,13 +55,18 @@ def _may_meet(a: Collider, b: Collider) -> bool:
     return compound | (senses | pushes) & a.filter.admits(b.filter)
 
 
+def _rests_on(a: int, b: int) -> bool:
+    """By their traits: whether only the first can be pushed, and it is all convex leaves."""
+    return (a & (PUSHABLE | GROUND) == PUSHABLE) & (b & PUSHABLE == 0)
+
+
 @kernel
 def _note(physics: Physics, found: Found, row_a: int, row_b: int) -> None:
     colliders = physics.collision.colliders
-    a = physics.collision.traits[row_a]
-    b = physics.collision.traits[row_b]
-    rows = minimum(row_a, row_b) << found.row_bits | maximum(row_a, row_b)
-    found.keys[found.count] = rows << QUEUE_BITS | minimum((a & 3) + (b & 3), GENERAL)
+    row_a, row_b = minimum(row_a, row_b), maximum(row_a, row_b)
+    a, b = physics.collision.traits[row_a], physics.collision.traits[row_b]
+    fixed = A_IS_FIXED * _rests_on(b, a) + B_IS_FIXED * _rests_on(a, b)
+    found.keys[found.count] = (row_a << found.row_bits | row_b) << FIXED_BITS | fixed
     if a & b & ORDINARY | (a | b) & PUSHABLE == ORDINARY | PUSHABLE or _may_meet(
         colliders[row_a], colliders[row_b]
     ):
@@ -127,9 +131,9 @@ def _pair_node(physics: Physics, found: Found, home: int) -> None:
 def _leaf_pairs(own: Node, other: Node) -> int:
     """Bit 8 i + j tells whether child i of one node is a leaf that overlaps child j of the other."""
     hits = 0
-    for i in range(LANES):
+    for i in range(ARITY):
         overlaps = lane_bits(other.children.bounds.overlaps(own.child(i).bounds))
-        hits |= (overlaps & own.child(i).link >> 31) << i * LANES
+        hits |= (overlaps & own.child(i).link >> 31) << i * ARITY
     return hits
 
 
@@ -143,7 +147,7 @@ def _find_pairs(physics: Physics, start: int, stop: int) -> None:
         collider = collision.colliders[row]
         if collider.tree != DYNAMIC_TREE:
             continue
-        home, first_leaf = collider.place // LANES, collider.place % LANES
+        home, first_leaf = collider.place // ARITY, collider.place % ARITY
         if trailing_zeros(_leaves(dynamic.nodes[home])) == first_leaf:
             _pair_node(physics, found, home)
         walk.begin(static.roots[collider.world])
@@ -159,8 +163,8 @@ def _first_key(physics: Physics, part: int, bits: int) -> int:
     """Each thread sorts the pairs that begin with its share of the moving bodies."""
     rows, parts = physics.dynamics.rows, physics.pair_keys.parts
     if part == 0 or part == parts:
-        return min(part, 1) << 2 * bits + QUEUE_BITS
-    return rows[len(rows) * part // parts] << bits + QUEUE_BITS
+        return min(part, 1) << 2 * bits + FIXED_BITS
+    return rows[len(rows) * part // parts] << bits + FIXED_BITS
 
 
 @kernel
@@ -178,12 +182,12 @@ def _sort_pairs(physics: Physics, start: int, stop: int) -> None:
         while place < end:
             own[place] = found[i]
             i, place = i + 1, place + ((found[i] >= low) & (found[i] < high))
-    sort_keys(own, keys.spare, first, end, QUEUE_BITS, 2 * bits)
+    sort_keys(own, keys.spare, first, end, FIXED_BITS, 2 * bits)
     for i in range(first, end):
         pair, key = pairs[i], own[i]
-        pair.a = key >> bits + QUEUE_BITS
-        pair.b = key >> QUEUE_BITS & (1 << bits) - 1
-        pair.queue = key & GENERAL
+        pair.a = key >> bits + FIXED_BITS
+        pair.b = key >> FIXED_BITS & (1 << bits) - 1
+        pair.fixed, pair.earlier, pair.crossed = key & (1 << FIXED_BITS) - 1, -1, 0
 
 
 @kernel

@@ -3,14 +3,15 @@
 import functools
 from typing import Annotated
 
-from jostle.collision.collider import Collider, Material
+from jostle.collision.collider import Surface
 from jostle.constants import COMBINE_MODES, FAR
-from jostle.native import Array, Record, Vec3, maximum, minimum, select, sqrt
+from jostle.geometry.manifold.reduction import MAX_POINTS as MAX_POINTS
+from jostle.geometry.manifold.reduction import ContactPoint
+from jostle.native import Array, Byte, Record, Vec3, maximum, minimum, select, sqrt
 
-MAX_POINTS = 4
-GENERAL = 3
 MANIFOLD_LINES = 3  # of the cache
 SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # roles, as bits
+A_IS_FIXED, B_IS_FIXED, HAS_LATER = 1, 2, 4
 
 
 class Pair(Record, padding=4):
@@ -20,12 +21,13 @@ class Pair(Record, padding=4):
     b: int
     first: int
     count: int
-    queue: int  # how many of the two are boxes, if the rest are round; otherwise GENERAL
+    fixed: Byte  # which of the two cannot be pushed, if one can; and whether that one has a later such pair
+    crossed: Byte  # the roles of triggers that a body passed right through within the step
+    earlier: int  # the movable body's earlier such pair, or −1
 
-
-class ContactPoint(Record):
-    offset: Vec3  # from the manifold's origin, midway between the two surfaces
-    gap: float  # m along the normal at the start of the step; negative is a depth
+    @property
+    def movable_row(self) -> int:
+        return select(self.fixed & A_IS_FIXED != 0, self.b, self.a)
 
 
 class Manifold(Record):
@@ -50,24 +52,23 @@ class Manifold(Record):
     mass_scale_a: float
     mass_scale_b: float
     role: int
+    share: float  # of the usual stiffness; less than 1 where many parts of a body bear one load
 
     def least_gap(self) -> float:
         gaps = (select(i < self.count, self.points[i].gap, FAR) for i in range(MAX_POINTS))
         return functools.reduce(minimum, gaps)
 
-    def describe(self, a: Collider, b: Collider, material_a: Material, material_b: Material) -> None:
+    def describe(self, a: Surface, b: Surface) -> None:
         """Fill in what does not depend on the geometry."""
-        self.friction = _combined(
-            material_a.friction, material_b.friction, maximum(material_a.modes & 7, material_b.modes & 7)
-        )
-        self.restitution = _combined(
-            material_a.restitution,
-            material_b.restitution,
-            maximum(material_a.modes >> 3, material_b.modes >> 3),
-        )
-        self.rolling_friction = maximum(material_a.rolling_friction, material_b.rolling_friction)
-        self.surface_velocity = b.surface_velocity - a.surface_velocity
-        self.mass_scale_a = self.mass_scale_b = 1.0
+        self.friction = _combined(a.friction, b.friction, maximum(a.friction_combine, b.friction_combine))
+        self.restitution = restitution_between(a, b)
+        self.rolling_friction = maximum(a.rolling_friction, b.rolling_friction)
+        self.surface_velocity = b.velocity - a.velocity
+        self.mass_scale_a = self.mass_scale_b = self.share = 1.0
+
+
+def restitution_between(a: Surface, b: Surface) -> float:
+    return _combined(a.restitution, b.restitution, maximum(a.restitution_combine, b.restitution_combine))
 
 
 def role_of(a_is_trigger: int, b_is_trigger: int) -> int:

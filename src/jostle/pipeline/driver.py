@@ -12,15 +12,18 @@ from jostle.native.machine import FAILED
 from jostle.pipeline.broadphase import broadphase
 from jostle.pipeline.build.incremental import update_tree
 from jostle.pipeline.build.stage import build
+from jostle.pipeline.continuous import sweep_cores
 from jostle.pipeline.export import export
-from jostle.pipeline.guard import guard
 from jostle.pipeline.hooks import HOOK_STAGES, Hooks
 from jostle.pipeline.integrate import integrate
 from jostle.pipeline.journal.reading import Reader
 from jostle.pipeline.loop import NEWS, STAGE_COUNT, run_stages
-from jostle.pipeline.narrowphase.batched import box_pairs, round_box_pairs, round_pairs
-from jostle.pipeline.narrowphase.general import collide_general
-from jostle.pipeline.narrowphase.seams import smooth_seams
+from jostle.pipeline.narrowphase.clipped import clip_primaries
+from jostle.pipeline.narrowphase.closed_forms import box_pairs, round_box_pairs, round_pairs
+from jostle.pipeline.narrowphase.convex_pairs import collide_convex
+from jostle.pipeline.narrowphase.exact import measure_exactly
+from jostle.pipeline.narrowphase.ghosts import remove_ghosts
+from jostle.pipeline.narrowphase.midphase import midphase
 from jostle.pipeline.narrowphase.stage import narrowphase
 from jostle.pipeline.physics import NON_FINITE, OVERFULL, STAGES, Physics
 from jostle.pipeline.sleep.resting import doze
@@ -34,6 +37,7 @@ from jostle.pipeline.solver.joints.impulses import ball_joints, hinge_joints, ot
 from jostle.pipeline.solver.joints.listing import list_apart, list_joints
 from jostle.pipeline.solver.rolling import resist_rolling
 from jostle.pipeline.solver.stage import solve
+from jostle.pipeline.triggers import cross_triggers
 from jostle.state.store import Store
 
 TREE_NEWS = "kept", "updated", "rebuilt"
@@ -56,6 +60,10 @@ class Stats:
     static_tree: str
     """"kept", "updated" or "rebuilt"."""
     dynamic_tree: str
+    leaf_pairs: int
+    """Pairs of convex pieces that were measured. A mesh or a compound has many pieces."""
+    leaf_pairs_in_lanes: int
+    """Those of them that were measured side by side, in lanes. The rest needed a slow search in float64."""
 
 
 def links(physics: Physics) -> list[tuple[Link, Kernel]]:
@@ -65,13 +73,14 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
     stages = build, broadphase, narrowphase, solve, integrate, export
     table: list[tuple[Link, Callable[..., Any]]] = [
         *((physics.stages[i], stage) for i, stage in enumerate(stages)),
-        *(
-            (work.collide_batched[i], task)
-            for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))
-        ),
-        (work.collide_general, collide_general),
-        (work.smooth_seams, smooth_seams),
-        (physics.guard, guard),
+        *((work.closed_forms[i], task) for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))),
+        (work.midphase, midphase),
+        (work.collide_convex, collide_convex),
+        (work.measure_exactly, measure_exactly),
+        (work.remove_ghosts, remove_ghosts),
+        (work.clip_primaries, clip_primaries),
+        (physics.cross_triggers, cross_triggers),
+        (physics.sweep_cores, sweep_cores),
         (physics.update_tree, update_tree),
         (physics.sleep.rouse, rouse),
         (physics.sleep.doze, doze),
@@ -127,7 +136,8 @@ class Driver:
         report = self.physics.report
         static, dynamic, _ = (TREE_NEWS[news] for news in report._memory["trees"])
         seconds = dict(zip(STAGES, (report._memory["nanoseconds"] / 1e9).tolist(), strict=True))
-        return Stats(self._bodies, report.bodies, report.pairs, report.contacts, seconds, static, dynamic)
+        counts = self._bodies, report.bodies, report.pairs, report.contacts
+        return Stats(*counts, seconds, static, dynamic, report.leaf_pairs, report.leaf_pairs_in_lanes)
 
     def current_asker(self) -> Asker:
         """The way to the queries, with the collision world brought up to date. Call it under the lock."""

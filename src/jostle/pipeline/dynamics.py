@@ -35,9 +35,16 @@ class Body(Record):
     torque_share: float
     root: Mat3  # S, with S Sᵀ = I⁻¹
     acceleration: Vec3
-    spin_acceleration: Vec3  # divided by S
+    spin_acceleration: Vec3  # from torques, divided by S
     turn_rate: Vec3  # `spin`, adjusted so that a free body turns exactly as its gyroscopic motion says
     gyroscopic: Vec3  # the change of spin in that motion, divided by S
+    is_wobbling: int  # so fast that contacts must not see that change
+    is_jointed: int
+
+    @property
+    def solves_gyroscopic(self) -> bool:
+        """Whether the substeps add that change. Otherwise integration does."""
+        return (self.is_wobbling == 0) | (self.is_jointed != 0)
 
 
 class Motion(Record, padding=64):

@@ -7,6 +7,7 @@ from jostle.collision.queries.picture import draw
 from jostle.collision.queries.rays import cast_rays, cast_through
 from jostle.collision.queries.shapes import ask_box, ask_shape, closest_points
 from jostle.collision.queries.walker import move_character
+from jostle.geometry.hull_baking import plan_hull, write_hull
 from jostle.geometry.tree_build import build_single
 from jostle.native import Kernel
 from jostle.native.threads import work
@@ -21,7 +22,7 @@ from jostle.state.parcel import pack, survey, unpack
 # The test suite fails if it sees a kernel run that is neither here nor among the driver's links.
 CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(run_stages, work, build_single),
-    *(build_hull, measure),
+    *(build_hull, measure, plan_hull, write_hull),
     *(locate, disturb),
     *(survey, pack, unpack),
     *(cast_rays, cast_through, closest_points, ask_shape, ask_box, draw, move_character),

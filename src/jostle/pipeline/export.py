@@ -126,7 +126,11 @@ def _report(physics: Physics) -> None:
     for index in range(NO_TREE):
         report.trees[index], physics.collision.trees[index].news = physics.collision.trees[index].news, KEPT
     report.pairs, report.contacts = len(physics.narrowphase.pairs), physics.solver.manifold_count
-    report.bodies = len(physics.dynamics.rows)
+    report.bodies, report.leaf_pairs, report.leaf_pairs_in_lanes = len(physics.dynamics.rows), 0, 0
+    for i in range(len(physics.narrowphase.slots)):
+        slot = physics.narrowphase.slots[i]
+        report.leaf_pairs += slot.leaf_pairs
+        report.leaf_pairs_in_lanes += slot.leaf_pairs - slot.exact_count
 
 
 @kernel

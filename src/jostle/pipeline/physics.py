@@ -24,6 +24,8 @@ class Report(Record):
     bodies: int
     pairs: int
     contacts: int
+    leaf_pairs: Long
+    leaf_pairs_in_lanes: Long
 
 
 class PairKeys(Record):
@@ -55,4 +57,5 @@ class Physics(Record):
     steps_left: Long
     report: Report
     update_tree: Link
-    guard: Link
+    sweep_cores: Link
+    cross_triggers: Link

@@ -3,9 +3,9 @@
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.collision.queries.scope import Find, Scope
 from jostle.constants import CAST_TOLERANCE, FAR, MAX_ADVANCES
-from jostle.geometry.baked import BOX, COMPOUND, CONE, CYLINDER, MESH
+from jostle.geometry.baked import BOX, COMPOUND, CONE, CYLINDER, MESH, TRIANGLE
 from jostle.geometry.bounds import Bounds
-from jostle.geometry.convex import TRIANGLE, Convex, Transform, smaller_size
+from jostle.geometry.convex import Convex, Transform, smaller_size
 from jostle.geometry.descent import Beam, Descent, Vicinity
 from jostle.geometry.gjk import Separation
 from jostle.geometry.pieces import Pieces
@@ -97,7 +97,7 @@ def _apart(a: Convex, b: Convex, limit: float) -> Separation:
             return Separation(inside.normal, inside.gap - a.radius, inside.point)
     lent = b.size if a.size == 0 else double(0.0)  # tolerances go by size, and a point has none
     a.radius += lent
-    found = separate(a, b, max(limit, 0.0) - lent, double(0.0))
+    found = separate(a, b, max(limit, 0.0) - lent)
     a.radius -= lent
     return Separation(found.normal, found.gap + lent, a.middle if a.is_ball else found.point)
 

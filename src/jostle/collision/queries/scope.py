@@ -6,7 +6,7 @@ from typing import TypeVar
 from jostle.collision.collider import Collider
 from jostle.collision.world import CollisionWorld
 from jostle.constants import MAX_BODIES
-from jostle.geometry.baked import COMPOUND, OVERRIDABLE, Placement
+from jostle.geometry.baked import COMPOUND, Placement
 from jostle.native import (
     ZERO,
     Array,
@@ -26,7 +26,6 @@ from jostle.state.tables import State
 
 T = TypeVar("T")
 NOBODY = MAX_BODIES  # a row that loses every tie
-LAYER_BIT, TRIGGER_BIT = (1 << OVERRIDABLE.index(name) for name in ("layer", "trigger"))
 
 
 class Scope(Record):
@@ -54,10 +53,8 @@ class Scope(Record):
         return self._admits(body.filter.layer, body.filter.trigger)
 
     def sees_part(self, body: Collider, leaf: Placement) -> bool:
-        layer = select(leaf.overrides & LAYER_BIT != 0, leaf.layer, body.filter.layer)
-        return self._admits(
-            layer, select(leaf.overrides & TRIGGER_BIT != 0, leaf.trigger, body.filter.trigger)
-        )
+        rules = body.filter.overridden(leaf)
+        return self._admits(rules.layer, rules.trigger)
 
 
 class Find(Record):
@@ -105,7 +102,7 @@ class Questions(Record):
 
 
 def nth(items: Array[T], index: int) -> T:
-    return items[minimum(index, items.count - 1)]  # type: ignore[attr-defined]
+    return items[minimum(index, items.count - 1)]
 
 
 def heading(direction: Vec3) -> Vec3:

@@ -1,16 +1,17 @@
-"""Builds the dynamics world: each moving body's mass, velocity and acceleration, eight at a time."""
+"""Builds the dynamics world: each moving body's mass, velocity and acceleration, a block at a time."""
 
-from jostle.constants import MAX_GYROSCOPIC_TURN
+from jostle.constants import MAX_GYROSCOPIC_TURN, MAX_SOLVED_WOBBLE
 from jostle.native import (
     LANES,
     ZERO,
     Mat3,
     Quat,
     Vec3,
+    block_from,
     cross,
     dot,
-    eight_from,
     gather,
+    integer,
     into_lanes,
     kernel,
     minimum,
@@ -46,8 +47,8 @@ def _without_axes(root: Mat3, turns: Vec3) -> Mat3:
     return Mat3(*(row * free for row, free in zip(rows, turns, strict=True))).transposed()
 
 
-def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3]:
-    """A free body's mean spin over a step, and its change of spin divided by `root`.
+def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3, bool]:
+    """A free body's mean spin over a step, its change of spin divided by `root`, and whether that is large.
 
     Euler's equation I ω′ = −ω × I ω is stepped by the implicit midpoint rule, which keeps both energy and
     momentum. It is worked in u = S⁻¹ ω, where the energy is |u|² / 2.
@@ -68,27 +69,28 @@ def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3]:
     def torque(middle: Vec3) -> Vec3:
         return s.project(cross(inverse.apply(middle), s.apply(middle)))
 
-    def motion() -> tuple[Vec3, Vec3]:
+    def motion() -> tuple[Vec3, Vec3, bool]:
         rough = refined(start)
         middle = where_needed(spin.length() * dt > QUICK_TURN, lambda: refined(refined(rough)), rough)
         end = middle * 2 - start
         end = end * sqrt(dot(start, start) * reciprocal(dot(end, end)))
         mean = s.apply(middle)
-        return mean, inertia.scaled(Quat.from_turn(mean * dt).rotate(s.apply(end)) - spin)
+        change = inertia.scaled(Quat.from_turn(mean * dt).rotate(s.apply(end)) - spin)
+        return mean, change, change.length() > MAX_SOLVED_WOBBLE * inertia.unit * start.length()
 
     # Balls and cubes have no such motion, and a body with a locked or infinite moment is given none.
     lopsided = abs(torque(start)).largest() * dt > 2e-7 * abs(start).largest()
-    return where_needed(lopsided & inertia.is_finite, motion, (spin, ZERO))
+    return where_needed(lopsided & inertia.is_finite, motion, (spin, ZERO, False))
 
 
-def _fetch_eight(physics: Physics, first: int, stop: int) -> None:
-    for i in eight_from(first, stop):
+def _fetch_block(physics: Physics, first: int, stop: int) -> None:
+    for i in block_from(first, stop):
         prefetch(physics.state.bodies[physics.dynamics.rows[i]], lines=4)
         prefetch(physics.dynamics.bodies[i + 1], lines=2)
 
 
-def _build_eight(physics: Physics, first: int, stop: int) -> None:
-    state, dynamics, indices = physics.state, physics.dynamics, eight_from(first, stop)
+def _build_block(physics: Physics, first: int, stop: int) -> None:
+    state, dynamics, indices = physics.state, physics.dynamics, block_from(first, stop)
     rows = into_lanes(dynamics.rows[i] for i in indices)
     source, body = gather(state.bodies, rows), gather(dynamics.bodies, into_lanes(i + 1 for i in indices))
     dt, substeps, dynamic = single(state.settings.dt), state.settings.substeps, source.motion == DYNAMIC
@@ -105,11 +107,12 @@ def _build_eight(physics: Physics, first: int, stop: int) -> None:
     spin = source.angular_velocity * turns
     root = select(dynamic, source.rotation.axes().times(source.inertia_root), Mat3(ZERO, ZERO, ZERO))
     root = where_needed(turns.smallest() == 0, lambda: _without_axes(root, turns), root)
-    mean, change = _gyroscopic(root, spin, dt)
+    mean, change, is_wobbling = _gyroscopic(root, spin, dt)
     share = _damped_share(source.angular_damping, dt)
     kept = select(dynamic, 1 - source.angular_damping * dt * share, 1.0)
     body.spin, body.root, body.torque_share = spin * kept, root, share
-    body.gyroscopic, body.spin_acceleration = change * kept, change * (kept / dt)
+    body.gyroscopic, body.spin_acceleration, body.is_jointed = change * kept, ZERO, 0
+    body.is_wobbling = integer(is_wobbling)
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept
     scatter(body)
@@ -118,8 +121,8 @@ def _build_eight(physics: Physics, first: int, stop: int) -> None:
 @kernel
 def build_bodies(physics: Physics, start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
-        _fetch_eight(physics, first + LANES, stop)
-        _build_eight(physics, first, stop)
+        _fetch_block(physics, first + LANES, stop)
+        _build_block(physics, first, stop)
 
 
 @kernel

@@ -1,15 +1,23 @@
 """Builds the colliders: what a changed body is, and where each moving or changed body stands."""
 
-from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE, Collider
-from jostle.constants import ENDLESS
-from jostle.geometry.baked import BOX, NOTHING
+from jostle.collision.collider import (
+    ALL_AXES,
+    DYNAMIC_TREE,
+    NO_TREE,
+    SLEEPING_TREE,
+    STATIC_TREE,
+    Collider,
+    Filter,
+)
+from jostle.constants import ENDLESS, MARGIN_SIZE
+from jostle.geometry.baked import NOTHING
 from jostle.geometry.bounds import Bounds
 from jostle.native import (
     LANES,
     ZERO,
     Array,
+    block_from,
     clamp,
-    eight_from,
     gather,
     into_lanes,
     kernel,
@@ -51,27 +59,29 @@ def describe(collider: Collider, body: BodyState) -> None:
     geometry, scale = body.geometry, body.scale
     collider.geometry, collider.kind, collider.scale = geometry, geometry.kind, scale
     collider.half, collider.radius = geometry.half * scale, geometry.radius * scale
-    collider.top = select(geometry.kind == BOX, geometry.bounds.high.z, geometry.half.z) * scale
     core = geometry.bounds.padded(-geometry.radius)
     collider.core = Bounds(core.low * scale, core.high * scale)
-    collider.reach = geometry.reach * scale + body.center_of_mass.length()
-    collider.thickness, collider.world = geometry.thickness * scale, body.world
+    around_middle = (
+        geometry.bounding_radius * scale + (geometry.middle * scale - body.center_of_mass).length()
+    )
+    collider.reach = minimum(geometry.reach * scale + body.center_of_mass.length(), around_middle)
+    collider.inner_radius, collider.world = geometry.inner_radius * scale, body.world
     collider.dynamic, collider.static = moves(body) & (body.motion == DYNAMIC), body.motion == STATIC
-    material, admits = collider.material, collider.filter
+    collider.lock, material = select(collider.dynamic, body.lock & ALL_AXES, ALL_AXES), collider.material
     material.friction, material.restitution = body.friction, body.restitution
     material.rolling_friction = body.rolling_friction
     material.modes = body.friction_combine + 8 * body.restitution_combine
-    admits.layer, admits.mask, admits.group, admits.trigger = body.layer, body.mask, body.group, body.trigger
+    collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
 
 
-def _fetch_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
-    for i in eight_from(first, stop):
+def _fetch_block(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
+    for i in block_from(first, stop):
         prefetch(physics.state.bodies[rows[i]], lines=4)
         prefetch(physics.collision.colliders[rows[i]], lines=4)
 
 
-def _place_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
-    lanes, settings = into_lanes(rows[i] for i in eight_from(first, stop)), physics.state.settings
+def _place_block(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
+    lanes, settings = into_lanes(rows[i] for i in block_from(first, stop)), physics.state.settings
     source, collider = gather(physics.state.bodies, lanes), gather(physics.collision.colliders, lanes)
     body = gather(physics.dynamics.bodies, collider.slot)
     axes = source.rotation.axes()
@@ -84,10 +94,15 @@ def _place_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> N
     collider.center = axes.apply(source.center_of_mass)
     collider.surface_velocity = axes.apply(source.surface_velocity)
 
+    # A small body has a smaller margin, but more by as far as it would go on if its neighbor were stopped.
+    size, margin = collider.reach + collider.radius, settings.contact_margin
+    collider.margin = margin = minimum(margin * size * (1 / MARGIN_SIZE) + velocity.length() * dt, margin)
+
     origin = single(source.position)
-    swing = minimum(body.spin.length() * dt, 2.0) * collider.reach
-    padding = collider.radius + swing + settings.contact_margin / 2 + abs(origin).largest() * ROUNDING
-    bounds = collider.core.placed(ZERO, axes).swept(velocity * dt).padded(padding)
+    angular_bound = minimum(body.spin.length() * dt, 2.0) * collider.reach
+    ball = Bounds.around(collider.center, ZERO.padded(size * (1 + 4 * ROUNDING)))
+    bounds = collider.core.placed(ZERO, axes).padded(collider.radius + angular_bound).within(ball)
+    bounds = bounds.swept(velocity * dt).padded(margin / 2 + abs(origin).largest() * ROUNDING)
     collider.bounds = Bounds(*(clamp(origin + end, -LIMIT, LIMIT) for end in (bounds.low, bounds.high)))
     scatter(collider)
 
@@ -95,5 +110,5 @@ def _place_eight(physics: Physics, rows: Array[int], first: int, stop: int) -> N
 @kernel
 def place_rows(physics: Physics, rows: Array[int], start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
-        _fetch_eight(physics, rows, first + LANES, stop)
-        _place_eight(physics, rows, first, stop)
+        _fetch_block(physics, rows, first + LANES, stop)
+        _place_block(physics, rows, first, stop)

@@ -3,9 +3,8 @@
 from jostle.collision.collider import DYNAMIC_TREE, Collider
 from jostle.collision.world import UPDATED, BodyTree, CollisionWorld
 from jostle.constants import FAR, MAX_TREE_DEPTH, MAX_TREE_WEAR
-from jostle.geometry.tree import Node
+from jostle.geometry.tree import ARITY, Node
 from jostle.native import (
-    LANES,
     RETRY,
     Vec3,
     kernel,
@@ -22,17 +21,17 @@ def _nearest_child(node: Node, center: Vec3) -> int:
     """By the distance between centers: by growth of area, a huge floor would attract every leaf."""
     apart = abs(node.children.bounds.center - center)
     distance = select(node.children.link != 0, apart.x + apart.y + apart.z, FAR)
-    return trailing_zeros(lane_bits(distance == smallest_lane(distance)) | 1 << LANES - 1)
+    return trailing_zeros(lane_bits(distance == smallest_lane(distance)) | 1 << ARITY - 1)
 
 
 @kernel
 def _set_leaf(bodies: BodyTree, collider: Collider, row: int, place: int) -> None:
     """Put a collider at a place, and refit the boxes above it."""
     collider.place, bodies.leaf(place).bounds, bodies.leaf(place).link = place, collider.bounds, ~row
-    node = bodies.tree.nodes[place // LANES]
+    node = bodies.tree.nodes[place // ARITY]
     while node.parent >= 0:
         bodies.leaf(node.parent).bounds = node.bounds()
-        node = bodies.tree.nodes[node.parent // LANES]
+        node = bodies.tree.nodes[node.parent // ARITY]
 
 
 @kernel
@@ -46,15 +45,15 @@ def _insert(collision: CollisionWorld, bodies: BodyTree, row: int) -> None:
     node = nodes[index]
     empty = lane_bits(node.children.link == 0)
     if empty:
-        _set_leaf(bodies, collider, row, index * LANES + trailing_zeros(empty))
+        _set_leaf(bodies, collider, row, index * ARITY + trailing_zeros(empty))
     elif node.depth + 1 >= MAX_TREE_DEPTH:
         bodies.stale = True
     else:  # a new node takes the nearest leaf's place, and holds both
         neighbor, fresh = ~node.child(nearest).link, nodes.claim(1)
-        nodes[fresh].clear(index * LANES + nearest, node.depth + 1)
+        nodes[fresh].clear(index * ARITY + nearest, node.depth + 1)
         node.child(nearest).link = fresh
-        _set_leaf(bodies, collision.colliders[neighbor], neighbor, fresh * LANES)
-        _set_leaf(bodies, collider, row, fresh * LANES + 1)
+        _set_leaf(bodies, collision.colliders[neighbor], neighbor, fresh * ARITY)
+        _set_leaf(bodies, collider, row, fresh * ARITY + 1)
 
 
 @kernel
@@ -83,7 +82,7 @@ def update_tree(physics: Physics, index: int) -> int:
                 bodies.wear += 1.0
             _insert(collision, bodies, rows[i])
         bodies.news = max(bodies.news, UPDATED)
-        if bodies.stale or bodies.wear > MAX_TREE_WEAR * bodies.size + LANES:
+        if bodies.stale or bodies.wear > MAX_TREE_WEAR * bodies.size + ARITY:
             bodies.stale = True
             return 0
     if index != DYNAMIC_TREE:

@@ -4,7 +4,7 @@ from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STAT
 from jostle.collision.rebuild import rebuild_tree
 from jostle.collision.world import CollisionWorld
 from jostle.constants import BODY_GRAIN
-from jostle.geometry.baked import COMPOUND
+from jostle.geometry.baked import COMPOUND, MESH
 from jostle.geometry.sorting import sort_keys
 from jostle.native import RETRY, address_of, bit_length, kernel, parallel
 from jostle.pipeline.build.bodies import apply_pushes, build_bodies
@@ -61,7 +61,8 @@ def _take_in_changes(physics: Physics) -> int:
     for i in range(len(state.changed)):
         body, collider = state.bodies[state.changed[i]], collision.colliders[state.changed[i]]
         describe(collider, body)
-        collision.may_sense |= body.trigger | (collider.kind == COMPOUND)
+        collision.may_sense |= body.trigger | body.geometry.has_trigger
+        collision.has_pieces |= MESH <= collider.kind <= COMPOUND
         physics.sleep.count += int(sleeps(body)) - int(collider.asleep)
         collider.asleep = sleeps(body)
         moving, tree = moves(body), tree_for(body)

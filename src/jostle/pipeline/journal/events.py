@@ -14,7 +14,7 @@ LAST_KEY = 1 << 62
 @kernel
 def _sensed(physics: Physics, pair: Pair) -> int:
     """Which of the two are triggers with the other inside. A static body is never sensed."""
-    roles, colliders = 0, physics.collision.colliders
+    roles, colliders = pair.crossed, physics.collision.colliders
     for index in range(pair.first, pair.first + pair.count):
         manifold = physics.narrowphase.manifolds[index]
         roles |= select(manifold.count > 0, manifold.role & ~SOLID, 0)

@@ -1,6 +1,5 @@
 """Box against box without a branch: find the axis of least overlap, then clip one face to the other."""
 
-from jostle.collision.collider import Collider
 from jostle.constants import FACE_PREFERENCE, FAR, SHARED_NORMAL
 from jostle.native import (
     UNIT_AXES,
@@ -22,7 +21,8 @@ from jostle.native import (
     sqrt,
     where_needed,
 )
-from jostle.pipeline.narrowphase.patch import Patch, best_of, nearby_part
+from jostle.pipeline.narrowphase.leaves import PosedLeaf, nearby_part
+from jostle.pipeline.narrowphase.patch import Patch, best_of
 
 PARALLEL = 1e-4  # squared sine of the angle below which two edges give no axis
 LEVEL = 1 - 2e-6  # cosine; between faces this parallel, no two edges give a better axis
@@ -109,8 +109,8 @@ def _keep_four(points: list[Vec3], limit: float, size: float) -> tuple[list[Vec3
     return [first, *(Vec3(first.x + p.x, first.y + p.y, p.z) for p in rest)], count
 
 
-def collide_boxes(small: Collider, large: Collider, limit: float) -> Patch:
-    box, half = nearby_part(small, large), small.half
+def collide_boxes(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
+    box, half = nearby_part(small, large, limit), small.half
     axes, center = Mat3(*map(large.axes.project, small.axes)), box.center
     tolerance = FACE_PREFERENCE * half.smallest()
     own = _leading(axes, half, abs(axes.project(center)) - half - abs(axes).project(box.half))

@@ -1,15 +1,12 @@
-"""What the eight-lane shape tests have in common: their frame and their result."""
+"""What the closed forms have in common: their frame and their result."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from jostle.collision.collider import Collider
-from jostle.geometry.bounds import Bounds
-from jostle.native import ZERO, Vec3, double, maximum, minimum, select, single
+from jostle.native import Vec3, maximum, select
 
 T = TypeVar("T")
-WINDOW = 3  # in reaches of the smaller body: so large that the cut faces are never the nearest
 
 
 @dataclass(frozen=True)
@@ -20,17 +17,6 @@ class Patch:
     separation: float  # along it, at most their distance
     points: Sequence[tuple[Vec3, float]]  # each with its gap; those in use come first
     count: int
-
-
-def nearby_part(small: Collider, box: Collider) -> Bounds:
-    """The part of a box or a plane around a smaller body, in the patch's frame.
-
-    The faces are located in float64, so a depth is as precise on a floor a kilometer wide as on a tile.
-    """
-    origin = double(box.axes).project(small.position - box.position)
-    low, high = single(-box.half - origin), single(Vec3(box.half.x, box.half.y, box.top) - origin)
-    window = ZERO.padded(WINDOW * (small.reach + small.radius) + 2 * abs(maximum(low, -high).largest()))
-    return Bounds(maximum(low, -window), minimum(high, window))
 
 
 def best_of(candidates: Sequence[T], score: Callable[[T], float]) -> tuple[T, float]:

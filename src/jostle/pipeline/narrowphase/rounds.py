@@ -5,7 +5,6 @@ Each is a segment, `axis` × t for |t| ≤ half.z, thickened by a radius.
 
 from collections.abc import Callable
 
-from jostle.collision.collider import Collider
 from jostle.constants import FAR, SHARED_NORMAL, SLOP
 from jostle.geometry.bounds import Bounds
 from jostle.native import (
@@ -25,14 +24,15 @@ from jostle.native import (
     sqrt,
     where_needed,
 )
-from jostle.pipeline.narrowphase.patch import Patch, best_of, nearby_part
+from jostle.pipeline.narrowphase.leaves import PosedLeaf, nearby_part
+from jostle.pipeline.narrowphase.patch import Patch, best_of
 
 TOUCHING = 1e-5  # of the radius: cores nearer than this give no direction
 PARALLEL = 1e-6  # squared sine of an angle that counts as none
 
 
 def _segment_patch(
-    small: Collider,
+    small: PosedLeaf,
     axis: Vec3,
     normal: Vec3,
     separation: float,
@@ -65,7 +65,7 @@ def _segment_patch(
     return Patch(normal, separation, points, select(separation < limit, 1 + integer(both), 0))
 
 
-def collide_rounds(small: Collider, large: Collider, limit: float) -> Patch:
+def collide_rounds(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
     axis, other = large.axes.project(small.axes.z), UNIT_AXES.z
     center = large.axes.project(single(large.position - small.position))
     half, other_half, radii = small.half.z, large.half.z, small.radius + large.radius
@@ -124,8 +124,8 @@ def _way_out(axis: Vec3, half: float, box: Bounds) -> tuple[Vec3, float]:
     return direction * sign(dot(direction, box.center)), separation
 
 
-def collide_round_box(small: Collider, large: Collider, limit: float) -> Patch:
-    axis, box = large.axes.project(small.axes.z), nearby_part(small, large)
+def collide_round_box(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
+    axis, box = large.axes.project(small.axes.z), nearby_part(small, large, limit)
     half, radius = small.half.z, small.radius
 
     def nearest(point: Vec3) -> Vec3:

@@ -59,7 +59,10 @@ def _bounce(physics: Physics, block: Block, size: int) -> None:
     before = [(body.velocity, body.spin) for body in (pair.a, pair.b)]
     impacts, points = _impacts(physics, pair, size), [contact.points[i] for i in range(size)]
     missing, impulses = [change for _, _, change in impacts], [0.0] * size
-    masses = [select(hits, point.mass, 0.0) for (hits, _, _), point in zip(impacts, points, strict=True)]
+    whole = 1 / gather(physics.narrowphase.manifolds, contact.ends.item).share  # A blow is no spring.
+    masses = [
+        select(hits, point.mass * whole, 0.0) for (hits, _, _), point in zip(impacts, points, strict=True)
+    ]
     for _ in range(SWEEPS):
         for i in range(size):
             others = sum(contact.coupling(i, j) * impulses[j] for j in range(size) if j != i)

@@ -1,4 +1,4 @@
-"""One sweep of sequential impulses over eight manifolds.
+"""One sweep of sequential impulses over a block of manifolds.
 
 A *push* sweep treats each point as a stiff, damped spring, or as a limit on speed while there is a gap.
 After the bodies have moved, a *relax* sweep takes back the speed that the springs added. Where they added

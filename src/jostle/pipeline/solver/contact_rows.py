@@ -1,4 +1,4 @@
-"""Turns eight manifolds into rows, and gives each row its first impulse.
+"""Turns a block of manifolds into rows, and gives each row its first impulse.
 
 With no memory of the last step, that first impulse is what makes stacks stand. A soft contact at rest is
 a spring, so its depth tells its load. Friction leaves no such trace; the guess is that the contact
@@ -76,7 +76,9 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> tuple[Vec3, fl
         point, source, used = contact.points[i], manifold.points[i], i < contact.ends.size
         sides.set_push(point.row, source.offset, manifold.normal)
         point.gap = source.gap
-        point.mass = select(used, reciprocal(sides.response(point.row, point.row, linear)), 0.0)
+        point.mass = select(
+            used, manifold.share * reciprocal(sides.response(point.row, point.row, linear)), 0.0
+        )
         for j in range(i):
             point.coupling[j] = sides.response(point.row, contact.points[j].row, linear)
         load = -source.gap * solver.softness.stiffness  # depth from an overlap is no load, so it fades out

@@ -1,4 +1,4 @@
-"""The two bodies of eight constraints, held in registers while their rows are solved."""
+"""The two bodies of a block of constraints, held in registers while their rows are solved."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Seats the colored edges in blocks of eight, zone by zone and color by color."""
+"""Seats the colored edges in blocks of lanes, zone by zone and color by color."""
 
 import functools
 

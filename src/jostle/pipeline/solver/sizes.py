@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from jostle.geometry.joint_axes import RX
-from jostle.native import Record, kernel, prefetch, select
+from jostle.native import LANES, Record, kernel, prefetch, select
 from jostle.native.layout import Struct
+from jostle.native.records import CACHE_LINE
 from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.work import AxisRow, Joint
@@ -28,7 +29,7 @@ def contact_length(size: int) -> int:
 
 def fetch_next(contact: Contact, size: int, half: int) -> None:
     """The next block follows in memory, and is most likely as long."""
-    lines = contact_length(size) // 2
+    lines = contact_length(size) * 4 * LANES // CACHE_LINE
     prefetch(contact.ends, lines // 2 + 1, skip=lines + half * (lines // 2))
 
 

@@ -53,19 +53,23 @@ def _set_softness(softness: Softness, settings: Settings) -> None:
 def _start_motion(physics: Physics, slot: int) -> None:
     clear_motion(physics, slot)
     motion, body, h = physics.dynamics.motions[slot], physics.dynamics.bodies[slot], physics.solver.softness.h
-    motion.velocity, motion.spin = body.acceleration * h, body.spin_acceleration * h
+    share = select(body.solves_gyroscopic, 1 / physics.state.settings.substeps, 0.0)
+    motion.velocity, motion.spin = (
+        body.acceleration * h,
+        (body.spin_acceleration * h).plus(body.gyroscopic, share),
+    )
 
 
 def _repeat_change(physics: Physics, slot: int) -> None:
     """The last substep's forces and impulses act again, as each body repeats its change of velocity."""
     motion, earlier = (
-        overlay(Halves, array, slot) for array in (physics.dynamics.motions, physics.dynamics.earlier)
+        overlay(Halves, array, slot, 8) for array in (physics.dynamics.motions, physics.dynamics.earlier)
     )
     motion.rates, earlier.rates = motion.rates + (motion.rates - earlier.rates), motion.rates
 
 
 def _advance(physics: Physics, slot: int) -> None:
-    motion = overlay(Halves, physics.dynamics.motions, slot)
+    motion = overlay(Halves, physics.dynamics.motions, slot, 8)
     motion.amounts = fma(motion.rates, physics.solver.softness.h, motion.amounts)
 
 

@@ -93,7 +93,7 @@ class Seat(Record):
 
 
 class Block(Record):
-    """Eight constraints that are solved side by side."""
+    """Constraints that are solved side by side, one in each lane."""
 
     start: Long  # where its ends are in the solver's memory
     size: int  # the most points that a lane has; 0 for joints

@@ -1,4 +1,4 @@
-"""Sequential impulses on eight joints at a time.
+"""Sequential impulses on a block of joints at a time.
 
 A joint's locked axes are solved together, by factoring their small matrix. Its other axes then answer
 with the locked ones held, so a motor on a door feels the door's inertia about its hinge. They go by where

@@ -177,6 +177,12 @@ def _list_gears(physics: Physics) -> None:
 
 
 @kernel
+def _note_jointed(physics: Physics, vertex: int) -> None:
+    if vertex > 0:
+        physics.dynamics.bodies[vertex].is_jointed = 1
+
+
+@kernel
 def _list_edges(physics: Physics, start: int, stop: int) -> None:
     """One for each row of the table."""
     solver, table, any_idle, any_exact = physics.solver, physics.state.joints, False, False
@@ -188,6 +194,8 @@ def _list_edges(physics: Physics, start: int, stop: int) -> None:
             edge.a, edge.b = _vertices(physics, joint)
             edge.item, edge.bucket = row, joint_bucket(pattern_of(joint))
             any_exact |= joint.exact
+            _note_jointed(physics, edge.a)
+            _note_jointed(physics, edge.b)
         else:
             edge.bucket, any_idle = IDLE, True
     if any_idle or any_exact:

@@ -1,4 +1,4 @@
-"""Joints as the solver holds them: eight to a block, or singly in exact trees and couplings."""
+"""Joints as the solver holds them: in blocks of lanes, or singly in exact trees and couplings."""
 
 import enum
 from collections.abc import Iterable

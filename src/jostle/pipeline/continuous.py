@@ -1,21 +1,35 @@
-"""The last word on tunneling: no body's middle passes through static geometry.
+"""The sweep after the solve: the middle of no convex leaf passes through static geometry.
 
 Contacts are found for the motion at the start of a step. They do not know of a blow that comes within it,
 and a heavy load can press a light body through a soft contact. So the path that was really taken is swept
-with a small ball, and ends short of whatever that meets.
+with a small sphere at the core of each leaf, and ends short of whatever that meets.
 """
 
-from jostle.collision.collider import STATIC_TREE, Collider
-from jostle.constants import FAR, MAX_ADVANCES
+from jostle.collision.collider import STATIC_TREE, Surface
+from jostle.constants import CORE_SHARE, FAR, MAX_ADVANCES
 from jostle.geometry.bounds import Bounds
 from jostle.geometry.convex import Convex
 from jostle.geometry.gjk import Difference, distance
+from jostle.geometry.pieces import Pieces
 from jostle.geometry.tree import Walk
-from jostle.native import UNIT_AXES, Array, Double, Point, Record, Vec3, dot, double, kernel, local, single
-from jostle.pipeline.contact import Manifold, Pair
-from jostle.pipeline.integrate import PITH, middle_of
-from jostle.pipeline.narrowphase.encounter import Side
+from jostle.native import (
+    UNIT_AXES,
+    ZERO,
+    Array,
+    Double,
+    Point,
+    Record,
+    Vec3,
+    dot,
+    double,
+    kernel,
+    local,
+    single,
+)
+from jostle.pipeline.contact import Pair, restitution_between
+from jostle.pipeline.integrate import ends_of
 from jostle.pipeline.physics import Physics
+from jostle.pipeline.triggers import placement_of
 
 MAX_SLIDES = 4  # surfaces that may turn a path aside; after that the body stays where it began
 GRAZING = 1e-6  # of the ball's radius: a path that comes no nearer than this only runs alongside
@@ -26,7 +40,7 @@ class Obstacle(Record):
 
     share: Double  # of the path, or FAR
     normal: Point  # into it, in world axes
-    room: Double  # m along the normal, from the start of the path to its surface
+    excess: Double  # m along the normal, by which the path is too long
     restitution: float
 
 
@@ -80,62 +94,70 @@ def _is_let_through(physics: Physics, row: int, other: int) -> bool:
 
 
 @kernel
-def _sweep(physics: Physics, row: int, start: Vec3, travel: Vec3, obstacle: Obstacle) -> None:
+def _sweep(physics: Physics, row: int, leaf: int, shift: Vec3, obstacle: Obstacle) -> None:
+    """Of one leaf, if the body's outcome is shifted so far."""
     colliders, tree = physics.collision.colliders, physics.collision.trees[STATIC_TREE].tree
-    own, other, walk, mixed = local(Side), local(Side), local(Walk), local(Manifold)
-    body, ball, shape = colliders[row], local(Convex), local(Convex)
-    own.begin(body)
-    own.choose(body.geometry.middle_leaf)
-    ball.radius, ball.axes, obstacle.share = PITH * body.thickness, UNIT_AXES, FAR
+    body, pieces, walk, ball, shape = colliders[row], local(Pieces), local(Walk), local(Convex), local(Convex)
+    pieces.of(body.geometry, 1.0)
+    own, part = pieces.geometry(leaf), placement_of(physics, body, leaf)
+    rules, inner_radius = body.filter.overridden(part), own.inner_radius * body.scale
+    if rules.trigger:
+        return
+    start, end = ends_of(
+        physics, row, physics.dynamics.outcomes[body.slot], pieces.pose(leaf).apply(own.middle)
+    )
+    ball.radius, ball.axes, travel = CORE_SHARE * inner_radius, UNIT_AXES, end + shift - start
     path = Bounds(start, start).swept(travel).padded(ball.radius)
     walk.begin(tree.roots[body.world])
     while walk.next(tree, path.rounded_out()):
         ground = colliders[walk.item]
-        axes, pieces = double(ground.axes), other.pieces
+        axes = double(ground.axes)
         origin, way = axes.project(start - ground.position), axes.project(travel)
-        other.begin(ground)
+        pieces.of(ground.geometry, ground.scale)
         pieces.begin(Bounds(origin, origin).swept(way).padded(ball.radius))
         while pieces.next():
-            other.choose(pieces.leaf)
+            other = placement_of(physics, ground, pieces.leaf)
             pieces.load(pieces.leaf, pieces.triangle, shape)
-            is_plane = pieces.triangle < 0 and shape.geometry.is_ground
-            if is_plane or own.filter.trigger or other.filter.trigger or not own.filter.admits(other.filter):
+            is_plane, theirs = (
+                pieces.triangle < 0 and shape.geometry.is_ground,
+                ground.filter.overridden(other),
+            )
+            if is_plane or theirs.trigger or not rules.admits(theirs):
                 continue
             share, normal, room = _meet(ball, shape, origin, way)
             normal = axes.apply(normal)
-            if _comes_first(share, normal, room, obstacle) and not _is_let_through(physics, row, walk.item):
-                mixed.describe(body, ground, own.material, other.material)
-                obstacle.share, obstacle.normal, obstacle.room = share, normal, room
-                obstacle.restitution = mixed.restitution
+            excess = dot(travel, normal) - max(room - inner_radius, 0.0)
+            if _comes_first(share, normal, excess, obstacle) and not _is_let_through(physics, row, walk.item):
+                obstacle.share, obstacle.normal, obstacle.excess = share, normal, excess
+                obstacle.restitution = restitution_between(
+                    Surface.of(body).overridden(part), Surface.of(ground).overridden(other)
+                )
 
 
-def _comes_first(share: float, normal: Vec3, room: float, obstacle: Obstacle) -> bool:
+def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) -> bool:
     """Ties go by the geometry, so that the order of a tree's leaves cannot matter."""
     is_less = False
     for new, old in reversed(
-        [(share, obstacle.share), (room, obstacle.room), *zip(normal, obstacle.normal, strict=True)]
+        [(share, obstacle.share), (excess, obstacle.excess), *zip(normal, obstacle.normal, strict=True)]
     ):
         is_less = (new < old) | ((new == old) & is_less)
     return is_less & (share <= 1)
 
 
 @kernel
-def guard(physics: Physics, slot: int) -> None:
-    """Bring a body's outcome back to the near side of all that its middle would have crossed."""
-    row = physics.dynamics.bodies[slot].row
-    outcome = physics.dynamics.outcomes[slot]
-    obstacle = local(Obstacle)
-    body: Collider = physics.collision.colliders[row]
-    start, end = middle_of(physics, row, outcome)
-    travel = end - start
-    for slide in range(MAX_SLIDES + 1):
-        _sweep(physics, row, start, travel, obstacle)
+def sweep_cores(physics: Physics, slot: int) -> None:
+    """Bring a body's outcome back to the near side of all that the middle of a leaf would have crossed."""
+    row, outcome = physics.dynamics.bodies[slot].row, physics.dynamics.outcomes[slot]
+    source, obstacle, shift = physics.state.bodies[row], local(Obstacle), double(ZERO)
+    for _ in range(MAX_SLIDES + 1):
+        obstacle.share = FAR
+        for leaf in range(max(len(source.geometry.leaves), 1)):
+            _sweep(physics, row, leaf, shift, obstacle)
         if obstacle.share > 1:
-            break
-        normal = obstacle.normal
-        allowed = max(obstacle.room - body.thickness, 0.0)
-        travel = travel.plus(normal, allowed - dot(travel, normal)) * (slide < MAX_SLIDES)
-        speed = max(dot(outcome.velocity, single(normal)), 0.0)
+            outcome.position += shift
+            return
+        normal, shift = single(obstacle.normal), shift.plus(obstacle.normal, -obstacle.excess)
+        speed = max(dot(outcome.velocity, normal), 0.0)
         rebound = obstacle.restitution * (speed > physics.state.settings.bounce_threshold)
-        outcome.velocity = outcome.velocity.plus(single(normal), -(1 + rebound) * speed)
-    outcome.position += travel - (end - start)
+        outcome.velocity = outcome.velocity.plus(normal, -(1 + rebound) * speed)
+    outcome.position, outcome.rotation = source.position, source.rotation

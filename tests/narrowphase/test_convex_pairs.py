@@ -1,4 +1,4 @@
-"""The lanes for hulls and meshes, against brute force and against the general path."""
+"""The leaf pairs that have no closed form, against brute force."""
 
 from collections import defaultdict
 
@@ -99,32 +99,19 @@ FLOORS = {"plane": Plane(), "terrain": HeightField(np.random.default_rng(6).unif
 
 
 @pytest.mark.parametrize("floor", FLOORS)
-def test_a_heap_has_the_contacts_of_the_general_path(floor):
-    """A compound of one part is the same solid, but it never goes through the lanes."""
+def test_a_compound_of_one_part_has_the_contacts_of_the_bare_shape(floor):
     shapes, components = heap(FLOORS[floor], 120)
-    lanes = rebuilt(FLOORS[floor], shapes, components)
-    general = rebuilt(FLOORS[floor], [Compound([shape]) for shape in shapes], components)
-    faceted = {
-        row for row, shape in enumerate([FLOORS[floor], *shapes]) if isinstance(shape, Hull | HeightField)
-    }
-    pairs = [pair for pair in general if faceted & set(pair) and general[pair][0][2].max() > -0.019]
-    assert len(pairs) > 150 and {pair for pair in lanes if faceted & set(pair)} <= set(general)
-
-    alike = exact = 0
-    for pair in pairs:
-        (normal, points, depths), (true_normal, true_points, true_depths) = lanes[pair][0], general[pair][0]
-        assert depths.max() == pytest.approx(true_depths.max(), abs=SLOP)
-        apart = np.linalg.norm(points[:, None] - true_points, axis=2)
-        is_alike = max(apart.min(axis=0).max(), apart.min(axis=1).max(), *abs(normal - true_normal)) < 1e-3
-        alike += is_alike and len(lanes[pair]) == len(general[pair])
-        exact += np.array_equal(depths, true_depths)
-    assert alike > 0.9 * len(pairs)  # the rest are ties, as between the triangles around one vertex
-    assert exact < 0.2 * len(pairs), "the lanes have left their work to the general path"
+    bare = rebuilt(FLOORS[floor], shapes, components)
+    wrapped = rebuilt(FLOORS[floor], [Compound([shape]) for shape in shapes], components)
+    touching = [pair for pair in bare if bare[pair][0][2].max() > -0.001]
+    assert len(touching) > 150
+    for pair in touching:
+        (normal, _, depths), (own_normal, _, own_depths) = bare[pair][0], wrapped[pair][0]
+        assert own_depths.max() == pytest.approx(depths.max(), abs=1e-6)
+        assert own_normal == pytest.approx(normal, abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    "wrap", [lambda shape: shape, lambda shape: Compound([shape])], ids=["lanes", "general"]
-)
+@pytest.mark.parametrize("wrap", [lambda shape: shape, lambda shape: Compound([shape])], ids=["bare", "part"])
 def test_an_edge_that_runs_beside_an_edge_of_a_mesh_is_not_sunk_in_it(wrap):
     """By brute force, this box is 0.089 mm deep in the terrain."""
     pose = {
@@ -154,8 +141,9 @@ def test_a_pair_has_the_same_bits_whatever_shares_its_lanes():
 
 @pytest.mark.parametrize("as_mesh", [False, True])
 @pytest.mark.parametrize("speed", [0.5, 2, 6])
-def test_hulls_that_pass_each_other_closely_are_not_deflected(speed, as_mesh):
-    rng, count, world = np.random.default_rng(8), 60, jostle.World(gravity=(0, 0, 0))
+@pytest.mark.parametrize("seed", [8, 9, 10])
+def test_hulls_that_pass_each_other_closely_are_not_deflected(seed, speed, as_mesh):
+    rng, count, world = np.random.default_rng(seed), 60, jostle.World(gravity=(0, 0, 0))
     posts, movers = ([Hull(rng.normal(size=(14, 3)) * 0.3) for _ in range(count)] for _ in range(2))
     places, starts = np.arange(count)[:, None] * (0.0, 0, 10), np.zeros((count, 3))
     for i, (post, mover) in enumerate(zip(posts, movers, strict=True)):

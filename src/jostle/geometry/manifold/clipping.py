@@ -1,0 +1,169 @@
+"""Where two faces overlap, as seen along the contact normal.
+
+The *reference* face is the one that is more square to the normal, and the other is the *incident* face. The
+overlap's corners are where the incident edges enter and leave the reference face (Cyrus and Beck's clipping),
+and those reference corners that lie under the incident face. If neither face is square, edges meet.
+"""
+
+from dataclasses import dataclass
+
+from jostle.constants import FACE_COSINE, FAR, PARALLEL_SINE
+from jostle.geometry.manifold.faces import Face, Polygon, is_over
+from jostle.geometry.manifold.reduction import ContactPoint
+from jostle.native import (
+    Array,
+    Lanes,
+    Vec3,
+    any_lane,
+    cross,
+    dot,
+    kernel,
+    largest_lane,
+    local,
+    maximum,
+    minimum,
+    negate,
+    reciprocal,
+    select,
+    splat,
+)
+
+FACE_TANGENT = (1 / FACE_COSINE**2 - 1) ** 0.5
+EDGE_ON = 1e-2  # the cosine between the normal and a face that has no breadth along it
+
+
+@dataclass(frozen=True)
+class Clip:
+    """What the points of an overlap are measured and kept by."""
+
+    normal: Vec3  # from a to b
+    radius_a: float
+    radius_b: float
+    limit: float  # points with a larger gap are left out
+    tolerance: float  # m by which a point may lie outside a face
+
+
+def add_point(
+    points: Array[Lanes[ContactPoint]], clip: Clip, on_a: Vec3, gap: float, condition: bool
+) -> None:
+    """A point of a's core, with the gap between the surfaces. The row is dropped if no lane keeps it."""
+    is_kept, row = condition & (gap <= clip.limit), points[points.count]
+    row.offset, row.gap = on_a.plus(clip.normal, clip.radius_a + gap * 0.5), select(is_kept, gap, FAR)
+    points.resize(points.count + any_lane(is_kept))
+
+
+def _add_incident(
+    points: Array[Lanes[ContactPoint]], clip: Clip, is_a: bool, point: Vec3, height: float, condition: bool
+) -> None:
+    """A point of the incident face, so high above the reference face. `is_a` says whose that one is."""
+    on_a = point.plus(clip.normal, select(is_a, -height, 0.0))
+    add_point(points, clip, on_a, height - clip.radius_a - clip.radius_b, condition)
+
+
+@kernel
+def _choose(first: Polygon, second: Polygon, takes_first: bool, count: int, chosen: Polygon) -> None:
+    chosen.count = largest_lane(count)
+    for i in range(chosen.count):
+        one, other = first.corners[min(i, first.count - 1)], second.corners[min(i, second.count - 1)]
+        chosen.corners[i] = select(takes_first, one, other)
+
+
+@kernel
+def _clip_edge(
+    reference: Polygon, up: Vec3, tail: Vec3, head: Vec3, face_padding: float
+) -> tuple[float, float]:
+    """The shares of an edge at which it enters and leaves the reference face, widened by a padding."""
+    enter, leave, start = splat(0.0), splat(1.0), reference.corners[reference.count - 1]
+    for j in range(reference.count):
+        inward = cross(up, reference.corners[j] - start)
+        slack = face_padding * (abs(inward.x) + abs(inward.y) + abs(inward.z))
+        before, after = dot(tail - start, inward, slack), dot(head - start, inward, slack)
+        share, start = before / (before - after), reference.corners[j]
+        enter = maximum(select(before < 0, select(after < 0, 2.0, share), 0.0), enter)
+        leave = minimum(select(after < 0, share, 1.0), leave)
+    return enter, leave
+
+
+@kernel
+def _top_edge(polygon: Polygon, direction: Vec3) -> tuple[Vec3, Vec3]:
+    """A polygon's farthest corner along a direction, and the way to the neighbor that is more level."""
+    corners, count = polygon.corners, polygon.count
+    top, tail = corners[0], corners[count - 1]
+    for i in range(1, count):
+        top = select(dot(corners[i] - top, direction) > 0, corners[i], top)
+    ahead = behind = top * 0.0
+    for i in range(count):
+        edge = corners[i] - tail
+        is_edge = dot(edge, edge) > 0
+        ahead = select(is_edge & (dot(tail - top, tail - top) == 0), edge, ahead)
+        tail = corners[i]
+        behind = select(is_edge & (dot(tail - top, tail - top) == 0), -edge, behind)
+    return top, select(dot(ahead.unit(), direction) > dot(behind.unit(), direction), ahead, behind)
+
+
+def _add_parallel_edges(
+    points: Array[Lanes[ContactPoint]],
+    clip: Clip,
+    a: tuple[Vec3, Vec3],
+    b: tuple[Vec3, Vec3],
+    condition: bool,
+) -> None:
+    """The ends of the stretch along which two edges run side by side, if they do."""
+    (start_a, edge_a), (start_b, edge_b), normal = a, b, clip.normal
+    skew, scale = cross(edge_a, edge_b), reciprocal(dot(edge_a, edge_a))
+    is_parallel = dot(skew, skew) * scale < PARALLEL_SINE * PARALLEL_SINE * dot(edge_b, edge_b)
+    first, span = dot(start_b - start_a, edge_a) * scale, dot(edge_b, edge_a) * scale  # b's edge, along a's
+    low, high = maximum(minimum(first, first + span), 0.0), minimum(maximum(first, first + span), 1.0)
+
+    def across(share: float) -> Vec3:
+        return start_b.plus(edge_b, (share - first) / span) - start_a.plus(edge_a, share)
+
+    # A normal that was taken over from another piece need not lead from one edge to the other.
+    apart = across((low + high) * 0.5)
+    leeway = PARALLEL_SINE * edge_a.length() * (high - low) + FACE_TANGENT * abs(dot(apart, normal))
+    condition &= is_parallel & (scale > 0) & (low <= high) & (cross(apart, normal).length() <= leeway)
+    for share in low, high:
+        gap = dot(across(share), normal) - clip.radius_a - clip.radius_b
+        add_point(points, clip, start_a.plus(edge_a, share), gap, condition)
+
+
+@kernel
+def overlap(
+    clip: Clip,
+    face_a: Face,
+    face_b: Face,
+    a: Polygon,
+    b: Polygon,
+    face_padding: float,
+    points: Array[Lanes[ContactPoint]],
+) -> None:
+    """Add the corners of the overlap. With a padding, b's face is the reference, and is so much wider."""
+    reference, incident, normal = local(Polygon), local(Polygon), clip.normal
+    is_a = (dot(face_a.normal + face_b.normal, normal) > 0) & (face_padding == 0)
+    face, other = select(is_a, (face_a, face_b), (face_b, face_a))
+    up = select(is_a, normal, -normal)
+    is_flat = dot(face.normal, up) >= FACE_COSINE
+    _choose(a, b, is_a, select(is_flat, face.count, 1), reference)
+    _choose(b, a, is_a, select(is_flat, other.count, 1), incident)
+
+    tail, stretch = incident.corners[incident.count - 1], 1 / dot(face.normal, up)
+    for i in range(incident.count if any_lane(is_flat) else 0):
+        edge = incident.corners[i] - tail
+        enter, leave = _clip_edge(reference, up, tail, incident.corners[i], face_padding + clip.tolerance)
+        is_inside = is_flat & (enter <= leave) & (i < other.count)
+        point = tail.plus(edge, enter)
+        _add_incident(points, clip, is_a, point, face.height(point) * stretch, is_inside)
+        point = tail.plus(edge, leave)
+        _add_incident(points, clip, is_a, point, face.height(point) * stretch, is_inside & (leave < 1))
+        tail = incident.corners[i]
+
+    has_breadth, stretch = is_flat & (dot(other.normal, up) < -EDGE_ON), -1 / dot(other.normal, up)
+    for i in range(reference.count if any_lane(has_breadth) else 0):
+        corner = reference.corners[i]
+        height = other.height(corner) * stretch
+        is_under = has_breadth & (i < face.count) & is_over(incident, -up, corner, clip.tolerance)
+        _add_incident(points, clip, is_a, corner.plus(up, height), height, is_under)
+
+    has_edges = negate(is_flat) & (min(face_a.count, face_b.count) > 1)
+    if any_lane(has_edges):
+        _add_parallel_edges(points, clip, _top_edge(a, normal), _top_edge(b, -normal), has_edges)

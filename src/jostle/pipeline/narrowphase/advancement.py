@@ -1,0 +1,124 @@
+"""Time of impact: decides whether a leaf pair that is still apart must be measured again, later in the step.
+
+A speculative contact is a plane, and would also stop what only passes by. So where the gap would close, both
+bodies coast on to that moment and are measured again, until they touch or are seen to miss. For straight
+motion this is conservative advancement, which is Newton's method on the gap and never overshoots.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from jostle.constants import FAR, MAX_ADVANCE_TURN, SLOP
+from jostle.geometry.baked import BOX, HULL, ROUND
+from jostle.native import (
+    ZERO,
+    Vec3,
+    cross,
+    dot,
+    maximum,
+    minimum,
+    negate,
+    reciprocal,
+    select,
+    single,
+    where_needed,
+)
+from jostle.pipeline.narrowphase.leaves import PosedLeaf
+
+CLOSING_ERROR = 1e-3  # relative; more than the rounding by which the solver may find a gap closed
+
+
+def tumble_of(leaf: PosedLeaf) -> Vec3:
+    """The part of its turn that moves its surface. A round shape turns in place about Z."""
+    is_round = (leaf.kind < HULL) & (leaf.kind != BOX)
+    turn = select(is_round, leaf.turn.across(leaf.axes.z), leaf.turn)
+    return select((leaf.kind == ROUND) & (leaf.bounding_radius == 0), ZERO, turn)
+
+
+@dataclass(frozen=True)
+class RelativeMotion:
+    """How the surface of a moves against that of b in a whole step, in world axes."""
+
+    travel: Vec3  # of a's origin
+    turn: Vec3
+    angular_bound: float  # m; the most that turning adds
+    arc_error: float  # m; the share of that by which the origin strays
+    angle: float  # rad; the most by which the motion itself changes direction
+    margin: float
+
+    @staticmethod
+    def of(a: PosedLeaf, b: PosedLeaf) -> "RelativeMotion":
+        tumble_a, tumble_b = tumble_of(a), tumble_of(b)
+        orbit_a, orbit_b = cross(a.turn, a.arm), cross(b.turn, b.arm)
+        carried = cross(tumble_b, single(a.position - b.position))
+        travel, turn = a.travel - b.travel + orbit_a - orbit_b - carried, tumble_a - tumble_b
+        turns = (
+            select(dot(o, o) > 0, x.turn, t) for x, o, t in ((a, orbit_a, tumble_a), (b, orbit_b, tumble_b))
+        )
+        angle = maximum(*(turn.length() for turn in turns))
+        # A point that circles by an angle strays from its tangent by half that share of its way.
+        arc_error = minimum(angle / 2, 2.0) * (abs(orbit_a) + abs(orbit_b) + abs(carried)).length()
+        angular_bound = minimum(turn.length(), 2.0) * a.bounding_radius + arc_error
+        return RelativeMotion(travel, turn, angular_bound, arc_error, angle, minimum(a.margin, b.margin))
+
+    def closing(self, point: Vec3, normal: Vec3) -> float:
+        """By how much the gap shrinks at a point, which is given from a's origin."""
+        return dot(self.travel + cross(self.turn, point), normal)
+
+    @property
+    def limit(self) -> float:
+        """The largest gap that can matter."""
+        return self.margin + self.angular_bound + self.travel.length()
+
+
+@dataclass(frozen=True)
+class Advance:
+    is_close: bool  # enough to give a contact as it lies now
+    is_apart: bool  # Such a contact is a miss: it is only there in case a body changes course.
+    next_time: float  # at which it must be measured again, or 0
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it gives a contact, and no later measurement can replace that."""
+        return self.is_close & (self.next_time == 0)
+
+
+def next_advance(
+    motion: RelativeMotion,
+    time: float,
+    normal: Vec3,
+    gap: float,
+    witness: Vec3,
+    support: Callable[[Vec3], Vec3],
+    allowed_depth: float,
+) -> Advance:
+    """`witness` and `support` are of a's core, from its origin. Turning may sink it by `allowed_depth`."""
+    remaining, closing = 1 - time, motion.closing(witness, normal)
+    clear = gap * (1 - CLOSING_ERROR)
+
+    def wait() -> float:
+        """Until the witness point arrives, or another one that swings in, or the tangents no longer hold."""
+        horizon = minimum(MAX_ADVANCE_TURN * reciprocal(motion.angle) + FAR * (motion.angle == 0), remaining)
+        soonest = select(closing * horizon > clear, gap / closing, select(horizon < remaining, horizon, FAR))
+
+        def swung() -> float:
+            point = support(normal.plus(cross(normal, motion.turn), horizon))
+            height, rate = gap + dot(support(normal) - point, normal), motion.closing(point, normal)
+            arrival = minimum(maximum(height, allowed_depth) / rate, horizon)
+            return minimum(select(rate * horizon > height + SLOP, arrival, FAR), soonest)
+
+        return where_needed(may_close & (motion.angular_bound > SLOP), swung, soonest)
+
+    touches = gap <= SLOP
+    may_close = negate(touches) & (
+        clear < maximum(dot(motion.travel, normal), 0.0) * remaining + motion.angular_bound
+    )
+    delay = where_needed(may_close & (remaining > 0), wait, FAR)
+    # A gap that was only seen on the way has a normal that does not hold at the start.
+    is_close = touches | (time == 0) & (gap < motion.margin + maximum(closing, 0.0))
+    return Advance(is_close, negate(touches), select(delay < FAR, minimum(time + delay, 1.0), 0.0))
+
+
+def start_gap(gap: float, closing: float, time: float) -> float:
+    """The gap with which a point must begin the step, so that it has the given one at that time."""
+    return select(time > 0, maximum(maximum(gap + closing * time, gap), 0.0), gap)

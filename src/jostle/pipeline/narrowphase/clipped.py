@@ -1,0 +1,291 @@
+"""Gives points to the leaf pairs that have only a normal so far, and makes manifolds of them."""
+
+from dataclasses import dataclass
+
+from jostle.constants import BROAD_CURVE, FACE_COSINE, FAR, LEVEL_CAP, MAX_FACE_CORNERS, SLOP
+from jostle.geometry.baked import ROUND
+from jostle.geometry.convex import has_rim
+from jostle.geometry.convex_lanes import ConvexLanes
+from jostle.geometry.manifold.clipping import Clip, add_point, overlap
+from jostle.geometry.manifold.faces import Face, Polygon, facing, outline
+from jostle.geometry.manifold.reduction import ContactPoint, lowest_gap, reduce_points
+from jostle.native import (
+    LANES,
+    Array,
+    Lanes,
+    Vec3,
+    any_lane,
+    clamp,
+    cross,
+    dot,
+    gather,
+    kernel,
+    lane,
+    lane_bits,
+    largest_lane,
+    local,
+    maximum,
+    negate,
+    select,
+    single,
+    sqrt,
+    where_needed,
+)
+from jostle.pipeline.narrowphase.advancement import start_gap, tumble_of
+from jostle.pipeline.narrowphase.frames import PosedPairs, place_pairs, slop_between, tolerance_between
+from jostle.pipeline.narrowphase.leaves import LeafPairs
+from jostle.pipeline.narrowphase.manifolds import write_manifolds
+from jostle.pipeline.narrowphase.results import used_lanes
+from jostle.pipeline.narrowphase.work import FINAL_NORMAL, MISSES, NO_WITNESS, Narrowphase, Scratch
+
+CLIP_ROWS = 3 * MAX_FACE_CORNERS + 4  # the most that one clip adds to the points
+UNEVEN = 1 - 1e-6  # the cosine below which a triangle is not level with its manifold
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A contact in the shapes' frame."""
+
+    normal: Vec3
+    gap: float
+    point: Vec3  # on the mover's core
+    face_padding: float
+    flags: int
+
+
+def _witness(
+    work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, posed: PosedPairs
+) -> Witness:
+    pairs = LeafPairs.of(work, scratch, queue, first)
+    contact, axes = pairs.contacts(), posed.b.axes
+    point = (contact.point - posed.a.arm).plus(contact.normal, -contact.gap - posed.a.radius)
+    return Witness(
+        axes.project(contact.normal).unit(),
+        contact.gap,
+        axes.project(point),
+        contact.face_padding,
+        pairs.flags,
+    )
+
+
+@kernel
+def _snapped(a: ConvexLanes, b: ConvexLanes, face_a: Face, face_b: Face, witness: Witness) -> Vec3:
+    """The normal of b's face, or else of a's, if it is as good an axis. That keeps a normal steady."""
+    normal, least = witness.normal, witness.gap + a.radius + b.radius - slop_between(a, b)
+    is_free = (witness.flags & FINAL_NORMAL == 0) & (witness.gap <= SLOP)
+    takes_b = is_free & (dot(face_b.normal, normal) < -FACE_COSINE)
+    if any_lane(takes_b):
+        takes_b &= face_b.height(a.support(-face_b.normal)) >= least
+    takes_a = is_free & negate(takes_b) & (dot(face_a.normal, normal) > FACE_COSINE)
+    if any_lane(takes_a):
+        takes_a &= face_a.height(b.support(-face_a.normal)) >= least
+    return select(takes_b, -face_b.normal, select(takes_a, face_a.normal, normal))
+
+
+def _on_lowest_line(shape: ConvexLanes, point: Vec3, normal: Vec3) -> Vec3:
+    """A point of a round core, turned about the axis to face the normal. Spin then cannot push it."""
+    axis, way = shape.axes.z, normal.across(shape.axes.z)
+    along = clamp(dot(point, axis), -shape.half.z, shape.half.z)
+    turned = (axis * along).plus(way.unit(), point.across(axis).length())
+    is_rolling = has_rim(shape.kind) & (way.length() > 10 * LEVEL_CAP)
+    return select(shape.kind == ROUND, axis * along, select(is_rolling, turned, point))
+
+
+def curve_of(shape: ConvexLanes) -> float:
+    """The radius of its round side, or 0."""
+    return select(has_rim(shape.kind), shape.half.x, shape.radius)
+
+
+@dataclass(frozen=True)
+class CurveFacet:
+    """The part of a broad curve that is near the witness point, taken as flat.
+
+    On a single point a small body would rock faster than the steps can follow, and never rest.
+    """
+
+    is_used: bool
+    center: Vec3
+    along: Vec3
+    is_straight: bool  # along that direction
+    flat: float  # m from the center, within which the curve falls off by less than the slop
+    width: float  # m from the center to as far as the contact may roll in the step
+
+
+def _facet(
+    a: ConvexLanes, b: ConvexLanes, face_b: Face, clip: Clip, witness: Witness, posed: PosedPairs
+) -> CurveFacet:
+    curve, normal = curve_of(b), clip.normal
+    flat = sqrt(2 * SLOP * curve)
+    is_straight = (face_b.count == 2) & (abs(dot(b.axes.z, normal)) * curve < flat)
+    is_broad = (a.bounding_radius > 0) & (curve > BROAD_CURVE * a.size) & (is_straight | (b.kind == ROUND))
+    along = select(is_straight, b.axes.z.across(normal).unit(), normal.tangents()[0])
+    center = witness.point.plus(normal, witness.gap + a.radius + b.radius)
+    width = maximum(curve * posed.motion.turn.length(), flat)
+    return CurveFacet(is_broad & (witness.flags & NO_WITNESS == 0), center, along, is_straight, flat, width)
+
+
+@kernel
+def _lay_facet(facet: CurveFacet, normal: Vec3, face: Face, polygon: Polygon) -> Face:
+    """In place of b's line or point."""
+    ends = polygon.corners[0], polygon.corners[polygon.count - 1]
+    reaches = dot(ends[0] - facet.center, facet.along), dot(ends[1] - facet.center, facet.along)
+    low, high = select(
+        facet.is_straight,
+        (min(reaches[0], reaches[1]), max(reaches[0], reaches[1])),
+        (-facet.width, facet.width),
+    )
+    aside = cross(facet.along, normal) * facet.width
+    for i in range(max(polygon.count, 4) - 1, -1, -1):
+        corner = facet.center.plus(facet.along, high if 0 < i < 3 else low).plus(
+            aside, -1.0 if i < 2 else 1.0
+        )
+        polygon.corners[i] = select(facet.is_used, corner, polygon.corners[min(i, polygon.count - 1)])
+    polygon.count = max(polygon.count, 4)
+    return select(
+        facet.is_used, Face(-normal, -dot(normal, facet.center), face.first, face.count * 0 + 4), face
+    )
+
+
+@kernel
+def _bend_facet(facet: CurveFacet, normal: Vec3, curve: float, points: Array[Lanes[ContactPoint]]) -> None:
+    """Beyond the flat part, a point's gap grows as the curve falls off."""
+    for i in range(len(points)):
+        point = points[i]
+        away = point.offset - facet.center
+        along = select(facet.is_straight, 0.0, abs(dot(away, facet.along)))
+        distance = max(abs(dot(away, cross(facet.along, normal))), along, facet.flat)
+        fall = (distance * distance - facet.flat * facet.flat) / (2 * curve)
+        point.gap = select(facet.is_used & (point.gap < FAR), point.gap + fall, point.gap)
+
+
+@kernel
+def _clip(
+    scratch: Scratch, a: ConvexLanes, b: ConvexLanes, witness: Witness, posed: PosedPairs
+) -> tuple[Vec3, bool]:
+    """Fill the scratch's points. Gives the normal, and whether b's face is not level with it."""
+    on_a, on_b, points = local(Polygon), local(Polygon), scratch.points
+    face_a, face_b = facing(a, witness.normal), facing(b, -witness.normal)
+    normal = _snapped(a, b, face_a, face_b, witness)
+    limit = max(posed.speculative.along(normal) - a.radius - b.radius, witness.gap + SLOP)
+    clip = Clip(normal, a.radius, b.radius, limit, 4 * min(tolerance_between(a, b), slop_between(a, b)))
+    outline(a, face_a, normal, b, on_a)
+    outline(b, face_b, -normal, a, on_b)
+    facet = _facet(a, b, face_b, clip, witness, posed)
+    if any_lane(facet.is_used):
+        face_b = _lay_facet(facet, normal, face_b, on_b)
+    points.resize(0)
+    overlap(clip, face_a, face_b, on_a, on_b, witness.face_padding, points)
+    if any_lane(facet.is_used):
+        _bend_facet(facet, normal, curve_of(b), points)
+    is_needed = (witness.flags & NO_WITNESS == 0) & (lowest_gap(points) > witness.gap + slop_between(a, b))
+    if any_lane(is_needed):
+        add_point(points, clip, _on_lowest_line(a, witness.point, normal), witness.gap, is_needed)
+    return normal, dot(face_b.normal, normal) > -UNEVEN
+
+
+@kernel
+def _pose(
+    work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, a: ConvexLanes, b: ConvexLanes
+) -> PosedPairs:
+    return place_pairs(work, scratch, queue, first, a, b)
+
+
+@kernel
+def _clip_merged(work: Narrowphase, scratch: Scratch) -> None:
+    """List the points of the merged leaf pairs in a run for each primary."""
+    a, b, queue, listed = local(ConvexLanes), local(ConvexLanes), scratch.merged, scratch.merged_points
+    for first in range(0, len(queue), LANES):
+        posed = _pose(work, scratch, queue, first, a, b)
+        is_uneven = lane_bits(_clip(scratch, a, b, _witness(work, scratch, queue, first, posed), posed)[1])
+        if not listed.reserve(len(listed) + LANES * len(scratch.points) + 1):
+            work.is_too_small = scratch.has_failed = True
+            return
+        for k in range(min(len(queue) - first, LANES)):
+            primary, count = scratch.contacts[scratch.contacts[queue[first + k]].primary], len(listed)
+            if primary.point_count == 0:
+                primary.first_point = count
+            for i in range(len(scratch.points)):
+                point = lane(scratch.points[i], k)
+                listed[count].offset, listed[count].gap = point.offset, point.gap
+                count += point.gap < FAR
+            primary.is_uneven |= is_uneven >> k & (count > len(listed))
+            primary.point_count += count - len(listed)
+            listed.resize(count)
+
+
+def _merged_runs(work: Narrowphase, scratch: Scratch, queue: Array[int], first: int) -> tuple[int, int, bool]:
+    contact = LeafPairs.of(work, scratch, queue, first).contacts()
+    return contact.first_point, contact.point_count, contact.is_uneven != 0
+
+
+def _add_merged(scratch: Scratch, start: int, count: int, i: int) -> None:
+    point, row = (
+        gather(scratch.merged_points, select(i < count, start + i, 0)),
+        scratch.points[scratch.points.count],
+    )
+    row.offset, row.gap = point.offset, select(i < count, point.gap, FAR)
+    scratch.points.resize(scratch.points.count + 1)
+
+
+def _write(
+    work: Narrowphase,
+    scratch: Scratch,
+    queue: Array[int],
+    first: int,
+    posed: PosedPairs,
+    normal: Vec3,
+    least: float,
+    is_uneven: bool,
+) -> None:
+    pairs, a, b = LeafPairs.of(work, scratch, queue, first), posed.a, posed.b
+    # Gravity alone would close a few millimeters, which do not count for a body at rest.
+    closing = (
+        dot(posed.speculative.travel, normal) * (1 - pairs.time)
+        + posed.motion.angular_bound
+        - posed.motion.margin / 4
+    )
+    ring, count = reduce_points(scratch.points, normal, least, select(is_uneven, maximum(closing, 0.0), FAR))
+    normal, points = b.axes.apply(normal), [(b.axes.apply(point), gap) for point, gap in ring]
+
+    def from_start() -> list[float]:
+        return [own_start_gap(gap, posed.motion.closing(point, normal)) for point, gap in points]
+
+    def own_start_gap(gap: float, closing: float) -> float:
+        """A miss may have taken on another normal, or go by on an arc. It must not push all the same."""
+        gap = start_gap(gap, closing, pairs.time)
+        return select(
+            pairs.has(MISSES) & (gap < closing + SLOP),
+            maximum(closing, 0.0) + posed.motion.margin + SLOP,
+            gap,
+        )
+
+    def spun() -> list[float]:
+        """The solver takes a point for fixed on its body. Where the surface only turns in place, the gap
+        makes up for what that would close."""
+        spin_a, spin_b, apart = a.turn - tumble_of(a), b.turn - tumble_of(b), single(a.position - b.position)
+        closings = (dot(cross(spin_a, point) - cross(spin_b, point + apart), normal) for point, _ in points)
+        return [gap + maximum(closing, 0.0) for gap, closing in zip(gaps, closings, strict=True)]
+
+    gaps = where_needed((pairs.time > 0) | pairs.has(MISSES), from_start, [gap for _, gap in points])
+    gaps = where_needed(has_rim(a.kind) | has_rim(b.kind), spun, gaps)
+    points = [(point, gap) for (point, _), gap in zip(points, gaps, strict=True)]
+    write_manifolds(pairs, a, b, normal, points, count, used_lanes(queue, first))
+
+
+@kernel
+def clip_primaries(work: Narrowphase, scratch: Scratch) -> None:
+    """Clip each primary, add the points of those that are merged into it, and write its manifold."""
+    a, b, queue = local(ConvexLanes), local(ConvexLanes), scratch.primaries
+    _clip_merged(work, scratch)
+    for first in range(0, len(queue), LANES):
+        if scratch.has_failed or not work.claim_block(scratch, len(queue) - first):
+            return
+        posed = _pose(work, scratch, queue, first, a, b)
+        normal = _clip(scratch, a, b, _witness(work, scratch, queue, first, posed), posed)[0]
+        start, count, is_uneven = _merged_runs(work, scratch, queue, first)
+        if not scratch.points.reserve(len(scratch.points) + largest_lane(count)):
+            work.is_too_small = scratch.has_failed = True
+            return
+        for i in range(largest_lane(count)):
+            _add_merged(scratch, start, count, i)
+        _write(work, scratch, queue, first, posed, normal, slop_between(a, b), is_uneven)

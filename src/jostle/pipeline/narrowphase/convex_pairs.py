@@ -1,0 +1,150 @@
+"""Measures the leaf pairs that have no closed form, by GJK in lanes."""
+
+from jostle.constants import MAX_ADVANCES
+from jostle.geometry.convex_lanes import ConvexLanes
+from jostle.geometry.gjk import Separation
+from jostle.geometry.gjk_lanes import lowest_point, needs_epa, search
+from jostle.native import (
+    LANES,
+    UNIT_AXES,
+    Array,
+    Vec3,
+    address_of,
+    dot,
+    if_any,
+    kernel,
+    lane,
+    lane_bits,
+    local,
+    maximum,
+    negate,
+    scatter,
+    select,
+    trailing_zeros,
+    where_needed,
+)
+from jostle.pipeline.contact import SOLID
+from jostle.pipeline.narrowphase.frames import place_pairs, slop_between, tolerance_between
+from jostle.pipeline.narrowphase.leaves import LeafPairs
+from jostle.pipeline.narrowphase.occlusion import take_faces
+from jostle.pipeline.narrowphase.results import (
+    advance_by_role,
+    copy_lanes,
+    is_locked_in,
+    note_pressed,
+    pressed_lanes,
+    requeue,
+    store_contacts,
+    used_lanes,
+)
+from jostle.pipeline.narrowphase.work import (
+    CONVEX_PAIRS,
+    EXACT,
+    GROUPED,
+    GROUPS,
+    HAS_NEIGHBORS,
+    Narrowphase,
+    Scratch,
+)
+
+
+def _first_axis(a: ConvexLanes, b: ConvexLanes) -> Vec3:
+    """Between points inside the shapes that are near each other."""
+    on_a = a.toward(b.toward(a.middle))
+    way = b.toward(on_a) - on_a
+    return select(dot(way, way) > 1e-30, way.unit(), UNIT_AXES.z)
+
+
+def _cull_block(
+    work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, a: ConvexLanes, b: ConvexLanes
+) -> int:
+    """Gives bits for those that the first axis does not part."""
+    posed, axis = place_pairs(work, scratch, queue, first, a, b), _first_axis(a, b)
+    contact = LeafPairs.of(work, scratch, queue, first).contacts()
+    contact.normal, contact.gap = posed.b.axes.apply(axis), 0.0
+    scatter(contact)
+    return lane_bits(dot(lowest_point(a, b, axis)[0], axis) <= posed.speculative.along(axis))
+
+
+@kernel
+def _cull(work: Narrowphase, scratch: Scratch, queue: Array[int]) -> None:
+    """Lanes wait for the slowest of them, so the pairs that are plainly apart are taken out first."""
+    a, b, kept = local(ConvexLanes), local(ConvexLanes), 0
+    for first in range(0, len(queue), LANES):
+        near = _cull_block(work, scratch, queue, first, a, b) & used_lanes(queue, first)
+        kept = copy_lanes(queue, first, near, queue, kept)
+    queue.resize(kept)
+
+
+@kernel
+def _measure_exactly(work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, lanes: int) -> None:
+    if lanes and not work.measure_exactly.ready():
+        scratch.has_failed = True
+        return
+    while lanes:
+        k, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        index = queue[first + k]
+        scratch.exact_count += scratch.leaf_pairs[index].flags & EXACT == 0
+        scratch.leaf_pairs[index].flags |= EXACT
+        work.measure_exactly.call(address_of(work), address_of(scratch), index, k)
+    for k in range(len(queue) - first, LANES):
+        spare, last = lane(scratch.exact, k), lane(scratch.exact, k - 1)
+        spare.normal, spare.gap, spare.point = last.normal, last.gap, last.point
+
+
+def _measure_block(
+    work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, a: ConvexLanes, b: ConvexLanes
+) -> tuple[float, int, int]:
+    """Gives the next times, and bits for the lanes that are pressed and that are ready to clip."""
+    posed, pairs = place_pairs(work, scratch, queue, first, a, b), LeafPairs.of(work, scratch, queue, first)
+    axes, reach, radii = posed.b.axes, posed.speculative, a.radius + b.radius
+    tolerance, slop = tolerance_between(a, b), slop_between(a, b) / 4
+    cores, simplex, error = search(a, b, axes.project(pairs.contacts().normal).unit(), reach, tolerance)
+    is_wanted = (cores.gap <= reach.along(cores.normal)) & (pairs.role == SOLID)
+    is_unsure = needs_epa(a, b, cores, simplex, slop, is_wanted) | negate(maximum(error, tolerance) <= slop)
+    found = Separation(axes.apply(cores.normal), cores.gap - radii, axes.apply(cores.point))
+    is_unsure = is_unsure & (cores.gap <= reach.along(cores.normal)) | is_locked_in(
+        pairs, posed.a, posed.b, found.normal, found.gap
+    )
+
+    def exactly() -> Separation:
+        _measure_exactly(work, scratch, queue, first, lane_bits(is_unsure) & used_lanes(queue, first))
+        return Separation(scratch.exact.normal, scratch.exact.gap, scratch.exact.point)
+
+    def support(direction: Vec3) -> Vec3:
+        return axes.apply(a.support(axes.project(direction)))
+
+    found = where_needed(is_unsure, exactly, found)
+    normal, gap = found.normal, found.gap
+    advance = advance_by_role(pairs, posed.a, posed.b, posed.motion, normal, gap, found.point, support)
+    point = (found.point + posed.a.arm).plus(normal, a.radius + gap)
+    store_contacts(pairs, posed.a, posed.b, normal, gap, point, advance)
+    is_ground = advance.is_close & negate(advance.is_apart) & pairs.has(HAS_NEIGHBORS)
+    if_any(is_ground, lambda: take_faces(LeafPairs.of(work, scratch, queue, first), posed, a, b, is_ground))
+    primaries = lane_bits(advance.is_final & negate(pairs.has(GROUPED)))
+    return advance.next_time, pressed_lanes(pairs, posed.a, posed.b, gap), primaries
+
+
+@kernel
+def _measure(work: Narrowphase, scratch: Scratch, queue: Array[int]) -> None:
+    """Leaves those in the queue that must be measured again."""
+    a, b, kept = local(ConvexLanes), local(ConvexLanes), 0
+    for first in range(0, len(queue), LANES):
+        times, pressed, primaries = _measure_block(work, scratch, queue, first, a, b)
+        used = used_lanes(queue, first)
+        scratch.primaries.resize(
+            copy_lanes(queue, first, primaries & used, scratch.primaries, len(scratch.primaries))
+        )
+        note_pressed(work, scratch, queue, first, pressed & used)
+        kept = requeue(scratch, queue, first, lane_bits(times > 0) & used, times, kept)
+    queue.resize(kept)
+
+
+@kernel
+def collide_convex(work: Narrowphase, scratch: Scratch) -> None:
+    _cull(work, scratch, scratch.queues[CONVEX_PAIRS].items)
+    for kind in range(CONVEX_PAIRS, GROUPS):
+        queue = scratch.queues[kind].items
+        for _ in range(MAX_ADVANCES):
+            _measure(work, scratch, queue)
+        queue.resize(0)

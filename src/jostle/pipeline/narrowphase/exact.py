@@ -1,0 +1,112 @@
+"""Measures one leaf pair in float64, by GJK and EPA, where the lanes' error bound is too wide."""
+
+import math
+
+from jostle.constants import FAR
+from jostle.geometry.baked import BOX, HULL, TRIANGLE, Geometry
+from jostle.geometry.convex import Convex, Transform
+from jostle.geometry.gjk import Separation
+from jostle.geometry.separation import separate
+from jostle.native import (
+    UNIT_AXES,
+    ZERO,
+    Mat3,
+    Vec3,
+    dot,
+    double,
+    kernel,
+    lane,
+    local,
+    select,
+    sin_cos,
+    single,
+)
+from jostle.pipeline.narrowphase.advancement import RelativeMotion
+from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf, nearby_part, offset_between
+from jostle.pipeline.narrowphase.results import free_axes, is_locked_in
+from jostle.pipeline.narrowphase.work import FINAL_NORMAL, Narrowphase, Scratch
+
+WAYS_OUT, HALVINGS = 32, 24  # directions that are tried in a plane, and refinements of the best
+
+
+def _leaves(work: Narrowphase, scratch: Scratch, index: int) -> tuple[PosedLeaf, PosedLeaf]:
+    return LeafPairs(work, scratch, [index]).leaves()
+
+
+def _is_locked_in(
+    work: Narrowphase, scratch: Scratch, index: int, a: PosedLeaf, b: PosedLeaf, found: Separation
+) -> bool:
+    pairs = LeafPairs(work, scratch, [index])
+    return is_locked_in(pairs, a, b, b.axes.apply(single(found.normal)), single(found.gap))
+
+
+@kernel
+def _place(shape: Convex, leaf: PosedLeaf, geometry: Geometry, pose: Transform) -> None:
+    shape.kind, shape.half, shape.radius, shape.bounding_radius = (
+        leaf.kind,
+        leaf.half,
+        leaf.radius,
+        leaf.bounding_radius,
+    )
+    shape.origin, shape.axes, shape.middle = pose.origin, pose.axes, pose.origin
+    if leaf.kind == HULL:
+        origin = pose.apply(double(geometry.middle) * -leaf.scale)
+        shape.place(geometry, double(leaf.scale), Transform(origin, pose.axes))
+
+
+@kernel
+def _gap_along(a: Convex, b: Convex, axis: Vec3) -> float:
+    return -a.extent(axis) - b.extent(-axis)
+
+
+def _direction(u: Vec3, v: Vec3, angle: float) -> Vec3:
+    sine, cosine = sin_cos(angle)
+    return (u * cosine).plus(v, sine).unit()
+
+
+@kernel
+def _way_out(a: Convex, b: Convex, free: Vec3, axes: Mat3) -> Separation:
+    """The best axis among those that one or two free world axes span. `axes` are the shapes' frame."""
+    u = double(axes.project(UNIT_AXES[select(free.x > 0, 0, select(free.y > 0, 1, 2))]))
+    v = double(axes.project(UNIT_AXES[select(free.z > 0, 2, select(free.y > 0, 1, 0))]))
+    is_line, best, gap = dot(free, free) < 2, double(0.0), double(-FAR)
+    step = double(select(is_line, math.pi, 2 * math.pi / WAYS_OUT))
+    v = v * select(is_line, 0.0, 1.0)
+    for i in range(2 if is_line else WAYS_OUT):
+        found = _gap_along(a, b, _direction(u, v, i * step))
+        best, gap = select(found > gap, (i * step, found), (best, gap))
+    for i in range(0 if is_line else 2 * HALVINGS):
+        step *= -1.0 if i & 1 else 0.5
+        found = _gap_along(a, b, _direction(u, v, best + step))
+        best, gap = select(found > gap, (best + step, found), (best, gap))
+    normal = _direction(u, v, best)
+    return Separation(normal, gap, a.support(normal))
+
+
+@kernel
+def measure_exactly(work: Narrowphase, scratch: Scratch, index: int, k: int) -> None:
+    """Leaves the result in lane k of the scratch's `exact`."""
+    pair, result, (a, b) = scratch.leaf_pairs[index], lane(scratch.exact, k), _leaves(work, scratch, index)
+    first, second, offset = local(Convex), local(Convex), offset_between(a, b)
+    _place(
+        first, a, pair.geometry_a, Transform(double(ZERO), double(b.axes).transposed().times(double(a.axes)))
+    )
+    _place(second, b, pair.geometry_b, Transform(offset, double(UNIT_AXES)))
+    if b.kind == TRIANGLE:
+        corners = scratch.triangles[pair.triangle].corners
+        second.place_triangle(offset + corners.x, offset + corners.y, offset + corners.z)
+    elif b.kind == BOX and b.inner_radius == 0:
+        box = nearby_part(a, b, RelativeMotion.of(a, b).limit)
+        second.origin, second.middle, second.half, second.bounding_radius = (
+            box.center,
+            box.center,
+            box.half,
+            box.half.length(),
+        )
+    found = separate(first, second, double(FAR))
+    if _is_locked_in(work, scratch, index, a, b, found):
+        colliders = work.collision.colliders
+        found = _way_out(first, second, free_axes(colliders[pair.a].lock, colliders[pair.b].lock), b.axes)
+        pair.flags |= FINAL_NORMAL
+    axes = double(b.axes)
+    result.normal, result.gap, result.point = axes.apply(found.normal), found.gap, axes.apply(found.point)

@@ -1,0 +1,117 @@
+"""Places a block of leaf pairs as convex shapes, in the frame that has b's axes and a's origin."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jostle.constants import GJK_TOLERANCE, SLOP, SLOP_SIZE
+from jostle.geometry.baked import BOX, CONE, HULL, TRIANGLE, Geometry
+from jostle.geometry.convex_lanes import ConvexLanes
+from jostle.geometry.gjk_lanes import SpeculativeDistance
+from jostle.native import (
+    LANES,
+    UNIT_AXES,
+    ZERO,
+    Array,
+    Mat3,
+    Vec3,
+    if_any,
+    into_lanes,
+    lane_bits,
+    maximum,
+    minimum,
+    select,
+    single,
+    splat,
+    trailing_zeros,
+)
+from jostle.pipeline.narrowphase.advancement import RelativeMotion
+from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf, nearby_part, offset_between
+from jostle.pipeline.narrowphase.work import Narrowphase, Scratch
+
+
+def slop_between(a: ConvexLanes, b: ConvexLanes) -> float:
+    """By how much an axis may be worse than the best one, and still be taken for it."""
+    return SLOP * minimum(minimum(a.size, b.size) * (1 / SLOP_SIZE), 1.0)
+
+
+def tolerance_between(a: ConvexLanes, b: ConvexLanes) -> float:
+    """What float32 can tell of a gap."""
+    return GJK_TOLERANCE * maximum(a.bounding_radius, b.middle.length() + b.bounding_radius)
+
+
+def place_leaf(
+    shape: ConvexLanes, leaf: PosedLeaf, geometries: Sequence[Geometry], origin: Vec3, axes: Mat3
+) -> None:
+    def borrow_hulls() -> None:
+        hulls = lane_bits(splat(leaf.kind) == HULL)
+        for i in range(LANES):
+            shape.hulls.each[i] = geometries[i]
+        for i in range(LANES):
+            shape.hulls.each[i] = shape.hulls.each[select(hulls >> i & 1 != 0, i, trailing_zeros(hulls))]
+        shape.hulls.cells = -1
+        shape.hulls.resolution = into_lanes(shape.hulls.each[i].resolution for i in range(LANES))
+
+    shape.kind, shape.half, shape.radius, shape.scale = leaf.kind, leaf.half, leaf.radius, leaf.scale
+    shape.origin, shape.axes, shape.bounding_radius, shape.residual = origin, axes, leaf.bounding_radius, ZERO
+    shape.middle = origin.plus(axes.z, select(leaf.kind == CONE, -leaf.half.z / 2, 0.0))
+    if_any(leaf.kind == HULL, borrow_hulls)
+
+
+def _place_target(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, limit: float, shape: ConvexLanes) -> None:
+    offset = offset_between(a, b)
+    origin = single(offset)
+    place_leaf(shape, b, [pair.geometry_b for pair in pairs.each], origin, UNIT_AXES)
+    shape.residual = single(offset - origin)
+
+    def crop_boxes() -> None:
+        box = nearby_part(a, b, limit)
+        cropped = box.center, box.center, box.half, box.half.length(), ZERO
+        kept = shape.origin, shape.middle, shape.half, shape.bounding_radius, shape.residual
+        shape.origin, shape.middle, shape.half, shape.bounding_radius, shape.residual = select(
+            b.kind == BOX, cropped, kept
+        )
+
+    def fetch_triangles() -> None:
+        corners = shape.corners = pairs.triangles().corners
+        middle = (corners.x + corners.y + corners.z) * (1 / 3)
+        placed = origin + middle, Vec3(*((corner - middle).length() for corner in corners)).largest()
+        shape.middle, shape.bounding_radius = select(
+            b.kind == TRIANGLE, placed, (shape.middle, shape.bounding_radius)
+        )
+
+    if_any(b.kind == BOX, crop_boxes)
+    if_any(b.kind == TRIANGLE, fetch_triangles)
+
+
+@dataclass(frozen=True)
+class PosedPairs:
+    """PosedLeaf pairs at their times."""
+
+    a: PosedLeaf
+    b: PosedLeaf
+    motion: RelativeMotion
+
+    @property
+    def speculative(self) -> SpeculativeDistance:
+        """For the cores, in the shapes' frame."""
+        motion, radii = self.motion, self.a.radius + self.b.radius
+        return SpeculativeDistance(
+            motion.margin + motion.angular_bound + radii, self.b.axes.project(motion.travel)
+        )
+
+
+def place_pairs(
+    work: Narrowphase,
+    scratch: Scratch,
+    queue: Array[int],
+    first: int,
+    shape_a: ConvexLanes,
+    shape_b: ConvexLanes,
+) -> PosedPairs:
+    """The block of a queue from `first` on."""
+    pairs = LeafPairs.of(work, scratch, queue, first)
+    a, b = pairs.leaves()
+    motion = RelativeMotion.of(a, b)
+    place_leaf(shape_a, a, [pair.geometry_a for pair in pairs.each], ZERO, b.axes.transposed().times(a.axes))
+    _place_target(pairs, a, b, motion.limit, shape_b)
+    return PosedPairs(a, b, motion)

@@ -1,0 +1,170 @@
+"""Fetches a block of leaf pairs into lanes: where each leaf stands at the pair's time, and how it moves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jostle.collision.collider import Collider
+from jostle.geometry.baked import BOX, HULL, TRIANGLE, Geometry, Placement
+from jostle.geometry.bounds import Bounds
+from jostle.native import (
+    ZERO,
+    Array,
+    Mat3,
+    Quat,
+    Vec3,
+    block_from,
+    double,
+    gather_each,
+    maximum,
+    minimum,
+    select,
+    single,
+    where_needed,
+)
+from jostle.pipeline.narrowphase.work import A_IS_PART, B_IS_PART, LeafPair, Narrowphase, Scratch
+
+WINDOW = 3  # in sizes of the smaller leaf: so large that the cut faces are never the nearest
+
+
+@dataclass(frozen=True)
+class PosedLeaf:
+    """A convex piece of a body. Vectors are in world axes."""
+
+    position: Vec3  # of its origin, in float64. A hull's origin is its middle.
+    axes: Mat3
+    arm: Vec3  # from the body's center of mass to that origin
+    kind: int
+    half: Vec3
+    radius: float
+    bounding_radius: float  # from the origin to the core's farthest point
+    inner_radius: float  # 0 for a plane or a triangle
+    scale: float
+    travel: Vec3  # m in the step, of the center of mass
+    turn: Vec3  # rad in the step
+    margin: float
+
+    @property
+    def size(self) -> float:
+        return self.bounding_radius + self.radius
+
+    def shifted(self, offset: Vec3) -> "PosedLeaf":
+        """With its origin moved along its own axes, as precisely as the offset is given."""
+        shift = self.axes.apply(offset)
+        return replace(self, position=self.position + shift, arm=single(shift + self.arm))
+
+    def at(self, time: float) -> "PosedLeaf":
+        """Once the body has coasted for a share of the step."""
+        turn = Quat.from_turn(self.turn * time).axes()
+        arm = turn.apply(self.arm)
+        position = self.position + (arm - self.arm).plus(self.travel, time)
+        return replace(self, position=position, axes=turn.times(self.axes), arm=arm)
+
+
+def whole_leaf(body: Collider, dt: float) -> PosedLeaf:
+    half = body.half
+    shape = body.kind, half, body.radius, half.length(), body.inner_radius, body.scale
+    return PosedLeaf(
+        body.position, body.axes, -body.center, *shape, body.velocity * dt, body.spin * dt, body.margin
+    )
+
+
+def part_of(body: PosedLeaf, part: Placement) -> PosedLeaf:
+    scale, half = body.scale, part.half * body.scale
+    return replace(
+        body.shifted(part.origin * scale),
+        axes=body.axes.times(part.rotation.axes()),
+        kind=part.kind,
+        half=half,
+        radius=part.radius * scale,
+        bounding_radius=half.length(),
+        inner_radius=part.inner_radius * scale,
+    )
+
+
+def centered_hull(leaf: PosedLeaf, hull: Geometry) -> PosedLeaf:
+    """A hull may lie far from its own origin."""
+    return replace(leaf.shifted(hull.middle * leaf.scale), bounding_radius=hull.bounding_radius * leaf.scale)
+
+
+class LeafPairs:
+    """Some leaf pairs of a queue, one in each lane. Spare lanes repeat the last."""
+
+    def __init__(self, work: Narrowphase, scratch: Scratch, indices: Sequence[int]) -> None:
+        self.work, self.scratch, self.indices = work, scratch, indices
+        self.each = [scratch.leaf_pairs[index] for index in indices]
+        pairs: LeafPair = gather_each(self.each)
+        self.flags, self.time, self.role, self.triangle = pairs.flags, pairs.time, pairs.role, pairs.triangle
+        self.rows = pairs.a, pairs.b
+
+    @staticmethod
+    def of(work: Narrowphase, scratch: Scratch, queue: Array[int], first: int) -> "LeafPairs":
+        return LeafPairs(work, scratch, [queue[i] for i in block_from(first, queue.count)])
+
+    def has(self, flag: int) -> bool:
+        return self.flags & flag != 0
+
+    def bodies(self, side: str) -> Collider:
+        return gather_each([self.work.collision.colliders[getattr(pair, side)] for pair in self.each])
+
+    def is_part(self, side: str) -> bool:
+        return self.has(A_IS_PART if side == "a" else B_IS_PART)
+
+    def placements(self, side: str) -> Placement:
+        return gather_each([getattr(pair, f"placement_{side}") for pair in self.each])  # type: ignore[no-any-return]
+
+    def geometries(self, side: str) -> Geometry:
+        return gather_each([getattr(pair, f"geometry_{side}") for pair in self.each])  # type: ignore[no-any-return]
+
+    def contacts(self) -> Any:
+        return gather_each([self.scratch.contacts[index] for index in self.indices])
+
+    def triangles(self) -> Any:
+        return gather_each([self.scratch.triangles[maximum(pair.triangle, 0)] for pair in self.each])
+
+    def _leaf(self, side: str, is_primitive: bool) -> PosedLeaf:
+        body = whole_leaf(self.bodies(side), self.work.dt)
+        leaf = where_needed(self.is_part(side), lambda: part_of(body, self.placements(side)), body)
+        if is_primitive:
+            return leaf
+        return where_needed(leaf.kind == HULL, lambda: centered_hull(leaf, self.geometries(side)), leaf)
+
+    def leaves(self, are_primitive: bool = False) -> tuple[PosedLeaf, PosedLeaf]:
+        a, b = (self._leaf(side, are_primitive) for side in "ab")
+        if not are_primitive:
+            b = select(self.triangle >= 0, triangle_near(a, b), b)
+        return where_needed(self.time > 0, lambda: (a.at(self.time), b.at(self.time)), (a, b))
+
+
+def triangle_near(mover: PosedLeaf, mesh: PosedLeaf) -> PosedLeaf:
+    """A triangle's origin is the mover's, so its corners are precise in float32 on any mesh."""
+    arm = single(mover.position - mesh.position) + mesh.arm
+    return replace(
+        mesh,
+        position=mover.position,
+        arm=arm,
+        kind=TRIANGLE,
+        half=ZERO,
+        bounding_radius=0.0,
+        inner_radius=0.0,
+    )
+
+
+def offset_between(a: PosedLeaf, b: PosedLeaf) -> Vec3:
+    """Where b's origin is, seen from a's and in b's axes. It is in float64."""
+    return double(b.axes).project(b.position - a.position)
+
+
+def nearby_part(small: PosedLeaf, box: PosedLeaf, limit: float) -> Bounds:
+    """The part of a box or a plane around another leaf, from that leaf's origin and in the box's axes.
+
+    The faces are located in float64, so a depth is as precise on a floor a kilometer wide as on a tile.
+    """
+    center, top = offset_between(small, box), select(is_plane(box), 0.0, box.half.z)
+    low, high = single(center - box.half), single(center + Vec3(box.half.x, box.half.y, top))
+    window = ZERO.padded(WINDOW * small.size + limit + 2 * abs(maximum(low, -high).largest()))
+    return Bounds(maximum(low, -window), minimum(high, window))
+
+
+def is_plane(leaf: PosedLeaf) -> bool:
+    return (leaf.kind == BOX) & (leaf.inner_radius == 0)

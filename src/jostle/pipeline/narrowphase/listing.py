@@ -1,0 +1,178 @@
+"""Adds leaf pairs to a scratch, each to the queue of its kind."""
+
+from dataclasses import dataclass
+
+from jostle.collision.collider import GROUND, Collider
+from jostle.constants import BROAD_CURVE, FAR, SLOP
+from jostle.geometry.baked import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
+from jostle.geometry.bounds import ROUNDING
+from jostle.native import (
+    LANES,
+    Vec3,
+    block_from,
+    dot,
+    gather_each,
+    if_any,
+    into_lanes,
+    kernel,
+    lane_bits,
+    lane_numbers,
+    lane_value,
+    maximum,
+    minimum,
+    negate,
+    prefetch,
+    scatter,
+    select,
+    single,
+    where_needed,
+)
+from jostle.pipeline.contact import A_IS_FIXED, HAS_LATER, Pair, role_of
+from jostle.pipeline.narrowphase.work import (
+    A_IS_PART,
+    B_IS_PART,
+    CLOSED_FORM,
+    CONVEX_PAIRS,
+    GROUPS,
+    SWAPPED,
+    LeafPair,
+    Narrowphase,
+    Scratch,
+    swap_sides,
+)
+
+Primitive = tuple[int, float, float]  # a leaf's kind, the square of its half diagonal, and its radius
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A body's whole shape, or one part of its compound."""
+
+    row: int
+    index: int  # of the part, or −1
+    placement: Placement
+    geometry: Geometry
+    kind: int
+    half: Vec3
+    radius: float
+
+
+def whole_piece(work: Narrowphase, row: int) -> Piece:
+    body = work.collision.colliders[row]
+    return Piece(row, -1, work.whole, body.geometry, body.kind, body.half, body.radius)
+
+
+def _is_b_mover(fixed: int, size_a: float, size_b: float) -> bool:
+    return select(fixed != 0, fixed & A_IS_FIXED != 0, size_a > size_b)
+
+
+def mover_of(work: Narrowphase, pair: Pair) -> int:
+    """The row of the only dynamic body; or else of the one that has no triangles, or is the smaller."""
+
+    def size(row: int) -> float:
+        body, is_ground = work.collision.colliders[row], work.collision.traits[row] & GROUND != 0
+        return select((body.kind > HULL) & is_ground, FAR, body.reach + body.radius)
+
+    return select(_is_b_mover(pair.fixed, size(pair.a), size(pair.b)), pair.b, pair.a)
+
+
+def is_piercing(a: Collider, b: Collider, dt: float) -> bool:
+    """Whether the middle of one could pass that of the other. Static ones are swept after the solve."""
+    travel, room = (a.velocity - b.velocity) * dt, a.inner_radius + b.inner_radius
+    return where_needed(dot(travel, travel) > room * room, lambda: (a.static | b.static) == 0, False)
+
+
+def _are_apart(a: Collider, b: Collider, dt: float) -> bool:
+    """Whether the bounding spheres about their centers of mass stay more than the margin apart."""
+    way = single(b.position - a.position) + b.center - a.center
+    distance, reach = way.length(), a.reach + a.radius + b.reach + b.radius + minimum(a.margin, b.margin)
+    closing = maximum(dot(a.velocity - b.velocity, way) * dt, 0.0)
+    return distance * (distance - reach * (1 + 4 * ROUNDING) - SLOP) > closing
+
+
+def _route(mover: Primitive, target: Primitive) -> tuple[int, int]:
+    """The queue and the flags of two leaves.
+
+    A closed form takes a box or else the larger of two as b. It has no facet for a broad curve.
+    """
+    (kind, spread, radius), (other_kind, other_spread, curve) = mover, target
+    room = curve * (1 / BROAD_CURVE) - radius
+    is_broad = (spread > 0) & (room > 0) & (room * room > spread)
+    is_closed = (maximum(kind, other_kind) <= BOX) & negate(is_broad)
+    is_swapped = is_closed & select(kind == other_kind, spread > other_spread, kind == BOX)
+    flags = select(is_swapped, SWAPPED, 0) | select(is_closed, CLOSED_FORM, 0)
+    return select(is_closed, kind + other_kind, CONVEX_PAIRS), flags
+
+
+def _primitive(leaf: Piece | Collider) -> Primitive:
+    return leaf.kind, dot(leaf.half, leaf.half), leaf.radius
+
+
+@kernel
+def add_leaf_pair(scratch: Scratch, pair: int, mover: Piece, target: Piece, role: int, flags: int) -> None:
+    index = len(scratch.leaf_pairs)
+    if scratch.leaf_pairs.resize(index + 1):
+        queue, own_flags = _route(_primitive(mover), _primitive(target))
+        fill_leaf_pair(scratch.leaf_pairs[index], pair, mover, target, role, flags | own_flags)
+        if own_flags & SWAPPED:
+            swap_sides(scratch.leaf_pairs[index])
+        scratch.queues[queue].items.push(index)
+
+
+def fill_leaf_pair(added: LeafPair, pair: int, mover: Piece, target: Piece, role: int, flags: int) -> None:
+    added.a, added.b, added.pair = mover.row, target.row, pair
+    added.flags = flags + A_IS_PART * (mover.index >= 0) + B_IS_PART * (target.index >= 0)
+    added.time, added.role, added.triangle, added.mover_leaf = 0.0, role, -1, maximum(mover.index, 0)
+    added.placement_a, added.placement_b = mover.placement, target.placement
+    added.geometry_a, added.geometry_b = mover.geometry, target.geometry
+
+
+def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> None:
+    """Every pair gets a place among the leaf pairs, but one that is in a group leaves that empty."""
+    colliders, start = work.collision.colliders, scratch.leaf_pairs.count
+    pairs = [work.pairs[index] for index in block_from(first, stop)]
+    rows = into_lanes(pair.a for pair in pairs), into_lanes(pair.b for pair in pairs)
+    a, b = (gather_each([colliders[getattr(pair, side)] for pair in pairs]) for side in "ab")
+    fixed = into_lanes(pair.fixed for pair in pairs)
+    is_b_mover = _is_b_mover(fixed, a.reach + a.radius, b.reach + b.radius)
+    shapes = _primitive(a), _primitive(b)
+    queue, flags = _route(*select(is_b_mover, shapes[::-1], shapes))
+    is_b_first = is_b_mover ^ (flags & SWAPPED != 0)
+
+    each = [scratch.leaf_pairs[start + k] for k in range(LANES)]
+    added = gather_each(each)
+    (added.a, added.b), added.pair = select(is_b_first, rows[::-1], rows), first + lane_numbers()
+    added.flags, added.time, added.triangle, added.mover_leaf = flags, 0.0, -1, 0
+    added.role = role_of(a.filter.trigger, b.filter.trigger)
+    scatter(added)
+    movers = select(is_b_mover, rows[1], rows[0])
+    for k, (pair, leaf_pair) in enumerate(zip(pairs, each, strict=True)):
+        mover = lane_value(movers, k)
+        leaf_pair.placement_a = leaf_pair.placement_b = work.whole
+        leaf_pair.geometry_a = colliders[mover].geometry
+        leaf_pair.geometry_b = colliders[pair.a + pair.b - mover].geometry
+
+    has_earlier = into_lanes(pair.earlier for pair in pairs) >= 0
+    is_grouped = has_earlier | (maximum(a.kind, b.kind) > HULL) | is_piercing(a, b, work.dt)
+    is_wanted = (has_earlier | negate(_are_apart(a, b, work.dt))) & (fixed & HAS_LATER == 0)
+    listed = lane_bits(is_wanted & (lane_numbers() < stop - first))
+    queue, item = select(is_grouped, (GROUPS, first + lane_numbers()), (queue, start + lane_numbers()))
+    for k in range(LANES):
+        items = scratch.queues[lane_value(queue, k)].items
+        items[items.count] = lane_value(item, k)
+        items.resize(items.count + (listed >> k & 1))
+    scratch.leaf_pairs.resize(start + LANES)
+
+    def prefetch_hulls() -> None:
+        for leaf_pair in each:
+            prefetch(leaf_pair.geometry_a, GEOMETRY_LINES)
+            prefetch(leaf_pair.geometry_b, GEOMETRY_LINES)
+
+    if_any((a.kind == HULL) | (b.kind == HULL), prefetch_hulls)
+
+
+@kernel
+def list_pairs(work: Narrowphase, scratch: Scratch, start: int, stop: int) -> None:
+    """Two convex bodies are a leaf pair. A group waits for the midphase, and is known by its last pair."""
+    for first in range(start, stop, LANES):
+        _list_block(work, scratch, first, stop)

@@ -1,0 +1,249 @@
+"""The midphase: turns a pair of bodies into the pairs of their convex leaves that may meet in the step."""
+
+from dataclasses import dataclass, replace
+
+from jostle.collision.collider import GROUND, Collider, Filter
+from jostle.constants import LEAF_PAIR_BATCH, SLOP
+from jostle.geometry.baked import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
+from jostle.geometry.bounds import NOWHERE, ROUNDING, Bounds
+from jostle.geometry.tree import WALK_DEPTH, Child, Walk
+from jostle.native import (
+    LANES,
+    ZERO,
+    Eight,
+    Lanes,
+    Mat3,
+    Record,
+    Vec3,
+    copy_record,
+    cross,
+    gather,
+    if_any,
+    kernel,
+    lane,
+    lane_bits,
+    local,
+    local_array,
+    maximum,
+    minimum,
+    prefetch,
+    select,
+    single,
+    trailing_zeros,
+)
+from jostle.pipeline.contact import SOLID, role_of
+from jostle.pipeline.narrowphase.listing import Piece, add_leaf_pair, is_piercing, mover_of, whole_piece
+from jostle.pipeline.narrowphase.triangles import list_triangles
+from jostle.pipeline.narrowphase.work import CORE, GROUPED, GROUPS, HAS_NEIGHBORS, Narrowphase, Scratch
+
+FILTER_OVERRIDES = -1 << OVERRIDABLE.index("layer")
+
+
+class BodySweep(Record):
+    """The mover's way through the step, in the target's axes."""
+
+    origin: Vec3  # the mover's, from the target's
+    axes: Mat3
+    center: Vec3  # of mass, from the mover's origin
+    reach: float
+    travel: Vec3  # of that center
+    angular_bound: float  # m; the most that turning moves any point about it
+    padding: float
+    target_bounds: Bounds  # from the mover's origin
+    in_mover: Bounds  # all that those may reach, in the frame of the mover's geometry
+
+    def follow(self, mover: Collider, target: Collider, dt: float) -> None:
+        axes, apart = target.axes, single(mover.position - target.position)
+        turn, arm = target.spin * dt, apart + mover.center - target.center
+        coasting = (mover.velocity - target.velocity) * dt
+        arc_error = minimum(turn.length(), 2.0) * (coasting.length() + turn.length() * arm.length() / 2)
+        self.origin, self.axes = axes.project(apart), axes.transposed().times(mover.axes)
+        self.center, self.reach = axes.project(mover.center), mover.reach + mover.radius
+        self.travel = axes.project(coasting - cross(turn, arm))
+        self.angular_bound = minimum((mover.spin * dt - turn).length(), 2.0) * mover.reach
+        self.padding = minimum(mover.margin, target.margin) + arc_error + SLOP + 4 * ROUNDING * apart.length()
+        bounds = target.core.padded(target.radius)
+        self.target_bounds = Bounds(bounds.low - self.origin, bounds.high - self.origin).rounded_out()
+        swept = self.target_bounds.swept(-self.travel).padded(self.angular_bound + self.padding)
+        self.in_mover = swept.placed(ZERO, self.axes.transposed()).scaled(1 / mover.scale)
+
+    def around(self, bounds: Bounds) -> Bounds:
+        """All that a box in the mover's axes may reach, from the mover's origin."""
+        box = bounds.placed(ZERO, self.axes).padded(self.angular_bound)
+        ball = Bounds.around(self.center, ZERO.padded(self.reach))
+        return box.within(ball).swept(self.travel).padded(self.padding)
+
+    def in_target(self, region: Bounds, scale: float) -> Bounds:
+        """The same region in the frame of the target's geometry."""
+        return Bounds(self.origin + region.low, self.origin + region.high).scaled(1 / scale)
+
+
+@dataclass(frozen=True)
+class PairContext:
+    index: int
+    mover: int  # rows
+    target: int
+    role: int  # of leaves that have no filter of their own
+    flags: int  # for its leaf pairs
+    is_fixed: bool  # The target cannot be pushed.
+    is_piercing: bool
+
+
+def _part(body: Collider, row: int, index: int) -> Piece:
+    placement = body.geometry.leaves[index]
+    return Piece(
+        row,
+        index,
+        placement,
+        placement.geometry,
+        placement.kind,
+        placement.half * body.scale,
+        placement.radius * body.scale,
+    )
+
+
+def _role(work: Narrowphase, mover: int, target: int, one: Filter, other: Filter) -> int:
+    """0 if they neither push nor sense each other. The broadphase has not judged the parts of a compound."""
+    role = select(mover < target, role_of(one.trigger, other.trigger), role_of(other.trigger, one.trigger))
+    is_pushed = work.collision.colliders[mover].dynamic | work.collision.colliders[target].dynamic
+    return select(one.admits(other) & ((role != SOLID) | is_pushed), role, 0)
+
+
+@kernel
+def _list_piece(work: Narrowphase, scratch: Scratch, pair: PairContext, mover: Piece, target: Piece) -> None:
+    role, colliders = pair.role, work.collision.colliders
+    if (mover.placement.overrides | target.placement.overrides) & FILTER_OVERRIDES:
+        one = colliders[mover.row].filter.overridden(mover.placement)
+        role = _role(
+            work, mover.row, target.row, one, colliders[target.row].filter.overridden(target.placement)
+        )
+    if role == 0 or (pair.flags & CORE and role != SOLID):
+        return
+    is_ground = (role == SOLID) & (pair.flags & CORE == 0) & (pair.is_fixed | (target.kind == MESH))
+    flags = pair.flags | HAS_NEIGHBORS * is_ground
+    if target.kind == MESH:
+        list_triangles(work, scratch, pair.index, mover, target, role, flags)
+    else:
+        add_leaf_pair(scratch, pair.index, mover, target, role, flags)
+
+
+@kernel
+def _list_targets(
+    work: Narrowphase, scratch: Scratch, pair: PairContext, mover: Piece, region: Bounds
+) -> None:
+    """One leaf of the mover against the target. `region` is all that it may reach in a compound."""
+    target, walk = work.collision.colliders[pair.target], local(Walk)
+    if target.kind != COMPOUND:
+        _list_piece(work, scratch, pair, mover, whole_piece(work, pair.target))
+        return
+    walk.begin(0)
+    while walk.next(target.geometry.tree, region):
+        _list_piece(work, scratch, pair, mover, _part(target, pair.target, walk.item))
+
+
+@kernel
+def _list_core(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: Piece, region: Bounds) -> None:
+    """A hard hit on one end can spin a body through a thin one in the step, but not its core sphere."""
+    if leaf.geometry.bounding_radius > 0 and scratch.cores.resize(len(scratch.cores) + 1):
+        core, scale = scratch.cores[len(scratch.cores) - 1], work.collision.colliders[leaf.row].scale
+        copy_record(core, leaf.placement)
+        core.origin = core.origin + core.rotation.rotate(leaf.geometry.middle)
+        core.kind, core.half = ROUND, ZERO
+        core.radius = core.inner_radius = leaf.geometry.inner_radius / 2
+        sphere = Piece(leaf.row, max(leaf.index, 0), core, leaf.geometry, ROUND, ZERO, core.radius * scale)
+        _list_targets(work, scratch, replace(pair, flags=pair.flags | CORE), sphere, region)
+
+
+@kernel
+def _list_leaf(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: Piece, region: Bounds) -> None:
+    if not (work.collision.traits[leaf.row] & GROUND and leaf.geometry.is_ground):  # Grounds never collide.
+        _list_targets(work, scratch, pair, leaf, region)
+        if pair.is_piercing:
+            _list_core(work, scratch, pair, leaf, region)
+
+
+@kernel
+def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: BodySweep) -> None:
+    """A box of the mover's tree that is apart from the target in the axes of either body is passed over."""
+    mover, target = work.collision.colliders[pair.mover], work.collision.colliders[pair.target]
+    if mover.kind != COMPOUND:
+        region = NOWHERE
+        if target.kind == COMPOUND:
+            region = sweep.in_target(sweep.around(mover.core.padded(mover.radius)), target.scale)
+        _list_leaf(work, scratch, pair, whole_piece(work, pair.mover), region)
+        return
+    stack, size, regions = local_array(int, WALK_DEPTH), 1, local(Eight[Child])
+    stack[0] = 0
+    while size:
+        size -= 1
+        node = mover.geometry.tree.nodes[stack[size]]
+        hits = node.touching(sweep.in_mover)
+        if hits == 0:
+            continue
+        reached = sweep.around(node.children.bounds.scaled(mover.scale))
+        regions.bounds = sweep.in_target(reached, target.scale)
+        hits &= lane_bits(reached.overlaps(sweep.target_bounds))
+        while hits:
+            k, hits = trailing_zeros(hits), hits & hits - 1
+            link = node.child(k).link
+            if link > 0:
+                stack[size], size = link, size + 1
+            else:
+                _list_leaf(work, scratch, pair, _part(mover, pair.mover, ~link), lane(regions, k).bounds)
+
+
+class ListedPair(Record):
+    index: int
+    mover: int
+    target: int
+    is_piercing: int
+
+
+def _follow_block(work: Narrowphase, block: ListedPair, sweeps: BodySweep) -> None:
+    mover, target = (gather(work.collision.colliders, rows) for rows in (block.mover, block.target))
+    block.is_piercing = is_piercing(mover, target, work.dt)
+    if_any(maximum(mover.kind, target.kind) == COMPOUND, lambda: sweeps.follow(mover, target, work.dt))
+
+
+@kernel
+def _end_group(scratch: Scratch, first: int) -> None:
+    """A leaf pair that is alone needs no group."""
+    stop = len(scratch.leaf_pairs)
+    if stop == first + 1 and scratch.leaf_pairs.fits:
+        scratch.leaf_pairs[first].flags &= ~(GROUPED | HAS_NEIGHBORS)
+    elif stop > first and scratch.leaf_pairs.fits:
+        scratch.groups.resize(len(scratch.groups) + 1)
+        group = scratch.groups[len(scratch.groups) - 1]
+        group.first, group.stop = first, stop
+
+
+@kernel
+def midphase(work: Narrowphase, scratch: Scratch) -> None:
+    """Add the leaf pairs of waiting groups, until they make a batch."""
+    waiting, colliders = scratch.queues[GROUPS].items, work.collision.colliders
+    block, sweeps = local(Lanes[ListedPair]), local(Lanes[BodySweep])
+    first, limit, index = len(scratch.leaf_pairs), len(scratch.leaf_pairs) + LEAF_PAIR_BATCH, -1
+    while index >= 0 or (len(waiting) and len(scratch.leaf_pairs) < limit):
+        count = 0
+        while count < LANES and (index >= 0 or (len(waiting) and len(scratch.leaf_pairs) < limit)):
+            if index < 0:
+                waiting.resize(len(waiting) - 1)
+                index = waiting[len(waiting)]
+            pair, listed = work.pairs[index], lane(block, count)
+            listed.index, listed.mover = index, mover_of(work, pair)
+            prefetch(colliders[listed.mover].geometry, GEOMETRY_LINES)
+            listed.target, index, count = pair.a + pair.b - listed.mover, pair.earlier, count + 1
+        for k in range(count, LANES):
+            lane(block, k).mover, lane(block, k).target = lane(block, 0).mover, lane(block, 0).target
+        _follow_block(work, block, sweeps)
+        for k in range(count):
+            listed = lane(block, k)
+            pair, mover, target = work.pairs[listed.index], listed.mover, listed.target
+            role = _role(work, mover, target, colliders[mover].filter, colliders[target].filter)
+            bodies = PairContext(
+                listed.index, mover, target, role, GROUPED, pair.fixed != 0, listed.is_piercing != 0
+            )
+            _list_leaves(work, scratch, bodies, lane(sweeps, k))
+            if pair.earlier < 0:
+                _end_group(scratch, first)
+                first = len(scratch.leaf_pairs)
