@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from solids import random_shape
 from throwing import CONVEX
 
@@ -95,3 +96,26 @@ def test_stats_count_the_leaf_pairs_and_those_that_left_the_lanes():
     world.add_bodies(Cylinder(0.5, 1), position=[(9, 0, 9), (9.01, 0, 9.02)])  # a deep overlap needs EPA
     world.step()
     assert (world.stats.leaf_pairs, world.stats.leaf_pairs_in_lanes) == (4, 3)
+
+
+def test_spinning_planks_in_a_plane_have_the_same_bits_beside_a_compound():
+    """A hit late in the step whose way out is locked goes on to GJK, whatever shares its lanes."""
+    rng, results = np.random.default_rng(0), []
+    turns, spins = rng.uniform(0, 3, (800, 1)), rng.normal(0, 25, (800, 1)) * (0, 1, 0)
+    places = np.array([(i % 2 - 0.5, i // 2 * 5, 0) for i in range(800)])
+    for height in 0.6, 50:
+        world = World(**WEIGHTLESS)
+        planks = world.add_bodies(
+            Box(1, 0.002, 0.3),
+            position=places,
+            rotation=Rotation.from_euler("y", turns),
+            angular_velocity=spins,
+            lock="y rx rz",
+        )
+        beside = np.add(places[::2], (20, 0, 0))
+        world.add_bodies(Box(3, 3, 1), position=beside - (0, 0, 0.5), motion="static")
+        sled = Compound([Part(Box(1, 1, 1), position=(x, 0, 0)) for x in (-0.5, 0.5)])
+        world.add_bodies(sled, position=np.add(beside, (0, 0, height)), velocity=(0, 0, -12))
+        world.step()
+        results.append(planks.angular_velocity.tobytes())
+    assert results[0] == results[1]

@@ -12,7 +12,7 @@ different one may be better still. Only EPA can then say.
 
 from dataclasses import dataclass
 
-from jostle.constants import FAR, MAX_GJK_STEPS
+from jostle.constants import FAR, GJK_TOLERANCE, MAX_GJK_STEPS, SLOP
 from jostle.geometry.baked import TRIANGLE
 from jostle.geometry.convex_lanes import ConvexLanes
 from jostle.geometry.gjk import Separation
@@ -35,6 +35,7 @@ from jostle.native import (
 )
 
 NEARLY_WITHIN = 1e-5  # a weight this far below 0 is rounding, as on the diagonal of a square face
+LEANING_STEPS = 3  # A first simplex points far off, so its axes lean toward the best one, less each time.
 CLEARANCE = 32  # in tolerances: the query point keeps so far out that the way to it has a direction
 
 
@@ -137,7 +138,10 @@ def search(
     """The separation of the cores, the last simplex, and by how much the search fell short of converging.
 
     A gap beyond the reach only says that the true one is at least that. Each lane stops on its own terms.
+    The `tolerance` is what rounding leaves of a gap. The search aims lower for a small core against a large
+    one, since the normal is only good to the square root of the error.
     """
+    aim = min(tolerance, max(4 * GJK_TOLERANCE * a.bounding_radius, SLOP / 100))
     point, on_a = lowest_point(a, b, guess)
     simplex, normal, gap = (
         Simplex(Mat3(point, point, point), Mat3(on_a, on_a, on_a)),
@@ -155,14 +159,18 @@ def search(
         corners = _from(simplex.corners, query)
         nearest = nearest_point(corners)
         error, steps = nearest.distance - height, steps + 1
-        is_running &= (error > tolerance) & (gap <= reach.along(normal))
+        is_running &= (error > aim) & (gap <= reach.along(normal))
         if steps == MAX_GJK_STEPS or not any_lane(is_running):
             return Separation(normal, gap, simplex.on_a.apply(nearest.weights)), simplex, error
-        point, on_a = lowest_point(a, b, nearest.way)
-        is_nearer = nearest.distance - dot(point - query, nearest.direction) > tolerance / 2
-        is_better = is_running & (dot(point, nearest.direction) > gap)
-        normal, gap = select(is_better, (nearest.direction, dot(point, nearest.direction)), (normal, gap))
-        is_running &= is_nearer | is_better
+        way, axis, leans = nearest.way, nearest.direction, (b.kind != TRIANGLE) & (steps <= LEANING_STEPS)
+        if any_lane(leans):
+            axis = select(leans, axis.plus(normal, 1 << LEANING_STEPS - steps).unit(), axis)
+            way = select(leans, axis, way)
+        point, on_a = lowest_point(a, b, way)
+        is_nearer = nearest.distance - dot(point - query, nearest.direction) > aim / 2
+        is_better = is_running & (dot(point, axis) > gap)
+        normal, gap = select(is_better, (axis, dot(point, axis)), (normal, gap))
+        is_running &= is_nearer | is_better | leans
         yielding = _yielding(corners, nearest, point - query, is_running & is_nearer)
         simplex = simplex.replaced(yielding, point, on_a)
 

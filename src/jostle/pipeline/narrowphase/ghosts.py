@@ -26,6 +26,7 @@ from jostle.pipeline.narrowphase.work import (
     NEAR,
     NO_WITNESS,
     OCCLUDED,
+    ONE_POINT,
     TURNED,
     Narrowphase,
     Scratch,
@@ -147,9 +148,9 @@ def _settle(scratch: Scratch, angle: float) -> None:
             # The triangles of another mesh than the primary's have a manifold together.
             if not is_merged and head and _shares_manifold(scratch, index, head - 1):
                 contact.primary, is_merged = head - 1, True
-            if is_merged:
+            if is_merged and not pair.flags & ONE_POINT:
                 scratch.merged.push(index)
-            else:
+            elif not is_merged:
                 head = index + 1
                 _give_manifold(scratch, index)
         else:

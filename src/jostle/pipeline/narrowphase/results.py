@@ -17,7 +17,6 @@ from jostle.native import (
     maximum,
     minimum,
     negate,
-    reciprocal,
     scatter,
     select,
     single,
@@ -131,9 +130,9 @@ def store_contacts(
     on_target = point - mover.arm + single(mover.position - target.position) + target.arm
     travel = mover.travel - target.travel - cross(target.turn, on_target)
     closing = dot(travel + cross(mover.turn, point), normal)
-    arrival = time - maximum(SLOP - gap, 0.0) * reciprocal(maximum(closing, SLOP))
-    order = select(misses, 4 + gap, select(time > 0, 2 + maximum(arrival, 0.0), gap))
     clearance, slide = gap - maximum(closing, 0.0), travel.length() + cross(mover.turn, point).length()
+    arrival = time - maximum(SLOP - gap, 0.0) / (slide + SLOP)  # at the latest
+    order = select(misses, 4 + gap, select(time > 0, 2 + maximum(arrival, 0.0), gap))
     found = (
         normal,
         gap,
@@ -156,5 +155,5 @@ def store_contacts(
     flags = select(advance.is_final, NEAR | select(misses, MISSES, 0), 0)
     flags = select(is_early & pairs.has(HAS_NEIGHBORS), NEAR | MISSES | TURNED, flags)
     stored.flags = select(is_new, stored.flags & ~(NEAR | MISSES | TURNED) | flags, stored.flags)
-    stored.time = select(is_new, time, 0.0)
+    stored.time = select(is_new | negate(pairs.has(NEAR)), time, 0.0)
     scatter(stored)

@@ -51,7 +51,7 @@ from jostle.pipeline.narrowphase.leaves import (
 )
 from jostle.pipeline.narrowphase.listing import Piece, fill_leaf_pair
 from jostle.pipeline.narrowphase.results import used_lanes
-from jostle.pipeline.narrowphase.work import TRIANGLE_PAIRS, LeafPair, Narrowphase, Scratch
+from jostle.pipeline.narrowphase.work import ONE_POINT, TRIANGLE_PAIRS, LeafPair, Narrowphase, Scratch
 
 LOOKAHEAD = 3  # nodes
 SMALL_TURN = 0.02  # of its size; where turning moves a leaf less, the direction is not worth finding
@@ -221,7 +221,7 @@ def list_triangles(
         work.is_too_small = scratch.has_failed = True
         return
     window, model = WINDOW * maximum(-region.low, region.high).length(), local(LeafPair)
-    fill_leaf_pair(model, pair, mover, mesh, role, flags)
+    fill_leaf_pair(model, pair, mover, mesh, role, flags | ONE_POINT * (posed.a.bounding_radius == 0))
     index, count = len(scratch.leaf_pairs), len(scratch.triangles)
     for first in range(0, len(found), LANES):
         kept.corners = _fetch_triangles(geometry, found, first, scale, origin, window)

@@ -43,6 +43,7 @@ FINAL_NORMAL = 1024  # No face's normal may replace it.
 NO_WITNESS = 2048  # The contact's point and gap were found along another normal.
 OCCLUDED = 4096  # It lies under the plane of its primary.
 TURNED = 8192  # Its normal was replaced, so it must be clipped anew.
+ONE_POINT = 16384  # The mover is a sphere, whose manifold gains nothing from further triangles.
 
 
 class LeafPair(Record):
