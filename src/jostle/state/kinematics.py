@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.checks import Floats, Ints
 from jostle.native import Mat3, Quat, Vec3, cross, dot, select
-from jostle.shapes.algebra import columns, quaternion, stacked, vector
+from jostle.shapes.algebra import columns, quaternion, stacked, transform, vector
 from jostle.state.component import Column
 from jostle.state.entities import Entities
 
@@ -46,6 +46,24 @@ class Kinematics:
     def velocity_at(self, point: Floats) -> Floats:
         """v + ω × r."""
         return stacked(vector(self["velocity"]) + cross(vector(self["angular_velocity"]), self.arm_to(point)))
+
+    def momentum(self) -> Floats:
+        """m v. An infinite mass counts as none."""
+        return np.where(self["mass"] < np.inf, self["mass"], 0.0)[:, None] * self["velocity"]
+
+    def angular_momentum(self) -> Floats:
+        """R I Rᵀ ω. An infinite moment counts as none, and so do the products of inertia with its axis."""
+        inertia, rotation = self["inertia"], self.rotation.unit()
+        finite = inertia.diagonal(axis1=1, axis2=2) < np.inf
+        inertia = np.where(finite[:, :, None] & finite[:, None, :], inertia, 0.0)
+        spin = stacked(rotation.inverse().rotate(vector(self["angular_velocity"])))
+        return stacked(rotation.rotate(vector(transform(inertia, spin))))
+
+    def kinetic_energy(self) -> Floats:
+        """(p · v + L · ω) / 2."""
+        linear = dot(vector(self.momentum()), vector(self["velocity"]))
+        angular = dot(vector(self.angular_momentum()), vector(self["angular_velocity"]))
+        return np.reshape((linear + angular) / 2, -1)
 
     def between_poses(self, alpha: Floats) -> tuple[Floats, Floats]:
         """The pose a share `alpha` of the way through the last step. The center of mass goes straight."""

@@ -99,6 +99,24 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
             selection.rows()  # a removed body raises
             return self._reading(selection.store.contact_forces(selection.ids))  # type: ignore[no-any-return]
 
+    @property
+    def kinetic_energy(self) -> Real:
+        """In J, of its travel and its spin. An infinite mass or moment adds nothing."""
+        with self._selection.store.lock:
+            return self._reading(self._kinematics().kinetic_energy())  # type: ignore[no-any-return]
+
+    @property
+    def momentum(self) -> Floats:
+        """In kg m/s and world axes. It is zero for an infinite mass."""
+        with self._selection.store.lock:
+            return self._reading(self._kinematics().momentum())  # type: ignore[no-any-return]
+
+    @property
+    def angular_momentum(self) -> Floats:
+        """In kg m²/s and world axes, about the center of mass. An infinite moment adds nothing."""
+        with self._selection.store.lock:
+            return self._reading(self._kinematics().angular_momentum())  # type: ignore[no-any-return]
+
     def set(self, where: ArrayLike | slice | None = None, **components: Unpack[BodyChanges]) -> None:
         """Assign several components at once: all of them or, after an error, none.
 
