@@ -227,3 +227,30 @@ def test_a_conveyor_drags_its_load_up_to_speed():
     world.step(108)
     assert_allclose(box.velocity, (0, 2, 0), atol=0.01)
     assert box.position[1] == pytest.approx(2 * 2 - 2**2 / (2 * 0.5 * 9.81), abs=0.02)
+
+
+def test_a_broken_joint_tells_what_it_held_and_where():
+    world = jostle.World()
+    world.remove(world.add_body(None))  # so that ids differ from rows
+    beam = world.add_body(None, position=(0, 0, 9), motion="kinematic", velocity=(1, 0, 0))
+    lamp = world.add_body(jostle.Sphere(0.1), position=(0, 0, 8), velocity=(1, 0, 0), mass=1)
+    sign = world.add_body(jostle.Sphere(0.1), position=(5, 0, 3), mass=1)
+    cord = world.add_joint(jostle.Ball((0, 0, 8.5)), lamp, beam)
+    world.add_joint(jostle.Ball((5, 0, 4)), sign, break_force=1)
+    batch = jostle.Batch(world, 2)
+    world.step(30)
+    assert world.events.broke_bodies.tolist() == [[sign.id, -1]]
+    assert world.events.broke_point == pytest.approx(np.array([(5, 0, 4)]), abs=1e-3)
+    cord.break_force = 1
+    world.step(30)
+    world.remove(lamp)
+    assert world.events.broke_bodies.tolist() == [[2, beam.id]]
+    assert world.events.broke_point == pytest.approx(np.array([(31 / 60, 0, 8.5)]), abs=1e-3)
+    world.step()
+    assert (world.events.broke_bodies.shape, world.events.broke_point.shape) == ((0, 2), (0, 3))
+
+    batch.joints.break_force = [(np.inf, 1), (1, 1)]
+    batch.step(5)
+    assert batch.events.broke_world.tolist() == [0, 1, 1]
+    assert batch.events.broke_bodies.tolist() == [[3, -1], [2, 1], [3, -1]]
+    assert batch.events.broke_point[:, 2] == pytest.approx([4, 8.5, 4], abs=1e-3)

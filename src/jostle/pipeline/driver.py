@@ -221,9 +221,9 @@ class Driver:
 
     def _tidy_up(self) -> None:
         """Between two steps, so that it does not matter how they are divided into calls."""
-        joints, self.physics.has_news = self.store.joints.view, False
-        worlds = self.store.bodies.view["world"][joints["a"][joints["broken"] & joints["alive"]]]
-        self.journal.note_broken(self.store.remove_broken(), worlds)
+        self.physics.has_news = False
+        self.journal.note_broken(self.store)
+        self.store.remove_broken()
 
     def _notice_edits(self) -> None:
         store = self.store

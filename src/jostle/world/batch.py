@@ -168,6 +168,10 @@ class Batch(Stepping, BatchQueries, Strict):
             worlds, ids = np.divmod(columns[name], stride)
             columns[name] = frozen(ids)
             columns[f"{name}_world"] = frozen(worlds if name == "broke" else worlds[:, 0])
+        held = columns["broke_bodies"]
+        columns["broke_bodies"] = frozen(
+            np.where(held < 0, -1, held % max(self._template.strides["bodies"], 1))
+        )
         return BatchEvents(**columns)
 
     def __repr__(self) -> str:

@@ -58,7 +58,7 @@ def _key(row_a: int, row_b: int) -> int:
 
 
 def _tell(physics: Physics, event: Event, touch: Touch, before: int, now: int, impulse: float) -> None:
-    event.a, event.b, event.world, event.step = touch.a, touch.b, touch.world, physics.journal.steps
+    event.a, event.b, event.step = touch.a, touch.b, physics.journal.steps
     event.impulse, event.changes = impulse, now & ~before | (before & ~now) << 4
 
 
@@ -162,6 +162,7 @@ def _gather_events(journal: Journal) -> bool:
 def find_events(physics: Physics) -> None:
     journal, parts, team = physics.journal, physics.journal.touch_parts, physics.team
     journal.events.resize(len(journal.events) if journal.steps else 0)
+    journal.breakages.resize(len(journal.breakages) if journal.steps else 0)
     parts.divide(team, len(physics.narrowphase.pairs), LIST_GRAIN)
     journal.has_orphans = False
     parallel(team, _compare_parts, physics, parts.count, 1)

@@ -7,8 +7,11 @@ import numpy as np
 from jostle.checks import Floats, Ints, frozen
 from jostle.constants import SLOP
 from jostle.pipeline.contact import A_TRIGGERS, B_TRIGGERS, SOLID
-from jostle.pipeline.journal.work import BROKE, Event, Journal
+from jostle.pipeline.journal.work import Breakage, Journal
 from jostle.pipeline.rows import Column, Contacts, contact_geometry
+from jostle.shapes.algebra import stacked
+from jostle.state.joint_frames import Frames
+from jostle.state.store import Store
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,10 @@ class Events:
     broke: Column
     """(n,) ids of joints that broke, and are gone."""
     broke_step: Column
+    broke_bodies: Column
+    """(n, 2) ids of the bodies `a` and `b` that each held; −1 is the world."""
+    broke_point: Column
+    """(n, 3) in m: where its anchor on `a` was at the end of that step."""
 
 
 class Reader:
@@ -67,12 +74,14 @@ class Reader:
         return np.where((known[places] == ids)[:, None], totals[places], 0.0)
 
     def events(self) -> Events:
-        events = self._journal.events.view[: None if self._journal.steps else 0]
+        current = slice(None if self._journal.steps else 0)
+        events, broke = self._journal.events.view[current], self._journal.breakages.view[current]
         began, ended = events["changes"], events["changes"] >> 4
-        hit, parted, broke = (events[flags != 0] for flags in (began & SOLID, ended & SOLID, began & BROKE))
+        hit, parted = events[began & SOLID != 0], events[ended & SOLID != 0]
         columns = (
             *(_ids(hit), hit["step"], hit["impulse"], _ids(parted), parted["step"]),
-            *(*_sensings(events, began), *_sensings(events, ended), broke["a"], broke["step"]),
+            *(*_sensings(events, began), *_sensings(events, ended)),
+            *(broke["joint"], broke["step"], _ids(broke), broke["point"]),
         )
         return Events(*map(frozen, columns))
 
@@ -81,13 +90,16 @@ class Reader:
         self._journal.results.resize(0)
         self._journal.steps, self._contacts = 0, None
 
-    def note_broken(self, ids: Ints, worlds: Ints) -> None:
-        """Add the joints that the step just taken has broken."""
-        events, records = self._journal.events, np.zeros(len(ids), Event.dtype())
-        records["a"], records["world"] = ids, worlds
-        records["step"], records["changes"] = self._journal.steps - 1, BROKE
-        first = events.claim(len(ids))
-        events.view[first:] = records
+    def note_broken(self, store: Store) -> None:
+        """Add the joints that the step just taken has broken, while the store still has them."""
+        joints, ids = store.joints.view, store.bodies.view["id"]
+        joints = joints[joints["broken"] & joints["alive"]]
+        records = np.zeros(len(joints), Breakage.dtype())
+        records["joint"], records["step"] = joints["id"], self._journal.steps - 1
+        records["a"], records["b"] = ids[joints["a"]], np.where(joints["b"] < 0, -1, ids[joints["b"]])
+        records["point"] = stacked(Frames(store.bodies, joints).anchor_a)
+        first = self._journal.breakages.claim(len(records))
+        self._journal.breakages.view[first:] = records
 
 
 def _ids(events: Column) -> Column:

@@ -7,8 +7,6 @@ from jostle.pipeline.contact import Manifold
 from jostle.pipeline.parts import MAX_PARTS, Parts
 from jostle.state.tables import Touch
 
-BROKE = 8  # beside the roles of a manifold: the event is that joint `a` broke
-
 
 class Result(Record):
     """What came of a manifold."""
@@ -28,9 +26,18 @@ class Event(Record):
     a: Long  # ids
     b: Long
     step: int  # counted from 0 in one call
-    world: int
     impulse: float  # N s along the normals
     changes: int  # the roles that began, plus 16 × those that ended
+
+
+class Breakage(Record):
+    """A joint that broke. Python notes it between two steps, before it removes the joint."""
+
+    joint: Long  # ids
+    a: Long
+    b: Long  # −1 for the world
+    point: Point
+    step: int
 
 
 class Journal(Record):
@@ -42,6 +49,7 @@ class Journal(Record):
     dt: float
     serial: Long  # counts the steps that were noted
     events: Array[Event]
+    breakages: Array[Breakage]
     steps: int  # taken so far in this call; Python sets it to 0, which disowns the events
 
     # Parts of the pairs add to `touching` and `events` at once, with gaps between them.
