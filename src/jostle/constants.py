@@ -66,6 +66,7 @@ ITERATIONS = 1
 CONTACT_MARGIN = 0.02  # m
 BOUNCE_THRESHOLD = 0.5  # m/s
 PUSH_SPEED = 1.0  # m/s
+SLEEP_SPEED = 0.05  # m/s
 
 # How two materials' friction or restitution becomes one. Where two bodies differ, the later mode wins.
 COMBINE_MODES = ("geometric", "multiply", "max", "min", "mean")
@@ -210,8 +211,7 @@ MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body precesses as if it turned
 
 # Sleep
 
-REST_SPEED = 0.05  # m/s; a body rests while none of its points is faster
-REST_RATE = 0.5  # 1/s; nor, if it is small, faster than this many times its radius
+REST_SIZE = 0.1  # m; a body of a smaller radius rests under a speed that is less in proportion
 SLEEP_TIME = 0.5  # s for which a whole island must rest
 
 # Threads: the least work worth handing to another core

@@ -1,12 +1,13 @@
 """Falling asleep, every way of waking, and `settle`."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jostle import Ball, Box, Capsule, Distance, Hinge, Motor, Plane, Sphere, World, pipeline
+from jostle import Ball, Batch, Box, Capsule, Distance, Hinge, Motor, Plane, Sphere, World, pipeline
 from jostle.pipeline.driver import Driver
 
 CUBE = Box(1, 1, 1)
@@ -330,3 +331,16 @@ def test_rewinding_to_where_a_body_slept_before():
     other = World()
     other.restore(snapshot)
     assert future(world) == future(other) == expected
+
+
+@pytest.mark.parametrize(("limit", "count"), [(0, 0), (0.01, 1), (None, 2), (1, 3)])
+@pytest.mark.parametrize(("radius", "share"), [(0.5, 1), (0.01, 0.1)])
+def test_sleep_speed_says_which_drifting_bodies_stop(limit, count, radius, share):
+    world = World(gravity=(0, 0, 0), sleep=True, **{} if limit is None else {"sleep_speed": limit})
+    speeds = np.outer([0, 0.04, 0.8, 1.2], (share, 0, 0))
+    world.add_bodies(Sphere(radius), position=np.outer(range(4), (0, 2, 0)), velocity=speeds)
+    for twin in pickle.loads(pickle.dumps(world)), Batch(world, 2), world:
+        twin.step(40)
+        assert (twin.bodies.asleep == (np.arange(4) < count)).all()
+    with pytest.raises(ValueError, match="sleep_speed"):
+        world.sleep_speed = -1

@@ -25,6 +25,7 @@ class Settings(Record):
     max_push_speed: float = component(limits.PUSH_SPEED, _SPEED, "How fast overlaps may part, in m/s.")
     warm_start: bool = component(False, FLAG, "Whether impulses carry over to the next step.")
     sleep: bool = component(False, FLAG, "Whether resting islands stop costing time.")
+    sleep_speed: float = component(limits.SLEEP_SPEED, _SPEED, "The speed under which a body rests, in m/s.")
     incremental_static: bool = component(False, FLAG, "Whether the static tree is updated, not rebuilt.")
     incremental_dynamic: bool = component(False, FLAG, "Whether the dynamic tree is updated, not rebuilt.")
 

@@ -41,6 +41,7 @@ class SettingKeywords(TypedDict, total=False):
     max_push_speed: float
     warm_start: bool
     sleep: bool
+    sleep_speed: float
     incremental_static: bool
     incremental_dynamic: bool
     threads: int | None

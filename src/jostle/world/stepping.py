@@ -29,6 +29,7 @@ class Stepping(Rewinding):
     max_push_speed: Property[float]
     warm_start: Property[bool]
     sleep: Property[bool]
+    sleep_speed: Property[float]
     incremental_static: Property[bool]
     incremental_dynamic: Property[bool]
 

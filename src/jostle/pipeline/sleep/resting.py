@@ -1,6 +1,6 @@
 """The end of a step: time how long each body has rested, and put the islands that all have to sleep."""
 
-from jostle.constants import MOTION_GRAIN, REST_RATE, REST_SPEED, SLEEP_TIME
+from jostle.constants import MOTION_GRAIN, REST_SIZE, SLEEP_TIME
 from jostle.geometry.joint_axes import AXES
 from jostle.native import ZERO, Array, dot, kernel, parallel, select, single
 from jostle.pipeline.physics import Physics
@@ -26,7 +26,8 @@ def _rests(physics: Physics, slot: int) -> bool:
     # In weak gravity a fall starts slowly, and must not be taken for rest.
     gravity = physics.state.worlds[body.world].gravity * body.gravity_scale
     falls = dot(physics.dynamics.motions[slot].velocity, gravity) > 0.9 * dot(gravity, gravity) * dt
-    return max(speed, travel / dt) < min(REST_SPEED, REST_RATE * extent) and not falls
+    limit = physics.state.settings.sleep_speed * min(extent / REST_SIZE, 1.0)
+    return max(speed, travel / dt) < limit and not falls
 
 
 @kernel
