@@ -194,6 +194,9 @@ MAX_LOAD = 4.0  # m/s a substep; depth beyond what would carry this is an overla
 FRICTION_STEP = 0.9  # share of its answer that friction applies, on a corner or an edge
 FACE_FRICTION_STEP = 0.5  # on a face; with more, pyramids crawl apart
 FACE_BRACE_STEP = 0.2  # and while bracing; more overshoots, and winds towers up
+STICK_SPEED = (
+    0.01  # m/s; a slower contact sticks. It exceeds the slip that the sweeps leave in a resting heap
+)
 GRIP = 0.2  # share of the step's slip so far that each substep takes back
 BRACE_SWEEPS = 2  # of friction alone, before anything moves
 CROWD_SHARE = 8.0  # all the contacts of a body in a crowd together push like so many

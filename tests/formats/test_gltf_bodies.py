@@ -270,3 +270,12 @@ def test_the_node_layout_gives_the_same_scene_as_the_mesh_layout(data):
     assert len(new) == 10
     for a, b in zip(old, new, strict=True):
         assert_allclose(world_triangles(a), world_triangles(b), atol=1e-6)
+
+
+def test_static_friction_is_kept_where_it_differs(read):
+    both = {"staticFriction": 0.9, "dynamicFriction": 0.2}
+    file = Gltf(physicsMaterials=[both, {"staticFriction": 0.9}, {"dynamicFriction": 0.2}])
+    for index in range(3):
+        file.node(collider=file.shape("box") | {"physicsMaterial": index})
+    found = [(body.components["friction"], body.components["static_friction"]) for body in read(file)]
+    assert found == [(0.2, 0.9), (0.9, None), (0.2, None)]

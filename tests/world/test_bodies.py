@@ -26,6 +26,7 @@ VALUES = {
     "inertia": (np.eye(3) / 6 * 1000, [(2, 1, 0), (1, 2, 0), (0, 0, 3)]),
     "center_of_mass": ((0, 0, 0), (0, 0, -1)),
     "friction": (0.5, 0.25),
+    "static_friction": (0.5, 0.75),
     "restitution": (0, 0.75),
     "rolling_friction": (0, 0.125),
     "friction_combine": ("geometric", "min"),

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import gzip
 import io
 import json
 import os
@@ -113,6 +114,22 @@ def test_a_file_of_format_1_opens_whole():
     assert world.joint("hinge").motor == jostle.Motor(velocity=5, max_force=50)
     world.step(15)
     assert world.joint("follower").position == pytest.approx(-2.5, abs=0.1)
+
+
+def test_pickles_of_the_first_release_open_whole():
+    """That release pickled `specimen()`, its snapshot and `SOLIDS["compound"]`, after a checksum."""
+    world, snapshot, compound = pickle.loads(
+        gzip.decompress((TESTS / "world" / "format-1.pickle.gz").read_bytes())
+    )
+    (restored := jostle.World()).restore(snapshot)
+    assert restored.checksum() == world.checksum()
+    assert (len(world.bodies), world.sleep_speed) == (25, 0.05)
+    assert np.array_equal(world.bodies.static_friction, world.bodies.friction)
+    assert (compound.parts[0].friction, compound.parts[0].static_friction) == (0.9, None)
+    for each, shape in (world, compound), (restored, SOLIDS["compound"]):
+        each.add_body(shape, position=(9, 9, 0.5))
+        each.step(30)
+    assert restored.checksum() == world.checksum()
 
 
 def test_a_column_that_a_file_lacks_has_its_default(arrays, tmp_path):

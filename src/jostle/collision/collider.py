@@ -35,9 +35,9 @@ def _overridden(own: T, part: Placement) -> T:
 
 class Material(Record):
     friction: float
+    static_friction: float  # negative where it follows `friction`
     restitution: float
     rolling_friction: float
-    modes: int  # friction_combine + 8 × restitution_combine
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Surface:
     """A material as it is in force on one leaf."""
 
     friction: float
+    static_friction: float
     restitution: float
     rolling_friction: float
     friction_combine: int
@@ -53,9 +54,14 @@ class Surface:
 
     @staticmethod
     def of(body: "Collider") -> "Surface":
-        own = body.material
-        coefficients = own.friction, own.restitution, own.rolling_friction
-        return Surface(*coefficients, own.modes & 7, own.modes >> 3, body.surface_velocity)
+        own, modes = body.material, body.combine_modes
+        coefficients = own.friction, own.static_friction, own.restitution, own.rolling_friction
+        return Surface(*coefficients, modes & 7, modes >> 3, body.surface_velocity)
+
+    @property
+    def sticking_friction(self) -> float:
+        """The static friction, or the leaf's own friction if none was given."""
+        return select(self.static_friction < 0, self.friction, self.static_friction)
 
     def overridden(self, part: Placement) -> "Surface":
         return _overridden(self, part)
@@ -103,13 +109,14 @@ class Collider(Record, padding=64):
     slot: int  # its row in the dynamics world; 0 if it does not move
     dynamic: bool  # awake, and moved by contacts
     static: bool
-    asleep: bool
+    combine_modes: Byte  # friction_combine + 8 × restitution_combine
     lock: Byte  # a bit for each world axis along which contacts cannot move it
     core: Bounds  # in its own frame, around the shape less its radius
     bounds: Bounds  # around all that it may reach in the step, and half the contact margin more
     world: int
     tree: int
     place: int  # in that tree, as node × 8 + lane
+    asleep: bool
 
     def traits(self) -> int:
         """All that the broadphase needs to know of most colliders, in a byte."""

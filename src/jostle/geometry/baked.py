@@ -22,8 +22,8 @@ Axes = Annotated[Mat3, np.float64]
 
 # What a part may say for itself, in the order of the bits of `Placement.overrides`.
 OVERRIDABLE = (
-    "friction", "restitution", "rolling_friction", "friction_combine", "restitution_combine",
-    "layer", "mask", "group", "trigger",
+    "friction", "static_friction", "restitution", "rolling_friction", "friction_combine",
+    "restitution_combine", "layer", "mask", "group", "trigger",
 )  # fmt: skip
 
 
@@ -71,6 +71,7 @@ class Placement(Record):
     part: int  # its row in the parts that the user gave
     overrides: int  # a bit for each of the fields below that is in force
     friction: float
+    static_friction: float
     restitution: float
     rolling_friction: float
     friction_combine: int

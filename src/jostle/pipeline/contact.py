@@ -30,7 +30,7 @@ class Pair(Record, padding=4):
         return select(self.fixed & A_IS_FIXED != 0, self.b, self.a)
 
 
-class Manifold(Record):
+class Manifold(Record, padding=64):
     """Up to four points that share a normal. Vectors are in world axes.
 
     The origin is any place near the points, which keeps float32 precise against a huge floor.
@@ -53,6 +53,7 @@ class Manifold(Record):
     mass_scale_b: float
     role: int
     share: float  # of the usual stiffness; less than 1 where many parts of a body bear one load
+    static_friction: float
 
     def least_gap(self) -> float:
         gaps = (select(i < self.count, self.points[i].gap, FAR) for i in range(MAX_POINTS))
@@ -60,7 +61,9 @@ class Manifold(Record):
 
     def describe(self, a: Surface, b: Surface) -> None:
         """Fill in what does not depend on the geometry."""
-        self.friction = _combined(a.friction, b.friction, maximum(a.friction_combine, b.friction_combine))
+        mode = maximum(a.friction_combine, b.friction_combine)
+        self.friction = _combined(a.friction, b.friction, mode)
+        self.static_friction = _combined(a.sticking_friction, b.sticking_friction, mode)
         self.restitution = restitution_between(a, b)
         self.rolling_friction = maximum(a.rolling_friction, b.rolling_friction)
         self.surface_velocity = b.velocity - a.velocity

@@ -41,6 +41,7 @@ class ContactRows(_Editable, Contacts):
     _editable = ("enabled", "normal", "friction", "restitution", "surface_velocity", "mass_scale")
     enabled: Column
     friction: Column
+    """The coefficient of sliding. Where a hook changes it, the new value holds for sticking too."""
     restitution: Column
     surface_velocity: Column
     """(n, 3) in m/s: of the surface of `b` relative to that of `a`, beyond the bodies' own motion."""
@@ -94,8 +95,11 @@ def _offer_contacts(physics: Physics) -> tuple[Pairs, Callable[[], None]]:
 
     def take_back() -> None:
         manifolds["count"][indices[~_enabled(rows)]] = 0
-        for name in "friction", "restitution":
-            manifolds[name][indices] = within(name, (), 0, MAX_COEFFICIENT)
+        friction = within("friction", (), 0, MAX_COEFFICIENT).astype(np.float32)
+        changed = friction != manifolds["friction"][indices]
+        for name in "friction", "static_friction":
+            manifolds[name][indices[changed]] = friction[changed]
+        manifolds["restitution"][indices] = within("restitution", (), 0, MAX_COEFFICIENT)
         manifolds["surface_velocity"][indices] = within(
             "surface_velocity", (3,), -4 * MAX_SPEED, 4 * MAX_SPEED
         )

@@ -59,6 +59,7 @@ class Immutable:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._set(**state)
+        vars(self).pop("_digest", None)  # Another release may have hashed other arguments.
 
     def __repr__(self) -> str:
         given = ((name, getattr(self, name)) for name in self._arguments)

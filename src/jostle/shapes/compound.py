@@ -43,6 +43,7 @@ def _bits(name: str, value: object) -> int:
 OVERRIDES: dict[str, Callable[[str, object], object]] = {
     "density": lambda name, value: float(checks.within(name, value, low=MIN_DENSITY, high=MAX_DENSITY)),
     "friction": _coefficient,
+    "static_friction": _coefficient,
     "restitution": _coefficient,
     "rolling_friction": _coefficient,
     "friction_combine": _mode,
@@ -67,6 +68,7 @@ class Part(Immutable):
     rotation: Floats
     density: float | None
     friction: float | None
+    static_friction: float | None = None  # A pickle from an earlier release lacks it.
     restitution: float | None
     rolling_friction: float | None
     friction_combine: str | None
@@ -84,6 +86,7 @@ class Part(Immutable):
         *,
         density: float | None = None,
         friction: float | None = None,
+        static_friction: float | None = None,
         restitution: float | None = None,
         rolling_friction: float | None = None,
         friction_combine: str | None = None,

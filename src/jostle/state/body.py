@@ -49,7 +49,12 @@ class BodyState(Record):
     angular_damping: float = component(0, _COEFFICIENT, "The rate at which its spin decays, in 1/s.")
     gravity_scale: float = component(1, bounded(limits.MAX_COEFFICIENT), "A factor on the world's gravity.")
 
-    friction: float = component(0.5, _COEFFICIENT, "Coulomb's coefficient, at rest and sliding alike.")
+    friction: float = component(0.5, _COEFFICIENT, "Coulomb's coefficient while a contact slides.")
+    static_friction: float = component(
+        None,
+        rules.STATIC_FRICTION,
+        "The coefficient while a contact sticks. With None it follows `friction`.",
+    )
     restitution: float = component(0, _COEFFICIENT, "The share of an impact's speed that is given back.")
     rolling_friction: float = component(
         0,

@@ -75,6 +75,8 @@ def read(store: Store, rows: Ints, name: str) -> Column:
     if name == "density":
         return actual_density(Draft(store.bodies, rows, {}))
     stored = store.bodies.column(name)[rows]
+    if name == "static_friction":
+        return np.where(stored < 0, store.bodies.column("friction")[rows], stored)
     if name == "color":
         return np.where(stored == AUTOMATIC, _automatic_color(Draft(store.bodies, rows, {})), stored)
     return BODY_COMPONENTS[name].rule.decode(stored)

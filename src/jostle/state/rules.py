@@ -10,12 +10,20 @@ import numpy as np
 
 from jostle import checks
 from jostle.checks import Dimensions
-from jostle.constants import MAX_FORCE, MAX_INERTIA, MAX_MASS, MIN_INERTIA, MIN_MASS, SYMMETRY_TOLERANCE
+from jostle.constants import (
+    MAX_COEFFICIENT,
+    MAX_FORCE,
+    MAX_INERTIA,
+    MAX_MASS,
+    MIN_INERTIA,
+    MIN_MASS,
+    SYMMETRY_TOLERANCE,
+)
 from jostle.shapes import Shape
 from jostle.state.component import Column, Rule
 
 AXES = ("x", "y", "z", "rx", "ry", "rz")
-AUTOMATIC = -1.0  # in every channel of a color that was not given
+AUTOMATIC = -1.0  # for a static friction that was not given, and in every channel of such a color
 
 
 def between(low: float, high: float) -> Rule:
@@ -92,6 +100,12 @@ def _color(name: str, value: Any, shape: Dimensions, count: int | None) -> Colum
     return checks.within(name, value, shape, count, low=0, high=1)
 
 
+def _static_friction(name: str, value: object, shape: Dimensions, count: int | None) -> Column:
+    if value is None:
+        return np.full(shape, AUTOMATIC)
+    return checks.within(name, value, shape, count, low=0, high=MAX_COEFFICIENT)
+
+
 def _require_amount(
     name: str, array: Column, amounts: Column, limits: tuple[float, float], shape: Any
 ) -> None:
@@ -140,6 +154,7 @@ SHAPE = Rule(partial(_objects, kind=Shape | None, expected="a shape such as Box(
 TEXT = Rule(partial(_objects, kind=str, expected="a string"))
 LOCK = Rule(_lock, _LOCK_TEXTS.take, (0, len(_LOCK_TEXTS) - 1))
 COLOR = Rule(_color)
+STATIC_FRICTION = Rule(_static_friction, limits=(AUTOMATIC, MAX_COEFFICIENT))
 CAP = Rule(_cap, limits=(0, np.inf))  # on a force or a torque; inf for none
 MASS = Rule(_mass)
 INERTIA = Rule(_inertia)

@@ -62,6 +62,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
     inertia: Property[Floats]
     center_of_mass: Property[Reals]
     friction: Property[Real]
+    static_friction: Property[Real]
     restitution: Property[Real]
     rolling_friction: Property[Real]
     friction_combine: Property[Text]

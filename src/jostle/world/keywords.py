@@ -55,6 +55,7 @@ class CharacterKeywords(TypedDict, total=False):
     inertia: ArrayLike
     center_of_mass: ArrayLike
     friction: ArrayLike
+    static_friction: ArrayLike | None
     restitution: ArrayLike
     rolling_friction: ArrayLike
     friction_combine: Texts

@@ -16,8 +16,11 @@ def material_components(material: Item) -> dict[str, Any]:
         # An absent mode has to yield to any that is stated, and "geometric" is the one that always does.
         return _MODES[item.word(_MODES)] if item else "geometric"
 
+    friction = (material["dynamicFriction"] or material["staticFriction"]).number(0.6, low=0)
+    static_friction = material["staticFriction"].number(friction, low=0)
     return {
-        "friction": (material["dynamicFriction"] or material["staticFriction"]).number(0.6, low=0),
+        "friction": friction,
+        "static_friction": None if static_friction == friction else static_friction,
         "restitution": material["restitution"].number(0.0, low=0),
         "friction_combine": mode(material["frictionCombine"]),
         "restitution_combine": mode(material["restitutionCombine"]),

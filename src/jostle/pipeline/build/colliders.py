@@ -69,8 +69,8 @@ def describe(collider: Collider, body: BodyState) -> None:
     collider.dynamic, collider.static = moves(body) & (body.motion == DYNAMIC), body.motion == STATIC
     collider.lock, material = select(collider.dynamic, body.lock & ALL_AXES, ALL_AXES), collider.material
     material.friction, material.restitution = body.friction, body.restitution
-    material.rolling_friction = body.rolling_friction
-    material.modes = body.friction_combine + 8 * body.restitution_combine
+    material.static_friction, material.rolling_friction = body.static_friction, body.rolling_friction
+    collider.combine_modes = body.friction_combine + 8 * body.restitution_combine
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
 
 

@@ -7,7 +7,7 @@ carries its load against gravity, if friction allows.
 
 import functools
 
-from jostle.constants import FAR, MAX_LOAD, RUBBING_GAP
+from jostle.constants import FAR, MAX_LOAD, RUBBING_GAP, STICK_SPEED
 from jostle.native import (
     ZERO,
     Vec3,
@@ -108,7 +108,7 @@ def prepare_contact(physics: Physics, block: Block, size: int) -> None:
     contact.mass_scale_a, contact.mass_scale_b = manifold.mass_scale_a, manifold.mass_scale_b
     contact.inverse_mass_a = a.inverse_mass * manifold.mass_scale_a
     contact.inverse_mass_b = b.inverse_mass * manifold.mass_scale_b
-    contact.friction, contact.restitution, contact.total = manifold.friction, manifold.restitution, ZERO
+    contact.restitution, contact.total = manifold.restitution, ZERO
     contact.closing_acceleration = dot(a.acceleration - b.acceleration, normal)
     fetch_next(contact, size, half=0)
     center, radius = _prepare_points(physics, sides, size)
@@ -123,12 +123,14 @@ def prepare_contact(physics: Physics, block: Block, size: int) -> None:
         sides.set_turn(contact.twist, normal, normal)
         contact.twist_mass = reciprocal(sides.response(contact.twist, contact.twist))
         contact.twist_radius = radius
+    slip = Vec3(slides[0].speed, slides[1].speed, contact.twist.speed * radius if size > 1 else 0.0)
+    contact.friction = select(dot(slip, slip) < STICK_SPEED**2, manifold.static_friction, manifold.friction)
 
     load = sum(contact.points[i].row.impulse for i in range(size))
     block.loaded, block.stirred = lane_bits(load > 0), 0
     pull = a.acceleration + b.acceleration
     slope = [dot(pull, direction) / dot(pull, normal) for direction in directions]
-    holds = slope[0] * slope[0] + slope[1] * slope[1] < manifold.friction * manifold.friction
+    holds = slope[0] * slope[0] + slope[1] * slope[1] < contact.friction * contact.friction
     for row, tangent in zip(slides, slope, strict=True):
         row.impulse = select(holds, load * tangent, 0.0)
     pair = ContactPair(physics.dynamics.motions, contact)
