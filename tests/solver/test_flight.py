@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from jostle import Box, Capsule, Plane, Sphere, World
+from jostle import Box, Capsule, Hinge, Motor, Plane, Sphere, World, pipeline
 
 G = 9.81
 
@@ -119,6 +119,37 @@ def test_damping_decays_exponentially_and_limits_a_fall():
     assert body.angular_velocity[2] == pytest.approx(6 * np.exp(-0.5), rel=0.002)
     world.step(600)
     assert body.velocity[2] == pytest.approx(-G / 2, rel=0.002)
+
+
+@pytest.mark.parametrize("damping", [1, 30, 1000])
+def test_damping_changes_no_load_at_rest(damping):
+    world, damped = World(), {"mass": 2, "linear_damping": damping, "angular_damping": 2 * damping}
+    world.add_body(Plane())
+    crate = world.add_body(Box(1, 1, 1), position=(0, 0, 0.5), **damped)
+    crate.apply_force((0, 0, -5), steps=120)
+    door = world.add_body(Box(1, 1, 1), position=(5, 0, 2), **damped)
+    hinge = world.add_joint(Hinge((5, 0, 2), (0, 0, 1), motor=Motor(velocity=0)), door)
+    door.apply_torque((0, 0, 4), steps=120)
+    world.step(120)
+    assert crate.contact_force == pytest.approx((0, 0, 2 * G + 5), abs=0.01)
+    assert hinge.force == pytest.approx((0, 0, 2 * G), abs=0.01)
+    assert hinge.torque == pytest.approx((0, 0, -4), abs=0.004)
+
+
+@pytest.mark.parametrize("damping", [2, 200])
+def test_damping_limits_the_speed_that_a_force_or_a_torque_gives(damping):
+    world = World(gravity=(0, 0, 0))
+    body = world.add_body(
+        Sphere(1), mass=2, inertia=(4, 4, 4), linear_damping=damping, angular_damping=damping
+    )
+    body.apply_force((6, 0, 0), steps=600)
+    body.apply_torque((0, 0, 8), steps=600)
+    world.step(600)
+    assert body.velocity[0] == pytest.approx(3 / damping, rel=1e-4)
+    assert body.angular_velocity[2] == pytest.approx(2 / damping, rel=1e-4)
+    moving = pipeline.build(world).dynamics
+    assert moving.inverse_mass[0] == pytest.approx(1 / 2)
+    assert moving.inverse_inertia[0].diagonal() == pytest.approx(1 / 4, rel=1e-5)
 
 
 def test_forces_and_torques_act_for_their_steps():

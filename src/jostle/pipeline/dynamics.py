@@ -30,9 +30,9 @@ class Body(Record):
     velocity: Vec3  # at the start of the step
     row: int
     spin: Vec3
-    force_share: float  # how much of a force takes effect in spite of damping
+    force_share: float  # how much of a force takes effect in spite of damping; a factor in `inverse_mass`
     inverse_mass: Vec3  # along each axis; 0 where it is locked
-    torque_share: float
+    torque_share: float  # likewise of a torque; a factor in I⁻¹
     root: Mat3  # S, with S Sᵀ = I⁻¹
     acceleration: Vec3
     spin_acceleration: Vec3  # from torques, divided by S

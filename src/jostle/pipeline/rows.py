@@ -62,8 +62,9 @@ def moving_bodies(physics: Physics) -> MovingBodies:
     bodies = physics.dynamics.bodies.view[1:]
     ids, root = physics.state.bodies.view["id"][bodies["row"]], bodies["root"]
     columns = (bodies[name] for name in ("velocity", "spin", "acceleration"))
-    inverse_inertia = np.einsum("nki,nkj->nij", root, root)
-    return MovingBodies(*map(frozen, (ids, bodies["inverse_mass"], inverse_inertia, *columns)))
+    inverse_mass = bodies["inverse_mass"] / bodies["force_share"][:, None]
+    inverse_inertia = np.einsum("nki,nkj->nij", root, root) / bodies["torque_share"][:, None, None]
+    return MovingBodies(*map(frozen, (ids, inverse_mass, inverse_inertia, *columns)))
 
 
 def found_pairs(physics: Physics) -> Pairs:

@@ -33,7 +33,11 @@ QUICK_TURN = 0.05  # rad a step; beyond it the iterations are tripled
 
 
 def _damped_share(damping: float, dt: float) -> float:
-    """(1 − e^−x) / x for x = damping × dt: the share of an acceleration that a step of damping leaves."""
+    """(1 − e^−x) / x for x = damping × dt: the share of an acceleration that a step of damping leaves.
+
+    A step gives v₁ = e^−x v₀ + share × dt × F / m. That holds for the forces of contacts and joints too,
+    so the solver gets share / m as the inverse mass. A body at rest then presses with exactly its weight.
+    """
     x = damping * dt
     return 1 / (1 + x * (1 + x) / (2 + x))
 
@@ -101,14 +105,15 @@ def _build_block(physics: Physics, first: int, stop: int) -> None:
     share = _damped_share(source.linear_damping, dt)
     gravity = gather(state.worlds, source.world).gravity * source.gravity_scale
     acceleration = gravity.plus(velocity, -source.linear_damping) * share * moves
-    body.velocity, body.inverse_mass, body.force_share = velocity, moves * inverse_mass, share
+    body.velocity, body.inverse_mass, body.force_share = velocity, moves * (inverse_mass * share), share
     body.acceleration, body.row = select(inverse_mass > 0, acceleration, ZERO), rows
 
     spin = source.angular_velocity * turns
     root = select(dynamic, source.rotation.axes().times(source.inertia_root), Mat3(ZERO, ZERO, ZERO))
     root = where_needed(turns.smallest() == 0, lambda: _without_axes(root, turns), root)
-    mean, change, is_wobbling = _gyroscopic(root, spin, dt)
     share = _damped_share(source.angular_damping, dt)
+    root = Mat3(*(column * sqrt(share) for column in root))
+    mean, change, is_wobbling = _gyroscopic(root, spin, dt)
     kept = select(dynamic, 1 - source.angular_damping * dt * share, 1.0)
     body.spin, body.root, body.torque_share = spin * kept, root, share
     body.gyroscopic, body.spin_acceleration, body.is_jointed = change * kept, ZERO, 0
@@ -133,5 +138,5 @@ def apply_pushes(physics: Physics) -> None:
         slot = physics.collision.colliders[push.row].slot
         if slot:
             body = physics.dynamics.bodies[slot]
-            body.acceleration += push.force * body.inverse_mass * body.force_share
-            body.spin_acceleration += body.root.project(push.torque) * body.torque_share
+            body.acceleration += push.force * body.inverse_mass
+            body.spin_acceleration += body.root.project(push.torque)
