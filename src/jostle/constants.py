@@ -216,6 +216,8 @@ MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body precesses as if it turned
 
 REST_SIZE = 0.1  # m; a body of a smaller radius rests under a speed that is less in proportion
 SLEEP_TIME = 0.5  # s for which a whole island must rest
+SWING_TIME = 0.3  # s; longer than any jitter, and short enough to notice a swing well within SLEEP_TIME
+DRIFT_TIME = 20.0  # s; an acceleration that would take longer to reach the sleep speed counts as none
 
 # Threads: the least work worth handing to another core
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from jostle.collision.queries.asker import Asker
 from jostle.constants import BLOCK_GRAIN, MAX_CONSTRAINTS, SLEEP_TIME
 from jostle.errors import SimulationError
@@ -28,6 +30,7 @@ from jostle.pipeline.narrowphase.stage import narrowphase
 from jostle.pipeline.physics import NON_FINITE, OVERFULL, STAGES, Physics
 from jostle.pipeline.sleep.resting import doze
 from jostle.pipeline.sleep.waking import rouse
+from jostle.pipeline.sleep.work import Swing
 from jostle.pipeline.solver.bounce import bounce
 from jostle.pipeline.solver.carrying import carry_friction, resume_friction
 from jostle.pipeline.solver.crowds import count_crowds
@@ -170,6 +173,7 @@ class Driver:
         sleep, state = self.physics.sleep, self.store.state
         with self.store.lock:
             self.step(0)
+            sleep.swings.assign(np.zeros(0 if state.settings.sleep else len(state.bodies), Swing.dtype()))
             try:
                 sleep.watching, sleep.calm_time = True, 0
                 for _ in range(round(seconds / state.settings.dt)):

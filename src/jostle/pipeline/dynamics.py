@@ -40,6 +40,7 @@ class Body(Record):
     gyroscopic: Vec3  # the change of spin in that motion, divided by S
     is_wobbling: int  # so fast that contacts must not see that change
     is_jointed: int
+    spin_kept: float  # the share of its spin that damping leaves; a factor in `spin`
 
     @property
     def solves_gyroscopic(self) -> bool:

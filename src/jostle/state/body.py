@@ -14,7 +14,8 @@ from jostle.state.rules import between, bounded, one_of, whole
 MOTIONS = ("dynamic", "kinematic", "static")
 DYNAMIC, KINEMATIC, STATIC = range(3)
 MASS_GIVEN, INERTIA_GIVEN, CENTER_GIVEN = 1, 2, 4
-AWAKE = {"asleep": np.array([False]), "rest_time": np.zeros(1, np.float32)}  # as columns to write
+AWAKE = dict.fromkeys(["asleep", "sways"], np.array([False]))  # as columns to write
+AWAKE |= dict.fromkeys(["rest_time", "swing_time"], np.zeros(1, np.float32))
 
 _ZERO = (0, 0, 0)
 _SPEED = bounded(limits.MAX_SPEED)
@@ -32,6 +33,8 @@ class BodyState(Record):
     previous_position: Point  # before the last step, for interpolation
     previous_rotation: Quat
     rest_time: float  # s for which it has hardly moved
+    swing_time: float  # s since its speed last peaked or was steady; negative while that speed falls
+    sways: bool  # a long swing has peaked under the sleep speed, and it has stayed under it
     asleep: bool = component(False, rules.FLAG, "Whether it sleeps. Any other assignment wakes it.")
 
     alive: bool  # false in the row of a removed body, until the table is compacted

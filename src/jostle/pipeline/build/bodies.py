@@ -117,7 +117,7 @@ def _build_block(physics: Physics, first: int, stop: int) -> None:
     kept = select(dynamic, 1 - source.angular_damping * dt * share, 1.0)
     body.spin, body.root, body.torque_share = spin * kept, root, share
     body.gyroscopic, body.spin_acceleration, body.is_jointed = change * kept, ZERO, 0
-    body.is_wobbling = integer(is_wobbling)
+    body.is_wobbling, body.spin_kept = integer(is_wobbling), kept
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept
     scatter(body)

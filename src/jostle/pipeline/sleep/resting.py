@@ -1,33 +1,68 @@
 """The end of a step: time how long each body has rested, and put the islands that all have to sleep."""
 
-from jostle.constants import MOTION_GRAIN, REST_SIZE, SLEEP_TIME
+from jostle.constants import DRIFT_TIME, MOTION_GRAIN, REST_SIZE, SLEEP_TIME, SWING_TIME
 from jostle.geometry.joint_axes import AXES
-from jostle.native import ZERO, Array, dot, kernel, parallel, select, single
+from jostle.native import ZERO, Array, Vec3, dot, kernel, parallel, reciprocal, select, single
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.sleep.waking import end_of
+from jostle.pipeline.sleep.work import Swing
+from jostle.state.body import BodyState
 from jostle.state.joint import NO_MOTOR, JointState
 from jostle.state.tables import State
 
 RESTLESS, INERT = 0, -1  # in place of a slot: what keeps an island awake, and what has no say
 
 
+def _speed_bound(velocity: Vec3, spin: Vec3, extent: float) -> float:
+    """|v| + |ω| r, which no point of a body exceeds."""
+    return velocity.length() + spin.length() * extent
+
+
+@kernel
+def _is_mid_swing(swing: BodyState | Swing, trend: int, is_slow: bool, dt: float) -> bool:
+    """Follow a body's swing for one more step, in which its speed rose (1), fell (−1) or was steady (0).
+
+    A body at a turning point is slow, but far from equilibrium. It is in equilibrium where its speed is
+    steady or peaks, so only there does that speed show whether it rests. A swing is the time between two such
+    moments. Jitter has short swings, and shows its peaks well within the time that sleep takes. A long swing
+    is no rest, unless an earlier one peaked under the sleep speed: then the body only sways.
+    """
+    time = swing.swing_time
+    if time > 0 and trend <= 0:
+        swing.sways, time = swing.sways or time >= SWING_TIME, 0.0
+    swing.swing_time = trend * min(abs(time) + dt, SWING_TIME)
+    swing.sways &= is_slow
+    return abs(swing.swing_time) >= SWING_TIME and not swing.sways
+
+
 @kernel
 def _rests(physics: Physics, slot: int) -> bool:
-    """Whether no point of the body moves faster than a crawl. A kinematic one must stand quite still."""
-    row, dt = physics.dynamics.rows[slot - 1], single(physics.state.settings.dt)
-    body, collider = physics.state.bodies[row], physics.collision.colliders[row]
+    """Whether the body is slow, and not about to speed up. A kinematic one must stand quite still."""
+    row, settings = physics.dynamics.rows[slot - 1], physics.state.settings
+    body, collider, dt = physics.state.bodies[row], physics.collision.colliders[row], single(settings.dt)
     if not collider.dynamic:
         return (abs(collider.velocity) + abs(collider.spin)).largest() == 0
     extent = select(collider.reach + collider.radius > 0, collider.reach + collider.radius, 1.0)
-    speed = body.velocity.length() + body.angular_velocity.length() * extent
+    speed = _speed_bound(body.velocity, body.angular_velocity, extent)
     # A body that is pushed out of an overlap moves, and yet keeps no velocity.
     turn = (body.rotation * body.previous_rotation.inverse()).vector.length() * 2
     travel = single(body.position - body.previous_position).length() + turn * extent
     # In weak gravity a fall starts slowly, and must not be taken for rest.
     gravity = physics.state.worlds[body.world].gravity * body.gravity_scale
     falls = dot(physics.dynamics.motions[slot].velocity, gravity) > 0.9 * dot(gravity, gravity) * dt
-    limit = physics.state.settings.sleep_speed * min(extent / REST_SIZE, 1.0)
-    return max(speed, travel / dt) < limit and not falls
+    limit = settings.sleep_speed * min(extent / REST_SIZE, 1.0)
+    is_slow = max(speed, travel / dt) < limit and not falls
+
+    start = physics.dynamics.bodies[slot]
+    start_spin = start.spin * reciprocal(start.spin_kept)
+    change = _speed_bound(body.velocity - start.velocity, body.angular_velocity - start_spin, extent)
+    trend = select(speed > _speed_bound(start.velocity, start_spin, extent), 1, -1)
+    trend = select(change * DRIFT_TIME > limit * dt, trend, 0)
+    if physics.state.worlds[body.world].failed:  # Its state is frozen.
+        return is_slow
+    if settings.sleep:
+        return not _is_mid_swing(body, trend, is_slow, dt) and is_slow
+    return not _is_mid_swing(physics.sleep.swings[row], trend, is_slow, dt) and is_slow
 
 
 @kernel
@@ -123,6 +158,7 @@ def _put_to_sleep(physics: Physics, row: int) -> None:
     state, body = physics.state, physics.state.bodies[row]
     body.asleep, body.velocity, body.angular_velocity = True, ZERO, ZERO
     body.previous_position, body.previous_rotation = body.position, body.rotation
+    body.swing_time, body.sways = 0.0, False
     state.changed.append(row)
     state.has_sleepers, state.new_sleepers = True, True
     note_switch(state, row)

@@ -12,6 +12,13 @@ class Spot(Record):
     world: int
 
 
+class Swing(Record):
+    """The fields of `BodyState` by these names, for a `settle` with sleep off, which must not write those."""
+
+    swing_time: float
+    sways: bool
+
+
 class Sleep(Record):
     count: int  # of colliders that are asleep
     roused: Array[int]  # rows that take part in this step, though the state has them asleep until export
@@ -29,6 +36,7 @@ class Sleep(Record):
     # For `settle`.
     watching: bool
     calm_time: float  # s for which nothing has moved
+    swings: Array[Swing]  # by row
 
     rouse: Link
     doze: Link
