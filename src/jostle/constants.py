@@ -210,7 +210,11 @@ MAX_SOLVED_WOBBLE = (
     0.05  # of its spin; a contact's fixed lever arms would take more for a motion of the surface
 )
 MIN_WOBBLE_TURN = 1e-3  # rad a step; impulses that turn a body less leave its wobble as it is
-MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body precesses as if it turned only so far
+MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body in a contact or joint precesses as if it turned so far
+TUMBLE_TURN = 0.25  # rad; a free body that turns more in a step takes it in parts of at most this
+TUMBLE_ITERATIONS = 10  # each cuts the midpoint's error to about TUMBLE_TURN / 2, so these pass float32
+MAX_TUMBLE_PARTS = 256  # bounds the cost of one body; beyond 64 rad a step it wobbles too slowly
+TUMBLE_TOLERANCE = 1e-3  # relative; far above rounding, and far below what would change a tumble
 
 # Sleep
 

@@ -44,12 +44,48 @@ def test_a_spin_about_the_middle_axis_flips():
     )
 
 
-def test_a_very_fast_spin_stays_bounded():
+@pytest.mark.parametrize("turn", [0.5, 1.1, 3, 2 * np.pi, 10, 300])
+def test_a_fast_spin_keeps_momentum_and_energy(turn):
+    world, rng = World(gravity=(0, 0, 0)), np.random.default_rng(3)
+    shapes = [Box(0.2, 1, 2), Box(1, 1.05, 1.1), Box(2, 2, 0.01), Capsule(0.01, 2)] * 3
+    spins = Rotation.random(12, rng).apply((60 * turn, 0, 0))
+    bodies = world.add_bodies(shapes, angular_velocity=spins, center_of_mass=(0.1, 0, 0), mask=0)
+    momentum, energy = bodies.angular_momentum, bodies.kinetic_energy
+    for _ in range(20):
+        world.step(60)
+        drift = np.linalg.norm(bodies.angular_momentum - momentum, axis=1) / np.linalg.norm(momentum, axis=1)
+        assert drift.max() < 0.001
+        assert bodies.kinetic_energy == pytest.approx(energy, rel=0.001)
+    assert np.abs(bodies.matrix @ (0.1, 0, 0, 1) - (0.1, 0, 0, 1)).max() < 1e-4
+
+
+@pytest.mark.parametrize("spin", [(30, 0, 100), (200, 0, 500)])
+def test_a_fast_top_wobbles_at_its_rate(spin):
+    """It turns about its momentum at L / I₁, and about its own axis at ω₃ (1 − I₃ / I₁)."""
     world = World(gravity=(0, 0, 0))
-    body = world.add_body(Box(0.2, 1, 2), mass=1, angular_velocity=(300, 500, -100))
-    _, energy = momentum_and_energy(body)
+    top = world.add_body(None, inertia=(2, 2, 3), angular_velocity=spin)
+    exact = Rotation.from_rotvec(top.angular_momentum / 2 / 30) * Rotation.from_rotvec(
+        (0, 0, -spin[2] / 2 / 30)
+    )
+    world.step(2)
+    assert (Rotation.from_quat(top.rotation) * exact.inv()).magnitude() < 0.003 * np.linalg.norm(spin) / 30
+
+
+def test_a_torque_adds_its_impulse_to_a_fast_spin():
+    world = World(gravity=(0, 0, 0))
+    body = world.add_body(Box(0.2, 1, 2), mass=1, angular_velocity=(100, 200, -150))
+    expected = body.angular_momentum + np.array((20, -10, 0))
+    body.apply_torque((10, -5, 0), steps=120)
+    world.step(120)
+    assert body.angular_momentum == pytest.approx(expected, abs=0.05)
+
+
+def test_a_fast_spin_with_moments_that_no_solid_has_stays_bounded():
+    world = World(gravity=(0, 0, 0))
+    body = world.add_body(None, inertia=(1, 2, 100), angular_velocity=(300, 500, -100))
+    energy = body.kinetic_energy
     world.step(600)
-    assert momentum_and_energy(body)[1] == pytest.approx(energy, rel=0.02)
+    assert body.kinetic_energy == pytest.approx(energy, rel=0.02)
 
 
 def apexes(heights, restitution, steps, shape=None):

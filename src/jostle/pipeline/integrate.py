@@ -28,6 +28,7 @@ from jostle.native import (
 from jostle.pipeline.dynamics import Body, Motion, Outcome
 from jostle.pipeline.narrowphase.listing import mover_of
 from jostle.pipeline.physics import Physics
+from jostle.pipeline.tumbling import tumble, tumbles
 from jostle.pipeline.wobble import wobble
 
 
@@ -51,8 +52,9 @@ def _turn_and_spin(body: Body, motion: Motion, dt: float, substeps: int) -> tupl
     return Quat.from_turn(turn), end_spin
 
 
-def _integrate_block(physics: Physics, first: int, stop: int) -> int:
-    """Gives a bit for each body that may have gone, or been pressed, halfway to its middle into something."""
+def _integrate_block(physics: Physics, first: int, stop: int) -> tuple[int, int]:
+    """Gives a bit for each body that tumbles, and one for each that may have gone, or been pressed, halfway
+    to its middle into something."""
     dynamics, dt, slots = physics.dynamics, physics.state.settings.dt, into_lanes(block_from(first, stop))
     body, motion = gather(dynamics.bodies, slots), gather(dynamics.motions, slots)
     source, outcome = gather(physics.state.bodies, body.row), gather(dynamics.outcomes, slots)
@@ -67,7 +69,7 @@ def _integrate_block(physics: Physics, first: int, stop: int) -> int:
     travel = motion.shift.plus(body.velocity, single(dt)).length()
     travel += select(collider.kind == COMPOUND, 2 * turn.vector.length() * collider.reach, 0.0)
     is_suspect = (2 * travel > collider.inner_radius) | gather(physics.narrowphase.is_pressed, slots)
-    return lane_bits(is_suspect & (collider.inner_radius > 0))
+    return lane_bits(tumbles(body, motion, single(dt))), lane_bits(is_suspect & (collider.inner_radius > 0))
 
 
 @kernel
@@ -106,7 +108,12 @@ def _check_triggers(physics: Physics, start: int, stop: int) -> None:
 @kernel
 def _integrate_range(physics: Physics, start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
-        suspects = _integrate_block(physics, first + 1, stop + 1) & (1 << min(stop - first, LANES)) - 1
+        tumblers, suspects = _integrate_block(physics, first + 1, stop + 1)
+        used = (1 << min(stop - first, LANES)) - 1
+        tumblers, suspects = tumblers & used, suspects & used
+        while tumblers:
+            slot, tumblers = first + 1 + trailing_zeros(tumblers), tumblers & tumblers - 1
+            tumble(physics, slot)
         while suspects:
             slot, suspects = first + 1 + trailing_zeros(suspects), suspects & suspects - 1
             if _needs_sweep(physics, slot) and physics.sweep_cores.ready():
