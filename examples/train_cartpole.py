@@ -3,8 +3,6 @@
 import gymnasium
 import numpy as np
 
-import jostle.gym  # noqa: F401  (registers the environments)
-
 POLICIES, ELITE, GOAL = 256, 20, 495  # an episode has at most 500 steps
 
 

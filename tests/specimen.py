@@ -48,6 +48,9 @@ def specimen(steps=45, **settings):
         color="teal",
         tag=-7,
     )
+    world.add_body(
+        SOLIDS["box"], position=(-4, 4, 0.15), surface_velocity=(0, 0, 1e-6)
+    )  # rests, but is awake
     lift = world.add_body(Box(1, 1, 0.2), position=(0, 4, 0.5), motion="kinematic", name="lift")
     lift.move_to((0, 4, 2), steps=500)
     world.add_body(SOLIDS["box"], position=(0, 4, 0.75), mass=2, scale=0.9).apply_force((1, 0, 0), steps=500)

@@ -98,6 +98,7 @@ PARALLEL_MANIFOLDS = 4.0  # any more of one group along one normal are together 
 MAX_ADVANCE_TURN = 0.5  # rad; a point's arc stays within a quarter of its length of the tangent
 CORE_SHARE = 0.25  # of a leaf's inner radius: that of its core sphere, which never enters static geometry
 MAX_ADVANCES = 32  # steps of conservative advancement
+MAX_DRIFT = 0.1  # of the contact margin: how far a pair's points may move before it is measured anew
 RELEASE_GAP = 2e-3  # m; a contact that has begun ends only at this distance
 
 # Queries
@@ -187,19 +188,38 @@ BORROWED_MASS = 0.01  # the share of a body's mass that goes to the massless lin
 # The solver
 
 STIFFNESS = 1.0  # h × ω of a soft constraint, for substeps of h; one sweep is stable up to about 1.2
-WARM_STIFFNESS = 1.1  # with friction carried over, which leaves the sweeps less to find
 MAX_FREQUENCY = 1500.0  # rad/s; a stiffer spring would sink less than float32 can tell
-DAMPING_RATIO = 0.35  # more makes stacks shiver, and relax sweeps damp them anyway
-MAX_LOAD = 4.0  # m/s a substep; depth beyond what would carry this is an overlap, not a load
+DAMPING_RATIO = 5.0  # of a soft constraint; it must outweigh the lag with which sweeps find a force
+LIGHT_DAMPING_RATIO = 0.35  # where a damper's force would be lost between steps, or would let an error grow
+MAX_JOINT_DAMPING_RATIO = 20.0  # With more, nothing bounds the forces of joints that pull against each other.
+MAX_LOAD_DEPTH = 8e-3  # m; depth beyond this is an overlap, not a load
 FRICTION_STEP = 0.9  # share of its answer that friction applies, on a corner or an edge
 FACE_FRICTION_STEP = 0.5  # on a face; with more, pyramids crawl apart
 FACE_BRACE_STEP = 0.2  # and while bracing; more overshoots, and winds towers up
-STICK_SPEED = (
-    0.01  # m/s; a slower contact sticks. It exceeds the slip that the sweeps leave in a resting heap
-)
-GRIP = 0.2  # share of the step's slip so far that each substep takes back
+POINT_MATCH = 0.1  # of its distance from the center of mass: a point that moved less is the same one
+MANIFOLD_MATCH = 0.25  # likewise for the center of a manifold whose parts have changed
+MATCH_WINDOW = 4  # manifolds of a pair, before and after its place, among which one is looked for
+STICK_SPEED = 0.01  # m/s; a slower contact sticks. It exceeds the slip that is left in a resting heap
+GRIP = 0.2  # share of the step's slip so far that a substep takes back; it fades out beyond SUBSTEPS
+MAX_SAG = 0.02  # m by which all the springs between a body and the ground may give together
+MAX_SAG_SHARE = 0.04  # of the size of a body that carries them; a tower that sags more begins to buckle
+JOINT_LEVERAGE = 4.0  # A joint counts so many times its load, as in a rope that sags by 15 degrees.
+TIPPING_LEVERAGE = 2.0  # A body on one support may lean on an edge of it, where half of the points bear it.
+BUCKLING_MARGIN = 1.2  # times the stiffness at which a wall would just buckle under its own weight
+MAX_STRETCH = 3e-3  # m, of one joint under the force that it bore in the last step
+SLACK_TIME = 1.0  # s in which a joint takes up its slack; longer than a taut rope takes to bounce
+SPAN_LOAD = 8.0  # times its own weight, for which a rope bridge or a net is ready
+MAX_FLUTTER = 0.5  # h × the frequency of a light body in a taut chain; the limit is 2 if sweeps converge
+MAX_SINK = 0.1  # of the thinner body's thickness, by which one contact may give
+STEEPEST_SUPPORT = 0.1  # cosine; a contact whose normal is farther from the pull of gravity carries no weight
+MAX_DOUBLINGS = 6  # of an island's substeps, which make it a thousand times as stiff
+MAX_ITERATION_DOUBLINGS = 5  # in an island that rests on friction which nothing tells in advance
+MAX_ISLAND_WORK = 4096  # With more substeps, an island costs no more than so many constraints do without.
+MAX_HEAP_DOUBLINGS = 3  # which a deep heap of small things may have at any cost
+MAX_SEVERE_WORK = 8 * MAX_ISLAND_WORK  # the bound where bodies would else sink through each other, or slip
+SHARED_JOINTS = 2  # at full stiffness on one body, as in a chain; any more share that of so many
 BRACE_SWEEPS = 2  # of friction alone, before anything moves
-CROWD_SHARE = 8.0  # all the contacts of a body in a crowd together push like so many
+CROWD_SIZE = 3  # bodies, in each of which one must be deep to belong to a crowd
 CALM_SPEED = 0.0005  # m/s; a contact that moves less is relaxed only as the step ends
 CALM_SHARE = 0.01  # of the speed that its load gives it in a substep, which it may move on top of that
 CALM_JOINT_SPEED = 0.1  # m/s or rad/s; likewise
@@ -244,7 +264,7 @@ POINT_GRAIN = 64
 
 MAX_JOINT_SPEED = 20.0  # m/s or rad/s at which a joint's error is undone, or a motor heads for its target
 STALE_MASS = 0.01  # squared relative error beyond which a ball joint works out its masses again
-RIGID = 1e5  # in masses of the axis: the impulse for each unit of speed with which a hard law answers
+RIGID = 1e7  # in masses of the axis: the impulse for each unit of speed with which a hard law answers
 BRAKING = 0.8  # share of a position motor's force that it counts on to stop at its target
 LEAST_MOBILITY = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all
 WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when rows are redundant

@@ -109,7 +109,10 @@ def assert_same_rows(whole, part, world):
         np.testing.assert_array_equal(getattr(whole, name)[owners == world], column, name)
 
 
-MODES = [{}, {"sleep": True, "warm_start": True, "incremental_static": True, "incremental_dynamic": True}]
+MODES = [
+    {"warm_start": False},
+    {"sleep": True, "warm_start": True, "incremental_static": True, "incremental_dynamic": True},
+]
 
 
 @pytest.mark.parametrize("settings", MODES, ids=["stateless", "stateful"])
@@ -125,7 +128,7 @@ def test_each_world_steps_as_it_does_alone(scene, settings):
             assert_same_rows(batch.events, world.events, i)
     assert len(set(checksums(batch))) == COUNT
     assert scene is not machines or 0 < np.count_nonzero(~batch.joints.alive) < 4 * COUNT
-    assert scene is not stacks or batch.bodies.asleep.any() == bool(settings)
+    assert scene is not stacks or batch.bodies.asleep.any() == ("sleep" in settings)
 
 
 def loose_machines(world):

@@ -77,8 +77,8 @@ def test_rollers_stay_on_hills_that_are_too_gentle_to_throw_them(roller, cell, s
     for _ in range(100):
         world.step(3)
         assert world.cast_ray(body.position, (0, 0, -1), mask=2).distance == pytest.approx(0.35, abs=0.01)
-    # An axle's wheels are solved one after the other, which steers it a little.
-    assert roller == "axle" or body.position[1] == pytest.approx(10.3, abs=0.5)
+    # Nothing steers it back, so each small knock to the side adds up. An axle's wheels knock each other too.
+    assert roller == "axle" or abs(body.position[1] - 10.3) < np.radians(0.5) * body.position[0]
 
 
 @pytest.mark.parametrize("cell", CELLS)

@@ -73,8 +73,8 @@ def test_the_six_calls_equal_a_step_and_only_export_writes():
     assert staged.time == stepped.time == whole.time
 
 
-def test_a_fresh_world_continues_to_the_same_bits():
-    old, fresh = heap(), heap()
+def test_a_fresh_stateless_world_continues_to_the_same_bits():
+    old, fresh = heap(warm_start=False), heap(warm_start=False)
     old.step(70)
     fresh.bodies[1:].set(**{name: getattr(old.bodies[1:], name) for name in MOTION})
     old.step(70)
@@ -153,7 +153,7 @@ def test_bodies_at_one_point_come_apart(shape, count):
     assert world.stats.pairs == count * (count - 1) // 2
     world.step(120)
     assert world.stats.pairs < 20 * count
-    assert np.linalg.norm(bodies.velocity, axis=1).max() < 50
+    assert np.linalg.norm(bodies.velocity, axis=1).max() < (5 if isinstance(shape, Sphere) else 6)
 
 
 def test_a_distant_body_changes_nothing_else():

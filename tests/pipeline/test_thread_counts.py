@@ -56,7 +56,9 @@ def history(world):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"warm_start": True, "incremental_dynamic": True}], ids=["plain", "stateful"]
+    "settings",
+    [{"warm_start": False}, {"warm_start": True, "incremental_dynamic": True}],
+    ids=["plain", "stateful"],
 )
 @pytest.mark.parametrize(("scene", "islands"), [(heap, False), (towers, True), (curtain, False)])
 def test_any_number_of_threads_gives_the_same_history(scene, islands, settings):

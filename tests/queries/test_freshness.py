@@ -65,7 +65,9 @@ def bits(world):
     return [np.asarray(column).tobytes() for column in (*columns, world.events.began, contacts.a)]
 
 
-@pytest.mark.parametrize("settings", [{}, {"sleep": True, "warm_start": True, "incremental_dynamic": True}])
+@pytest.mark.parametrize(
+    "settings", [{"warm_start": False}, {"sleep": True, "warm_start": True, "incremental_dynamic": True}]
+)
 def test_queries_change_no_later_step(settings):
     quiet, asked = heap(**settings), heap(**settings)
     for step in range(240):

@@ -98,8 +98,9 @@ def test_a_spinning_tile_stops_where_it_is():
 
 
 @pytest.mark.parametrize("rod", [Cylinder(0.01, 0.2), Capsule(0.01, 0.2), Box(0.02, 0.02, 0.2)], ids=repr)
-def test_a_grasp_holds_with_warm_start(rod):
-    world = World(warm_start=True)
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_a_grasp_holds(rod, warm_start):
+    world = World(warm_start=warm_start)
     held = world.add_body(rod, mass=0.045, friction=0.7)
     for side in -1, 1:
         pad = world.add_body(Box(0.01, 0.04, 0.04), position=(0.015 * side, 0, 0), mass=0.1, friction=0.7)

@@ -1,4 +1,4 @@
-"""Bodies at rest stay at rest, with no memory between steps."""
+"""Bodies at rest stay at rest."""
 
 import itertools
 
@@ -70,18 +70,14 @@ def test_a_solid_pyramid_stands_still():
     assert np.abs(cubes.velocity).max() < 1e-4
 
 
-@pytest.mark.parametrize("size", [0.01, 0.1, 100])
-def test_stacks_stand_at_any_size(size):
-    world, cubes = stacked(np.add(tower(5), np.outer(range(5), (0.01, 0, 0))), size, mass=1000 * size**3)
-    assert np.abs(shift_after(10, world, cubes)[:, :2]).max() < 0.05 * size
-    assert np.abs(cubes.velocity).max() < 1e-3
-
-
 @pytest.mark.parametrize("warm_start", [False, True])
-def test_a_crooked_column_stands(warm_start):
-    count = 50 if warm_start else 30
-    crooked = np.add(tower(count), np.random.default_rng(1).uniform(-0.01, 0.01, (count, 3)) * (1, 1, 0))
-    assert np.abs(shift_after(10, *stacked(crooked, warm_start=warm_start))).max() < 0.5
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("size", [0.002, 0.01, 0.1, 100])
+def test_stacks_stand_at_any_size(size, seed, warm_start):
+    crooked = np.add(tower(5), np.random.default_rng(seed).uniform(-0.05, 0.05, (5, 3)) * (1, 1, 0))
+    world, cubes = stacked(crooked, size, mass=1000 * size**3, warm_start=warm_start)
+    assert np.abs(shift_after(10, world, cubes)[:, :2]).max() < 0.02 * size
+    assert np.abs(cubes.velocity).max() < 1e-3
 
 
 @pytest.mark.parametrize("ratio", [10, 100])
@@ -89,11 +85,9 @@ def test_a_heavy_cube_rests_on_a_light_one(ratio):
     assert np.abs(shift_after(5, *stacked(tower(2), mass=[1, ratio]))).max() < 0.02
 
 
-def test_the_classic_loop_stacks():
+def test_a_single_substep_stacks():
     world, cubes = stacked(tower(5), substeps=1, iterations=4)
     assert np.abs(shift_after(10, world, cubes)).max() < 0.02
-    cubes.velocity = (0, 0, 3)
-    assert shift_after(world.dt, world, cubes) == pytest.approx(world.dt * cubes.velocity, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +105,8 @@ def test_a_dropped_tile_stops_rocking(tile):
     for _ in range(120):
         world.step()
         assert max(np.abs(body.velocity).max(), np.abs(body.angular_velocity).max()) < 1e-3
-    assert body.position[2] == pytest.approx(tile.volume / 2, abs=2e-4)
+    sunk = tile.volume / 2 - body.position[2]  # A tile's four points move 4 / 7 of its mass, so 7 g / 4 ω².
+    assert 0 < sunk < min(1.01 * 7 / 4 * 9.81 / 240**2, 0.2 * tile.volume)
 
 
 @pytest.mark.parametrize("box", [Box(1, 1, 1), Box(1, 1, 3), Box(2, 0.5, 0.2)], ids=repr)

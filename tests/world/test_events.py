@@ -229,6 +229,21 @@ def test_a_conveyor_drags_its_load_up_to_speed():
     assert box.position[1] == pytest.approx(2 * 2 - 2**2 / (2 * 0.5 * 9.81), abs=0.02)
 
 
+@pytest.mark.parametrize(("substeps", "slab_mass"), [(8, 1), (8, 0.1), (1, None)])
+def test_began_impulse_counts_a_blow_that_the_end_of_a_step_cuts_short(substeps, slab_mass):
+    world, heights = World(substeps=substeps), np.linspace(0.5, 2, 200)
+    places = np.outer(range(200), (2, 0, 0))
+    world.add_body(Plane())
+    material = {"mass": slab_mass} if slab_mass else {"motion": "static"}
+    world.add_bodies(jostle.Box(1, 1, 0.2), position=np.add(places, (0, 0, 0.1)), **material)
+    balls = world.add_bodies(Sphere(0.2), position=places + np.outer(heights + 0.4, (0, 0, 1)), mass=1)
+    world.step(45)
+    ids, first = np.unique(world.events.began[:, 1], return_index=True)
+    assert ids[-200:].tolist() == balls.ids.tolist()
+    shares = world.events.began_impulse[first[-200:]] / np.sqrt(2 * 9.81 * heights)
+    assert shares.min() > 0.95 and shares.max() < 1.15
+
+
 def test_a_broken_joint_tells_what_it_held_and_where():
     world = jostle.World()
     world.remove(world.add_body(None))  # so that ids differ from rows
@@ -240,12 +255,14 @@ def test_a_broken_joint_tells_what_it_held_and_where():
     batch = jostle.Batch(world, 2)
     world.step(30)
     assert world.events.broke_bodies.tolist() == [[sign.id, -1]]
-    assert world.events.broke_point == pytest.approx(np.array([(5, 0, 4)]), abs=1e-3)
+    # A joint this weak barely holds its body back in the step in which it breaks.
+    fall = np.array((0, 0, 9.81 * world.dt**2 / 2))
+    assert world.events.broke_point[0] == pytest.approx((5, 0, 4) - fall, abs=fall[2] / 4)
     cord.break_force = 1
     world.step(30)
     world.remove(lamp)
     assert world.events.broke_bodies.tolist() == [[2, beam.id]]
-    assert world.events.broke_point == pytest.approx(np.array([(31 / 60, 0, 8.5)]), abs=1e-3)
+    assert world.events.broke_point[0] == pytest.approx((31 / 60, 0, 8.5) - fall, abs=fall[2] / 4)
     world.step()
     assert (world.events.broke_bodies.shape, world.events.broke_point.shape) == ((0, 2), (0, 3))
 
@@ -253,4 +270,4 @@ def test_a_broken_joint_tells_what_it_held_and_where():
     batch.step(5)
     assert batch.events.broke_world.tolist() == [0, 1, 1]
     assert batch.events.broke_bodies.tolist() == [[3, -1], [2, 1], [3, -1]]
-    assert batch.events.broke_point[:, 2] == pytest.approx([4, 8.5, 4], abs=1e-3)
+    assert batch.events.broke_point[:, 2] == pytest.approx([3.9986, 8.4986, 3.9986], abs=3e-4)

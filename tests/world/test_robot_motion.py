@@ -171,7 +171,8 @@ def test_joints_with_several_axes(tmp_path, kind, motor, fall):
     world = World()
     puck = world.add_urdf(write(tmp_path, *elements), motor=motor).link("puck")
     world.step(60)
-    assert puck.position == pytest.approx(np.array(fall) * 9.81 / 2, abs=0.02)
+    # Each of the 240 substeps, or more, moves it with the speed that it ends with.
+    assert puck.position == pytest.approx(np.array(fall) * 9.81 / 2 * (1 + 1 / 480), abs=0.011)
 
 
 @pytest.mark.parametrize("self_collide", [False, True])

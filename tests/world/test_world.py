@@ -16,7 +16,7 @@ SETTINGS = {
     "contact_margin": (0.02, 0),
     "bounce_threshold": (0.5, 0.1),
     "max_push_speed": (1, 3),
-    "warm_start": (False, True),
+    "warm_start": (True, False),
     "sleep": (False, True),
     "incremental_static": (False, True),
     "incremental_dynamic": (False, True),

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from jostle.geometry.baked import OVERRIDABLE, Geometry, Placement
 from jostle.geometry.bounds import Bounds
-from jostle.native import Byte, Mat3, Point, Record, Ref, Vec3, select
+from jostle.native import Byte, Long, Mat3, Point, Record, Ref, Vec3, select
 
 # The trees of the collision world.
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
@@ -117,6 +117,8 @@ class Collider(Record, padding=64):
     tree: int
     place: int  # in that tree, as node × 8 + lane
     asleep: bool
+    is_rounded: bool
+    fingerprint: Long  # of all but its pose
 
     def traits(self) -> int:
         """All that the broadphase needs to know of most colliders, in a byte."""
@@ -129,3 +131,8 @@ class Collider(Record, padding=64):
             + GROUND * self.geometry.is_ground
             + SENSOR * is_sensor
         )
+
+
+def vertex_of(collider: Collider) -> int:
+    """In the graph of constraints."""
+    return select(collider.dynamic, collider.slot, ~collider.slot)

@@ -5,7 +5,7 @@ from typing import Annotated
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.geometry.bounds import NOWHERE
 from jostle.geometry.tree import ARITY, Child, Tree
-from jostle.native import Array, Byte, Record, kernel, maximum
+from jostle.native import Array, Byte, Long, Record, kernel, maximum
 
 KEPT, UPDATED, REBUILT = range(3)
 
@@ -42,8 +42,21 @@ class BodyTree(Record):
             self.outdated = True
 
 
+class Identity(Record):
+    """The little of a body that passes over the pairs need, packed close."""
+
+    id: Long
+    fingerprint: Long  # with `warm_start`; 0 for a body whose contacts are never reused
+    vertex: int  # its slot if it is dynamic, and else ~slot
+
+    @property
+    def slot(self) -> int:
+        return maximum(self.vertex, ~self.vertex)
+
+
 class CollisionWorld(Record):
     colliders: Array[Collider]  # by row
+    identities: Array[Identity]  # likewise
     traits: Array[Byte]  # likewise
     trees: Annotated[Array[BodyTree], NO_TREE]  # STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE
     has_pieces: bool  # some collider has been a mesh or a compound

@@ -107,6 +107,7 @@ class Geometry(Record):
     reach: float  # from the origin to the core's farthest point
     is_ground: bool  # it is, or holds, triangles or a plane
     has_trigger: bool  # among its parts
+    has_curves: bool  # likewise
     planes: Array[Eight[HullPlane]]  # HULL, for rays; the last block repeats the last item
     vertices: Array[Point]  # HULL, MESH
     bounds: Bounds  # around the whole shape

@@ -202,6 +202,7 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     spokes = middles - np.asarray(compound.middle)
     compound.bounding_radius = (np.sqrt(dot(spokes, spokes)) + records["bounding_radius"] + rounding).max()
     compound.has_trigger = bool(rows["trigger"].any())
+    compound.has_curves = bool(np.isin(records["kind"], (ROUND, CYLINDER, CONE)).any())
     compound.inner_radius = records["inner_radius"].min()
     return compound
 

@@ -289,6 +289,11 @@ def double(value: T) -> T:
     return _cast(F64, value)  # type: ignore[no-any-return]
 
 
+def bits_of(value: float) -> int:
+    """The 64 bits of a float64, as an integer."""
+    return Value(trace.builder.bitcast(value.code, I64))  # type: ignore[attr-defined, return-value]
+
+
 def integer(value: Any) -> int:
     """Drop the fraction. Floats are clamped to ±2³⁰ first, so that even NaN gives a number."""
     if element_of(value) in (F32, F64):

@@ -1,13 +1,12 @@
 """Pairs and manifolds: what the broadphase and the narrowphase give."""
 
 import functools
-from typing import Annotated
 
 from jostle.collision.collider import Surface
 from jostle.constants import COMBINE_MODES, FAR
 from jostle.geometry.manifold.reduction import MAX_POINTS as MAX_POINTS
-from jostle.geometry.manifold.reduction import ContactPoint
-from jostle.native import Array, Byte, Record, Vec3, maximum, minimum, select, sqrt
+from jostle.native import Byte, Record, maximum, minimum, select, sqrt
+from jostle.state.carried import BareManifold
 
 MANIFOLD_LINES = 3  # of the cache
 SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # roles, as bits
@@ -24,36 +23,20 @@ class Pair(Record, padding=4):
     fixed: Byte  # which of the two cannot be pushed, if one can; and whether that one has a later such pair
     crossed: Byte  # the roles of triggers that a body passed right through within the step
     earlier: int  # the movable body's earlier such pair, or −1
+    drift: float  # m that its points have moved since they were measured; FAR if a hook has changed them
+    next_drift: float  # likewise after the step; FAR if they are not to be cached
 
     @property
     def movable_row(self) -> int:
         return select(self.fixed & A_IS_FIXED != 0, self.b, self.a)
 
 
-class Manifold(Record, padding=64):
-    """Up to four points that share a normal. Vectors are in world axes.
-
-    The origin is any place near the points, which keeps float32 precise against a huge floor.
-    """
-
+class Manifold(BareManifold, padding=64):
     a: int  # rows, as in the pair
     b: int
-    part_a: int  # a compound's part or a mesh's face; otherwise 0
-    part_b: int
-    normal: Vec3  # from a to b
-    count: int  # of points; the rest hold any finite numbers
-    points: Annotated[Array[ContactPoint], MAX_POINTS]
-    arm_a: Vec3  # from a's center of mass to the origin
-    friction: float
-    arm_b: Vec3
-    restitution: float
-    surface_velocity: Vec3  # of b's surface relative to a's, beyond the bodies' own motion
-    rolling_friction: float
     mass_scale_a: float
     mass_scale_b: float
     role: int
-    share: float  # of the usual stiffness; less than 1 where many parts of a body bear one load
-    static_friction: float
 
     def least_gap(self) -> float:
         gaps = (select(i < self.count, self.points[i].gap, FAR) for i in range(MAX_POINTS))

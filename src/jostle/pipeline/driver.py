@@ -32,14 +32,14 @@ from jostle.pipeline.sleep.resting import doze
 from jostle.pipeline.sleep.waking import rouse
 from jostle.pipeline.sleep.work import Swing
 from jostle.pipeline.solver.bounce import bounce
-from jostle.pipeline.solver.carrying import carry_friction, resume_friction
-from jostle.pipeline.solver.crowds import count_crowds
+from jostle.pipeline.solver.crowds import part_crowds
 from jostle.pipeline.solver.joints.exact import sweep_trees
 from jostle.pipeline.solver.joints.gears import sweep_gears
 from jostle.pipeline.solver.joints.impulses import ball_joints, hinge_joints, other_joints, socket_joints
 from jostle.pipeline.solver.joints.listing import list_apart, list_joints
 from jostle.pipeline.solver.rolling import resist_rolling
 from jostle.pipeline.solver.stage import solve
+from jostle.pipeline.solver.turning_supports import turn_supports
 from jostle.pipeline.triggers import cross_triggers
 from jostle.state.store import Store
 
@@ -64,9 +64,11 @@ class Stats:
     """"kept", "updated" or "rebuilt"."""
     dynamic_tree: str
     leaf_pairs: int
-    """Pairs of convex pieces that were measured. A mesh or a compound has many pieces."""
+    """Pairs of convex pieces that were measured or reused. A mesh or a compound has many pieces."""
     leaf_pairs_in_lanes: int
-    """Those of them that were measured side by side, in lanes. The rest needed a slow search in float64."""
+    """Those of them that were handled side by side, in lanes. The rest needed a slow search in float64."""
+    reused: int
+    """Manifolds that `warm_start` took over from the last step, and did not measure anew."""
 
 
 def links(physics: Physics) -> list[tuple[Link, Kernel]]:
@@ -88,10 +90,9 @@ def links(physics: Physics) -> list[tuple[Link, Kernel]]:
         (physics.sleep.rouse, rouse),
         (physics.sleep.doze, doze),
         (solver.bounce, bounce),
-        (solver.count_crowds, count_crowds),
+        (solver.part_crowds, part_crowds),
+        (solver.turn_supports, turn_supports),
         (solver.resist_rolling, resist_rolling),
-        (solver.resume_friction, resume_friction),
-        (solver.carry_friction, carry_friction),
         (joints.list_joints, list_joints),
         (joints.list_apart, list_apart),
         *((joints.sweeps[i], task) for i, task in enumerate(patterns)),
@@ -108,6 +109,7 @@ class Driver:
         self.store, self.physics = store, Physics(state=store.state, isolate_failures=store.is_batch)
         self.physics.narrowphase.team = self.physics.team
         self.physics.narrowphase.collision = self.physics.collision
+        self.physics.narrowphase.state = store.state
         self.physics.team.hire(1)
         self.physics.journal.manifolds.pair_with(self.physics.narrowphase.manifolds)
         self.hooks, self.journal = hooks or Hooks(self), Reader(self.physics.journal)
@@ -140,7 +142,8 @@ class Driver:
         static, dynamic, _ = (TREE_NEWS[news] for news in report._memory["trees"])
         seconds = dict(zip(STAGES, (report._memory["nanoseconds"] / 1e9).tolist(), strict=True))
         counts = self._bodies, report.bodies, report.pairs, report.contacts
-        return Stats(*counts, seconds, static, dynamic, report.leaf_pairs, report.leaf_pairs_in_lanes)
+        leaf_counts = report.leaf_pairs, report.leaf_pairs_in_lanes, report.reused
+        return Stats(*counts, seconds, static, dynamic, *leaf_counts)
 
     def current_asker(self) -> Asker:
         """The way to the queries, with the collision world brought up to date. Call it under the lock."""

@@ -86,12 +86,22 @@ class Outcome(Record):
     spin: Vec3
 
 
+class Displacement(Record):
+    """How a slow body has moved in the step. Slot 0 stands for every static body."""
+
+    shift: Vec3  # of its center of mass
+    distance: float  # m; the most that any of its points has moved, or will in the next step
+    rotation: Quat  # of its surface
+    allowed_drift: float  # m, of its cached manifolds
+
+
 class Dynamics(Record):
     rows: Array[int]  # of the moving bodies, ascending; rows[i] has slot i + 1
     bodies: Array[Body]
     motions: Array[Motion]  # by slot; then a blank one for each end of a constraint that cannot move
     earlier: Array[Velocity]  # each motion as the last substep began
     outcomes: Array[Outcome]  # by slot
+    displacements: Array[Displacement]  # likewise
     keys: Array[Long]  # for sorting `rows`
     spare_keys: Array[Long]
     unsorted: bool  # bodies have started or stopped moving since `rows` was listed

@@ -3,6 +3,7 @@
 from jostle.collision.collider import NO_TREE
 from jostle.collision.world import KEPT
 from jostle.constants import MOTION_GRAIN
+from jostle.geometry.joint_axes import AXES, DISTANCE
 from jostle.native import (
     LANES,
     RETRY,
@@ -14,13 +15,17 @@ from jostle.native import (
     kernel,
     parallel,
     prefetch,
+    select,
     single,
 )
+from jostle.pipeline.caching import plan_cache, store_cache
 from jostle.pipeline.dynamics import Outcome
 from jostle.pipeline.journal.recording import has_room, record
 from jostle.pipeline.physics import NON_FINITE, Physics
 from jostle.pipeline.sleep.resting import can_doze, note_switch
-from jostle.state.joint import Effort
+from jostle.pipeline.solver.joints.work import JointOutcome
+from jostle.pipeline.solver.warm_starting import store_forces
+from jostle.state.joint import LAWS, Effort, JointState
 from jostle.state.tables import Move, Push, State
 
 
@@ -65,6 +70,20 @@ def _write_bodies(physics: Physics, start: int, stop: int) -> None:
 
 
 @kernel
+def _carry_forces(joint: JointState, outcome: JointOutcome, is_warm: bool) -> None:
+    joint.is_warm = is_warm
+    joint.stiffness, joint.busy_time = select(is_warm, (outcome.stiffness, outcome.busy_time), (0.0, 0.0))
+    for i in range(4):
+        joint.slack[i] = select(is_warm, outcome.slack[i] + 0, 0.0)
+    for axis in range(DISTANCE):
+        is_locked = is_warm & (joint.locked >> axis & 1 != 0)
+        joint.lock_forces[axis] = select(is_locked, outcome.lock_forces[axis] + 0, 0.0)
+    for i in range(AXES * LAWS if joint.driven else 0):
+        is_driven = is_warm & (joint.driven >> i // LAWS & 1 != 0)
+        joint.law_forces[i] = select(is_driven, outcome.law_forces[i] + 0, 0.0)
+
+
+@kernel
 def _write_joints(physics: Physics, start: int, stop: int) -> None:
     state = physics.state
     for row in range(start, stop):
@@ -76,6 +95,8 @@ def _write_joints(physics: Physics, start: int, stop: int) -> None:
             joint.force = outcome.force + ZERO
             joint.torque = outcome.torque + ZERO
             joint.angles = outcome.angles + ZERO
+            if state.settings.warm_start or joint.is_warm:
+                _carry_forces(joint, outcome, state.settings.warm_start and outcome.link < 0)
             if outcome.force.length() > joint.break_force or outcome.torque.length() > joint.break_torque:
                 joint.broken, state.joints_changed, physics.has_news = True, True, True
 
@@ -127,10 +148,12 @@ def _report(physics: Physics) -> None:
         report.trees[index], physics.collision.trees[index].news = physics.collision.trees[index].news, KEPT
     report.pairs, report.contacts = len(physics.narrowphase.pairs), physics.solver.manifold_count
     report.bodies, report.leaf_pairs, report.leaf_pairs_in_lanes = len(physics.dynamics.rows), 0, 0
+    report.reused = 0
     for i in range(len(physics.narrowphase.slots)):
         slot = physics.narrowphase.slots[i]
-        report.leaf_pairs += slot.leaf_pairs
-        report.leaf_pairs_in_lanes += slot.leaf_pairs - slot.exact_count
+        report.leaf_pairs += slot.leaf_pairs + slot.reused_count
+        report.leaf_pairs_in_lanes += slot.leaf_pairs + slot.reused_count - slot.exact_count
+        report.reused += slot.reused_count
 
 
 @kernel
@@ -144,10 +167,14 @@ def export(physics: Physics) -> int:
         return RETRY
     if not has_room(physics) or (dozes and not can_doze(physics)):
         return RETRY
-    if state.settings.warm_start:
-        physics.solver.carry_friction.call(address_of(physics))
-    else:
+    if not state.settings.warm_start:
         state.carried.resize(0)
+        state.cached.resize(0)
+    elif plan_cache(physics):
+        store_cache(physics)
+        store_forces(physics)
+    else:
+        return RETRY
     record(physics)  # which takes the manifolds away
     parallel(physics.team, _write_bodies, physics, len(physics.dynamics.rows), MOTION_GRAIN)
     parallel(physics.team, _write_joints, physics, len(state.joints), MOTION_GRAIN)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jostle import checks
-from jostle.constants import MAX_COEFFICIENT, MAX_SPEED
+from jostle.constants import FAR, MAX_COEFFICIENT, MAX_SPEED
 from jostle.pipeline.physics import STAGES, Physics
 from jostle.pipeline.rows import Column, Contacts, Pairs, found_contacts, found_pairs, solid_manifolds
 from jostle.state.store import Store
@@ -71,6 +71,11 @@ class Hooks:
                 raise type(error)(f"after the hook {getattr(hook, '__name__', hook)}: {error}") from None
 
 
+def _keys(records: Column) -> Column:
+    keys: Column = records["a"].astype(np.int64) << 32 | records["b"]
+    return keys
+
+
 def _enabled(rows: PairRows | ContactRows) -> Column:
     return np.broadcast_to(checks.flags("enabled", rows.enabled, (), len(rows)), len(rows))
 
@@ -94,6 +99,7 @@ def _offer_contacts(physics: Physics) -> tuple[Pairs, Callable[[], None]]:
         return np.broadcast_to(values, (count, *shape))
 
     def take_back() -> None:
+        before = manifolds[indices]
         manifolds["count"][indices[~_enabled(rows)]] = 0
         friction = within("friction", (), 0, MAX_COEFFICIENT).astype(np.float32)
         changed = friction != manifolds["friction"][indices]
@@ -111,5 +117,8 @@ def _offer_contacts(physics: Physics) -> tuple[Pairs, Callable[[], None]]:
         turned = (normal != manifolds["normal"][indices]).any(axis=1)  # the others keep their bits
         x, y, z = (normal[turned] / size[turned, None]).T
         manifolds["normal"][indices[turned]] = (np.array([x, y, z]) / np.sqrt(x * x + y * y + z * z)).T
+        # The cache is for what was measured, so a pair with a changed manifold stays out of it.
+        edited, pairs = before[before != manifolds[indices]], physics.narrowphase.pairs.view
+        pairs["drift"][np.isin(_keys(pairs), _keys(edited))] = FAR
 
     return rows, take_back

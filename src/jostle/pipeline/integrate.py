@@ -13,12 +13,14 @@ from jostle.native import (
     Vec3,
     address_of,
     block_from,
+    dot,
     double,
     gather,
     into_lanes,
     kernel,
     lane_bits,
     local,
+    negate,
     parallel,
     scatter,
     select,
@@ -30,6 +32,7 @@ from jostle.pipeline.narrowphase.listing import mover_of
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.tumbling import tumble, tumbles
 from jostle.pipeline.wobble import wobble
+from jostle.state.tables import substeps_of
 
 
 def ends_of(physics: Physics, row: int, outcome: Outcome, point: Vec3) -> tuple[Vec3, Vec3]:
@@ -48,7 +51,9 @@ def _turn_and_spin(body: Body, motion: Motion, dt: float, substeps: int) -> tupl
     turn = root.apply(motion.turn).plus(body.turn_rate, dt) + select(is_solved, ZERO, lag)
     change = root.apply(motion.spin) + select(is_solved, ZERO, gyroscopic)
     free_turn, is_free = lag.plus(body.turn_rate, dt), body.is_jointed == 0
-    turn, end_spin = wobble(root, spin, change - gyroscopic, free_turn, turn, spin + change, dt, is_free)
+    impulse = change - gyroscopic
+    is_blow = negate(is_solved) | (dot(impulse, impulse) > 4 * dot(gyroscopic, gyroscopic))
+    turn, end_spin = wobble(root, spin, impulse, free_turn, turn, spin + change, dt, is_free, is_blow)
     return Quat.from_turn(turn), end_spin
 
 
@@ -58,7 +63,7 @@ def _integrate_block(physics: Physics, first: int, stop: int) -> tuple[int, int]
     dynamics, dt, slots = physics.dynamics, physics.state.settings.dt, into_lanes(block_from(first, stop))
     body, motion = gather(dynamics.bodies, slots), gather(dynamics.motions, slots)
     source, outcome = gather(physics.state.bodies, body.row), gather(dynamics.outcomes, slots)
-    turn, outcome.spin = _turn_and_spin(body, motion, single(dt), physics.state.settings.substeps)
+    turn, outcome.spin = _turn_and_spin(body, motion, single(dt), substeps_of(physics.state.settings))
     rotation = (turn * source.rotation).unit()
     # The body turns about its center of mass, which swings its origin around.
     swing = source.rotation.rotate(source.center_of_mass) - rotation.rotate(source.center_of_mass)

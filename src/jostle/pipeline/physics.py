@@ -8,6 +8,7 @@ from jostle.native import Array, Link, Long, Record, Ref, Team
 from jostle.pipeline.dynamics import Dynamics
 from jostle.pipeline.journal.work import Journal
 from jostle.pipeline.narrowphase.work import Narrowphase
+from jostle.pipeline.parts import Parts
 from jostle.pipeline.sleep.work import Sleep
 from jostle.pipeline.solver.work import Solver
 from jostle.state.tables import State
@@ -26,6 +27,7 @@ class Report(Record):
     contacts: int
     leaf_pairs: Long
     leaf_pairs_in_lanes: Long
+    reused: Long
 
 
 class PairKeys(Record):
@@ -35,6 +37,15 @@ class PairKeys(Record):
     shares: Array[Long]  # the same, dealt out to the threads that sort them
     spare: Array[Long]
     parts: int
+
+
+class CacheSource(Record):
+    """A manifold that is about to be cached."""
+
+    manifold: int
+    record: int
+    slot_a: int
+    slot_b: int
 
 
 class Physics(Record):
@@ -47,6 +58,8 @@ class Physics(Record):
     solver: Solver
     journal: Journal
     sleep: Sleep
+    cache_parts: Parts  # of the pairs
+    cache_sources: Array[CacheSource]
     known_rows: int  # how many rows of the body table have a collider
     culprit: int  # the row that turned non-finite, or −1
     has_news: bool  # a joint broke, which Python must tidy up after

@@ -8,7 +8,7 @@ Such a top, with a moment I across its axis, moves by two steady turns. Its *pre
 the world, and the rest of its spin stays fixed in the body.
 """
 
-from jostle.constants import MIN_WOBBLE_TURN
+from jostle.constants import FAR, MIN_WOBBLE_TURN
 from jostle.native import (
     Mat3,
     Quat,
@@ -48,9 +48,12 @@ def wobble(
     end_spin: Vec3,
     dt: float,
     is_free: bool,
+    is_blow: bool,
 ) -> tuple[Vec3, Vec3]:
     """The corrected turn and end spin. `impulse` is what the solver added to `spin`, apart from the wobble
-    of a free body, and `free_turn` is how that body would have turned."""
+    of a free body, and `free_turn` is how that body would have turned.
+
+    After a blow the energy is known exactly. An impulse that only answers the wobble gives just a bound."""
 
     def corrected() -> tuple[Vec3, Vec3]:
         inertia = Inertia(root)
@@ -74,7 +77,7 @@ def wobble(
             given, found = (
                 inertia.inverse.project(w).length() for w in (spin + impulse, rotation.inverse().rotate(end))
             )
-            return whole, end * minimum(given * reciprocal(found), 1.0)
+            return whole, end * minimum(given * reciprocal(found), select(is_blow, FAR, 1.0))
 
         return where_needed(is_lopsided & inertia.is_finite, of_top, (turn, end_spin))
 

@@ -4,12 +4,14 @@ from typing import Annotated
 
 import numpy as np
 
-from jostle.geometry.joint_axes import AXES
+from jostle.geometry.joint_axes import AXES, DISTANCE
 from jostle.native import Array, Byte, Long, Point, Quat, Record, Vec3
 from jostle.state import rules
 from jostle.state.component import component, declared
 
 KINDS = ("fixed", "ball", "hinge", "slider", "distance", "spring", "generic")
+
+LAWS = 4  # on each axis that is not locked: drag and effort, the motor, friction, the limit
 
 # Motors. The first two are as hard as `max_force` allows.
 NO_MOTOR, SPEED_MOTOR, POSITION_MOTOR = range(3)
@@ -49,6 +51,11 @@ class JointState(Record, padding=64):
     broken: bool  # set by a step; such a joint does nothing, and Python then removes it
     collide: bool = component(False, rules.FLAG, "Whether its two bodies collide with each other.")
     exact: bool = component(False, rules.FLAG, "Whether its locked axes are solved directly.")
+    lock_forces: Annotated[Array[float], DISTANCE]  # along its locked axes in the last substep, if `is_warm`
+    slack: Annotated[Array[float], 4]  # m along x, y, z and the distance, by which it is longer for the while
+    stiffness: float  # 1/s²; that of the last step, for each unit of mass
+    busy_time: float  # s for which it still takes all the substeps
+    is_warm: bool  # The last step had `warm_start`.
     anchor_a: Point  # from the body's origin, in its axes
     anchor_b: Point
     frame_a: Quat  # in the body's axes
@@ -60,6 +67,7 @@ class JointState(Record, padding=64):
     birth: Long  # as for a body
     effort_bit: int  # what `driven` gains while an effort lasts
     axes: Annotated[Array[Axis], AXES]
+    law_forces: Annotated[Array[float], AXES * LAWS]  # like `lock_forces`, for each law on the other axes
     kind: Byte  # an index into KINDS, for users alone
 
 

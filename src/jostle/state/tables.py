@@ -3,9 +3,10 @@
 from itertools import takewhile
 
 from jostle import constants as limits
-from jostle.native import Array, Double, Long, Point, Quat, Record, Vec3
+from jostle.native import Array, Double, Long, Point, Quat, Record, Vec3, maximum, minimum, select
 from jostle.native.layout import Growable, Struct
 from jostle.state.body import BodyState
+from jostle.state.carried import CachedManifold, CarriedForces
 from jostle.state.component import component, declared
 from jostle.state.joint import Coupling, Effort, JointState
 from jostle.state.rules import FLAG, between, bounded, whole
@@ -23,11 +24,17 @@ class Settings(Record):
     )
     bounce_threshold: float = component(limits.BOUNCE_THRESHOLD, _SPEED, "Slower hits do not bounce, in m/s.")
     max_push_speed: float = component(limits.PUSH_SPEED, _SPEED, "How fast overlaps may part, in m/s.")
-    warm_start: bool = component(False, FLAG, "Whether impulses carry over to the next step.")
+    warm_start: bool = component(True, FLAG, "Whether impulses carry over to the next step.")
     sleep: bool = component(False, FLAG, "Whether resting islands stop costing time.")
     sleep_speed: float = component(limits.SLEEP_SPEED, _SPEED, "The speed under which a body rests, in m/s.")
     incremental_static: bool = component(False, FLAG, "Whether the static tree is updated, not rebuilt.")
     incremental_dynamic: bool = component(False, FLAG, "Whether the dynamic tree is updated, not rebuilt.")
+
+
+def substeps_of(settings: Settings) -> int:
+    """Those of an island with light loads. A warm start finds them with half as many."""
+    half = maximum((settings.substeps + 1) >> 1, minimum(settings.substeps, limits.SUBSTEPS // 2))
+    return select(settings.warm_start, half, settings.substeps)
 
 
 class WorldState(Record):
@@ -68,15 +75,6 @@ class Touch(Record):
     roles: int  # bit 0: solid contact; bit 1: a is a trigger around b; bit 2: b is one around a
 
 
-class Friction(Record):
-    """What `warm_start` carries over for one manifold. The table is sorted by (a, b), with a < b."""
-
-    a: Long  # ids
-    b: Long
-    force: Vec3  # on b, along the surface
-    torque: float  # on b, about the normal
-
-
 class State(Record):
     bodies: Array[BodyState]
     worlds: Array[WorldState]
@@ -86,7 +84,8 @@ class State(Record):
     efforts: Array[Effort]  # like pushes
     couplings: Array[Coupling]
     touching: Array[Touch]
-    carried: Array[Friction]
+    carried: Array[CarriedForces]
+    cached: Array[CachedManifold]
     settings: Settings
     time: Double
     steps: Long
@@ -115,4 +114,5 @@ ROW_FIELDS |= dict.fromkeys(["efforts.row", "couplings.follower", "couplings.lea
 
 # The fields that hold ids, likewise.
 ID_FIELDS = dict.fromkeys(["bodies.id", "touching.a", "touching.b", "carried.a", "carried.b"], "bodies")
+ID_FIELDS |= dict.fromkeys(["cached.a", "cached.b"], "bodies")
 ID_FIELDS |= {"joints.id": "joints"}

@@ -5,6 +5,7 @@ import numpy as np
 from jostle import constants as limits
 from jostle.checks import require
 from jostle.geometry.joint_axes import DISTANCE
+from jostle.geometry.manifold.reduction import MAX_POINTS
 from jostle.shapes import Compound, Mesh
 from jostle.state.body import BODY_COMPONENTS, DYNAMIC, KINEMATIC
 from jostle.state.component import Column
@@ -36,7 +37,7 @@ RANGES |= {
     "bodies.center_of_mass": _FINITE,
     **dict.fromkeys(["bodies.inertia", "bodies.birth", "joints.birth"], _ANY),
     **dict.fromkeys(["bodies.id", "joints.id", "touching.a", "touching.b", "steps"], _SERIAL),
-    **dict.fromkeys(["carried.a", "carried.b"], _SERIAL),
+    **dict.fromkeys(["carried.a", "carried.b", "cached.a", "cached.b"], _SERIAL),
     **dict.fromkeys(["pushes.steps", "moves.steps", "efforts.steps"], _STEPS),
     **{f"joints.axes.{name}": _GAIN for name in ("limit_damping", "stiffness", "friction", "drag")},
     "time": (0, 1e30),
@@ -44,6 +45,14 @@ RANGES |= {
     "bodies.given": (0, 7),
     "bodies.color": (-1, 1),
     "touching.roles": (1, 7),
+    **{f"{table}.part_{end}": (0, limits.MAX_TRIANGLES) for table in ("carried", "cached") for end in "ab"},
+    "cached.fingerprint": _ANY,
+    "cached.share": (0, 1),
+    **{
+        f"cached.{name}": (0, np.inf)
+        for name in ("friction", "static_friction", "rolling_friction", "restitution")
+    },
+    **dict.fromkeys(["carried.count", "cached.count"], (0, MAX_POINTS)),
     "joints.kind": (0, len(KINDS) - 1),
     "joints.main_axis": (-1, DISTANCE),
     "joints.distance_axes": (0, 1),

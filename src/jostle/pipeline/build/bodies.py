@@ -27,6 +27,7 @@ from jostle.native import (
 from jostle.pipeline.dynamics import Inertia
 from jostle.pipeline.physics import Physics
 from jostle.state.body import DYNAMIC
+from jostle.state.tables import substeps_of
 
 MIDPOINT_ITERATIONS = 3
 QUICK_TURN = 0.05  # rad a step; beyond it the iterations are tripled
@@ -97,7 +98,7 @@ def _build_block(physics: Physics, first: int, stop: int) -> None:
     state, dynamics, indices = physics.state, physics.dynamics, block_from(first, stop)
     rows = into_lanes(dynamics.rows[i] for i in indices)
     source, body = gather(state.bodies, rows), gather(dynamics.bodies, into_lanes(i + 1 for i in indices))
-    dt, substeps, dynamic = single(state.settings.dt), state.settings.substeps, source.motion == DYNAMIC
+    dt, substeps, dynamic = single(state.settings.dt), substeps_of(state.settings), source.motion == DYNAMIC
     free = [select(source.lock >> bit & 1 != 0, 0.0, 1.0) for bit in range(6)]
     moves, turns = Vec3(*free[:3]), Vec3(*free[3:])
 

@@ -9,6 +9,7 @@ from jostle.collision.collider import (
     Collider,
     Filter,
 )
+from jostle.collision.fingerprints import build_fingerprint
 from jostle.constants import ENDLESS, MARGIN_SIZE
 from jostle.geometry.baked import NOTHING
 from jostle.geometry.bounds import Bounds
@@ -29,6 +30,7 @@ from jostle.native import (
 )
 from jostle.pipeline.physics import Physics
 from jostle.state.body import DYNAMIC, STATIC, BodyState
+from jostle.state.tables import substeps_of
 
 ROUNDING = 2.0**-22  # covers the error of a position in float32, relative to its size
 LIMIT = ZERO.padded(1000 * ENDLESS)
@@ -72,6 +74,8 @@ def describe(collider: Collider, body: BodyState) -> None:
     material.static_friction, material.rolling_friction = body.static_friction, body.rolling_friction
     collider.combine_modes = body.friction_combine + 8 * body.restitution_combine
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
+    collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
+    collider.fingerprint = build_fingerprint(body)
 
 
 def _fetch_block(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
@@ -86,7 +90,8 @@ def _place_block(physics: Physics, rows: Array[int], first: int, stop: int) -> N
     body = gather(physics.dynamics.bodies, collider.slot)
     axes = source.rotation.axes()
     dt = single(settings.dt)
-    velocity = body.velocity.plus(body.acceleration, dt * (settings.substeps + 1) / (2 * settings.substeps))
+    substeps = substeps_of(settings)
+    velocity = body.velocity.plus(body.acceleration, dt * (substeps + 1) / (2 * substeps))
     collider.position = source.position
     collider.axes = axes
     collider.velocity = velocity

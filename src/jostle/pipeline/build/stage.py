@@ -1,6 +1,6 @@
 """The build stage. It takes time for moving and changed bodies only."""
 
-from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE, Collider
+from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE, Collider, vertex_of
 from jostle.collision.rebuild import rebuild_tree
 from jostle.collision.world import CollisionWorld
 from jostle.constants import BODY_GRAIN
@@ -9,6 +9,7 @@ from jostle.geometry.sorting import sort_keys
 from jostle.native import RETRY, address_of, bit_length, kernel, parallel
 from jostle.pipeline.build.bodies import apply_pushes, build_bodies
 from jostle.pipeline.build.colliders import describe, moves, place_rows, put_back, sleeps, tree_for
+from jostle.pipeline.caching import fingerprint_rows
 from jostle.pipeline.physics import Physics
 from jostle.state.body import BodyState
 
@@ -52,7 +53,8 @@ def _take_in_changes(physics: Physics) -> int:
         _change_tree(collision, collision.colliders[row], NO_TREE)
         physics.sleep.count -= int(collision.colliders[row].asleep)
         physics.dynamics.unsorted |= collision.colliders[row].slot != 0
-    if not collision.colliders.resize(len(state.bodies)) & collision.traits.resize(len(state.bodies)):
+    fits = collision.colliders.resize(len(state.bodies)) & collision.traits.resize(len(state.bodies))
+    if not fits & collision.identities.resize(len(state.bodies)):
         return RETRY
     for row in range(physics.known_rows, len(state.bodies)):
         collision.colliders[row].tree, collision.colliders[row].slot = NO_TREE, 0
@@ -68,7 +70,11 @@ def _take_in_changes(physics: Physics) -> int:
         moving, tree = moves(body), tree_for(body)
         if _is_frozen(physics, body):
             moving, collider.dynamic, tree = False, False, NO_TREE if tree == NO_TREE else STATIC_TREE
-        collision.traits[state.changed[i]] = collider.traits()
+        collision.traits[state.changed[i]], collision.identities[state.changed[i]].id = (
+            collider.traits(),
+            body.id,
+        )
+        collision.identities[state.changed[i]].vertex = vertex_of(collider)
         if moving != (collider.slot != 0):
             physics.dynamics.unsorted = True
         if tree != collider.tree:
@@ -92,7 +98,7 @@ def _list_moving(physics: Physics) -> int:
             keys[count] = row
             count += 1
         else:
-            colliders[row].slot = 0
+            colliders[row].slot, physics.collision.identities[row].vertex = 0, ~0
     if not rows.reserve(count) & dynamics.bodies.reserve(count + 1):
         return RETRY
     sort_keys(keys, dynamics.spare_keys, 0, count, 0, bit_length(len(state.bodies)))
@@ -101,6 +107,7 @@ def _list_moving(physics: Physics) -> int:
         if i == 0 or keys[i] != keys[i - 1]:
             rows.append(keys[i])
             colliders[keys[i]].slot = len(rows)
+            physics.collision.identities[keys[i]].vertex = vertex_of(colliders[keys[i]])
     dynamics.bodies.resize(len(rows) + 1)
     dynamics.unsorted = False
     return 0
@@ -109,6 +116,8 @@ def _list_moving(physics: Physics) -> int:
 @kernel
 def _place_moving(physics: Physics, start: int, stop: int) -> None:
     place_rows(physics, physics.dynamics.rows, start, stop)
+    if physics.state.settings.warm_start:
+        fingerprint_rows(physics, physics.dynamics.rows, start, stop)
 
 
 @kernel
@@ -150,6 +159,10 @@ def _build_once(physics: Physics) -> int:
     apply_pushes(physics)
     parallel(physics.team, _place_moving, physics, len(dynamics.rows), BODY_GRAIN)
     place_rows(physics, state.changed, 0, len(state.changed))
+    fingerprint_rows(physics, state.changed, 0, len(state.changed))
+    for i in range(len(state.pushes)):  # A force may carry a body far within the step.
+        if physics.collision.colliders[state.pushes[i].row].slot:
+            physics.collision.identities[state.pushes[i].row].fingerprint = 0
     if _refresh_trees(physics) == RETRY:
         return RETRY
     joints = physics.solver.joints

@@ -2,8 +2,20 @@
 
 from jostle.collision.collider import SLEEPING_TREE
 from jostle.constants import FAR, LIST_GRAIN, RELEASE_GAP, SLOP
-from jostle.native import copy_record, dot, kernel, minimum, parallel, select
-from jostle.pipeline.contact import A_TRIGGERS, B_TRIGGERS, SOLID, Pair
+from jostle.native import (
+    ZERO,
+    clamp,
+    copy_record,
+    cross,
+    dot,
+    kernel,
+    maximum,
+    minimum,
+    parallel,
+    reciprocal,
+    select,
+)
+from jostle.pipeline.contact import A_TRIGGERS, B_TRIGGERS, MAX_POINTS, SOLID, Manifold, Pair
 from jostle.pipeline.journal.work import Event, Journal
 from jostle.pipeline.physics import Physics
 from jostle.state.tables import Touch
@@ -33,13 +45,32 @@ def _least_gap(physics: Physics, pair: Pair) -> float:
     return gap
 
 
+def _whole_blow(physics: Physics, manifold: Manifold, impulse: float) -> float:
+    """If the bodies still close as the step ends, the rest of their speed takes impulse at the same rate."""
+    dynamics, colliders, nearest = physics.dynamics, physics.collision.colliders, (FAR, ZERO)
+    for i in range(MAX_POINTS):
+        point = manifold.points[i]
+        nearest = select((i < manifold.count) & (point.gap < nearest[0]), (point.gap, point.offset), nearest)
+    before = after = heavier = 0.0
+    for row, arm, side in (manifold.a, manifold.arm_a, 1.0), (manifold.b, manifold.arm_b, -1.0):
+        slot, lever = colliders[row].slot, arm + nearest[1]
+        start, end = dynamics.bodies[slot], dynamics.outcomes[slot]
+        coasting = start.velocity.plus(start.acceleration, physics.narrowphase.dt)
+        before += side * dot(coasting + cross(start.spin, lever), manifold.normal)
+        after += side * select(slot > 0, dot(end.velocity + cross(end.spin, lever), manifold.normal), 0.0)
+        heavier = maximum(heavier, reciprocal(start.inverse_mass.largest()))
+    rest = select(before > after, impulse * after / (before - after), 0.0)
+    return impulse + clamp(rest, 0.0, heavier * maximum(after, 0.0))
+
+
 @kernel
 def _pushed(physics: Physics, pair: Pair) -> float:
     total = 0.0
     for index in range(pair.first, pair.first + pair.count):
         result = physics.journal.results[index]
         if result.gap <= 0:
-            total += dot(result.impulse, physics.narrowphase.manifolds[index].normal)
+            manifold = physics.narrowphase.manifolds[index]
+            total += _whole_blow(physics, manifold, dot(result.impulse, manifold.normal))
     return total
 
 

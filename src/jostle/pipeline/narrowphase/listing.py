@@ -27,7 +27,7 @@ from jostle.native import (
     single,
     where_needed,
 )
-from jostle.pipeline.contact import A_IS_FIXED, HAS_LATER, Pair, role_of
+from jostle.pipeline.contact import A_IS_FIXED, Pair, role_of
 from jostle.pipeline.narrowphase.work import (
     A_IS_PART,
     B_IS_PART,
@@ -130,7 +130,8 @@ def fill_leaf_pair(added: LeafPair, pair: int, mover: Piece, target: Piece, role
 def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> None:
     """Every pair gets a place among the leaf pairs, but one that is in a group leaves that empty."""
     colliders, start = work.collision.colliders, scratch.leaf_pairs.count
-    pairs = [work.pairs[index] for index in block_from(first, stop)]
+    indices = [scratch.unmeasured[i] for i in block_from(first, stop)]
+    pairs, own = [work.pairs[index] for index in indices], into_lanes(indices)
     rows = into_lanes(pair.a for pair in pairs), into_lanes(pair.b for pair in pairs)
     a, b = (gather_each([colliders[getattr(pair, side)] for pair in pairs]) for side in "ab")
     fixed = into_lanes(pair.fixed for pair in pairs)
@@ -141,7 +142,7 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
 
     each = [scratch.leaf_pairs[start + k] for k in range(LANES)]
     added = gather_each(each)
-    (added.a, added.b), added.pair = select(is_b_first, rows[::-1], rows), first + lane_numbers()
+    (added.a, added.b), added.pair = select(is_b_first, rows[::-1], rows), own
     added.flags, added.time, added.triangle, added.mover_leaf = flags, 0.0, -1, 0
     added.role = role_of(a.filter.trigger, b.filter.trigger)
     scatter(added)
@@ -154,9 +155,9 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
 
     has_earlier = into_lanes(pair.earlier for pair in pairs) >= 0
     is_grouped = has_earlier | (maximum(a.kind, b.kind) > HULL) | is_piercing(a, b, work.dt)
-    is_wanted = (has_earlier | negate(_are_apart(a, b, work.dt))) & (fixed & HAS_LATER == 0)
+    is_wanted = has_earlier | negate(_are_apart(a, b, work.dt))
     listed = lane_bits(is_wanted & (lane_numbers() < stop - first))
-    queue, item = select(is_grouped, (GROUPS, first + lane_numbers()), (queue, start + lane_numbers()))
+    queue, item = select(is_grouped, (GROUPS, own), (queue, start + lane_numbers()))
     for k in range(LANES):
         items = scratch.queues[lane_value(queue, k)].items
         items[items.count] = lane_value(item, k)
@@ -172,7 +173,7 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
 
 
 @kernel
-def list_pairs(work: Narrowphase, scratch: Scratch, start: int, stop: int) -> None:
-    """Two convex bodies are a leaf pair. A group waits for the midphase, and is known by its last pair."""
-    for first in range(start, stop, LANES):
-        _list_block(work, scratch, first, stop)
+def list_pairs(work: Narrowphase, scratch: Scratch) -> None:
+    """Two convex bodies are a leaf pair. A group waits for the midphase."""
+    for first in range(0, len(scratch.unmeasured), LANES):
+        _list_block(work, scratch, first, len(scratch.unmeasured))

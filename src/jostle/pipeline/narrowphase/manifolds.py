@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jostle.collision.collider import Surface
-from jostle.constants import PARALLEL_MANIFOLDS
+from jostle.constants import FAR, PARALLEL_MANIFOLDS
 from jostle.geometry.manifold.reduction import MAX_POINTS, Sample
 from jostle.native import (
     LANES,
@@ -28,6 +28,7 @@ from jostle.native import (
 from jostle.native.records import CACHE_LINE
 from jostle.pipeline.contact import SOLID, Manifold
 from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf
+from jostle.pipeline.narrowphase.rocking import NO_PIVOT, pivot_depth
 from jostle.pipeline.narrowphase.work import MISSES, NEAR, Narrowphase, Scratch
 
 
@@ -67,6 +68,11 @@ def write_manifolds(
     manifold.a, manifold.b = minimum(row_a, row_b), maximum(row_a, row_b)
     manifold.part_a, manifold.part_b = select(swapped, (part_b, part_a), (part_a, part_b))
     manifold.arm_a, manifold.arm_b = select(swapped, arms[::-1], arms)
+    pivots = [
+        select(pairs.bodies(side).dynamic, pivot_depth(leaf, other, outward, arm, points[0]), NO_PIVOT)
+        for side, leaf, other, outward, arm in zip("ab", (a, b), (b, a), (normal, -normal), arms, strict=True)
+    ]
+    manifold.pivot_a, manifold.pivot_b = select(swapped, pivots[::-1], pivots)
     manifold.normal, manifold.count, manifold.role = normal * way, count, pairs.role
     for i in range(MAX_POINTS):
         point = points[i] if i < len(points) else (ZERO, 0.0)
@@ -74,9 +80,11 @@ def write_manifolds(
     manifold.describe(surface_a, surface_b)
     manifold.surface_velocity *= way
     scatter(manifold)
+    rolls = lane_bits((count > 0) & (maximum(*pivots) > 0))  # Its point wanders, so it cannot be cached.
     for i, (index, leaf_pair) in enumerate(zip(pairs.indices, pairs.each, strict=True)):
         pair, is_hit = work.pairs[leaf_pair.pair], hits >> i & 1
         pair.first, pair.count = places[i], is_hit
+        pair.drift = select(rolls >> i & 1 != 0, FAR, pair.drift)
         scratch.contacts[index].manifold = places[i] | is_hit - 1
     scratch.room = room + bit_count(hits & used)
 

@@ -1,6 +1,6 @@
 """The narrowphase stage. Each thread takes its pairs through these steps, a batch of leaf pairs at a time.
 
-1. List the leaf pairs: `listing`, and for meshes and compounds the `midphase`.
+1. List the leaf pairs that need measuring: `reuse`, `listing`, and for meshes and compounds the `midphase`.
 2. Measure each, and again later in the step if it may hit: `closed_forms`, `convex_pairs` and `advancement`.
 3. Within each group, replace the normals of `ghosts`.
 4. Find the points that are still missing, and write the manifolds: `clipped` and `manifolds`.
@@ -8,6 +8,7 @@
 
 from typing import Any
 
+from jostle.collision.fingerprints import bits_in, mixed
 from jostle.constants import GROUP_GRAIN, LEAF_PAIR_BATCH, MAX_ADVANCES, PAIR_GRAIN
 from jostle.native import (
     IDENTITY,
@@ -27,6 +28,7 @@ from jostle.pipeline.contact import HAS_LATER
 from jostle.pipeline.narrowphase.clipped import CLIP_ROWS
 from jostle.pipeline.narrowphase.listing import list_pairs
 from jostle.pipeline.narrowphase.manifolds import collect_manifolds
+from jostle.pipeline.narrowphase.reuse import reuse_manifolds
 from jostle.pipeline.narrowphase.work import (
     CONVEX_PAIRS,
     GROUPS,
@@ -44,7 +46,7 @@ def _link_pairs(work: Narrowphase) -> None:
     pairs = work.pairs
     for index in range(len(pairs)):
         pair = pairs[index]
-        pair.count = 0
+        pair.count, pair.drift = 0, 0.0
         if pair.fixed:
             row = pair.movable_row
             last, work.last_pairs[row] = work.last_pairs[row], index
@@ -56,7 +58,14 @@ def _link_pairs(work: Narrowphase) -> None:
 def _share_out(scratch: Scratch, address: int, capacity: int) -> int:
     """Give the arrays their memory from an address on. Gives the end."""
     arrays: list[Array[Any]] = [scratch.queues[kind].items for kind in range(QUEUES)]
-    arrays += scratch.leaf_pairs, scratch.contacts, scratch.triangles, scratch.cores, scratch.groups
+    arrays += (
+        scratch.unmeasured,
+        scratch.leaf_pairs,
+        scratch.contacts,
+        scratch.triangles,
+        scratch.cores,
+        scratch.groups,
+    )
     arrays += scratch.primaries, scratch.merged, scratch.members, scratch.spare_members, scratch.tests
     for array in arrays:
         address = array.borrow(address, capacity)
@@ -101,14 +110,15 @@ def _collide_range(work: Narrowphase, start: int, stop: int) -> None:
     while work.slots[slot].swap(1):
         slot = (slot + 1) % len(work.slots)
     address = address_of(work.memory[slot * _lines_for(work.capacity)])
-    scratch.room = scratch.room_end = scratch.leaf_pair_count = scratch.exact_count = 0
+    scratch.room = scratch.room_end = scratch.leaf_pair_count = scratch.exact_count = scratch.reused_count = 0
     scratch.has_failed = False
     groups, waiting = scratch.queues[GROUPS].items, 0
     while (start < stop or waiting) and not scratch.has_failed:
         _share_out(scratch, address, work.capacity)
         groups.resize(waiting)
         if not waiting:
-            list_pairs(work, scratch, start, min(start + LEAF_PAIR_BATCH, stop))
+            reuse_manifolds(work, scratch, start, min(start + LEAF_PAIR_BATCH, stop))
+            list_pairs(work, scratch)
             start += LEAF_PAIR_BATCH
         if len(groups):
             _call(work.midphase, work, scratch)
@@ -119,6 +129,7 @@ def _collide_range(work: Narrowphase, start: int, stop: int) -> None:
         waiting = len(groups)
     work.slots[slot].leaf_pairs += scratch.leaf_pair_count
     work.slots[slot].exact_count += scratch.exact_count
+    work.slots[slot].reused_count += scratch.reused_count
     if scratch.has_failed:
         work.has_failed = True
     work.slots[slot].set(0)
@@ -140,6 +151,8 @@ def _make_room(physics: Physics) -> bool:
 def narrowphase(physics: Physics) -> int:
     work = physics.narrowphase
     work.dt, work.whole.rotation = single(physics.state.settings.dt), IDENTITY
+    settings = physics.state.settings
+    work.settings_fingerprint = mixed(0, bits_in((settings.dt, settings.contact_margin)))
     while _make_room(physics):
         for slot in range(len(work.slots)):
             zero_record(work.slots[slot])

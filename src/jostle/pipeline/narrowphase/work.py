@@ -22,6 +22,7 @@ from jostle.native import (
     minimum,
 )
 from jostle.pipeline.contact import Manifold, Pair
+from jostle.state.tables import State
 
 # PosedLeaf pairs wait in queues by kind. The first three have closed forms, and are numbered by their boxes.
 ROUND_PAIRS, ROUND_BOX_PAIRS, BOX_PAIRS, CONVEX_PAIRS, TRIANGLE_PAIRS = range(5)
@@ -109,6 +110,7 @@ class Scratch(Record):
     """One thread's batch of leaf pairs. Its arrays borrow a share of `Narrowphase.memory`."""
 
     exact: Lanes[ExactResult]  # for the block at hand
+    unmeasured: Array[int]  # pairs of bodies
     leaf_pairs: Array[LeafPair]
     contacts: Array[LeafContact]  # by leaf pair
     triangles: Array[LeafTriangle]
@@ -126,6 +128,7 @@ class Scratch(Record):
     room_end: int
     has_failed: bool  # It lacks memory or code.
     leaf_pair_count: int
+    reused_count: int  # manifolds
     exact_count: int  # of those, the ones that were measured in float64
 
 
@@ -134,12 +137,15 @@ class ScratchSlot(Atomic, padding=64):
 
     leaf_pairs: Long
     exact_count: Long
+    reused_count: Long
 
 
 class Narrowphase(Record):
     team: Ref[Team]
     collision: Ref[CollisionWorld]
+    state: Ref[State]
     dt: float
+    settings_fingerprint: Long
     pairs: Array[Pair]  # sorted by (a, b)
     manifolds: Array[Manifold]  # in any order, and with gaps: only the pairs tell which count
     is_pressed: Array[bool]  # by slot: whether it is deep in something that cannot be pushed

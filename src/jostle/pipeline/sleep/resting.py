@@ -2,10 +2,11 @@
 
 from jostle.constants import DRIFT_TIME, MOTION_GRAIN, REST_SIZE, SLEEP_TIME, SWING_TIME
 from jostle.geometry.joint_axes import AXES
-from jostle.native import ZERO, Array, Vec3, dot, kernel, parallel, reciprocal, select, single
+from jostle.native import ZERO, Vec3, dot, kernel, parallel, reciprocal, select, single
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.sleep.waking import end_of
 from jostle.pipeline.sleep.work import Swing
+from jostle.pipeline.union_find import find_root, unite
 from jostle.state.body import BodyState
 from jostle.state.joint import NO_MOTOR, JointState
 from jostle.state.tables import State
@@ -93,19 +94,9 @@ def _vertex(physics: Physics, row: int) -> int:
 
 
 @kernel
-def _root(parents: Array[int], slot: int) -> int:
-    while parents[slot] != slot:
-        parents[slot] = parents[parents[slot]]
-        slot = parents[slot]
-    return slot
-
-
-@kernel
 def _unite(physics: Physics, a: int, b: int) -> None:
     if a | b >= 0:
-        parents = physics.sleep.parents
-        a, b = _root(parents, a), _root(parents, b)
-        parents[max(a, b)] = min(a, b)
+        unite(physics.sleep.parents, a, b)
 
 
 @kernel
@@ -187,6 +178,6 @@ def doze(physics: Physics) -> int:
     if ready:
         _find_islands(physics)
         for slot in range(1, len(rows) + 1):
-            if _root(sleep.parents, slot) != RESTLESS:
+            if find_root(sleep.parents, slot) != RESTLESS:
                 _put_to_sleep(physics, rows[slot - 1])
     return 0

@@ -1,5 +1,7 @@
 """Restitution. An impact happens at its own moment within a substep, and passes along bodies that touch."""
 
+import operator
+
 from jostle.native import (
     Vec3,
     any_lane,
@@ -12,6 +14,7 @@ from jostle.native import (
     reciprocal,
     scatter,
     select,
+    single,
 )
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contact_impulses import shortened
@@ -23,11 +26,17 @@ SWEEPS = 8  # over the points of one manifold, so that a box that lands flat lea
 
 
 def _settled_pair(physics: Physics, contact: Contact) -> ContactPair:
-    """The bodies with the velocities that the last substep left, before its impulses were repeated."""
-    pair = ContactPair(physics.dynamics.motions, contact)
-    for body, index in ((pair.a, contact.ends.motion_a), (pair.b, contact.ends.motion_b)):
-        earlier = gather(physics.dynamics.earlier, index)
-        body.velocity, body.spin = earlier.velocity, earlier.spin
+    """The bodies with the velocities that the last substep left, before its impulses were repeated.
+
+    Their gyroscopic change so far is left out. It comes with an inertia that has turned, and the rows do not.
+    """
+    pair, ends = ContactPair(physics.dynamics.motions, contact), contact.ends
+    elapsed = physics.solver.time / single(physics.state.settings.dt)
+    for motion, index, slot in (pair.a, ends.motion_a, ends.slot_a), (pair.b, ends.motion_b, ends.slot_b):
+        earlier, body = gather(physics.dynamics.earlier, index), gather(physics.dynamics.bodies, slot)
+        is_free = (body.is_wobbling == 0) & (body.is_jointed == 0)
+        motion.velocity = earlier.velocity
+        motion.spin = earlier.spin.plus(body.gyroscopic, select(is_free, -elapsed, 0.0))
     return pair
 
 
@@ -53,6 +62,10 @@ def _any_impact(physics: Physics, block: Block, size: int) -> bool:
     return any_lane(sum(select(hits, 1.0, 0.0) for hits, _, _ in impacts) > 0)
 
 
+def _response(contact: Contact, i: int, j: int, whole: float) -> float:
+    return reciprocal(contact.points[i].mass * whole) if i == j else contact.coupling(i, j)
+
+
 def _bounce(physics: Physics, block: Block, size: int) -> None:
     contact = physics.solver.contact(block)
     pair = _settled_pair(physics, contact)
@@ -67,6 +80,13 @@ def _bounce(physics: Physics, block: Block, size: int) -> None:
         for i in range(size):
             others = sum(contact.coupling(i, j) * impulses[j] for j in range(size) if j != i)
             impulses[i] = maximum(masses[i] * (missing[i] - others), 0.0)
+    if size > 1:  # Sweeps that stop short may gain energy. The best multiple of their answer never does.
+        changes = [
+            sum(_response(contact, i, j, whole) * impulses[j] for j in range(size)) for i in range(size)
+        ]
+        done, wanted = (sum(map(operator.mul, impulses, speeds)) for speeds in (changes, missing))
+        factor = select(contact.ends.size > 1, wanted * reciprocal(done), 1.0)
+        impulses = [impulse * factor for impulse in impulses]
     load = sum(impulses)
     pair.twirl((point.row, impulse) for point, impulse in zip(points, impulses, strict=True))
     pair.push(contact.normal * load)
@@ -87,7 +107,7 @@ def _bounce(physics: Physics, block: Block, size: int) -> None:
         kick, twirl = body.velocity - velocity, body.spin - spin
         motion.velocity, motion.spin = motion.velocity + kick, motion.spin + twirl
         motion.shift, motion.turn = motion.shift.plus(kick, -moment), motion.turn.plus(twirl, -moment)
-        earlier.velocity, earlier.spin = body.velocity, body.spin  # so the next substep does not repeat it
+        earlier.velocity, earlier.spin = body.velocity, earlier.spin + twirl  # so that it is not repeated
         scatter(motion)
         scatter(earlier)
 

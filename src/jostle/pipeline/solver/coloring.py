@@ -3,7 +3,6 @@
 Each takes the first color that is free on both its bodies. So its color depends on its own world alone.
 """
 
-from jostle.collision.collider import Collider
 from jostle.native import RETRY, bit_length, copy_record, kernel, maximum, minimum, select, trailing_zeros
 from jostle.pipeline.contact import MAX_POINTS
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
@@ -16,10 +15,6 @@ CONTACT_BUCKETS = 2 * MAX_POINTS
 BUCKETS = 16
 IDLE = 0  # in place of the bucket of an edge that turns out to do nothing
 assert CONTACT_BUCKETS + PATTERN_COUNT <= BUCKETS
-
-
-def vertex_of(collider: Collider) -> int:
-    return select(collider.dynamic, collider.slot, ~collider.slot)
 
 
 def contact_bucket(points: int, touching: bool) -> int:

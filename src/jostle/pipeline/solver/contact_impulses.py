@@ -13,9 +13,6 @@ from jostle.constants import (
     CALM_SHARE,
     CALM_SPEED,
     FACE_BRACE_STEP,
-    FACE_FRICTION_STEP,
-    FRICTION_STEP,
-    GRIP,
     JOLTS,
 )
 from jostle.native import (
@@ -118,7 +115,7 @@ def slip_without_spin(
     if not grips:
         return slip
     slid = pair.opened(row, 0.0 if direction is None else pair.parting(direction), solver.time)
-    return fma(slid, GRIP * solver.softness.inverse_h, slip)  # type: ignore[no-any-return]
+    return fma(slid, solver.softness.grip, slip)  # type: ignore[no-any-return]
 
 
 def _slips(solver: Solver, pair: ContactPair, size: int, grips: bool) -> Sequence[float]:
@@ -127,9 +124,10 @@ def _slips(solver: Solver, pair: ContactPair, size: int, grips: bool) -> Sequenc
     )
 
 
-def _step(pair: ContactPair, size: int, on_face: float) -> float:
+def _step(solver: Solver, pair: ContactPair, size: int, on_face: float) -> float:
     """How much of its answer friction applies. A face holds couples, so there it fights the springs."""
-    return select(pair.contact.is_face != 0, on_face, FRICTION_STEP) if size > 2 else FRICTION_STEP
+    step = solver.softness.friction_step
+    return select(pair.contact.is_face != 0, on_face, step) if size > 2 else step
 
 
 def _rub(
@@ -175,31 +173,41 @@ def brace_contact(physics: Physics, block: Block, size: int) -> None:
     pair = _pair(physics, block)
     loads = [pair.contact.points[i].row.impulse for i in range(size)]
     slips = _slips(physics.solver, pair, size, grips=False)
-    _rub(pair, slips, sum(loads[1:], loads[0]), 0.0, _step(pair, size, FACE_BRACE_STEP))
+    _rub(pair, slips, sum(loads[1:], loads[0]), 0.0, _step(physics.solver, pair, size, FACE_BRACE_STEP))
 
 
-def push_contact(physics: Physics, block: Block, size: int) -> None:
+def push_contact(physics: Physics, block: Block, size: int, grips: bool = False) -> None:
     """It also notes which lanes carry a load, and which are stirred enough to be relaxed."""
     solver, pair = physics.solver, _pair(physics, block)
     contact, points = pair.contact, [pair.contact.points[i] for i in range(size)]
     gaps = settled([pair.gap(point, solver.time) for point in points])
-    slips = _slips(solver, pair, size, grips=True)
+    slips = _slips(solver, pair, size, grips)
     closing, asks, worst = settled(pair.closing(contact.normal)), [], 0.0
     for point, gap in zip(points, gaps, strict=True):
         speed = pair.speed(point.row, closing)
         asks.append(settled(_spring(solver, contact, point, gap, speed)))
-        unrest = fma(abs(speed) - CALM_SPEED, point.mass, -CALM_SHARE * point.row.impulse)
+        unrest = fma(abs(speed) - CALM_SPEED, point.mass, -solver.softness.calm_share * point.row.impulse)
         worst = settled(maximum(select(point.row.impulse > 0, unrest, 0.0), worst))
     drops, jolted = _share_out(contact, asks, [*range(size)])
     fetch_next(contact, size, half=0)
-    block.stirred = lane_bits(jolted | (worst > 0)) | -integer(solver.is_last)
+    block.stirred = lane_bits(jolted | (worst > 0)) | -integer(solver.relaxes_all)
     before, pushed = _lighten(pair, drops)
     finished = Vec3(before, contact.slides[0].impulse, contact.slides[1].impulse)
     contact.total = contact.total.plus(finished, solver.tally)
     load = maximum(before + pushed, 0.0)
     block.loaded = lane_bits(load > 0)
     fetch_next(contact, size, half=1)
-    _rub(pair, slips, load, pushed, _step(pair, size, FACE_FRICTION_STEP))
+    _rub(
+        pair,
+        slips,
+        load,
+        pushed,
+        _step(physics.solver, pair, size, physics.solver.softness.face_friction_step),
+    )
+
+
+def push_and_grip(physics: Physics, block: Block, size: int) -> None:
+    push_contact(physics, block, size, grips=True)
 
 
 def relax_contact(physics: Physics, block: Block, size: int) -> None:
@@ -211,4 +219,11 @@ def relax_contact(physics: Physics, block: Block, size: int) -> None:
         answer = select(acts & (point.row.impulse > 0), point.mass, 0.0)
         asks.append(settled((answer, answer * pair.speed(point.row, closing))))
     before, pushed = _lighten(pair, _share_out(pair.contact, asks, [*range(size)][::-1])[0])
-    _rub(pair, slips, maximum(before + pushed, 0.0), pushed, _step(pair, size, FACE_FRICTION_STEP), acts)
+    _rub(
+        pair,
+        slips,
+        maximum(before + pushed, 0.0),
+        pushed,
+        _step(physics.solver, pair, size, physics.solver.softness.face_friction_step),
+        acts,
+    )

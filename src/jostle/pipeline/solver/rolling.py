@@ -1,7 +1,7 @@
 """Rolling friction: a torque of at most coefficient × load × radius, against any relative spin."""
 
 from jostle.constants import FAR
-from jostle.native import any_lane, dot, fma, kernel, lane_bits, minimum, reciprocal, select
+from jostle.native import any_lane, dot, fma, gather, kernel, lane_bits, maximum, minimum, reciprocal, select
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contact_impulses import shortened, slip_without_spin
 from jostle.pipeline.solver.contact_rows import Sides
@@ -14,7 +14,7 @@ def _prepare(physics: Physics, contact: Contact) -> None:
     sides = Sides(physics, contact)
     manifold, ends = sides.manifold, contact.ends
     response = 0.0  # the sum over the three rows bounds that of any direction
-    for row, axis in zip(contact.rolls, (contact.normal, contact.tangent, contact.bitangent), strict=True):  # type: ignore[call-overload]
+    for row, axis in zip(contact.rolls, contact.axes, strict=True):  # type: ignore[call-overload]
         sides.set_turn(row, axis, axis)
         response += sides.response(row, row)
     # The radius is the height of the center of mass over the contact, of the smaller body that can be moved.
@@ -44,6 +44,17 @@ def _resist(physics: Physics, block: Block, size: int) -> None:
     block.stirred |= lane_bits(contact.rolling_friction > 0)  # it fights sliding friction, which must keep up
 
 
+def _warm_start(physics: Physics, contact: Contact) -> None:
+    source = gather(physics.solver.sources, contact.ends.item)
+    torque = gather(physics.state.carried, maximum(source, 0)).rolling_torque
+    impulse = contact.axes.project(torque) * physics.solver.softness.h
+    pair, rows = ContactPair(physics.dynamics.motions, contact), [contact.rolls[i] for i in range(3)]
+    for row, part in zip(rows, impulse, strict=True):
+        row.impulse = select((source >= 0) & (contact.rolling_friction > 0), part, 0.0)
+    pair.twirl((row, row.impulse) for row in rows)
+    pair.store()
+
+
 @kernel
 def resist_rolling(physics: Physics, start: int, stop: int) -> None:
     solver = physics.solver
@@ -51,5 +62,7 @@ def resist_rolling(physics: Physics, start: int, stop: int) -> None:
         block = solver.blocks[index]
         if solver.task == PREPARE:
             _prepare(physics, solver.contact(block))
+            if solver.is_warm:
+                _warm_start(physics, solver.contact(block))
         elif any_lane(solver.contact(block).rolling_friction > 0):
             by_size(_resist, physics, block)

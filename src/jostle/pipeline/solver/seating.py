@@ -2,7 +2,6 @@
 
 import functools
 
-from jostle.constants import CROWD_SHARE
 from jostle.native import (
     LANES,
     RETRY,
@@ -12,18 +11,20 @@ from jostle.native import (
     lane_bits,
     lane_numbers,
     maximum,
-    minimum,
+    negate,
     select,
     trailing_zeros,
     where_needed,
     zero_record,
 )
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import BUCKETS, CONTACT_BUCKETS, ROUND, is_crowded, points_in
+from jostle.pipeline.solver.coloring import BUCKETS, CONTACT_BUCKETS, points_in
 from jostle.pipeline.solver.ends import Ends
 from jostle.pipeline.solver.joints.work import BALL, PATTERN_COUNT
+from jostle.pipeline.solver.loads import joint_share
 from jostle.pipeline.solver.sizes import BALL_LENGTH, JOINT_LENGTH, ROLLING_LENGTH, contact_length
-from jostle.pipeline.solver.work import TWIST_LENGTH, Seat, Solver
+from jostle.pipeline.solver.spans import span_share
+from jostle.pipeline.solver.work import IN_CROWD, TWIST_LENGTH, Seat, Solver
 
 
 @kernel
@@ -120,11 +121,20 @@ def _read_seats(solver: Solver, block: int, ends: Ends) -> int:
     ends.seat(seat.a, seat.b, seat.item, seat.blank_and_size & 7, seat.blank_and_size >> 3)
 
     def crowd_share() -> float:
-        """Where both bodies have more contacts than a round of colors holds, they share one push."""
-        crowd = minimum(*(gather(solver.vertices, maximum(end, 0)).contacts for end in (seat.a, seat.b)))
-        return select(crowd > ROUND, CROWD_SHARE / crowd, 1.0)
+        return select(gather(solver.marks, seat.item) & IN_CROWD != 0, 0.0, 1.0)
 
-    ends.share = where_needed(is_crowded(solver), crowd_share, ends.share)
+    def hub_share() -> float:
+        return joint_share(
+            maximum(*(gather(solver.loads, maximum(end, 0)).joints for end in (seat.a, seat.b)))
+        )
+
+    is_joint = solver.blocks[block].size == 0
+    ends.share = where_needed(solver.has_overlaps & negate(is_joint), crowd_share, ends.share)
+    ends.share = where_needed(solver.has_hubs & is_joint, hub_share, ends.share)
+    slot = maximum(maximum(seat.a, seat.b), 0)
+    ends.share = where_needed(
+        solver.has_spans & is_joint, lambda: ends.share * span_share(solver, slot), ends.share
+    )
     return lane_bits(seat.a | seat.b < 0)
 
 

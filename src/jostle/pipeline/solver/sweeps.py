@@ -4,11 +4,18 @@ from jostle.constants import BLOCK_GRAIN
 from jostle.native import LANES, address_of, clamp, kernel, parallel, prefetch
 from jostle.pipeline.contact import MANIFOLD_LINES
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.contact_impulses import brace_contact, may_push, push_contact, relax_contact
+from jostle.pipeline.solver.contact_impulses import (
+    brace_contact,
+    may_push,
+    push_and_grip,
+    push_contact,
+    relax_contact,
+)
 from jostle.pipeline.solver.contact_rows import prepare_contact
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT
 from jostle.pipeline.solver.seating import take_seats
 from jostle.pipeline.solver.sizes import by_size
+from jostle.pipeline.solver.warm_starting import fetch_carried
 from jostle.pipeline.solver.work import BOUNCE, BRACE, PREPARE, PUSH, RELAX, REPORT, Solver
 
 COLOR_SHIFT = 32  # the color goes with the numbers of the slices, so that no other line passes between cores
@@ -36,11 +43,16 @@ def _fetch_manifolds(physics: Physics, block: int) -> None:
 def _sweep_contacts(physics: Physics, start: int, stop: int) -> None:
     """A block is passed over where solving it would change nothing."""
     solver, task, blocks = physics.solver, physics.solver.task, physics.solver.blocks
+    if solver.has_turning_supports and (task == PUSH) | (task == BRACE):
+        solver.turn_supports.call(address_of(physics), start, stop)
     if task == PUSH:
         stirred = 0
         for i in range(start, stop):
             if blocks[i].loaded or by_size(may_push, physics, blocks[i]):
-                by_size(push_contact, physics, blocks[i])
+                if solver.softness.grip > 0:
+                    by_size(push_and_grip, physics, blocks[i])
+                else:
+                    by_size(push_contact, physics, blocks[i])
                 stirred |= blocks[i].stirred
         if stirred and not solver.stirred:
             solver.stirred = True
@@ -55,6 +67,8 @@ def _sweep_contacts(physics: Physics, start: int, stop: int) -> None:
     elif task == PREPARE:
         for i in range(start, stop):
             _fetch_manifolds(physics, min(i + 1, stop - 1))
+            if solver.is_warm:
+                fetch_carried(physics, min(i + 1, stop - 1))
             by_size(prepare_contact, physics, blocks[i])
     elif task == BOUNCE:
         solver.bounce.call(address_of(physics), start, stop)
@@ -99,7 +113,5 @@ def sweep(physics: Physics, task: int) -> None:
             starts = solver.colors[zone * solver.color_count + color].starts
             blocks += starts[PATTERN_COUNT + 1 if _has_joints(task) else 1] - starts[0]
         parallel(physics.team, _sweep_slices, physics, slices, grain_for(solver, blocks, BLOCK_GRAIN), first)
-    if task == PREPARE and physics.state.settings.warm_start:
-        solver.resume_friction.call(address_of(physics))
     if len(joints.trees) and _has_joints(task):  # last, so that the bodies move exactly as their joints allow
         physics.team.run(joints.sweep_trees, physics, len(joints.trees), 1)

@@ -2,14 +2,34 @@
 
 from typing import Annotated
 
-from jostle.native import LANES, Array, Lanes, Link, Long, Record, Vec3, overlay
+from jostle.constants import MAX_DOUBLINGS
+from jostle.native import LANES, Array, Lanes, Link, Long, Mat3, Record, Vec3, kernel, overlay
 from jostle.native.layout import Struct
 from jostle.pipeline.contact import MAX_POINTS
-from jostle.pipeline.parts import Parts
+from jostle.pipeline.parts import MAX_PARTS, Parts
 from jostle.pipeline.solver.ends import Ends, Softness
 from jostle.pipeline.solver.joints.work import PATTERN_COUNT, Joint, JointSolver
 
 PREPARE, BRACE, BOUNCE, PUSH, RELAX, REPORT = range(6)  # what a sweep does
+
+# The marks of a contact.
+A_CARRIES, B_CARRIES = 1, 2  # The other body rests on that one.
+TOUCHES = 4
+IS_STEEP = 8  # It is pressed, and could not carry a weight without sliding.
+IS_BUSY = 16  # It is far from rest. So is its island then.
+IS_DEEP = 32  # Two dynamic bodies are far inside each other.
+IN_CROWD = 64
+IS_FACE = 128
+BASE_SHIFT = 8  # Above it: on how many points, up to three, the carried body rests without sliding.
+
+# Further marks of an island.
+IS_WEDGED = 1  # It needs friction of which there is neither a guess nor a memory.
+HAS_EXACT = 2  # An exact tree or a coupling.
+
+EFFORT_SHIFT = (
+    3  # An island's effort is the doublings of its substeps, and above them those of its iterations.
+)
+SUBSTEP_DOUBLINGS = (1 << EFFORT_SHIFT) - 1
 
 
 class Row(Record, padding=4):
@@ -58,6 +78,10 @@ class Contact(Record, padding=4):
     roll_mass: float
     rolls: Annotated[Array[Row], 3]
 
+    @property
+    def axes(self) -> Mat3:
+        return Mat3(self.normal, self.tangent, self.bitangent)
+
     def coupling(self, i: int, j: int) -> float:
         """The speed at one point that a unit impulse at another gives."""
         return self.points[max(i, j)].coupling[min(i, j)]
@@ -80,7 +104,64 @@ class Vertex(Record):
 
     taken: Long  # a bit for each color that it already has
     zone: int  # until the zones are cut, the last slot that it shares a constraint with
-    contacts: int  # counted only if there is a crowd
+
+
+class BodyLoad(Record):
+    """What a moving body bears. `work` and `demand` count only at the root of an island."""
+
+    force: float  # N; its own weight and all that it carries
+    sag: float  # m by which the springs that it carries give together, along the worst path
+    carriers: int  # the constraints among which its load is shared
+    first_support: int  # of those by which it carries others; lists end with 0
+    first_end: int  # of its joints, as the edge × 2 + the side
+    joints: int
+    heaviest: int  # at the root of a jointed assembly: its heaviest body
+    visitor: int  # the carrier from which it was reached + 1, or 0
+    thickness: float  # m; known once it has been visited
+    size: float  # m; likewise
+    squeeze: float  # N with which it is pressed on by anything but weight
+    effort: int
+    work: int  # constraints in the island
+    marks: int
+    needs_all_substeps: int  # that the settings name, however large it is
+    # Of the bodies without joints in a large island:
+    loose_bodies: int
+    faces: int  # contacts on which one of them lies flat
+    total_thickness: float  # m
+    depth: float  # m²/s²; the sum of g · x, from the root
+    bottom: float  # the greatest g · x
+    gravity: float  # m/s²
+    base_points: int  # on which it rests without sliding; those of an assembly count at its root
+    assembly: int  # the root of the bodies that joints tie it to, which may be itself
+    # At the root of an assembly, to tell a span:
+    assembly_joints: int
+    assembly_demand: float  # as it hangs by its joints alone
+    grounded: int  # one of its bodies that has a joint to the ground, or 0
+    is_span: int
+    span_doublings: int  # of the substeps, whose stiffness its joints keep
+    thin_demand: float  # like the next, but only to keep thin bodies from sinking into each other
+    demand: float  # how many times as stiff the island must be
+
+
+@kernel
+def doublings_for(demand: float, work: int, max_work: int) -> int:
+    """Of the substeps. Each makes the springs four times as stiff, and doubles the work."""
+    count = 0
+    while count < MAX_DOUBLINGS and demand > 1 << 2 * count and work << count + 1 <= max_work:
+        count += 1
+    return count
+
+
+class CrowdMember(Record):
+    shift: Vec3  # m, with which it begins the step
+    overlaps: int  # bodies that it is deep in
+
+
+class Support(Record, padding=4):
+    """A constraint by which one body carries another."""
+
+    carried: int
+    next: int
 
 
 class Seat(Record):
@@ -123,15 +204,34 @@ class Solver(Record):
     order: Array[int]  # of the slots
     zones: Array[int]  # ranges in that order: the start of each, and then the end
     islands: bool  # no constraint joins two zones
+    plain_zones: int  # The later ones hold islands with another effort, and each goes to one thread.
+    plain_effort: int
+    halvings: int  # 1 if islands with light loads take fewer substeps than the settings name
+    loads: Array[BodyLoad]  # by slot
+    parents: Array[int]  # by slot: the root of its island
+    part_marks: Annotated[Array[int], MAX_PARTS]  # all that the edges of each have
+    marks: Array[int]  # by manifold
+    crowd: Array[CrowdMember]  # by slot, if `has_overlaps`
+    compliance: float  # s²; 1 / ω² where no substeps are doubled
+    sources: Array[int]  # by manifold: its record among the carried forces, or −1
+    supports: Array[Support]  # by edge
+    next_ends: Array[int]
+    efforts_used: Long  # a bit for each that some island has
+    has_steep_contacts: bool
+    has_overlaps: bool  # Some contact is deep.
+    has_spans: bool
+    has_hubs: bool  # some body has so many joints that they share their stiffness
+    has_turning_supports: bool  # some manifold is with a kinematic body that turns
     seats: Array[Seat]
     blocks: Array[Block]
     memory: Array[Lanes[float]]
     joints: JointSolver
     next_blank: int  # the first motion that is not yet handed out
     manifold_count: int
+    is_warm: bool  # There are carried forces to start from.
     bouncy: bool  # some manifold has restitution
     rolling: bool  # some manifold has rolling friction
-    may_drop_edges: bool  # some of those just listed cannot push, or may go to an exact tree
+    may_drop_edges: bool  # some of the joints just listed do nothing, or may go to an exact tree
     softness: Softness
 
     # The sweep in progress.
@@ -139,14 +239,18 @@ class Solver(Record):
     task: int
     time: float  # s into the step
     tally: float  # 1 if the impulses that it finds are those of a finished substep, else 0
-    is_last: bool  # the substep, after which every constraint is relaxed
+    relaxes_all: bool  # in this substep, as in the last
     stirred: bool  # some lane needs a further sweep: to relax it, or to pass a bounce on
 
     bounce: Link
     resist_rolling: Link
-    resume_friction: Link
-    carry_friction: Link
-    count_crowds: Link
+    part_crowds: Link
+    turn_supports: Link
+
+    @property
+    def joint_count(self) -> int:
+        """Their edges come first."""
+        return self.edges.count - self.manifold_count
 
     def contact(self, block: Block) -> Contact:
         return overlay(Contact, self.memory, block.start - TWIST_LENGTH)

@@ -8,10 +8,12 @@ Otherwise each thread gets one compact region, so that few bodies pass between t
 from jostle.collision.collider import DYNAMIC_TREE
 from jostle.constants import HEAD_START, ISLAND_BODIES, ZONE_BODIES
 from jostle.geometry.tree_build import LEAF_MASK
-from jostle.native import RETRY, bit_count, kernel
+from jostle.native import LANES, RETRY, bit_count, bit_length, kernel
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.coloring import is_crowded
-from jostle.pipeline.solver.work import Solver
+from jostle.pipeline.solver.work import EFFORT_SHIFT, SUBSTEP_DOUBLINGS, Solver
+
+LEAST_LOT = 4 * LANES  # bodies, so that their constraints fill the lanes
 
 
 @kernel
@@ -65,6 +67,35 @@ def _order_by_place(physics: Physics) -> None:
 
 
 @kernel
+def _add_refined(solver: Solver, effort: int, count: int) -> int:
+    """List the islands with an effort after `count` slots, in lots. Gives the new count."""
+    reach, lot = 0, max(ISLAND_BODIES >> (effort & SUBSTEP_DOUBLINGS) + (effort >> EFFORT_SHIFT), LEAST_LOT)
+    for slot in range(1, len(solver.vertices)):
+        if solver.loads[slot].effort == effort:
+            if slot > reach and (reach == 0 or count - solver.zones[len(solver.zones) - 1] >= lot):
+                solver.zones.push(count)
+            solver.order[count], count = slot, count + 1
+            reach = max(reach, slot, solver.vertices[slot].zone)
+    return count
+
+
+@kernel
+def _set_refined_apart(solver: Solver) -> None:
+    """Islands with another effort move to zones of their own, after the others."""
+    zones, count = solver.zones, 0
+    for zone in range(solver.plain_zones):
+        first, zones[zone] = zones[zone], count
+        for i in range(first, zones[zone + 1]):
+            solver.order[count] = solver.order[i]
+            count += solver.loads[solver.order[i]].effort == solver.plain_effort
+    zones.resize(solver.plain_zones)
+    for effort in range(bit_length(solver.efforts_used)):
+        if effort != solver.plain_effort and solver.efforts_used >> effort & 1:
+            count = _add_refined(solver, effort, count)
+    zones.push(count)
+
+
+@kernel
 def cut_zones(physics: Physics) -> int:
     solver, joints = physics.solver, physics.solver.joints
     zones, slots = solver.zones, len(solver.vertices)
@@ -72,7 +103,7 @@ def cut_zones(physics: Physics) -> int:
     count = threads * (1 + slots // (threads * ISLAND_BODIES))
     if is_crowded(solver):  # each zone has every color, and now there may be thousands
         threads = count = 1
-    if not zones.reserve(count + 1) & solver.order.resize(slots):
+    if not zones.reserve(count + 1 + bit_count(solver.efforts_used) + slots // LEAST_LOT):
         return RETRY
     for slot in range(slots):
         solver.order[slot] = slot
@@ -89,6 +120,9 @@ def cut_zones(physics: Physics) -> int:
                 _order_by_place(physics)
                 _cut_evenly(solver, threads)
     zones.append(slots)
+    solver.plain_zones = len(zones) - 1
+    if solver.efforts_used & ~(1 << solver.plain_effort):
+        _set_refined_apart(solver)
     for zone in range(len(zones) - 1):
         for i in range(zones[zone], zones[zone + 1]):
             solver.vertices[solver.order[i]].zone = zone

@@ -45,7 +45,6 @@ from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, 
 from jostle.pipeline.solver.joints.work import (
     ANY,
     HINGE,
-    LAWS,
     Gear,
     Joint,
     JointTree,
@@ -54,6 +53,7 @@ from jostle.pipeline.solver.joints.work import (
     TreeRow,
 )
 from jostle.pipeline.solver.work import PREPARE, RELAX, REPORT
+from jostle.state.joint import LAWS
 
 UNKNOWN = 2
 
@@ -118,7 +118,7 @@ def _take_rows(physics: Physics, link: TreeLink) -> None:
 def _judge_laws(physics: Physics, joint: Joint, row: TreeRow, judge: bool, release: bool) -> bool:
     """Sum an axis's laws into its row. With `judge`, first see which of them the last answer saturates."""
     solver, changed, force, gain = physics.solver, False, 0.0, 0.0
-    laws = Laws(joint.drives[row.axis], joint.rows[row.axis].value, solver.softness, joint.time, exact=True)
+    laws = Laws(joint, row.axis, solver.softness, joint.time, exact=True)
     for i, law in enumerate(laws.all(relax=False)):
         wanted, old = law.force - law.gain * row.speed, row.saturated[i]
         new = select(wanted <= law.low, -1, select(wanted >= law.high, 1, 0))

@@ -6,29 +6,40 @@ they would be if the locked ones had no error, so that neither kind of row distu
 """
 
 import functools
+import itertools
 
 from jostle.constants import CALM_JOINT_SPEED, FAR, MAX_JOINT_SPEED
 from jostle.native import (
     ZERO,
     Mat3,
+    Vec3,
+    any_lane,
     clamp,
+    dot,
     fma,
+    gather,
+    if_any,
     in_lanes,
     integer,
     kernel,
     lane_bits,
     maximum,
+    minimum,
     reciprocal,
+    scatter,
     select,
     settled,
+    sqrt,
 )
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.factors import apart, back_substitute, forward_substitute, stopping
 from jostle.pipeline.solver.joints.laws import LIMIT, Laws
 from jostle.pipeline.solver.joints.pairs import pair_for
-from jostle.pipeline.solver.joints.rows import JointPair, fetch_joints, load_joint, report_joint
+from jostle.pipeline.solver.joints.rows import JointPair, fetch_joints, load_joint, outcome_of, report_joint
+from jostle.pipeline.solver.joints.slack import LINEAR_AXES, give_slack, stiffness_of
 from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
-from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, Block
+from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, REPORT, Block
+from jostle.state.joint import LAWS
 
 
 def _reactions(pair: JointPair, impulses: list[tuple[int, float]]) -> list[float]:
@@ -43,11 +54,9 @@ def _driving(pair: JointPair) -> list[tuple[int, float]]:
     return [(axis, sum(pair.joint.drives[axis].impulses)) for axis in pair.pattern.driven]  # type: ignore[call-overload]
 
 
-def _corrections(physics: Physics, pair: JointPair) -> list[float]:
-    rate = physics.solver.softness.rate
-    return [
-        clamp(pair.joint.rows[i].value * rate, -MAX_JOINT_SPEED, MAX_JOINT_SPEED) for i in pair.pattern.locked
-    ]
+def _corrections(pair: JointPair) -> list[float]:
+    rows, rate = pair.joint.rows, pair.joint.lock_rate
+    return [clamp(rows[i].value * rate, -MAX_JOINT_SPEED, MAX_JOINT_SPEED) for i in pair.pattern.locked]
 
 
 def _add(pair: JointPair, changes: list[tuple[int, float]]) -> None:
@@ -57,8 +66,7 @@ def _add(pair: JointPair, changes: list[tuple[int, float]]) -> None:
 
 
 def _laws(physics: Physics, joint: Joint, axis: int) -> Laws:
-    solver = physics.solver
-    return Laws(joint.drives[axis], joint.rows[axis].value, solver.softness, solver.time, exact=False)
+    return Laws(joint, axis, physics.solver.softness, physics.solver.time, exact=False)
 
 
 def _solve_drive(
@@ -87,10 +95,8 @@ def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> b
     if relax:
         changes = stopping(pair, speeds)
     else:
-        scale = physics.solver.softness.scale
-        rigid = stopping(
-            pair, [speed + bias for speed, bias in zip(speeds, _corrections(physics, pair), strict=True)]
-        )
+        scale = pair.joint.lock_scale
+        rigid = stopping(pair, [speed + bias for speed, bias in zip(speeds, _corrections(pair), strict=True)])
         soft = [rows[i].impulse for i in locked]
         if pair.pattern.driven:  # what answers a drive is as stiff as the drive makes it
             soft = [total - part for total, part in zip(soft, _reactions(pair, _driving(pair)), strict=True)]
@@ -103,24 +109,60 @@ def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> b
 
 
 def _prepare(physics: Physics, block: Block, pattern: Pattern) -> None:
-    """As with contacts, a joint's error tells the load that it carries."""
-    joint = physics.solver.joint(block)
+    """A joint starts with the forces that it carried over. If it has none, its error tells its load."""
+    joint, softness = physics.solver.joint(block), physics.solver.softness
     load_joint(physics, joint, pattern)
-    pair, gain = pair_for(physics, block, pattern), physics.solver.softness.gain
+    pair, (joint.lock_rate, gain) = pair_for(physics, block, pattern), softness.of_joint(joint.ends.share)
+    joint.lock_scale = gain / (1 + gain)
     pair.begin()
     joint.aim = Mat3(ZERO, ZERO, ZERO)
-    guesses = list(enumerate(stopping(pair, [bias * gain for bias in _corrections(physics, pair)])))
+    source = gather(physics.state.joints, joint.ends.item)
+    is_warm = source.is_warm & physics.state.settings.warm_start
+    give_slack(physics, pair, source, is_warm)
+    locks = stopping(pair, [bias * gain for bias in _corrections(pair)])
     for axis in pattern.driven:
         drive = joint.drives[axis]
         drive.start = joint.rows[axis].value
         for i, law in enumerate(_laws(physics, joint, axis).all(relax=False)):
-            drive.impulses[i] = select(
-                (law.loaded > 0) & (drive.mass > 0), clamp(law.force, law.low, law.high), 0.0
-            )
+            guess = select(law.loaded > 0, law.force, 0.0)
+            impulse = select(is_warm, source.law_forces[axis * LAWS + i] * softness.h, guess)
+            drive.impulses[i] = select(drive.mass > 0, clamp(impulse, law.low, law.high), 0.0)
     if driving := _driving(pair):
-        guesses += [*driving, *enumerate(_reactions(pair, driving))]
-    _add(pair, guesses)
+        locks = [own + part for own, part in zip(locks, _reactions(pair, driving), strict=True)]
+    for axis in pattern.locked:
+        carried = select(joint.rows[axis].mass > 0, source.lock_forces[axis] * softness.h, 0.0)
+        locks[axis] = select(is_warm, carried, locks[axis])
+    _add(pair, [*enumerate(locks), *driving])
     pair.store()
+
+
+def _room_for(added: Vec3, total: Vec3, most: float) -> float:
+    """The share s of an impulse, from 0 to 1, for which |total + s × added| is at most so much."""
+    along, squared = dot(total, added), dot(added, added)
+    root = sqrt(maximum(along * along + squared * (most * most - dot(total, total)), 0.0))
+    return select((total + added).length() > most, clamp((root - along) * reciprocal(squared), 0.0, 1.0), 1.0)
+
+
+def _yield_to_blow(physics: Physics, block: Block, pattern: Pattern) -> None:
+    """Hold the step's impulse to the joint's strength. One that ends the step there has broken."""
+    pair = pair_for(physics, block, pattern)
+    joint, (force, torque) = pair.joint, pair.substep_impulses()
+    share = _room_for(force, joint.force, joint.max_impulse)
+    if pattern.turns:
+        share = minimum(share, _room_for(torque, joint.torque, joint.max_angular_impulse))
+    # A lane that a relax sweep has passed over must not be rounded again, whatever its neighbors do.
+    share = select(in_lanes(block.stirred) | (physics.solver.task != RELAX), share, 1.0)
+    for axis in pattern.driven:
+        for law in range(LAWS):
+            joint.drives[axis].impulses[law] *= share
+    _add(pair, [(axis, joint.rows[axis].impulse * (share - 1)) for axis in pattern.axes])
+    pair.store()
+
+
+def _is_breakable(joint: Joint, pattern: Pattern) -> bool:
+    return any_lane(
+        (minimum(joint.max_impulse, joint.max_angular_impulse) if pattern.turns else joint.max_impulse) < FAR
+    )
 
 
 def _follow(physics: Physics, block: Block, pattern: Pattern) -> None:
@@ -131,7 +173,7 @@ def _push(physics: Physics, block: Block, pattern: Pattern) -> None:
     pair = pair_for(physics, block, pattern)
     pair.tally(physics.solver.tally)
     pair.take_aim(physics.solver.tally)
-    block.stirred = lane_bits(_solve(physics, pair, relax=False)) | -integer(physics.solver.is_last)
+    block.stirred = lane_bits(_solve(physics, pair, relax=False)) | -integer(physics.solver.relaxes_all)
     pair.store()
 
 
@@ -142,7 +184,21 @@ def _relax(physics: Physics, block: Block, pattern: Pattern) -> None:
 
 
 def _report(physics: Physics, block: Block, pattern: Pattern) -> None:
-    report_joint(physics, physics.solver.joint(block), pattern)
+    joint, rate = physics.solver.joint(block), physics.solver.softness.inverse_h
+    report_joint(physics, joint, pattern)
+
+    def note_forces() -> None:
+        outcome = outcome_of(physics, joint)
+        outcome.stiffness = stiffness_of(physics, joint)
+        for i in range(len(LINEAR_AXES)):
+            outcome.slack[i] = joint.slack[i]
+        for axis in pattern.locked:
+            outcome.lock_forces[axis] = joint.rows[axis].impulse * rate
+        for axis, law in itertools.product(pattern.driven, range(LAWS)):
+            outcome.law_forces[axis * LAWS + law] = joint.drives[axis].impulses[law] * rate
+        scatter(outcome)
+
+    if_any(physics.state.settings.warm_start, note_forces)
 
 
 @kernel
@@ -165,6 +221,8 @@ def _sweep(physics: Physics, pattern: Pattern, start: int, stop: int) -> None:
             _prepare(physics, block, pattern)
         else:
             _report(physics, block, pattern)
+        if solver.task != REPORT and _is_breakable(solver.joint(block), pattern):
+            _yield_to_blow(physics, block, pattern)
     if stirred and not solver.stirred:
         solver.stirred = True
 

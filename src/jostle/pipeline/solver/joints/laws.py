@@ -1,14 +1,15 @@
 """Limits, motors, springs, friction and drag in one form: a bounded impulse that falls with speed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jostle.constants import BRAKING, FAR, GRIP, MAX_JOINT_SPEED, RIGID
+from jostle.constants import BRAKING, FAR, MAX_JOINT_SPEED, RIGID
 from jostle.native import clamp, maximum, minimum, reciprocal, select, sqrt, where_needed
 from jostle.pipeline.solver.ends import Softness
-from jostle.pipeline.solver.joints.work import Drive
+from jostle.pipeline.solver.joints.work import Joint
 from jostle.state.joint import ACCELERATION_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
 
-LIMIT = 3  # its place among the laws
+MOTOR, LIMIT = 1, 3  # their places among the laws
 DISTANT = 1e4  # m or rad; a limit farther off than this is treated as no farther
 
 
@@ -35,39 +36,48 @@ def _spring(
 class Laws:
     """The laws on one axis, in a block or in an exact tree."""
 
-    def __init__(self, drive: Drive, value: float, softness: Softness, time: float, exact: bool) -> None:
-        self.drive, self.value, self.softness, self.time, self.exact = drive, value, softness, time, exact
-        self.rigid = RIGID * drive.inertia
-        self.hard = self.rigid if exact else softness.gain * drive.inertia
+    def __init__(self, joint: Joint, axis: int, softness: Softness, time: float, exact: bool) -> None:
+        self.drive, self.value = joint.drives[axis], joint.rows[axis].value
+        self.softness, self.time, self.exact = softness, time, exact
+        self.rigid, self.rate = RIGID * self.drive.inertia, joint.law_rate
+        self.hard = self.rigid if exact else joint.law_gain * self.drive.inertia
 
-    def all(self, relax: bool) -> list[Law]:
+    def all(self, relax: bool) -> Iterator[Law]:
+        """The limit comes last, and sees the impulses that the others have by then."""
         axis, h = self.drive.axis, self.softness.h
-        passive = Law(self.drive.effort * h, axis.drag * h, -FAR, FAR, 0.0, 0.0)
-        motor = where_needed(axis.motor != NO_MOTOR, lambda: self._motor(relax), NOTHING)
-        return [passive, motor, self._holding(0.0, axis.friction, relax), self._limit(relax)]
+        yield Law(self.drive.effort * h, axis.drag * h, -FAR, FAR, 0.0, 0.0)
+        yield where_needed(axis.motor != NO_MOTOR, lambda: self._motor(relax), NOTHING)
+        yield self._holding(0.0, axis.friction, relax)
+        yield self._limit(relax)
 
     def _holding(self, speed: float, force: float, relax: bool) -> Law:
         """Keep a speed, and take back what has been lost of it in this step."""
         slipped = 0.0 if relax else self.value - self.drive.start - speed * self.time
         most = minimum(force * self.softness.h, FAR)
-        return Law(
-            self.rigid * (speed - slipped * (GRIP / self.softness.h)), self.rigid, -most, most, 1.0, 0.0
-        )
+        wanted = self._within_limits(speed - slipped * self.softness.grip)
+        return Law(self.rigid * wanted, self.rigid, -most, most, 1.0, 0.0)
+
+    def _within_limits(self, speed: float) -> float:
+        """A speed that does not lead past a hard limit within the substep."""
+        axis = self.drive.axis
+        low, high = minimum(axis.low - self.value, 0.0), maximum(axis.high - self.value, 0.0)
+        allowed = clamp(speed, low * self.softness.inverse_h, high * self.softness.inverse_h)
+        return select(axis.limit_stiffness > FAR, allowed, speed)
 
     def _elastic(self, stiffness: float, damping: float, error: float, speed: float) -> tuple[float, float]:
         """Sweeps cannot resolve a spring stiffer than a hard constraint, so there it becomes one."""
         softness = self.softness
         spring = _spring(stiffness, damping, error, speed, softness.h, self.drive.inertia)
-        too_stiff = stiffness * softness.h >= self.hard * softness.rate
+        too_stiff = stiffness * softness.h >= self.hard * self.rate
         gain = self.hard if self.exact else maximum(self.hard, damping * softness.h)
-        return select(too_stiff, (gain * speed - self.hard * softness.rate * error, gain), spring)
+        return select(too_stiff, (gain * speed - self.hard * self.rate * error, gain), spring)
 
     def _motor(self, relax: bool) -> Law:
         axis, mass = self.drive.axis, self.drive.inertia
         error, holding = self.value - axis.target, self._holding(axis.target_velocity, axis.max_force, relax)
         braking = sqrt(2 * BRAKING * minimum(axis.max_force * reciprocal(mass), FAR) * abs(error))
         fastest = minimum(braking, MAX_JOINT_SPEED)
-        servo = self.hard * (axis.target_velocity - clamp(error * self.softness.rate, -fastest, fastest))
+        servo = self.hard * (axis.target_velocity - clamp(error * self.rate, -fastest, fastest))
         scale = select(axis.motor == ACCELERATION_SPRING, mass, 1.0)
         stiffness = axis.stiffness * scale
         damping = select(axis.damping < 0, 2 * sqrt(stiffness * mass), axis.damping * scale)
@@ -84,11 +94,18 @@ class Laws:
         above, below = self.value - axis.low, axis.high - self.value
         side, gap = select(above < below, 1.0, -1.0), minimum(minimum(above, below), DISTANT)
         fixed, hard = axis.low == axis.high, axis.limit_stiffness > FAR
-        deepest = select(fixed, MAX_JOINT_SPEED, 2 * softness.max_push_speed) / softness.rate
+        deepest = select(fixed, MAX_JOINT_SPEED, 2 * softness.max_push_speed) / self.rate
+        # An error beyond that counts only as far as a load has shown that it holds against the push.
+        impulses = self.drive.impulses
+        borne = maximum(side * sum(impulses[i] for i in range(LIMIT + 1)), 0.0)
+        deepest += borne * reciprocal(self.hard * self.rate)
         error = side * select(hard, maximum(gap, -deepest), gap)
         pressed = self._elastic(minimum(axis.limit_stiffness, FAR), axis.limit_damping, error, 0.0)
         nearing = select(hard, (-self.rigid * side * gap / softness.h, self.rigid), (0.0, 0.0))
         force, gain = (0.0, self.rigid) if relax else select(gap > 0, nearing, pressed)
+        if not (relax or self.exact):  # The axis's own motor and effort are stopped rigidly, with no spring.
+            driving = sum(impulses[i] for i in range(LIMIT))
+            force -= select(hard & (gap <= 0) & (fixed | (side * driving < 0)), driving, 0.0)
         low, high = select(fixed | (side < 0), -FAR, 0.0), select(fixed | (side > 0), FAR, 0.0)
         holds = select(hard & (self.drive.impulses[LIMIT] != 0), 1.0, 0.0)
         return select(gap < DISTANT, Law(force, gain, low, high, holds, select(gap > 0, 0.0, 1.0)), NOTHING)

@@ -4,15 +4,15 @@ from jostle.constants import LIST_GRAIN, MAX_EXACT_COUPLINGS
 from jostle.geometry.sorting import sort_keys
 from jostle.native import LANES, RETRY, ZERO, kernel, maximum, parallel, prefetch, select
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import IDLE, drop_idle, joint_bucket, vertex_of
+from jostle.pipeline.solver.coloring import IDLE, drop_idle, joint_bucket
 from jostle.pipeline.solver.ends import Ends
 from jostle.pipeline.solver.joints.work import pattern_of
 from jostle.state.joint import JointState
 
 
 def _vertices(physics: Physics, joint: JointState) -> tuple[int, int]:
-    colliders = physics.collision.colliders
-    return vertex_of(colliders[joint.a]), select(joint.b < 0, -1, vertex_of(colliders[maximum(joint.b, 0)]))
+    identities = physics.collision.identities
+    return identities[joint.a].vertex, select(joint.b < 0, -1, identities[maximum(joint.b, 0)].vertex)
 
 
 def _seat_alone(physics: Physics, ends: Ends, row: int) -> None:
@@ -186,6 +186,7 @@ def _note_jointed(physics: Physics, vertex: int) -> None:
 def _list_edges(physics: Physics, start: int, stop: int) -> None:
     """One for each row of the table."""
     solver, table, any_idle, any_exact = physics.solver, physics.state.joints, False, False
+    driven = 0
     for row in range(start, stop):
         prefetch(table[min(row + LANES, stop - 1)])
         joint, outcome, edge = table[row], solver.joints.outcomes[row], solver.edges[row]
@@ -193,11 +194,13 @@ def _list_edges(physics: Physics, start: int, stop: int) -> None:
         if _acts(physics, joint):
             edge.a, edge.b = _vertices(physics, joint)
             edge.item, edge.bucket = row, joint_bucket(pattern_of(joint))
-            any_exact |= joint.exact
+            any_exact, driven = any_exact | joint.exact, driven | joint.driven
             _note_jointed(physics, edge.a)
             _note_jointed(physics, edge.b)
         else:
             edge.bucket, any_idle = IDLE, True
+    if driven:
+        solver.joints.has_drives = True
     if any_idle or any_exact:
         solver.may_drop_edges = True
 
@@ -209,7 +212,7 @@ def list_joints(physics: Physics) -> int:
     fits = joints.outcomes.resize(len(table) + 1) & joints.gears.reserve(len(state.couplings))
     if not fits & solver.edges.resize(len(table)):
         return RETRY
-    joints.spare_outcome, solver.may_drop_edges = len(table), False
+    joints.spare_outcome, joints.has_drives, solver.may_drop_edges = len(table), False, False
     parallel(physics.team, _list_edges, physics, len(table), LIST_GRAIN)
     for i in range(len(state.efforts)):
         joints.outcomes[state.efforts[i].row].effort += state.efforts[i].value

@@ -33,9 +33,10 @@ from jostle.native import (
 )
 from jostle.pipeline.dynamics import store_velocities, turning
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.joints.work import LAWS, Joint, Pattern
-from jostle.state.joint import Axis
+from jostle.pipeline.solver.joints.work import Joint, JointOutcome, Pattern
+from jostle.state.joint import LAWS, Axis
 
+BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break
 AXIS_FIELDS = Axis.dtype().names or ()
 
 
@@ -68,8 +69,12 @@ def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
     joint.velocity, joint.force = velocities[0] - velocities[1], ZERO
     for axis in pattern.axes:
         joint.rows[axis].impulse = 0.0
+    duration = single(state.settings.dt) * (1 + BREAKING_EXCESS)
+    joint.max_impulse = single(source.break_force) * duration
     if not pattern.turns:
         return
+    joint.law_rate, joint.law_gain = physics.solver.softness.of_joint(ends.share, is_lock=False)
+    joint.max_angular_impulse = single(source.break_torque) * duration
     joint.frame_a, joint.frame_b = rotations[0] * source.frame_a, rotations[1] * source.frame_b
     joint.torque, joint.angles = ZERO, source.angles
     joint.distance_axes, joint.swing_axes = source.distance_axes, source.swing_axes
@@ -146,14 +151,23 @@ class JointPair:
         self.b.velocity = self.b.velocity.plus(self.joint.b.inverse_mass, -linear)
         self.a.spin, self.b.spin = self.a.spin + on_a, self.b.spin + on_b
 
-    def tally(self, weight: float) -> None:
-        """Add the substep's impulses to the step's."""
+    def substep_impulses(self) -> tuple[Vec3, Vec3]:
+        """Linear and angular, in world axes."""
+        force = torque = ZERO
         for axis in self.pattern.axes:
             row = self.joint.rows[axis]
             if is_linear(axis):
-                self.joint.force = self.joint.force.plus(self.push_direction(axis), row.impulse * weight)
+                force = force.plus(self.push_direction(axis), row.impulse)
             else:
-                self.joint.torque = self.joint.torque.plus(row.direction, row.impulse * weight)
+                torque = torque.plus(row.direction, row.impulse)
+        return force, torque
+
+    def tally(self, weight: float) -> None:
+        """Add the substep's impulses to the step's."""
+        force, torque = self.substep_impulses()
+        self.joint.force = self.joint.force.plus(force, weight)
+        if self.pattern.turns:
+            self.joint.torque = self.joint.torque.plus(torque, weight)
 
     def store(self) -> None:
         store_velocities(self.a, self.b)
@@ -216,13 +230,15 @@ class JointPair:
             joint.angles = Vec3(*angles)
 
 
+def outcome_of(physics: Physics, joint: Joint) -> JointOutcome:
+    joints = physics.solver.joints
+    return gather(joints.outcomes, select(joint.ends.size > 0, joint.ends.item, joints.spare_outcome))
+
+
 def report_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
     """After the last substep."""
     JointPair(physics, joint, pattern).tally(1.0)
-    outcomes, rate = physics.solver.joints.outcomes, 1 / single(physics.state.settings.dt)
-    outcome = gather(
-        outcomes, select(joint.ends.size > 0, joint.ends.item, physics.solver.joints.spare_outcome)
-    )
+    outcome, rate = outcome_of(physics, joint), 1 / single(physics.state.settings.dt)
     outcome.force, outcome.solved = joint.force * rate, 1
     outcome.torque = joint.torque * rate if pattern.turns else ZERO
     outcome.angles = joint.angles if pattern.turns else ZERO

@@ -7,9 +7,7 @@ from typing import Annotated
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, RZ, SWING, X, is_linear
 from jostle.native import Array, Double, Link, Long, Mat3, Point, Quat, Record, Vec3, select
 from jostle.pipeline.solver.ends import Ends
-from jostle.state.joint import Axis, JointState
-
-LAWS = 4  # on each axis that is not locked: drag and effort, the motor, friction, the limit
+from jostle.state.joint import LAWS, Axis, JointState
 
 
 class Pattern(enum.Enum):
@@ -93,9 +91,14 @@ class Joint(Record, padding=4):
     offset: Vec3  # from b's anchor to a's, at the start of the step
     velocity: Vec3  # of a's center of mass relative to b's, likewise
     force: Vec3  # the impulses of the finished substeps
+    max_impulse: float  # that it can bear in a step
+    slack: Annotated[Array[float], 4]  # as in the table
+    lock_rate: float  # as in `Softness`, for its locked axes
+    lock_scale: float
     aim: Mat3  # what turns the last substep's impulses from the old rows to the new ones
     rows: Annotated[Array[AxisRow], AXES]
     torque: Vec3
+    max_angular_impulse: float
     frame_a: Quat  # in the world, at the start of the step
     frame_b: Quat
     angles: Vec3
@@ -103,6 +106,8 @@ class Joint(Record, padding=4):
     swing_axes: Vec3
     locked: int
     driven: int
+    law_rate: float  # likewise for its hard limits and motors
+    law_gain: float
     time: float  # s into the step at which an exact joint was measured
     drives: Annotated[Array[Drive], AXES]
 
@@ -116,6 +121,11 @@ class JointOutcome(Record):
     solved: int  # 1 if it took part in this step
     angles: Vec3
     link: int  # its index among the tree links, or −1
+    slack: Annotated[Array[float], 4]  # This and the rest are as in the table.
+    lock_forces: Annotated[Array[float], DISTANCE]
+    stiffness: float
+    busy_time: float
+    law_forces: Annotated[Array[float], AXES * LAWS]
 
 
 class Twelve(Record):
@@ -200,6 +210,7 @@ class JointSolver(Record):
     first_end: Array[int]  # by slot: lists of the exact joints' ends, as row × 2 + side
     next_end: Array[int]
     reached: Array[int]  # by slot: whether a tree holds the body
+    has_drives: bool  # Some joint has an axis that is neither locked nor free.
     loose_gears: bool  # some coupling lies outside the exact trees
     apart: Array[Long]  # sorted a × 2³² + b, for jointed rows that do not collide
     spare_keys: Array[Long]

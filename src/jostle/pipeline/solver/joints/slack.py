@@ -1,0 +1,70 @@
+"""`warm_start`: when a joint's stiffness changes, its force stays.
+
+A spring that is stiffened r times while it is stretched gains r times its energy, and would toss a rope
+bridge into the air. So the part 1 − 1 / r of its stretch becomes slack: for the while, the joint is that
+much longer. The slack is then taken up slowly.
+"""
+
+from jostle.constants import FAR, JOINT_LEVERAGE, SLACK_TIME, SLOP
+from jostle.geometry.joint_axes import DISTANCE, RX
+from jostle.native import Vec3, clamp, if_any, maximum, minimum, reciprocal, select, single
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.joints.rows import JointPair
+from jostle.pipeline.solver.joints.work import Joint
+from jostle.state.joint import JointState
+
+LINEAR_AXES = (*range(RX), DISTANCE)
+
+
+def stiffness_of(physics: Physics, joint: Joint) -> float:
+    """For each unit of mass, in 1/s²."""
+    frequency = physics.solver.softness.frequency
+    return frequency * frequency * joint.ends.share
+
+
+def _stretch(pair: JointPair, axis: int) -> float:
+    """How far a locked axis is from its place, or another one beyond a hard limit."""
+    value = pair.joint.rows[axis].value
+    if axis not in pair.pattern.driven:
+        return value
+    limits = pair.joint.drives[axis].axis
+    is_limited = (pair.joint.driven >> axis & 1 != 0) & (limits.limit_stiffness > FAR)
+    beyond = select(is_limited, value - clamp(value, limits.low, limits.high), 0.0)
+    return select(pair.is_locked(axis), value, beyond)
+
+
+def _lengthen(pair: JointPair) -> None:
+    """Move the joint's targets by its slack, for this step."""
+    joint = pair.joint
+    for i, axis in enumerate(LINEAR_AXES):
+        if axis in pair.pattern.locked:
+            joint.rows[axis].value -= select(pair.is_locked(axis), joint.slack[i], 0.0)
+        if axis in pair.pattern.driven:
+            joint.drives[axis].axis.low += joint.slack[i]
+            joint.drives[axis].axis.high += joint.slack[i]
+    if pair.pattern.pinned:
+        joint.offset -= Vec3(*(joint.slack[i] for i in range(RX)))
+
+
+def give_slack(physics: Physics, pair: JointPair, source: JointState, is_warm: bool) -> None:
+    """Once the joint has been measured."""
+    stiffness, slacks = stiffness_of(physics, pair.joint), [source.slack[i] for i in range(len(LINEAR_AXES))]
+    is_needed = is_warm & ((source.stiffness != stiffness) | (sum(map(abs, slacks)) > 0))
+    lightness = (pair.joint.a.inverse_mass + pair.joint.b.inverse_mass).largest()
+    for i in range(len(LINEAR_AXES)):
+        pair.joint.slack[i] = 0.0
+
+    def give() -> None:
+        softening = source.stiffness * reciprocal(stiffness)
+        # What no load explains, as after a teleport or a blow, is taken up at once.
+        most = JOINT_LEVERAGE * source.force.length() * lightness * physics.solver.compliance
+        kept = SLACK_TIME / (SLACK_TIME + single(physics.state.settings.dt))
+        for i, axis in enumerate(LINEAR_AXES):
+            if axis in pair.pattern.axes:
+                stretch = clamp(_stretch(pair, axis), -most, most)
+                slack = (stretch - (stretch - slacks[i]) * softening) * kept
+                slack = clamp(slack, minimum(stretch, 0.0), maximum(stretch, 0.0))
+                pair.joint.slack[i] = select(is_needed & (abs(slack) > SLOP / 100), slack, 0.0)
+        _lengthen(pair)
+
+    if_any(is_needed, give)
