@@ -40,7 +40,6 @@ def door() -> World:
 def bridge(planks: int = 20) -> World:
     """Crates land on a bridge of planks, which hangs by ropes between two cliffs."""
     world = world_with_floor()
-    world.substeps = 16  # the ropes carry many times the weight of a plank, and would stretch
     half = 0.25 * planks
     cliffs = [(side * (half + 1.05), 0, 2) for side in (-1, 1)]
     west, east = world.add_bodies(
