@@ -13,7 +13,7 @@ from mujoco import rollout
 
 import jostle
 from jostle.gym import Walker, walker
-from jostle.native.machine import cores
+from jostle.native.runtime.machine import cores
 
 ACTIONS, STEPS_PER_ACTION = 50, 4
 

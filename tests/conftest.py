@@ -23,8 +23,8 @@ def every_kernel_that_ran_is_listed():
     """Or else `jostle compile` would miss it. A test calls an inner kernel from a kernel of its own."""
     yield
     from jostle.native import Kernel
-    from jostle.pipeline.entries import entry_kernels
+    from jostle.pipeline.entry_points import entry_kernels
 
     loaded = [item for item in gc.get_objects() if type(item) is Kernel and "address" in vars(item)]
     ran = {kernel.name for kernel in loaded if kernel.function.__module__.startswith("jostle.")}
-    assert not (unlisted := ran - set(entry_kernels())), f"add {unlisted} to jostle.pipeline.entries"
+    assert not (unlisted := ran - set(entry_kernels())), f"add {unlisted} to jostle.pipeline.entry_points"

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import jostle
 from jostle import Batch, Box, Hinge, Motor, Sphere
-from jostle.state.body import BODY_COMPONENTS
+from jostle.state.schema.body import BODY_COMPONENTS
 
 COUNT = 4
 

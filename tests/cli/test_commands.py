@@ -14,8 +14,8 @@ from click.testing import CliRunner
 import jostle
 from jostle.cli import commands
 from jostle.demos import DEMOS
-from jostle.native.cache import cache_folder
-from jostle.pipeline.entries import entry_kernels
+from jostle.native.runtime.cache import cache_folder
+from jostle.pipeline.entry_points import entry_kernels
 
 JOSTLE = [sys.executable, "-m", "jostle"]
 

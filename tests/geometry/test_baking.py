@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial import ConvexHull
 
-from jostle.geometry.baked import COMPOUND, HULL, MESH
-from jostle.geometry.baking import bake
+from jostle.geometry.cooking.records import COMPOUND, HULL, MESH
+from jostle.geometry.cooking.shapes import bake
 from jostle.native import address_of
 from jostle.shapes import Box, Capsule, Compound, Cone, Cylinder, HeightField, Hull, Mesh, Part, Sphere
 from jostle.shapes.mass import body_masses

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from jostle import Hull
-from jostle.geometry.baked import Geometry
-from jostle.geometry.baking import bake
-from jostle.geometry.support_map import HullLanes, farthest_vertex
-from jostle.native import LANES, Array, Lanes, Record, Ref, Vec3, kernel, lane, local
+from jostle.geometry.convex.support_map import HullLanes, farthest_vertex
+from jostle.geometry.cooking.records import Geometry
+from jostle.geometry.cooking.shapes import bake
+from jostle.math import Vec3
+from jostle.native import LANES, Array, Lanes, Record, Ref, kernel, lane, local
 
 
 class Answer(Record):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from jostle.constants import MAX_TREE_DEPTH
-from jostle.geometry.bounds import Bounds
-from jostle.geometry.tree import Tree, Walk
-from jostle.geometry.tree_build import build_single
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.bvh.building import build_single
+from jostle.geometry.bvh.tree import Tree, Walk
 from jostle.native import RETRY, Array, Record, kernel, local
 
 

@@ -9,20 +9,16 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from jostle.math import Point, Quat, Vec3, atan2, cross, sin_cos
 from jostle.native import (
     LANES,
     RETRY,
     Array,
     Lanes,
-    Point,
-    Quat,
     Record,
     Sixteen,
     Team,
-    Vec3,
     Word,
-    atan2,
-    cross,
     gather,
     kernel,
     lane,
@@ -32,7 +28,6 @@ from jostle.native import (
     parallel,
     scatter,
     select,
-    sin_cos,
     single,
     transpose,
 )

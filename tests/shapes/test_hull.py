@@ -7,7 +7,8 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from jostle import Box, Cylinder, Hull, Mesh, Sphere
-from jostle.native import cross, kernel
+from jostle.math import cross
+from jostle.native import kernel
 from jostle.shapes.hull import FlatError, hull_around
 from jostle.shapes.quickhull.half_edges import HalfEdgeMesh
 from jostle.shapes.quickhull.orientation import height_above

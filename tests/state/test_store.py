@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jostle
-from jostle.geometry.baking import bake
+from jostle.geometry.cooking.shapes import bake
 from jostle.native import address_of
 
 BOX = jostle.Box(1, 2, 3)

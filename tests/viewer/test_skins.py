@@ -7,7 +7,7 @@ from gltf_files import Gltf
 from urdf_files import collision, inertial, joint, link, origin, write
 
 import jostle
-from jostle.drawing.wardrobe import Wardrobe, creased
+from jostle.drawing.mesh_cache import Wardrobe, creased
 from jostle.formats.scene import Skin
 from jostle.shapes.surface import triangles
 

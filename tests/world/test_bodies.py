@@ -4,8 +4,8 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.transform import Rotation
 
 import jostle
-from jostle.state.body import BODY_COMPONENTS
-from jostle.state.tables import SETTINGS
+from jostle.state.schema.body import BODY_COMPONENTS
+from jostle.state.schema.tables import SETTINGS
 from jostle.world.bodies import _BodyHandle
 from jostle.world.keywords import BodyChanges, SettingKeywords
 from jostle.world.stepping import Stepping

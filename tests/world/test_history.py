@@ -157,8 +157,8 @@ class History(RuleBasedStateMachine):
 @pytest.fixture(autouse=True)
 def small_books(monkeypatch):
     """So that a hundred bodies fill several."""
-    monkeypatch.setattr("jostle.state.pages.PAGE_ROWS", 4)
-    monkeypatch.setattr("jostle.state.pages.BOOK_PAGES", 3)
+    monkeypatch.setattr("jostle.state.storage.pages.PAGE_ROWS", 4)
+    monkeypatch.setattr("jostle.state.storage.pages.BOOK_PAGES", 3)
 
 
 TestHistory = History.TestCase

@@ -9,7 +9,7 @@ import pytest
 
 import jostle
 from jostle import Ball, Distance, Fixed, Generic, Hinge, Limit, Motor, Slider, Spring
-from jostle.state.joint_editing import _KEYWORDS
+from jostle.state.edit.joints import _KEYWORDS
 from jostle.world.keywords import JointKeywords
 
 ORIGIN, UP, CUBE = (0, 0, 0), (0, 0, 1), jostle.Box(1, 1, 1)

@@ -12,7 +12,7 @@ import pytest
 from specimen import specimen
 
 import jostle
-from jostle.state.contents import Contents
+from jostle.state.snapshot.contents import Contents
 
 
 def yard(statics=100, **settings):

@@ -21,8 +21,8 @@ from specimen import SOLIDS, specimen
 
 import jostle
 from jostle.native import LANES
-from jostle.state import archive, validation
-from jostle.state.contents import Contents
+from jostle.state.snapshot import archive, validation
+from jostle.state.snapshot.contents import Contents
 
 TESTS = Path(__file__).parents[1]
 
@@ -175,7 +175,7 @@ def test_a_failed_save_leaves_the_older_file(tmp_path, monkeypatch):
 
 
 def test_every_integer_in_the_state_has_a_range():
-    """An integer may be an index. Give a new one its range in `jostle.state.validation`."""
+    """An integer may be an index. Give a new one its range in `jostle.state.snapshot.validation`."""
     contents = Contents.of(jostle.World()._store)
     integers = {name for name, column in contents.fields().items() if column.dtype.kind in "iu"}
     assert {

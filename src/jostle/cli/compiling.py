@@ -15,8 +15,8 @@ def compile_kernels() -> None:
 
     Without this, each part is compiled when a scene first needs it.
     """
-    from jostle.native.cache import cache_folder
-    from jostle.pipeline.entries import entry_kernels
+    from jostle.native.runtime.cache import cache_folder
+    from jostle.pipeline.entry_points import entry_kernels
 
     kernels, folder, start = entry_kernels(), cache_folder(), perf_counter()
     if missing := [name for name, kernel in kernels.items() if not kernel.is_cached]:
@@ -32,7 +32,7 @@ def _compile_in_parallel(names: list[str]) -> None:
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
-    from jostle.native.machine import cores
+    from jostle.native.runtime.machine import cores
 
     with ProcessPoolExecutor(min(cores(), len(names)), multiprocessing.get_context("spawn")) as pool:
         try:
@@ -52,8 +52,8 @@ def _compile_in_parallel(names: list[str]) -> None:
 
 
 def _compile(name: str) -> None:
-    from jostle.native.cache import cache_folder
-    from jostle.pipeline.entries import entry_kernels
+    from jostle.native.runtime.cache import cache_folder
+    from jostle.pipeline.entry_points import entry_kernels
 
     logging.getLogger("jostle").setLevel(logging.ERROR)
     kernel = entry_kernels()[name]

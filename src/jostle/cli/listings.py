@@ -23,9 +23,9 @@ def info() -> None:
 
     from jostle import __version__
     from jostle.native import LANES
-    from jostle.native.cache import cache_folder
-    from jostle.native.machine import cores, cpu
-    from jostle.pipeline.entries import entry_kernels
+    from jostle.native.runtime.cache import cache_folder
+    from jostle.native.runtime.machine import cores, cpu
+    from jostle.pipeline.entry_points import entry_kernels
 
     name, features = cpu()
     vectors = [

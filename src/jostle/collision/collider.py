@@ -3,9 +3,10 @@
 from dataclasses import dataclass, fields, replace
 from typing import TypeVar
 
-from jostle.geometry.baked import OVERRIDABLE, Geometry, Placement
-from jostle.geometry.bounds import Bounds
-from jostle.native import Byte, Long, Mat3, Point, Record, Ref, Vec3, select
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.cooking.records import OVERRIDABLE, Geometry, Placement
+from jostle.math import Mat3, Point, Vec3
+from jostle.native import Byte, Long, Record, Ref, select
 
 # The trees of the collision world.
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)

@@ -5,8 +5,9 @@ They are made of the state alone. So no edit needs to report itself, and a resto
 
 from collections.abc import Iterable, Sequence
 
-from jostle.native import Quat, Vec3, bits_of, double
-from jostle.state.body import BodyState
+from jostle.math import Quat, Vec3
+from jostle.native import bits_of, double
+from jostle.state.schema.body import BodyState
 
 MULTIPLIER = 0x2545F4914F6CDD1D  # odd, with evenly mixed bits
 

@@ -2,8 +2,8 @@
 
 from jostle.collision.world import REBUILT, BodyTree, CollisionWorld
 from jostle.constants import BODY_GRAIN, LIST_GRAIN
-from jostle.geometry.tree import ARITY
-from jostle.geometry.tree_build import branch_out, complete, plant, refit, reserve
+from jostle.geometry.bvh.building import branch_out, complete, plant, refit, reserve
+from jostle.geometry.bvh.tree import ARITY
 from jostle.native import (
     RETRY,
     Array,

@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from jostle.collision.collider import NO_TREE, Collider
-from jostle.geometry.bounds import NOWHERE
-from jostle.geometry.tree import ARITY, Child, Tree
+from jostle.geometry.bvh.bounds import NOWHERE
+from jostle.geometry.bvh.tree import ARITY, Child, Tree
 from jostle.native import Array, Byte, Long, Record, kernel, maximum
 
 KEPT, UPDATED, REBUILT = range(3)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jostle.checks import Floats, Ints
-from jostle.state.component import Column
+from jostle.state.schema.component import Column
 from jostle.world import World
 
 FIGURE = np.dtype(

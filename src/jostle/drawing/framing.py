@@ -12,7 +12,7 @@ from jostle.drawing.frame import Frame
 from jostle.shapes import Plane, Shape
 from jostle.shapes.algebra import rotate
 from jostle.shapes.surface import triangles
-from jostle.state.body import DYNAMIC, STATIC
+from jostle.state.schema.body import DYNAMIC, STATIC
 from jostle.world.camera import upward
 
 CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T  # of a unit box

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from jostle import __version__
 from jostle.checks import Floats
-from jostle.drawing.wardrobe import creased, linear
+from jostle.drawing.mesh_cache import creased, linear
 from jostle.formats.scene import Skin
 
 _FLOAT, _UNSIGNED = 5126, 5125

@@ -1,1 +1,1 @@
-"""Geometry for kernels: boxes, trees of boxes, and shapes baked into records."""
+"""Geometry for kernels: bounding volume hierarchies, convex shapes, manifolds, and the cooking of shapes."""

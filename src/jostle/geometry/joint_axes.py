@@ -6,7 +6,8 @@ the relative velocity (of a's anchor) or spin is the coordinate's rate.
 
 import math
 
-from jostle.native import UNIT_AXES, Quat, Vec3, atan2, cross, dot, floor, reciprocal, select, sqrt
+from jostle.math import UNIT_AXES, Quat, Vec3, atan2, cross, dot
+from jostle.native import floor, reciprocal, select, sqrt
 
 X, Y, Z, RX, RY, RZ, DISTANCE, SWING = range(8)
 AXES = 8

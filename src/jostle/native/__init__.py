@@ -13,8 +13,7 @@ In both, `float` means float32 unless it came from a `Double` or a `Point`, and 
 reordered unless the source says so: results are the same bits on every CPU.
 """
 
-from jostle.native.kernels import RETRY, Kernel, Link, kernel
-from jostle.native.lanes import (
+from jostle.native.compiler.lanes import (
     any_lane,
     block_from,
     gather,
@@ -31,8 +30,7 @@ from jostle.native.lanes import (
     splat,
     transpose,
 )
-from jostle.native.layout import Byte, Double, Eight, Lanes, Long, Point, Ref, Sixteen, Word
-from jostle.native.memory import (
+from jostle.native.compiler.memory import (
     address_of,
     copy_record,
     forget_loads,
@@ -43,10 +41,7 @@ from jostle.native.memory import (
     settled,
     zero_record,
 )
-from jostle.native.records import Array, CacheLine, Record
-from jostle.native.threads import Atomic, Team, clock, parallel
-from jostle.native.trigonometry import atan2, sin_cos
-from jostle.native.values import (
+from jostle.native.compiler.values import (
     LANES,
     bit_count,
     bit_length,
@@ -69,14 +64,14 @@ from jostle.native.values import (
     trailing_zeros,
     where_needed,
 )
-from jostle.native.vectors import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot, precise_cross
+from jostle.native.runtime.kernels import RETRY, Kernel, Link, kernel
+from jostle.native.runtime.layout import Byte, Double, Eight, Lanes, Long, Ref, Sixteen, Word
+from jostle.native.runtime.records import Array, CacheLine, Record
+from jostle.native.runtime.threads import Atomic, Team, clock, parallel
 
 __all__ = [
-    "IDENTITY",
     "LANES",
     "RETRY",
-    "UNIT_AXES",
-    "ZERO",
     "Array",
     "Atomic",
     "Byte",
@@ -87,18 +82,13 @@ __all__ = [
     "Lanes",
     "Link",
     "Long",
-    "Mat3",
-    "Point",
-    "Quat",
     "Record",
     "Ref",
     "Sixteen",
     "Team",
-    "Vec3",
     "Word",
     "address_of",
     "any_lane",
-    "atan2",
     "bit_count",
     "bit_length",
     "bits_of",
@@ -106,8 +96,6 @@ __all__ = [
     "clamp",
     "clock",
     "copy_record",
-    "cross",
-    "dot",
     "double",
     "floor",
     "fma",
@@ -131,7 +119,6 @@ __all__ = [
     "negate",
     "overlay",
     "parallel",
-    "precise_cross",
     "prefetch",
     "product",
     "reciprocal",
@@ -139,7 +126,6 @@ __all__ = [
     "select",
     "settled",
     "sign",
-    "sin_cos",
     "single",
     "smallest_lane",
     "splat",

@@ -6,42 +6,42 @@ from typing import Any
 
 import numpy as np
 
-from jostle.collision.queries.asker import Asker
+from jostle.collision.queries.runner import Asker
 from jostle.constants import BLOCK_GRAIN, MAX_CONSTRAINTS, SLEEP_TIME
 from jostle.errors import SimulationError
 from jostle.native import LANES, RETRY, Kernel, Link, address_of
-from jostle.native.machine import FAILED
-from jostle.pipeline.broadphase import broadphase
-from jostle.pipeline.build.incremental import update_tree
-from jostle.pipeline.build.stage import build
-from jostle.pipeline.continuous import sweep_cores
-from jostle.pipeline.export import export
+from jostle.native.runtime.machine import FAILED
+from jostle.pipeline.broadphase.find_pairs import broadphase
+from jostle.pipeline.build.build_worlds import build
+from jostle.pipeline.build.tree_updates import update_tree
+from jostle.pipeline.events.reading import Reader
+from jostle.pipeline.export.write_state import export
 from jostle.pipeline.hooks import HOOK_STAGES, Hooks
-from jostle.pipeline.integrate import integrate
-from jostle.pipeline.journal.reading import Reader
+from jostle.pipeline.integrate.continuous import sweep_cores
+from jostle.pipeline.integrate.integrate_poses import integrate
+from jostle.pipeline.integrate.triggers import cross_triggers
 from jostle.pipeline.loop import NEWS, STAGE_COUNT, run_stages
 from jostle.pipeline.narrowphase.clipped import clip_primaries
 from jostle.pipeline.narrowphase.closed_forms import box_pairs, round_box_pairs, round_pairs
 from jostle.pipeline.narrowphase.convex_pairs import collide_convex
 from jostle.pipeline.narrowphase.exact import measure_exactly
+from jostle.pipeline.narrowphase.find_contacts import narrowphase
 from jostle.pipeline.narrowphase.ghosts import remove_ghosts
 from jostle.pipeline.narrowphase.midphase import midphase
-from jostle.pipeline.narrowphase.stage import narrowphase
 from jostle.pipeline.physics import NON_FINITE, OVERFULL, STAGES, Physics
-from jostle.pipeline.sleep.resting import doze
+from jostle.pipeline.sleep.records import Swing
+from jostle.pipeline.sleep.sleeping import doze
 from jostle.pipeline.sleep.waking import rouse
-from jostle.pipeline.sleep.work import Swing
-from jostle.pipeline.solver.bounce import bounce
-from jostle.pipeline.solver.crowds import part_crowds
-from jostle.pipeline.solver.joints.exact import sweep_trees
+from jostle.pipeline.solver.articulations.direct_solve import sweep_trees
+from jostle.pipeline.solver.contacts.crowds import part_crowds
+from jostle.pipeline.solver.contacts.restitution import bounce
+from jostle.pipeline.solver.contacts.rolling import resist_rolling
+from jostle.pipeline.solver.contacts.turning_supports import turn_supports
 from jostle.pipeline.solver.joints.gears import sweep_gears
 from jostle.pipeline.solver.joints.impulses import ball_joints, hinge_joints, other_joints, socket_joints
 from jostle.pipeline.solver.joints.listing import list_apart, list_joints
-from jostle.pipeline.solver.rolling import resist_rolling
-from jostle.pipeline.solver.stage import solve
-from jostle.pipeline.solver.turning_supports import turn_supports
-from jostle.pipeline.triggers import cross_triggers
-from jostle.state.store import Store
+from jostle.pipeline.solver.substeps import solve
+from jostle.state.storage.store import Store
 
 TREE_NEWS = "kept", "updated", "rebuilt"
 

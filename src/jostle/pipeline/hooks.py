@@ -8,9 +8,9 @@ import numpy as np
 
 from jostle import checks
 from jostle.constants import FAR, MAX_COEFFICIENT, MAX_SPEED
+from jostle.pipeline.arrays import Column, Contacts, Pairs, found_contacts, found_pairs, solid_manifolds
 from jostle.pipeline.physics import STAGES, Physics
-from jostle.pipeline.rows import Column, Contacts, Pairs, found_contacts, found_pairs, solid_manifolds
-from jostle.state.store import Store
+from jostle.state.storage.store import Store
 
 Hook = Callable[[Any, Any], object]
 HOOK_STAGES = {"pairs": STAGES.index("broadphase"), "contacts": STAGES.index("narrowphase")}

@@ -5,13 +5,13 @@ from typing import Annotated
 from jostle.collision.collider import NO_TREE
 from jostle.collision.world import CollisionWorld
 from jostle.native import Array, Link, Long, Record, Ref, Team
-from jostle.pipeline.dynamics import Dynamics
-from jostle.pipeline.journal.work import Journal
-from jostle.pipeline.narrowphase.work import Narrowphase
-from jostle.pipeline.parts import Parts
-from jostle.pipeline.sleep.work import Sleep
-from jostle.pipeline.solver.work import Solver
-from jostle.state.tables import State
+from jostle.pipeline.data.bodies import Dynamics
+from jostle.pipeline.data.ordered_loop import Parts
+from jostle.pipeline.events.records import Journal
+from jostle.pipeline.narrowphase.records import Narrowphase
+from jostle.pipeline.sleep.records import Sleep
+from jostle.pipeline.solver.records import Solver
+from jostle.state.schema.tables import State
 
 STAGES = "build", "broadphase", "narrowphase", "solve", "integrate", "export"
 NON_FINITE, OVERFULL = -2, -5  # statuses of export and of solve, beside 0 and RETRY

@@ -2,9 +2,7 @@
 
 from typing import Any, Protocol
 
-from jostle.pipeline.driver import Driver
-from jostle.pipeline.physics import STAGES
-from jostle.pipeline.rows import (
+from jostle.pipeline.arrays import (
     Contacts,
     MovingBodies,
     Pairs,
@@ -13,6 +11,8 @@ from jostle.pipeline.rows import (
     moving_bodies,
     solid_manifolds,
 )
+from jostle.pipeline.driver import Driver
+from jostle.pipeline.physics import STAGES
 
 
 class Driven(Protocol):

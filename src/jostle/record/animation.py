@@ -11,10 +11,10 @@ from jostle.constants import TRACK_BYTES, TRIGGER_OPACITY
 from jostle.drawing.frame import FIGURE
 from jostle.drawing.framing import upright
 from jostle.drawing.glb import Glb
-from jostle.drawing.wardrobe import Wardrobe
-from jostle.record.reel import ReelWriter
+from jostle.drawing.mesh_cache import Wardrobe
+from jostle.record.frame_spool import ReelWriter
 from jostle.shapes.algebra import matrix_quaternion
-from jostle.state.component import Column
+from jostle.state.schema.component import Column
 
 # The ten numbers of a node's transform.
 _PATHS = {"translation": slice(0, 3), "rotation": slice(3, 7), "scale": slice(7, 10)}

@@ -3,7 +3,7 @@
 from typing import BinaryIO
 
 from jostle.constants import MAX_PAGE_BYTES, PAGE_MESSAGE_BYTES
-from jostle.record.reel import ReelWriter
+from jostle.record.frame_spool import ReelWriter
 from jostle.record.writer import Options
 from jostle.viewer.server import import_viser, serving
 from jostle.viewer.stage import Stage

@@ -7,7 +7,7 @@ from PIL import GifImagePlugin, Image
 from jostle.constants import GIF_FPS, GIF_SAMPLES, GIF_SIZE, GIF_TOLERANCE
 from jostle.drawing.frame import Frame
 from jostle.drawing.framing import Shot
-from jostle.record.reel import ReelWriter
+from jostle.record.frame_spool import ReelWriter
 from jostle.record.writer import Options, Writer
 from jostle.world import World
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jostle.checks import Floats
-from jostle.native import Quat, Vec3
-from jostle.native import vectors as formulas
+from jostle.math import Quat, Vec3
+from jostle.math import vectors as formulas
 
 
 def columns(array: NDArray[Any], width: int) -> NDArray[Any]:

@@ -54,7 +54,7 @@ _REVISION = 2  # of the method, in the cache's key
 
 def decomposed(surface: Surface, hull: Hull) -> Shape:
     """A compound of hulls that fills a surface, or its own `hull` if that is as good."""
-    from jostle.native.cache import read_cached, write_cached
+    from jostle.native.runtime.cache import read_cached, write_cached
 
     low, high = surface.vertices.min(axis=0), surface.vertices.max(axis=0)
     middle, size = (low + high) / 2, (high - low).max()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from jostle.checks import Floats, Ints
-from jostle.native import Vec3, cross, dot
+from jostle.math import Vec3, cross, dot
 from jostle.shapes.algebra import rotate, rotate_tensor
 
 # Moments as one row, for formulas: the mass, the three first moments, and the nine second ones by rows.

@@ -2,21 +2,8 @@
 
 from typing import Annotated
 
-from jostle.native import (
-    ZERO,
-    Array,
-    Double,
-    Long,
-    Point,
-    Record,
-    Vec3,
-    cross,
-    dot,
-    double,
-    kernel,
-    maximum,
-    minimum,
-)
+from jostle.math import ZERO, Point, Vec3, cross, dot
+from jostle.native import Array, Double, Long, Record, double, kernel, maximum, minimum
 from jostle.shapes.moments import PACKED_LENGTH, Packed, tetrahedron, translated
 
 

@@ -12,7 +12,7 @@ from jostle.checks import Floats, Ints
 from jostle.constants import MAX_OVERLAY_LINES, MAX_TREE_DEPTH, STAGE_DISTANCE
 from jostle.drawing.framing import CORNERS
 from jostle.errors import SimulationError
-from jostle.pipeline.journal.reading import ContactForces
+from jostle.pipeline.events.reading import ContactForces
 from jostle.shapes import Plane
 from jostle.shapes.algebra import rotate
 from jostle.viewer.stage import Stage

@@ -14,11 +14,11 @@ from jostle.constants import FIELD_OF_VIEW, STAGE_DISTANCE, TRIGGER_OPACITY
 from jostle.drawing.frame import Frame
 from jostle.drawing.framing import Shot, upright
 from jostle.drawing.glb import Glb
-from jostle.drawing.wardrobe import Stretch, Wardrobe, creased, linear
+from jostle.drawing.mesh_cache import Stretch, Wardrobe, creased, linear
 from jostle.formats.scene import Skin
 from jostle.shapes import Plane
-from jostle.state.body import DYNAMIC, STATIC
-from jostle.state.component import Column
+from jostle.state.schema.body import DYNAMIC, STATIC
+from jostle.state.schema.component import Column
 from jostle.world import World
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import math
 from operator import attrgetter
 
 from jostle.constants import MAX_TIMELINE_BYTES, MAX_TIMELINE_FRAMES
-from jostle.state.contents import Contents
+from jostle.state.snapshot.contents import Contents
 from jostle.world import Snapshot, World
 
 _TIME = attrgetter("time")

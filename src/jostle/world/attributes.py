@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 
 from jostle import checks
-from jostle.state.component import Column, suggestion
+from jostle.state.schema.component import Column, suggestion
 
 T_co = TypeVar("T_co", covariant=True)
 

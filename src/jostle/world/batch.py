@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY, Ints, frozen
 from jostle.constants import MAX_WORLDS
-from jostle.pipeline.journal.reading import ContactForces, Events
-from jostle.state.component import Column
+from jostle.pipeline.events.reading import ContactForces, Events
+from jostle.state.schema.component import Column
 from jostle.state.snapshot import Snapshot
-from jostle.state.template import Template
+from jostle.state.snapshot.batch_template import Template
 from jostle.world.attributes import Strict
 from jostle.world.batch_handles import BatchBodies, BatchJoints, Flags
 from jostle.world.batch_queries import BatchQueries

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from jostle import checks
 from jostle.checks import Dimensions, Floats, Ints
 from jostle.constants import MAX_FORCE
-from jostle.state.body import BODY_COMPONENTS
-from jostle.state.component import Column
+from jostle.state.schema.body import BODY_COMPONENTS
+from jostle.state.schema.component import Column
 from jostle.world.attributes import reading
 from jostle.world.bodies import Pose, Reals, _BodyHandle
 from jostle.world.handles import Handle, Selection

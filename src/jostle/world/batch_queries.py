@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY, Floats, Ints
 from jostle.collision.queries import rays, shapes
-from jostle.collision.queries.asker import NO_DIRECTION, Answering, require_direction
+from jostle.collision.queries.runner import NO_DIRECTION, Answering, require_direction
 from jostle.constants import MAX_POSITION
-from jostle.state.component import Column
-from jostle.state.template import Template
+from jostle.state.schema.component import Column
+from jostle.state.snapshot.batch_template import Template
 from jostle.world.batch_handles import BatchBodies, spread
 from jostle.world.bodies import Bodies, Body
 from jostle.world.camera import Images, aimed, palette_of, take

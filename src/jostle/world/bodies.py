@@ -11,10 +11,11 @@ from jostle import checks
 from jostle.checks import ANY, Floats, Ints
 from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_STEPS
 from jostle.shapes import Shape
-from jostle.state import actions, editing
-from jostle.state.body import BODY_COMPONENTS
-from jostle.state.component import Column, Component
-from jostle.state.kinematics import Kinematics, pose_matrix
+from jostle.state.edit import actions
+from jostle.state.edit import bodies as editing
+from jostle.state.edit.kinematics import Kinematics, pose_matrix
+from jostle.state.schema.body import BODY_COMPONENTS
+from jostle.state.schema.component import Column, Component
 from jostle.world.attributes import Property, brief
 from jostle.world.handles import Handle, Several
 from jostle.world.keywords import BodyChanges
@@ -49,7 +50,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
 
     __slots__ = ()
 
-    # Only the types are stated here. The properties are made from the declarations in `jostle.state.body`.
+    # Only the types are stated here. The properties are made from the declarations in `jostle.state.schema.body`.
     shape: Property[Collider]
     scale: Property[Real]
     motion: Property[Text]

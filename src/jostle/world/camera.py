@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from jostle import checks
 from jostle.checks import Floats, Ints
-from jostle.collision.queries.picture import Camera, draw
-from jostle.collision.queries.scope import Scope
+from jostle.collision.queries.records import Scope
+from jostle.collision.queries.rendering import Camera, draw
 from jostle.constants import MAX_IMAGE_SIDE, MAX_SAMPLES, MIN_SIZE
-from jostle.state import editing
-from jostle.state.store import Store
+from jostle.state.edit import bodies as editing
+from jostle.state.storage.store import Store
 
 
 @dataclass(frozen=True, eq=False)

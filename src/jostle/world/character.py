@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import Floats
-from jostle.collision.queries.walker import Walker, move_character
+from jostle.collision.queries.character import Walker, move_character
 from jostle.constants import CHARACTER_SKIN, MAX_FORCE, MAX_MASS, MAX_SIZE, MAX_SPEED
-from jostle.native import address_of, sin_cos
+from jostle.math import sin_cos
+from jostle.native import address_of
 from jostle.shapes import Capsule
 from jostle.shapes.base import size
-from jostle.state import actions
-from jostle.state.body import AWAKE
-from jostle.state.component import Column
+from jostle.state.edit import actions
+from jostle.state.schema.body import AWAKE
+from jostle.state.schema.component import Column
 from jostle.world.attributes import Property, Strict, brief
 from jostle.world.bodies import Body
 from jostle.world.camera import upward

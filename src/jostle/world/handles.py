@@ -11,9 +11,9 @@ import numpy as np
 from jostle import checks
 from jostle.checks import Ints
 from jostle.errors import RemovedError
-from jostle.state.component import Column, suggestion
-from jostle.state.entities import Entities
-from jostle.state.store import Store
+from jostle.state.schema.component import Column, suggestion
+from jostle.state.storage.entities import Entities
+from jostle.state.storage.store import Store
 from jostle.world.attributes import Strict, reading
 
 _put = object.__setattr__  # past the spelling check, which is slow

@@ -13,11 +13,11 @@ from jostle import checks
 from jostle.checks import ANY, Floats
 from jostle.constants import MAX_POSITION
 from jostle.geometry.joint_axes import DISTANCE, RX, RY, RZ, SWING, X, Y, Z
-from jostle.native import IDENTITY, Quat
+from jostle.math import IDENTITY, Quat
 from jostle.shapes.algebra import dot, quaternion, vector
-from jostle.state.joint_editing import Plan, frame_along
-from jostle.state.joint_table import Law
-from jostle.state.rules import AXES as AXIS_NAMES
+from jostle.state.edit.joints import Plan, frame_along
+from jostle.state.schema.rules import AXES as AXIS_NAMES
+from jostle.state.storage.joint_table import Law
 from jostle.world.laws import (
     GAIN,
     Description,

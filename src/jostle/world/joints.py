@@ -12,11 +12,12 @@ from jostle.checks import Floats, Ints
 from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_SPEED, MAX_STEPS
 from jostle.geometry.joint_axes import DISTANCE
 from jostle.shapes.algebra import stacked
-from jostle.state import joint_editing, posing
-from jostle.state.component import Column, Component
-from jostle.state.joint import JOINT_COMPONENTS, KINDS, NO_MOTOR, POSITION_MOTOR
-from jostle.state.joint_editing import RESISTANCES, main_axes
-from jostle.state.joint_frames import Frames
+from jostle.state.edit import joints as joint_editing
+from jostle.state.edit import posing
+from jostle.state.edit.joint_frames import Frames
+from jostle.state.edit.joints import RESISTANCES, main_axes
+from jostle.state.schema.component import Column, Component
+from jostle.state.schema.joint import JOINT_COMPONENTS, KINDS, NO_MOTOR, POSITION_MOTOR
 from jostle.world.attributes import Property
 from jostle.world.bodies import Body, Flag, Real, Reals, Text
 from jostle.world.handles import Handle, Selection, Several

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY, Dimensions, Floats
 from jostle.constants import MAX_GAIN, MAX_POSITION, MAX_SPEED
-from jostle.state.component import Column
-from jostle.state.joint import ACCELERATION_SPRING, FORCE_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
-from jostle.state.rules import CAP, between, bounded
+from jostle.state.schema.component import Column
+from jostle.state.schema.joint import ACCELERATION_SPRING, FORCE_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
+from jostle.state.schema.rules import CAP, between, bounded
 from jostle.world.attributes import reading
 
 PerJoint: TypeAlias = float | Floats  # one number, or one a joint

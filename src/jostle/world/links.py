@@ -6,7 +6,7 @@ from jostle import checks
 from jostle.checks import Floats
 from jostle.formats.urdf import LinkSpec
 from jostle.shapes.algebra import quaternion, stacked, vector
-from jostle.state.kinematics import pose_matrix
+from jostle.state.edit.kinematics import pose_matrix
 from jostle.world.attributes import Strict, brief
 from jostle.world.batch_handles import BatchBodies
 from jostle.world.bodies import Body, Reals

@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY, Floats, Ints
 from jostle.collision.queries import rays, shapes
-from jostle.collision.queries.asker import EVERY_LAYER, NO_DIRECTION, Answering, Asker, require_direction
+from jostle.collision.queries.runner import EVERY_LAYER, NO_DIRECTION, Answering, Asker, require_direction
 from jostle.constants import ENDLESS, MAX_POSITION
-from jostle.geometry.baking import bake
-from jostle.native import Quat
+from jostle.geometry.cooking.shapes import bake
+from jostle.math import Quat
 from jostle.pipeline.driver import Driver
 from jostle.shapes import Shape
-from jostle.state.component import Column, require_known
+from jostle.state.schema.component import Column, require_known
 from jostle.world.bodies import Bodies, Body
 from jostle.world.camera import Images, aimed, palette_of, take
 from jostle.world.handles import Selection

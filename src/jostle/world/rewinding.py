@@ -3,9 +3,9 @@
 import reprlib
 
 from jostle.state import snapshot as snapshots
-from jostle.state.contents import Contents, checksum
 from jostle.state.snapshot import Snapshot
-from jostle.state.store import Store
+from jostle.state.snapshot.contents import Contents, checksum
+from jostle.state.storage.store import Store
 
 
 class Rewinding:

@@ -15,9 +15,9 @@ from jostle.errors import FormatError
 from jostle.formats.urdf import Frame, MovingJoint, RobotSpec
 from jostle.formats.urdf.visuals import Visuals
 from jostle.shapes.algebra import compose, rotate, stacked, vector
-from jostle.state.component import suggestion
-from jostle.state.joint_editing import frame_along
-from jostle.state.rules import AXES
+from jostle.state.edit.joints import frame_along
+from jostle.state.schema.component import suggestion
+from jostle.state.schema.rules import AXES
 from jostle.world.attributes import Strict
 from jostle.world.bodies import Bodies, Body
 from jostle.world.handles import Selection

@@ -4,13 +4,13 @@ from typing import Any
 
 from jostle import checks
 from jostle.constants import MAX_STEPS, MAX_THREADS
-from jostle.native.machine import cores
+from jostle.native.runtime.machine import cores
 from jostle.pipeline.driver import Driver, Stats
 from jostle.pipeline.hooks import Hooks
-from jostle.pipeline.sleep.edits import Waker
-from jostle.state.component import Component
-from jostle.state.store import Store
-from jostle.state.tables import SETTINGS, WORLD_SETTINGS
+from jostle.pipeline.wake_on_edit import Waker
+from jostle.state.schema.component import Component
+from jostle.state.schema.tables import SETTINGS, WORLD_SETTINGS
+from jostle.state.storage.store import Store
 from jostle.world.attributes import Property, reading
 from jostle.world.bodies import Reals
 from jostle.world.rewinding import Rewinding
@@ -19,7 +19,7 @@ from jostle.world.rewinding import Rewinding
 class Stepping(Rewinding):
     __slots__ = ("__weakref__", "_hooks", "_started", "_store", "_threads")
 
-    # Only the types are stated here. The properties are made from the declarations in `jostle.state.tables`.
+    # Only the types are stated here. The properties are made from the declarations in `jostle.state.schema.tables`.
     gravity: Property[Reals]
     dt: Property[float]
     substeps: Property[int]

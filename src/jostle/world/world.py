@@ -19,15 +19,17 @@ from jostle.constants import MAX_COEFFICIENT, MAX_POSITION
 from jostle.formats.npz import write_npz
 from jostle.formats.scene import Skin
 from jostle.formats.urdf import Frame, read_urdf
+from jostle.pipeline.events.reading import ContactForces, Events
 from jostle.pipeline.hooks import HOOK_STAGES, Hook
-from jostle.pipeline.journal.reading import ContactForces, Events
 from jostle.shapes import Shape
-from jostle.state import archive, editing, joint_editing
-from jostle.state.component import Column, require_known
-from jostle.state.contents import Contents
-from jostle.state.entities import Entities
-from jostle.state.store import NO_ROWS, Store
-from jostle.state.tables import SETTINGS
+from jostle.state.edit import bodies as editing
+from jostle.state.edit import joints as joint_editing
+from jostle.state.schema.component import Column, require_known
+from jostle.state.schema.tables import SETTINGS
+from jostle.state.snapshot import archive
+from jostle.state.snapshot.contents import Contents
+from jostle.state.storage.entities import Entities
+from jostle.state.storage.store import NO_ROWS, Store
 from jostle.world.attributes import Strict
 from jostle.world.bodies import Bodies, Body
 from jostle.world.handles import Handle, Selection

@@ -1,32 +1,18 @@
 """The convex pieces of the world that are near a convex shape, or in its way, roughly nearest first."""
 
 from jostle.collision.collider import NO_TREE, Collider
-from jostle.collision.queries.scope import Find, Scope
+from jostle.collision.queries.records import Find, Scope
 from jostle.constants import CAST_TOLERANCE, FAR, MAX_ADVANCES
-from jostle.geometry.baked import BOX, COMPOUND, CONE, CYLINDER, MESH, TRIANGLE
-from jostle.geometry.bounds import Bounds
-from jostle.geometry.convex import Convex, Transform, smaller_size
-from jostle.geometry.descent import Beam, Descent, Vicinity
-from jostle.geometry.gjk import Separation
-from jostle.geometry.pieces import Pieces
-from jostle.geometry.separation import separate
-from jostle.geometry.tree import Tree
-from jostle.native import (
-    UNIT_AXES,
-    ZERO,
-    Double,
-    Point,
-    Record,
-    Ref,
-    Vec3,
-    copy_record,
-    dot,
-    double,
-    kernel,
-    maximum,
-    select,
-    sign,
-)
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.bvh.ordered_traversal import Beam, Descent, Vicinity
+from jostle.geometry.bvh.tree import Tree
+from jostle.geometry.convex.gjk import Separation
+from jostle.geometry.convex.leaf_iterator import Pieces
+from jostle.geometry.convex.separation import separate
+from jostle.geometry.convex.shape import Convex, Transform, smaller_size
+from jostle.geometry.cooking.records import BOX, COMPOUND, CONE, CYLINDER, MESH, TRIANGLE
+from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
+from jostle.native import Double, Record, Ref, copy_record, double, kernel, maximum, select, sign
 
 GRAZING = 0.01  # cosine; at a flatter approach, the last bit of a gap says little about the way left to go
 

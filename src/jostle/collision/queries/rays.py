@@ -5,12 +5,12 @@ from typing import Annotated
 import numpy as np
 
 from jostle.collision.collider import NO_TREE, Collider
-from jostle.collision.queries.scope import Find, Questions, Scope, heading, nth
+from jostle.collision.queries.records import Find, Questions, Scope, heading, nth
 from jostle.constants import RAY_GRAIN
-from jostle.geometry.baked import BOX, COMPOUND, MESH, ROUND, Geometry
-from jostle.geometry.bundle import Bundle
-from jostle.geometry.descent import Beam, Descent, reach_of
-from jostle.geometry.ray import (
+from jostle.geometry.bvh.ordered_traversal import Beam, Descent, reach_of
+from jostle.geometry.bvh.ray_stream import Bundle
+from jostle.geometry.bvh.tree import Tree
+from jostle.geometry.convex.ray_casts import (
     TINY,
     Ray,
     Span,
@@ -20,15 +20,11 @@ from jostle.geometry.ray import (
     through_convex,
     to_triangle,
 )
-from jostle.geometry.tree import Tree
+from jostle.geometry.cooking.records import BOX, COMPOUND, MESH, ROUND, Geometry
+from jostle.math import ZERO, Mat3, Vec3, cross, dot
 from jostle.native import (
-    ZERO,
     Array,
-    Mat3,
-    Vec3,
     copy_record,
-    cross,
-    dot,
     double,
     kernel,
     local,
@@ -38,7 +34,7 @@ from jostle.native import (
     sign,
     sqrt,
 )
-from jostle.native.records import CACHE_LINE
+from jostle.native.runtime.records import CACHE_LINE
 
 BATCH = 1024  # rays whose results stay in the cache from one tree to the next
 COLLIDER_LINES = Collider.dtype().itemsize // CACHE_LINE

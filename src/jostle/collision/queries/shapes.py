@@ -2,30 +2,15 @@
 
 from jostle.collision.collider import NO_TREE
 from jostle.collision.queries.nearby import Nearby, place
-from jostle.collision.queries.scope import Find, Questions, Scope, heading, nth
+from jostle.collision.queries.records import Find, Questions, Scope, heading, nth
 from jostle.constants import FAR, POINT_GRAIN
-from jostle.geometry.baked import COMPOUND, MESH, Axes, Geometry
-from jostle.geometry.bounds import NOWHERE, Bounds
-from jostle.geometry.convex import Convex, Transform
-from jostle.geometry.pieces import Pieces
-from jostle.geometry.tree import Walk
-from jostle.native import (
-    UNIT_AXES,
-    ZERO,
-    Array,
-    Double,
-    Point,
-    Record,
-    Ref,
-    Vec3,
-    dot,
-    double,
-    kernel,
-    local,
-    parallel,
-    select,
-    single,
-)
+from jostle.geometry.bvh.bounds import NOWHERE, Bounds
+from jostle.geometry.bvh.tree import Walk
+from jostle.geometry.convex.leaf_iterator import Pieces
+from jostle.geometry.convex.shape import Convex, Transform
+from jostle.geometry.cooking.records import COMPOUND, MESH, Axes, Geometry
+from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
+from jostle.native import Array, Double, Record, Ref, double, kernel, local, parallel, select, single
 
 CAST, CLOSEST, OVERLAP = range(3)
 EVERYWHERE = Bounds(NOWHERE.high, NOWHERE.low)

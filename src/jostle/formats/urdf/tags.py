@@ -16,7 +16,7 @@ from jostle.checks import Floats
 from jostle.constants import MAX_FILE_NODES, MAX_FILE_NUMBER, MAX_XML_DEPTH
 from jostle.errors import FormatError
 from jostle.formats.urdf.model import ORIGIN, Frame
-from jostle.native import sin_cos
+from jostle.math import sin_cos
 from jostle.shapes.algebra import compose
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)

@@ -10,13 +10,11 @@ from dataclasses import dataclass
 from jostle.constants import FACE_COSINE, FAR, PARALLEL_SINE
 from jostle.geometry.manifold.faces import Face, Polygon, is_over
 from jostle.geometry.manifold.reduction import ContactPoint
+from jostle.math import Vec3, cross, dot
 from jostle.native import (
     Array,
     Lanes,
-    Vec3,
     any_lane,
-    cross,
-    dot,
     kernel,
     largest_lane,
     local,

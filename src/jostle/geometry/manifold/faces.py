@@ -5,20 +5,16 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from jostle.constants import CAP_CORNERS, LEVEL_CAP, MAX_FACE_CORNERS
-from jostle.geometry.baked import BOX, CONE, CYLINDER, HULL, ROUND, TRIANGLE
-from jostle.geometry.convex import has_rim
-from jostle.geometry.convex_lanes import ConvexLanes
-from jostle.geometry.support_map import FACE_BITS
+from jostle.geometry.convex.shape import has_rim
+from jostle.geometry.convex.shape_lanes import ConvexLanes
+from jostle.geometry.convex.support_map import FACE_BITS
+from jostle.geometry.cooking.records import BOX, CONE, CYLINDER, HULL, ROUND, TRIANGLE
+from jostle.math import UNIT_AXES, ZERO, Vec3, cross, dot, precise_cross
 from jostle.native import (
     LANES,
-    UNIT_AXES,
-    ZERO,
     Array,
     Lanes,
     Record,
-    Vec3,
-    cross,
-    dot,
     double,
     gather_each,
     integer,
@@ -27,7 +23,6 @@ from jostle.native import (
     lane_value,
     largest_lane,
     minimum,
-    precise_cross,
     prefetch,
     select,
     sign,

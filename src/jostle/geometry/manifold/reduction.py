@@ -7,20 +7,8 @@ rounding or on the order of the points.
 from collections.abc import Sequence
 
 from jostle.constants import FAR, SLOP
-from jostle.native import (
-    Array,
-    Lanes,
-    Record,
-    Vec3,
-    cross,
-    dot,
-    integer,
-    kernel,
-    maximum,
-    minimum,
-    select,
-    splat,
-)
+from jostle.math import Vec3, cross, dot
+from jostle.native import Array, Lanes, Record, integer, kernel, maximum, minimum, select, splat
 
 MAX_POINTS = 4
 LEAN = 0.01  # rad by which each search leans to one side, to break the ties of a regular shape

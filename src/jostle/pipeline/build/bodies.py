@@ -1,15 +1,10 @@
 """Builds the dynamics world: each moving body's mass, velocity and acceleration, a block at a time."""
 
 from jostle.constants import MAX_GYROSCOPIC_TURN, MAX_SOLVED_WOBBLE
+from jostle.math import ZERO, Mat3, Quat, Vec3, cross, dot, sin_cos
 from jostle.native import (
     LANES,
-    ZERO,
-    Mat3,
-    Quat,
-    Vec3,
     block_from,
-    cross,
-    dot,
     gather,
     integer,
     into_lanes,
@@ -19,15 +14,14 @@ from jostle.native import (
     reciprocal,
     scatter,
     select,
-    sin_cos,
     single,
     sqrt,
     where_needed,
 )
-from jostle.pipeline.dynamics import Inertia
+from jostle.pipeline.data.bodies import Inertia
 from jostle.pipeline.physics import Physics
-from jostle.state.body import DYNAMIC
-from jostle.state.tables import substeps_of
+from jostle.state.schema.body import DYNAMIC
+from jostle.state.schema.tables import substeps_of
 
 MIDPOINT_ITERATIONS = 3
 QUICK_TURN = 0.05  # rad a step; beyond it the iterations are tripled

@@ -11,11 +11,11 @@ from jostle.collision.collider import (
 )
 from jostle.collision.fingerprints import build_fingerprint
 from jostle.constants import ENDLESS, MARGIN_SIZE
-from jostle.geometry.baked import NOTHING
-from jostle.geometry.bounds import Bounds
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.cooking.records import NOTHING
+from jostle.math import ZERO
 from jostle.native import (
     LANES,
-    ZERO,
     Array,
     block_from,
     clamp,
@@ -29,8 +29,8 @@ from jostle.native import (
     single,
 )
 from jostle.pipeline.physics import Physics
-from jostle.state.body import DYNAMIC, STATIC, BodyState
-from jostle.state.tables import substeps_of
+from jostle.state.schema.body import DYNAMIC, STATIC, BodyState
+from jostle.state.schema.tables import substeps_of
 
 ROUNDING = 2.0**-22  # covers the error of a position in float32, relative to its size
 LIMIT = ZERO.padded(1000 * ENDLESS)

@@ -1,14 +1,9 @@
 """Box against box without a branch: find the axis of least overlap, then clip one face to the other."""
 
 from jostle.constants import FACE_PREFERENCE, FAR, SHARED_NORMAL
+from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, cross, dot
 from jostle.native import (
-    UNIT_AXES,
-    ZERO,
-    Mat3,
-    Vec3,
     clamp,
-    cross,
-    dot,
     fma,
     integer,
     maximum,

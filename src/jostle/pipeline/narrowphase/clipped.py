@@ -3,21 +3,19 @@
 from dataclasses import dataclass
 
 from jostle.constants import BROAD_CURVE, FACE_COSINE, FAR, LEVEL_CAP, MAX_FACE_CORNERS, SLOP
-from jostle.geometry.baked import ROUND
-from jostle.geometry.convex import has_rim
-from jostle.geometry.convex_lanes import ConvexLanes
+from jostle.geometry.convex.shape import has_rim
+from jostle.geometry.convex.shape_lanes import ConvexLanes
+from jostle.geometry.cooking.records import ROUND
 from jostle.geometry.manifold.clipping import Clip, add_point, overlap
 from jostle.geometry.manifold.faces import Face, Polygon, facing, outline
 from jostle.geometry.manifold.reduction import ContactPoint, lowest_gap, reduce_points
+from jostle.math import Vec3, cross, dot
 from jostle.native import (
     LANES,
     Array,
     Lanes,
-    Vec3,
     any_lane,
     clamp,
-    cross,
-    dot,
     gather,
     kernel,
     lane,
@@ -35,8 +33,8 @@ from jostle.pipeline.narrowphase.advancement import start_gap, tumble_of
 from jostle.pipeline.narrowphase.frames import PosedPairs, place_pairs, slop_between, tolerance_between
 from jostle.pipeline.narrowphase.leaves import LeafPairs
 from jostle.pipeline.narrowphase.manifolds import write_manifolds
+from jostle.pipeline.narrowphase.records import FINAL_NORMAL, MISSES, NO_WITNESS, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.results import used_lanes
-from jostle.pipeline.narrowphase.work import FINAL_NORMAL, MISSES, NO_WITNESS, Narrowphase, Scratch
 
 CLIP_ROWS = 3 * MAX_FACE_CORNERS + 4  # the most that one clip adds to the points
 UNEVEN = 1 - 1e-6  # the cosine below which a triangle is not level with its manifold

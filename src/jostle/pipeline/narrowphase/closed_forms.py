@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from jostle.geometry.convex import box_support
+from jostle.geometry.convex.shape import box_support
+from jostle.math import ZERO, Vec3
 from jostle.native import (
     LANES,
-    ZERO,
     Array,
-    Vec3,
     if_any,
     kernel,
     lane_bits,
@@ -23,6 +22,16 @@ from jostle.pipeline.narrowphase.boxes import collide_boxes
 from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf
 from jostle.pipeline.narrowphase.manifolds import write_manifolds
 from jostle.pipeline.narrowphase.patch import Patch
+from jostle.pipeline.narrowphase.records import (
+    BOX_PAIRS,
+    GROUPED,
+    ROUND_BOX_PAIRS,
+    ROUND_PAIRS,
+    SWAPPED,
+    Narrowphase,
+    Scratch,
+    hand_to_gjk,
+)
 from jostle.pipeline.narrowphase.results import (
     advance_by_role,
     is_locked_in,
@@ -33,16 +42,6 @@ from jostle.pipeline.narrowphase.results import (
     used_lanes,
 )
 from jostle.pipeline.narrowphase.rounds import collide_round_box, collide_rounds
-from jostle.pipeline.narrowphase.work import (
-    BOX_PAIRS,
-    GROUPED,
-    ROUND_BOX_PAIRS,
-    ROUND_PAIRS,
-    SWAPPED,
-    Narrowphase,
-    Scratch,
-    hand_to_gjk,
-)
 
 ClosedForm = Callable[[PosedLeaf, PosedLeaf, float], Patch]
 

@@ -1,16 +1,14 @@
 """Measures the leaf pairs that have no closed form, by GJK in lanes."""
 
 from jostle.constants import MAX_ADVANCES
-from jostle.geometry.convex_lanes import ConvexLanes
-from jostle.geometry.gjk import Separation
-from jostle.geometry.gjk_lanes import lowest_point, needs_epa, search
+from jostle.geometry.convex.gjk import Separation
+from jostle.geometry.convex.gjk_lanes import lowest_point, needs_epa, search
+from jostle.geometry.convex.shape_lanes import ConvexLanes
+from jostle.math import UNIT_AXES, Vec3, dot
 from jostle.native import (
     LANES,
-    UNIT_AXES,
     Array,
-    Vec3,
     address_of,
-    dot,
     if_any,
     kernel,
     lane,
@@ -23,10 +21,19 @@ from jostle.native import (
     trailing_zeros,
     where_needed,
 )
-from jostle.pipeline.contact import SOLID
+from jostle.pipeline.data.manifolds import SOLID
 from jostle.pipeline.narrowphase.frames import place_pairs, slop_between, tolerance_between
 from jostle.pipeline.narrowphase.leaves import LeafPairs
 from jostle.pipeline.narrowphase.occlusion import take_faces
+from jostle.pipeline.narrowphase.records import (
+    CONVEX_PAIRS,
+    EXACT,
+    GROUPED,
+    GROUPS,
+    HAS_NEIGHBORS,
+    Narrowphase,
+    Scratch,
+)
 from jostle.pipeline.narrowphase.results import (
     advance_by_role,
     copy_lanes,
@@ -36,15 +43,6 @@ from jostle.pipeline.narrowphase.results import (
     requeue,
     store_contacts,
     used_lanes,
-)
-from jostle.pipeline.narrowphase.work import (
-    CONVEX_PAIRS,
-    EXACT,
-    GROUPED,
-    GROUPS,
-    HAS_NEIGHBORS,
-    Narrowphase,
-    Scratch,
 )
 
 

@@ -3,28 +3,16 @@
 import math
 
 from jostle.constants import FAR
-from jostle.geometry.baked import BOX, HULL, TRIANGLE, Geometry
-from jostle.geometry.convex import Convex, Transform
-from jostle.geometry.gjk import Separation
-from jostle.geometry.separation import separate
-from jostle.native import (
-    UNIT_AXES,
-    ZERO,
-    Mat3,
-    Vec3,
-    dot,
-    double,
-    kernel,
-    lane,
-    local,
-    select,
-    sin_cos,
-    single,
-)
+from jostle.geometry.convex.gjk import Separation
+from jostle.geometry.convex.separation import separate
+from jostle.geometry.convex.shape import Convex, Transform
+from jostle.geometry.cooking.records import BOX, HULL, TRIANGLE, Geometry
+from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, dot, sin_cos
+from jostle.native import double, kernel, lane, local, select, single
 from jostle.pipeline.narrowphase.advancement import RelativeMotion
 from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf, nearby_part, offset_between
+from jostle.pipeline.narrowphase.records import FINAL_NORMAL, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.results import free_axes, is_locked_in
-from jostle.pipeline.narrowphase.work import FINAL_NORMAL, Narrowphase, Scratch
 
 WAYS_OUT, HALVINGS = 32, 24  # directions that are tried in a plane, and refinements of the best
 

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jostle.constants import GJK_TOLERANCE, SLOP, SLOP_SIZE
-from jostle.geometry.baked import BOX, CONE, HULL, TRIANGLE, Geometry
-from jostle.geometry.convex_lanes import ConvexLanes
-from jostle.geometry.gjk_lanes import SpeculativeDistance
+from jostle.geometry.convex.gjk_lanes import SpeculativeDistance
+from jostle.geometry.convex.shape_lanes import ConvexLanes
+from jostle.geometry.cooking.records import BOX, CONE, HULL, TRIANGLE, Geometry
+from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3
 from jostle.native import (
     LANES,
-    UNIT_AXES,
-    ZERO,
     Array,
-    Mat3,
-    Vec3,
     if_any,
     into_lanes,
     lane_bits,
@@ -26,7 +23,7 @@ from jostle.native import (
 )
 from jostle.pipeline.narrowphase.advancement import RelativeMotion
 from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf, nearby_part, offset_between
-from jostle.pipeline.narrowphase.work import Narrowphase, Scratch
+from jostle.pipeline.narrowphase.records import Narrowphase, Scratch
 
 
 def slop_between(a: ConvexLanes, b: ConvexLanes) -> float:

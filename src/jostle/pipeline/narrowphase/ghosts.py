@@ -7,9 +7,10 @@ adjacency, welding or winding. Each round tests the remaining pieces of all grou
 """
 
 from jostle.constants import MAX_COMPOUND_PARTS, MERGE_ANGLE, SLOP
-from jostle.geometry.sorting import sort_keys
-from jostle.native import address_of, dot, kernel, select
-from jostle.pipeline.contact import SOLID
+from jostle.geometry.bvh.sorting import sort_keys
+from jostle.math import dot
+from jostle.native import address_of, kernel, select
+from jostle.pipeline.data.manifolds import SOLID
 from jostle.pipeline.narrowphase.occlusion import (
     SAME_NORMAL,
     WIDE_ANGLE,
@@ -17,7 +18,7 @@ from jostle.pipeline.narrowphase.occlusion import (
     is_deep,
     take_listed_faces,
 )
-from jostle.pipeline.narrowphase.work import (
+from jostle.pipeline.narrowphase.records import (
     CLOSED_FORM,
     CORE,
     FINAL_NORMAL,

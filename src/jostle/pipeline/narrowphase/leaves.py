@@ -5,14 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from jostle.collision.collider import Collider
-from jostle.geometry.baked import BOX, HULL, TRIANGLE, Geometry, Placement
-from jostle.geometry.bounds import Bounds
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.cooking.records import BOX, HULL, TRIANGLE, Geometry, Placement
+from jostle.math import ZERO, Mat3, Quat, Vec3
 from jostle.native import (
-    ZERO,
     Array,
-    Mat3,
-    Quat,
-    Vec3,
     block_from,
     double,
     gather_each,
@@ -22,7 +19,7 @@ from jostle.native import (
     single,
     where_needed,
 )
-from jostle.pipeline.narrowphase.work import A_IS_PART, B_IS_PART, LeafPair, Narrowphase, Scratch
+from jostle.pipeline.narrowphase.records import A_IS_PART, B_IS_PART, LeafPair, Narrowphase, Scratch
 
 WINDOW = 3  # in sizes of the smaller leaf: so large that the cut faces are never the nearest
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 from jostle.collision.collider import GROUND, Collider
 from jostle.constants import BROAD_CURVE, FAR, SLOP
-from jostle.geometry.baked import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
-from jostle.geometry.bounds import ROUNDING
+from jostle.geometry.bvh.bounds import ROUNDING
+from jostle.geometry.cooking.records import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
+from jostle.math import Vec3, dot
 from jostle.native import (
     LANES,
-    Vec3,
     block_from,
-    dot,
     gather_each,
     if_any,
     into_lanes,
@@ -27,8 +26,8 @@ from jostle.native import (
     single,
     where_needed,
 )
-from jostle.pipeline.contact import A_IS_FIXED, Pair, role_of
-from jostle.pipeline.narrowphase.work import (
+from jostle.pipeline.data.manifolds import A_IS_FIXED, Pair, role_of
+from jostle.pipeline.narrowphase.records import (
     A_IS_PART,
     B_IS_PART,
     CLOSED_FORM,

@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from jostle.collision.collider import Surface
 from jostle.constants import FAR, PARALLEL_MANIFOLDS
 from jostle.geometry.manifold.reduction import MAX_POINTS, Sample
+from jostle.math import ZERO, Mat3, Vec3, dot
 from jostle.native import (
     LANES,
-    ZERO,
-    Mat3,
-    Vec3,
     bit_count,
     copy_record,
-    dot,
     gather,
     into_lanes,
     kernel,
@@ -25,11 +22,11 @@ from jostle.native import (
     single,
     where_needed,
 )
-from jostle.native.records import CACHE_LINE
-from jostle.pipeline.contact import SOLID, Manifold
+from jostle.native.runtime.records import CACHE_LINE
+from jostle.pipeline.data.manifolds import SOLID, Manifold
 from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf
+from jostle.pipeline.narrowphase.records import MISSES, NEAR, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.rocking import NO_PIVOT, pivot_depth
-from jostle.pipeline.narrowphase.work import MISSES, NEAR, Narrowphase, Scratch
 
 
 def _surface(pairs: LeafPairs, side: str) -> tuple[Surface, int]:

@@ -4,19 +4,16 @@ from dataclasses import dataclass, replace
 
 from jostle.collision.collider import GROUND, Collider, Filter
 from jostle.constants import LEAF_PAIR_BATCH, SLOP
-from jostle.geometry.baked import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
-from jostle.geometry.bounds import NOWHERE, ROUNDING, Bounds
-from jostle.geometry.tree import WALK_DEPTH, Child, Walk
+from jostle.geometry.bvh.bounds import NOWHERE, ROUNDING, Bounds
+from jostle.geometry.bvh.tree import WALK_DEPTH, Child, Walk
+from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
+from jostle.math import ZERO, Mat3, Vec3, cross
 from jostle.native import (
     LANES,
-    ZERO,
     Eight,
     Lanes,
-    Mat3,
     Record,
-    Vec3,
     copy_record,
-    cross,
     gather,
     if_any,
     kernel,
@@ -31,10 +28,10 @@ from jostle.native import (
     single,
     trailing_zeros,
 )
-from jostle.pipeline.contact import SOLID, role_of
+from jostle.pipeline.data.manifolds import SOLID, role_of
 from jostle.pipeline.narrowphase.listing import Piece, add_leaf_pair, is_piercing, mover_of, whole_piece
+from jostle.pipeline.narrowphase.records import CORE, GROUPED, GROUPS, HAS_NEIGHBORS, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.triangles import list_triangles
-from jostle.pipeline.narrowphase.work import CORE, GROUPED, GROUPS, HAS_NEIGHBORS, Narrowphase, Scratch
 
 FILTER_OVERRIDES = -1 << OVERRIDABLE.index("layer")
 

@@ -1,13 +1,12 @@
 """The two tests in lanes that `ghosts` is built on. Each takes the leaf pairs in the scratch's `tests`."""
 
 from jostle.constants import FACE_COSINE, SLOP, STEEPEST_RAMP
-from jostle.geometry.baked import TRIANGLE
-from jostle.geometry.convex_lanes import ConvexLanes
+from jostle.geometry.convex.shape_lanes import ConvexLanes
+from jostle.geometry.cooking.records import TRIANGLE
 from jostle.geometry.manifold.faces import Polygon, facing, is_over, outline
+from jostle.math import Vec3, dot
 from jostle.native import (
     LANES,
-    Vec3,
-    dot,
     gather,
     gather_each,
     kernel,
@@ -23,7 +22,7 @@ from jostle.native import (
 from jostle.pipeline.narrowphase.clipped import curve_of
 from jostle.pipeline.narrowphase.frames import PosedPairs, place_pairs, slop_between
 from jostle.pipeline.narrowphase.leaves import LeafPairs
-from jostle.pipeline.narrowphase.work import (
+from jostle.pipeline.narrowphase.records import (
     FINAL_NORMAL,
     NO_WITNESS,
     OCCLUDED,

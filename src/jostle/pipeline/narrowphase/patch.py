@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from jostle.native import Vec3, maximum, select
+from jostle.math import Vec3
+from jostle.native import maximum, select
 
 T = TypeVar("T")
 

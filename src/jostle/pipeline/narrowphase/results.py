@@ -4,12 +4,10 @@ from collections.abc import Callable
 
 from jostle.collision.collider import ALL_AXES
 from jostle.constants import FAR, SLOP
+from jostle.math import Vec3, cross, dot
 from jostle.native import (
     LANES,
     Array,
-    Vec3,
-    cross,
-    dot,
     gather_each,
     kernel,
     lane_bits,
@@ -23,10 +21,18 @@ from jostle.native import (
     trailing_zeros,
     where_needed,
 )
-from jostle.pipeline.contact import SOLID
+from jostle.pipeline.data.manifolds import SOLID
 from jostle.pipeline.narrowphase.advancement import Advance, RelativeMotion, next_advance
 from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf, is_plane
-from jostle.pipeline.narrowphase.work import CORE, HAS_NEIGHBORS, MISSES, NEAR, TURNED, Narrowphase, Scratch
+from jostle.pipeline.narrowphase.records import (
+    CORE,
+    HAS_NEIGHBORS,
+    MISSES,
+    NEAR,
+    TURNED,
+    Narrowphase,
+    Scratch,
+)
 
 LOCKED_COSINE = 0.5  # A normal that is less aligned with every free direction cannot part two bodies.
 

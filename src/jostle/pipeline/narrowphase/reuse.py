@@ -2,9 +2,9 @@
 
 from jostle.collision.fingerprints import mixed
 from jostle.native import copy_record, kernel, prefetch
-from jostle.pipeline.contact import HAS_LATER, MANIFOLD_LINES, SOLID, Pair
-from jostle.pipeline.narrowphase.work import Narrowphase, Scratch
-from jostle.state.carried import has_ids, is_before, search
+from jostle.pipeline.data.manifolds import HAS_LATER, MANIFOLD_LINES, SOLID, Pair
+from jostle.pipeline.narrowphase.records import Narrowphase, Scratch
+from jostle.state.schema.carried import has_ids, is_before, search
 
 
 @kernel

@@ -5,9 +5,10 @@ its lever arm with it.
 """
 
 from jostle.constants import BROAD_CURVE, PARALLEL_SINE, SLOP
-from jostle.geometry.baked import BOX, CYLINDER, HULL
+from jostle.geometry.cooking.records import BOX, CYLINDER, HULL
 from jostle.geometry.manifold.reduction import Sample
-from jostle.native import Vec3, dot, select
+from jostle.math import Vec3, dot
+from jostle.native import select
 from jostle.pipeline.narrowphase.leaves import PosedLeaf
 
 NO_PIVOT = -1.0

@@ -6,13 +6,10 @@ Each is a segment, `axis` × t for |t| ≤ half.z, thickened by a radius.
 from collections.abc import Callable
 
 from jostle.constants import FAR, SHARED_NORMAL, SLOP
-from jostle.geometry.bounds import Bounds
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.math import UNIT_AXES, Vec3, cross, dot
 from jostle.native import (
-    UNIT_AXES,
-    Vec3,
     clamp,
-    cross,
-    dot,
     integer,
     maximum,
     minimum,

@@ -2,24 +2,19 @@
 
 from dataclasses import dataclass
 
-from jostle.geometry.baked import HULL, Geometry
-from jostle.geometry.bounds import Bounds
-from jostle.geometry.convex_lanes import ConvexLanes
-from jostle.geometry.gjk_lanes import nearest_point
-from jostle.geometry.tree import ARITY, NODE_LINES, Node
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Node
+from jostle.geometry.convex.gjk_lanes import nearest_point
+from jostle.geometry.convex.shape_lanes import ConvexLanes
+from jostle.geometry.cooking.records import HULL, Geometry
+from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, cross, dot, precise_cross
 from jostle.native import (
     LANES,
-    UNIT_AXES,
-    ZERO,
     Array,
     Lanes,
-    Mat3,
     Record,
-    Vec3,
     block_from,
     copy_record,
-    cross,
-    dot,
     double,
     into_lanes,
     kernel,
@@ -30,7 +25,6 @@ from jostle.native import (
     local,
     maximum,
     minimum,
-    precise_cross,
     prefetch,
     select,
     sign,
@@ -50,8 +44,8 @@ from jostle.pipeline.narrowphase.leaves import (
     whole_leaf,
 )
 from jostle.pipeline.narrowphase.listing import Piece, fill_leaf_pair
+from jostle.pipeline.narrowphase.records import ONE_POINT, TRIANGLE_PAIRS, LeafPair, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.results import used_lanes
-from jostle.pipeline.narrowphase.work import ONE_POINT, TRIANGLE_PAIRS, LeafPair, Narrowphase, Scratch
 
 LOOKAHEAD = 3  # nodes
 SMALL_TURN = 0.02  # of its size; where turning moves a leaf less, the direction is not worth finding

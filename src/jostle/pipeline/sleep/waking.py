@@ -5,14 +5,14 @@ A body is marked by clearing `asleep` in the state. That is only borrowed: whoev
 """
 
 from jostle.collision.collider import DYNAMIC_TREE, SLEEPING_TREE
-from jostle.geometry.baked import COMPOUND, NOTHING
-from jostle.geometry.bounds import NOWHERE, Bounds
-from jostle.geometry.sorting import sort_keys
-from jostle.geometry.tree import Walk
+from jostle.geometry.bvh.bounds import NOWHERE, Bounds
+from jostle.geometry.bvh.sorting import sort_keys
+from jostle.geometry.bvh.tree import Walk
+from jostle.geometry.cooking.records import COMPOUND, NOTHING
 from jostle.native import RETRY, Array, bit_length, kernel, local, select, single
 from jostle.pipeline.build.colliders import ROUNDING, put_back, sleeps
 from jostle.pipeline.physics import Physics
-from jostle.state.joint import JointState
+from jostle.state.schema.joint import JointState
 
 
 @kernel

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from jostle.native import ZERO, Array, Vec3, dot, forget_loads, gather
-from jostle.pipeline.dynamics import Motion, store_velocities
-from jostle.pipeline.solver.work import Contact, PointRow, Row
+from jostle.math import ZERO, Vec3, dot
+from jostle.native import Array, forget_loads, gather
+from jostle.pipeline.data.bodies import Motion, store_velocities
+from jostle.pipeline.solver.records import Contact, PointRow, Row
 
 
 class ContactPair:

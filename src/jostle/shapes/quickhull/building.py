@@ -7,7 +7,8 @@ from jostle.constants import (
     MIN_HULL_THICKNESS,
     MIN_SIZE,
 )
-from jostle.native import RETRY, Array, Point, Record, Vec3, kernel, maximum, select
+from jostle.math import Point, Vec3
+from jostle.native import RETRY, Array, Record, kernel, maximum, select
 from jostle.shapes.polygons import Polygons, bounds, measure
 from jostle.shapes.quickhull.half_edges import NONE, HalfEdgeMesh
 from jostle.shapes.quickhull.merge_sort import MergeSort, precedes

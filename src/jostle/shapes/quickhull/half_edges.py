@@ -1,6 +1,7 @@
 """A hull under construction, as a half-edge mesh. Lengths are in cells of the grid of `orientation.py`."""
 
-from jostle.native import Array, Double, Long, Point, Record, Vec3
+from jostle.math import Point, Vec3
+from jostle.native import Array, Double, Long, Record
 
 NONE = -1
 

@@ -1,6 +1,7 @@
 """Sorting by keys of three numbers, which are too long for the radix sort of `geometry/sorting.py`."""
 
-from jostle.native import Array, Point, Record, Vec3, copy_record, kernel, select
+from jostle.math import Point, Vec3
+from jostle.native import Array, Record, copy_record, kernel, select
 
 
 class SortItem(Record):

@@ -1,6 +1,7 @@
 """Merges the coplanar triangles of a hull into convex polygons."""
 
-from jostle.native import Vec3, cross, dot, kernel
+from jostle.math import Vec3, cross, dot
+from jostle.native import kernel
 from jostle.shapes.quickhull.half_edges import NONE, HalfEdgeMesh
 from jostle.shapes.quickhull.merge_sort import MergeSort
 

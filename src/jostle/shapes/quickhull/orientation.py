@@ -8,7 +8,8 @@ from typing import Annotated
 import numpy as np
 
 from jostle.constants import HULL_GRID_CELLS, MAX_SIZE
-from jostle.native import Record, Vec3, dot, double, floor, kernel, local
+from jostle.math import Vec3, dot
+from jostle.native import Record, double, floor, kernel, local
 from jostle.shapes.quickhull.half_edges import HalfEdgeMesh
 
 # With coordinates from 0 to c, a determinant in float64 is off by less than 11 c³ / 2⁵³. A larger one than

@@ -5,7 +5,8 @@ one has its turn, it is within the tolerance of the hull, and is left out.
 """
 
 from jostle.constants import HULL_PRIORITIES, HULL_PRIORITY_RATIO
-from jostle.native import ZERO, copy_record, dot, double, kernel, reciprocal
+from jostle.math import ZERO, dot
+from jostle.native import copy_record, double, kernel, reciprocal
 from jostle.shapes.quickhull.half_edges import NONE, HalfEdgeMesh
 
 

@@ -5,22 +5,8 @@ set is the next eye: the faces visible from it give way to a cone of triangles f
 """
 
 from jostle.constants import HULL_PRIORITIES
-from jostle.native import (
-    ZERO,
-    Array,
-    Long,
-    Point,
-    Record,
-    Vec3,
-    clamp,
-    cross,
-    dot,
-    double,
-    kernel,
-    local_array,
-    minimum,
-    select,
-)
+from jostle.math import ZERO, Point, Vec3, cross, dot
+from jostle.native import Array, Long, Record, clamp, double, kernel, local_array, minimum, select
 from jostle.shapes.quickhull.half_edges import NONE, HalfEdgeMesh
 from jostle.shapes.quickhull.orientation import height_above
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from jostle.constants import MAX_JOINT_SPEED
 from jostle.geometry.joint_axes import is_linear
-from jostle.native import ZERO, Array, Vec3, clamp, dot, kernel, reciprocal, select
+from jostle.math import ZERO, Vec3, dot
+from jostle.native import Array, clamp, kernel, reciprocal, select
 from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.joints.records import ANY, Gear, Joint
 from jostle.pipeline.solver.joints.rows import JointPair, load_joint
-from jostle.pipeline.solver.joints.work import ANY, Gear, Joint
-from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX
+from jostle.pipeline.solver.records import PREPARE, PUSH, RELAX
 
 
 def _parts(gear: Gear) -> list[tuple[int, Vec3, Vec3, Vec3]]:

@@ -9,13 +9,10 @@ import functools
 import itertools
 
 from jostle.constants import CALM_JOINT_SPEED, FAR, MAX_JOINT_SPEED
+from jostle.math import ZERO, Mat3, Vec3, dot
 from jostle.native import (
-    ZERO,
-    Mat3,
-    Vec3,
     any_lane,
     clamp,
-    dot,
     fma,
     gather,
     if_any,
@@ -35,11 +32,11 @@ from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.factors import apart, back_substitute, forward_substitute, stopping
 from jostle.pipeline.solver.joints.laws import LIMIT, Laws
 from jostle.pipeline.solver.joints.pairs import pair_for
+from jostle.pipeline.solver.joints.records import ANY, BALL, HINGE, SOCKET, Joint, Pattern
 from jostle.pipeline.solver.joints.rows import JointPair, fetch_joints, load_joint, outcome_of, report_joint
 from jostle.pipeline.solver.joints.slack import LINEAR_AXES, give_slack, stiffness_of
-from jostle.pipeline.solver.joints.work import ANY, BALL, HINGE, SOCKET, Joint, Pattern
-from jostle.pipeline.solver.work import PREPARE, PUSH, RELAX, REPORT, Block
-from jostle.state.joint import LAWS
+from jostle.pipeline.solver.records import PREPARE, PUSH, RELAX, REPORT, Block
+from jostle.state.schema.joint import LAWS
 
 
 def _reactions(pair: JointPair, impulses: list[tuple[int, float]]) -> list[float]:

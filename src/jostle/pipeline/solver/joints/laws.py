@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from jostle.constants import BRAKING, FAR, MAX_JOINT_SPEED, RIGID
 from jostle.native import clamp, maximum, minimum, reciprocal, select, sqrt, where_needed
 from jostle.pipeline.solver.ends import Softness
-from jostle.pipeline.solver.joints.work import Joint
-from jostle.state.joint import ACCELERATION_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
+from jostle.pipeline.solver.joints.records import Joint
+from jostle.state.schema.joint import ACCELERATION_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
 
 MOTOR, LIMIT = 1, 3  # their places among the laws
 DISTANT = 1e4  # m or rad; a limit farther off than this is treated as no farther

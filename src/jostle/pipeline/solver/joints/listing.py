@@ -1,13 +1,14 @@
 """Sorts the step's joints into exact trees and edges to color, and lists the couplings."""
 
 from jostle.constants import LIST_GRAIN, MAX_EXACT_COUPLINGS
-from jostle.geometry.sorting import sort_keys
-from jostle.native import LANES, RETRY, ZERO, kernel, maximum, parallel, prefetch, select
+from jostle.geometry.bvh.sorting import sort_keys
+from jostle.math import ZERO
+from jostle.native import LANES, RETRY, kernel, maximum, parallel, prefetch, select
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.coloring import IDLE, drop_idle, joint_bucket
 from jostle.pipeline.solver.ends import Ends
-from jostle.pipeline.solver.joints.work import pattern_of
-from jostle.state.joint import JointState
+from jostle.pipeline.solver.joints.records import pattern_of
+from jostle.pipeline.solver.schedule.coloring import IDLE, drop_idle, joint_bucket
+from jostle.state.schema.joint import JointState
 
 
 def _vertices(physics: Physics, joint: JointState) -> tuple[int, int]:

@@ -4,24 +4,13 @@ from collections.abc import Iterable
 
 from jostle.constants import FAR, STALE_MASS
 from jostle.geometry.joint_axes import RX
-from jostle.native import (
-    UNIT_AXES,
-    ZERO,
-    Mat3,
-    Vec3,
-    cross,
-    dot,
-    forget_loads,
-    reciprocal,
-    select,
-    settled,
-    where_needed,
-)
+from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, cross, dot
+from jostle.native import forget_loads, reciprocal, select, settled, where_needed
 from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.factors import factor
+from jostle.pipeline.solver.joints.records import BALL, Pattern
 from jostle.pipeline.solver.joints.rows import JointPair
-from jostle.pipeline.solver.joints.work import BALL, Pattern
-from jostle.pipeline.solver.work import Block
+from jostle.pipeline.solver.records import Block
 
 
 class BlockPair(JointPair):

@@ -8,16 +8,9 @@ from collections.abc import Iterable
 
 from jostle.constants import LEAST_MOBILITY
 from jostle.geometry.joint_axes import DISTANCE, RX, coordinate, is_linear, part_rate
+from jostle.math import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot, sin_cos
 from jostle.native import (
-    IDENTITY,
     LANES,
-    UNIT_AXES,
-    ZERO,
-    Mat3,
-    Quat,
-    Vec3,
-    cross,
-    dot,
     double,
     fma,
     forget_loads,
@@ -27,14 +20,13 @@ from jostle.native import (
     scatter,
     select,
     settled,
-    sin_cos,
     single,
     where_needed,
 )
-from jostle.pipeline.dynamics import store_velocities, turning
+from jostle.pipeline.data.bodies import store_velocities, turning
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.joints.work import Joint, JointOutcome, Pattern
-from jostle.state.joint import LAWS, Axis
+from jostle.pipeline.solver.joints.records import Joint, JointOutcome, Pattern
+from jostle.state.schema.joint import LAWS, Axis
 
 BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break
 AXIS_FIELDS = Axis.dtype().names or ()

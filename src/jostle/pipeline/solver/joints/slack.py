@@ -7,11 +7,12 @@ much longer. The slack is then taken up slowly.
 
 from jostle.constants import FAR, JOINT_LEVERAGE, SLACK_TIME, SLOP
 from jostle.geometry.joint_axes import DISTANCE, RX
-from jostle.native import Vec3, clamp, if_any, maximum, minimum, reciprocal, select, single
+from jostle.math import Vec3
+from jostle.native import clamp, if_any, maximum, minimum, reciprocal, select, single
 from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.joints.records import Joint
 from jostle.pipeline.solver.joints.rows import JointPair
-from jostle.pipeline.solver.joints.work import Joint
-from jostle.state.joint import JointState
+from jostle.state.schema.joint import JointState
 
 LINEAR_AXES = (*range(RX), DISTANCE)
 

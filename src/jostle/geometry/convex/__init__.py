@@ -1,0 +1,1 @@
+"""Convex shapes, known by their support functions: distances by GJK, depths by EPA, and ray casts."""

@@ -1,0 +1,171 @@
+"""Where a ray meets one convex shape or one triangle, in that shape's own frame and in float64."""
+
+from dataclasses import dataclass
+
+from jostle.constants import FAR
+from jostle.geometry.cooking.records import BOX, CONE, HULL, HULL_BLOCK, ROUND, Geometry
+from jostle.math import UNIT_AXES, Mat3, Vec3, dot
+from jostle.native import (
+    double,
+    kernel,
+    lane_bits,
+    lane_value,
+    largest_lane,
+    maximum,
+    minimum,
+    select,
+    sign,
+    single,
+    smallest_lane,
+    splat,
+    sqrt,
+    trailing_zeros,
+)
+
+TINY = 1e-30  # stands in for a divisor of 0
+
+
+@dataclass(frozen=True)
+class Ray:
+    """The points origin + t × direction. A change of frame keeps t, so the direction has any length."""
+
+    origin: Vec3
+    direction: Vec3
+
+    def at(self, t: float) -> Vec3:
+        return self.origin.plus(self.direction, t)
+
+    def seen_from(self, origin: Vec3, axes: Mat3, scale: float) -> "Ray":
+        shrink = 1 / double(scale)
+        return Ray(axes.project(self.origin - origin) * shrink, axes.project(self.direction) * shrink)
+
+    def passing(self, point: Vec3) -> tuple["Ray", float]:
+        """The same line from where it is nearest to a point, with that point as zero; and that place's t.
+
+        Squares of what is left lose no digits, however far away the ray began.
+        """
+        start = self.origin - point
+        t = -dot(start, self.direction) / dot(self.direction, self.direction)
+        return Ray(start.plus(self.direction, t), self.direction), t
+
+
+@dataclass(frozen=True)
+class Span:
+    """The stretch of a line that is inside a convex solid. There is none if it leaves before it enters."""
+
+    enter: float
+    leave: float
+    normal: Vec3  # where it enters, of any length
+
+    def later(self, t: float) -> "Span":
+        return Span(self.enter + t, self.leave + t, self.normal)
+
+    def both(self, other: "Span") -> "Span":
+        normal = select(other.enter > self.enter, other.normal, self.normal)
+        return Span(maximum(self.enter, other.enter), minimum(self.leave, other.leave), normal)
+
+    def either(self, other: "Span") -> "Span":
+        """For two parts of one convex solid."""
+        a, b = self.only_if(self.enter <= self.leave), other.only_if(other.enter <= other.leave)
+        normal = select(b.enter < a.enter, b.normal, a.normal)
+        return Span(minimum(a.enter, b.enter), maximum(a.leave, b.leave), normal)
+
+    def only_if(self, condition: bool) -> "Span":
+        return Span(select(condition, self.enter, FAR), select(condition, self.leave, -FAR), self.normal)
+
+    @property
+    def is_ahead(self) -> bool:
+        return maximum(self.enter, 0.0) <= self.leave
+
+
+def _through_slab(ray: Ray, axis: int, low: float, high: float) -> Span:
+    """A ray along the slab gets infinite ends. With TINY, one right on its boundary avoids 0 × ∞."""
+    start, slope = ray.origin[axis], ray.direction[axis]
+    first, second = (low - start - TINY) * (1 / slope), (high - start + TINY) * (1 / slope)
+    return Span(minimum(first, second), maximum(first, second), UNIT_AXES[axis] * -slope)
+
+
+def through_box(ray: Ray, low: Vec3, high: Vec3) -> Span:
+    slabs = [_through_slab(ray, axis, low[axis], high[axis]) for axis in range(3)]
+    enter, leave = Vec3(*(slab.enter for slab in slabs)), Vec3(*(slab.leave for slab in slabs))
+    is_last = Vec3(*(t == enter.largest() for t in enter))
+    return Span(enter.largest(), leave.smallest(), -ray.direction * is_last)
+
+
+def through_ball(ray: Ray, center: Vec3, radius: float) -> Span:
+    near, t = ray.passing(center)
+    room = double(radius) * radius - dot(near.origin, near.origin)
+    half = sqrt(maximum(room, 0.0) / dot(ray.direction, ray.direction))
+    return Span(t - half, t + half, near.at(-half)).only_if(room >= 0)
+
+
+@kernel
+def _through_tube(ray: Ray, radius: float, taper: float, half: float) -> Span:
+    """The solid x² + y² ≤ (radius − taper × z)² for |z| ≤ half. Along the ray: a t² + 2 b t + c ≤ 0."""
+    near, t = ray.passing(Vec3(0.0, 0.0, 0.0))
+    start, slope = near.origin, near.direction
+    width, widening = radius - taper * start.z, -taper * slope.z
+    a = slope.x * slope.x + slope.y * slope.y - widening * widening
+    b = start.x * slope.x + start.y * slope.y - width * widening
+    c = start.x * start.x + start.y * start.y - width * width
+    a = select(abs(a) > TINY * dot(slope, slope), a, TINY * dot(slope, slope))
+    discriminant = b * b - a * c
+    q = -(b + sign(b) * sqrt(max(discriminant, 0.0)))
+    one, other = select(q != 0, (q / a, c / q), select(taper == 0, (-1 / sqrt(a), 1 / sqrt(a)), (q, q)))
+    enter, leave = min(one, other), max(one, other)
+    if a < 0:  # steeper than a cone's side: it is inside from one root on, downward
+        enter, leave = select(slope.z < 0, (leave, FAR), (-FAR, enter))
+    point = near.at(enter)
+    outward = Vec3(point.x, point.y, 0.0).unit()
+    side = Span(enter, leave, Vec3(outward.x, outward.y, taper)).only_if((discriminant >= 0) | (a < 0))
+    return side.later(t).both(_through_slab(ray, 2, -half, half))
+
+
+@kernel
+def _through_hull(ray: Ray, hull: Geometry) -> Span:
+    """The last plane that it passes inward, and the first that it passes outward."""
+    near, t = ray.passing(hull.middle)
+    start, slope = single(near.origin), single(near.direction)
+    enter, leave, normals = splat(-FAR, HULL_BLOCK), splat(FAR, HULL_BLOCK), hull.planes[0].normal
+    for block in range(len(hull.planes)):
+        planes = hull.planes[block]
+        depth, rise = planes.offset - dot(planes.normal, start), dot(planes.normal, slope)
+        enter, normals = select(
+            (rise < 0) & (depth / rise > enter), (depth / rise, planes.normal), (enter, normals)
+        )
+        leave = minimum(select(rise > 0, depth / rise, select((rise == 0) & (depth < 0), -FAR, FAR)), leave)
+    normal = lane_value(normals, trailing_zeros(lane_bits(enter == largest_lane(enter))) % HULL_BLOCK)
+    return Span(t + largest_lane(enter), t + smallest_lane(leave), double(normal))
+
+
+@kernel
+def through_convex(ray: Ray, shape: Geometry) -> Span:
+    half = double(shape.half)
+    if shape.kind == BOX:
+        return through_box(ray, shape.bounds.low, shape.bounds.high)
+    if shape.kind == HULL:
+        return _through_hull(ray, shape)
+    if shape.kind == ROUND:
+        caps = through_ball(ray, half, shape.radius).either(through_ball(ray, -half, shape.radius))
+        return caps.either(_through_tube(ray, double(shape.radius), double(0.0), half.z))
+    if shape.kind == CONE:
+        return _through_tube(ray, half.x / 2, half.x / (2 * half.z), half.z)
+    return _through_tube(ray, half.x, double(0.0), half.z)
+
+
+def sight_of(ray: Ray) -> Mat3:
+    """Axes in which the ray is (0, 0, t)."""
+    across, up = ray.direction.unit().tangents()
+    return Mat3(across, up, ray.direction * (1 / dot(ray.direction, ray.direction)))
+
+
+def to_triangle(a: Vec3, b: Vec3, c: Vec3) -> float:
+    """The t at which the ray meets a triangle whose corners are given in its sight; negative for a miss.
+
+    An edge's area is the same number, but for its sign, in both triangles that share it, since nothing here
+    is fused. So a ray that is outside one of them by that edge is inside the other: none slips between.
+    """
+    areas = Vec3(*(p.x * q.y - p.y * q.x for p, q in ((b, c), (c, a), (a, b))))
+    total = areas.x + areas.y + areas.z
+    is_inside = ((areas.smallest() >= 0) | (areas.largest() <= 0)) & (total != 0)
+    return select(is_inside, dot(areas, Vec3(a.z, b.z, c.z)) / total, -1.0)

@@ -1,0 +1,162 @@
+"""A hull's farthest vertex along a direction, in a time that does not grow with the hull.
+
+Directions are binned into the cells of a cube map. Each cell lists the few vertices that can be the farthest
+for a direction in it. Hill climbing would visit as few, but one after another, which does not suit lanes.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+from jostle.constants import FAR
+from jostle.geometry.cooking.records import CELL_BLOCK, Candidate, Geometry
+from jostle.math import Vec3, dot
+from jostle.native import (
+    LANES,
+    Array,
+    Lanes,
+    Record,
+    Ref,
+    Sixteen,
+    any_lane,
+    clamp,
+    forget_loads,
+    integer,
+    into_lanes,
+    kernel,
+    lane,
+    lane_bits,
+    largest_lane,
+    maximum,
+    minimum,
+    reciprocal,
+    select,
+    splat,
+    trailing_zeros,
+    transpose,
+)
+
+FACE_BITS = 16  # An edge's item is its left face, plus its right face shifted by this.
+Runs = tuple[Array[int], Array[Candidate]]  # where each starts, and the blocks
+
+
+def cell_count(resolution: int) -> int:
+    return maximum(6 * resolution * resolution, 1)
+
+
+def cell_of(direction: Vec3, resolution: int) -> int:
+    """The cube's side is given by the largest component, and the place on that side by the other two."""
+    (x, y, z), size = direction, abs(direction)
+    is_x, is_y = size.x >= size.largest(), size.y >= size.largest()
+    axis, (w, u, v) = select(is_x, (0, (x, y, z)), select(is_y, (1, (y, z, x)), (2, (z, x, y))))
+    scale = 0.5 * resolution * reciprocal(size.largest())
+    column, row = (integer(clamp(t * scale + 0.5 * resolution, 0.0, resolution - 0.5)) for t in (u, v))
+    return ((2 * axis + integer(w < 0)) * resolution + row) * resolution + column
+
+
+def cell_direction(cell: int, resolution: int, u: float, v: float) -> Vec3:
+    """The inverse of `cell_of`, where u and v run from 0 to 1 across the cell."""
+    side, row, column = cell // (resolution * resolution), cell // resolution % resolution, cell % resolution
+    w, u, v = 1.0 - 2 * (side & 1), 2 * (column + u) / resolution - 1, 2 * (row + v) / resolution - 1
+    return Vec3(Vec3(w, v, u)[side >> 1], Vec3(u, w, v)[side >> 1], Vec3(v, u, w)[side >> 1])
+
+
+Blocks = Sequence[Candidate]  # one for each lane
+Found = tuple[Vec3, int]  # a candidate's two fields
+
+
+def cells_of(hull: Geometry) -> Runs:
+    return hull.cell_runs, hull.cell_vertices
+
+
+def edges_of(hull: Geometry) -> Runs:
+    return hull.vertex_runs, hull.vertex_edges
+
+
+@kernel
+def farthest_vertex(hull: Geometry, direction: Vec3) -> int:
+    cell, best, vertex = cell_of(direction, hull.resolution), -FAR, 0
+    for index in range(hull.cell_runs[cell], hull.cell_runs[cell + 1]):
+        block = hull.cell_vertices[index]
+        scores = dot(block.vector, direction)
+        top = largest_lane(scores)
+        found = lane(block, trailing_zeros(lane_bits(scores == top)) % CELL_BLOCK)
+        best, vertex = maximum(top, best), select(top > best, found.item, vertex)
+    return vertex
+
+
+def _first_largest(rows: Sequence[float]) -> tuple[float, int]:
+    """Of a power of two of rows, and its index."""
+    if len(rows) == 1:
+        return rows[0], 0
+    half = len(rows) // 2
+    (one, i), (two, j) = _first_largest(rows[:half]), _first_largest(rows[half:])
+    return maximum(two, one), select(two > one, j | half, i)
+
+
+class HullLanes(Record):
+    """A hull in each lane."""
+
+    each: Annotated[Array[Ref[Geometry]], LANES]
+    resolution: Lanes[int]
+    asked: Lanes[Candidate]  # a direction and an index, in memory so that each hull can load its own
+    cells: Lanes[int]  # that were last asked for, or −1
+    cell_blocks: Annotated[Array[Ref[Sixteen[Candidate]]], LANES]  # the first of each
+    has_long_cell: bool
+
+    def ask(self, indices: int) -> list[Candidate]:
+        self.asked.item = indices
+        forget_loads()
+        return [lane(self.asked, k) for k in range(LANES)]
+
+    def blocks_at(self, runs_of: Callable[[Geometry], Runs], runs: int, place: int) -> tuple[Blocks, bool]:
+        """The blocks at a place in the runs, or their last. Also says whether any run goes on."""
+        blocks, rest = [], 0
+        for k, asked in enumerate(self.ask(runs)):
+            starts, all_blocks = runs_of(self.each[k])
+            last = starts[asked.item + 1] - 1
+            block = minimum(starts[asked.item] + place, last)
+            blocks.append(all_blocks[block])
+            rest |= last - block
+        return tuple(blocks), rest != 0
+
+    def farthest_in(self, blocks: Blocks | Array[Candidate]) -> Found:
+        """Each hull scores its own block, and then the lanes find the best of each."""
+        scores = [dot(blocks[k].vector, lane(self.asked, k).vector) for k in range(LANES)]
+        places = self.ask(_first_largest(transpose(scores))[1])
+        best = [lane(blocks[k], places[k].item) for k in range(LANES)]
+        x, y, z, item = map(into_lanes, zip(*((*each.vector, each.item) for each in best), strict=True))
+        return Vec3(x, y, z), item
+
+    @kernel
+    def farthest_from(self, runs_of: Callable[[Geometry], Runs], runs: int, place: int, best: Found) -> Found:
+        """The farthest from a place in the runs on, unless it is no farther than `best`."""
+        goes_on, direction = True, self.asked.vector
+        while goes_on:
+            blocks, goes_on = self.blocks_at(runs_of, runs, place)
+            other = self.farthest_in(blocks)
+            is_farther = (dot(other[0], direction) > dot(best[0], direction)) | (place == 0)
+            best, place = select(is_farther, other, best), place + 1
+        return best
+
+    def _select_cells(self, cells: int) -> None:
+        blocks, self.has_long_cell = self.blocks_at(cells_of, cells, 0)
+        self.cells = cells
+        for k, block in enumerate(blocks):
+            self.cell_blocks[k] = block
+
+    @kernel
+    def farthest_vertices(self, direction: Vec3) -> Found:
+        """From the hulls' middles, in their own axes and at a scale of 1; and their indices."""
+        self.asked.vector, cells = direction, splat(0)
+        if any_lane(self.resolution > 0):
+            cells = cell_of(direction, self.resolution)
+        if any_lane(cells != self.cells):
+            self._select_cells(cells)
+        forget_loads()
+        best = self.farthest_in(self.cell_blocks)
+        return self.farthest_from(cells_of, cells, 1, best) if self.has_long_cell else best
+
+    def most_level_edges(self, direction: Vec3) -> int:
+        """The two faces of one of the edges at the farthest vertex."""
+        vertex = self.farthest_vertices(direction)
+        return self.farthest_from(edges_of, vertex[1], 0, vertex)[1]

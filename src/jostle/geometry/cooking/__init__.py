@@ -1,0 +1,1 @@
+"""Cooking turns a public shape into the records that kernels read."""

@@ -1,0 +1,231 @@
+"""Turns shapes into the records that kernels read."""
+
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jostle.checks import Floats
+from jostle.constants import COMBINE_MODES, ENDLESS
+from jostle.geometry.bvh.building import build_single
+from jostle.geometry.bvh.tree import Leaf, Tree
+from jostle.geometry.cooking.hulls import HullBaker, plan_hull, write_hull
+from jostle.geometry.cooking.records import (
+    BOX,
+    COMPOUND,
+    CONE,
+    CYLINDER,
+    MESH,
+    NOTHING,
+    OVERRIDABLE,
+    ROUND,
+    Geometry,
+    Triangle,
+)
+from jostle.math import Quat
+from jostle.native import RETRY, address_of
+from jostle.shapes import (
+    Box,
+    Capsule,
+    Compound,
+    Cone,
+    Cylinder,
+    HeightField,
+    Hull,
+    Mesh,
+    Part,
+    Plane,
+    Shape,
+    Sphere,
+)
+from jostle.shapes.algebra import dot
+from jostle.shapes.hull import Polytope
+from jostle.shapes.mass import body_masses
+
+_NOTHING = Geometry(kind=NOTHING)
+_baker, _baking = HullBaker(), threading.Lock()
+# The baker's fields are looked up once, since that takes longer than baking a small hull.
+_sources, _middle = [getattr(_baker.source, name) for name in Polytope._fields], np.asarray(_baker.middle)
+
+
+def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
+    """The record of a shape, which the shape keeps alive. On a `dynamic` body a mesh becomes solid."""
+    if shape is None:
+        return _NOTHING
+    if shape._native is None:
+        baked = _baked(shape)
+        baked._memory["digest"], baked._memory["surface"] = shape._digest, address_of(baked)
+        object.__setattr__(shape, "_native", baked)
+    geometry: Geometry = shape._native
+    if not (dynamic and isinstance(shape, (Mesh, Compound)) and geometry.is_ground):
+        return geometry
+    if "solid" not in vars(geometry):
+        vars(geometry)["solid"] = _solid(shape, geometry)
+    return vars(geometry)["solid"]  # type: ignore[no-any-return]
+
+
+def _baked(shape: Shape) -> Geometry:
+    match shape:
+        case Hull():
+            return _hull(shape)
+        case Sphere(radius=radius):
+            return _centered(ROUND, (0, 0, 0), radius, radius)
+        case Capsule(radius=radius, length=length):
+            return _centered(ROUND, (0, 0, length / 2), radius, radius)
+        case Box(x=x, y=y, z=z):
+            return _centered(BOX, (x / 2, y / 2, z / 2), 0, min(x, y, z) / 2)
+        case Cylinder(radius=radius, length=length):
+            return _centered(CYLINDER, (radius, radius, length / 2), 0, min(radius, length / 2))
+        case Cone(radius=radius, length=length):
+            return _cone(radius, length)
+        case Plane():
+            plane: Any = _centered(BOX, (ENDLESS, ENDLESS, ENDLESS), 0, 0)
+            plane.bounds[1, 2], plane.is_ground = 0, True
+            return plane  # type: ignore[no-any-return]
+        case Mesh() | HeightField():
+            return _mesh(shape)
+        case Compound():
+            return _compound(shape, shape._leaves)
+    raise TypeError(f"a {type(shape).__name__} cannot collide")
+
+
+def _centered(kind: int, half: tuple[float, ...], radius: float, inner_radius: float) -> Geometry:
+    high = [side + radius for side in half]
+    across = half if kind == BOX else half[1:]
+    reach = math.sqrt(sum(side * side for side in across))
+    bounds = [[-side for side in high], high]
+    return Geometry(
+        kind=kind,
+        half=half,
+        radius=radius,
+        bounds=bounds,
+        reach=reach,
+        bounding_radius=reach,
+        inner_radius=inner_radius,
+    )
+
+
+def _cone(radius: float, length: float) -> Geometry:
+    below, above = length / 4, 3 * length / 4  # the center of mass, to the base and to the apex
+    to_side = above * radius / math.sqrt(radius * radius + length * length)
+    cone = _centered(CONE, (radius, radius, length / 2), 0, min(below, to_side))
+    cone.middle = (0, 0, -below)  # type: ignore[assignment]
+    cone.bounding_radius = max(above, math.sqrt(radius * radius + below * below))
+    return cone
+
+
+def _farthest(points: Floats) -> float:
+    return math.sqrt(dot(points, points).max())
+
+
+def _boxes(low: Floats, high: Floats) -> Any:
+    """Bounds in float32, rounded outward."""
+    exact, outward = np.stack([low, high], axis=-2), np.array([[-1], [1]], np.float32)
+    rounded = exact.astype(np.float32)
+    return np.where((rounded - exact) * outward < 0, np.nextafter(rounded, outward * np.inf), rounded)
+
+
+def _hull(shape: Hull) -> Geometry:
+    with _baking:
+        for source, array in zip(_sources, shape._polytope, strict=True):
+            source.assign(array)
+        np.divide(shape._moments.first, shape._moments.mass, _middle)
+        while (lines := plan_hull(_baker)) == RETRY:
+            _baker.make_room()
+        hull = Geometry.heading(lines)
+        write_hull(_baker, hull)
+    return hull
+
+
+def _plant(tree: Tree, low: Floats, high: Floats) -> None:
+    """Build a tree over boxes, and keep only what a search reads."""
+    leaves, full = np.zeros(len(low), Leaf.dtype()), Tree()
+    leaves["bounds"], leaves["item"] = _boxes(low, high), np.arange(len(low))
+    full.leaves.adopt(leaves)
+    while build_single(full) == RETRY:
+        full.make_room()
+    tree.nodes.assign(full.nodes.view)
+    tree.roots.assign(full.roots.view)
+
+
+def _mesh(shape: Mesh | HeightField) -> Geometry:
+    vertices, faces = shape._surface
+    bounds = _boxes(vertices.min(axis=0), vertices.max(axis=0))
+    mesh = Geometry(kind=MESH, bounds=bounds, reach=_farthest(vertices), is_ground=True)
+    mesh.vertices.adopt(np.ascontiguousarray(vertices))
+    rows = np.empty((len(faces), 4), np.int32)
+    rows[:, :3], rows[:, 3] = faces, shape._face_index
+    mesh.triangles.adopt(rows.view(Triangle.dtype()).ravel())
+    corners = vertices.take(faces.T, axis=0)
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    _plant(mesh.tree, low, high)
+    mesh.middle = bounds.mean(axis=0)
+    mesh.bounding_radius = _farthest(vertices - np.asarray(mesh.middle))
+    return mesh
+
+
+def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
+    parts = [part for _, part in leaves]
+    baked = [bake(part.shape) for part in parts]
+    records = np.array([geometry._memory for geometry in baked], Geometry.dtype())
+    origins = np.array([part.position for part in parts])
+    rotations = Quat(*np.array([part.rotation for part in parts]).T).unit()
+    axes = np.array([list(axis) for axis in rotations.axes()]).transpose(2, 0, 1)  # leaf, axis, component
+
+    compound = Geometry(kind=COMPOUND, is_ground=records["is_ground"].any())
+    vars(compound)["kept"] = baked
+    compound.leaves.resize(len(parts))
+    rows = compound.leaves.view
+    rows["origin"], rows["axes"], rows["part"] = origins, axes, [row for row, _ in leaves]
+    rows["rotation"] = np.array(tuple(rotations)).T
+    for name in "kind", "half", "radius", "inner_radius":
+        rows[name] = records[name]
+    rows["geometry"] = [address_of(geometry) for geometry in baked]
+    for bit, name in enumerate(OVERRIDABLE):
+        for row, part in enumerate(parts):
+            if (value := getattr(part, name)) is not None:
+                rows[name][row] = COMBINE_MODES.index(value) if isinstance(value, str) else value
+                rows["overrides"][row] |= 1 << bit
+
+    ends = records["bounds"][..., None] * axes[:, None]  # leaf, low or high, axis, component
+    low, high = (origins + side.sum(axis=1) for side in (ends.min(axis=1), ends.max(axis=1)))
+    low, high = low.clip(-ENDLESS, ENDLESS), high.clip(-ENDLESS, ENDLESS)
+    _plant(compound.tree, low, high)
+    compound.bounds = _boxes(low.min(axis=0), high.max(axis=0))
+    # The radius that all leaves share is the compound's own, which keeps its box tight as it turns.
+    compound.radius = records["radius"].min()
+    rounding = records["radius"] - compound.radius
+    compound.reach = (np.sqrt(dot(origins, origins)) + records["reach"] + rounding).max()
+    middles = origins + (records["middle"][..., None] * axes).sum(axis=1)
+    compound.middle = body_masses([shape], 1000.0).center_of_mass[0]
+    spokes = middles - np.asarray(compound.middle)
+    compound.bounding_radius = (np.sqrt(dot(spokes, spokes)) + records["bounding_radius"] + rounding).max()
+    compound.has_trigger = bool(rows["trigger"].any())
+    compound.has_curves = bool(np.isin(records["kind"], (ROUND, CYLINDER, CONE)).any())
+    compound.inner_radius = records["inner_radius"].min()
+    return compound
+
+
+def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
+    """Convex pieces in place of the meshes in a shape. It is still known, and seen, as that shape."""
+    if isinstance(shape, Mesh):
+        pieces = bake(shape._solid)
+    else:
+        pieces = _compound(shape, [(row, leaf) for row, part in shape._leaves for leaf in _pieces(part)])
+    solid = Geometry()
+    solid._memory[...], vars(solid)["kept"] = pieces._memory, pieces
+    solid._memory["surface"], solid.digest = address_of(surface), surface.digest
+    apart = np.subtract(surface.middle, pieces.middle)  # type: ignore[call-overload]
+    solid.reach = max(pieces.reach, surface.reach)
+    solid.bounding_radius = max(pieces.bounding_radius, surface.bounding_radius + _farthest(apart))
+    both = np.array([pieces.bounds, surface.bounds])
+    solid.bounds = _boxes(both[:, 0].min(axis=0), both[:, 1].max(axis=0))
+    return solid
+
+
+def _pieces(part: Part) -> list[Part]:
+    if not isinstance(part.shape, Mesh):
+        return [part]
+    return [leaf._inside(part) for _, leaf in Compound([part.shape._solid])._leaves]

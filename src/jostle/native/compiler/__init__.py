@@ -1,0 +1,1 @@
+"""Turns kernels and formulas into machine code, through Numba and LLVM."""

@@ -1,0 +1,1 @@
+"""What runs compiled kernels: their memory, the code cache and the thread pool."""

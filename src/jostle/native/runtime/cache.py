@@ -1,0 +1,76 @@
+"""Compiled code on disk, keyed on the content of every source file that it can depend on."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import llvmlite
+import platformdirs
+
+from jostle import constants
+from jostle.native.compiler.memory import BOUNDS_CHECKS
+from jostle.native.compiler.values import LANES
+from jostle.native.runtime.machine import cpu
+
+SOURCE_ROOT = Path(__file__).parents[3]
+IMPORT = re.compile(r"^\s*from (jostle[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+DIGEST_SIZE = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    """Where compiled code and split meshes are kept."""
+    return Path(os.environ.get("JOSTLE_CACHE_DIR") or platformdirs.user_cache_dir("jostle"))
+
+
+@functools.cache
+def _scan(file: Path) -> tuple[bytes, list[Path]]:
+    """A source file's hash, and the files of this package that it imports."""
+    source = file.read_bytes()
+    imported = []
+    for module, names in IMPORT.findall(source.decode()):
+        if module == constants.__name__:  # of which a file depends only on those that it names
+            source += repr([getattr(constants, name, None) for name in re.findall(r"\w+", names)]).encode()
+            continue
+        base = SOURCE_ROOT.joinpath(*module.split("."))
+        imported.append(base.with_suffix(".py"))
+        if module != "jostle":  # whose __init__ names everything, lazily
+            imported.append(base / "__init__.py")
+            imported += [base / f"{name}.py" for name in re.findall(r"\w+", names)]
+    return hashlib.sha256(source).digest(), [path for path in imported if path.is_file()]
+
+
+@functools.cache
+def code_key(file: Path) -> str:
+    """A hash of a source file, all that it imports, the compiler's version and the CPU."""
+    seen, waiting = set(), [file]
+    while waiting:
+        if (path := waiting.pop()) not in seen:
+            seen.add(path)
+            waiting += _scan(path)[1]
+    setup = llvmlite.__version__, sys.platform, sys.version_info[:2], cpu(), LANES, BOUNDS_CHECKS
+    return hashlib.sha256(repr((setup, sorted(_scan(path)[0] for path in seen))).encode()).hexdigest()[:24]
+
+
+def read_cached(name: str) -> bytes | None:
+    """What was stored under a name, unless it is missing or damaged."""
+    try:
+        stored = (cache_folder() / name).read_bytes()
+    except OSError:
+        return None
+    content = stored[DIGEST_SIZE:]
+    return content if hashlib.sha256(content).digest() == stored[:DIGEST_SIZE] else None
+
+
+def write_cached(name: str, content: bytes) -> None:
+    """Store atomically, so that first runs may race. A folder that cannot be written only costs time."""
+    path = cache_folder() / name
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(hashlib.sha256(content).digest() + content)
+        os.replace(file.name, path)

@@ -1,0 +1,156 @@
+"""The `@kernel` decorator, and calls to kernels from Python, from other kernels and by address."""
+
+import ctypes
+import functools
+import inspect
+import logging
+import threading
+from collections.abc import Callable
+from itertools import starmap
+from pathlib import Path
+from types import MethodType
+from typing import Any, TypeVar, cast, get_type_hints
+
+from llvmlite import ir
+
+from jostle.native.compiler.memory import BOUNDS_CHECKS, address_of, fail_if
+from jostle.native.compiler.values import I64, Value, convert, trace
+from jostle.native.runtime.cache import code_key, read_cached, write_cached
+from jostle.native.runtime.layout import Layout, Long, Struct, layout_of
+from jostle.native.runtime.machine import FAILED, load_code, target_machine
+from jostle.native.runtime.records import Record
+
+F = TypeVar("F", bound=Callable[..., Any])
+RETRY = -1  # a kernel's request that Python make room or load a link, and then call it again
+
+_loading = threading.RLock()
+_log = logging.getLogger("jostle")  # only warnings show by default, and a silent wait looks like a hang
+
+
+class Kernel:
+    """A function that Numba compiles, on first use.
+
+    From another kernel it takes any values. From Python it takes only records and integers, as
+    annotated, returns an integer, and runs without the GIL.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.name = f"{function.__module__.removeprefix('jostle.')}.{function.__qualname__}"
+        # Hashed now, while the files are sure to be what was imported.
+        self._symbol = f"{self.name}-{code_key(Path(inspect.getfile(function)))}"
+        functools.update_wrapper(self, function)
+
+    @staticmethod
+    def of(function: Callable[..., Any]) -> "Kernel":
+        """The kernel behind a decorated function, which type checkers take for a plain one."""
+        return cast(Kernel, function)
+
+    def __get__(self, record: Any, owner: Any = None) -> Any:
+        return self if record is None else MethodType(self, record)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if trace.builder is not None:
+            from jostle.native.compiler.lowering import emit_call
+
+            return emit_call(self.function, arguments)
+        result = self.native(*starmap(_as_integer, zip(arguments, self.layouts, strict=True)))
+        if result == FAILED:
+            raise IndexError(f"an index is out of bounds in the kernel {self.name}")
+        return result
+
+    @functools.cached_property
+    def layouts(self) -> list[Layout]:
+        hints = get_type_hints(self.function)
+        return [layout_of(hints[name]) for name in inspect.signature(self.function).parameters]
+
+    @functools.cached_property
+    def native(self) -> Callable[..., int]:
+        """The bare C function, which takes addresses and checks nothing."""
+        return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(self.layouts))(self.address)
+
+    @functools.cached_property
+    def address(self) -> int:
+        with _loading:
+            return load_code(self.object_code(), self._symbol)
+
+    @property
+    def is_cached(self) -> bool:
+        return read_cached(f"kernels/{self._symbol}.o") is not None
+
+    def object_code(self) -> bytes:
+        """From the cache, or else compiled now and put there."""
+        if (code := read_cached(f"kernels/{self._symbol}.o")) is None:
+            _explain_compiling()
+            _log.warning("jostle: compiling %s", self.name)
+            code = target_machine().emit_object(self._optimized())
+            write_cached(f"kernels/{self._symbol}.o", code)
+        return code
+
+    def assembly(self) -> str:
+        return str(target_machine().emit_assembly(self._optimized()))
+
+    def _optimized(self) -> Any:
+        from jostle.native.compiler.lowering import optimized_module
+
+        return optimized_module(self.function, self.layouts, self._symbol)
+
+    def traced_address(self) -> int:
+        """In a kernel: the address of a private copy of this one, for `call_address`."""
+        from jostle.native.compiler.lowering import emit_wrapper
+
+        wrapper = emit_wrapper(trace.builder.module, f"{self.name}.task", self.function, self.layouts)
+        return cast(int, Value(trace.builder.ptrtoint(wrapper, I64)))
+
+
+def kernel(function: F) -> F:
+    """Mark a function as one that branches or loops at run time."""
+    return cast(F, Kernel(function))
+
+
+@functools.cache
+def _explain_compiling() -> None:
+    _log.warning("jostle: code is compiled once, when first needed; `jostle compile` does it all ahead")
+
+
+def _as_integer(argument: Any, layout: Layout) -> int:
+    if not isinstance(layout, Struct):
+        return int(argument)
+    if not isinstance(argument, layout.cls):
+        raise TypeError(f"expected a {layout.cls.__name__}, not a {type(argument).__name__}")
+    return argument._address  # type: ignore[attr-defined, no-any-return]
+
+
+def call_address(address: int, *arguments: int, checked: bool = True) -> int:
+    """In a kernel: call a C function on integers and addresses."""
+    signature = ir.FunctionType(I64, [I64] * len(arguments))
+    function = trace.builder.inttoptr(convert(address, I64).code, signature.as_pointer())
+    result: Any = Value(trace.builder.call(function, [convert(a, I64).code for a in arguments]))
+    if BOUNDS_CHECKS and checked:
+        fail_if(result == FAILED)
+    return cast(int, result)
+
+
+class Link(Record):
+    """A kernel that is compiled apart from its callers, and only when one of them first needs it."""
+
+    address: Long
+    wanted: bool
+
+    @kernel
+    def ready(self) -> bool:
+        """Whether it can be called. If not, return `RETRY`."""
+        self.wanted = True
+        return self.address != 0
+
+    @property
+    def is_missing(self) -> bool:
+        return self.wanted & (self.address == 0)
+
+    @kernel
+    def attempt(self, record: Record) -> int:
+        """Call it on a record, and give its status; `RETRY` if it is not ready."""
+        return self.call(address_of(record)) if self.ready() else RETRY
+
+    def call(self, *arguments: int) -> int:
+        return call_address(self.address, *arguments)

@@ -1,0 +1,102 @@
+"""The stages' results as NumPy arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jostle.checks import frozen
+from jostle.pipeline.data.manifolds import MAX_POINTS, SOLID
+from jostle.pipeline.physics import Physics
+
+Column = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Bodies whose boxes overlap: ids with `a` < `b`, sorted."""
+
+    a: Column
+    b: Column
+
+    def __len__(self) -> int:
+        return len(self.a)
+
+
+@dataclass(frozen=True, eq=False)
+class Contacts(Pairs):
+    """Manifolds of `count` points each, with a `normal` from `a` to `b`. Unused points hold zeros."""
+
+    part_a: Column
+    part_b: Column
+    normal: Column
+    count: Column
+    points: Column
+    """(n, 4, 3) in m, midway between the surfaces."""
+    depths: Column
+    """(n, 4) in m; negative is a gap."""
+
+    @property
+    def point(self) -> Column:
+        """The mean of each manifold's points."""
+        return self.points.sum(axis=1) / self.count[:, None]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
+class MovingBodies:
+    """The dynamics world at the start of the step, a row for each body that is awake and not static."""
+
+    ids: Column
+    inverse_mass: Column
+    """(n, 3) in 1/kg, along each world axis; 0 where the body is locked or kinematic."""
+    inverse_inertia: Column
+    """(n, 3, 3) in world axes."""
+    velocity: Column
+    angular_velocity: Column
+    acceleration: Column
+    """From gravity, forces and damping."""
+
+
+def moving_bodies(physics: Physics) -> MovingBodies:
+    bodies = physics.dynamics.bodies.view[1:]
+    ids, root = physics.state.bodies.view["id"][bodies["row"]], bodies["root"]
+    columns = (bodies[name] for name in ("velocity", "spin", "acceleration"))
+    inverse_mass = bodies["inverse_mass"] / bodies["force_share"][:, None]
+    inverse_inertia = np.einsum("nki,nkj->nij", root, root) / bodies["torque_share"][:, None, None]
+    return MovingBodies(*map(frozen, (ids, inverse_mass, inverse_inertia, *columns)))
+
+
+def found_pairs(physics: Physics) -> Pairs:
+    ids, pairs = physics.state.bodies.view["id"], physics.narrowphase.pairs.view
+    return Pairs(frozen(ids[pairs["a"]]), frozen(ids[pairs["b"]]))
+
+
+def solid_manifolds(physics: Physics) -> Column:
+    """The indices of the manifolds that have points and can push, in the order of their pairs."""
+    pairs, manifolds = physics.narrowphase.pairs.view, physics.narrowphase.manifolds.view
+    counts = pairs["count"]
+    indices = np.repeat(pairs["first"] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    dynamic = physics.collision.colliders.view["dynamic"]
+    yields = np.repeat(dynamic[pairs["a"]] | dynamic[pairs["b"]], counts)
+    return indices[yields & (manifolds["count"][indices] > 0) & (manifolds["role"][indices] == SOLID)]  # type: ignore[no-any-return]
+
+
+def found_contacts(physics: Physics, indices: Column) -> Contacts:
+    ids, manifolds = physics.state.bodies.view["id"], physics.narrowphase.manifolds.view[indices]
+    colliders = physics.collision.colliders.view
+    # The nearer center of mass gives the more precise origin.
+    from_a = np.abs(manifolds["arm_a"]).max(axis=1) <= np.abs(manifolds["arm_b"]).max(axis=1)
+    rows = np.where(from_a, manifolds["a"], manifolds["b"])
+    arm = np.where(from_a[:, None], manifolds["arm_a"], manifolds["arm_b"])
+    origin = colliders["position"][rows] + colliders["center"][rows] + arm
+    columns = ids[manifolds["a"]], ids[manifolds["b"]], *contact_geometry(manifolds, origin)
+    return Contacts(*map(frozen, columns))
+
+
+def contact_geometry(manifolds: Column, origin: Column) -> tuple[Column, ...]:
+    """The columns that `Contacts` adds to `Pairs`."""
+    used = np.arange(MAX_POINTS) < manifolds["count"][:, None]
+    points = np.where(used[..., None], origin[:, None] + manifolds["points"]["offset"], 0)
+    depths = np.where(used, -manifolds["points"]["gap"], 0)
+    return *(manifolds[name] for name in ("part_a", "part_b", "normal", "count")), points, depths

@@ -1,0 +1,75 @@
+"""Pairs and manifolds: what the broadphase and the narrowphase give."""
+
+import functools
+
+from jostle.collision.collider import Surface
+from jostle.constants import COMBINE_MODES, FAR
+from jostle.geometry.manifold.reduction import MAX_POINTS as MAX_POINTS
+from jostle.native import Byte, Record, maximum, minimum, select, sqrt
+from jostle.state.schema.carried import BareManifold
+
+MANIFOLD_LINES = 3  # of the cache
+SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # roles, as bits
+A_IS_FIXED, B_IS_FIXED, HAS_LATER = 1, 2, 4
+
+
+class Pair(Record, padding=4):
+    """Two rows of the body table, a < b, and their manifolds: `count` of them from `first` on."""
+
+    a: int
+    b: int
+    first: int
+    count: int
+    fixed: Byte  # which of the two cannot be pushed, if one can; and whether that one has a later such pair
+    crossed: Byte  # the roles of triggers that a body passed right through within the step
+    earlier: int  # the movable body's earlier such pair, or −1
+    drift: float  # m that its points have moved since they were measured; FAR if a hook has changed them
+    next_drift: float  # likewise after the step; FAR if they are not to be cached
+
+    @property
+    def movable_row(self) -> int:
+        return select(self.fixed & A_IS_FIXED != 0, self.b, self.a)
+
+
+class Manifold(BareManifold, padding=64):
+    a: int  # rows, as in the pair
+    b: int
+    mass_scale_a: float
+    mass_scale_b: float
+    role: int
+
+    def least_gap(self) -> float:
+        gaps = (select(i < self.count, self.points[i].gap, FAR) for i in range(MAX_POINTS))
+        return functools.reduce(minimum, gaps)
+
+    def describe(self, a: Surface, b: Surface) -> None:
+        """Fill in what does not depend on the geometry."""
+        mode = maximum(a.friction_combine, b.friction_combine)
+        self.friction = _combined(a.friction, b.friction, mode)
+        self.static_friction = _combined(a.sticking_friction, b.sticking_friction, mode)
+        self.restitution = restitution_between(a, b)
+        self.rolling_friction = maximum(a.rolling_friction, b.rolling_friction)
+        self.surface_velocity = b.velocity - a.velocity
+        self.mass_scale_a = self.mass_scale_b = self.share = 1.0
+
+
+def restitution_between(a: Surface, b: Surface) -> float:
+    return _combined(a.restitution, b.restitution, maximum(a.restitution_combine, b.restitution_combine))
+
+
+def role_of(a_is_trigger: int, b_is_trigger: int) -> int:
+    return maximum(a_is_trigger * A_TRIGGERS + b_is_trigger * B_TRIGGERS, SOLID)
+
+
+def _combined(a: float, b: float, mode: int) -> float:
+    rules = {
+        "geometric": sqrt(a * b),
+        "multiply": a * b,
+        "max": maximum(a, b),
+        "min": minimum(a, b),
+        "mean": (a + b) * 0.5,
+    }
+    result: float = rules[COMBINE_MODES[0]]
+    for index, name in enumerate(COMBINE_MODES[1:], 1):
+        result = select(mode == index, rules[name], result)
+    return result

@@ -1,0 +1,35 @@
+"""The kernels that are compiled on their own, each with all that it calls."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jostle.collision.queries.character import move_character
+from jostle.collision.queries.rays import cast_rays, cast_through
+from jostle.collision.queries.rendering import draw
+from jostle.collision.queries.shapes import ask_box, ask_shape, closest_points
+from jostle.geometry.bvh.building import build_single
+from jostle.geometry.cooking.hulls import plan_hull, write_hull
+from jostle.native import Kernel
+from jostle.native.runtime.threads import work
+from jostle.pipeline.driver import links
+from jostle.pipeline.loop import run_stages
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.sleep.waking import disturb, locate
+from jostle.shapes.polygons import measure
+from jostle.shapes.quickhull.building import build_hull
+from jostle.state.storage.step_buffer import pack, survey, unpack
+
+# The test suite fails if it sees a kernel run that is neither here nor among the driver's links.
+CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
+    *(run_stages, work, build_single),
+    *(build_hull, measure, plan_hull, write_hull),
+    *(locate, disturb),
+    *(survey, pack, unpack),
+    *(cast_rays, cast_through, closest_points, ask_shape, ask_box, draw, move_character),
+)
+
+
+def entry_kernels() -> dict[str, Kernel]:
+    """All that `jostle compile` builds, by name."""
+    kernels = [kernel for _, kernel in links(Physics())] + list(map(Kernel.of, CALLED_FROM_PYTHON))
+    return {kernel.name: kernel for kernel in kernels}

@@ -1,0 +1,60 @@
+"""What is kept of the last whole step. Only export writes it, so a step that fails leaves it alone."""
+
+from typing import Annotated
+
+from jostle.math import Point, Vec3
+from jostle.native import Array, Long, Record
+from jostle.pipeline.data.manifolds import Manifold
+from jostle.pipeline.data.ordered_loop import MAX_PARTS, Parts
+from jostle.state.schema.tables import Touch
+
+
+class Result(Record):
+    """What came of a manifold."""
+
+    impulse: Vec3  # on b, over the whole step
+    gap: float  # m, of its nearest point; at most 0 if it pushed, and FAR if the solver never saw it
+
+
+class Start(Record):
+    """Where a moving body's center of mass was as the step began. The manifolds' arms start there."""
+
+    center: Point
+    row: int
+
+
+class Event(Record):
+    a: Long  # ids
+    b: Long
+    step: int  # counted from 0 in one call
+    impulse: float  # N s along the normals
+    changes: int  # the roles that began, plus 16 × those that ended
+
+
+class Breakage(Record):
+    """A joint that broke. Python notes it between two steps, before it removes the joint."""
+
+    joint: Long  # ids
+    a: Long
+    b: Long  # −1 for the world
+    point: Point
+    step: int
+
+
+class Journal(Record):
+    manifolds: Array[Manifold]  # trades places with the narrowphase's, which is cheaper than a copy
+    results: Array[Result]  # by manifold, and then one more
+    spare: int  # the index of that one, which spare lanes write to
+    starts: Array[Start]  # in the order of their rows
+    touching: Array[Touch]  # like the state's, but its rows are never renumbered
+    dt: float
+    serial: Long  # counts the steps that were noted
+    events: Array[Event]
+    breakages: Array[Breakage]
+    steps: int  # taken so far in this call; Python sets it to 0, which disowns the events
+
+    # Parts of the pairs add to `touching` and `events` at once, with gaps between them.
+    touch_parts: Parts
+    found_at: Annotated[Array[int], MAX_PARTS]  # where each begins
+    event_counts: Annotated[Array[int], MAX_PARTS]
+    has_orphans: bool  # some old touch was of a body whose row is gone

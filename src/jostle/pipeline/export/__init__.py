@@ -1,0 +1,1 @@
+"""Stage 6: write the results of the step to the state."""

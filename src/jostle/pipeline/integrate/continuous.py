@@ -1,0 +1,151 @@
+"""The sweep after the solve: the middle of no convex leaf passes through static geometry.
+
+Contacts are found for the motion at the start of a step. They do not know of a blow that comes within it,
+and a heavy load can press a light body through a soft contact. So the path that was really taken is swept
+with a small sphere at the core of each leaf, and ends short of whatever that meets.
+"""
+
+from jostle.collision.collider import STATIC_TREE, Surface
+from jostle.constants import CORE_SHARE, FAR, MAX_ADVANCES
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.bvh.tree import Walk
+from jostle.geometry.convex.gjk import Difference, distance
+from jostle.geometry.convex.leaf_iterator import Pieces
+from jostle.geometry.convex.shape import Convex
+from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
+from jostle.native import Array, Double, Record, double, kernel, local, single
+from jostle.pipeline.data.manifolds import Pair, restitution_between
+from jostle.pipeline.integrate.integrate_poses import ends_of
+from jostle.pipeline.integrate.triggers import placement_of
+from jostle.pipeline.physics import Physics
+
+MAX_SLIDES = 4  # surfaces that may turn a path aside; after that the body stays where it began
+GRAZING = 1e-6  # of the ball's radius: a path that comes no nearer than this only runs alongside
+
+
+class Obstacle(Record):
+    """The first that a path meets."""
+
+    share: Double  # of the path, or FAR
+    normal: Point  # into it, in world axes
+    excess: Double  # m along the normal, by which the path is too long
+    restitution: float
+
+
+@kernel
+def _meet(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> tuple[float, Vec3, float]:
+    """When a ball comes to touch a shape, or FAR; the normal then; and the room for its center along that."""
+    share, normal, radius, simplex = double(0.0), travel.unit(), ball.radius, local(Difference)
+    room = share
+    for _ in range(MAX_ADVANCES):
+        ball.shrink_to_ball(start.plus(travel, share), radius)
+        found = distance(ball, shape, normal, double(FAR), simplex)
+        normal, rate = found.normal, dot(travel, found.normal)
+        if found.gap <= 0 or rate <= GRAZING * radius or found.gap - radius > rate * (1 - share):
+            return double(FAR), normal, room
+        share, room = share + max(found.gap - radius, 0.0) / rate, found.gap + rate * share
+        if found.gap <= (1 + GRAZING) * radius:
+            break
+    return share, normal, room
+
+
+@kernel
+def _find_pair(pairs: Array[Pair], a: int, b: int) -> int:
+    """Its index, or −1."""
+    low, high = 0, len(pairs)
+    while low < high:
+        middle = (low + high) // 2
+        if pairs[middle].a << 32 | pairs[middle].b < a << 32 | b:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < len(pairs) and pairs[low].a == a and pairs[low].b == b else -1
+
+
+@kernel
+def _is_let_through(physics: Physics, row: int, other: int) -> bool:
+    """Whether a joint or a hook keeps the other body from stopping this one."""
+    work, apart, a, b = physics.narrowphase, physics.solver.joints.apart, min(row, other), max(row, other)
+    index = _find_pair(work.pairs, a, b)
+    if index < 0:
+        is_jointed = False
+        for i in range(len(apart)):
+            is_jointed |= apart[i] == a << 32 | b
+        return is_jointed or work.collision.colliders[a].bounds.overlaps(work.collision.colliders[b].bounds)
+    pair, is_disabled = work.pairs[index], False
+    for i in range(pair.first, pair.first + pair.count):
+        manifold = work.manifolds[i]
+        is_disabled |= (
+            manifold.count == 0 or (manifold.mass_scale_a if row == a else manifold.mass_scale_b) == 0
+        )
+    return is_disabled
+
+
+@kernel
+def _sweep(physics: Physics, row: int, leaf: int, shift: Vec3, obstacle: Obstacle) -> None:
+    """Of one leaf, if the body's outcome is shifted so far."""
+    colliders, tree = physics.collision.colliders, physics.collision.trees[STATIC_TREE].tree
+    body, pieces, walk, ball, shape = colliders[row], local(Pieces), local(Walk), local(Convex), local(Convex)
+    pieces.of(body.geometry, 1.0)
+    own, part = pieces.geometry(leaf), placement_of(physics, body, leaf)
+    rules, inner_radius = body.filter.overridden(part), own.inner_radius * body.scale
+    if rules.trigger:
+        return
+    start, end = ends_of(
+        physics, row, physics.dynamics.outcomes[body.slot], pieces.pose(leaf).apply(own.middle)
+    )
+    ball.radius, ball.axes, travel = CORE_SHARE * inner_radius, UNIT_AXES, end + shift - start
+    path = Bounds(start, start).swept(travel).padded(ball.radius)
+    walk.begin(tree.roots[body.world])
+    while walk.next(tree, path.rounded_out()):
+        ground = colliders[walk.item]
+        axes = double(ground.axes)
+        origin, way = axes.project(start - ground.position), axes.project(travel)
+        pieces.of(ground.geometry, ground.scale)
+        pieces.begin(Bounds(origin, origin).swept(way).padded(ball.radius))
+        while pieces.next():
+            other = placement_of(physics, ground, pieces.leaf)
+            pieces.load(pieces.leaf, pieces.triangle, shape)
+            is_plane, theirs = (
+                pieces.triangle < 0 and shape.geometry.is_ground,
+                ground.filter.overridden(other),
+            )
+            if is_plane or theirs.trigger or not rules.admits(theirs):
+                continue
+            share, normal, room = _meet(ball, shape, origin, way)
+            normal = axes.apply(normal)
+            excess = dot(travel, normal) - max(room - inner_radius, 0.0)
+            if _comes_first(share, normal, excess, obstacle) and not _is_let_through(physics, row, walk.item):
+                obstacle.share, obstacle.normal, obstacle.excess = share, normal, excess
+                obstacle.restitution = restitution_between(
+                    Surface.of(body).overridden(part), Surface.of(ground).overridden(other)
+                )
+
+
+def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) -> bool:
+    """Ties go by the geometry, so that the order of a tree's leaves cannot matter."""
+    is_less = False
+    for new, old in reversed(
+        [(share, obstacle.share), (excess, obstacle.excess), *zip(normal, obstacle.normal, strict=True)]
+    ):
+        is_less = (new < old) | ((new == old) & is_less)
+    return is_less & (share <= 1)
+
+
+@kernel
+def sweep_cores(physics: Physics, slot: int) -> None:
+    """Bring a body's outcome back to the near side of all that the middle of a leaf would have crossed."""
+    row, outcome = physics.dynamics.bodies[slot].row, physics.dynamics.outcomes[slot]
+    source, obstacle, shift = physics.state.bodies[row], local(Obstacle), double(ZERO)
+    for _ in range(MAX_SLIDES + 1):
+        obstacle.share = FAR
+        for leaf in range(max(len(source.geometry.leaves), 1)):
+            _sweep(physics, row, leaf, shift, obstacle)
+        if obstacle.share > 1:
+            outcome.position += shift
+            return
+        normal, shift = single(obstacle.normal), shift.plus(obstacle.normal, -obstacle.excess)
+        speed = max(dot(outcome.velocity, normal), 0.0)
+        rebound = obstacle.restitution * (speed > physics.state.settings.bounce_threshold)
+        outcome.velocity = outcome.velocity.plus(normal, -(1 + rebound) * speed)
+    outcome.position, outcome.rotation = source.position, source.rotation

@@ -1,0 +1,134 @@
+"""Stage 5: from the motion over the substeps to new poses, a block of bodies at a time."""
+
+from jostle.collision.collider import SENSOR, STATIC_TREE
+from jostle.constants import BODY_GRAIN, CORE_SHARE, LIST_GRAIN
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.bvh.tree import Walk
+from jostle.geometry.cooking.records import BOX, COMPOUND
+from jostle.math import ZERO, Quat, Vec3, dot
+from jostle.native import (
+    LANES,
+    RETRY,
+    address_of,
+    block_from,
+    double,
+    gather,
+    into_lanes,
+    kernel,
+    lane_bits,
+    local,
+    negate,
+    parallel,
+    scatter,
+    select,
+    single,
+    trailing_zeros,
+)
+from jostle.pipeline.data.bodies import Body, Motion, Outcome
+from jostle.pipeline.integrate.tumbling import tumble, tumbles
+from jostle.pipeline.integrate.wobble import wobble
+from jostle.pipeline.narrowphase.listing import mover_of
+from jostle.pipeline.physics import Physics
+from jostle.state.schema.tables import substeps_of
+
+
+def ends_of(physics: Physics, row: int, outcome: Outcome, point: Vec3) -> tuple[Vec3, Vec3]:
+    """Where a point of a body's shape starts and ends the step."""
+    source = physics.state.bodies[row]
+    point *= source.scale
+    return source.position + source.rotation.rotate(point), outcome.position + outcome.rotation.rotate(point)
+
+
+def _turn_and_spin(body: Body, motion: Motion, dt: float, substeps: int) -> tuple[Quat, Vec3]:
+    root, spin, is_solved = body.root, body.spin, body.solves_gyroscopic
+    gyroscopic = root.apply(body.gyroscopic)
+    lag = gyroscopic * (
+        dt * (substeps + 1) / (2 * substeps)
+    )  # what that change adds to the turn in the substeps
+    turn = root.apply(motion.turn).plus(body.turn_rate, dt) + select(is_solved, ZERO, lag)
+    change = root.apply(motion.spin) + select(is_solved, ZERO, gyroscopic)
+    free_turn, is_free = lag.plus(body.turn_rate, dt), body.is_jointed == 0
+    impulse = change - gyroscopic
+    is_blow = negate(is_solved) | (dot(impulse, impulse) > 4 * dot(gyroscopic, gyroscopic))
+    turn, end_spin = wobble(root, spin, impulse, free_turn, turn, spin + change, dt, is_free, is_blow)
+    return Quat.from_turn(turn), end_spin
+
+
+def _integrate_block(physics: Physics, first: int, stop: int) -> tuple[int, int]:
+    """Gives a bit for each body that tumbles, and one for each that may have gone, or been pressed, halfway
+    to its middle into something."""
+    dynamics, dt, slots = physics.dynamics, physics.state.settings.dt, into_lanes(block_from(first, stop))
+    body, motion = gather(dynamics.bodies, slots), gather(dynamics.motions, slots)
+    source, outcome = gather(physics.state.bodies, body.row), gather(dynamics.outcomes, slots)
+    turn, outcome.spin = _turn_and_spin(body, motion, single(dt), substeps_of(physics.state.settings))
+    rotation = (turn * source.rotation).unit()
+    # The body turns about its center of mass, which swings its origin around.
+    swing = source.rotation.rotate(source.center_of_mass) - rotation.rotate(source.center_of_mass)
+    outcome.position = source.position + double(motion.shift + swing).plus(double(body.velocity), dt)
+    outcome.rotation, outcome.velocity = rotation, body.velocity + motion.velocity
+    scatter(outcome)
+    collider = gather(physics.collision.colliders, body.row)
+    travel = motion.shift.plus(body.velocity, single(dt)).length()
+    travel += select(collider.kind == COMPOUND, 2 * turn.vector.length() * collider.reach, 0.0)
+    is_suspect = (2 * travel > collider.inner_radius) | gather(physics.narrowphase.is_pressed, slots)
+    return lane_bits(tumbles(body, motion, single(dt))), lane_bits(is_suspect & (collider.inner_radius > 0))
+
+
+@kernel
+def _needs_sweep(physics: Physics, slot: int) -> bool:
+    """Whether the middle of a dynamic body's leaves came near any static body but a plane."""
+    colliders, tree = physics.collision.colliders, physics.collision.trees[STATIC_TREE].tree
+    row, walk = physics.dynamics.bodies[slot].row, local(Walk)
+    body = colliders[row]
+    if not body.dynamic:
+        return False
+    start, end = ends_of(physics, row, physics.dynamics.outcomes[slot], double(body.geometry.middle))
+    around_leaves = body.geometry.bounding_radius * body.scale + body.radius
+    radius = around_leaves if body.kind == COMPOUND else CORE_SHARE * body.inner_radius
+    path = Bounds(start, start).swept(end - start).padded(radius).rounded_out()
+    walk.begin(tree.roots[body.world])
+    while walk.next(tree, path):
+        if not (colliders[walk.item].kind == BOX and colliders[walk.item].geometry.is_ground):
+            return True
+    return False
+
+
+@kernel
+def _check_triggers(physics: Physics, start: int, stop: int) -> None:
+    """A body that coasts by less than half its inner radius overlaps whatever it passes through."""
+    work, collision = physics.narrowphase, physics.collision
+    for index in range(start, stop):
+        pair = work.pairs[index]
+        if (collision.traits[pair.a] | collision.traits[pair.b]) & SENSOR:
+            row = mover_of(work, pair)
+            a, b = collision.colliders[row], collision.colliders[pair.a + pair.b - row]
+            speed = (a.velocity - b.velocity).length() + a.spin.length() * a.reach + b.spin.length() * b.reach
+            if 2 * speed * work.dt > a.inner_radius and physics.cross_triggers.ready():
+                physics.cross_triggers.call(address_of(physics), index, row)
+
+
+@kernel
+def _integrate_range(physics: Physics, start: int, stop: int) -> None:
+    for first in range(start, stop, LANES):
+        tumblers, suspects = _integrate_block(physics, first + 1, stop + 1)
+        used = (1 << min(stop - first, LANES)) - 1
+        tumblers, suspects = tumblers & used, suspects & used
+        while tumblers:
+            slot, tumblers = first + 1 + trailing_zeros(tumblers), tumblers & tumblers - 1
+            tumble(physics, slot)
+        while suspects:
+            slot, suspects = first + 1 + trailing_zeros(suspects), suspects & suspects - 1
+            if _needs_sweep(physics, slot) and physics.sweep_cores.ready():
+                physics.sweep_cores.call(address_of(physics), slot)
+
+
+@kernel
+def integrate(physics: Physics) -> int:
+    if not physics.dynamics.outcomes.resize(len(physics.dynamics.bodies)):
+        return RETRY
+    parallel(physics.team, _integrate_range, physics, len(physics.dynamics.rows), BODY_GRAIN)
+    if physics.sweep_cores.is_missing:
+        return RETRY
+    if physics.collision.may_sense:
+        parallel(physics.team, _check_triggers, physics, len(physics.narrowphase.pairs), LIST_GRAIN)
+    return RETRY if physics.cross_triggers.is_missing else 0

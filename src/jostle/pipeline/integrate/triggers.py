@@ -1,0 +1,121 @@
+"""Finds the triggers that a fast body passed right through within a step.
+
+The narrowphase senses only what overlaps as a step begins. This follows the path that the solver has just
+given the two bodies, so a trigger behind a wall is not reported.
+"""
+
+from dataclasses import dataclass
+
+from jostle.collision.collider import Collider
+from jostle.constants import FAR, SLOP
+from jostle.geometry.bvh.bounds import NOWHERE, Bounds
+from jostle.geometry.convex.gjk import Difference, Separation, distance
+from jostle.geometry.convex.leaf_iterator import Pieces
+from jostle.geometry.convex.shape import Convex, Transform
+from jostle.geometry.cooking.records import COMPOUND, Placement
+from jostle.math import UNIT_AXES, ZERO, Quat, Vec3, dot
+from jostle.native import copy_record, double, kernel, local
+from jostle.pipeline.data.manifolds import SOLID, role_of
+from jostle.pipeline.physics import Physics
+
+TURN_SAMPLES = 64  # A turning body is measured so often, and may graze a trigger unseen in between.
+
+
+@dataclass(frozen=True)
+class Path:
+    """A body's motion through the step, at a steady pace."""
+
+    center: Vec3  # of mass, at the start
+    travel: Vec3
+    turn: Vec3
+    start: Transform  # from its own frame to the world's axes, around that center
+
+    def pose(self, time: float) -> Transform:
+        turn = Quat.from_turn(self.turn * time).axes()
+        origin = self.center.plus(self.travel, time) + turn.apply(self.start.origin)
+        return Transform(origin, turn.times(self.start.axes))
+
+
+@kernel
+def _path_of(physics: Physics, row: int) -> Path:
+    body, source = physics.collision.colliders[row], physics.state.bodies[row]
+    center, travel, turn = body.position + body.center, double(ZERO), double(ZERO)
+    if body.slot:
+        outcome = physics.dynamics.outcomes[body.slot]
+        travel = outcome.position + outcome.rotation.rotate(source.center_of_mass) - center
+        turn = double((outcome.rotation * source.rotation.inverse()).turn())
+    return Path(center, travel, turn, Transform(double(-body.center), double(body.axes)))
+
+
+@kernel
+def _relative_pose(mover: Path, target: Path, time: float) -> Transform:
+    own, back = mover.pose(time), target.pose(time).inverse()
+    return Transform(back.apply(own.origin), back.axes.times(own.axes))
+
+
+@kernel
+def _gap_at(leaf: Convex, piece: Convex, mover: Path, target: Path, time: float) -> Separation:
+    """The normal is in world axes. An overlap only gives a gap of 0 or less."""
+    moved = local(Convex)
+    copy_record(moved, leaf)
+    moved.carry(_relative_pose(mover, target, time), leaf)
+    found = distance(moved, piece, double(UNIT_AXES.z), double(FAR), local(Difference))
+    return Separation(
+        target.pose(time).axes.apply(found.normal), found.gap - leaf.radius - piece.radius, found.point
+    )
+
+
+@kernel
+def _meets(leaf: Convex, piece: Convex, mover: Path, target: Path, angular_bound: float) -> bool:
+    """By conservative advancement."""
+    time = double(0.0)
+    for _ in range(2 * TURN_SAMPLES):
+        found = _gap_at(leaf, piece, mover, target, time)
+        rate = dot(mover.travel - target.travel, found.normal) + angular_bound
+        if found.gap <= 0 or found.gap > rate * (1 - time):
+            return found.gap <= 0
+        time = min(time + (found.gap + SLOP + angular_bound / TURN_SAMPLES) / rate, 1.0)
+    return False
+
+
+@kernel
+def placement_of(physics: Physics, body: Collider, leaf: int) -> Placement:
+    return body.geometry.leaves[leaf] if body.kind == COMPOUND else physics.narrowphase.whole
+
+
+@kernel
+def cross_triggers(physics: Physics, index: int, row: int) -> None:
+    """For the pair at an index, whose mover is at `row`. What still overlaps is left to the next step."""
+    pair, colliders = physics.narrowphase.pairs[index], physics.collision.colliders
+    mover, target = colliders[row], colliders[pair.a + pair.b - row]
+    own, others = _path_of(physics, row), _path_of(physics, pair.a + pair.b - row)
+    far_side = (own.center - others.center).length() + (own.travel - others.travel).length() + mover.reach
+    carried = others.turn.length() * min(far_side, target.reach)
+    region, angular_bound = double(NOWHERE), own.turn.length() * mover.reach + carried
+    for end in range(2):
+        center = others.pose(double(end)).inverse().apply(own.center.plus(own.travel, end))
+        region = region.joined(Bounds(center, center))
+    leaves, pieces, leaf, piece = local(Pieces), local(Pieces), local(Convex), local(Convex)
+    leaves.of(mover.geometry, mover.scale)
+    pieces.of(target.geometry, target.scale)
+    met, inside = 0, 0
+    for part in range(max(len(mover.geometry.leaves), 1)):
+        if leaves.geometry(part).is_ground:
+            continue
+        leaves.load(part, -1, leaf)
+        one = mover.filter.overridden(placement_of(physics, mover, part))
+        pieces.begin(region.padded(mover.reach + mover.radius + carried + SLOP))
+        while pieces.next():
+            other = target.filter.overridden(placement_of(physics, target, pieces.leaf))
+            role = (
+                role_of(one.trigger, other.trigger) if row == pair.a else role_of(other.trigger, one.trigger)
+            )
+            is_plane = pieces.triangle < 0 and pieces.geometry(pieces.leaf).is_ground
+            if role == SOLID or inside & role == role or is_plane or not one.admits(other):
+                continue
+            pieces.load(pieces.leaf, pieces.triangle, piece)
+            if _gap_at(leaf, piece, own, others, double(1.0)).gap <= 0:
+                inside |= role
+            elif met & role != role and _meets(leaf, piece, own, others, angular_bound):
+                met |= role
+    pair.crossed = met & ~inside

@@ -1,0 +1,157 @@
+"""The narrowphase stage. Each thread takes its pairs through these steps, a batch of leaf pairs at a time.
+
+1. List the leaf pairs that need measuring: `reuse`, `listing`, and for meshes and compounds the `midphase`.
+2. Measure each, and again later in the step if it may hit: `closed_forms`, `convex_pairs` and `advancement`.
+3. Within each group, replace the normals of `ghosts`.
+4. Find the points that are still missing, and write the manifolds: `clipped` and `manifolds`.
+"""
+
+from typing import Any
+
+from jostle.collision.fingerprints import bits_in, mixed
+from jostle.constants import GROUP_GRAIN, LEAF_PAIR_BATCH, MAX_ADVANCES, PAIR_GRAIN
+from jostle.math import IDENTITY
+from jostle.native import LANES, RETRY, Array, Link, address_of, kernel, local, parallel, single, zero_record
+from jostle.native.runtime.records import CACHE_LINE
+from jostle.pipeline.data.manifolds import HAS_LATER
+from jostle.pipeline.narrowphase.clipped import CLIP_ROWS
+from jostle.pipeline.narrowphase.listing import list_pairs
+from jostle.pipeline.narrowphase.manifolds import collect_manifolds
+from jostle.pipeline.narrowphase.records import (
+    CONVEX_PAIRS,
+    GROUPS,
+    QUEUES,
+    TRIANGLE_PAIRS,
+    Narrowphase,
+    Scratch,
+)
+from jostle.pipeline.narrowphase.reuse import reuse_manifolds
+from jostle.pipeline.physics import Physics
+
+
+@kernel
+def _link_pairs(work: Narrowphase) -> None:
+    """A dynamic body's pairs with immovable ones are one group, so that it feels no seams between them."""
+    pairs = work.pairs
+    for index in range(len(pairs)):
+        pair = pairs[index]
+        pair.count, pair.drift = 0, 0.0
+        if pair.fixed:
+            row = pair.movable_row
+            last, work.last_pairs[row] = work.last_pairs[row], index
+            if 0 <= last < index and pairs[last].fixed and pairs[last].movable_row == row:
+                pair.earlier = last
+                pairs[last].fixed |= HAS_LATER
+
+
+def _share_out(scratch: Scratch, address: int, capacity: int) -> int:
+    """Give the arrays their memory from an address on. Gives the end."""
+    arrays: list[Array[Any]] = [scratch.queues[kind].items for kind in range(QUEUES)]
+    arrays += (
+        scratch.unmeasured,
+        scratch.leaf_pairs,
+        scratch.contacts,
+        scratch.triangles,
+        scratch.cores,
+        scratch.groups,
+    )
+    arrays += scratch.primaries, scratch.merged, scratch.members, scratch.spare_members, scratch.tests
+    for array in arrays:
+        address = array.borrow(address, capacity)
+    address = scratch.points.borrow(address, CLIP_ROWS + capacity)
+    return scratch.merged_points.borrow(address, LANES * (CLIP_ROWS + capacity))
+
+
+def _lines_for(capacity: int) -> int:
+    return _share_out(local(Scratch), 0, capacity) // CACHE_LINE
+
+
+@kernel
+def _call(link: Link, work: Narrowphase, scratch: Scratch) -> None:
+    if link.address and not scratch.has_failed:
+        link.call(address_of(work), address_of(scratch))
+    elif not link.address:
+        scratch.has_failed = not link.ready()
+
+
+@kernel
+def _collide_batch(work: Narrowphase, scratch: Scratch) -> None:
+    for kind in range(GROUPS):
+        scratch.leaf_pair_count += len(scratch.queues[kind].items)
+    for kind in range(CONVEX_PAIRS):
+        for _ in range(MAX_ADVANCES):
+            if len(scratch.queues[kind].items) == 0 or scratch.has_failed:
+                break
+            _call(work.closed_forms[kind], work, scratch)
+    if len(scratch.queues[CONVEX_PAIRS].items) + len(scratch.queues[TRIANGLE_PAIRS].items):
+        _call(work.collide_convex, work, scratch)
+    if len(scratch.groups):
+        _call(work.remove_ghosts, work, scratch)
+    if len(scratch.primaries):
+        _call(work.clip_primaries, work, scratch)
+    if not scratch.has_failed:
+        collect_manifolds(work, scratch)
+
+
+@kernel
+def _collide_range(work: Narrowphase, start: int, stop: int) -> None:
+    scratch, slot = local(Scratch), start * len(work.slots) // max(len(work.pairs), 1)
+    while work.slots[slot].swap(1):
+        slot = (slot + 1) % len(work.slots)
+    address = address_of(work.memory[slot * _lines_for(work.capacity)])
+    scratch.room = scratch.room_end = scratch.leaf_pair_count = scratch.exact_count = scratch.reused_count = 0
+    scratch.has_failed = False
+    groups, waiting = scratch.queues[GROUPS].items, 0
+    while (start < stop or waiting) and not scratch.has_failed:
+        _share_out(scratch, address, work.capacity)
+        groups.resize(waiting)
+        if not waiting:
+            reuse_manifolds(work, scratch, start, min(start + LEAF_PAIR_BATCH, stop))
+            list_pairs(work, scratch)
+            start += LEAF_PAIR_BATCH
+        if len(groups):
+            _call(work.midphase, work, scratch)
+        if scratch.leaf_pairs.fits & scratch.cores.fits:
+            _collide_batch(work, scratch)
+        else:
+            work.is_too_small = scratch.has_failed = True
+        waiting = len(groups)
+    work.slots[slot].leaf_pairs += scratch.leaf_pair_count
+    work.slots[slot].exact_count += scratch.exact_count
+    work.slots[slot].reused_count += scratch.reused_count
+    if scratch.has_failed:
+        work.has_failed = True
+    work.slots[slot].set(0)
+
+
+@kernel
+def _make_room(physics: Physics) -> bool:
+    work, count = physics.narrowphase, len(physics.narrowphase.pairs)
+    work.capacity = max(work.capacity, min(count, 2 * LEAF_PAIR_BATCH) + 2 * LANES)
+    fits = (
+        work.manifolds.resize(0) & work.manifolds.reserve(count + 1) & work.slots.resize(physics.team.threads)
+    )
+    fits &= work.memory.resize(len(work.slots) * _lines_for(work.capacity))
+    fits &= work.last_pairs.resize(len(physics.collision.colliders))
+    return fits & work.is_pressed.resize(len(physics.dynamics.bodies))
+
+
+@kernel
+def narrowphase(physics: Physics) -> int:
+    work = physics.narrowphase
+    work.dt, work.whole.rotation = single(physics.state.settings.dt), IDENTITY
+    settings = physics.state.settings
+    work.settings_fingerprint = mixed(0, bits_in((settings.dt, settings.contact_margin)))
+    while _make_room(physics):
+        for slot in range(len(work.slots)):
+            zero_record(work.slots[slot])
+        for slot in range(len(work.is_pressed)):
+            work.is_pressed[slot] = False
+        work.is_too_small = work.has_failed = False
+        _link_pairs(work)
+        grain = GROUP_GRAIN if physics.collision.has_pieces else PAIR_GRAIN
+        parallel(physics.team, _collide_range, work, len(work.pairs), grain)
+        if not work.is_too_small:
+            return RETRY if work.has_failed else 0
+        work.capacity *= 2
+    return RETRY

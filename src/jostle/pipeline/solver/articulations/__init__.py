@@ -1,0 +1,1 @@
+"""Trees of exact joints, which are solved directly and not by iteration."""

@@ -1,0 +1,291 @@
+"""Exact joints: in each substep a tree's locks, limits, motors and couplings are solved all at once.
+
+A law is linear until it saturates. So the solve guesses which laws are saturated, as in the last substep,
+and repeats with a better guess while the answer contradicts it.
+"""
+
+from collections.abc import Callable
+
+from jostle.constants import (
+    EXACT_CORRECTION,
+    EXACT_RIGIDITY,
+    FAR,
+    MAX_EXACT_COUPLINGS,
+    MAX_EXACT_GUESSES,
+    MAX_JOINT_SPEED,
+    WEAKEST_PIVOT,
+)
+from jostle.geometry.joint_axes import AXES, RX, is_linear
+from jostle.math import UNIT_AXES, ZERO, Vec3, dot
+from jostle.native import Double, clamp, double, kernel, local_array, reciprocal, select, single
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.articulations.elimination import (
+    CHILD,
+    PARENT,
+    bare_mobility,
+    detach,
+    eliminate,
+    substitute,
+)
+from jostle.pipeline.solver.articulations.momentum import keep_momentum
+from jostle.pipeline.solver.joints.laws import LIMIT, Laws
+from jostle.pipeline.solver.joints.records import (
+    ANY,
+    HINGE,
+    Gear,
+    Joint,
+    JointTree,
+    Pattern,
+    TreeLink,
+    TreeRow,
+)
+from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
+from jostle.pipeline.solver.records import PREPARE, RELAX, REPORT
+from jostle.state.schema.joint import LAWS
+
+UNKNOWN = 2
+
+
+@kernel
+def _by_pattern(formula: Callable[[Physics, Joint, Pattern], None], physics: Physics, link: TreeLink) -> None:
+    if link.pattern == HINGE.index:
+        formula(physics, link.joint, HINGE)
+    else:
+        formula(physics, link.joint, ANY)
+
+
+def _measure(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+    pair = JointPair(physics, joint, pattern)
+    pair.tally(physics.solver.tally)
+    pair.measure(physics.solver.time)
+    joint.time = physics.solver.time
+    for axis in range(RX if pattern.pinned else 0):
+        joint.rows[axis].direction = UNIT_AXES[axis]
+
+
+def _correction(physics: Physics, error: float) -> float:
+    return clamp(error * (EXACT_CORRECTION / physics.solver.softness.h), -MAX_JOINT_SPEED, MAX_JOINT_SPEED)
+
+
+@kernel
+def _load(physics: Physics, link: TreeLink) -> None:
+    """List the joint's rows, the locked ones first."""
+    _by_pattern(load_joint, physics, link)
+    joint = link.joint
+    for bit in range(2 * AXES):
+        if (joint.locked | joint.driven << AXES) >> bit & 1:
+            row = link.rows[link.count]
+            row.axis, row.extra, row.impulse = bit % AXES, 0.0, 0.0
+            for law in range(LAWS):
+                row.saturated[law] = 0
+            row.saturated[LIMIT] = UNKNOWN
+            link.count += 1
+
+
+@kernel
+def _take_rows(physics: Physics, link: TreeLink) -> None:
+    _by_pattern(_measure, physics, link)
+    joint = link.joint
+    for i in range(link.count):
+        row, source = link.rows[i], joint.rows[link.rows[i].axis]
+        linear = select(is_linear(row.axis), source.direction, ZERO)
+        a, b = (CHILD, PARENT) if link.child_is_a else (PARENT, CHILD)
+        row.jacobian.parts[a], row.jacobian.parts[a + 1] = linear, source.lever_a
+        row.jacobian.parts[b], row.jacobian.parts[b + 1] = -linear, source.lever_b
+        if link.parent < 0:
+            row.jacobian.parts[PARENT] = ZERO
+        own = dot(linear * (joint.a.inverse_mass + joint.b.inverse_mass), linear)
+        row.own = dot(source.lever_a, source.lever_a, dot(source.lever_b, source.lever_b, own))
+        row.own = select(can_move(joint, row.axis, row.own), row.own, 0.0)
+        row.coasting, row.gain = source.speed, 0.0
+        if joint.locked >> row.axis & 1:
+            row.gain = EXACT_RIGIDITY * reciprocal(row.own)
+            row.force = -row.gain * _correction(physics, source.value)
+
+
+def _judge_laws(physics: Physics, joint: Joint, row: TreeRow, judge: bool, release: bool) -> bool:
+    """Sum an axis's laws into its row. With `judge`, first see which of them the last answer saturates."""
+    solver, changed, force, gain = physics.solver, False, 0.0, 0.0
+    laws = Laws(joint, row.axis, solver.softness, joint.time, exact=True)
+    for i, law in enumerate(laws.all(relax=False)):
+        wanted, old = law.force - law.gain * row.speed, row.saturated[i]
+        new = select(wanted <= law.low, -1, select(wanted >= law.high, 1, 0))
+        new = select(
+            old == 0, new, select(release & (new != old), 0, old)
+        )  # from bound to bound only by way of neither
+        # A limit starts out slack, unless it is already pressed.
+        new = select(
+            old == UNKNOWN, select(law.loaded > 0, 0, select(law.low == 0, -1, 1)), select(judge, new, old)
+        )
+        endless = select(
+            new < 0, law.low <= -FAR, (new > 0) & (law.high >= FAR)
+        )  # as when a limit changes ends
+        new = select(endless, select((law.low == 0) | (law.high == 0), -new, 0), new)
+        row.saturated[i] = new = select(law.low == law.high, 1, new)
+        changed |= new != old
+        force += double(select(new == 0, law.force, select(new < 0, law.low, law.high)))
+        gain += double(select(new == 0, law.gain, 0.0))
+    row.force, row.gain = force, gain
+    return changed
+
+
+@kernel
+def _set_laws(physics: Physics, link: TreeLink, judge: bool, release: bool) -> bool:
+    changed = False
+    for i in range(link.count):
+        if link.joint.driven >> link.rows[i].axis & 1:
+            changed |= _judge_laws(physics, link.joint, link.rows[i], judge, release)
+    return changed
+
+
+@kernel
+def _weigh(physics: Physics, link: TreeLink) -> None:
+    """What each driven axis has to move: everything beyond it, as stiff as the motors there make it."""
+    eliminate(physics.solver.joints.links, link, -1)
+    for i in range(link.count):
+        row, joint = link.rows[i], link.joint
+        if joint.driven >> row.axis & 1:
+            pivot = single(row.pivot)
+            joint.drives[row.axis].inertia = reciprocal(pivot if pivot > row.own * WEAKEST_PIVOT else row.own)
+            joint.drives[row.axis].start = joint.rows[row.axis].value
+    _set_laws(physics, link, False, False)
+
+
+@kernel
+def _factor(physics: Physics, tree: JointTree, weigh: bool) -> None:
+    links = physics.solver.joints.links
+    for index in range(tree.first, tree.stop):
+        detach(physics, links[index])
+    for index in range(tree.stop - 1, tree.first - 1, -1):
+        if weigh:
+            _weigh(physics, links[index])
+        eliminate(links, links[index], links[index].parent)
+
+
+@kernel
+def _geared_row(physics: Physics, gear: Gear, side: int) -> TreeRow:
+    link, i = physics.solver.joints.links[gear.links[side]], 0
+    while i < link.count - 1 and link.rows[i].axis != gear.axes[side]:
+        i += 1
+    return link.rows[i]
+
+
+@kernel
+def _turn_gear(physics: Physics, gear: Gear, impulse: float) -> None:
+    _geared_row(physics, gear, 0).extra += impulse - gear.exact_impulse
+    _geared_row(physics, gear, 1).extra -= gear.ratio * (impulse - gear.exact_impulse)
+    gear.exact_impulse = impulse
+
+
+@kernel
+def _solve_gears(physics: Physics, tree: JointTree) -> None:
+    """Couplings tie distant rows together. Probe the tree's answer to each, and solve that small system."""
+    links, gears, count = physics.solver.joints.links, physics.solver.joints.gears, tree.gear_count
+    width = MAX_EXACT_COUPLINGS + 1
+    matrix, members = local_array(Double, MAX_EXACT_COUPLINGS * width), local_array(int, MAX_EXACT_COUPLINGS)
+    for i in range(count):
+        members[i] = gears[members[i - 1]].next if i else tree.gears
+        gear = gears[members[i]]
+        _geared_row(physics, gear, 0).extra = 0.0
+        _geared_row(physics, gear, 1).extra = 0.0
+        gear.exact_impulse = 0.0
+    for column in range(count + 1):
+        if column < count:
+            _turn_gear(physics, gears[members[column]], double(1.0))
+        substitute(physics, tree, float(column == count))
+        for i in range(count):
+            gear = gears[members[i]]
+            speed = _geared_row(physics, gear, 0).speed - gear.ratio * _geared_row(physics, gear, 1).speed
+            if column == count:
+                follower, leader = links[gear.links[0]].joint, links[gear.links[1]].joint
+                error = (
+                    follower.rows[gear.axes[0]].value
+                    - gear.ratio * leader.rows[gear.axes[1]].value
+                    - gear.offset
+                )
+                speed += _correction(physics, error)
+            elif column == i:  # a trace of give, in case couplings are redundant or both ends are held
+                speed += _geared_row(physics, gear, 0).own / EXACT_RIGIDITY + 1 / FAR
+            matrix[i * width + column] = speed
+        if column < count:
+            _turn_gear(physics, gears[members[column]], double(0.0))
+    for i in range(count):  # Gauss-Jordan; the matrix is positive definite
+        for other in range(count):
+            share = matrix[other * width + i] / matrix[i * width + i]
+            for column in range(count + 1 if other != i else 0):
+                matrix[other * width + column] -= share * matrix[i * width + column]
+    for i in range(count):
+        _turn_gear(physics, gears[members[i]], -matrix[i * width + count] / matrix[i * width + i])
+
+
+@kernel
+def _apply(physics: Physics, tree: JointTree, factor: float) -> None:
+    for index in range(tree.first, tree.stop):
+        link = physics.solver.joints.links[index]
+        motion, (linear, angular) = physics.dynamics.motions[link.slot], bare_mobility(physics, link)
+        motion.velocity = motion.velocity.plus(single(linear * link.pushed[0]), factor)
+        motion.spin = motion.spin.plus(single(angular * link.pushed[1]), factor)
+
+
+def _flutter(link: TreeLink, on_a: bool) -> float:
+    """(h ω)² / h of a body that swings on the joint's pull, from ω² = force × arm / inertia."""
+    joint = link.joint
+    pull = Vec3(*(joint.rows[axis].impulse for axis in range(RX))).length()
+    levers = [select(on_a, joint.rows[axis].lever_a, joint.rows[axis].lever_b) for axis in range(RX)]
+    arm = select(on_a, joint.a.arm, joint.b.arm).length()
+    return pull * sum(dot(lever, lever) for lever in levers) * reciprocal(2 * arm)
+
+
+@kernel
+def _solve(physics: Physics, tree: JointTree) -> None:
+    links, first_time = physics.solver.joints.links, physics.solver.task == PREPARE
+    relax = physics.solver.task == RELAX  # the same rows answer what the contacts have changed since
+    if not first_time:
+        _apply(physics, tree, -1.0)
+    for index in range(tree.first, tree.first if relax else tree.stop):
+        link = links[index]
+        link.tension = 0.0
+        if link.joint.ends.item < 0:
+            continue
+        if first_time:
+            _load(physics, link)
+        _take_rows(physics, link)
+        if not first_time:
+            _set_laws(physics, link, False, False)
+        link.tension = physics.solver.softness.h * _flutter(link, link.child_is_a)
+        if link.parent >= 0:
+            links[link.parent].tension += physics.solver.softness.h * _flutter(link, not link.child_is_a)
+    for guess in range(MAX_EXACT_GUESSES):
+        if guess or not relax:
+            _factor(physics, tree, first_time and guess == 0)
+        if tree.gear_count:
+            _solve_gears(physics, tree)
+        substitute(physics, tree, 1.0)
+        changed = False
+        for index in range(
+            tree.first, tree.stop
+        ):  # later guesses only saturate, so they cannot go in circles
+            changed |= _set_laws(physics, links[index], True, guess < MAX_EXACT_GUESSES // 2)
+        if not changed:
+            break
+    _apply(physics, tree, 1.0)
+    for index in range(tree.first, tree.stop):
+        link = links[index]
+        for i in range(link.count):
+            link.joint.rows[link.rows[i].axis].impulse = link.rows[i].impulse
+
+
+@kernel
+def sweep_trees(physics: Physics, start: int, stop: int) -> None:
+    joints = physics.solver.joints
+    for index in range(start, stop):
+        tree = joints.trees[index]
+        if physics.solver.task == REPORT:
+            for link in range(tree.first, tree.stop):
+                if joints.links[link].joint.ends.item >= 0:
+                    _by_pattern(report_joint, physics, joints.links[link])
+            for link in range(tree.first, tree.stop):
+                slot, dynamics = joints.links[link].slot, physics.dynamics
+                keep_momentum(dynamics.bodies[slot], dynamics.motions[slot], physics.solver.time)
+        else:
+            _solve(physics, tree)

@@ -1,0 +1,69 @@
+"""Moves apart many bodies that are inside each other, and gives them no speed.
+
+The pushes of their contacts would add up along every chain of them, and the crowd would burst. So a deep
+contact between two bodies that each have many only keeps them from closing. They are shifted away from each
+other instead, by a share of `max_push_speed` × dt, which leaves their common center of mass where it is.
+"""
+
+from jostle.collision.fingerprints import mixed
+from jostle.constants import CROWD_SIZE
+from jostle.math import ZERO, Vec3, dot
+from jostle.native import RETRY, kernel, reciprocal, single
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.records import IN_CROWD, IS_DEEP, Edge, Solver
+
+
+@kernel
+def _is_new_overlap(solver: Solver, edge: Edge, last: int) -> bool:
+    """Whether it is deep, and of another pair than the edge at `last`."""
+    if not solver.marks[edge.item] & IS_DEEP:
+        return False
+    return last < 0 or (edge.a != solver.edges[last].a) | (edge.b != solver.edges[last].b)
+
+
+def _any_direction(seed: int) -> Vec3:
+    bits = mixed(0, (seed, seed))
+    return Vec3(*(single(bits >> 16 * axis & 0xFFFF) - 0x7FFF - 0.5 for axis in range(3)))
+
+
+@kernel
+def _shift_apart(physics: Physics, edge: Edge) -> None:
+    manifold, collision = physics.narrowphase.manifolds[edge.item], physics.collision
+    a, b = collision.colliders[manifold.a], collision.colliders[manifold.b]
+    way = single(b.position - a.position) + (b.center - a.center)
+    if dot(way, way) == 0:  # Only the difference of two ids is the same in every world of a batch.
+        way = _any_direction(collision.identities[manifold.b].id - collision.identities[manifold.a].id)
+    one, other, bodies = physics.solver.crowd[edge.a], physics.solver.crowd[edge.b], physics.dynamics.bodies
+    # Within the margin, the contacts that they have with anything else can still stop them.
+    distance = min(physics.state.settings.max_push_speed * physics.narrowphase.dt, a.margin, b.margin)
+    on_a, on_b = bodies[edge.a].inverse_mass, bodies[edge.b].inverse_mass
+    push = way.unit() * (
+        distance * reciprocal(max(one.overlaps, other.overlaps) * max(on_a.largest(), on_b.largest()))
+    )
+    one.shift, other.shift = one.shift - push * on_a, other.shift + push * on_b
+
+
+@kernel
+def part_crowds(physics: Physics) -> int:
+    solver, edges, crowd = physics.solver, physics.solver.edges, physics.solver.crowd
+    if not crowd.resize(len(physics.dynamics.bodies)):
+        return RETRY
+    for slot in range(len(crowd)):
+        crowd[slot].shift, crowd[slot].overlaps = ZERO, 0
+    last = -1
+    for i in range(solver.joint_count, len(edges)):
+        if _is_new_overlap(solver, edges[i], last):
+            crowd[edges[i].a].overlaps += 1
+            crowd[edges[i].b].overlaps += 1
+            last = i
+    last = -1
+    for i in range(solver.joint_count, len(edges)):
+        edge = edges[i]
+        if not solver.marks[edge.item] & IS_DEEP:
+            continue
+        if min(crowd[edge.a].overlaps, crowd[edge.b].overlaps) >= CROWD_SIZE:
+            solver.marks[edge.item] |= IN_CROWD
+            if _is_new_overlap(solver, edge, last):
+                _shift_apart(physics, edge)
+                last = i
+    return 0

@@ -1,0 +1,233 @@
+"""`warm_start`: a manifold begins a step with the forces that it ended the last one with.
+
+Both steps list their manifolds in the order of their bodies' ids, so a merge finds the pairs that last.
+Within a pair, manifolds are matched by their parts and their anchors, and points by their anchors.
+Forces are carried, and not impulses, because the length of a substep may change.
+"""
+
+from jostle.constants import (
+    BLOCK_GRAIN,
+    FAR,
+    LIST_GRAIN,
+    MANIFOLD_MATCH,
+    MATCH_WINDOW,
+    POINT_MATCH,
+    SLOP,
+)
+from jostle.math import ZERO, Vec3, dot
+from jostle.native import (
+    LANES,
+    Array,
+    clamp,
+    copy_record,
+    gather,
+    kernel,
+    maximum,
+    negate,
+    parallel,
+    prefetch,
+    scatter,
+    select,
+    single,
+    where_needed,
+)
+from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS, Manifold
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.contacts.block_sizes import by_size
+from jostle.pipeline.solver.contacts.impulses import shortened
+from jostle.pipeline.solver.records import SUBSTEP_DOUBLINGS, Block, Contact
+from jostle.state.schema.carried import CarriedForces, has_ids, is_before, search
+from jostle.state.schema.tables import substeps_of
+
+
+def _anchors(manifold: Manifold, b_moves: bool, size: int = MAX_POINTS) -> list[Vec3]:
+    """From the center of mass of b, or of a if b cannot be moved. World axes suit a body that rolls."""
+    arm = select(b_moves, manifold.arm_b, manifold.arm_a)
+    return [arm + manifold.points[i].offset for i in range(size)]
+
+
+def _center(anchors: list[Vec3] | Array[Vec3], count: int) -> Vec3:
+    total = ZERO
+    for i in range(MAX_POINTS):
+        total += select(i < count, anchors[i], ZERO)
+    return total * (1 / single(maximum(count, 1)))
+
+
+def _has_parts_of(old: CarriedForces, manifold: Manifold) -> bool:
+    return (old.part_a == manifold.part_a) & (old.part_b == manifold.part_b)
+
+
+def _mismatch(old: CarriedForces, manifold: Manifold, b_moves: bool) -> float:
+    """Under 2 for the same parts. Other parts must be close by, as when a body slides over a mesh."""
+    center = _center(_anchors(manifold, b_moves), manifold.count)
+    moved = (center - _center(old.anchors, old.count)).length()
+    share = moved / maximum(center.length() + moved, 1 / FAR)
+    return select(_has_parts_of(old, manifold), share, select(share < MANIFOLD_MATCH, 1 + share, FAR))
+
+
+@kernel
+def _best_match(carried: Array[CarriedForces], place: int, manifold: Manifold, b_moves: bool) -> int:
+    """Among the pair's records near a place, or −1. A pair's manifolds mostly keep their order."""
+    best, least = -1, FAR
+    for index in range(max(place - MATCH_WINDOW, 0), min(place + MATCH_WINDOW + 1, len(carried))):
+        old = carried[index]
+        if has_ids(old, carried[place].a, carried[place].b):
+            mismatch = _mismatch(old, manifold, b_moves)
+            best, least = select(mismatch < least, (index, mismatch), (best, least))
+    return best
+
+
+@kernel
+def match_manifolds(physics: Physics, start: int, stop: int) -> None:
+    """Find the record of each edge's manifold. The range holds whole pairs."""
+    solver, manifolds = physics.solver, physics.narrowphase.manifolds
+    carried, identities, place = physics.state.carried, physics.collision.identities, -1
+    for i in range(start, stop):
+        edge = solver.edges[i]
+        manifold, source = manifolds[edge.item], -1
+        a, b = identities[manifold.a].id, identities[manifold.b].id
+        if place < 0:
+            place = search(carried, a, b)
+        while place < len(carried) and is_before(carried[place], a, b):
+            place += 1
+        if place < len(carried) and has_ids(carried[place], a, b):
+            has_later = place + 1 < len(carried) and has_ids(carried[place + 1], a, b)
+            has_earlier = place > 0 and has_ids(carried[place - 1], a, b)
+            source = place
+            if has_later or has_earlier or not _has_parts_of(carried[place], manifold):
+                source = _best_match(carried, place, manifold, edge.b >= 0)
+                place += has_later
+        solver.sources[edge.item] = source
+
+
+def _matched_loads(
+    old: CarriedForces, anchors: list[Vec3], count: int, is_alike: bool
+) -> tuple[list[float], bool]:
+    """The load of the nearest old point for each new one, and whether they are all near."""
+    size, reaches = len(anchors), [POINT_MATCH**2 * dot(anchor, anchor) for anchor in anchors]
+    olds = [(old.anchors[j], old.loads[j]) for j in range(size)]
+
+    def search() -> tuple[list[float], bool]:
+        loads, are_near = [], is_alike
+        for i, anchor in enumerate(anchors):
+            nearest = FAR, 0.0
+            for j, (other, load) in enumerate(olds):
+                squared = dot(anchor - other, anchor - other)
+                nearest = select((j < count) & (squared < nearest[0]), (squared, load), nearest)
+            are_near &= (i >= count) | (nearest[0] <= reaches[i])
+            loads.append(nearest[1])
+        return loads, are_near
+
+    have_stayed = is_alike
+    for i, (anchor, (other, _)) in enumerate(zip(anchors, olds, strict=True)):
+        have_stayed &= (i >= count) | (dot(anchor - other, anchor - other) <= SLOP**2)
+    return where_needed(is_alike & negate(have_stayed), search, ([load for _, load in olds], is_alike))
+
+
+def warm_start_contact(physics: Physics, contact: Contact, manifold: Manifold, size: int) -> None:
+    """Put what was carried in place of the guesses. Where the points have changed, depth tells the loads."""
+    ends, h, source = (
+        contact.ends,
+        physics.solver.softness.h,
+        gather(physics.solver.sources, contact.ends.item),
+    )
+    old, is_known = gather(physics.state.carried, maximum(source, 0)), (source >= 0) & (ends.size > 0)
+    anchors, softness = _anchors(manifold, ends.slot_b == ends.motion_b, size), physics.solver.softness
+    loads, has_same_points = _matched_loads(old, anchors, ends.size, is_known & (old.count == ends.size))
+    # A load that has been taken off, or a mass that has been cut, leaves far more than the spring could give.
+    depth = maximum(-manifold.least_gap(), 0.0) + SLOP
+    for i in range(size):
+        point = contact.points[i]
+        most = MAX_POINTS * point.mass * softness.gain * (softness.rate * depth + abs(point.row.speed))
+        carried = clamp(loads[i] * h, 0.0, most)
+        point.row.impulse = select(has_same_points, carried, point.row.impulse)
+
+    limit = sum(contact.points[i].row.impulse for i in range(size)) * contact.friction
+    friction = shortened([dot(old.force, way) * h for way in (contact.tangent, contact.bitangent)], limit)
+    for i in range(2):
+        contact.slides[i].impulse = select(is_known, friction[i], contact.slides[i].impulse)
+    if size > 1:
+        most = limit * contact.twist_radius
+        contact.twist.impulse = select(is_known, clamp(old.torque * h, -most, most), 0.0)
+
+
+def fetch_carried(physics: Physics, block: int) -> None:
+    solver = physics.solver
+    for i in range(LANES):
+        prefetch(physics.state.carried[maximum(solver.sources[solver.seats[block * LANES + i].item], 0)], 2)
+
+
+def _describe(record: CarriedForces, manifold: Manifold, b_moves: bool) -> None:
+    record.part_a, record.part_b, record.count = manifold.part_a, manifold.part_b, manifold.count
+    for i, anchor in enumerate(_anchors(manifold, b_moves)):
+        record.anchors[i] = select(i < manifold.count, anchor + ZERO, ZERO)
+
+
+@kernel
+def _list_records(physics: Physics, start: int, stop: int) -> None:
+    solver, manifolds, identities = (
+        physics.solver,
+        physics.narrowphase.manifolds,
+        physics.collision.identities,
+    )
+    first = len(solver.edges) - solver.manifold_count
+    for i in range(start, stop):
+        prefetch(manifolds[solver.edges[first + min(i + LANES, stop - 1)].item], MANIFOLD_LINES)
+        edge, record = solver.edges[first + i], physics.state.carried[i]
+        manifold = manifolds[edge.item]
+        record.a, record.b, solver.sources[edge.item] = (
+            identities[manifold.a].id,
+            identities[manifold.b].id,
+            i,
+        )
+        _describe(record, manifold, edge.b >= 0)
+
+
+def _store_block(physics: Physics, block: Block, size: int) -> None:
+    """Adding zero turns −0 into 0, so that equal states have equal bits."""
+    solver, settings, contact = physics.solver, physics.state.settings, physics.solver.contact(block)
+    ends, spare = contact.ends, solver.manifold_count
+    slot = select(ends.slot_b == ends.motion_b, ends.slot_b, ends.slot_a)
+    rate = single(substeps_of(settings) << (gather(solver.loads, slot).effort & SUBSTEP_DOUBLINGS)) / single(
+        settings.dt
+    )
+
+    def rolling_torque() -> Vec3:
+        return contact.axes.apply(Vec3(*(contact.rolls[i].impulse for i in range(3)))) * rate + ZERO
+
+    record = gather(physics.state.carried, select(ends.size > 0, gather(solver.sources, ends.item), spare))
+    for i in range(MAX_POINTS):
+        record.loads[i] = (
+            select(i < ends.size, contact.points[i].row.impulse * rate + 0, 0.0) if i < size else 0.0
+        )
+    friction = (contact.tangent * contact.slides[0].impulse).plus(
+        contact.bitangent, contact.slides[1].impulse
+    )
+    record.force = friction * rate + ZERO
+    record.torque = select(ends.size > 1, contact.twist.impulse * rate + 0, 0.0) if size > 1 else 0.0
+    record.rolling_torque = where_needed(solver.rolling & (ends.size > 0), rolling_torque, ZERO)
+    scatter(record)
+
+
+@kernel
+def _store_blocks(physics: Physics, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        if physics.solver.blocks[index].size:
+            by_size(_store_block, physics, physics.solver.blocks[index])
+
+
+@kernel
+def store_forces(physics: Physics) -> None:
+    """For export. The solve stage has made the room, and one more record for spare lanes."""
+    solver, carried = physics.solver, physics.state.carried
+    carried.resize(solver.manifold_count + 1)
+    parallel(physics.team, _list_records, physics, solver.manifold_count, LIST_GRAIN)
+    parallel(physics.team, _store_blocks, physics, len(solver.blocks), 8 * BLOCK_GRAIN)
+    carried.resize(solver.manifold_count)
+    if physics.culprit >= 0:  # A world that has just failed keeps none of its numbers.
+        first, kept = len(solver.edges) - solver.manifold_count, 0
+        for i in range(len(carried)):
+            row = physics.narrowphase.manifolds[solver.edges[first + i].item].a
+            copy_record(carried[kept], carried[i])
+            kept += not physics.state.worlds[physics.state.bodies[row].world].failed
+        carried.resize(kept)

@@ -1,0 +1,186 @@
+"""Finds the islands of the constraint graph, and how much effort each gets.
+
+An island whose springs would give too far has its substeps doubled: see `loads`. One that rests on friction
+which nothing tells in advance has its iterations doubled, until they find that friction before it can slip.
+The cost of both is bounded, so large islands get less of them.
+"""
+
+from jostle.constants import (
+    MAX_HEAP_DOUBLINGS,
+    MAX_ISLAND_WORK,
+    MAX_ITERATION_DOUBLINGS,
+    MAX_SEVERE_WORK,
+    SHARED_JOINTS,
+)
+from jostle.native import RETRY, kernel, zero_record
+from jostle.pipeline.data.union_find import find_root, unite
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.islands.loads import GROUND, heap_demand, lightness, weigh
+from jostle.pipeline.solver.islands.motor_loads import holds_by_friction, is_turning
+from jostle.pipeline.solver.records import (
+    A_CARRIES,
+    BASE_SHIFT,
+    EFFORT_SHIFT,
+    HAS_EXACT,
+    IS_BUSY,
+    IS_STEEP,
+    IS_WEDGED,
+    BodyLoad,
+    Edge,
+    Solver,
+    doublings_for,
+)
+from jostle.state.schema.tables import substeps_of
+
+
+@kernel
+def _unite_ends(solver: Solver, first: int, stop: int) -> None:
+    for i in range(first, stop):
+        edge = solver.edges[i]
+        solver.loads[max(edge.a, edge.b)].work += 1
+        if edge.a | edge.b > 0:
+            unite(solver.parents, edge.a, edge.b)
+
+
+@kernel
+def _find_assemblies(physics: Physics) -> None:
+    """Count each body's joints, and name the heaviest of each jointed assembly at its root."""
+    solver, loads = physics.solver, physics.solver.loads
+    _unite_ends(solver, 0, solver.joint_count)
+    for i in range(solver.joint_count):
+        loads[max(solver.edges[i].a, GROUND)].joints += 1
+        loads[max(solver.edges[i].b, GROUND)].joints += 1
+    loads[GROUND].joints = 0
+    for slot in range(1, len(loads)):
+        loads[slot].assembly = find_root(solver.parents, slot)
+        root = loads[loads[slot].assembly]
+        if loads[slot].joints and (
+            root.heaviest == 0 or lightness(physics, slot) < lightness(physics, root.heaviest)
+        ):
+            root.heaviest = slot
+        solver.has_hubs |= loads[slot].joints > SHARED_JOINTS
+
+
+@kernel
+def _mark_bodies(physics: Physics) -> None:
+    solver, loads, bodies = physics.solver, physics.solver.loads, physics.dynamics.bodies
+    is_warm = physics.state.settings.warm_start
+    for i in range(solver.joint_count if solver.joints.has_drives else 0):
+        edge = solver.edges[i]
+        joint = physics.state.joints[edge.item]
+        if not (is_warm and joint.is_warm) and holds_by_friction(joint):
+            turns = is_turning(bodies[max(edge.a, ~edge.a)], bodies[max(edge.b, ~edge.b)])
+            loads[max(edge.a, edge.b)].marks |= IS_WEDGED | IS_BUSY * turns
+    for i in range(len(solver.joints.links)):
+        loads[solver.joints.links[i].slot].marks |= HAS_EXACT
+    for i in range(2 * len(solver.joints.gears)):
+        ends = solver.joints.gears[i >> 1].joints[i & 1].ends
+        loads[ends.slot_a].marks |= HAS_EXACT * (ends.slot_a == ends.motion_a)
+        loads[ends.slot_b].marks |= HAS_EXACT * (ends.slot_b == ends.motion_b)
+
+
+@kernel
+def _find_islands(physics: Physics) -> None:
+    """Gather each island's constraints and marks at its root."""
+    solver, loads, parents = physics.solver, physics.solver.loads, physics.solver.parents
+    _mark_bodies(physics)
+    _unite_ends(solver, solver.joint_count, len(solver.edges))
+    for slot in range(1, len(loads)):
+        root = parents[slot] = find_root(parents, slot)
+        work = loads[slot].work * (root != slot) + MAX_ISLAND_WORK * (loads[slot].marks & HAS_EXACT != 0)
+        loads[root].work = min(loads[root].work + work, MAX_ISLAND_WORK)
+        loads[root].marks |= loads[slot].marks
+
+
+@kernel
+def _substep_doublings(solver: Solver, island: BodyLoad) -> int:
+    count = max(
+        solver.halvings * island.needs_all_substeps,
+        doublings_for(island.demand, island.work, MAX_ISLAND_WORK),
+        doublings_for(island.thin_demand, island.work, MAX_SEVERE_WORK << solver.halvings),
+    )
+    if island.loose_bodies:
+        count = max(count, min(doublings_for(heap_demand(solver, island), 0, 0), MAX_HEAP_DOUBLINGS))
+    return count
+
+
+@kernel
+def _is_wedged(physics: Physics, edge: Edge) -> bool:
+    """Whether a steep contact bears a fair share of a weight, and holds a body that nothing else does."""
+    solver, a, b = physics.solver, max(edge.a, GROUND), max(edge.b, GROUND)
+    one, other, bodies = solver.loads[a].assembly, solver.loads[b].assembly, physics.dynamics.bodies
+    if one == other or min(solver.loads[one].base_points, solver.loads[other].base_points) >= 3:
+        return False
+    stiffness = (
+        1 << 2 * _substep_doublings(solver, solver.loads[solver.parents[max(a, b)]])
+    ) / solver.compliance
+    pull = max(bodies[a].acceleration.length(), bodies[b].acceleration.length())
+    return -physics.narrowphase.manifolds[edge.item].least_gap() * stiffness > pull / 4
+
+
+@kernel
+def _mark_contacts(physics: Physics) -> None:
+    """Mark the roots of the islands that are busy or wedged."""
+    solver, loads = physics.solver, physics.solver.loads
+    for i in range(solver.joint_count, len(solver.edges)):
+        edge, marks = solver.edges[i], solver.marks[solver.edges[i].item]
+        loads[solver.parents[max(edge.a, edge.b)]].marks |= marks & IS_BUSY
+        carried = loads[max(edge.b if marks & A_CARRIES else edge.a, GROUND)]
+        loads[carried.assembly].base_points += marks >> BASE_SHIFT
+    loads[GROUND].base_points = 3
+    for i in range(solver.joint_count, len(solver.edges)):
+        edge = solver.edges[i]
+        island = loads[solver.parents[max(edge.a, edge.b)]]
+        if solver.marks[edge.item] & IS_STEEP and island.marks == 0 and _is_wedged(physics, edge):
+            island.marks = IS_WEDGED
+
+
+@kernel
+def _effort_of(solver: Solver, root: int) -> int:
+    island, iterations = solver.loads[root], 0
+    if island.marks & HAS_EXACT:
+        return solver.plain_effort
+    substeps = _substep_doublings(solver, island)
+    if island.marks == IS_WEDGED and island.work < MAX_ISLAND_WORK:
+        while (
+            iterations < MAX_ITERATION_DOUBLINGS
+            and island.work << substeps + iterations + 1 <= MAX_SEVERE_WORK
+        ):
+            iterations += 1
+    return substeps | iterations << EFFORT_SHIFT
+
+
+@kernel
+def choose_efforts(physics: Physics) -> int:
+    solver, settings, slots = physics.solver, physics.state.settings, len(physics.dynamics.bodies)
+    fits = solver.loads.resize(slots) & solver.parents.resize(slots) & solver.order.resize(slots)
+    fits &= solver.supports.resize(len(solver.edges))
+    if not fits & solver.next_ends.resize(2 * solver.joint_count):
+        return RETRY
+    for slot in range(slots):
+        zero_record(solver.loads[slot])
+        solver.parents[slot] = solver.loads[slot].assembly = slot
+    solver.has_hubs = solver.has_spans = False
+    if solver.joint_count:
+        _find_assemblies(physics)
+    _find_islands(physics)
+    solver.halvings = substeps_of(settings) < settings.substeps
+    weigh(physics)
+    if not settings.warm_start and (solver.has_steep_contacts or solver.joints.has_drives):
+        _mark_contacts(physics)
+    # Exact trees and couplings are solved all together, with all the substeps that the settings name.
+    has_exact = len(solver.joints.links) + len(solver.joints.gears) > 0
+    solver.plain_effort, solver.efforts_used = has_exact * solver.halvings, 0
+    largest = 0
+    for slot in range(1, slots):
+        if solver.parents[slot] == slot:
+            solver.loads[slot].effort = _effort_of(solver, slot)
+            solver.efforts_used |= 1 << solver.loads[slot].effort
+            largest = slot if solver.loads[slot].work > solver.loads[largest].work else largest
+    if (
+        solver.loads[largest].work > MAX_ISLAND_WORK >> MAX_HEAP_DOUBLINGS and not has_exact
+    ):  # Only the plain zones can share an island among threads.
+        solver.plain_effort = solver.loads[largest].effort
+    for slot in range(1, slots):
+        solver.loads[slot].effort = solver.loads[solver.parents[slot]].effort
+    return 0

@@ -1,0 +1,368 @@
+"""Stiffness follows the load: an island that would sag gets more substeps, and so stiffer springs.
+
+A contact or a joint is a spring of stiffness m ω², where m is the mass that it moves and ω is in proportion
+to the substeps. So a load F makes it give by F (1 / mₐ + 1 / m_b) / ω². This file estimates the loads, by
+passing each body's weight on to whatever carries it. An island whose springs would give too far has its
+substeps doubled until they do not. No mass is changed, so momentum is kept.
+
+The estimate reads which bodies touch, and never how deep. Depth tells load only if a spring is as stiff as it
+was in the last step. For the same reason a jointed assembly is never softer than it must be to hang from its
+heaviest body, whatever it touches: joints that stretched in flight would else snap shut when it lands.
+"""
+
+from jostle.collision.collider import Collider
+from jostle.constants import (
+    BUCKLING_MARGIN,
+    FAR,
+    JOINT_LEVERAGE,
+    MAX_FLUTTER,
+    MAX_FREQUENCY,
+    MAX_HEAP_DOUBLINGS,
+    MAX_ISLAND_WORK,
+    MAX_LOAD_DEPTH,
+    MAX_SAG,
+    MAX_SAG_SHARE,
+    MAX_SINK,
+    MAX_STRETCH,
+    SHARED_JOINTS,
+    SLACK_TIME,
+    STIFFNESS,
+    SUBSTEPS,
+    TIPPING_LEVERAGE,
+)
+from jostle.geometry.joint_axes import is_linear
+from jostle.math import cross, dot
+from jostle.native import kernel, maximum, minimum, reciprocal, select, single, sqrt
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.islands.motor_loads import bears_moments, motor_force
+from jostle.pipeline.solver.islands.spans import find_spans
+from jostle.pipeline.solver.records import (
+    A_CARRIES,
+    B_CARRIES,
+    BASE_SHIFT,
+    IS_FACE,
+    TOUCHES,
+    BodyLoad,
+    Solver,
+)
+from jostle.state.schema.body import DYNAMIC
+from jostle.state.schema.joint import JointState
+from jostle.state.schema.tables import Settings, substeps_of
+
+GROUND = 0  # the slot that stands for every body that cannot be moved
+
+
+def frequency_of(settings: Settings, substeps: int) -> float:
+    """ω in rad/s. Sweeps take a while to find a force, and that lag limits how stiff a spring can be."""
+    h = single(settings.dt / substeps)
+    return minimum(STIFFNESS * sqrt(single(settings.iterations)) / h, MAX_FREQUENCY)
+
+
+def joint_share(joints: int) -> float:
+    """Of the usual stiffness, for a joint on a body that has so many. This is mass splitting.
+
+    The stiffness of all of them together is then bounded, and with it the body's natural frequency.
+    """
+    return SHARED_JOINTS / single(maximum(joints, SHARED_JOINTS))
+
+
+def lightness(physics: Physics, slot: int) -> float:
+    return physics.dynamics.bodies[slot].inverse_mass.largest()
+
+
+def _flutter(physics: Physics, joint: JointState) -> float:
+    """The demand for each N on a joint, if its bodies are not to flutter.
+
+    A force F at an arm r is a spring against turning, as on a pendulum, of frequency √(F r / I). The substeps
+    take that spring explicitly, so h times this frequency must stay small.
+    """
+    total = 0.0
+    for row, anchor in (joint.a, joint.anchor_a), (joint.b, joint.anchor_b):
+        body = physics.state.bodies[maximum(row, 0)]
+        arm, root = single(anchor) - body.center_of_mass, body.inertia_root
+        across = sum(dot(cross(column, arm), cross(column, arm)) for column in root)  # r² / I, about two axes
+        total = maximum(
+            total, select((row >= 0) & (body.motion == DYNAMIC), across * reciprocal(arm.length()), 0.0)
+        )
+    h = physics.narrowphase.dt / substeps_of(physics.state.settings)
+    return total * h * h / MAX_FLUTTER**2
+
+
+def _may_refine(solver: Solver, slot: int) -> bool:
+    return 2 * solver.loads[solver.parents[slot]].work <= MAX_ISLAND_WORK
+
+
+def _carry(solver: Solver, index: int, carrier: int, carried: int) -> None:
+    """Add the edge at an index to the carrier's list. Indices in lists count from 1."""
+    support = solver.supports[index]
+    support.carried, support.next = carried, solver.loads[carrier].first_support
+    solver.loads[carrier].first_support = index + 1
+    solver.loads[carried].carriers += 1
+
+
+@kernel
+def _list_contacts(solver: Solver) -> None:
+    for i in range(solver.joint_count, len(solver.edges)):
+        edge, carrier = solver.edges[i], solver.marks[solver.edges[i].item] & (A_CARRIES | B_CARRIES)
+        lower, upper = (edge.a, edge.b) if carrier == A_CARRIES else (edge.b, edge.a)
+        if carrier and upper > 0 and _may_refine(solver, upper):
+            _carry(solver, i, max(lower, GROUND), upper)
+
+
+@kernel
+def _list_joint_ends(solver: Solver) -> None:
+    for end in range(2 * solver.joint_count):
+        edge = solver.edges[end >> 1]
+        if _may_refine(solver, max(edge.a, edge.b)):
+            load = solver.loads[max(edge.b if end & 1 else edge.a, GROUND)]
+            solver.next_ends[end], load.first_end = load.first_end, end + 1
+
+
+@kernel
+def _hang_by_joints(solver: Solver, count: int) -> None:
+    """Breadth first from the first slots in `order`, each body that nothing carries yet hangs by a joint."""
+    loads, queue, done = solver.loads, solver.order, 0
+    while done < count:
+        slot, done = queue[done], done + 1
+        end = loads[slot].first_end - 1
+        while end >= 0:
+            other = solver.edges[end >> 1].a if end & 1 else solver.edges[end >> 1].b
+            if other > 0 and loads[other].carriers == 0:
+                _carry(solver, end >> 1, slot, other)
+                queue[count], count = other, count + 1
+            end = solver.next_ends[end] - 1
+
+
+def _collider_of(physics: Physics, slot: int) -> Collider:
+    return physics.collision.colliders[physics.dynamics.bodies[slot].row]
+
+
+def _thickness(collider: Collider) -> float:
+    return 2 * (collider.core.half.smallest() + collider.radius)
+
+
+def _thickness_at(physics: Physics, slot: int) -> float:
+    return select(slot > 0, _thickness(_collider_of(physics, slot)), FAR)
+
+
+def _note_sink(island: BodyLoad, sink: float, thickness: float) -> None:
+    """A contact may give by a share of the thinner body. A load that is put on overshoots twice."""
+    island.thin_demand = maximum(island.thin_demand, sink * reciprocal(MAX_SINK * thickness))
+    island.demand = maximum(island.demand, sink * (2 / MAX_LOAD_DEPTH))
+
+
+def _visit(physics: Physics, slot: int) -> None:
+    load, collider = physics.solver.loads[slot], _collider_of(physics, slot)
+    load.force = physics.dynamics.bodies[slot].acceleration.length() * reciprocal(lightness(physics, slot))
+    load.thickness, load.size = _thickness(collider), 2 * (collider.reach + collider.radius)
+
+
+@kernel
+def _pass_on(physics: Physics, index: int, carrier: int) -> None:
+    """Give the carrier its share of a body's load, and note how much stiffer their island must be."""
+    solver, bodies, item = physics.solver, physics.dynamics.bodies, physics.solver.edges[index].item
+    slot = solver.supports[index].carried
+    upper, lower, island = solver.loads[slot], solver.loads[carrier], solver.loads[solver.parents[slot]]
+    force = upper.force / upper.carriers
+    sink = force * (bodies[slot].inverse_mass + bodies[carrier].inverse_mass).largest() * solver.compliance
+    size, sag, can_bend = upper.size, 0.0, True
+    if index < solver.joint_count:
+        can_bend = bears_moments(physics.state.joints[item])
+        island.demand = max(
+            island.demand, JOINT_LEVERAGE * force * _flutter(physics, physics.state.joints[item])
+        )
+        leverage = select(can_bend, JOINT_LEVERAGE**2, JOINT_LEVERAGE)
+        sag = upper.sag + sink * leverage / joint_share(max(upper.joints, lower.joints))
+    else:
+        _note_sink(island, sink, min(upper.thickness, lower.thickness))
+        if solver.marks[item] & IS_FACE:  # What rests on a point or an edge is no tower, and cannot buckle.
+            sag = upper.sag + sink * select(upper.carriers == 1, TIPPING_LEVERAGE, 1.0)
+    allowed = select(can_bend & (size > 0), min(MAX_SAG_SHARE * size, MAX_SAG), MAX_SAG)
+    assembly = solver.loads[upper.assembly]
+    assembly.assembly_demand = max(assembly.assembly_demand, sag / allowed)
+    lower.force, lower.sag, island.demand = (
+        lower.force + force,
+        max(lower.sag, sag),
+        max(island.demand, sag / allowed),
+    )
+
+
+@kernel
+def _pass_loads_down(physics: Physics, base: int) -> None:
+    """Depth first from a body, so each load is whole before it is passed on, but for cycles."""
+    solver, loads, slot = physics.solver, physics.solver.loads, base
+    loads[base].thickness = FAR
+    while slot != base or loads[base].first_support:
+        index = loads[slot].first_support - 1
+        if index < 0:
+            slot = loads[slot].visitor - 1
+        elif loads[solver.supports[index].carried].visitor:
+            loads[slot].first_support = solver.supports[index].next
+            _pass_on(physics, index, slot)
+        else:
+            upper = solver.supports[index].carried
+            _visit(physics, upper)
+            loads[upper].visitor, slot = slot + 1, upper
+
+
+@kernel
+def _weigh_hanging(physics: Physics, base: int) -> None:
+    physics.solver.order[0], physics.solver.loads[base].carriers = base, 1
+    _hang_by_joints(physics.solver, 1)
+    _pass_loads_down(physics, base)
+
+
+@kernel
+def _weigh_assemblies(physics: Physics) -> None:
+    """As if each hung by its joints alone: from the ground, or else from its heaviest body."""
+    loads = physics.solver.loads
+    _list_joint_ends(physics.solver)
+    _weigh_hanging(physics, GROUND)
+    for slot in range(1, len(loads)):
+        if loads[slot].heaviest and loads[loads[slot].heaviest].carriers == 0:
+            _weigh_hanging(physics, loads[slot].heaviest)
+    for slot in range(len(loads)):
+        loads[slot].sag, loads[slot].carriers, loads[slot].visitor = 0.0, 0, 0
+
+
+@kernel
+def _weigh_islands(physics: Physics) -> None:
+    """As they rest on their contacts."""
+    solver, count = physics.solver, 1
+    _list_contacts(solver)
+    solver.order[0] = GROUND
+    for slot in range(1, len(solver.loads)):
+        if solver.loads[slot].carriers and solver.loads[slot].first_end:
+            solver.order[count], count = slot, count + 1
+    _hang_by_joints(solver, count)
+    _pass_loads_down(physics, GROUND)
+
+
+@kernel
+def _note_squeezes(physics: Physics) -> bool:
+    """Give each body the force with which motors, efforts and users press it on. Says whether any has one."""
+    solver, state, bodies, loads = (
+        physics.solver,
+        physics.state,
+        physics.dynamics.bodies,
+        physics.solver.loads,
+    )
+    has_any = len(state.pushes) > 0
+    for i in range(len(state.pushes)):
+        loads[physics.collision.colliders[state.pushes[i].row].slot].squeeze += state.pushes[i].force.length()
+    for end in range(2 * solver.joint_count if solver.joints.has_drives else 0):
+        edge = solver.edges[end >> 1]
+        joint, slot = state.joints[edge.item], edge.b if end & 1 else edge.a
+        if joint.driven and slot > 0 and _may_refine(solver, slot):
+            a, b, collider = (
+                bodies[max(edge.a, ~edge.a)],
+                bodies[max(edge.b, ~edge.b)],
+                _collider_of(physics, slot),
+            )
+            lever, stiffness = (
+                collider.reach + collider.radius,
+                reciprocal(lightness(physics, slot) * solver.compliance),
+            )
+            effort = abs(solver.joints.outcomes[edge.item].effort) * select(
+                is_linear(joint.main_axis), 1.0, reciprocal(lever)
+            )
+            loads[slot].squeeze += effort + motor_force(physics, joint, a, b, lever, stiffness)
+            has_any |= loads[slot].squeeze > 0
+    return has_any
+
+
+@kernel
+def _weigh_squeezes(physics: Physics) -> None:
+    solver, loads = physics.solver, physics.solver.loads
+    for i in range(solver.joint_count, len(solver.edges)):
+        a, b = max(solver.edges[i].a, GROUND), max(solver.edges[i].b, GROUND)
+        force = max(loads[a].squeeze * (a > 0), loads[b].squeeze * (b > 0))
+        if force > 0 and solver.marks[solver.edges[i].item] & TOUCHES:
+            sink = (
+                JOINT_LEVERAGE * force * (lightness(physics, a) + lightness(physics, b)) * solver.compliance
+            )
+            thickness = min(_thickness_at(physics, a), _thickness_at(physics, b))
+            _note_sink(loads[solver.parents[max(a, b)]], sink, thickness)
+
+
+@kernel
+def _weigh_tensions(physics: Physics) -> None:
+    """A joint that carries its force over knows its load, whatever the cause, as in a sling.
+
+    One that is new or fast may be about to meet any load, so it gets all the substeps that the settings name.
+    It keeps them for a while, because a length of substep that changes with each swing drains the swing.
+    """
+    solver, bodies, dt = physics.solver, physics.dynamics.bodies, physics.narrowphase.dt
+    h = dt / substeps_of(physics.state.settings)
+    for i in range(solver.joint_count):
+        edge = solver.edges[i]
+        a, b = bodies[max(edge.a, ~edge.a)], bodies[max(edge.b, ~edge.b)]
+        joint, island = physics.state.joints[edge.item], solver.loads[solver.parents[max(edge.a, edge.b)]]
+        stretch = joint.force.length() * (a.inverse_mass + b.inverse_mass).largest() * solver.compliance
+        island.demand = max(island.demand, select(joint.is_warm, stretch / MAX_STRETCH, 0.0))
+        if joint.is_warm and _may_refine(solver, max(edge.a, edge.b)):
+            island.demand = max(island.demand, joint.force.length() * _flutter(physics, joint))
+        is_busy = not joint.is_warm or max((a.velocity - b.velocity).length() * h, stretch) > MAX_STRETCH
+        busy_time = select(is_busy, SLACK_TIME, max(joint.busy_time - dt, 0.0))
+        solver.joints.outcomes[edge.item].busy_time = busy_time
+        island.needs_all_substeps |= busy_time > 0
+
+
+@kernel
+def _measure_heaps(physics: Physics) -> None:
+    solver, state = physics.solver, physics.state
+    for slot in range(1, len(solver.loads)):
+        root = solver.parents[slot]
+        island = solver.loads[root]
+        if island.work << MAX_HEAP_DOUBLINGS > MAX_ISLAND_WORK and solver.loads[slot].joints == 0:
+            collider = _collider_of(physics, slot)
+            potential = dot(
+                single(collider.position - _collider_of(physics, root).position),
+                state.worlds[collider.world].gravity,
+            )
+            island.gravity = state.worlds[collider.world].gravity.length()
+            island.depth, island.bottom = island.depth + potential, max(island.bottom, potential)
+            island.total_thickness, island.loose_bodies = (
+                island.total_thickness + _thickness(collider),
+                island.loose_bodies + 1,
+            )
+    for i in range(solver.joint_count, len(solver.edges)):
+        edge = solver.edges[i]
+        if solver.marks[edge.item] >> BASE_SHIFT == 3:
+            solver.loads[solver.parents[max(edge.a, edge.b)]].faces += 1
+
+
+def heap_demand(solver: Solver, island: BodyLoad) -> float:
+    """For an island that is too large to weigh: as if it were columns of its mean body, of its mean height.
+
+    In a column of n, the lowest contact sinks by 2 n g / ω², and all of them by n² g / 2 ω². Bodies that are
+    stacked on their faces buckle once that sag × the height exceeds their width², as Greenhill's column does.
+    """
+    count = single(island.loose_bodies)
+    thickness, potential = island.total_thickness / count, 2 * (island.bottom - island.depth / count)
+    sink = 2 * potential * reciprocal(thickness) * solver.compliance
+    layers = potential * reciprocal(thickness * island.gravity)
+    buckling = BUCKLING_MARGIN * (sink * layers / 4) * layers * reciprocal(thickness)
+    return maximum(
+        sink * reciprocal(minimum(MAX_SINK * thickness, MAX_LOAD_DEPTH)),
+        select(island.faces >= island.loose_bodies, buckling, 0.0),
+    )
+
+
+@kernel
+def weigh(physics: Physics) -> None:
+    """Give each island's root its demand."""
+    solver, settings = physics.solver, physics.state.settings
+    # Whoever asks for fewer substeps than usual asks for softer springs too.
+    period = min(single(settings.substeps) / SUBSTEPS, 1.0) / frequency_of(settings, substeps_of(settings))
+    solver.compliance = period * period
+    if solver.joint_count:
+        _weigh_assemblies(physics)
+        find_spans(solver, settings.warm_start)
+    _weigh_islands(physics)
+    if len(solver.edges) << MAX_HEAP_DOUBLINGS > MAX_ISLAND_WORK:
+        _measure_heaps(physics)
+    if settings.warm_start:
+        _weigh_tensions(physics)
+    if _note_squeezes(physics):
+        _weigh_squeezes(physics)

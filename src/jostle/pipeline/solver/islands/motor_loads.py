@@ -1,0 +1,81 @@
+"""What a joint's motors and friction are about to do, as far as poses and velocities tell."""
+
+from jostle.constants import FAR, JOINT_LEVERAGE, REST_SIZE, SLEEP_SPEED
+from jostle.geometry.joint_axes import AXES, DISTANCE, RX
+from jostle.math import dot
+from jostle.native import kernel, reciprocal, select, single
+from jostle.pipeline.data.bodies import Body
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.joints.laws import MOTOR
+from jostle.state.schema.joint import FORCE_SPRING, LAWS, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR, JointState
+
+
+@kernel
+def holds_by_friction(joint: JointState) -> bool:
+    """Whether it has dry friction or a brake, whose load leaves no trace in a pose."""
+    for index in range(AXES if joint.driven else 0):
+        axis = joint.axes[index]
+        is_brake = (axis.motor == SPEED_MOTOR) & (axis.target_velocity == 0) & (axis.max_force > 0)
+        if (joint.driven >> index & 1 != 0) & (is_brake | (axis.friction > 0)):
+            return True
+    return False
+
+
+@kernel
+def bears_moments(joint: JointState) -> bool:
+    """Whether it resists turning about every axis, or has a motor or friction on one."""
+    for index in range(RX, DISTANCE):
+        if joint.driven >> index & 1 and (joint.axes[index].motor != NO_MOTOR) | (
+            joint.axes[index].friction > 0
+        ):
+            return True
+    return joint.locked >> RX == 7
+
+
+def is_turning(a: Body, b: Body) -> bool:
+    return (a.spin - b.spin).length() > SLEEP_SPEED / REST_SIZE
+
+
+@kernel
+def _slid(physics: Physics, joint: JointState, index: int) -> float:
+    """The coordinate along a linear axis."""
+    a, b = physics.state.bodies[joint.a], physics.state.bodies[max(joint.b, 0)]
+    anchor_b = select(joint.b < 0, joint.anchor_b, b.position + b.rotation.rotate(joint.anchor_b))
+    axes = select(joint.b < 0, joint.frame_b, b.rotation * joint.frame_b).axes()
+    direction = select(index == 0, axes.x, select(index == 1, axes.y, axes.z))
+    return dot(single(a.position + a.rotation.rotate(joint.anchor_a) - anchor_b), direction)
+
+
+@kernel
+def motor_force(
+    physics: Physics, joint: JointState, a: Body, b: Body, lever: float, stiffness: float
+) -> float:
+    """The most in N with which a motor that is held back presses, at the end of a lever in m.
+
+    A hard motor is a spring too, of the given `stiffness` in N/m.
+    """
+    most = 0.0
+    for index in range(DISTANCE):
+        axis = joint.axes[index]
+        if axis.motor == NO_MOTOR or not joint.driven >> index & 1:
+            continue
+        if index < RX:
+            value, arm = _slid(physics, joint, index), 1.0
+        else:
+            value = select(
+                index == RX, joint.angles.x, select(index == RX + 1, joint.angles.y, joint.angles.z)
+            )
+            arm = lever
+        error = abs(value - axis.target)
+        if axis.motor == SPEED_MOTOR:
+            # Unless it has carried its force over, nothing tells that it has any to spare.
+            unknown = select(axis.target_velocity != 0, FAR, 0.0)
+            force = select(joint.is_warm, abs(joint.law_forces[index * LAWS + MOTOR]), unknown)
+            force = select(axis.max_force < FAR, force, 0.0)
+        elif axis.motor == POSITION_MOTOR:
+            force = JOINT_LEVERAGE * stiffness * arm * arm * error
+        else:
+            mass = reciprocal((a.inverse_mass + b.inverse_mass).largest()) * arm * arm
+            force = axis.stiffness * select(axis.motor == FORCE_SPRING, 1.0, mass) * error
+        most = max(most, min(force, axis.max_force) * reciprocal(arm))
+    return most

@@ -1,0 +1,221 @@
+"""Joints as the solver holds them: in blocks of lanes, or singly in exact trees and couplings."""
+
+import enum
+from collections.abc import Iterable
+from typing import Annotated
+
+from jostle.geometry.joint_axes import AXES, DISTANCE, RX, RZ, SWING, X, is_linear
+from jostle.math import Mat3, Point, Quat, Vec3
+from jostle.native import Array, Double, Link, Long, Record, select
+from jostle.pipeline.solver.ends import Ends
+from jostle.state.schema.joint import LAWS, Axis, JointState
+
+
+class Pattern(enum.Enum):
+    """The axes that a block of joints may lock or drive. Each pattern is compiled apart."""
+
+    BALL = range(RX), ()
+    HINGE = range(RZ), (RZ,)
+    SOCKET = range(RX), (RZ, SWING)
+    ANY = range(DISTANCE), range(AXES)
+
+    def __init__(self, locked: Iterable[int], driven: Iterable[int]) -> None:
+        self.locked, self.driven = tuple(locked), tuple(driven)
+        self.pinned = X not in self.driven  # all linear axes are locked, so they may as well be the world's
+
+    @property
+    def index(self) -> int:
+        return PATTERNS.index(self)
+
+    @property
+    def axes(self) -> list[int]:
+        return sorted({*self.locked, *self.driven})
+
+    @property
+    def turns(self) -> bool:
+        return not all(map(is_linear, self.axes))
+
+
+BALL, HINGE, SOCKET, ANY = PATTERNS = tuple(Pattern)
+PATTERN_COUNT = len(PATTERNS)
+
+
+def pattern_of(joint: JointState) -> int:
+    """The index of the smallest pattern that fits."""
+    index = ANY.index
+    for pattern in SOCKET, HINGE, BALL:
+        locked, driven = (sum(1 << axis for axis in axes) for axes in (pattern.locked, pattern.driven))
+        index = select((joint.locked == locked) & (joint.driven & ~driven == 0), pattern.index, index)
+    return index
+
+
+class Side(Record, padding=4):
+    """One of a joint's bodies at the start of the step, as in `Body`."""
+
+    inverse_mass: Vec3
+    root: Mat3
+    turn_rate: Vec3
+    spin: Vec3
+    arm: Vec3  # from the center of mass to the anchor
+    arm_now: Vec3  # only for a block of ball joints, like the next
+    touchiness: float  # 1/m²; this × the anchor's swing² bounds how wrong the masses from the start are
+
+
+class AxisRow(Record, padding=4):
+    lever_a: Vec3  # as in a contact's row, but negated for b: a joint measures a from b
+    lever_b: Vec3
+    speed: float
+    value: float  # the coordinate; for a locked axis, its error
+    impulse: float  # of one substep, from the lock or from all the laws
+    mass: float  # with the earlier locked axes held; 0 unless this one is locked
+    factors: Annotated[Array[float], DISTANCE]  # its row of L, in the locked axes' K = L D Lᵀ
+    direction: Vec3
+
+
+class Drive(Record, padding=4):
+    """The laws on one axis."""
+
+    axis: Axis
+    mass: float  # with all the locked axes held; 0 unless this one is driven
+    inertia: float  # what the axis has to move, to scale its gains by
+    start: float  # the coordinate when the step began
+    effort: float
+    impulses: Annotated[Array[float], LAWS]
+
+
+class Joint(Record, padding=4):
+    """A block of ball joints has room only up to their three rows."""
+
+    ends: Ends
+    a: Side
+    b: Side
+    offset: Vec3  # from b's anchor to a's, at the start of the step
+    velocity: Vec3  # of a's center of mass relative to b's, likewise
+    force: Vec3  # the impulses of the finished substeps
+    max_impulse: float  # that it can bear in a step
+    slack: Annotated[Array[float], 4]  # as in the table
+    lock_rate: float  # as in `Softness`, for its locked axes
+    lock_scale: float
+    aim: Mat3  # what turns the last substep's impulses from the old rows to the new ones
+    rows: Annotated[Array[AxisRow], AXES]
+    torque: Vec3
+    max_angular_impulse: float
+    frame_a: Quat  # in the world, at the start of the step
+    frame_b: Quat
+    angles: Vec3
+    distance_axes: Vec3
+    swing_axes: Vec3
+    locked: int
+    driven: int
+    law_rate: float  # likewise for its hard limits and motors
+    law_gain: float
+    time: float  # s into the step at which an exact joint was measured
+    drives: Annotated[Array[Drive], AXES]
+
+
+class JointOutcome(Record):
+    """For each row of the joint table."""
+
+    force: Vec3
+    effort: float  # the sum of the efforts on it
+    torque: Vec3
+    solved: int  # 1 if it took part in this step
+    angles: Vec3
+    link: int  # its index among the tree links, or −1
+    slack: Annotated[Array[float], 4]  # This and the rest are as in the table.
+    lock_forces: Annotated[Array[float], DISTANCE]
+    stiffness: float
+    busy_time: float
+    law_forces: Annotated[Array[float], AXES * LAWS]
+
+
+class Twelve(Record):
+    """A vector over the six freedoms of a link's child, then the six of its parent."""
+
+    parts: Annotated[Array[Point], 4]
+
+
+class TreeRow(Record):
+    """An axis of an exact joint, during the direct solve: impulse = force + extra − gain × speed."""
+
+    jacobian: Twelve
+    response: Twelve  # to a unit impulse, with all the rows before it held
+    pivot: Double
+    give: Double  # 1 / (1 + gain × pivot)
+    force: Double
+    gain: Double
+    extra: Double  # from couplings
+    coasting: Double
+    speed: Double
+    impulse: Double
+    saturated: Annotated[Array[int], LAWS]  # for each law −1 or 1 if it is at that bound, else 0
+    axis: int
+    own: float  # its response if the two bodies were bare
+
+    @property
+    def mass(self) -> float:
+        return self.gain * self.give
+
+
+class TreeLink(Record):
+    """A joint of an exact tree, with the body on its far side from the root."""
+
+    joint: Joint
+    pattern: int
+    child_is_a: bool
+    parent: int  # the link that holds its other body; −1 if that cannot move
+    count: int  # of rows; 0 for the root of a tree that floats, which only holds a body
+    slot: int
+    tree: int
+    rows: Annotated[Array[TreeRow], AXES]
+    mobility: Annotated[Array[Point], 12]  # the child's 6 × 6 inverse inertia, with all beyond it attached
+    velocity: Annotated[Array[Point], 2]
+    pushed: Annotated[Array[Point], 2]  # the sum of the joints' impulses on the child
+    tension: float  # how near the pull of its joints comes to making the child flutter
+
+
+class Gear(Record):
+    """A coupling."""
+
+    joints: Annotated[Array[Joint], 2]  # the follower and the leader
+    axes: Annotated[Array[int], 2]
+    links: Annotated[Array[int], 2]  # if both are in one exact tree
+    ratio: float
+    offset: float
+    impulse: float
+    exact_impulse: Double
+    aims: Annotated[Array[Vec3], 8]  # as in a joint: velocity and spin for each of the four ends
+    next: int  # in the same tree, or −1
+    exact: bool
+
+
+class JointTree(Record):
+    first: int  # links, from the root outward
+    stop: int
+    gears: int  # the first, or −1
+    gear_count: int
+    # Trees that are geared together are solved as one. These serve to gather them.
+    root_row: int
+    root_slot: int
+    host: int  # the first tree of its group
+    next: int  # in that group, or −1
+
+
+class JointSolver(Record):
+    sweeps: Annotated[Array[Link], PATTERN_COUNT]
+    outcomes: Array[JointOutcome]
+    spare_outcome: int  # one past the last joint's, for spare lanes to write to
+    links: Array[TreeLink]
+    trees: Array[JointTree]
+    gears: Array[Gear]
+    first_end: Array[int]  # by slot: lists of the exact joints' ends, as row × 2 + side
+    next_end: Array[int]
+    reached: Array[int]  # by slot: whether a tree holds the body
+    has_drives: bool  # Some joint has an axis that is neither locked nor free.
+    loose_gears: bool  # some coupling lies outside the exact trees
+    apart: Array[Long]  # sorted a × 2³² + b, for jointed rows that do not collide
+    spare_keys: Array[Long]
+    list_joints: Link
+    list_apart: Link
+    sweep_trees: Link
+    sweep_gears: Link

@@ -1,0 +1,94 @@
+"""Graph coloring: constraints of one color share no movable body, so lanes and threads solve them at once.
+
+Each takes the first color that is free on both its bodies. So its color depends on its own world alone.
+"""
+
+from jostle.native import RETRY, bit_length, copy_record, kernel, maximum, minimum, select, trailing_zeros
+from jostle.pipeline.data.manifolds import MAX_POINTS
+from jostle.pipeline.solver.joints.records import PATTERN_COUNT
+from jostle.pipeline.solver.records import Solver
+
+ROUND = 64  # colors in one word; whatever finds none free waits for a further round
+# A color's buckets are: manifolds that touch, by falling size; those that do not, by rising size; and each
+# pattern of joint. So a block mostly holds lanes that need the same work.
+CONTACT_BUCKETS = 2 * MAX_POINTS
+BUCKETS = 16
+IDLE = 0  # in place of the bucket of an edge that turns out to do nothing
+assert CONTACT_BUCKETS + PATTERN_COUNT <= BUCKETS
+
+
+def contact_bucket(points: int, touching: bool) -> int:
+    """Buckets are negative until the edge has a color."""
+    return ~select(touching, MAX_POINTS - points, MAX_POINTS - 1 + points)
+
+
+def joint_bucket(pattern: int) -> int:
+    return ~(CONTACT_BUCKETS + pattern)
+
+
+def points_in(bucket: int) -> int:
+    """Those of its manifolds, or 1 for joints."""
+    table = sum(
+        points << 4 * ~contact_bucket(points, touching)
+        for points in range(1, 5)
+        for touching in (True, False)
+    )
+    return maximum(table >> 4 * (bucket & BUCKETS - 1) & 15, 1)
+
+
+def is_crowded(solver: Solver) -> bool:
+    """Whether one round of colors was not enough."""
+    return solver.color_count > ROUND
+
+
+@kernel
+def drop_idle(solver: Solver, first: int) -> None:
+    kept = first
+    for i in range(first, len(solver.edges)):
+        copy_record(solver.edges[kept], solver.edges[i])
+        kept += solver.edges[kept].bucket != IDLE
+    solver.edges.resize(kept)
+
+
+@kernel
+def _color_round(solver: Solver, first: int) -> tuple[int, int]:
+    """Gives a bit for each color that it used, and how many edges found none."""
+    edges, vertices, used, waiting = solver.edges, solver.vertices, 0, 0
+    for i in range(len(edges)):
+        edge = edges[i]
+        low, high = max(minimum(edge.a, edge.b), 0), maximum(edge.a, edge.b)
+        one, other = vertices[low if low else high], vertices[high]
+        free = ~(one.taken | other.taken)
+        if edge.bucket < 0 and free:
+            # Constraints on the ground come last, so that the ground has the last word.
+            color = trailing_zeros(free) if low else bit_length(free) - 1
+            one.taken |= 1 << color
+            other.taken |= 1 << color
+            one.zone, used = maximum(one.zone, high), used | 1 << color
+            edge.bucket = (first + color) * BUCKETS + ~edge.bucket
+        else:
+            waiting += edge.bucket < 0
+    return used, waiting
+
+
+@kernel
+def choose_colors(solver: Solver, slots: int) -> int:
+    """Add a color to each edge's bucket."""
+    vertices, numbers, waiting = solver.vertices, solver.color_numbers, len(solver.edges)
+    if not vertices.resize(slots):
+        return RETRY
+    for slot in range(slots):
+        vertices[slot].taken, vertices[slot].zone = 0, 0
+    numbers.resize(0)
+    solver.color_count = 0
+    while waiting:
+        first = len(numbers)
+        if not numbers.resize(first + ROUND):
+            return RETRY
+        used, waiting = _color_round(solver, first)
+        while used:
+            numbers[first + trailing_zeros(used)], used = solver.color_count, used & used - 1
+            solver.color_count += 1
+        for slot in range(slots if waiting else 0):
+            vertices[slot].taken = 0
+    return 0

@@ -1,0 +1,162 @@
+"""Makes an edge of each manifold, and marks what it tells about its island."""
+
+import functools
+import operator
+
+from jostle.constants import LIST_GRAIN, MAX_LOAD_DEPTH, MAX_SINK, SLEEP_SPEED, SLOP, STEEPEST_SUPPORT
+from jostle.math import cross, dot
+from jostle.native import (
+    LANES,
+    RETRY,
+    block_from,
+    gather,
+    gather_each,
+    integer,
+    kernel,
+    lane_value,
+    maximum,
+    minimum,
+    negate,
+    parallel,
+    prefetch,
+    scatter,
+    select,
+    splat,
+    where_needed,
+)
+from jostle.pipeline.data.bodies import Body
+from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS, SOLID, Manifold
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.solver.contacts.warm_starting import match_manifolds
+from jostle.pipeline.solver.records import (
+    A_CARRIES,
+    B_CARRIES,
+    BASE_SHIFT,
+    IS_BUSY,
+    IS_DEEP,
+    IS_FACE,
+    IS_STEEP,
+    TOUCHES,
+)
+from jostle.pipeline.solver.schedule.coloring import IDLE, contact_bucket, drop_idle
+
+# Marks that matter only in that some edge has them.
+IS_IDLE, BOUNCES, ROLLS, ON_TURNING_SUPPORT = (4 << BASE_SHIFT + i for i in range(4))
+
+
+def _bearing(manifold: Manifold, a: Body, b: Body, dt: float) -> int:
+    """The marks that say how the two bodies bear on each other."""
+    pull, point = a.acceleration + b.acceleration, manifold.points[0].offset
+    turning = cross(a.spin, manifold.arm_a + point) - cross(b.spin, manifold.arm_b + point)
+    velocity, friction = a.velocity - b.velocity + turning, manifold.static_friction
+    gap, slope, squared = manifold.least_gap(), dot(pull, manifold.normal), dot(pull, pull)
+    touches = gap <= SLOP + maximum(dot(velocity, manifold.normal), 0.0) * dt  # or will in this step
+    carries = touches & (slope * slope > STEEPEST_SUPPORT**2 * squared)
+    is_steep = slope * slope * (1 + friction * friction) < squared
+    points = sum(integer((i < manifold.count) & (manifold.points[i].gap <= SLOP)) for i in range(MAX_POINTS))
+    return (
+        select(carries, select(slope < 0, A_CARRIES, B_CARRIES), 0)
+        | select(touches, TOUCHES, 0)
+        | select(touches & (dot(velocity, velocity) > SLEEP_SPEED**2), IS_BUSY, 0)
+        | select(is_steep & (gap < 0), IS_STEEP, 0)
+        | select(manifold.count > 2, IS_FACE, 0)
+        | select(carries & negate(is_steep), minimum(points, 3), 0) << BASE_SHIFT
+    )
+
+
+def _is_deep(physics: Physics, manifold: Manifold, are_dynamic: bool) -> bool:
+    """Twice as deep as any load may sink them."""
+    depth, rows = -manifold.least_gap(), (manifold.a, manifold.b)
+
+    def for_their_size() -> bool:
+        thickness = 2 * minimum(*(gather(physics.collision.colliders, row).inner_radius for row in rows))
+        return depth > 2 * minimum(MAX_LOAD_DEPTH, MAX_SINK * thickness)
+
+    return where_needed(are_dynamic & (depth > 10 * SLOP), for_their_size, False)
+
+
+def _mark_block(physics: Physics, first: int, stop: int) -> int:
+    solver, work, bodies = physics.solver, physics.narrowphase, physics.dynamics.bodies
+    for i in block_from(first + LANES, stop):
+        prefetch(work.manifolds[solver.edges[i].item], MANIFOLD_LINES)
+    each = [solver.edges[i] for i in block_from(first, stop)]
+    items, edge = [one.item for one in each], gather_each(each)
+    manifold = gather_each([work.manifolds[item] for item in items])
+    ends = [gather(physics.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
+    a, b = (gather(bodies, maximum(end, ~end)) for end in ends)
+    acts = (manifold.count > 0) & (manifold.role == SOLID) & (ends[0] & ends[1] >= 0)
+    edge.a, edge.b = ends
+    edge.bucket = select(acts, contact_bucket(manifold.count, manifold.least_gap() <= 0), IDLE)
+    scatter(edge)
+
+    support_turns = (ends[0] | ends[1] < 0) & (abs(select(ends[0] < 0, a.spin, b.spin)).largest() > 0)
+    marks = (
+        _bearing(manifold, a, b, work.dt)
+        | select(manifold.restitution > 0, BOUNCES, 0)
+        | select(manifold.rolling_friction > 0, ROLLS, 0)
+        | select(support_turns, ON_TURNING_SUPPORT, 0)
+        | select(_is_deep(physics, manifold, ends[0] | ends[1] >= 0), IS_DEEP, 0)
+    )
+    marks = select(acts, marks, IS_IDLE)
+    for k, item in enumerate(items):
+        solver.marks[item] = lane_value(marks, k)
+    return marks
+
+
+def _in_any_lane(marks: int) -> int:
+    return functools.reduce(operator.or_, (lane_value(marks, k) for k in range(LANES)))
+
+
+@kernel
+def _count_manifolds(physics: Physics, start: int, stop: int) -> None:
+    parts, pairs = physics.solver.parts, physics.narrowphase.pairs
+    for part in range(start, stop):
+        count = 0
+        for i in range(parts.first(part), parts.first(part + 1)):
+            count += pairs[i].count
+        parts.places[part] = count
+
+
+@kernel
+def _list_manifolds(physics: Physics, start: int, stop: int) -> None:
+    solver, edges = physics.solver, physics.solver.edges
+    first = place = solver.parts.places[start]
+    end, marks = solver.parts.places[stop], splat(0)
+    for i in range(solver.parts.first(start), solver.parts.first(stop)):
+        if place == end:
+            break
+        pair = physics.narrowphase.pairs[i]
+        edges[place].item = pair.first  # A miss is overwritten, which spares a branch.
+        extra = 1
+        while extra < pair.count:
+            edges[place + extra].item, extra = pair.first + extra, extra + 1
+        place += pair.count
+    for block in range(first, end, LANES):
+        marks |= _mark_block(physics, block, end)
+    if solver.is_warm:
+        match_manifolds(physics, first, end)
+    for part in range(start, stop):
+        solver.part_marks[part] = _in_any_lane(marks)
+
+
+@kernel
+def list_contacts(physics: Physics) -> int:
+    """Their edges follow those of the joints, in the order of the pairs."""
+    solver, parts, state = physics.solver, physics.solver.parts, physics.state
+    first, manifolds, marks = len(solver.edges), len(physics.narrowphase.manifolds), 0
+    parts.divide(physics.team, len(physics.narrowphase.pairs), LIST_GRAIN)
+    parallel(physics.team, _count_manifolds, physics, parts.count, 1)
+    fits = solver.marks.resize(manifolds) & solver.sources.resize(manifolds)
+    if not fits & solver.edges.resize(parts.add_up(first)):
+        return RETRY
+    solver.is_warm = state.settings.warm_start and len(state.carried) > 0
+    parallel(physics.team, _list_manifolds, physics, parts.count, 1)
+    for part in range(parts.count):
+        marks |= solver.part_marks[part]
+    solver.bouncy, solver.rolling = marks & BOUNCES != 0, marks & ROLLS != 0
+    solver.has_steep_contacts, solver.has_overlaps = marks & IS_STEEP != 0, marks & IS_DEEP != 0
+    solver.has_turning_supports = marks & ON_TURNING_SUPPORT != 0
+    if marks & IS_IDLE:
+        drop_idle(solver, first)
+    solver.manifold_count = len(solver.edges) - first
+    return solver.part_crowds.attempt(physics) if solver.has_overlaps else 0

@@ -1,0 +1,92 @@
+"""An edit wakes what it touches at once, so that the state alone says who sleeps."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jostle.checks import Ints
+from jostle.native import RETRY
+from jostle.pipeline.arrays import Column
+from jostle.pipeline.driver import Driver
+from jostle.pipeline.physics import Physics
+from jostle.pipeline.sleep.records import Spot
+from jostle.pipeline.sleep.waking import disturb, locate
+from jostle.pipeline.stages import Driven
+from jostle.state.schema.body import AWAKE
+from jostle.state.storage.store import Store
+
+_NO_SPOTS = np.zeros(0, Spot.dtype())
+
+
+class Waker:
+    """Listens to a world's edits. While nothing sleeps, it only reads one flag."""
+
+    def __init__(self, world: Driven, store: Store) -> None:
+        self._world, self._has_sleepers = weakref.ref(world), store.state._memory["has_sleepers"]
+        self._before, self._waking = _NO_SPOTS, False
+        store.before_edit.append(self._when_needed(self._note_spots))
+        store.after_edit.append(self._when_needed(self._wake_around))
+        store.after_joint_edit.append(self._when_needed(_wake_ends))
+
+    def _when_needed(self, act: Callable[[Driver, Ints], None]) -> Callable[[Ints], None]:
+        def callback(rows: Ints) -> None:
+            if self._has_sleepers and not self._waking and (world := self._world()) is not None:
+                act(world._driver, rows)
+
+        return callback
+
+    def _note_spots(self, driver: Driver, rows: Ints) -> None:
+        self._before = _spots(driver.physics, rows) if rows[0] < len(driver.store.bodies) else _NO_SPOTS
+
+    def _wake_around(self, driver: Driver, rows: Ints) -> None:
+        """Where the bodies were and are. One that is put to sleep disturbs only a place that it left."""
+        store, physics, before = driver.store, driver.physics, self._before
+        bodies, after = store.bodies.view, _spots(physics, rows)
+        spared = bodies["asleep"][rows] & bodies["alive"][rows]
+        if len(before):
+            before = before.compress((_bytes(before) != _bytes(after)).any(axis=1))
+        spots = np.concatenate([before, after.compress(~spared)], dtype=after.dtype)
+        if not len(spots):
+            return
+        if store.state.new_sleepers or store.state.renumbered or len(physics.sleep.roused):
+            _update_sleeping_tree(driver)
+        physics.sleep.spots.assign(spots)
+        physics.sleep.spared.assign(rows[spared])
+        while (first := disturb(physics)) == RETRY:
+            physics.sleep.make_room()
+        if len(woken := physics.sleep.disturbed.view[first:]):
+            try:
+                self._waking = True
+                store.edit(woken.astype(np.int64), AWAKE)
+            finally:
+                self._waking = False
+
+
+def _wake_ends(driver: Driver, joint_rows: Ints) -> None:
+    joints, bodies = driver.store.joints.view, driver.store.bodies.view
+    rows = np.concatenate([joints["a"][joint_rows], joints["b"][joint_rows]])
+    rows = rows[(rows >= 0) & bodies["asleep"][rows] & bodies["alive"][rows]]
+    if len(rows):
+        driver.store.edit(rows.astype(np.int64), AWAKE)
+
+
+def _spots(physics: Physics, rows: Ints) -> Column:
+    spots = physics.sleep.spots
+    spots.resize(len(rows))
+    spots.view["row"] = rows
+    locate(physics)
+    return spots.view.copy()
+
+
+def _bytes(spots: Column) -> Any:
+    return spots.view(np.uint8).reshape(len(spots), -1)
+
+
+def _update_sleeping_tree(driver: Driver) -> None:
+    try:
+        driver.physics.sleep.unrousing = True
+        driver.build_between_steps()
+    finally:
+        driver.physics.sleep.unrousing = False

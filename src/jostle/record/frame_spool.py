@@ -1,0 +1,94 @@
+"""Frames on disk, for the formats that need to know the whole run before they can start."""
+
+import math
+from array import array
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from jostle.checks import Ints
+from jostle.constants import FRAMED_BODIES, FRAMED_FRAMES
+from jostle.drawing.frame import FIGURE, Frame
+from jostle.drawing.framing import Shot
+from jostle.record.writer import Options, Writer, scratch_file
+from jostle.shapes import Shape
+from jostle.state.schema.component import Column
+from jostle.world import World
+
+
+class ReelWriter(Writer):
+    """Keeps what changes from frame to frame. An actor is a body for as long as it has one shape."""
+
+    def __init__(self, file: BinaryIO, options: Options) -> None:
+        super().__init__(file, options)
+        self.times = array("d")  # from 0, and always ascending
+        self.actors: dict[tuple[int, Shape | None], int] = {}
+        self.names: list[str] = []
+        self.moves = 0  # how many figures have changed, in all frames
+        self._disk = scratch_file(file)
+        self._last: Frame | None = None
+        self._time = 0.0
+
+    def add(self, world: World) -> None:
+        frame, last = Frame.of(world), self._last
+        cast, changed = [], np.arange(len(frame.ids))
+        if last is not None and frame.has_cast_of(last):
+            changed = np.flatnonzero(_raw(frame.figures) != _raw(last.figures))
+        else:
+            for body, shape, name in zip(frame.ids.tolist(), frame.shapes, world.bodies.name, strict=True):
+                cast.append(self.actors.setdefault((body, shape), len(self.actors)))
+                if len(self.names) < len(self.actors):
+                    self.names.append(name)
+        header = len(cast) if not frame.has_cast_of(last) else -1, len(changed)
+        self._disk.write(np.concatenate([header, np.array(cast, np.int64), changed]).tobytes())
+        self._disk.write(frame.figures[changed].tobytes())
+        if last is None:
+            self.world, self.gravity = world, frame.gravity
+            self.times.append(0)
+        else:  # a world that stood still or was rewound plays on all the same
+            self.times.append(
+                self.times[-1] + (world.time - self._time if world.time > self._time else world.dt)
+            )
+            self.moves += len(changed)
+        self._last, self._time = frame, world.time
+
+    def replay(self, chosen: Ints | None = None) -> Iterator[tuple[Ints, Frame]]:
+        """The frames, or those of the `chosen` numbers, each with its actors."""
+        ids = np.array([body for body, _ in self.actors], np.int64)
+        shapes = np.array([shape for _, shape in self.actors], object)
+        wanted = np.full(len(self.times), chosen is None)
+        wanted[chosen if chosen is not None else 0] = True
+        self._disk.seek(0)
+        for is_wanted in wanted:
+            members, count = self._read(2)
+            if members >= 0:
+                cast, figures = self._read(members), np.empty(members, FIGURE)
+            changed = self._read(count)
+            figures[changed] = np.frombuffer(self._disk.read(count * FIGURE.itemsize), FIGURE)
+            if is_wanted:
+                yield cast, Frame(ids[cast], shapes[cast], figures.copy(), self.gravity)
+
+    def _read(self, count: int) -> Ints:
+        return np.frombuffer(self._disk.read(8 * count), np.int64)
+
+    def thinned(self, fps: float) -> Ints:
+        """The numbers of the frames that make at most so many a second."""
+        ticks = np.floor(np.array(self.times) * fps + 1e-4)
+        return np.flatnonzero(np.diff(ticks, prepend=-1))
+
+    def spread(self, count: int) -> Ints:
+        """The numbers of at most so many frames, evenly from the first to the last."""
+        return np.unique(np.linspace(0, len(self.times) - 1, count).round().astype(np.int64))
+
+    def shot(self) -> Shot:
+        """A camera for the whole run."""
+        count = min(FRAMED_FRAMES, 1 + math.ceil(FRAMED_BODIES / (len(self.actors) + 1)))
+        return self.options.shot(frame for _, frame in self.replay(self.spread(count)))
+
+    def release(self) -> None:
+        self._disk.close()
+
+
+def _raw(figures: Column) -> Column:
+    return figures.view(f"V{FIGURE.itemsize}")

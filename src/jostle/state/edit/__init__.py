@@ -1,0 +1,1 @@
+"""Changes to the state between steps. Each is checked first, and then made whole or not at all."""

@@ -1,0 +1,158 @@
+"""Adding joints, and changing what acts along their axes. The caller holds the lock."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from jostle.checks import Floats, Ints
+from jostle.constants import MAX_GAIN
+from jostle.geometry.joint_axes import DISTANCE, RX
+from jostle.math import IDENTITY, Quat, Vec3
+from jostle.shapes.algebra import stacked, vector
+from jostle.state.edit.draft import require
+from jostle.state.edit.joint_frames import Ends, Frames
+from jostle.state.schema.component import Column, component, encoded
+from jostle.state.schema.joint import JOINT_COMPONENTS, KINDS, Coupling, Effort, JointState
+from jostle.state.schema.rules import between
+from jostle.state.storage.joint_table import Law, derive_bits
+from jostle.state.storage.store import Store
+
+THE_WORLD = np.array([-1])
+
+# These act on the main axis, or in a joint that has none on every axis that is not locked.
+_RESISTANCE_DOCS = {
+    "friction": "A dry force against any motion, in N or N m.",
+    "drag": "A viscous force against the speed, in N s/m or N m s/rad.",
+}
+RESISTANCES = {
+    name: replace(component(0, between(0, MAX_GAIN), doc), name=name)
+    for name, doc in _RESISTANCE_DOCS.items()
+}
+_KEYWORDS = JOINT_COMPONENTS | RESISTANCES
+_NO_NAME = np.array([""], object)
+
+_FREE = np.zeros(1, JointState.dtype())
+_FREE["alive"], _FREE["break_force"], _FREE["break_torque"] = True, np.inf, np.inf
+_FREE["axes"]["low"], _FREE["axes"]["high"], _FREE["axes"]["limit_stiffness"] = -np.inf, np.inf, np.inf
+_FREE_BYTES = _FREE.view(np.uint8)[None]
+
+
+@dataclass
+class Plan:
+    """A joint in world coordinates, before it has bodies. Each array is one value, or has a row a joint."""
+
+    kind: str
+    main_axis: int = -1
+    locked: list[int] = field(default_factory=list)  # axes that are held at zero
+    laws: dict[int, Law] = field(default_factory=dict)
+    anchor_a: Floats | None = None  # by default the center of mass of a, or of b if only that is dynamic
+    anchor_b: Floats | None = None  # by default the same
+    rotation_a: Quat | None = IDENTITY  # None points Z from the anchor to that center of mass
+    rotation_b: Quat | None = None  # by default the same
+    distance_axes: tuple[int, ...] = (1, 1, 1)
+    swing_axes: tuple[int, ...] = (1, 1, 0)
+
+
+def frame_along(direction: Vec3) -> Quat:
+    """A rotation that takes Z to a direction: the shortest from +Z or from −Z. Zero gives no rotation."""
+    (x, y, z), length = direction, direction.length()
+    up, down, far = 1.0 * (z >= 0), 1.0 * (z < 0), length + abs(z) + (length == 0)
+    return Quat(down * far - up * y, up * x, down * x, up * far - down * y).unit()
+
+
+def add(
+    store: Store, plan: Plan, a: Ints, b: Ints, count: int | None, components: Mapping[str, object]
+) -> tuple[Ints, Ints]:
+    """Add `count` joints, or a lone one, between these rows of bodies. Gives their ids and their rows."""
+    values = encoded(_KEYWORDS, components, count, "component of a joint")
+    joints = _FREE_BYTES.repeat(1 if count is None else count, axis=0).view(_FREE.dtype)[:, 0]
+    joints["a"], joints["b"] = a, b
+    if np.count_nonzero(same := joints["a"] == joints["b"]):
+        place = "" if count is None else f" (row {same.argmax()})"
+        body = store.bodies.view["id"][joints["a"][same.argmax()]]
+        raise ValueError(f"a joint needs two different bodies, but both ends are body {body}{place}")
+    joints["kind"], joints["main_axis"] = KINDS.index(plan.kind), plan.main_axis
+    joints["distance_axes"], joints["swing_axes"] = plan.distance_axes, plan.swing_axes
+    axes = joints["axes"]
+    axes["low"][:, plan.locked] = axes["high"][:, plan.locked] = 0
+    for axis, law in plan.laws.items():
+        for name, value in law.items():
+            axes[name][:, axis] = value
+    derive_bits(joints)
+    for name, value in values.items():
+        if name in RESISTANCES:
+            rows, resisting = _resisting(joints["main_axis"], joints["locked"])
+            axes[name][rows, resisting] = np.broadcast_to(value, len(joints))[rows]
+            derive_bits(joints)
+        elif name != "name":
+            joints[name] = value
+    if len(joints):
+        _place_frames(store, plan, joints)
+    return store.add_joints(joints, values["name"].reshape(-1) if "name" in values else _NO_NAME)
+
+
+def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
+    a, b = Ends(store.bodies, joints["a"]), Ends(store.bodies, joints["b"])
+
+    def center() -> Vec3:
+        return vector(np.where((b.dynamic & ~a.dynamic)[:, None], stacked(b.center), stacked(a.center)))
+
+    anchor_a = center() if plan.anchor_a is None else vector(plan.anchor_a)
+    anchor_b = anchor_a if plan.anchor_b is None else vector(plan.anchor_b)
+    if (rotation := plan.rotation_a) is None:
+        rotation = frame_along(center() - anchor_a)
+    joints["anchor_a"], joints["frame_a"] = a.to_body(anchor_a, rotation)
+    joints["anchor_b"], joints["frame_b"] = b.to_body(anchor_b, plan.rotation_b or rotation)
+    if plan.rotation_b is not None:  # start in the turn that is nearest to the limits
+        turning = joints["axes"][:, RX:DISTANCE]
+        joints["angles"] = np.clip(0, turning["low"], turning["high"])
+        frames = Frames(store.bodies, joints)
+        joints["angles"] = np.transpose([frames.coordinate(axis)[0] for axis in range(RX, DISTANCE)])
+
+
+def _resisting(main_axis: Column, locked: Column) -> tuple[Ints, Ints]:
+    """The axes that friction and drag act on, each with the place of its joint."""
+    bits = np.where(main_axis < 0, ~locked & (1 << DISTANCE) - 1, 1 << np.maximum(main_axis, 0))
+    places, axes = np.nonzero(bits[:, None] >> np.arange(DISTANCE + 1) & 1)
+    return places, axes
+
+
+def resist(store: Store, rows: Ints, name: str, value: Column) -> None:
+    """Assign friction or drag."""
+    table = store.joints
+    places, axes = _resisting(table.view["main_axis"][rows], table.view["locked"][rows])
+    law = {name: np.broadcast_to(value, len(rows))[places]}
+    store.edit_joints(rows, table.law_change(rows[places], axes, law))
+
+
+def main_axes(store: Store, rows: Ints, wanted: str) -> Ints:
+    """The one free axis of each joint, without which there is no such thing as `wanted`."""
+    view = store.joints.view
+    axes: Ints = view["main_axis"][rows]
+    if np.count_nonzero(axes < 0):
+        row = rows[axes.argmin()]
+        joint = f"joint {view['id'][row]} ({KINDS[view['kind'][row]]})"
+        raise ValueError(f"{joint} has no {wanted}: that takes a joint with exactly one free axis")
+    return axes
+
+
+def drive(store: Store, rows: Ints, value: Floats, steps: Ints) -> None:
+    """Have a force or a torque act along the main axes."""
+    main_axes(store, rows, "effort")
+    efforts = np.zeros(len(rows), Effort.dtype())
+    efforts["row"], efforts["steps"], efforts["value"] = rows, steps, value
+    store.edit_joints(rows, store.joints.effort(efforts))
+
+
+def couple(store: Store, followers: Ints, leaders: Ints, ratio: Floats, offset: Floats) -> None:
+    """Gear joints together. Of a follower that is listed twice, the last counts."""
+    main_axes(store, np.concatenate([followers, leaders]), "position to couple")
+    require(
+        "follower", store.joints.view["id"][followers], followers != leaders, "another joint than its leader"
+    )
+    couplings = np.zeros(len(followers), Coupling.dtype())
+    couplings["follower"], couplings["leader"] = followers, leaders
+    couplings["ratio"], couplings["offset"] = ratio, offset
+    last = len(followers) - 1 - np.unique(followers[::-1], return_index=True)[1]
+    store.edit_joints(*store.joints.coupling(followers, couplings[last]))

@@ -1,0 +1,1 @@
+"""Declares every table and component of the state, once."""

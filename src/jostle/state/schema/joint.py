@@ -1,0 +1,94 @@
+"""The components of a joint. Every kind of joint is the same record: two frames, and a law for each axis."""
+
+from typing import Annotated
+
+import numpy as np
+
+from jostle.geometry.joint_axes import AXES, DISTANCE
+from jostle.math import Point, Quat, Vec3
+from jostle.native import Array, Byte, Long, Record
+from jostle.state.schema import rules
+from jostle.state.schema.component import component, declared
+
+KINDS = ("fixed", "ball", "hinge", "slider", "distance", "spring", "generic")
+
+LAWS = 4  # on each axis that is not locked: drag and effort, the motor, friction, the limit
+
+# Motors. The first two are as hard as `max_force` allows.
+NO_MOTOR, SPEED_MOTOR, POSITION_MOTOR = range(3)
+FORCE_SPRING, ACCELERATION_SPRING = 3, 4  # the gains of the second are multiplied by the axis's mass
+
+
+class Axis(Record, padding=16):
+    """What acts along one of a joint's coordinates. Units are m and N, or rad and N m."""
+
+    low: float  # −inf for no limit
+    high: float
+    limit_stiffness: float  # inf for a hard limit
+    limit_damping: float
+    motor: int
+    target: float
+    target_velocity: float
+    max_force: float
+    stiffness: float
+    damping: float  # negative for critical damping
+    friction: float  # a dry force against any motion
+    drag: float  # a force against the speed, for each unit of it
+
+
+class JointState(Record, padding=64):
+    """One row of the joint table. What every step reads or writes fills its first cache line."""
+
+    force: Vec3  # on a, in world axes: the mean over the last step
+    a: int  # rows of the body table
+    torque: Vec3  # about a's anchor
+    b: int  # −1 for the world
+    angles: Vec3  # rx, ry, rz after the last step, unwrapped: they count the whole turns
+    locked: int  # a bit for each of the first six axes whose limits are hard and equal
+    driven: int  # a bit for each other axis with a limit, motor, friction, drag, effort or coupling
+    break_force: float = component(np.inf, rules.CAP, "A greater force, in N, breaks it.")
+    break_torque: float = component(np.inf, rules.CAP, "A greater torque, in N m, breaks it.")
+    alive: bool
+    broken: bool  # set by a step; such a joint does nothing, and Python then removes it
+    collide: bool = component(False, rules.FLAG, "Whether its two bodies collide with each other.")
+    exact: bool = component(False, rules.FLAG, "Whether its locked axes are solved directly.")
+    lock_forces: Annotated[Array[float], DISTANCE]  # along its locked axes in the last substep, if `is_warm`
+    slack: Annotated[Array[float], 4]  # m along x, y, z and the distance, by which it is longer for the while
+    stiffness: float  # 1/s²; that of the last step, for each unit of mass
+    busy_time: float  # s for which it still takes all the substeps
+    is_warm: bool  # The last step had `warm_start`.
+    anchor_a: Point  # from the body's origin, in its axes
+    anchor_b: Point
+    frame_a: Quat  # in the body's axes
+    frame_b: Quat
+    distance_axes: Vec3  # 1 for each axis that counts toward DISTANCE, else 0
+    swing_axes: Vec3  # 1 for each axis that counts toward SWING
+    main_axis: int  # the one that `position` reads, and efforts and couplings act on; −1 if there is none
+    id: Long
+    birth: Long  # as for a body
+    effort_bit: int  # what `driven` gains while an effort lasts
+    axes: Annotated[Array[Axis], AXES]
+    law_forces: Annotated[Array[float], AXES * LAWS]  # like `lock_forces`, for each law on the other axes
+    kind: Byte  # an index into KINDS, for users alone
+
+
+JOINT_COMPONENTS = declared(
+    JointState, name=component("", rules.TEXT, "A string of the user's, by which `World.joint` finds it.")
+)
+
+
+class Effort(Record):
+    """A force or torque along a joint's main axis, for some more steps."""
+
+    row: int
+    steps: int
+    value: float
+
+
+class Coupling(Record):
+    """Along their main axes, follower = ratio × leader + offset."""
+
+    follower: int  # rows of the joint table
+    leader: int
+    ratio: float
+    offset: float

@@ -1,0 +1,119 @@
+"""The state as kernels see it: a batch of worlds, of which a `World` has one."""
+
+from itertools import takewhile
+
+from jostle import constants as limits
+from jostle.math import Point, Quat, Vec3
+from jostle.native import Array, Double, Long, Record, maximum, minimum, select
+from jostle.native.runtime.layout import Growable, Struct
+from jostle.state.schema.body import BodyState
+from jostle.state.schema.carried import CachedManifold, CarriedForces
+from jostle.state.schema.component import component, declared
+from jostle.state.schema.joint import Coupling, Effort, JointState
+from jostle.state.schema.rules import FLAG, between, bounded, whole
+
+_COUNT = whole(1, limits.MAX_SWEEPS)
+_SPEED = between(0, limits.MAX_SPEED)
+
+
+class Settings(Record):
+    dt: Double = component(limits.DT, between(limits.MIN_DT, limits.MAX_DT), "The length of a step, in s.")
+    substeps: int = component(limits.SUBSTEPS, _COUNT, "The parts into which the solver divides a step.")
+    iterations: int = component(limits.ITERATIONS, _COUNT, "Sweeps of impulses in each substep.")
+    contact_margin: float = component(
+        limits.CONTACT_MARGIN, between(0, limits.MAX_SIZE), "How near bodies at rest get a contact, in m."
+    )
+    bounce_threshold: float = component(limits.BOUNCE_THRESHOLD, _SPEED, "Slower hits do not bounce, in m/s.")
+    max_push_speed: float = component(limits.PUSH_SPEED, _SPEED, "How fast overlaps may part, in m/s.")
+    warm_start: bool = component(True, FLAG, "Whether impulses carry over to the next step.")
+    sleep: bool = component(False, FLAG, "Whether resting islands stop costing time.")
+    sleep_speed: float = component(limits.SLEEP_SPEED, _SPEED, "The speed under which a body rests, in m/s.")
+    incremental_static: bool = component(False, FLAG, "Whether the static tree is updated, not rebuilt.")
+    incremental_dynamic: bool = component(False, FLAG, "Whether the dynamic tree is updated, not rebuilt.")
+
+
+def substeps_of(settings: Settings) -> int:
+    """Those of an island with light loads. A warm start finds them with half as many."""
+    half = maximum((settings.substeps + 1) >> 1, minimum(settings.substeps, limits.SUBSTEPS // 2))
+    return select(settings.warm_start, half, settings.substeps)
+
+
+class WorldState(Record):
+    gravity: Vec3 = component(limits.GRAVITY, bounded(limits.MAX_SPEED), "In m/s².")
+    failed: bool  # frozen, because a step would have made it non-finite
+
+
+WORLD_SETTINGS = declared(WorldState)  # which may differ within a batch
+SETTINGS = WORLD_SETTINGS | declared(Settings)
+
+
+class Push(Record):
+    """A force and a torque on a body's center of mass, in world axes, for some more steps."""
+
+    row: int
+    steps: int
+    force: Vec3
+    torque: Vec3
+
+
+class Move(Record):
+    """Where a kinematic body stops after some more steps. Its velocities already lead there."""
+
+    row: int
+    steps: int
+    position: Point
+    rotation: Quat
+
+
+class Touch(Record):
+    """Two bodies that were in contact after the last step. The table is sorted by (a, b), with a < b."""
+
+    a: Long  # ids, which outlive removal
+    b: Long
+    row_a: int  # −1 once a removed body's row is gone
+    row_b: int
+    world: int
+    roles: int  # bit 0: solid contact; bit 1: a is a trigger around b; bit 2: b is one around a
+
+
+class State(Record):
+    bodies: Array[BodyState]
+    worlds: Array[WorldState]
+    pushes: Array[Push]  # in the order given; export counts them down and drops them
+    moves: Array[Move]  # at most one a body; likewise
+    joints: Array[JointState]
+    efforts: Array[Effort]  # like pushes
+    couplings: Array[Coupling]
+    touching: Array[Touch]
+    carried: Array[CarriedForces]
+    cached: Array[CachedManifold]
+    settings: Settings
+    time: Double
+    steps: Long
+
+    # Not state, but news for the caches. Build takes it in and clears it.
+    changed: Array[int]  # rows added, edited or removed; repeats do no harm
+    joints_changed: bool  # joints came, went or were renumbered, or `collide` or `exact` changed
+    renumbered: bool  # rows moved, or anything else may have changed: start afresh
+    has_sleepers: bool  # some body may be asleep; whoever writes `asleep` sets this and the next
+    new_sleepers: bool  # one of them may be missing from the sleeping tree
+
+    # News for snapshots: the rows that steps have woken or put to sleep.
+    switched: Array[int]
+    switches_lost: bool  # the list grew as long as the body table, and was emptied
+
+
+# Snapshots, checksums and files hold every field of `State` before the news.
+_FIELDS = dict(takewhile(lambda field: field[0] != "changed", Struct(State).fields.items()))
+TABLES = {name: layout.item.dtype for name, layout in _FIELDS.items() if isinstance(layout, Growable)}
+SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
+
+# The fields that hold rows, each with the table that it points into.
+ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "joints.a", "joints.b"], "bodies")
+ROW_FIELDS |= dict.fromkeys(["touching.row_a", "touching.row_b"], "bodies")
+ROW_FIELDS |= dict.fromkeys(["efforts.row", "couplings.follower", "couplings.leader"], "joints")
+
+# The fields that hold ids, likewise.
+ID_FIELDS = dict.fromkeys(["bodies.id", "touching.a", "touching.b", "carried.a", "carried.b"], "bodies")
+ID_FIELDS |= dict.fromkeys(["cached.a", "cached.b"], "bodies")
+ID_FIELDS |= {"joints.id": "joints"}

@@ -1,0 +1,132 @@
+"""Taking the whole state of a store, and putting it back. The caller holds the lock."""
+
+from __future__ import annotations
+
+import copyreg
+from typing import Any, Self
+
+import numpy as np
+
+from jostle.state.schema.component import Column
+from jostle.state.schema.tables import SCALARS, TABLES, State
+from jostle.state.snapshot import archive
+from jostle.state.snapshot.contents import Contents
+from jostle.state.storage.entities import Rows
+from jostle.state.storage.pages import Copy, rows_in
+from jostle.state.storage.store import Store
+
+_NO_NAMES = np.zeros(0, object)
+
+
+class Snapshot:
+    """A world at one moment, for `World.restore`. It never changes, and it pickles."""
+
+    __slots__ = ("_copy", "_dead", "_joint_names", "_next_ids", "_worlds")
+    _copy: Copy
+    _joint_names: Column
+    _worlds: int
+    _next_ids: tuple[int, int]  # of bodies and of joints, like the next
+    _dead: tuple[int, int]
+
+    def __init__(self) -> None:
+        raise TypeError("a Snapshot comes from world.snapshot()")
+
+    @classmethod
+    def _made(
+        cls, copy: Copy, joint_names: Column, worlds: int, next_ids: tuple[int, int], dead: tuple[int, int]
+    ) -> Self:
+        self = object.__new__(cls)
+        self._copy, self._joint_names, self._worlds = copy, joint_names, worlds
+        self._next_ids, self._dead = next_ids, dead
+        return self
+
+    def _table(self, name: str) -> Column:
+        """Any but that of the bodies."""
+        return self._copy.parcel.parts()[name]
+
+    def _contents(self) -> Contents:
+        records, objects = self._copy.bodies()
+        parts = self._copy.parcel.parts() | {"bodies": records}
+        beside = {"bodies": objects, "joints": {"name": self._joint_names}}
+        return Contents(
+            {name: parts[name] for name in TABLES}, beside, self._copy.parcel.scalars, self._next_ids
+        )
+
+    @property
+    def time(self) -> float:
+        """The world's simulated time at that moment, in s."""
+        return float(self._copy.parcel.scalars["time"][0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpacked, (archive.encode(self._contents()), "a pickled snapshot")
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        count = self._copy.length - self._dead[0]
+        return f"<Snapshot of {count} {'body' if count == 1 else 'bodies'} at {self.time:.6g} s>"
+
+
+def unpacked(arrays: dict[str, Column], source: object) -> Snapshot:
+    """From the arrays of a file or a pickle, which are checked."""
+    return snapshot_of(archive.decode(arrays, source))
+
+
+def snapshot_of(contents: Contents) -> Snapshot:
+    """From tables that no store owns. All their bodies are alive."""
+    state, joints = State(), contents.rows("joints")
+    for name, records in contents.tables.items():
+        getattr(state, name).adopt(records)
+    for name in SCALARS:
+        state._memory[name] = contents.scalars[name][0]
+    state.has_sleepers = bool(contents.tables["bodies"]["asleep"].any())
+    copy = Copy.of(state, contents.objects["bodies"])
+    dead = 0, int(np.count_nonzero(~joints.records["alive"]))
+    return Snapshot._made(copy, joints.objects["name"].copy(), len(state.worlds), contents.next_ids, dead)
+
+
+def take(store: Store) -> Snapshot:
+    bodies, joints = store.bodies, store.joints
+    names = joints.objects["name"][: len(joints)].copy() if len(joints) else _NO_NAMES
+    next_ids, dead = (bodies.next_id, joints.next_id), (bodies.dead, joints.dead)
+    return Snapshot._made(store.pages.copy(), names, store.world_count, next_ids, dead)
+
+
+def restore(store: Store, snapshot: Snapshot) -> None:
+    store.require_idle()
+    bodies, joints, copy = store.bodies, store.joints, snapshot._copy
+    pages, resized = store.pages.differences(copy), copy.length != len(bodies)
+    # Every box in the trees hangs from the root of its world.
+    afresh = snapshot._worlds > 1 and resized
+    afresh |= store.is_batch and not np.array_equal(
+        snapshot._table("worlds")["failed"], store.setting("failed")
+    )
+
+    def write() -> None:
+        if len(joints) or len(snapshot._joint_names):
+            joints.replace(Rows(snapshot._table("joints"), {"name": snapshot._joint_names}))
+        store.pages.put(copy, pages, resized or bool(pages))
+        store.world_count = snapshot._worlds
+        bodies.count_from(snapshot._next_ids[0])
+        joints.count_from(snapshot._next_ids[1])
+        bodies.dead, joints.dead = snapshot._dead
+
+    store.rewind(rows_in(pages), write, afresh)
+
+
+def store_of(snapshot: Snapshot) -> Store:
+    restore(store := Store(), snapshot)
+    return store
+
+
+def _reduced(store: Store) -> tuple[Any, ...]:
+    with store.lock:
+        return store_of, (take(store),)
+
+
+# So a world and its handles, when they are pickled or deep-copied together, share one new store.
+copyreg.pickle(Store, _reduced)

@@ -1,0 +1,161 @@
+"""Checks a state that comes from outside, and completes it, so that kernels may trust it."""
+
+import numpy as np
+
+from jostle import constants as limits
+from jostle.checks import require
+from jostle.geometry.joint_axes import DISTANCE
+from jostle.geometry.manifold.reduction import MAX_POINTS
+from jostle.shapes import Compound, Mesh
+from jostle.state.edit.bodies import geometry_of
+from jostle.state.edit.masses import inverses
+from jostle.state.schema.body import BODY_COMPONENTS, DYNAMIC, KINEMATIC
+from jostle.state.schema.component import Column
+from jostle.state.schema.joint import ACCELERATION_SPRING, JOINT_COMPONENTS, KINDS
+from jostle.state.schema.tables import ROW_FIELDS, SETTINGS
+from jostle.state.snapshot.contents import ENTITIES, Contents
+from jostle.state.storage.joint_table import derive_bits, drive
+
+# These follow from the others, so they are not stored.
+DERIVED = {"bodies.alive", "bodies.inverse_mass", "bodies.inertia_root", "touching.row_a", "touching.row_b"}
+DERIVED |= {"joints.alive", "joints.locked", "joints.driven", "joints.effort_bit"}
+
+_FINITE, _ANY, _SERIAL = None, (-np.inf, np.inf), (0, 2**62)
+_GAIN, _STEPS = (0, limits.MAX_GAIN), (1, limits.MAX_STEPS)
+_DECLARED = {"bodies": BODY_COMPONENTS, "joints": JOINT_COMPONENTS, "settings": SETTINGS, "worlds": SETTINGS}
+
+# What a column may hold. One that is not listed may hold any finite number.
+RANGES: dict[str, tuple[float, float] | None] = {
+    f"{table}.{name}": item.rule.limits
+    for table, components in _DECLARED.items()
+    for name, item in components.items()
+    if item.rule.limits
+}
+RANGES |= {
+    # Steps and scales can take these beyond what a user may assign.
+    **dict.fromkeys(["bodies.position", "bodies.velocity", "bodies.angular_velocity"], _FINITE),
+    "bodies.center_of_mass": _FINITE,
+    **dict.fromkeys(["bodies.inertia", "bodies.birth", "joints.birth"], _ANY),
+    **dict.fromkeys(["bodies.id", "joints.id", "touching.a", "touching.b", "steps"], _SERIAL),
+    **dict.fromkeys(["carried.a", "carried.b", "cached.a", "cached.b"], _SERIAL),
+    **dict.fromkeys(["pushes.steps", "moves.steps", "efforts.steps"], _STEPS),
+    **{f"joints.axes.{name}": _GAIN for name in ("limit_damping", "stiffness", "friction", "drag")},
+    "time": (0, 1e30),
+    "bodies.mass": (0, np.inf),
+    "bodies.given": (0, 7),
+    "bodies.color": (-1, 1),
+    "touching.roles": (1, 7),
+    **{f"{table}.part_{end}": (0, limits.MAX_TRIANGLES) for table in ("carried", "cached") for end in "ab"},
+    "cached.fingerprint": _ANY,
+    "cached.share": (0, 1),
+    **{
+        f"cached.{name}": (0, np.inf)
+        for name in ("friction", "static_friction", "rolling_friction", "restitution")
+    },
+    **dict.fromkeys(["carried.count", "cached.count"], (0, MAX_POINTS)),
+    "joints.kind": (0, len(KINDS) - 1),
+    "joints.main_axis": (-1, DISTANCE),
+    "joints.distance_axes": (0, 1),
+    "joints.swing_axes": (0, 1),
+    "joints.axes.low": (-np.inf, limits.MAX_POSITION),
+    "joints.axes.high": (-limits.MAX_POSITION, np.inf),
+    "joints.axes.limit_stiffness": (0, np.inf),
+    "joints.axes.motor": (0, ACCELERATION_SPRING),
+    "joints.axes.target": (-limits.MAX_POSITION, limits.MAX_POSITION),
+    "joints.axes.target_velocity": (-limits.MAX_SPEED, limits.MAX_SPEED),
+    "joints.axes.max_force": (0, np.inf),
+    "joints.axes.damping": (-1, limits.MAX_GAIN),
+}
+_ROTATIONS = (
+    "bodies.rotation",
+    "bodies.previous_rotation",
+    "moves.rotation",
+    "joints.frame_a",
+    "joints.frame_b",
+)
+
+
+def complete(contents: Contents) -> None:
+    """Raise `ValueError` unless every number is sound. Then derive the rest, and bake the shapes."""
+    fields = {name: column for name, column in contents.fields().items() if name not in DERIVED}
+    with np.errstate(all="ignore"):
+        for name, column in fields.items():
+            _check_range(name, column, range_of(name, contents))
+        for name in _ROTATIONS:
+            squares = (fields[name] * fields[name]).sum(axis=1)
+            require(name, fields[name], abs(squares - 1) < 1e-4, "a unit quaternion", (4,))
+        for table, next_id in zip(ENTITIES, contents.next_ids, strict=True):
+            ids, rule = fields[f"{table}.id"], "above the one before, and below the next to be issued"
+            _check_range("next_ids", np.array(next_id), _SERIAL)
+            require(f"{table}.id", ids, (np.diff(ids, prepend=-1) > 0) & (ids < next_id), rule)
+            contents.tables[table]["alive"] = True
+        _complete_joints(contents.tables)
+        _complete_touches(contents.tables)
+        _complete_bodies(contents.tables, contents.objects["bodies"]["shape"])
+
+
+def range_of(name: str, contents: Contents) -> tuple[float, float] | None:
+    if table := "worlds" if name.endswith(".world") else ROW_FIELDS.get(name):
+        return -1 if name == "joints.b" else 0, len(contents.tables[table]) - 1
+    return RANGES.get(name)
+
+
+def _check_range(name: str, column: Column, ends: tuple[float, float] | None) -> None:
+    if column.dtype == bool:
+        column, ends = column.view(np.uint8), (0, 1)
+    if ends is None:
+        require(name, column, np.isfinite(column), "finite")
+    else:
+        require(
+            name, column, (column >= ends[0]) & (column <= ends[1]), f"between {ends[0]:g} and {ends[1]:g}"
+        )
+
+
+def _first_of_its_value(column: Column) -> Column:
+    first = np.zeros(len(column), bool)
+    first[np.unique(column, return_index=True)[1]] = True
+    return first
+
+
+def _complete_bodies(tables: dict[str, Column], shapes: Column) -> None:
+    bodies, moved = tables["bodies"], tables["moves"]["row"]
+    dynamic = bodies["motion"] == DYNAMIC
+    require("bodies.world", bodies["world"], np.diff(bodies["world"], prepend=0) >= 0, "ascending")
+    kinematic = bodies["motion"][moved] == KINEMATIC
+    require("moves.row", moved, kinematic & _first_of_its_value(moved), "a kinematic body's, once")
+    bodies["inverse_mass"], bodies["inertia_root"] = inverses(bodies["mass"], bodies["inertia"], ~dynamic)
+    for shape in set(shapes[dynamic].tolist()):
+        for leaf in [part.shape for _, part in shape._leaves] if isinstance(shape, Compound) else [shape]:
+            if isinstance(leaf, Mesh) and "_solid" not in vars(leaf):
+                raise ValueError("a Mesh on a dynamic body must come with its solid")
+    bodies["geometry"] = geometry_of(shapes, bodies["motion"])
+
+
+def _complete_joints(tables: dict[str, Column]) -> None:
+    joints, pushed, worlds = tables["joints"], tables["efforts"]["row"], tables["bodies"]["world"]
+    followers, leaders = tables["couplings"]["follower"], tables["couplings"]["leader"]
+    a, b, low = joints["a"], joints["b"], joints["axes"]["low"]
+    require("joints.b", b, (a != b) & ((b < 0) | (worlds[a] == worlds[b])), "another body in the world of a")
+    require("joints.axes.low", low, low <= joints["axes"]["high"], "at most the high limit")
+    for name, rows in (
+        ("efforts.row", pushed),
+        ("couplings.follower", followers),
+        ("couplings.leader", leaders),
+    ):
+        require(name, rows, joints["main_axis"][rows] >= 0, "a joint that has a main axis")
+    sound = (followers != leaders) & (worlds[a[followers]] == worlds[a[leaders]])
+    rule = "listed once, and another joint in the world of its leader"
+    require("couplings.follower", followers, sound & _first_of_its_value(followers), rule)
+    derive_bits(joints)
+    drive(joints, pushed, np.concatenate([followers, leaders]))
+
+
+def _complete_touches(tables: dict[str, Column]) -> None:
+    touching, ids = tables["touching"], np.append(tables["bodies"]["id"], 2**63 - 1)
+    a, b = touching["a"], touching["b"]
+    rise_a, rise_b = np.diff(a, prepend=-1), np.diff(b, prepend=-1)
+    ordered = (a < b) & ((rise_a > 0) | ((rise_a == 0) & (rise_b > 0)))
+    require("touching.a", a, ordered, "below b, with the pairs ascending")
+    for end in "ab":
+        rows = ids.searchsorted(touching[end])
+        touching[f"row_{end}"] = np.where(ids[rows] == touching[end], rows, -1)

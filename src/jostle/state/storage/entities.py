@@ -1,0 +1,180 @@
+"""A table of entities: records that kernels read, with Python objects in columns beside them."""
+
+import math
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jostle.checks import Ints
+from jostle.native import Array
+from jostle.native.runtime.records import aligned_zeros
+from jostle.state.schema.component import Column, Component
+
+NO_ROWS = np.zeros(0, np.int64)
+
+
+class Page(NamedTuple):
+    """A copy of some consecutive rows."""
+
+    length: int
+    records: bytes
+    objects: dict[str, Column]
+
+
+class Rows(NamedTuple):
+    """Some entities, apart from their table."""
+
+    records: Column
+    objects: dict[str, Column]
+
+    def take(self, rows: Ints) -> "Rows":
+        records = aligned_zeros(len(rows), self.records.dtype)
+        as_bytes(self.records).take(rows, axis=0, out=as_bytes(records), mode="clip")
+        return Rows(records, {name: column[rows] for name, column in self.objects.items()})
+
+    def page(self, start: int, stop: int) -> Page:
+        rows = slice(start, min(stop, len(self.records)))
+        objects = {name: column[rows].copy() for name, column in self.objects.items()}
+        return Page(rows.stop - start, self.records[rows].tobytes(), objects)
+
+
+class Entities:
+    """Rows ascend with `id`. A removed entity keeps its row, with `alive` false, until `repack`.
+
+    Nothing is checked here, and only `Store` changes it. Every change may be repeated to the same effect.
+    """
+
+    def __init__(
+        self,
+        noun: str,
+        records: Array[Any],
+        components: Mapping[str, Component],
+        blank: Mapping[str, Column],
+        mark: Callable[[Column], Column],
+    ) -> None:
+        self.noun, self.components, self._records = noun, components, records
+        self.view = records.view
+        fields = self.view.dtype.names or ()
+        self.objects = {name: np.empty(0, object) for name in components if name not in fields}
+        self.blank = blank  # one row of defaults for each column that is not zero
+        self._template = np.zeros(1, self.view.dtype)
+        for name in blank.keys() - self.objects.keys():
+            self._template[name] = blank[name]
+        self.next_id = 0
+        self._mark = mark  # a float64 for each new record, which goes into `birth`
+        self._era = 0  # so does this, which is new whenever ids are to be issued again
+        self.stride = 0  # in a batch: by how much the ids of one world exceed those of the one before
+        self.dead = 0
+        self.numbering = 0  # counts up when rows move
+        self.removals = 0  # counts up when rows move or die
+        self._ids_by_name: dict[str, set[int]] | None = None  # made at the first search
+
+    def __len__(self) -> int:
+        """The number of rows, dead ones included."""
+        return len(self.view)
+
+    def column(self, name: str) -> Column:
+        """A view of one component. An object column may be longer than the table."""
+        return self.objects[name] if name in self.objects else self.view[name]
+
+    def find(self, ids: Ints) -> Ints:
+        """The row of each id, or −1 if it is not alive."""
+        if not len(self):
+            return np.full_like(ids, -1)
+        stored = self.view["id"]
+        rows = np.minimum(stored.searchsorted(ids), len(self) - 1)
+        return np.where((stored[rows] == ids) & self.view["alive"][rows], rows, -1)
+
+    def living(self) -> Ints:
+        return np.flatnonzero(self.view["alive"])
+
+    def named(self) -> dict[str, set[int]]:
+        """The ids that go by each name."""
+        if self._ids_by_name is None:
+            index: dict[str, set[int]] = {}
+            self._index(index, slice(None), enter=True)
+            self._ids_by_name = index
+        return self._ids_by_name
+
+    def _index(self, index: dict[str, set[int]] | None, rows: Ints | slice, enter: bool) -> None:
+        if index is None:
+            return
+        for name, id in zip(
+            self.objects["name"][: len(self)][rows], self.view["id"][rows].tolist(), strict=True
+        ):
+            if name and enter:
+                index.setdefault(name, set()).add(id)
+            elif name in index:
+                index[name].discard(id)
+                if not index[name]:
+                    del index[name]
+
+    def write(self, rows: Ints | slice, values: Mapping[str, Column]) -> None:
+        if "name" in values:
+            self._index(self._ids_by_name, rows, enter=False)
+        view, objects = self.view, self.objects
+        for name, value in values.items():
+            (objects[name] if name in objects else view[name])[rows] = value
+        if "name" in values:
+            self._index(self._ids_by_name, rows, enter=True)
+
+    def append(
+        self, start: int, ids: Ints, values: Mapping[str, Column], records: Column | None = None
+    ) -> None:
+        """Fill the rows from `start` on with new entities: blank ones or `records`, and then `values`."""
+        rows = slice(start, start + len(ids))
+        self._resize(rows.stop)
+        for name, column in self.objects.items():
+            column[rows] = self.blank[name]
+        as_bytes(self.view)[rows] = as_bytes(self._template if records is None else records)
+        self.write(rows, {**values, "id": ids})
+        # Worlds that are built alike agree on it, so one's handles outlast a restore from the other.
+        added = self.view[rows]
+        added["birth"] = self._era ^ self._mark(added).view(np.int64)
+
+    def _resize(self, length: int) -> None:
+        for name, column in self.objects.items():
+            if len(column) < length:
+                self.objects[name] = np.concatenate([column, np.empty(length, object)])
+            column[length : len(self)] = None
+        self._records.resize(length)
+        self.view = self._records.view
+
+    def overwrite(self, length: int, pages: Mapping[int, Page]) -> None:
+        """Take another length, and pages by their first rows. These cover all the new rows."""
+        index, self.numbering, self.removals = self._ids_by_name, self.numbering + 1, self.removals + 1
+        spans = [slice(start, start + page.length) for start, page in pages.items()]
+        self._ids_by_name = None  # in case this is cut short
+        for rows in (*spans, slice(length, None)):
+            self._index(index, rows, enter=False)
+        self._resize(length)
+        data, size = self.view.view(np.uint8).data, self.view.itemsize
+        for rows, page in zip(spans, pages.values(), strict=True):
+            data[rows.start * size : rows.stop * size] = page.records
+            for name, column in self.objects.items():
+                column[rows] = page.objects[name]
+            self._index(index, rows, enter=True)
+        self._ids_by_name = index
+
+    def count_from(self, next_id: int) -> None:
+        if next_id < self.next_id:
+            self._era = secrets.randbits(63)
+        self.next_id = next_id
+
+    def packed(self, rows: Ints) -> Rows:
+        """A copy of some rows, for `repack`."""
+        return Rows(self.view, self.objects).take(rows)
+
+    def repack(self, records: Column, objects: dict[str, Column]) -> None:
+        """Hold these rows, all of them alive, in place of the present ones."""
+        self._records.adopt(records)
+        self.view, self.objects, self.dead = self._records.view, objects, 0
+        self.numbering += 1
+        self.removals += 1
+
+
+def as_bytes(records: Column) -> Column:
+    """NumPy copies records a field at a time, but bytes all at once."""
+    return records.view(np.uint8).reshape(len(records), records.itemsize * math.prod(records.shape[1:]))

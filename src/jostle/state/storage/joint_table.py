@@ -1,0 +1,218 @@
+"""The joints, with their efforts and couplings, and the fields that follow from the others."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from jostle.checks import Ints
+from jostle.geometry.joint_axes import AXES, DISTANCE, RX, SWING
+from jostle.state.schema.component import Column
+from jostle.state.schema.joint import JOINT_COMPONENTS, NO_MOTOR, Coupling
+from jostle.state.schema.tables import State
+from jostle.state.storage.entities import NO_ROWS, Entities, Rows, as_bytes
+
+Write: TypeAlias = Callable[[], None]
+Law: TypeAlias = Mapping[str, Column | float]  # some fields of `Axis`: one value, or one a joint
+
+_BLANK = {name: item.with_rows(item.encode(item.default)) for name, item in JOINT_COMPONENTS.items()}
+_TOMBSTONE = {"alive": np.array([False]), "name": _BLANK["name"]}
+_BITS = 1 << np.arange(AXES)
+_DECIDE_BITS = frozenset({"low", "high", "limit_stiffness", "motor", "friction", "drag"})
+
+
+def derive_bits(joints: Column) -> None:
+    """Set `locked` and `driven` of some records, as if they had no efforts or couplings."""
+    axes = joints["axes"]
+    low, high, stiffness = axes["low"], axes["high"], axes["limit_stiffness"]
+    held = (stiffness == np.inf) & (low == high)
+    # A distance or a swing has no direction at zero, so the axes that make it up hold it there instead.
+    held[:, DISTANCE:] = (stiffness[:, DISTANCE:] == np.inf) & (high[:, DISTANCE:] <= 0)
+    if np.count_nonzero(held[:, DISTANCE:]):
+        for axis, first, counted in (DISTANCE, 0, "distance_axes"), (SWING, RX, "swing_axes"):
+            rows, parts = np.nonzero(held[:, axis, None] & (joints[counted] > 0))
+            place = rows, first + parts
+            low[place], high[place], stiffness[place], held[place] = 0, 0, np.inf, True
+    acts = (
+        (low > -np.inf)
+        | (high < np.inf)
+        | (axes["motor"] != NO_MOTOR)
+        | (axes["friction"] + axes["drag"] > 0)
+    )
+    joints["locked"] = held.dot(_BITS) & (1 << DISTANCE) - 1
+    joints["driven"] = (acts & ~held).dot(_BITS)
+    main, locked = joints["main_axis"], joints["locked"]
+    free = (main >= 0) & ((main != DISTANCE) | (locked == 0))
+    joints["effort_bit"] = free << np.maximum(main, 0) & ~(locked | joints["driven"])
+
+
+def drive(joints: Column, pushed: Column, coupled: Column) -> None:
+    """Count the main axes of some rows as driven: while their efforts last, or for good."""
+    for rows in pushed, coupled:
+        joints["driven"][rows] |= joints["effort_bit"][rows]
+    joints["effort_bit"][coupled] = 0
+
+
+class JointTable(Entities):
+    """Its methods change nothing. Each prepares a write, which may be repeated, for `Store` to carry out."""
+
+    def __init__(self, state: State, bodies: Entities) -> None:
+        super().__init__("joint", state.joints, JOINT_COMPONENTS, _BLANK, lambda joints: joints["kind"] / 1.0)
+        self._state, self._bodies = state, bodies
+        self.efforts, self.couplings = state.efforts, state.couplings
+        self._ids_by_body: dict[int, set[int]] | None = None  # made at the first search
+
+    def attached(self) -> dict[int, set[int]]:
+        """The ids of the joints at each body's id."""
+        if self._ids_by_body is None:
+            index: dict[int, set[int]] = {}
+            self._attach(index, self.living(), enter=True)
+            self._ids_by_body = index
+        return self._ids_by_body
+
+    def _attach(self, index: dict[int, set[int]] | None, rows: Ints | slice, enter: bool) -> None:
+        if index is None:
+            return
+        for end in "a", "b":
+            ends = self.view[end][rows]
+            bodies, ids = self._bodies.view["id"][ends[ends >= 0]], self.view["id"][rows][ends >= 0]
+            for body, id in zip(bodies.tolist(), ids.tolist(), strict=True):
+                if enter:
+                    index.setdefault(body, set()).add(id)
+                elif body in index:
+                    index[body].discard(id)
+                    if not index[body]:
+                        del index[body]
+
+    def addition(self, ids: Ints, records: Column, names: Column) -> Write:
+        start, next_id = len(self), self.next_id + len(ids)
+
+        def write() -> None:
+            self.append(start, ids, {"name": names}, records)
+            self._attach(self._ids_by_body, slice(start, None), enter=True)
+            self.next_id, self._state.joints_changed = next_id, True
+
+        return write
+
+    def assignment(self, rows: Ints, values: Mapping[str, Column]) -> Write:
+        def write() -> None:
+            self.write(rows, values)
+            if "collide" in values or "exact" in values:
+                self._state.joints_changed = True
+
+        return write
+
+    def law_change(self, rows: Ints, axes: Ints, law: Law) -> Write:
+        """Set fields of one axis of each row."""
+
+        def write() -> None:
+            stored = self.view["axes"]
+            for field, value in law.items():
+                stored[field][rows, axes] = value
+            if "high" in law:  # only a length of zero locks these, so they follow the new limit
+                lengths = rows[axes == DISTANCE]
+                stored["low"][lengths, :RX], stored["high"][lengths, :RX] = -np.inf, np.inf
+            if not _DECIDE_BITS.isdisjoint(law):
+                self._derive(rows)
+
+        return write
+
+    def effort(self, efforts: Column) -> Write:
+        start = len(self.efforts)
+
+        def write() -> None:
+            self.efforts.resize(start + len(efforts))
+            self.efforts.view[start:] = efforts
+            drive(self.view, efforts["row"], NO_ROWS)
+
+        return write
+
+    def coupling(self, followers: Ints, couplings: Column | None) -> tuple[Ints, Write]:
+        """Replace the couplings of some followers. Gives the rows that this concerns, too."""
+        old, new = self.couplings.view, np.zeros(0, Coupling.dtype()) if couplings is None else couplings
+        ended = np.isin(old["follower"], followers)
+        kept = np.concatenate([old[~ended], new], dtype=old.dtype)
+        rows = np.concatenate([followers, old["leader"][ended], new["leader"]])
+
+        def write() -> None:
+            self.couplings.assign(kept)
+            self._derive(rows)
+            self._state.joints_changed = True
+
+        return rows, write
+
+    def removal(self, rows: Ints, body_rows: Ints) -> tuple[Ints, Write]:
+        """Remove these joints and those at these bodies. Gives the rows that this concerns, too."""
+        if len(self) > self.dead and len(body_rows):
+            attached, bodies = self.attached(), self._bodies.view["id"][body_rows].tolist()
+            ids = [id for body in bodies for id in attached.get(body, ())]
+            rows = np.concatenate([rows, self.find(np.array(ids, np.int64))]) if ids else rows
+        if not len(rows):
+            return rows, lambda: None
+        rows = np.unique(rows)
+        dead, efforts, couplings = self.dead + len(rows), self.efforts.view, self.couplings.view
+        efforts = efforts[~np.isin(efforts["row"], rows)]
+        ended = np.isin(couplings["follower"], rows) | np.isin(couplings["leader"], rows)
+        partners = np.concatenate([couplings["follower"][ended], couplings["leader"][ended]])
+        couplings = couplings[~ended]
+
+        def write() -> None:
+            self._attach(self._ids_by_body, rows, enter=False)
+            self.write(rows, _TOMBSTONE)
+            self.efforts.assign(efforts)
+            self.couplings.assign(couplings)
+            if len(partners):
+                self._derive(partners)
+            self.dead, self._state.joints_changed = dead, True
+            self.removals += 1
+
+        return np.union1d(rows, partners), write
+
+    def compaction(self) -> Write:
+        living = self.living()
+        packed = self.packed(living)
+        references = self.efforts.view["row"], self.couplings.view["follower"], self.couplings.view["leader"]
+        renamed = [(column, living.searchsorted(column)) for column in references]
+
+        def write() -> None:
+            self.repack(*packed)
+            for column, rows in renamed:
+                column[:] = rows
+            self._state.joints_changed = True
+
+        return write
+
+    def following(self, living_bodies: Ints) -> Write:
+        """Keep up with a body table that is compacted to these rows."""
+        ends = {
+            end: np.where(self.view[end] < 0, -1, living_bodies.searchsorted(self.view[end])) for end in "ab"
+        }
+
+        def write() -> None:
+            if len(self):
+                self.write(slice(None), ends)
+                self._state.joints_changed = True
+
+        return write
+
+    def replace(self, content: Rows) -> None:
+        """Hold these rows, dead ones too, in place of the present ones. This one writes at once."""
+        records, names = content.records, content.objects["name"]
+        same = ("id", "birth", "alive", "a", "b", "name")
+        if len(records) == len(self) and all(
+            np.array_equal(self.column(name)[: len(self)], names if name == "name" else records[name])
+            for name in same
+        ):
+            as_bytes(self.view)[:] = as_bytes(records)
+        else:
+            self._ids_by_body = self._ids_by_name = None
+            self.overwrite(len(records), {0: content.page(0, len(records))})
+        self._state.joints_changed = True
+
+    def _derive(self, rows: Ints) -> None:
+        records, _ = self.packed(rows)
+        derive_bits(records)
+        self.view[rows] = records
+        efforts, couplings = self.efforts.view, self.couplings.view
+        if len(efforts) or len(couplings):
+            drive(self.view, efforts["row"], np.concatenate([couplings["follower"], couplings["leader"]]))

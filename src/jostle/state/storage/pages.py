@@ -1,0 +1,142 @@
+"""Copies of a state that take time only for the bodies that have moved or changed.
+
+The body table is copied in pages, which never change and which successive copies share. Bodies that move
+would spoil their pages in every step, so their heads go in a parcel instead, with the other tables.
+"""
+
+from collections import deque
+from itertools import chain, compress, count, repeat, zip_longest
+from operator import is_not
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from jostle.checks import Ints
+from jostle.constants import BOOK_PAGES, PAGE_ROWS
+from jostle.native import Team
+from jostle.state.schema.body import BodyState
+from jostle.state.schema.component import Column
+from jostle.state.schema.tables import State
+from jostle.state.storage.entities import NO_ROWS, Entities, Page, Rows
+from jostle.state.storage.step_buffer import HEAD, Buffer, Packer, Parcel, survey, unpack
+
+Books: TypeAlias = tuple[tuple[Page, ...], ...]  # two levels, so that a million rows compare in a moment
+
+
+class Copy(NamedTuple):
+    length: int  # of the body table
+    books: Books  # right in everything but the heads of the moving rows
+    parcel: Parcel
+
+    @classmethod
+    def of(cls, state: State, objects: dict[str, Column]) -> "Copy":
+        """Of a state that no store owns."""
+        packer, length = Packer.of(state), len(state.bodies)
+        books = _rewritten((), Rows(state.bodies.view, objects), set(range(_page_count(length))))
+        return cls(length, books, Parcel(packer, packer.run(survey, True), deque()))
+
+    def bodies(self) -> Rows:
+        pages, parts = list(chain.from_iterable(self.books)), self.parcel.parts()
+        data = bytearray().join(page.records for page in pages)
+        records = np.frombuffer(data, BodyState.dtype())
+        np.ndarray(len(records), HEAD, data, 0, (records.itemsize,))[parts["moving"]] = parts["heads"]
+        objects = {
+            name: np.concatenate([np.zeros(0, object), *(page.objects[name] for page in pages)])
+            for name in ("shape", "name")
+        }
+        return Rows(records, objects)
+
+
+class Pages:
+    """Follows how a body table has come to differ from the last copy that was made of it, or put into it."""
+
+    def __init__(self, state: State, table: Entities) -> None:
+        self._table, self._numbering, self._packer = table, -1, Packer.of(state)
+        self._stirred, self._odd = self._packer.stirred, self._packer.odd
+        self._switches_lost = state._memory["switches_lost"].data
+        self._spares: deque[Buffer] = deque(maxlen=2)
+        self._books: Books = ()
+        self._spoiled: set[int] = set()  # pages
+
+    def share_out(self, team: Team) -> None:
+        """Have these threads do the copying."""
+        self._packer.team = team
+
+    def note(self, rows: Ints, heads_only: bool) -> None:
+        """Call it before any change to the table, other than a step's to the heads of moving rows."""
+        if self._numbering != self._table.numbering:
+            return  # no copy yet, or none that shares anything
+        if len(self._stirred) > len(self._table):
+            self._catch_up()
+        if not heads_only:
+            self._spoiled.update((rows // PAGE_ROWS).tolist())
+        first = self._stirred.claim(len(rows))
+        self._stirred.view[first:] = rows
+
+    def _catch_up(self) -> int:
+        """Take in the news. Gives the size of a parcel."""
+        table, packer = self._table, self._packer
+        while self._numbering != table.numbering or not (size := packer.run(survey, False)):
+            if self._numbering != table.numbering or self._switches_lost[()]:
+                self._books, self._spoiled, self._numbering = (), set(range(_page_count(len(table)))), -1
+                packer.run(survey, True)
+                self._numbering = table.numbering
+            else:  # so copies that share a page agree on who moves in it
+                self._spoiled.update([row // PAGE_ROWS for row in self._odd.view.tolist()])
+                self._odd.resize(0)
+        return size
+
+    def copy(self) -> Copy:
+        table, size = self._table, self._catch_up()
+        if self._spoiled:
+            self._books = _rewritten(self._books, Rows(table.view, table.objects), self._spoiled)
+            self._spoiled = set()
+        return Copy(len(table), self._books, Parcel(self._packer, size, self._spares))
+
+    def differences(self, copy: Copy) -> dict[int, Page]:
+        """The copy's pages that differ, by their first rows. Other rows differ in their motion alone."""
+        self._catch_up()
+        if self._books is copy.books and not self._spoiled:
+            return {}
+        numbers = set(self._spoiled)
+        for book, (mine, theirs) in enumerate(zip_longest(self._books, copy.books, fillvalue=())):
+            if mine is not theirs:
+                numbers.update(
+                    compress(count(book * BOOK_PAGES), map(is_not, theirs, chain(mine, repeat(None))))
+                )
+        return {
+            number * PAGE_ROWS: copy.books[number // BOOK_PAGES][number % BOOK_PAGES]
+            for number in sorted(numbers)
+            if number * PAGE_ROWS < copy.length
+        }
+
+    def put(self, copy: Copy, pages: dict[int, Page], reshaped: bool) -> None:
+        """Make the state equal to a copy, given the `differences`. It may be repeated."""
+        if reshaped:
+            self._table.overwrite(copy.length, pages)
+        self._packer.run(unpack, copy.parcel.address, reshaped)
+        self._books, self._spoiled, self._numbering = copy.books, set(), self._table.numbering
+
+
+def rows_in(pages: dict[int, Page]) -> Ints:
+    if not pages:
+        return NO_ROWS
+    return np.concatenate([np.arange(first, first + page.length) for first, page in pages.items()])
+
+
+def _page_count(length: int) -> int:
+    return -(-length // PAGE_ROWS)
+
+
+def _rewritten(books: Books, table: Rows, pages: set[int]) -> Books:
+    """The same books, but for these pages, which are copied anew. They may lengthen the last book."""
+    opened: dict[int, list[Page]] = {}
+    for number in sorted(pages):
+        book, place = divmod(number, BOOK_PAGES)
+        if book not in opened:
+            opened[book] = list(books[book]) if book < len(books) else []
+        opened[book][place : place + 1] = [table.page(number * PAGE_ROWS, (number + 1) * PAGE_ROWS)]
+    shelf = list(books)
+    for book, content in opened.items():
+        shelf[book : book + 1] = [tuple(content)]
+    return tuple(shelf)

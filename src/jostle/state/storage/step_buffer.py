@@ -1,0 +1,283 @@
+"""All that a step can change, packed into one buffer by native code.
+
+A step leaves the CPU's caches cold, and then each NumPy call costs as much as copying a thousand bodies.
+
+A parcel holds, end to end: a `Label`, every table but that of the bodies, the rows of the bodies that move,
+and their heads, which are the leading fields that a step writes.
+"""
+
+import ctypes
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jostle.native import (
+    RETRY,
+    Array,
+    Link,
+    Long,
+    Record,
+    Ref,
+    Team,
+    address_of,
+    copy_record,
+    kernel,
+    negate,
+    parallel,
+    prefetch,
+    select,
+)
+from jostle.native.runtime.layout import Struct
+from jostle.native.runtime.machine import FAILED
+from jostle.state.schema.body import STATIC, BodyState
+from jostle.state.schema.component import Column
+from jostle.state.schema.tables import SCALARS, TABLES, State
+
+_BODY = Struct(BodyState)
+HEAD_SIZE, ROW_SIZE = _BODY.offset("alive"), np.dtype(np.int32).itemsize
+HEAD_FIELDS = frozenset(name for name in _BODY.fields if _BODY.offset(name) < HEAD_SIZE)
+HEAD = np.dtype((np.void, HEAD_SIZE))
+_PACKED = {name: dtype for name, dtype in TABLES.items() if name != "bodies"}
+_SHARE = 2**17  # bytes, which a thread copies at a time
+_AHEAD = 16  # rows, which are asked for before they are copied
+
+
+class Label(Record):
+    state: State  # its scalars count, and the lengths of its arrays
+    moving: Long
+
+
+LABEL_SIZE = Label.dtype().itemsize
+
+
+class MovingRow(Record, padding=ROW_SIZE):
+    row: int
+
+
+class Packer(Record):
+    """Knows which bodies of a state move."""
+
+    state: Ref[State]
+    team: Ref[Team]
+    memmove: Link
+    moving: Array[MovingRow]  # in no order
+    stirred: Array[int]  # rows that may have started or stopped moving
+    odd: Array[int]  # those of them that did not move throughout, so that their heads are not packed
+    listed: Array[bool]  # for each row, within `survey`, whether it is among the moving; otherwise false
+
+    # The copy that is under way.
+    tables: Long  # the address after the label
+    shares: Long
+    unpacking: bool
+
+    @classmethod
+    def of(cls, state: State) -> "Packer":
+        """It starts with no moving bodies: `survey` finds them."""
+        packer = cls(state=state, team=Team())
+        packer.memmove.address = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
+        return packer
+
+    def run(self, function: Any, *arguments: int) -> int:
+        """From Python: call one of the kernels below, making room as it asks."""
+        while (result := function.native(self._address, *arguments)) == RETRY:
+            self.make_room()
+            self.state.make_room()
+        if result == FAILED:
+            raise IndexError(f"an index is out of bounds in the kernel {function.name}")
+        return int(result)
+
+
+def _moves(body: BodyState) -> bool:
+    return body.alive & (body.motion != STATIC) & negate(body.asleep)
+
+
+@kernel
+def _enlist(packer: Packer, row: int) -> None:
+    place = len(packer.moving)
+    packer.moving.resize(place + 1)
+    packer.moving[place].row = row
+
+
+@kernel
+def _sort_out(packer: Packer, rows: Array[int]) -> None:
+    bodies, listed = packer.state.bodies, packer.listed
+    for i in range(len(rows)):
+        row = rows[i]
+        if row < len(bodies):
+            moves = _moves(bodies[row])
+            if not (moves and listed[row]):
+                packer.odd.append(row)
+            if moves and not listed[row]:
+                _enlist(packer, row)
+            listed[row] = moves
+    rows.resize(0)
+
+
+@kernel
+def survey(packer: Packer, recount: int) -> int:
+    """Bring `moving` up to date, from the news or else from every row.
+
+    Gives the size of a parcel; or 0 while there are `odd` rows for Python to take, or news has been lost.
+    """
+    state, moving, listed = packer.state, packer.moving, packer.listed
+    news = len(packer.stirred) + len(state.switched)
+    if recount:
+        if not moving.reserve(len(state.bodies)):
+            return RETRY
+        moving.resize(0)
+        for row in range(len(state.bodies)):
+            if _moves(state.bodies[row]):
+                _enlist(packer, row)
+        packer.stirred.resize(0)
+        packer.odd.resize(0)
+        state.switched.resize(0)
+        state.switches_lost = False
+    elif news:
+        fits = moving.reserve(len(moving) + news) & packer.odd.reserve(len(packer.odd) + news)
+        if not (listed.reserve(len(state.bodies)) & fits):
+            return RETRY
+        for i in range(len(moving)):
+            listed[moving[i].row] = True
+        _sort_out(packer, packer.stirred)
+        _sort_out(packer, state.switched)
+        count = 0
+        for i in range(len(moving)):
+            row = moving[i].row
+            moving[count].row = row
+            count += select(listed[row], 1, 0)
+            listed[row] = False
+        moving.resize(count)
+    return select(state.switches_lost | (len(packer.odd) > 0), 0, _size(packer))
+
+
+def _size(packer: Packer) -> int:
+    arrays = [(getattr(packer.state, name), dtype.itemsize) for name, dtype in _PACKED.items()]
+    arrays.append((packer.moving, ROW_SIZE + HEAD_SIZE))
+    return sum((array.count * size for array, size in arrays), LABEL_SIZE)
+
+
+@kernel
+def _copy(packer: Packer, ours: int, packed: int, size: int) -> None:
+    """Copy bytes into a parcel, or out of it."""
+    packer.memmove.call(select(packer.unpacking, ours, packed), select(packer.unpacking, packed, ours), size)
+
+
+@kernel
+def _copy_items(packer: Packer, items: Array[Any], size: int, packed: int, start: int, stop: int) -> int:
+    """Copy some shares of an array. Gives the place after all of it in the parcel."""
+    first, last = len(items) * start // packer.shares, len(items) * stop // packer.shares
+    if first < last:
+        _copy(packer, address_of(items[first]), packed + first * size, (last - first) * size)
+    return packed + len(items) * size
+
+
+def _copy_tables(packer: Packer, start: int, stop: int) -> int:
+    packed = packer.tables
+    for name, dtype in _PACKED.items():
+        packed = _copy_items(packer, getattr(packer.state, name), dtype.itemsize, packed, start, stop)
+    return packed
+
+
+@kernel
+def _copy_shares(packer: Packer, start: int, stop: int) -> None:
+    bodies, moving = packer.state.bodies, packer.moving
+    heads = _copy_items(packer, moving, ROW_SIZE, _copy_tables(packer, start, stop), start, stop)
+    last = len(moving) * stop // packer.shares
+    for i in range(len(moving) * start // packer.shares, last):
+        prefetch(bodies[moving[min(i + _AHEAD, last - 1)].row], 2)
+        _copy(packer, address_of(bodies[moving[i].row]), heads + i * HEAD_SIZE, HEAD_SIZE)
+
+
+@kernel
+def _copy_all(packer: Packer, label: Label, unpacking: bool) -> None:
+    packer.tables, packer.unpacking = address_of(label) + LABEL_SIZE, unpacking
+    packer.shares = 1 + _size(packer) // _SHARE
+    parallel(packer.team, _copy_shares, packer, packer.shares, 1)
+
+
+@kernel
+def pack(packer: Packer, label: Label) -> None:
+    """Fill a buffer of the size that `survey` has just given."""
+    copy_record(label.state, packer.state)
+    label.moving = len(packer.moving)
+    _copy_all(packer, label, False)
+
+
+def _reserve_tables(state: State, saved: State) -> bool:
+    fits = True
+    for name in _PACKED:
+        fits = getattr(state, name).reserve(getattr(saved, name).count) & fits
+    return fits
+
+
+def _take_lengths_and_scalars(state: State, saved: State) -> None:
+    for name in _PACKED:
+        getattr(state, name).resize(getattr(saved, name).count)
+    for name in SCALARS:
+        if isinstance(Struct(State).fields[name], Struct):
+            copy_record(getattr(state, name), getattr(saved, name))
+        else:
+            setattr(state, name, getattr(saved, name))
+
+
+@kernel
+def unpack(packer: Packer, label: Label, reshaped: int) -> int:
+    """Put a parcel back, once the rest of the body table is as it was: `reshaped`, if that took a change."""
+    state, saved = packer.state, label.state
+    if not (packer.moving.reserve(label.moving) & _reserve_tables(state, saved)):
+        return RETRY
+    if saved.settings.contact_margin != state.settings.contact_margin:  # it pads every box in the trees
+        state.renumbered = True
+    if reshaped and (state.has_sleepers or saved.has_sleepers):
+        state.has_sleepers, state.new_sleepers = True, True
+    _take_lengths_and_scalars(state, saved)
+    packer.moving.resize(label.moving)
+    _copy_all(packer, label, True)
+    return 0
+
+
+class Buffer(NamedTuple):
+    size: int
+    address: int
+    memory: Column
+
+
+class Parcel:
+    """A buffer that `pack` has filled, and that never changes. Views of it keep it alive."""
+
+    __slots__ = "_buffer", "_spares", "address"
+
+    def __init__(self, packer: Packer, size: int, spares: deque[Buffer]) -> None:
+        """It leaves its buffer among the `spares` in the end, since fresh memory is slow to write."""
+        buffer = spares.pop() if spares else None
+        if buffer is None or not size <= buffer.size <= size + size // 4:
+            memory = np.empty(size + size // 16, np.uint8)
+            buffer = Buffer(len(memory), memory.ctypes.data, memory)
+        self.address, self._spares, self._buffer = buffer.address, spares, buffer
+        packer.run(pack, self.address)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_buffer"):
+            self._spares.append(self._buffer)
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return self._buffer.memory.__array_interface__
+
+    @property
+    def scalars(self) -> Column:
+        """One record of `State`."""
+        return np.ndarray(1, State.dtype(), np.asarray(self))
+
+    def parts(self) -> dict[str, Column]:
+        """Views of the tables, and of the `moving` rows and their `heads`."""
+        data = np.asarray(self)
+        label = np.ndarray((), Label.dtype(), data)
+        shapes = {name: (label["state"][name]["count"], dtype) for name, dtype in _PACKED.items()}
+        shapes |= {"moving": (label["moving"], np.dtype(np.int32)), "heads": (label["moving"], HEAD)}
+        parts, offset = {}, LABEL_SIZE
+        for name, (count, dtype) in shapes.items():
+            parts[name] = np.ndarray(int(count), dtype, data, offset)
+            offset += parts[name].nbytes
+        return parts

@@ -1,0 +1,290 @@
+"""The owner of a world's state, and the one way in for every change between steps."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jostle.checks import Ints
+from jostle.constants import MAX_BODIES, MAX_JOINTS
+from jostle.geometry.cooking.shapes import bake
+from jostle.native import Array, address_of
+from jostle.state.schema.body import AWAKE, BODY_COMPONENTS
+from jostle.state.schema.component import Column, require_known
+from jostle.state.schema.tables import SETTINGS, WORLD_SETTINGS, State, WorldState
+from jostle.state.storage.entities import NO_ROWS as NO_ROWS
+from jostle.state.storage.entities import Entities
+from jostle.state.storage.joint_table import JointTable
+from jostle.state.storage.pages import Pages
+from jostle.state.storage.step_buffer import HEAD_FIELDS
+
+# A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
+_NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(bake(None))])}
+_BLANK = {name: item.with_rows(item.encode(item.default)) for name, item in BODY_COMPONENTS.items()}
+_BLANK |= _NO_SHAPE
+_BLANK |= {"alive": np.array([True]), "previous_rotation": _BLANK["rotation"], "given": np.zeros(1, np.int8)}
+_TOMBSTONE = _NO_SHAPE | {"alive": np.array([False]), "name": _BLANK["name"]}
+
+
+class Store:
+    """Hold `lock` from finding rows until done with them. The methods take values that are already checked.
+
+    The callbacks get the rows of each edit, addition or removal, which may repeat. Before an addition its
+    rows lie past the end of the table. After a removal they are dead, and the table may then be compacted.
+    Joints have callbacks of their own, which get rows of the joint table in the same way.
+    """
+
+    def __init__(self) -> None:
+        self.state = State()
+        self.world_count = 1
+        self.state.worlds.resize(1)
+        self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BLANK, _mark)
+        self.pages = Pages(self.state, self.bodies)
+        self.joints = JointTable(self.state, self.bodies)
+        self.lock = threading.RLock()
+        self.is_batch = False  # then rows never move, and a world that turns non-finite only freezes
+        self.busy = ""  # what is going on that forbids edits, such as "a hook"
+        self.version = 0  # counts up with every change that is not a step
+        self.before_edit: list[Callable[[Ints], None]] = []
+        self.after_edit: list[Callable[[Ints], None]] = []
+        self.before_joint_edit: list[Callable[[Ints], None]] = []
+        self.after_joint_edit: list[Callable[[Ints], None]] = []
+        # By body id, in the last step. Whatever steps the store replaces it.
+        self.contact_forces: Callable[[Ints], Column] = lambda ids: np.zeros((len(ids), 3))
+        self.after_restore: list[Callable[[], None]] = []
+        self._changed, self._pushes, self._moves = self.state.changed, self.state.pushes, self.state.moves
+        self.configure({name: item.default for name, item in SETTINGS.items()})
+
+    @property
+    def has_moves(self) -> bool:
+        return len(self._moves) > 0
+
+    def setting(self, name: str) -> Column:
+        """A view of a setting: one row, or one a world."""
+        if name in WorldState.dtype().names:  # type: ignore[operator]
+            return self.state.worlds.view[name]
+        return self.state.settings._memory[name][None]
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        """Check and assign settings."""
+        require_known(settings, SETTINGS, "setting")
+        worlds = self.world_count if self.is_batch else None
+        values = {
+            name: SETTINGS[name].encode(value, worlds if name in WORLD_SETTINGS else None)
+            for name, value in settings.items()
+        }
+
+        def write() -> None:
+            for name, value in values.items():
+                self.setting(name)[...] = value
+            self.bodies.write(woken, AWAKE)
+            if "contact_margin" in changed and len(self.bodies):  # it is part of the boxes that are kept
+                self._start_afresh()
+
+        with self.lock:
+            old = {name: self.setting(name) for name in values}
+            changed = {name for name, was in old.items() if (was != values[name].astype(was.dtype)).any()}
+            wakes = "gravity" in changed or ("sleep" in changed and not values["sleep"])
+            wakes &= self.state.has_sleepers
+            woken = np.flatnonzero(self.bodies.view["asleep"]) if wakes else NO_ROWS
+            if changed == {"gravity"} and len(woken):
+                differs = (old["gravity"] != values["gravity"].astype(np.float32)).any(axis=1)
+                woken = woken[differs[self.bodies.view["world"][woken]]]
+            self._commit(woken, write)
+
+    def edit(
+        self, rows: Ints, values: Mapping[str, Column], push: Column | None = None, move: Column | None = None
+    ) -> None:
+        """Write columns of bodies. Add records of `push`, and have `move` replace these bodies' moves."""
+        pushes = len(self._pushes) if push is not None else 0
+        moves = (
+            None if move is None else np.concatenate([_without(self._moves, rows), move], dtype=move.dtype)
+        )
+
+        def write() -> None:
+            self.bodies.write(rows, values)
+            if push is not None:
+                self._pushes.resize(pushes + len(push))
+                self._pushes.view[pushes:] = push
+            if moves is not None:
+                self._moves.assign(moves)
+
+        self._commit(rows, write, heads_only=HEAD_FIELDS.issuperset(values))
+
+    def add(self, count: int, values: Mapping[str, Column]) -> tuple[Ints, Ints]:
+        """Append bodies. Gives their ids and their rows."""
+        table = self.bodies
+        start, next_id = len(table), table.next_id + count
+        if start + count > MAX_BODIES:
+            raise ValueError(f"a world holds at most {MAX_BODIES} bodies")
+        ids, rows = np.arange(table.next_id, next_id), np.arange(start, start + count)
+
+        def write() -> None:
+            table.append(start, ids, values)
+            table.next_id = next_id
+
+        self._commit(rows, write)
+        return ids, rows
+
+    def add_joints(self, records: Column, names: Column) -> tuple[Ints, Ints]:
+        """Append joints. Gives their ids and their rows."""
+        table, count = self.joints, len(records)
+        if len(table) + count > MAX_JOINTS:
+            raise ValueError(f"a world holds at most {MAX_JOINTS} joints")
+        ids, rows = np.arange(table.next_id, table.next_id + count), np.arange(len(table), len(table) + count)
+        self._commit(NO_ROWS, table.addition(ids, records, names), rows)
+        return ids, rows
+
+    def edit_joints(
+        self,
+        rows: Ints,
+        write: Callable[[], None],
+        body_rows: Ints = NO_ROWS,
+        body_values: Mapping[str, Column] | None = None,
+    ) -> None:
+        """Carry out a change that the joint table has prepared, and with it write columns of bodies."""
+
+        def write_both() -> None:
+            write()
+            if body_values:
+                self.bodies.write(body_rows, body_values)
+
+        self._commit(body_rows, write_both, rows, HEAD_FIELDS.issuperset(body_values or ()))
+
+    def remove_broken(self) -> Ints:
+        """Remove the joints that a step has broken. Gives their ids."""
+        view = self.joints.view
+        rows = np.flatnonzero(view["broken"] & view["alive"])
+        ids: Ints = view["id"][rows]
+        if len(rows):
+            self.remove(NO_ROWS, rows)
+        return ids
+
+    def remove(self, rows: Ints, joint_rows: Ints = NO_ROWS) -> None:
+        """Remove living bodies and joints, with all that acts on them. Bodies take their joints along."""
+        table, rows = self.bodies, np.unique(rows) if len(rows) > 1 else rows
+        dead = table.dead + len(rows)
+        joint_rows, remove_joints = self.joints.removal(joint_rows, rows)
+
+        def write() -> None:
+            remove_joints()
+            if not len(rows):
+                return
+            table.write(rows, _TOMBSTONE)
+            table.dead = dead
+            table.removals += 1
+            for pending in self._pushes, self._moves:
+                if len(pending):
+                    pending.assign(_without(pending, rows))
+
+        self._commit(rows, write, joint_rows)
+        if self.is_batch:
+            return
+        if self.joints.dead and (2 * self.joints.dead > len(self.joints) or 2 * dead > len(table)):
+            _finish(self.joints.compaction())
+        if 2 * dead > len(table):
+            self._compact()
+
+    def compact(self) -> None:
+        """Drop all dead rows."""
+        _finish(self.joints.compaction())
+        self._compact()
+
+    def rewind(self, rows: Ints, write: Callable[[], None], afresh: bool, whole: bool = True) -> None:
+        """Carry out a restore, which changes these rows. Only `after_restore` hears, if it is `whole`."""
+
+        def write_and_tell() -> None:
+            self.version += 1
+            write()
+            for callback in self.after_restore if whole else ():
+                callback()
+            if afresh:
+                self._start_afresh()
+            elif len(self._changed):
+                changed = np.union1d(self._changed.view, rows)
+                self._changed.assign(changed[changed < len(self.bodies)])
+            elif len(rows):
+                self._changed.assign(rows)
+
+        _finish(write_and_tell)
+
+    def require_idle(self) -> None:
+        if self.busy:
+            raise RuntimeError(f"the world cannot be changed during {self.busy}")
+
+    def _commit(
+        self, rows: Ints, write: Callable[[], None], joint_rows: Ints = NO_ROWS, heads_only: bool = False
+    ) -> None:
+        self.require_idle()
+        if len(joint_rows):
+            for callback in self.before_joint_edit:
+                callback(joint_rows)
+        if len(rows):
+            for callback in self.before_edit:
+                callback(rows)
+            self.pages.note(rows, heads_only)
+
+        def write_and_tell() -> None:
+            self.version += 1
+            write()
+            if not len(rows):
+                return
+            start = len(self._changed)
+            if start + len(rows) > len(self.bodies):
+                self._start_afresh()
+            else:
+                self._changed.resize(start + len(rows))
+                self._changed.view[start:] = rows
+
+        _finish(write_and_tell)
+        if len(rows):
+            for callback in self.after_edit:
+                callback(rows)
+        if len(joint_rows):
+            for callback in self.after_joint_edit:
+                callback(joint_rows)
+
+    def _start_afresh(self) -> None:
+        self.state.renumbered = True
+        self._changed.resize(0)
+
+    def _compact(self) -> None:
+        living = self.bodies.living()
+        packed = self.bodies.packed(living)
+        renamed = [(array, living.searchsorted(array.view["row"])) for array in (self._pushes, self._moves)]
+        follow, touching = self.joints.following(living), self.state.touching.view
+        new_rows = np.full(len(self.bodies) + 1, -1)  # the last is for rows that are −1 already
+        new_rows[living] = np.arange(len(living))
+        ends = new_rows[touching["row_a"]], new_rows[touching["row_b"]]
+
+        def write() -> None:
+            self._start_afresh()
+            self.bodies.repack(*packed)
+            follow()
+            touching["row_a"], touching["row_b"] = ends
+            for array, rows in renamed:
+                array.view["row"] = rows
+
+        _finish(write)
+
+
+def _mark(bodies: Column) -> Column:
+    place = bodies["position"]
+    mark: Column = bodies["mass"] + place[:, 0] + 3 * place[:, 1] + 7 * place[:, 2]
+    return mark
+
+
+def _finish(write: Callable[[], None]) -> None:
+    """Run a write that may be repeated. If Ctrl-C cuts it short, complete it before passing that on."""
+    try:
+        write()
+    except KeyboardInterrupt:
+        write()
+        raise
+
+
+def _without(pending: Array[Any], rows: Ints) -> Column:
+    """The pushes or moves of all other bodies."""
+    records = pending.view
+    return records[~np.isin(records["row"], rows)] if len(records) else records
