@@ -13,15 +13,15 @@ MANY_CORES = 16
 def profile(threads, name, scale):
     scene, engine = set_up(threads, SOLID["jostle"], name, scale)
     yield
-    team, steps, stages = engine.world._driver.physics.team, [], []
-    team.timed = True
+    thread_pool, steps, stages = engine.world._driver.physics.thread_pool, [], []
+    thread_pool.timed = True
     for _ in range(scene.rounds):
         steps.append(seconds(scene.work, engine))
         stages.append([engine.world.stats.seconds[stage] for stage in STAGES])
     return {
         "median_ms": 1000 * np.median(steps),
         "stages_ms": (1000 * np.median(stages, axis=0)).tolist(),
-        "serial": 1 - team.divisible_nanoseconds / 1e9 / sum(steps),
+        "serial": 1 - thread_pool.divisible_nanoseconds / 1e9 / sum(steps),
         **verdict(scene, engine),
     }
 

@@ -126,7 +126,7 @@ SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is thi
 # Snapshots and saved worlds
 
 PAGE_ROWS = 32  # an edit to one body has the next snapshot copy this many
-BOOK_PAGES = 128
+DIRECTORY_PAGES = 128
 MAX_SAVED_BYTES = 2**32  # unpacked
 MAX_SAVED_ARRAYS = 1024
 MAX_UNPACKING = 200  # times its size that a compressed file may unpack to, beyond SMALL_FILE_BYTES

@@ -4,7 +4,7 @@ import pytest
 from jostle.constants import MAX_TREE_DEPTH
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.building import build_single
-from jostle.geometry.bvh.tree import Tree, Walk
+from jostle.geometry.bvh.tree import OverlapTraversal, Tree
 from jostle.native import RETRY, Array, Record, kernel, local
 
 
@@ -16,11 +16,11 @@ class Search(Record):
 
 @kernel
 def search(job: Search) -> None:
-    walk = local(Walk)
-    walk.begin(0)
+    traversal = local(OverlapTraversal)
+    traversal.begin(0)
     job.found.resize(0)
-    while walk.next(job.tree, job.bounds):
-        job.found.append(walk.item)
+    while traversal.next(job.tree, job.bounds):
+        job.found.append(traversal.item)
 
 
 def centers(layout, count, rng):

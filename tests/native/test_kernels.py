@@ -17,7 +17,7 @@ from jostle.native import (
     Lanes,
     Record,
     Sixteen,
-    Team,
+    ThreadPool,
     Word,
     gather,
     kernel,
@@ -50,7 +50,7 @@ class Group(Record):
 
 
 class Job(Record):
-    team: Team
+    thread_pool: ThreadPool
     particles: Array[Particle]
     groups: Array[Lanes[Group]]
     numbers: Array[float]
@@ -167,13 +167,13 @@ def angles(job: Job, start: int, stop: int) -> None:
 
 @kernel
 def all_angles(job: Job) -> None:
-    parallel(job.team, angles, job, len(job.numbers), 16)
+    parallel(job.thread_pool, angles, job, len(job.numbers), 16)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 8])
 def test_a_parallel_loop_visits_each_item_once(threads):
     job, given = Job(), np.linspace(-math.pi + 1e-3, math.pi - 1e-3, 1001)
-    job.team.hire(threads)
+    job.thread_pool.set_threads(threads)
     for _ in range(200):
         job.numbers = given
         all_angles(job)

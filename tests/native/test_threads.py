@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from jostle.native import Record, Team, kernel, parallel
+from jostle.native import Record, ThreadPool, kernel, parallel
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 PATIENCE = 300  # s before a process counts as hung; it may have to compile first
@@ -183,7 +183,7 @@ def test_one_world_used_from_several_threads_takes_whole_turns():
 
 
 class Nest(Record):
-    team: Team
+    thread_pool: ThreadPool
     visits: int
 
 
@@ -194,7 +194,7 @@ def visit(nest: Nest, start: int, stop: int) -> None:
 
 @kernel
 def loop(nest: Nest, count: int) -> None:
-    parallel(nest.team, visit, nest, count, 100)
+    parallel(nest.thread_pool, visit, nest, count, 100)
 
 
 @pytest.mark.parametrize(
@@ -202,12 +202,12 @@ def loop(nest: Nest, count: int) -> None:
 )
 def test_only_loops_that_two_threads_could_share_are_timed(timed, count, grows):
     nest = Nest()
-    nest.team.hire(1)
-    nest.team.timed = timed
+    nest.thread_pool.set_threads(1)
+    nest.thread_pool.timed = timed
     for _ in range(100):
         loop(nest, count)
-    assert nest.visits == 100 * count and nest.team.timed == timed
-    assert (nest.team.divisible_nanoseconds > 0) == grows
+    assert nest.visits == 100 * count and nest.thread_pool.timed == timed
+    assert (nest.thread_pool.divisible_nanoseconds > 0) == grows
 
 
 @pytest.fixture

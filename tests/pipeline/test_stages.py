@@ -194,7 +194,7 @@ def test_a_step_with_too_many_contacts_is_refused():
     world.add_body(jostle.Sphere(1), position=(0, 0, 1))
     before, physics = world.checksum(), pipeline.build(world)
     contacts = pipeline.narrowphase(physics, pipeline.broadphase(physics))
-    world._driver.physics.narrowphase.manifolds._header[1] = MAX_CONSTRAINTS + 1  # real ones take 10 GB
+    world._driver.physics.contacts.manifolds._header[1] = MAX_CONSTRAINTS + 1  # real ones take 10 GB
     with pytest.raises(jostle.SimulationError, match="at most 67,108,864 contacts"):
         pipeline.solve(physics, contacts)
     assert world.checksum() == before

@@ -7,7 +7,7 @@ from gltf_files import Gltf
 from urdf_files import collision, inertial, joint, link, origin, write
 
 import jostle
-from jostle.drawing.mesh_cache import Wardrobe, creased
+from jostle.drawing.mesh_cache import MeshCache, creased
 from jostle.formats.scene import Skin
 from jostle.shapes.surface import triangles
 
@@ -16,7 +16,7 @@ TRIANGLE = np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0)])
 
 def skins(world, name, visuals=True):
     body = world.body(name)
-    return Wardrobe(world, 10).skins(body.id, body.shape, visuals)
+    return MeshCache(world, 10).skins(body.id, body.shape, visuals)
 
 
 @pytest.mark.parametrize(

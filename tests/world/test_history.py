@@ -158,7 +158,7 @@ class History(RuleBasedStateMachine):
 def small_books(monkeypatch):
     """So that a hundred bodies fill several."""
     monkeypatch.setattr("jostle.state.storage.pages.PAGE_ROWS", 4)
-    monkeypatch.setattr("jostle.state.storage.pages.BOOK_PAGES", 3)
+    monkeypatch.setattr("jostle.state.storage.pages.DIRECTORY_PAGES", 3)
 
 
 TestHistory = History.TestCase

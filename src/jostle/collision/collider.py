@@ -6,7 +6,13 @@ from typing import TypeVar
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import OVERRIDABLE, Geometry, Placement
 from jostle.math import Mat3, Point, Vec3
-from jostle.native import Byte, Long, Record, Ref, select
+from jostle.native import (
+    Byte,
+    Long,
+    Record,
+    Ref,
+    select,
+)
 
 # The trees of the collision world.
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
@@ -98,7 +104,7 @@ class Collider(Record, padding=64):
     reach: (
         float  # m from the center of mass to the core's farthest point: turning moves it at most spin × reach
     )
-    spin: Vec3  # rad/s
+    angular_velocity: Vec3  # rad/s
     margin: float  # m; a gap up to the lesser margin of two bodies gives a contact
     center: Vec3  # from the origin to the center of mass
     scale: float
@@ -137,3 +143,6 @@ class Collider(Record, padding=64):
 def vertex_of(collider: Collider) -> int:
     """In the graph of constraints."""
     return select(collider.dynamic, collider.slot, ~collider.slot)
+
+
+POSITION_ROUNDING = 2.0**-22  # covers the error of a position in float32, relative to its size

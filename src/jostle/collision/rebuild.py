@@ -9,7 +9,7 @@ from jostle.native import (
     Array,
     Record,
     Ref,
-    Team,
+    ThreadPool,
     kernel,
     lane_bits,
     local,
@@ -62,26 +62,31 @@ def _build_branches(job: Rebuilding, start: int, stop: int) -> None:
 
 
 @kernel
-def _build_together(team: Team, job: Rebuilding) -> None:
+def _build_together(thread_pool: ThreadPool, job: Rebuilding) -> None:
     """For one large world."""
     tree, count = job.bodies.tree, job.bodies.size
     tree.roots[0] = 0
     plant(tree, 0, 0, count)
-    job.first_branch, job.free = branch_out(tree, 0, 1, BRANCHES_PER_THREAD * team.threads)
+    job.first_branch, job.free = branch_out(tree, 0, 1, BRANCHES_PER_THREAD * thread_pool.threads)
     tree.nodes.resize(job.free + count)
-    parallel(team, _build_branches, job, count, LIST_GRAIN)
+    parallel(thread_pool, _build_branches, job, count, LIST_GRAIN)
     _note_places(job, 0, job.first_branch)
     refit(tree, 1, job.free)
 
 
 @kernel
 def rebuild_tree(
-    team: Team, collision: CollisionWorld, index: int, worlds: int, rows: Array[int], everyone: bool
+    thread_pool: ThreadPool,
+    collision: CollisionWorld,
+    index: int,
+    worlds: int,
+    rows: Array[int],
+    everyone: bool,
 ) -> int:
     """Its members are found among `rows`, or among `everyone`."""
     bodies = collision.trees[index]
     tree, starts, bodies.stale = bodies.tree, bodies.starts, True
-    together = worlds == 1 and team.threads + team.timed > 1 and bodies.size >= 2 * LIST_GRAIN
+    together = worlds == 1 and thread_pool.threads + thread_pool.timed > 1 and bodies.size >= 2 * LIST_GRAIN
     fits = reserve(tree, bodies.size, worlds) & starts.resize(worlds + 1)
     if not fits & tree.nodes.reserve(2 * bodies.size if together else 0):
         return RETRY
@@ -102,8 +107,8 @@ def rebuild_tree(
     job = local(Rebuilding)
     job.collision, job.bodies = collision, bodies
     if together:
-        _build_together(team, job)
+        _build_together(thread_pool, job)
     else:
-        parallel(team, _build_worlds, job, worlds, 1 + BODY_GRAIN * worlds // (count + 1))
-    bodies.wear, bodies.stale, bodies.outdated, bodies.news = 0.0, False, False, REBUILT
+        parallel(thread_pool, _build_worlds, job, worlds, 1 + BODY_GRAIN * worlds // (count + 1))
+    bodies.wear, bodies.stale, bodies.outdated, bodies.last_update = 0.0, False, False, REBUILT
     return 0

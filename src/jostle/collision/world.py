@@ -5,6 +5,7 @@ from typing import Annotated
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.geometry.bvh.bounds import NOWHERE
 from jostle.geometry.bvh.tree import ARITY, Child, Tree
+from jostle.geometry.cooking.records import Placement
 from jostle.native import Array, Byte, Long, Record, kernel, maximum
 
 KEPT, UPDATED, REBUILT = range(3)
@@ -20,7 +21,7 @@ class BodyTree(Record):
     incremental: bool
     outdated: bool  # some leaf is missing or misplaced
     stale: bool  # it must be rebuilt
-    news: int  # KEPT, UPDATED or REBUILT, since the last step
+    last_update: int  # KEPT, UPDATED or REBUILT, since the last step
 
     def leaf(self, place: int) -> Child:
         return self.tree.nodes[place // ARITY].child(place % ARITY)
@@ -59,5 +60,6 @@ class CollisionWorld(Record):
     identities: Array[Identity]  # likewise
     traits: Array[Byte]  # likewise
     trees: Annotated[Array[BodyTree], NO_TREE]  # STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE
+    no_placement: Placement  # stands in for the placement of a shape that is no part
     has_pieces: bool  # some collider has been a mesh or a compound
     may_sense: bool  # some collider has been a trigger, or has had a part that is one

@@ -15,7 +15,7 @@ _EVEN = (1.0, 1.0, 1.0)
 _BOX, _SPHERE, _CYLINDER, _CONE = Box(1, 1, 1), Sphere(1), Cylinder(1, 1), Cone(1, 1)
 
 
-class Wardrobe:
+class MeshCache:
     """Gives a body the meshes of its file where there are any, and otherwise its collider."""
 
     def __init__(self, world: World, plane_size: float) -> None:

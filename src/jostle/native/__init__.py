@@ -33,12 +33,12 @@ from jostle.native.compiler.lanes import (
 from jostle.native.compiler.memory import (
     address_of,
     copy_record,
-    forget_loads,
     local,
     local_array,
+    memory_barrier,
     overlay,
     prefetch,
-    settled,
+    value_barrier,
     zero_record,
 )
 from jostle.native.compiler.values import (
@@ -64,28 +64,29 @@ from jostle.native.compiler.values import (
     trailing_zeros,
     where_needed,
 )
-from jostle.native.runtime.kernels import RETRY, Kernel, Link, kernel
+from jostle.native.runtime.kernels import RETRY, BoundKernel, Kernel, LazyKernel, kernel
 from jostle.native.runtime.layout import Byte, Double, Eight, Lanes, Long, Ref, Sixteen, Word
 from jostle.native.runtime.records import Array, CacheLine, Record
-from jostle.native.runtime.threads import Atomic, Team, clock, parallel
+from jostle.native.runtime.threads import Atomic, ThreadPool, clock, parallel
 
 __all__ = [
     "LANES",
     "RETRY",
     "Array",
     "Atomic",
+    "BoundKernel",
     "Byte",
     "CacheLine",
     "Double",
     "Eight",
     "Kernel",
     "Lanes",
-    "Link",
+    "LazyKernel",
     "Long",
     "Record",
     "Ref",
     "Sixteen",
-    "Team",
+    "ThreadPool",
     "Word",
     "address_of",
     "any_lane",
@@ -99,7 +100,6 @@ __all__ = [
     "double",
     "floor",
     "fma",
-    "forget_loads",
     "gather",
     "gather_each",
     "if_any",
@@ -115,6 +115,7 @@ __all__ = [
     "local",
     "local_array",
     "maximum",
+    "memory_barrier",
     "minimum",
     "negate",
     "overlay",
@@ -124,7 +125,6 @@ __all__ = [
     "reciprocal",
     "scatter",
     "select",
-    "settled",
     "sign",
     "single",
     "smallest_lane",
@@ -132,6 +132,7 @@ __all__ = [
     "sqrt",
     "trailing_zeros",
     "transpose",
+    "value_barrier",
     "where_needed",
     "zero_record",
 ]

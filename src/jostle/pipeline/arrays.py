@@ -60,21 +60,21 @@ class MovingBodies:
 
 def moving_bodies(physics: Physics) -> MovingBodies:
     bodies = physics.dynamics.bodies.view[1:]
-    ids, root = physics.state.bodies.view["id"][bodies["row"]], bodies["root"]
-    columns = (bodies[name] for name in ("velocity", "spin", "acceleration"))
+    ids, root = physics.state.bodies.view["id"][bodies["row"]], bodies["inverse_inertia_root"]
+    columns = (bodies[name] for name in ("velocity", "angular_velocity", "acceleration"))
     inverse_mass = bodies["inverse_mass"] / bodies["force_share"][:, None]
     inverse_inertia = np.einsum("nki,nkj->nij", root, root) / bodies["torque_share"][:, None, None]
     return MovingBodies(*map(frozen, (ids, inverse_mass, inverse_inertia, *columns)))
 
 
 def found_pairs(physics: Physics) -> Pairs:
-    ids, pairs = physics.state.bodies.view["id"], physics.narrowphase.pairs.view
+    ids, pairs = physics.state.bodies.view["id"], physics.contacts.pairs.view
     return Pairs(frozen(ids[pairs["a"]]), frozen(ids[pairs["b"]]))
 
 
 def solid_manifolds(physics: Physics) -> Column:
     """The indices of the manifolds that have points and can push, in the order of their pairs."""
-    pairs, manifolds = physics.narrowphase.pairs.view, physics.narrowphase.manifolds.view
+    pairs, manifolds = physics.contacts.pairs.view, physics.contacts.manifolds.view
     counts = pairs["count"]
     indices = np.repeat(pairs["first"] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
     dynamic = physics.collision.colliders.view["dynamic"]
@@ -83,7 +83,7 @@ def solid_manifolds(physics: Physics) -> Column:
 
 
 def found_contacts(physics: Physics, indices: Column) -> Contacts:
-    ids, manifolds = physics.state.bodies.view["id"], physics.narrowphase.manifolds.view[indices]
+    ids, manifolds = physics.state.bodies.view["id"], physics.contacts.manifolds.view[indices]
     colliders = physics.collision.colliders.view
     # The nearer center of mass gives the more precise origin.
     from_a = np.abs(manifolds["arm_a"]).max(axis=1) <= np.abs(manifolds["arm_b"]).max(axis=1)

@@ -6,21 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from jostle.collision.queries.runner import Asker
+from jostle.collision.queries.runner import QueryRunner
 from jostle.constants import BLOCK_GRAIN, MAX_CONSTRAINTS, SLEEP_TIME
 from jostle.errors import SimulationError
-from jostle.native import LANES, RETRY, Kernel, Link, address_of
+from jostle.native import LANES, RETRY, Kernel, LazyKernel, address_of
 from jostle.native.runtime.machine import FAILED
 from jostle.pipeline.broadphase.find_pairs import broadphase
 from jostle.pipeline.build.build_worlds import build
+from jostle.pipeline.build.jointed_pairs import list_jointed_pairs
 from jostle.pipeline.build.tree_updates import update_tree
-from jostle.pipeline.events.reading import Reader
+from jostle.pipeline.events.reading import OutputReader
+from jostle.pipeline.export.records import NON_FINITE
 from jostle.pipeline.export.write_state import export
 from jostle.pipeline.hooks import HOOK_STAGES, Hooks
 from jostle.pipeline.integrate.continuous import sweep_cores
 from jostle.pipeline.integrate.integrate_poses import integrate
 from jostle.pipeline.integrate.triggers import cross_triggers
-from jostle.pipeline.loop import NEWS, STAGE_COUNT, run_stages
+from jostle.pipeline.loop import JOINTS_BROKE, STAGE_COUNT, run_stages
 from jostle.pipeline.narrowphase.clipped import clip_primaries
 from jostle.pipeline.narrowphase.closed_forms import box_pairs, round_box_pairs, round_pairs
 from jostle.pipeline.narrowphase.convex_pairs import collide_convex
@@ -28,22 +30,24 @@ from jostle.pipeline.narrowphase.exact import measure_exactly
 from jostle.pipeline.narrowphase.find_contacts import narrowphase
 from jostle.pipeline.narrowphase.ghosts import remove_ghosts
 from jostle.pipeline.narrowphase.midphase import midphase
-from jostle.pipeline.physics import NON_FINITE, OVERFULL, STAGES, Physics
+from jostle.pipeline.physics import STAGES, Physics
 from jostle.pipeline.sleep.records import Swing
-from jostle.pipeline.sleep.sleeping import doze
-from jostle.pipeline.sleep.waking import rouse
+from jostle.pipeline.sleep.sleeping import sleep_islands
+from jostle.pipeline.sleep.waking import wake_islands
 from jostle.pipeline.solver.articulations.direct_solve import sweep_trees
 from jostle.pipeline.solver.contacts.crowds import part_crowds
 from jostle.pipeline.solver.contacts.restitution import bounce
 from jostle.pipeline.solver.contacts.rolling import resist_rolling
 from jostle.pipeline.solver.contacts.turning_supports import turn_supports
+from jostle.pipeline.solver.contacts.warm_starting import store_forces
 from jostle.pipeline.solver.joints.gears import sweep_gears
 from jostle.pipeline.solver.joints.impulses import ball_joints, hinge_joints, other_joints, socket_joints
-from jostle.pipeline.solver.joints.listing import list_apart, list_joints
+from jostle.pipeline.solver.joints.listing import list_joints
+from jostle.pipeline.solver.records import OVERFULL
 from jostle.pipeline.solver.substeps import solve
 from jostle.state.storage.store import Store
 
-TREE_NEWS = "kept", "updated", "rebuilt"
+TREE_UPDATES = "kept", "updated", "rebuilt"
 
 
 @dataclass(frozen=True)
@@ -71,30 +75,31 @@ class Stats:
     """Manifolds that `warm_start` took over from the last step, and did not measure anew."""
 
 
-def links(physics: Physics) -> list[tuple[Link, Kernel]]:
+def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
     """Every kernel that a step may call for, with the place where its address goes."""
     work, solver, joints = physics.narrowphase, physics.solver, physics.solver.joints
     patterns = ball_joints, hinge_joints, socket_joints, other_joints
-    stages = build, broadphase, narrowphase, solve, integrate, export
-    table: list[tuple[Link, Callable[..., Any]]] = [
-        *((physics.stages[i], stage) for i, stage in enumerate(stages)),
+    stages: list[Callable[..., int]] = [build, broadphase, narrowphase, solve, integrate, export]
+    table: list[tuple[LazyKernel, Callable[..., Any]]] = [
+        *((physics.stages[i].code, stage) for i, stage in enumerate(stages)),
         *((work.closed_forms[i], task) for i, task in enumerate((round_pairs, round_box_pairs, box_pairs))),
         (work.midphase, midphase),
         (work.collide_convex, collide_convex),
         (work.measure_exactly, measure_exactly),
         (work.remove_ghosts, remove_ghosts),
         (work.clip_primaries, clip_primaries),
-        (physics.cross_triggers, cross_triggers),
-        (physics.sweep_cores, sweep_cores),
-        (physics.update_tree, update_tree),
-        (physics.sleep.rouse, rouse),
-        (physics.sleep.doze, doze),
+        (physics.integrator.cross_triggers, cross_triggers),
+        (physics.integrator.sweep_cores, sweep_cores),
+        (physics.builder.update_tree, update_tree),
+        (physics.sleep.wake_islands, wake_islands),
+        (physics.sleep.sleep_islands, sleep_islands),
         (solver.bounce, bounce),
         (solver.part_crowds, part_crowds),
         (solver.turn_supports, turn_supports),
         (solver.resist_rolling, resist_rolling),
         (joints.list_joints, list_joints),
-        (joints.list_apart, list_apart),
+        (physics.builder.list_jointed_pairs, list_jointed_pairs),
+        (physics.exporter.store_forces.code, store_forces),
         *((joints.sweeps[i], task) for i, task in enumerate(patterns)),
         (joints.sweep_trees, sweep_trees),
         (joints.sweep_gears, sweep_gears),
@@ -106,21 +111,19 @@ class Driver:
     """Steps the worlds of one store. Its memory is all cache: a new driver gives the same bits."""
 
     def __init__(self, store: Store, hooks: Hooks | None = None) -> None:
-        self.store, self.physics = store, Physics(state=store.state, isolate_failures=store.is_batch)
-        self.physics.narrowphase.team = self.physics.team
-        self.physics.narrowphase.collision = self.physics.collision
-        self.physics.narrowphase.state = store.state
-        self.physics.team.hire(1)
-        self.physics.journal.manifolds.pair_with(self.physics.narrowphase.manifolds)
-        self.hooks, self.journal = hooks or Hooks(self), Reader(self.physics.journal)
-        self._steps_in_call = self.physics.journal._memory["steps"]
-        store.contact_forces = self.journal.forces_on
-        store.pages.share_out(self.physics.team)
-        store.after_restore.append(self.journal.forget)
-        self._links, self._threads, self._version, self._bodies = links(self.physics), 1, -1, 0
+        self.store, self.physics = store, Physics(state=store.state)
+        self.physics.connect()
+        self.physics.exporter.isolate_failures = store.is_batch
+        self.physics.thread_pool.set_threads(1)
+        self.hooks, self.output = hooks or Hooks(self), OutputReader(self.physics.output)
+        self._steps_in_call = self.physics.output._memory["steps"]
+        store.contact_forces = self.output.forces_on
+        store.pages.share_out(self.physics.thread_pool)
+        store.after_restore.append(self.output.forget)
+        self._lazy_kernels, self._threads, self._version, self._bodies = lazy_kernels(self.physics), 1, -1, 0
         self.open_step: object = None  # the step that a user is taking stage by stage
         self.built: tuple[int, int] | None = None  # a moment for which the collision world is known to hold
-        self._asker: Asker | None = None
+        self._query_runner: QueryRunner | None = None
         self._address, self._run = address_of(self.physics), Kernel.of(run_stages).native
 
     @property
@@ -138,23 +141,23 @@ class Driver:
 
     @property
     def stats(self) -> Stats:
-        report = self.physics.report
-        static, dynamic, _ = (TREE_NEWS[news] for news in report._memory["trees"])
-        seconds = dict(zip(STAGES, (report._memory["nanoseconds"] / 1e9).tolist(), strict=True))
+        report = self.physics.exporter.counts
+        static, dynamic, _ = (TREE_UPDATES[news] for news in report._memory["trees"])
+        seconds = dict(zip(STAGES, (self.physics._memory["nanoseconds"] / 1e9).tolist(), strict=True))
         counts = self._bodies, report.bodies, report.pairs, report.contacts
         leaf_counts = report.leaf_pairs, report.leaf_pairs_in_lanes, report.reused
         return Stats(*counts, seconds, static, dynamic, *leaf_counts)
 
-    def current_asker(self) -> Asker:
+    def current_query_runner(self) -> QueryRunner:
         """The way to the queries, with the collision world brought up to date. Call it under the lock."""
         if not self.store.busy and (moment := self.moment) != self.built:  # a hook's step has just built it
             self.build_between_steps()
             self.built = moment
-        self._asker = self._asker or Asker(self.physics.collision, self.store.state)
-        return self._asker
+        self._query_runner = self._query_runner or QueryRunner(self.physics.collision, self.store.state)
+        return self._query_runner
 
     def build_between_steps(self) -> None:
-        times = self.physics.report._memory["nanoseconds"]
+        times = self.physics._memory["nanoseconds"]
         of_last_step = times[0]
         self.run(0, 1)
         times[0] = of_last_step
@@ -181,7 +184,7 @@ class Driver:
                 sleep.watching, sleep.calm_time = True, 0
                 for _ in range(round(seconds / state.settings.dt)):
                     self.go_on(1)
-                    if sleep.calm_time >= SLEEP_TIME or self.physics.report.bodies == 0:
+                    if sleep.calm_time >= SLEEP_TIME or self.physics.exporter.counts.bodies == 0:
                         return True
                 return False
             finally:
@@ -219,7 +222,7 @@ class Driver:
         """Do what the native loop stopped for, and take it up again, until it is done."""
         while status:
             first, steps = self.physics.stage, self.physics.steps_left
-            if status == NEWS:
+            if status == JOINTS_BROKE:
                 first = 0
                 self._tidy_up()
             else:
@@ -228,8 +231,8 @@ class Driver:
 
     def _tidy_up(self) -> None:
         """Between two steps, so that it does not matter how they are divided into calls."""
-        self.physics.has_news = False
-        self.journal.note_broken(self.store)
+        self.physics.exporter.has_broken_joints = False
+        self.output.note_broken(self.store)
         self.store.remove_broken()
 
     def _notice_edits(self) -> None:
@@ -238,20 +241,24 @@ class Driver:
         self._bodies = len(store.bodies) - store.bodies.dead
         # A small world never starts the workers.
         threads = self._threads if self._bodies > 2 * BLOCK_GRAIN * LANES else 1
-        if threads != self.physics.team.threads:
-            self.physics.team.hire(threads)
+        if threads != self.physics.thread_pool.threads:
+            self.physics.thread_pool.set_threads(threads)
         self._version = store.version
 
     def _attend(self, status: int) -> None:
         physics = self.physics
         if status == RETRY:
-            missing = [(link, kernel) for link, kernel in self._links if link.wanted and not link.address]
+            missing = [
+                (link, kernel) for link, kernel in self._lazy_kernels if link.wanted and not link.address
+            ]
             for link, kernel in missing:
                 link.address = kernel.address
             if not (physics.make_room() | self.store.state.make_room() or missing):
                 raise RuntimeError(f"the {STAGES[physics.stage]} stage asked for nothing, yet cannot go on")
         elif status == NON_FINITE:
-            body_id, name = (self.store.bodies.column(column)[physics.culprit] for column in ("id", "name"))
+            body_id, name = (
+                self.store.bodies.column(column)[physics.exporter.culprit] for column in ("id", "name")
+            )
             body = f"body {body_id}" + (f" ({name!r})" if name else "")
             raise SimulationError(f"the motion of {body} would not be finite, so the step was not taken")
         elif status == OVERFULL:

@@ -81,13 +81,13 @@ def _enabled(rows: PairRows | ContactRows) -> Column:
 
 
 def _offer_pairs(physics: Physics) -> tuple[Pairs, Callable[[], None]]:
-    rows, pairs = PairRows(**vars(found_pairs(physics))), physics.narrowphase.pairs
+    rows, pairs = PairRows(**vars(found_pairs(physics))), physics.contacts.pairs
     rows.enabled = np.ones(len(rows), bool)
     return rows, lambda: pairs.assign(pairs.view.compress(_enabled(rows)))
 
 
 def _offer_contacts(physics: Physics) -> tuple[Pairs, Callable[[], None]]:
-    indices, manifolds = solid_manifolds(physics), physics.narrowphase.manifolds.view
+    indices, manifolds = solid_manifolds(physics), physics.contacts.manifolds.view
     rows, count = ContactRows(**vars(found_contacts(physics, indices))), len(indices)
     rows.enabled = np.ones(count, bool)
     rows.mass_scale = np.column_stack([manifolds[f"mass_scale_{end}"][indices] for end in "ab"])
@@ -118,7 +118,7 @@ def _offer_contacts(physics: Physics) -> tuple[Pairs, Callable[[], None]]:
         x, y, z = (normal[turned] / size[turned, None]).T
         manifolds["normal"][indices[turned]] = (np.array([x, y, z]) / np.sqrt(x * x + y * y + z * z)).T
         # The cache is for what was measured, so a pair with a changed manifold stays out of it.
-        edited, pairs = before[before != manifolds[indices]], physics.narrowphase.pairs.view
+        edited, pairs = before[before != manifolds[indices]], physics.contacts.pairs.view
         pairs["drift"][np.isin(_keys(pairs), _keys(edited))] = FAR
 
     return rows, take_back

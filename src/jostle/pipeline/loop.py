@@ -4,7 +4,7 @@ from jostle.native import clock, kernel
 from jostle.pipeline.physics import STAGES, Physics
 
 STAGE_COUNT = len(STAGES)
-PAUSED, NEWS = -3, -4
+PAUSED, JOINTS_BROKE = -3, -4
 PATIENCE = 50_000_000  # ns before Python gets a turn, to notice Ctrl-C
 
 
@@ -14,21 +14,21 @@ def run_stages(physics: Physics, first: int, stop: int, steps: int) -> int:
 
     If it stops early, `physics.stage` and `physics.steps_left` tell where to take it up again.
     """
-    began = clock(physics.team.pool)
+    began = clock(physics.thread_pool.pool)
     before = began
     for done in range(steps):
         physics.steps_left = steps - done
         for stage in range(first, stop):
             physics.stage = stage
-            if physics.has_news and stage == 0:
-                return NEWS
+            if physics.exporter.has_broken_joints and stage == 0:
+                return JOINTS_BROKE
             if before - began > PATIENCE and stage == 0:
                 return PAUSED
-            status = physics.stages[stage].attempt(physics)
+            status = physics.stages[stage].attempt()
             if status != 0:
                 return status
-            now = clock(physics.team.pool)
-            physics.report.nanoseconds[stage], before = now - before, now
+            now = clock(physics.thread_pool.pool)
+            physics.nanoseconds[stage], before = now - before, now
         first = 0
     physics.steps_left = 0
-    return NEWS if physics.has_news else 0
+    return JOINTS_BROKE if physics.exporter.has_broken_joints else 0

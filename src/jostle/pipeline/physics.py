@@ -1,74 +1,73 @@
-"""Everything that the stages of a step share."""
+"""A whole step: the data that passes between the stages, and each stage's own record.
+
+Only the driver sees all of this. A stage's record refers to just the data that the stage reads or writes.
+"""
 
 from typing import Annotated
 
-from jostle.collision.collider import NO_TREE
 from jostle.collision.world import CollisionWorld
-from jostle.native import Array, Link, Long, Record, Ref, Team
-from jostle.pipeline.data.bodies import Dynamics
-from jostle.pipeline.data.ordered_loop import Parts
-from jostle.pipeline.events.records import Journal
+from jostle.native import Array, BoundKernel, Long, Record, Ref, ThreadPool, address_of
+from jostle.native.runtime.layout import Pointer, Struct
+from jostle.pipeline.broadphase.records import Broadphase
+from jostle.pipeline.build.records import Builder
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.impulses import StepImpulses
+from jostle.pipeline.data.manifolds import StepContacts
+from jostle.pipeline.events.records import EventFinder, StepOutput
+from jostle.pipeline.export.records import Exporter
+from jostle.pipeline.integrate.records import Integrator
 from jostle.pipeline.narrowphase.records import Narrowphase
 from jostle.pipeline.sleep.records import Sleep
 from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.tables import State
 
 STAGES = "build", "broadphase", "narrowphase", "solve", "integrate", "export"
-NON_FINITE, OVERFULL = -2, -5  # statuses of export and of solve, beside 0 and RETRY
-
-
-class Report(Record):
-    """Of one step."""
-
-    nanoseconds: Annotated[Array[Long], len(STAGES)]
-    trees: Annotated[Array[int], NO_TREE]
-    bodies: int
-    pairs: int
-    contacts: int
-    leaf_pairs: Long
-    leaf_pairs_in_lanes: Long
-    reused: Long
-
-
-class PairKeys(Record):
-    """The broadphase's pairs, before they are in order."""
-
-    found: Array[Long]
-    shares: Array[Long]  # the same, dealt out to the threads that sort them
-    spare: Array[Long]
-    parts: int
-
-
-class CacheSource(Record):
-    """A manifold that is about to be cached."""
-
-    manifold: int
-    record: int
-    slot_a: int
-    slot_b: int
 
 
 class Physics(Record):
+    """All of it but the state is scratch or cache, so a new one gives the same bits."""
+
     state: Ref[State]
-    team: Team
+    thread_pool: ThreadPool
+
+    # The data of the step.
     collision: CollisionWorld
-    dynamics: Dynamics
-    pair_keys: PairKeys
+    dynamics: DynamicsWorld
+    contacts: StepContacts
+    impulses: StepImpulses
+    output: StepOutput
+
+    # The stages, and two parts of them.
+    builder: Builder
+    broadphase: Broadphase
     narrowphase: Narrowphase
     solver: Solver
-    journal: Journal
+    integrator: Integrator
+    exporter: Exporter
     sleep: Sleep
-    cache_parts: Parts  # of the pairs
-    cache_sources: Array[CacheSource]
-    known_rows: int  # how many rows of the body table have a collider
-    culprit: int  # the row that turned non-finite, or −1
-    has_news: bool  # a joint broke, which Python must tidy up after
-    isolate_failures: bool  # freeze such a world and go on, as a batch does
+    events: EventFinder
 
-    stages: Annotated[Array[Link], len(STAGES)]
+    stages: Annotated[Array[BoundKernel], len(STAGES)]
     stage: int  # the next to run
     steps_left: Long
-    report: Report
-    update_tree: Link
-    sweep_cores: Link
-    cross_triggers: Link
+    nanoseconds: Annotated[Array[Long], len(STAGES)]  # that each stage took in the last step
+
+    def connect(self) -> None:
+        """From Python: point each reference of a stage at the data of that name."""
+        stages: list[Record] = [
+            self.builder,
+            self.broadphase,
+            self.narrowphase,
+            self.solver,
+            self.integrator,
+            self.exporter,
+        ]
+        for record in *stages, self.sleep, self.events:
+            for name, layout in Struct(type(record)).fields.items():
+                if isinstance(layout, Pointer):
+                    setattr(record, name, getattr(self, name))
+        for i, record in enumerate(stages):
+            self.stages[i].record = address_of(record)
+        self.exporter.store_forces.record = address_of(self.solver)
+        self.output.manifolds.pair_with(self.contacts.manifolds)
+        self.output.results.pair_with(self.impulses.contacts)

@@ -10,14 +10,13 @@ from jostle.checks import Ints
 from jostle.native import RETRY
 from jostle.pipeline.arrays import Column
 from jostle.pipeline.driver import Driver
-from jostle.pipeline.physics import Physics
-from jostle.pipeline.sleep.records import Spot
-from jostle.pipeline.sleep.waking import disturb, locate
+from jostle.pipeline.sleep.records import EditBounds, Sleep
+from jostle.pipeline.sleep.waking import locate_edits, wake_around_edit
 from jostle.pipeline.stages import Driven
 from jostle.state.schema.body import AWAKE
 from jostle.state.storage.store import Store
 
-_NO_SPOTS = np.zeros(0, Spot.dtype())
+_NO_SPOTS = np.zeros(0, EditBounds.dtype())
 
 
 class Waker:
@@ -38,25 +37,25 @@ class Waker:
         return callback
 
     def _note_spots(self, driver: Driver, rows: Ints) -> None:
-        self._before = _spots(driver.physics, rows) if rows[0] < len(driver.store.bodies) else _NO_SPOTS
+        self._before = _spots(driver.physics.sleep, rows) if rows[0] < len(driver.store.bodies) else _NO_SPOTS
 
     def _wake_around(self, driver: Driver, rows: Ints) -> None:
         """Where the bodies were and are. One that is put to sleep disturbs only a place that it left."""
-        store, physics, before = driver.store, driver.physics, self._before
-        bodies, after = store.bodies.view, _spots(physics, rows)
+        store, sleep, before = driver.store, driver.physics.sleep, self._before
+        bodies, after = store.bodies.view, _spots(sleep, rows)
         spared = bodies["asleep"][rows] & bodies["alive"][rows]
         if len(before):
             before = before.compress((_bytes(before) != _bytes(after)).any(axis=1))
-        spots = np.concatenate([before, after.compress(~spared)], dtype=after.dtype)
-        if not len(spots):
+        edit_bounds = np.concatenate([before, after.compress(~spared)], dtype=after.dtype)
+        if not len(edit_bounds):
             return
-        if store.state.new_sleepers or store.state.renumbered or len(physics.sleep.roused):
+        if store.state.new_sleepers or store.state.renumbered or len(sleep.woken):
             _update_sleeping_tree(driver)
-        physics.sleep.spots.assign(spots)
-        physics.sleep.spared.assign(rows[spared])
-        while (first := disturb(physics)) == RETRY:
-            physics.sleep.make_room()
-        if len(woken := physics.sleep.disturbed.view[first:]):
+        sleep.edit_bounds.assign(edit_bounds)
+        sleep.spared.assign(rows[spared])
+        while (first := wake_around_edit(sleep)) == RETRY:
+            sleep.make_room()
+        if len(woken := sleep.woken_by_edit.view[first:]):
             try:
                 self._waking = True
                 store.edit(woken.astype(np.int64), AWAKE)
@@ -72,21 +71,21 @@ def _wake_ends(driver: Driver, joint_rows: Ints) -> None:
         driver.store.edit(rows.astype(np.int64), AWAKE)
 
 
-def _spots(physics: Physics, rows: Ints) -> Column:
-    spots = physics.sleep.spots
-    spots.resize(len(rows))
-    spots.view["row"] = rows
-    locate(physics)
-    return spots.view.copy()
+def _spots(sleep: Sleep, rows: Ints) -> Column:
+    edit_bounds = sleep.edit_bounds
+    edit_bounds.resize(len(rows))
+    edit_bounds.view["row"] = rows
+    locate_edits(sleep)
+    return edit_bounds.view.copy()
 
 
-def _bytes(spots: Column) -> Any:
-    return spots.view(np.uint8).reshape(len(spots), -1)
+def _bytes(edit_bounds: Column) -> Any:
+    return edit_bounds.view(np.uint8).reshape(len(edit_bounds), -1)
 
 
 def _update_sleeping_tree(driver: Driver) -> None:
     try:
-        driver.physics.sleep.unrousing = True
+        driver.physics.sleep.keeps_sleepers = True
         driver.build_between_steps()
     finally:
-        driver.physics.sleep.unrousing = False
+        driver.physics.sleep.keeps_sleepers = False

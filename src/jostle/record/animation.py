@@ -11,8 +11,8 @@ from jostle.constants import TRACK_BYTES, TRIGGER_OPACITY
 from jostle.drawing.frame import FIGURE
 from jostle.drawing.framing import upright
 from jostle.drawing.glb import Glb
-from jostle.drawing.mesh_cache import Wardrobe
-from jostle.record.frame_spool import ReelWriter
+from jostle.drawing.mesh_cache import MeshCache
+from jostle.record.frame_spool import SpooledWriter
 from jostle.shapes.algebra import matrix_quaternion
 from jostle.state.schema.component import Column
 
@@ -20,12 +20,12 @@ from jostle.state.schema.component import Column
 _PATHS = {"translation": slice(0, 3), "rotation": slice(3, 7), "scale": slice(7, 10)}
 
 
-class GlbWriter(ReelWriter):
+class GlbWriter(SpooledWriter):
     """An actor that is absent from a frame has a scale of zero there."""
 
     def finish(self) -> None:
         shot, glb = self.shot(), Glb()
-        wardrobe = Wardrobe(self.world, 2 * (shot.distance + float(np.linalg.norm(shot.target))))
+        mesh_cache = MeshCache(self.world, 2 * (shot.distance + float(np.linalg.norm(shot.target))))
         entrances = self._entrances()
         transforms = self._transforms(entrances)
         first = next(transforms, None)
@@ -42,7 +42,7 @@ class GlbWriter(ReelWriter):
             )
             parts = [
                 glb.add("nodes", mesh=glb.mesh(skin, color), scale=stretch)
-                for skin, stretch in wardrobe.skins(body, shape)
+                for skin, stretch in mesh_cache.skins(body, shape)
             ]
             pose = {path: first[actor, numbers].tolist() for path, numbers in _PATHS.items()}
             nodes.append(

@@ -17,7 +17,7 @@ from jostle.state.schema.component import Column
 from jostle.world import World
 
 
-class ReelWriter(Writer):
+class SpooledWriter(Writer):
     """Keeps what changes from frame to frame. An actor is a body for as long as it has one shape."""
 
     def __init__(self, file: BinaryIO, options: Options) -> None:

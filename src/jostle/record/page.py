@@ -3,13 +3,13 @@
 from typing import BinaryIO
 
 from jostle.constants import MAX_PAGE_BYTES, PAGE_MESSAGE_BYTES
-from jostle.record.frame_spool import ReelWriter
+from jostle.record.frame_spool import SpooledWriter
 from jostle.record.writer import Options
 from jostle.viewer.server import import_viser, serving
 from jostle.viewer.stage import Stage
 
 
-class HtmlWriter(ReelWriter):
+class HtmlWriter(SpooledWriter):
     """A browser holds the whole replay, so a long one gets fewer frames a second."""
 
     def __init__(self, file: BinaryIO, options: Options) -> None:

@@ -7,7 +7,7 @@ from PIL import GifImagePlugin, Image
 from jostle.constants import GIF_FPS, GIF_SAMPLES, GIF_SIZE, GIF_TOLERANCE
 from jostle.drawing.frame import Frame
 from jostle.drawing.framing import Shot
-from jostle.record.frame_spool import ReelWriter
+from jostle.record.frame_spool import SpooledWriter
 from jostle.record.writer import Options, Writer
 from jostle.world import World
 
@@ -34,7 +34,7 @@ class PngWriter(Writer):
         Image.fromarray(picture).save(self.file, "png")
 
 
-class GifWriter(ReelWriter):
+class GifWriter(SpooledWriter):
     """Pillow's own writer would hold every frame in memory, so they are encoded one by one."""
 
     defaults = Options(*GIF_SIZE, samples=GIF_SAMPLES, fps=GIF_FPS)

@@ -14,7 +14,7 @@ from jostle.constants import FIELD_OF_VIEW, STAGE_DISTANCE, TRIGGER_OPACITY
 from jostle.drawing.frame import Frame
 from jostle.drawing.framing import Shot, upright
 from jostle.drawing.glb import Glb
-from jostle.drawing.mesh_cache import Stretch, Wardrobe, creased, linear
+from jostle.drawing.mesh_cache import MeshCache, Stretch, creased, linear
 from jostle.formats.scene import Skin
 from jostle.shapes import Plane
 from jostle.state.schema.body import DYNAMIC, STATIC
@@ -55,7 +55,7 @@ class Stage:
 
     def __init__(self, server: ViserServer, world: World, shot: Shot, fov: float = FIELD_OF_VIEW) -> None:
         self.scene, self._origin, self.scale = server.scene, shot.target, STAGE_DISTANCE / shot.distance
-        self.wardrobe = Wardrobe(world, 4 * shot.distance)
+        self.mesh_cache = MeshCache(world, 4 * shot.distance)
         self.on_drag: Callable[[int, str, Floats, Floats], None] | None = None  # id, phase, grip, pointer
         self._batches: dict[_Kind, _Batch] = {}
         self._grids: dict[int, GridHandle] = {}  # by id
@@ -138,12 +138,12 @@ class Stage:
         planes, visuals = set(), not style.colliders
         roles = frame.figures[["motion", "trigger"]].tolist()
         for row, (body, shape, role) in enumerate(zip(frame.ids.tolist(), frame.shapes, roles, strict=True)):
-            if isinstance(shape, Plane) and not (visuals and self.wardrobe.visuals(body, shape)):
+            if isinstance(shape, Plane) and not (visuals and self.mesh_cache.visuals(body, shape)):
                 planes.add(body)
                 continue
-            for skin, stretch in self.wardrobe.skins(body, shape, visuals):
+            for skin, stretch in self.mesh_cache.skins(body, shape, visuals):
                 members.setdefault(_Kind(skin, *role), []).append((row, stretch))
-        self.wardrobe.forget({kind.skin for kind in members})
+        self.mesh_cache.forget({kind.skin for kind in members})
 
         old, self._batches = self._batches, {}
         for kind, listed in members.items():

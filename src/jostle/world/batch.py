@@ -151,7 +151,7 @@ class Batch(Stepping, BatchQueries, Strict):
     def contacts(self) -> BatchContacts:
         """A row for each manifold that touched or pushed in the last step, in worlds that have not failed."""
         with self._store.lock:
-            columns, failed = dict(vars(self._driver.journal.contacts())), self.failed
+            columns, failed = dict(vars(self._driver.output.contacts())), self.failed
         stride = max(self._template.strides["bodies"], 1)
         columns["world"], columns["a"] = np.divmod(columns["a"], stride)
         columns["b"] = columns["b"] % stride
@@ -162,7 +162,7 @@ class Batch(Stepping, BatchQueries, Strict):
     def events(self) -> BatchEvents:
         """What began or ceased to touch or overlap, and what broke, in the last call of `step`."""
         with self._store.lock:
-            columns = dict(vars(self._driver.journal.events()))
+            columns = dict(vars(self._driver.output.events()))
         for name in "began", "ended", "entered", "left", "broke":
             stride = max(self._template.strides["joints" if name == "broke" else "bodies"], 1)
             worlds, ids = np.divmod(columns[name], stride)

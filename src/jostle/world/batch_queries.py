@@ -64,8 +64,8 @@ class BatchQueries(Filtering):
         )
         driver = self._driver
         with driver.store.lock:
-            asker = self._asker(filters)
-            finds = asker.many(answer, origins, ways, limits, len(worlds), driver.threads, worlds)
+            query_runner = self._query_runner(filters)
+            finds = query_runner.many(answer, origins, ways, limits, len(worlds), driver.threads, worlds)
         finds = finds.reshape(shape)
         return Hits(self._own_ids(finds["body"]), *(finds[name] for name in Hit._fields[1:]))
 
@@ -110,7 +110,11 @@ class BatchQueries(Filtering):
         angles = np.broadcast_to(checks.finite("fov", fov, (), count), count)
         stacks: dict[str, Column] = {}
         with store.lock:
-            scope, palette, gravity = self._asker(filters).scope, palette_of(store), store.setting("gravity")
+            scope, palette, gravity = (
+                self._query_runner(filters).scope,
+                palette_of(store),
+                store.setting("gravity"),
+            )
             for i in range(count):
                 camera = aimed(eyes[i], targets[i], ups[i], gravity[i], (width, height), angles[i], samples)
                 camera.world = i

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jostle import checks
 from jostle.checks import Floats, Ints
-from jostle.collision.queries.records import Scope
+from jostle.collision.queries.records import QueryFilter
 from jostle.collision.queries.rendering import Camera, draw
 from jostle.constants import MAX_IMAGE_SIDE, MAX_SAMPLES, MIN_SIZE
 from jostle.state.edit import bodies as editing
@@ -80,13 +80,13 @@ def palette_of(store: Store) -> NDArray[np.float32]:
     return np.ascontiguousarray(editing.read(store, np.arange(len(store.bodies)), "color"), np.float32)
 
 
-def take(camera: Camera, scope: Scope, palette: NDArray[np.float32], threads: int) -> Images:
+def take(camera: Camera, scope: QueryFilter, palette: NDArray[np.float32], threads: int) -> Images:
     """Call it under the store's lock."""
     size = camera.height, camera.width
     color = np.empty((*size, 3), np.float32)
     depth, body = np.empty(size, np.float32), np.empty(size, np.int64)
     camera.scope = scope
-    camera.team.hire(threads)
+    camera.thread_pool.set_threads(threads)
     camera.palette.adopt(palette)
     camera.color.adopt(color.reshape(-1, 3))
     camera.depth.adopt(depth.ravel())

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import Floats
-from jostle.collision.queries.character import Walker, move_character
+from jostle.collision.queries.character import CharacterController, move_character
 from jostle.constants import CHARACTER_SKIN, MAX_FORCE, MAX_MASS, MAX_SIZE, MAX_SPEED
 from jostle.math import sin_cos
 from jostle.native import address_of
@@ -96,7 +96,7 @@ class Character(Strict):
         )
 
     def _equip(self, world: World, up: Floats, settings: dict[str, float]) -> None:
-        self._world, self._walker, self._up = world, Walker(), up
+        self._world, self._walker, self._up = world, CharacterController(), up
         self._walker._memory["mover"]["up"] = up
         self._settings: dict[str, float] = {}
         for name, value in settings.items():
@@ -171,10 +171,10 @@ class Character(Strict):
         row, table = int(self._body._selection.rows()[0]), self._world._store.bodies
         if not isinstance(table.column("shape")[row], Capsule):
             raise ValueError("a character's body must keep a Capsule as its shape")
-        asker, fields = self._world._driver.current_asker(), self._walker._memory
-        asker.focus(int(table.view["mask"][row]), [row], False)
+        query_runner, fields = self._world._driver.current_query_runner(), self._walker._memory
+        query_runner.focus(int(table.view["mask"][row]), [row], False)
         fields["row"], fields["only_feel"] = row, only_feel
-        fields["mover"]["nearby"]["scope"] = address_of(asker.scope)
+        fields["mover"]["nearby"]["scope"] = address_of(query_runner.scope)
         move_character(self._walker)
         return fields
 

@@ -13,7 +13,13 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY, Floats, Ints
 from jostle.collision.queries import rays, shapes
-from jostle.collision.queries.runner import EVERY_LAYER, NO_DIRECTION, Answering, Asker, require_direction
+from jostle.collision.queries.runner import (
+    EVERY_LAYER,
+    NO_DIRECTION,
+    Answering,
+    QueryRunner,
+    require_direction,
+)
 from jostle.constants import ENDLESS, MAX_POSITION
 from jostle.geometry.cooking.shapes import bake
 from jostle.math import Quat
@@ -79,7 +85,7 @@ class Filtering:
         @property
         def _driver(self) -> Driver: ...
 
-    def _asker(self, filters: Filters) -> Asker:
+    def _query_runner(self, filters: Filters) -> QueryRunner:
         """Call it under the lock."""
         mask, ignored, triggers = EVERY_LAYER, [], False
         if filters:
@@ -90,9 +96,9 @@ class Filtering:
                 triggers = bool(checks.flags("triggers", filters["triggers"]))
             if (bodies := filters.get("ignore")) is not None:
                 ignored = sorted(self._rows_of(bodies))
-        asker = self._driver.current_asker()
-        asker.focus(mask, ignored, triggers)
-        return asker
+        query_runner = self._driver.current_query_runner()
+        query_runner.focus(mask, ignored, triggers)
+        return query_runner
 
     def _rows_of(self, given: object) -> list[int]:
         rows = []
@@ -128,14 +134,14 @@ class Queries(Filtering):
         self, answer: Answering, origin: Floats, way: Floats, limit: Floats, filters: Filters
     ) -> Hit | None:
         with self._driver.store.lock:
-            return self._hit(self._asker(filters).one(answer, origin, way, limit))
+            return self._hit(self._query_runner(filters).one(answer, origin, way, limit))
 
     def _many(
         self, answer: Answering, origins: Floats, ways: Floats, limits: Floats, count: int, filters: Filters
     ) -> Hits:
         driver = self._driver
         with driver.store.lock:
-            finds = self._asker(filters).many(answer, origins, ways, limits, count, driver.threads)
+            finds = self._query_runner(filters).many(answer, origins, ways, limits, count, driver.threads)
         return Hits(*(finds[name] for name in Hit._fields))
 
     def _with_shape(
@@ -155,7 +161,7 @@ class Queries(Filtering):
             turn = Quat(*checks.quaternion("rotation", rotation).tolist()).unit()
             axes = np.array([list(axis) for axis in turn.axes()])
         with self._driver.store.lock:
-            find, rows = self._asker(filters).with_shape(kind, bake(shape), origin, axes, way, reach)
+            find, rows = self._query_runner(filters).with_shape(kind, bake(shape), origin, axes, way, reach)
             return self._hit(find), rows
 
     def _bodies_at(self, rows: Ints) -> Bodies:
@@ -178,7 +184,7 @@ class Queries(Filtering):
         """The first hit on each body that a ray meets within `max_distance` m, nearest first."""
         ray = place("origin", origin), _way("direction", direction), _limit(max_distance)
         with self._driver.store.lock:
-            return [hit for hit in map(self._hit, self._asker(filters).along(*ray)) if hit]
+            return [hit for hit in map(self._hit, self._query_runner(filters).along(*ray)) if hit]
 
     def cast_rays(
         self,
@@ -253,7 +259,7 @@ class Queries(Filtering):
         checks.require("high", most, most >= least, f"at least low, which is {least.tolist()}", (3,))
         with self._driver.store.lock:
             box = least.clip(-ENDLESS, ENDLESS), most.clip(-ENDLESS, ENDLESS)
-            return self._bodies_at(self._asker(filters).in_box(*box))
+            return self._bodies_at(self._query_runner(filters).in_box(*box))
 
     def render(
         self,
@@ -275,7 +281,7 @@ class Queries(Filtering):
         driver, ends = self._driver, (place("eye", eye), place("target", target))
         with driver.store.lock:
             camera = aimed(*ends, up, driver.store.setting("gravity")[0], (width, height), fov, samples)
-            return take(camera, self._asker(filters).scope, palette_of(driver.store), driver.threads)
+            return take(camera, self._query_runner(filters).scope, palette_of(driver.store), driver.threads)
 
 
 class CollisionView(Queries):

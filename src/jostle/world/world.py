@@ -71,13 +71,13 @@ class World(Stepping, Queries, Strict):
     def contacts(self) -> ContactForces:
         """A row for each manifold that touched or pushed in the last step."""
         with self._store.lock:
-            return self._driver.journal.contacts()
+            return self._driver.output.contacts()
 
     @property
     def events(self) -> Events:
         """What began or ceased to touch or overlap, and what broke, in the last call of `step`."""
         with self._store.lock:
-            return self._driver.journal.events()
+            return self._driver.output.events()
 
     def on(self, stage: Literal["pairs", "contacts"]) -> Callable[[AnyHook], AnyHook]:
         """A decorator: have `function(world, rows)` called in each step, on its pairs or its contacts."""

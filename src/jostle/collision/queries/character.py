@@ -2,8 +2,16 @@
 
 from typing import Annotated
 
-from jostle.collision.queries.records import NOBODY, Find
-from jostle.collision.queries.sliding_capsule import FALLING, FREELY, GIVE, MAX_SLIDES, TOUCH, WALKING, Mover
+from jostle.collision.queries.records import NOBODY, QueryHit
+from jostle.collision.queries.sliding_capsule import (
+    FALLING,
+    FREELY,
+    GIVE,
+    MAX_SLIDES,
+    TOUCH,
+    WALKING,
+    SlidingCapsule,
+)
 from jostle.geometry.convex.shape import Transform
 from jostle.math import ZERO, Point, Quat, Vec3, cross, dot
 from jostle.native import (
@@ -32,8 +40,8 @@ class Shove(Record):
     torque: Vec3
 
 
-class Walker(Record):
-    mover: Mover
+class CharacterController(Record):
+    mover: SlidingCapsule
     row: int
     step_height: Double
     mass: Double
@@ -47,7 +55,7 @@ class Walker(Record):
     previous_position: Point  # shifted alike, since getting clear is no part of its speed
     velocity: Vec3
     arrival: Move
-    ground: Find  # at the start
+    ground: QueryHit  # at the start
     shoves: Annotated[Array[Shove], MAX_SLIDES + 1]
     shove_count: int
 
@@ -69,7 +77,7 @@ class Walker(Record):
         collider = self.mover.nearby.scope.collision.colliders[row]
         return point - collider.position - collider.center
 
-    def add_shove(self, place: Find, force: Vec3) -> None:
+    def add_shove(self, place: QueryHit, force: Vec3) -> None:
         shove = self.shoves[self.shove_count]
         shove.row = place.row
         shove.force = force
@@ -78,7 +86,7 @@ class Walker(Record):
 
 
 @kernel
-def _get_clear(walker: Walker, position: Vec3) -> Vec3:
+def _get_clear(walker: CharacterController, position: Vec3) -> Vec3:
     """Back away from what has come too close. A loose body that is not underfoot is left to the solver."""
     mover = walker.mover
     for _ in range(CLEARING_ROUNDS):
@@ -98,7 +106,7 @@ def _get_clear(walker: Walker, position: Vec3) -> Vec3:
 
 
 @kernel
-def _shove_walls(walker: Walker, velocity: Vec3) -> None:
+def _shove_walls(walker: CharacterController, velocity: Vec3) -> None:
     """Push each loose body that it ran into up to its own speed, as far as its strength goes."""
     for i in range(walker.mover.wall_count):
         wall = walker.mover.walls[i]
@@ -115,7 +123,7 @@ def _shove_walls(walker: Walker, velocity: Vec3) -> None:
 
 
 @kernel
-def _carry(walker: Walker, ground: Find, position: Vec3) -> Vec3:
+def _carry(walker: CharacterController, ground: QueryHit, position: Vec3) -> Vec3:
     """How far the ground takes the capsule's lower end in the coming step."""
     mover, body = walker.mover, walker.body(ground.row)
     arm = walker.arm(ground.row, position.plus(mover.up, -mover.nearby.shape.half.z))
@@ -127,7 +135,7 @@ def _carry(walker: Walker, ground: Find, position: Vec3) -> Vec3:
 
 
 @kernel
-def _step_up(walker: Walker, stride: Vec3, low: Vec3) -> Vec3:
+def _step_up(walker: CharacterController, stride: Vec3, low: Vec3) -> Vec3:
     """Go up, ahead and down. Gives that place if it is a step, and is farther than the `low` way got."""
     mover, start, up = walker.mover, walker.position, walker.mover.up
     feet = dot(start, up) - mover.nearby.shape.half.z - mover.radius - mover.skin
@@ -143,7 +151,7 @@ def _step_up(walker: Walker, stride: Vec3, low: Vec3) -> Vec3:
 
 
 @kernel
-def _walk(walker: Walker, wish: Vec3) -> Vec3:
+def _walk(walker: CharacterController, wish: Vec3) -> Vec3:
     mover, up, stride = walker.mover, walker.mover.up, wish * walker.dt
     tilted = stride.plus(up, -dot(stride, mover.tilt) / dot(up, mover.tilt))
     low = mover.slide(walker.position, tilted, WALKING, mover.skin, NOBODY)
@@ -164,7 +172,7 @@ def _walk(walker: Walker, wish: Vec3) -> Vec3:
 
 
 @kernel
-def _fly(walker: Walker, velocity: Vec3) -> Vec3:
+def _fly(walker: CharacterController, velocity: Vec3) -> Vec3:
     """On its way up it keeps too far from walls to touch them, so that no ledge cuts a jump short."""
     mover, rise = walker.mover, dot(velocity, walker.mover.up) * walker.dt
     position = mover.slide(walker.position, mover.up * max(rise, 0.0), FREELY, mover.skin, NOBODY)
@@ -174,7 +182,7 @@ def _fly(walker: Walker, velocity: Vec3) -> Vec3:
     return mover.slide(position, mover.up * min(rise, 0.0), FALLING, mover.skin, NOBODY)
 
 
-def _steered(walker: Walker, velocity: Vec3, wish: Vec3) -> Vec3:
+def _steered(walker: CharacterController, velocity: Vec3, wish: Vec3) -> Vec3:
     """In the air it gains speed toward its wish, but keeps what it has, such as a train's."""
     level, way = walker.mover.level(velocity), wish.unit()
     steered = level.plus(way, clamp(wish.length() - dot(level, way), 0.0, walker.air_control * walker.dt))
@@ -184,7 +192,7 @@ def _steered(walker: Walker, velocity: Vec3, wish: Vec3) -> Vec3:
 
 
 @kernel
-def _from_the_air(walker: Walker, wish: Vec3, gravity: Vec3) -> Vec3:
+def _from_the_air(walker: CharacterController, wish: Vec3, gravity: Vec3) -> Vec3:
     mover, last = walker.mover, (walker.position - walker.previous_position) * (1 / walker.dt)
     velocity = _steered(walker, last, wish).plus(gravity, walker.dt)
     end = _fly(walker, velocity)
@@ -195,7 +203,7 @@ def _from_the_air(walker: Walker, wish: Vec3, gravity: Vec3) -> Vec3:
 
 
 @kernel
-def _from_the_ground(walker: Walker, wish: Vec3, gravity: Vec3) -> Vec3:
+def _from_the_ground(walker: CharacterController, wish: Vec3, gravity: Vec3) -> Vec3:
     """It moves among the bodies as they stand now, and then goes along with its ground."""
     mover, ground = walker.mover, walker.ground
     if walker.body(ground.row).motion == DYNAMIC:
@@ -210,7 +218,7 @@ def _from_the_ground(walker: Walker, wish: Vec3, gravity: Vec3) -> Vec3:
 
 
 @kernel
-def move_character(walker: Walker) -> None:
+def move_character(walker: CharacterController) -> None:
     mover, body, arrival = walker.mover, walker.body(walker.row), walker.arrival
     mover.nearby.shape.place(body.geometry, body.scale, Transform(ZERO, double(body.rotation).unit().axes()))
     mover.nearby.clearance, walker.shove_count = 2 * mover.skin, 0

@@ -1,13 +1,13 @@
 """The convex pieces of the world that are near a convex shape, or in its way, roughly nearest first."""
 
 from jostle.collision.collider import NO_TREE, Collider
-from jostle.collision.queries.records import Find, Scope
+from jostle.collision.queries.records import QueryFilter, QueryHit
 from jostle.constants import CAST_TOLERANCE, FAR, MAX_ADVANCES
 from jostle.geometry.bvh.bounds import Bounds
-from jostle.geometry.bvh.ordered_traversal import Beam, Descent, Vicinity
+from jostle.geometry.bvh.ordered_traversal import DistanceQuery, OrderedTraversal, SweptBox
 from jostle.geometry.bvh.tree import Tree
 from jostle.geometry.convex.gjk import Separation
-from jostle.geometry.convex.leaf_iterator import Pieces
+from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.separation import separate
 from jostle.geometry.convex.shape import Convex, Transform, smaller_size
 from jostle.geometry.cooking.records import BOX, COMPOUND, CONE, CYLINDER, MESH, TRIANGLE
@@ -25,7 +25,7 @@ class Level(Record):
     half: Point
     way: Point  # a unit vector, or 0 if it stands still
     scale: Double
-    descent: Descent
+    descent: OrderedTraversal
 
     @kernel
     def begin(self, tree: Tree, root: int, box: Bounds, way: Vec3, scale: float) -> None:
@@ -38,8 +38,10 @@ class Level(Record):
         if self.descent.size == 0:
             return False
         if dot(self.way, self.way) > 0:
-            return self.descent.next(self.tree, Beam.of(self.center, self.half, self.way), limit / self.scale)
-        return self.descent.next(self.tree, Vicinity.of(self.center, self.half), limit / self.scale)
+            return self.descent.next(
+                self.tree, SweptBox.of(self.center, self.half, self.way), limit / self.scale
+            )
+        return self.descent.next(self.tree, DistanceQuery.of(self.center, self.half), limit / self.scale)
 
 
 @kernel
@@ -91,7 +93,7 @@ def _apart(a: Convex, b: Convex, limit: float) -> Separation:
 class Nearby(Record):
     """Set `shape`, `begin`, and after each true `next` measure `mine` against `other`."""
 
-    scope: Ref[Scope]
+    scope: Ref[QueryFilter]
     world: int
     shape: Convex  # in world axes, from `position`
     position: Point
@@ -105,7 +107,7 @@ class Nearby(Record):
     other: Convex
     way: Point
     tree: int
-    pieces: Pieces
+    pieces: LeafIterator
     bodies: Level
     leaves: Level
     triangles: Level
@@ -230,7 +232,7 @@ class Nearby(Record):
         return travel + max(gap, 0.0) / max(closing, GRAZING), found
 
     @kernel
-    def record(self, find: Find, distance: float, found: Separation) -> None:
+    def record(self, find: QueryHit, distance: float, found: Separation) -> None:
         body, axes = self.body, double(self.body.axes)
         find.distance, find.row, find.part = distance, self.row, 0
         find.point, find.normal = body.position + axes.apply(found.point), axes.apply(ZERO - found.normal)

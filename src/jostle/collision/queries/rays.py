@@ -5,15 +5,15 @@ from typing import Annotated
 import numpy as np
 
 from jostle.collision.collider import NO_TREE, Collider
-from jostle.collision.queries.records import Find, Questions, Scope, heading, nth
+from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit, heading, nth
 from jostle.constants import RAY_GRAIN
-from jostle.geometry.bvh.ordered_traversal import Beam, Descent, reach_of
-from jostle.geometry.bvh.ray_stream import Bundle
+from jostle.geometry.bvh.ordered_traversal import OrderedTraversal, SweptBox, reach_of
+from jostle.geometry.bvh.ray_stream import RayStream
 from jostle.geometry.bvh.tree import Tree
 from jostle.geometry.convex.ray_casts import (
     TINY,
     Ray,
-    Span,
+    RayInterval,
     sight_of,
     through_ball,
     through_box,
@@ -41,12 +41,12 @@ COLLIDER_LINES = Collider.dtype().itemsize // CACHE_LINE
 Line = Annotated[Ray, np.float64]
 
 
-def _beam(ray: Ray) -> Beam:
-    return Beam.of(ray.origin, ZERO, ray.direction)
+def _beam(ray: Ray) -> SweptBox:
+    return SweptBox.of(ray.origin, ZERO, ray.direction)
 
 
 @kernel
-def _offer(find: Find, span: Span, row: int) -> bool:
+def _offer(find: QueryHit, span: RayInterval, row: int) -> bool:
     """A ray that starts inside gets no normal here."""
     if span.is_ahead & find.loses_to(max(span.enter, 0.0), row):
         find.distance, find.row, find.part = max(span.enter, 0.0), row, 0
@@ -56,8 +56,8 @@ def _offer(find: Find, span: Span, row: int) -> bool:
 
 
 @kernel
-def _cast_mesh(ray: Ray, mesh: Geometry, row: int, find: Find) -> bool:
-    descent, beam, sight, best = local(Descent), _beam(ray), sight_of(ray), -1
+def _cast_mesh(ray: Ray, mesh: Geometry, row: int, find: QueryHit) -> bool:
+    descent, beam, sight, best = local(OrderedTraversal), _beam(ray), sight_of(ray), -1
     vertices = mesh.vertices
     descent.begin(0)
     while descent.next(mesh.tree, beam, find.distance):
@@ -76,7 +76,7 @@ def _cast_mesh(ray: Ray, mesh: Geometry, row: int, find: Find) -> bool:
 
 
 @kernel
-def _cast_leaf(ray: Ray, shape: Geometry, axes: Mat3, row: int, find: Find) -> bool:
+def _cast_leaf(ray: Ray, shape: Geometry, axes: Mat3, row: int, find: QueryHit) -> bool:
     """The ray is in the shape's frame, and the normal is turned out of it by `axes`."""
     hit = (
         _cast_mesh(ray, shape, row, find)
@@ -89,14 +89,14 @@ def _cast_leaf(ray: Ray, shape: Geometry, axes: Mat3, row: int, find: Find) -> b
 
 
 @kernel
-def _cast_general(scope: Scope, world_ray: Ray, body: Collider, row: int, find: Find) -> None:
+def _cast_general(scope: QueryFilter, world_ray: Ray, body: Collider, row: int, find: QueryHit) -> None:
     shape, axes = body.geometry.surface, double(body.axes)
     ray = world_ray.seen_from(body.position, axes, body.scale)
     if shape.kind != COMPOUND:
         if scope.sees_body(body):
             _cast_leaf(ray, shape, axes, row, find)
         return
-    descent, beam = local(Descent), _beam(ray)
+    descent, beam = local(OrderedTraversal), _beam(ray)
     descent.begin(0)
     while descent.next(shape.tree, beam, find.distance):
         leaf = shape.leaves[descent.item]
@@ -106,7 +106,7 @@ def _cast_general(scope: Scope, world_ray: Ray, body: Collider, row: int, find: 
 
 
 @kernel
-def _cast_body(scope: Scope, ray: Ray, row: int, find: Find) -> None:
+def _cast_body(scope: QueryFilter, ray: Ray, row: int, find: QueryHit) -> None:
     """Spheres and boxes are known from their colliders alone."""
     body = scope.collision.colliders[row]
     if not scope.sees(row):
@@ -122,16 +122,16 @@ def _cast_body(scope: Scope, ray: Ray, row: int, find: Find) -> None:
 
 
 @kernel
-def _complete(ray: Ray, find: Find) -> None:
+def _complete(ray: Ray, find: QueryHit) -> None:
     find.point = ray.at(find.distance)
     if find.distance == 0 and dot(find.normal, find.normal) == 0:
         find.normal = -ray.direction
 
 
 @kernel
-def trace(scope: Scope, world: int, ray: Ray, find: Find) -> None:
+def trace(scope: QueryFilter, world: int, ray: Ray, find: QueryHit) -> None:
     """Improve on `find` with the first thing that a ray meets. Its direction is a unit vector."""
-    descent, beam = local(Descent), _beam(ray)
+    descent, beam = local(OrderedTraversal), _beam(ray)
     for index in range(NO_TREE):
         bodies = scope.collision.trees[index]
         if bodies.size:
@@ -142,7 +142,7 @@ def trace(scope: Scope, world: int, ray: Ray, find: Find) -> None:
 
 
 @kernel
-def _ray(questions: Questions, index: int) -> Ray:
+def _ray(questions: QueryBatch, index: int) -> Ray:
     direction = nth(questions.directions, index)
     if abs(direction).largest() == 0:
         questions.refused, direction = True, double(Vec3(0.0, 0.0, 1.0))
@@ -150,9 +150,9 @@ def _ray(questions: Questions, index: int) -> Ray:
 
 
 @kernel
-def _stream(questions: Questions, tree: Tree, rays: Array[Line], first: int, count: int) -> None:
+def _stream(questions: QueryBatch, tree: Tree, rays: Array[Line], first: int, count: int) -> None:
     """Like `trace`, for many rays and one tree."""
-    scope, finds, bundle, boarded = questions.scope, questions.finds, local(Bundle), 0
+    scope, finds, bundle, boarded = questions.scope, questions.finds, local(RayStream), 0
     bundle.begin()
     while boarded < count or bundle.taken_count:
         bundle.choose(tree)
@@ -170,7 +170,7 @@ def _stream(questions: Questions, tree: Tree, rays: Array[Line], first: int, cou
 
 
 @kernel
-def _cast_range(questions: Questions, start: int, stop: int) -> None:
+def _cast_range(questions: QueryBatch, start: int, stop: int) -> None:
     rays, finds, trees = local_array(Line, BATCH), questions.finds, questions.scope.collision.trees
     for first in range(start, stop, BATCH):
         count = min(BATCH, stop - first)
@@ -186,15 +186,15 @@ def _cast_range(questions: Questions, start: int, stop: int) -> None:
 
 
 @kernel
-def cast_rays(questions: Questions) -> None:
-    parallel(questions.team, _cast_range, questions, len(questions.finds), RAY_GRAIN)
+def cast_rays(questions: QueryBatch) -> None:
+    parallel(questions.thread_pool, _cast_range, questions, len(questions.finds), RAY_GRAIN)
 
 
 @kernel
-def cast_through(questions: Questions) -> None:
+def cast_through(questions: QueryBatch) -> None:
     """List the first hit of one ray on each body, in any order. They are counted even if they do not fit."""
     scope, ray, limit = questions.scope, _ray(questions, 0), questions.limits[0]
-    descent, find = local(Descent), local(Find)
+    descent, find = local(OrderedTraversal), local(QueryHit)
     questions.finds.resize(0)
     for index in range(NO_TREE):
         tree = scope.collision.trees[index].tree

@@ -8,14 +8,14 @@ from jostle.collision.world import CollisionWorld
 from jostle.constants import MAX_BODIES
 from jostle.geometry.cooking.records import COMPOUND, Placement
 from jostle.math import ZERO, Point, Vec3
-from jostle.native import Array, Double, Long, Record, Ref, Team, Word, kernel, minimum, select
+from jostle.native import Array, Double, Long, Record, Ref, ThreadPool, Word, kernel, minimum, select
 from jostle.state.schema.tables import State
 
 T = TypeVar("T")
 NOBODY = MAX_BODIES  # a row that loses every tie
 
 
-class Scope(Record):
+class QueryFilter(Record):
     collision: Ref[CollisionWorld]
     state: Ref[State]
     mask: Word
@@ -44,7 +44,7 @@ class Scope(Record):
         return self._admits(rules.layer, rules.trigger)
 
 
-class Find(Record):
+class QueryHit(Record):
     """The best answer so far."""
 
     distance: Double
@@ -66,7 +66,7 @@ class Find(Record):
         return (distance < self.distance) | (distance == self.distance) & (row < self.row)
 
     @kernel
-    def publish(self, scope: Scope) -> None:
+    def publish(self, scope: QueryFilter) -> None:
         bodies, found = scope.state.bodies, (self.distance, self.point, self.normal, self.part, self.row)
         missed = inf, ZERO.padded(nan), ZERO, -1, -1
         self.distance, self.point, self.normal, self.part, self.body = select(self.exists, found, missed)
@@ -75,16 +75,16 @@ class Find(Record):
             self.body = bodies[self.row].id
 
 
-class Questions(Record):
+class QueryBatch(Record):
     """Many rays or points. An array with one item gives that to all."""
 
-    scope: Ref[Scope]
-    team: Team
+    scope: Ref[QueryFilter]
+    thread_pool: ThreadPool
     origins: Array[Point]
     directions: Array[Point]  # of any length but 0
     limits: Array[Double]
     worlds: Array[int]
-    finds: Array[Find]  # one for each question
+    finds: Array[QueryHit]  # one for each question
     refused: bool  # a direction was 0
 
 

@@ -6,7 +6,7 @@ Colors are squared on the way in and rooted on the way out, which is close to a 
 from math import inf, tau
 
 from jostle.collision.queries.rays import trace
-from jostle.collision.queries.records import Find, Scope
+from jostle.collision.queries.records import QueryFilter, QueryHit
 from jostle.constants import FAR
 from jostle.geometry.convex.ray_casts import Ray
 from jostle.geometry.cooking.records import BOX, Axes
@@ -17,7 +17,7 @@ from jostle.native import (
     Long,
     Record,
     Ref,
-    Team,
+    ThreadPool,
     clamp,
     double,
     floor,
@@ -40,8 +40,8 @@ STRIDES = (0.7548777, 0.5698403), (0.618034, 0.4142136), (0.7320508, 0.381966)
 
 
 class Camera(Record):
-    scope: Ref[Scope]
-    team: Team
+    scope: Ref[QueryFilter]
+    thread_pool: ThreadPool
     world: int
     eye: Point
     axes: Axes  # right, down, forward
@@ -94,14 +94,14 @@ def _around(axis: Vec3, width: float, square: tuple[float, float]) -> Vec3:
 
 @kernel
 def _free_share(camera: Camera, origin: Vec3, direction: Vec3, limit: float) -> float:
-    find = local(Find)
+    find = local(QueryHit)
     find.begin(limit)
     trace(camera.scope, camera.world, Ray(origin, double(direction)), find)
     return single(find.distance / limit)
 
 
 @kernel
-def _albedo(camera: Camera, find: Find) -> Vec3:
+def _albedo(camera: Camera, find: QueryHit) -> Vec3:
     body, color = camera.scope.collision.colliders[find.row], camera.palette[find.row]
     if body.kind == BOX and body.geometry.is_ground:
         on_plane = body.axes.project(find.point - body.position) * (1 / camera.square)
@@ -112,7 +112,7 @@ def _albedo(camera: Camera, find: Find) -> Vec3:
 
 
 @kernel
-def _shade(camera: Camera, ray: Ray, find: Find, sample: int, x: int, y: int) -> Vec3:
+def _shade(camera: Camera, ray: Ray, find: QueryHit, sample: int, x: int, y: int) -> Vec3:
     if not find.exists:
         return camera.sky(ray.direction)
     normal, sun, lit, open_share = find.normal, camera.sun, max(dot(find.normal, camera.sun), 0.0), 1.0
@@ -136,7 +136,7 @@ def _shade(camera: Camera, ray: Ray, find: Find, sample: int, x: int, y: int) ->
 
 @kernel
 def _draw_rows(camera: Camera, start: int, stop: int) -> None:
-    find = local(Find)
+    find = local(QueryHit)
     for pixel in range(start * camera.width, stop * camera.width):
         x, y, total = pixel % camera.width, pixel // camera.width, ZERO
         for sample in range(max(camera.samples, 1)):  # the first goes through the pixel's center
@@ -156,4 +156,4 @@ def _draw_rows(camera: Camera, start: int, stop: int) -> None:
 
 @kernel
 def draw(camera: Camera) -> None:
-    parallel(camera.team, _draw_rows, camera, camera.height, 4)
+    parallel(camera.thread_pool, _draw_rows, camera, camera.height, 4)

@@ -2,11 +2,11 @@
 
 from jostle.collision.collider import NO_TREE
 from jostle.collision.queries.nearby import Nearby, place
-from jostle.collision.queries.records import Find, Questions, Scope, heading, nth
+from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit, heading, nth
 from jostle.constants import FAR, POINT_GRAIN
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
-from jostle.geometry.bvh.tree import Walk
-from jostle.geometry.convex.leaf_iterator import Pieces
+from jostle.geometry.bvh.tree import OverlapTraversal
+from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.shape import Convex, Transform
 from jostle.geometry.cooking.records import COMPOUND, MESH, Axes, Geometry
 from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
@@ -16,21 +16,21 @@ CAST, CLOSEST, OVERLAP = range(3)
 EVERYWHERE = Bounds(NOWHERE.high, NOWHERE.low)
 
 
-class ShapeQuestion(Record):
+class ShapeQuery(Record):
     kind: int
-    scope: Ref[Scope]
+    scope: Ref[QueryFilter]
     world: int
     shape: Ref[Geometry]
     position: Point
     axes: Axes
     direction: Point  # of a CAST
     limit: Double
-    find: Find
+    find: QueryHit
     rows: Array[int]  # of an OVERLAP. They may repeat, and are counted even if they do not fit
 
 
-class BoxQuestion(Record):
-    scope: Ref[Scope]
+class BoxQuery(Record):
+    scope: Ref[QueryFilter]
     world: int
     low: Point
     high: Point
@@ -38,7 +38,7 @@ class BoxQuestion(Record):
 
 
 @kernel
-def _improve(nearby: Nearby, find: Find) -> None:
+def _improve(nearby: Nearby, find: QueryHit) -> None:
     """Look for a piece that is met sooner or, if the shape stands still, that is nearer."""
     while nearby.next(find.distance):
         if dot(nearby.direction, nearby.direction) > 0:
@@ -59,9 +59,9 @@ def _list_overlaps(nearby: Nearby, rows: Array[int]) -> None:
 
 
 @kernel
-def ask_shape(question: ShapeQuestion) -> None:
+def query_shape(question: ShapeQuery) -> None:
     """The shape's convex pieces are asked about one by one."""
-    nearby, pieces = local(Nearby), local(Pieces)
+    nearby, pieces = local(Nearby), local(LeafIterator)
     nearby.scope, nearby.world, nearby.clearance = question.scope, question.world, 0.0
     question.find.begin(question.limit)
     question.rows.resize(0)
@@ -81,7 +81,7 @@ def ask_shape(question: ShapeQuestion) -> None:
 
 
 @kernel
-def _closest_range(questions: Questions, start: int, stop: int) -> None:
+def _closest_range(questions: QueryBatch, start: int, stop: int) -> None:
     nearby = local(Nearby)
     nearby.scope, nearby.shape.axes, nearby.clearance = questions.scope, UNIT_AXES, 0.0
     nearby.shape.shrink_to_ball(ZERO, 0.0)
@@ -94,12 +94,12 @@ def _closest_range(questions: Questions, start: int, stop: int) -> None:
 
 
 @kernel
-def closest_points(questions: Questions) -> None:
-    parallel(questions.team, _closest_range, questions, len(questions.finds), POINT_GRAIN)
+def closest_points(questions: QueryBatch) -> None:
+    parallel(questions.thread_pool, _closest_range, questions, len(questions.finds), POINT_GRAIN)
 
 
 @kernel
-def _tight_bounds(pieces: Pieces, leaf: int, pose: Transform) -> Bounds:
+def _tight_bounds(pieces: LeafIterator, leaf: int, pose: Transform) -> Bounds:
     """Of one leaf, whose whole shape stands at a pose."""
     shape, geometry, bounds = local(Convex), pieces.geometry(leaf), double(NOWHERE)
     for triangle in range(0 if geometry.kind == MESH else -1, len(geometry.triangles)):
@@ -124,9 +124,9 @@ def _plane_bounds(origin: Vec3, normal: Vec3) -> Bounds:
 
 
 @kernel
-def _box_overlaps(scope: Scope, row: int, box: Bounds) -> bool:
+def _box_overlaps(scope: QueryFilter, row: int, box: Bounds) -> bool:
     """The trees' boxes are padded and swept, so this takes the tight one around all that the scope sees."""
-    body, pieces, bounds = scope.collision.colliders[row], local(Pieces), double(NOWHERE)
+    body, pieces, bounds = scope.collision.colliders[row], local(LeafIterator), double(NOWHERE)
     shape = body.geometry.surface
     pieces.of(shape, body.scale)
     for leaf in range(max(len(shape.leaves), 1)):
@@ -138,12 +138,12 @@ def _box_overlaps(scope: Scope, row: int, box: Bounds) -> bool:
 
 
 @kernel
-def ask_box(question: BoxQuestion) -> None:
-    scope, walk, box = question.scope, local(Walk), Bounds(question.low, question.high)
+def query_box(question: BoxQuery) -> None:
+    scope, traversal, box = question.scope, local(OverlapTraversal), Bounds(question.low, question.high)
     question.rows.resize(0)
     for index in range(NO_TREE):
         tree = scope.collision.trees[index].tree
-        walk.begin(tree.roots[question.world])
-        while walk.next(tree, single(box)):
-            if scope.sees(walk.item) and _box_overlaps(scope, walk.item, box):
-                question.rows.append(walk.item)
+        traversal.begin(tree.roots[question.world])
+        while traversal.next(tree, single(box)):
+            if scope.sees(traversal.item) and _box_overlaps(scope, traversal.item, box):
+                question.rows.append(traversal.item)

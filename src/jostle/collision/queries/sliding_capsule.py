@@ -4,7 +4,7 @@ from typing import Annotated
 
 from jostle.collision.queries.nearby import Nearby
 from jostle.collision.queries.rays import trace
-from jostle.collision.queries.records import Find
+from jostle.collision.queries.records import QueryHit
 from jostle.constants import CHARACTER_SKIN
 from jostle.geometry.convex.ray_casts import Ray
 from jostle.math import ZERO, Point, Vec3, cross, dot
@@ -41,7 +41,7 @@ def along_planes(wish: Vec3, normals: Array[Point], count: int) -> Vec3:
     return best
 
 
-class Mover(Record):
+class SlidingCapsule(Record):
     """Positions are those of the capsule's center. Its `nearby.shape` is set by the caller."""
 
     nearby: Nearby
@@ -49,11 +49,11 @@ class Mover(Record):
     slope_cosine: Double  # of the steepest ground
     slope_sine: Double
 
-    touches: Annotated[Array[Find], MAX_TOUCHES]
+    touches: Annotated[Array[QueryHit], MAX_TOUCHES]
     touch_count: int
-    ground: Find  # what `stands` found; the normal is that of the face, also where it stands on an edge
+    ground: QueryHit  # what `stands` found; the normal is that of the face, also where it stands on an edge
     tilt: Point  # the normal of the plane in which it can move on that ground
-    walls: Annotated[Array[Find], MAX_SLIDES]  # the steep things that the last slide ran into
+    walls: Annotated[Array[QueryHit], MAX_SLIDES]  # the steep things that the last slide ran into
     wall_count: int
 
     @property
@@ -73,7 +73,7 @@ class Mover(Record):
     @kernel
     def feel(self, position: Vec3) -> None:
         """List what it touches, nearest first and then by id. Of flush pieces of a body, one is enough."""
-        nearby, touches, new, reach = self.nearby, self.touches, local(Find), self.skin * (1 + TOUCH)
+        nearby, touches, new, reach = self.nearby, self.touches, local(QueryHit), self.skin * (1 + TOUCH)
         nearby.begin(position, ZERO)
         self.touch_count = 0
         while nearby.next(reach):
@@ -97,9 +97,9 @@ class Mover(Record):
             copy_record(touches[slot], new)
 
     @kernel
-    def _is_ledge(self, touch: Find) -> bool:
+    def _is_ledge(self, touch: QueryHit) -> bool:
         """Whether a steep touch is on the edge of ground: look down just past it, and past a bevel."""
-        inward, below = -self.level(double(touch.normal)).unit(), local(Find)
+        inward, below = -self.level(double(touch.normal)).unit(), local(QueryHit)
         for attempt in range(2 if dot(touch.normal, self.up) > LEAST_UPWARD else 0):
             inset = self.radius * (0.5 if attempt else 1 / 16)
             above = inset * self.slope_sine / max(self.slope_cosine, 0.3) + self.skin
@@ -136,7 +136,7 @@ class Mover(Record):
         return False
 
     @kernel
-    def _sweep(self, position: Vec3, motion: Vec3, gap: float, past: int, hit: Find) -> None:
+    def _sweep(self, position: Vec3, motion: Vec3, gap: float, past: int, hit: QueryHit) -> None:
         """How far it gets before it is within a gap of some body, other than the one at row `past`."""
         nearby, length, give = self.nearby, motion.length(), GIVE * self.skin
         nearby.begin(position, motion.unit())
@@ -154,7 +154,7 @@ class Mover(Record):
     @kernel
     def slide(self, position: Vec3, wish: Vec3, manner: int, gap: float, past: int) -> Vec3:
         """Where it ends up. Each hit adds a plane, and what is left of the wish goes on along them all."""
-        normals, hit, count, motion = local_array(Point, 2 * MAX_SLIDES), local(Find), 0, wish
+        normals, hit, count, motion = local_array(Point, 2 * MAX_SLIDES), local(QueryHit), 0, wish
         self.wall_count = 0
         for _ in range(MAX_SLIDES):
             length = motion.length()

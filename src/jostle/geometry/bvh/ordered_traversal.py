@@ -5,7 +5,7 @@ from typing import Annotated
 
 from jostle.constants import FAR
 from jostle.geometry.bvh.bounds import Bounds
-from jostle.geometry.bvh.tree import WALK_DEPTH, Tree
+from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Tree
 from jostle.math import ZERO, Vec3
 from jostle.native import (
     Array,
@@ -38,7 +38,7 @@ def _grown(center: Vec3, half: Vec3) -> Bounds:
 
 
 @dataclass(frozen=True)
-class Beam:
+class SweptBox:
     """A box, or a point, that travels along a line. It is at a plane x after (x − start) / direction."""
 
     pace: Vec3  # 1 / direction
@@ -46,10 +46,10 @@ class Beam:
     to_high: Vec3
 
     @staticmethod
-    def of(center: Vec3, half: Vec3, direction: Vec3) -> "Beam":
+    def of(center: Vec3, half: Vec3, direction: Vec3) -> "SweptBox":
         pace = Vec3(*(sign(slope) / maximum(abs(slope), LEAST_SLOPE) for slope in single(direction)))
         start = _grown(center, half)
-        return Beam(pace, -(start.high * pace), -(start.low * pace))
+        return SweptBox(pace, -(start.high * pace), -(start.low * pace))
 
     def distances(self, boxes: Bounds) -> float:
         """How far it goes until it is within all three slabs of each box; FAR if it never is."""
@@ -59,14 +59,14 @@ class Beam:
 
 
 @dataclass(frozen=True)
-class Vicinity:
+class DistanceQuery:
     """A box, or a point, that stands still."""
 
     box: Bounds
 
     @staticmethod
-    def of(center: Vec3, half: Vec3) -> "Vicinity":
-        return Vicinity(_grown(center, half))
+    def of(center: Vec3, half: Vec3) -> "DistanceQuery":
+        return DistanceQuery(_grown(center, half))
 
     def distances(self, boxes: Bounds) -> float:
         return maximum(maximum(boxes.low - self.box.high, self.box.low - boxes.high), ZERO).length()
@@ -77,10 +77,10 @@ class Branch(Record, padding=8):
     distance: float
 
 
-class Descent(Record):
+class OrderedTraversal(Record):
     """`begin`, then read `item` after each true `next`. The limit may shrink from one call to the next."""
 
-    stack: Annotated[Array[Branch], WALK_DEPTH]  # each node's children lie with the nearest on top
+    stack: Annotated[Array[Branch], TRAVERSAL_DEPTH]  # each node's children lie with the nearest on top
     size: int
     item: int
 
@@ -88,7 +88,7 @@ class Descent(Record):
         self.stack[0].link, self.stack[0].distance, self.size = root, 0.0, 1
 
     @kernel
-    def next(self, tree: Tree, probe: Beam | Vicinity, limit: float) -> bool:
+    def next(self, tree: Tree, probe: SweptBox | DistanceQuery, limit: float) -> bool:
         stack, size, nodes = self.stack, self.size, tree.nodes
         reach = reach_of(limit)
         while size:

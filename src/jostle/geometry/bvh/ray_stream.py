@@ -8,7 +8,7 @@ loop of like and independent work, which the CPU overlaps.
 from typing import Annotated
 
 from jostle.constants import FAR, MAX_TREE_DEPTH
-from jostle.geometry.bvh.ordered_traversal import Beam, reach_of
+from jostle.geometry.bvh.ordered_traversal import SweptBox, reach_of
 from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Tree
 from jostle.native import (
     Array,
@@ -32,21 +32,21 @@ class Choice(Record, padding=4):
     link: int
 
 
-class Seat(Record):
+class RaySlot(Record):
     """One ray on its way."""
 
-    beam: Beam
+    beam: SweptBox
     reach: float
     depth: int  # how many nodes on its path have children left to visit
     link: int  # what it visits in this round
     ray: int  # the caller's number for it
 
 
-class Bundle(Record):
+class RayStream(Record):
     """`begin`; then in each round `choose`, `board` the free seats, `open` the nodes, and test the leaves."""
 
     choices: Annotated[Array[Eight[Choice]], SEATS * (MAX_TREE_DEPTH + 2)]  # by depth, then seat
-    seats: Annotated[Array[Seat], SEATS]
+    seats: Annotated[Array[RaySlot], SEATS]
     # Queues of seats. Each is written one past its end.
     taken: Annotated[Array[int], SEATS + 1]
     free: Annotated[Array[int], SEATS + 1]
@@ -63,7 +63,7 @@ class Bundle(Record):
         for index in range(SEATS):
             self.free[index], self.choices[index].distance, self.choices[index].link = index, FAR, 0
 
-    def board(self, ray: int, beam: Beam, limit: float, root: int) -> None:
+    def board(self, ray: int, beam: SweptBox, limit: float, root: int) -> None:
         self.free_count -= 1
         index = self.free[self.free_count]
         seat = self.seats[index]

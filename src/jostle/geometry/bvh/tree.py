@@ -19,7 +19,7 @@ from jostle.native import (
 from jostle.native.runtime.records import CACHE_LINE
 
 ARITY = 8  # children of a node
-WALK_DEPTH = (ARITY - 1) * MAX_TREE_DEPTH + ARITY
+TRAVERSAL_DEPTH = (ARITY - 1) * MAX_TREE_DEPTH + ARITY
 
 
 class Child(Record, padding=4):
@@ -68,10 +68,10 @@ class Tree(Record):
     spare_keys: Array[Long]
 
 
-class Walk(Record):
+class OverlapTraversal(Record):
     """A search for the boxes that overlap some bounds: `begin`, then read `item` after each true `next`."""
 
-    stack: Annotated[Array[int], WALK_DEPTH]
+    stack: Annotated[Array[int], TRAVERSAL_DEPTH]
     size: int
     item: int
 

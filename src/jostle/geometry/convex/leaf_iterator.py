@@ -1,14 +1,14 @@
 """Any geometry as convex pieces: itself, a compound's leaves, a mesh's triangles."""
 
 from jostle.geometry.bvh.bounds import Bounds
-from jostle.geometry.bvh.tree import Walk
+from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.convex.shape import Convex, Transform
 from jostle.geometry.cooking.records import COMPOUND, MESH, NOTHING, Geometry
 from jostle.math import UNIT_AXES, ZERO, Mat3
 from jostle.native import Double, Record, Ref, double, kernel
 
 
-class Pieces(Record):
+class LeafIterator(Record):
     """A search within some bounds: `begin`, then read `leaf` and `triangle` after each true `next`.
 
     Everything is in the frame of the whole shape, scaled.
@@ -20,8 +20,8 @@ class Pieces(Record):
     triangle: int  # −1 unless the leaf is a mesh
     region: Bounds  # at a scale of 1
     mesh_region: Bounds  # in the frame of the mesh that is being searched
-    leaves: Walk
-    triangles: Walk
+    leaves: OverlapTraversal
+    triangles: OverlapTraversal
 
     def of(self, whole: Geometry, scale: float) -> None:
         self.whole, self.scale = whole, scale

@@ -50,57 +50,59 @@ class Ray:
 
 
 @dataclass(frozen=True)
-class Span:
+class RayInterval:
     """The stretch of a line that is inside a convex solid. There is none if it leaves before it enters."""
 
     enter: float
     leave: float
     normal: Vec3  # where it enters, of any length
 
-    def later(self, t: float) -> "Span":
-        return Span(self.enter + t, self.leave + t, self.normal)
+    def later(self, t: float) -> "RayInterval":
+        return RayInterval(self.enter + t, self.leave + t, self.normal)
 
-    def both(self, other: "Span") -> "Span":
+    def both(self, other: "RayInterval") -> "RayInterval":
         normal = select(other.enter > self.enter, other.normal, self.normal)
-        return Span(maximum(self.enter, other.enter), minimum(self.leave, other.leave), normal)
+        return RayInterval(maximum(self.enter, other.enter), minimum(self.leave, other.leave), normal)
 
-    def either(self, other: "Span") -> "Span":
+    def either(self, other: "RayInterval") -> "RayInterval":
         """For two parts of one convex solid."""
         a, b = self.only_if(self.enter <= self.leave), other.only_if(other.enter <= other.leave)
         normal = select(b.enter < a.enter, b.normal, a.normal)
-        return Span(minimum(a.enter, b.enter), maximum(a.leave, b.leave), normal)
+        return RayInterval(minimum(a.enter, b.enter), maximum(a.leave, b.leave), normal)
 
-    def only_if(self, condition: bool) -> "Span":
-        return Span(select(condition, self.enter, FAR), select(condition, self.leave, -FAR), self.normal)
+    def only_if(self, condition: bool) -> "RayInterval":
+        return RayInterval(
+            select(condition, self.enter, FAR), select(condition, self.leave, -FAR), self.normal
+        )
 
     @property
     def is_ahead(self) -> bool:
         return maximum(self.enter, 0.0) <= self.leave
 
 
-def _through_slab(ray: Ray, axis: int, low: float, high: float) -> Span:
+def _through_slab(ray: Ray, axis: int, low: float, high: float) -> RayInterval:
     """A ray along the slab gets infinite ends. With TINY, one right on its boundary avoids 0 × ∞."""
     start, slope = ray.origin[axis], ray.direction[axis]
     first, second = (low - start - TINY) * (1 / slope), (high - start + TINY) * (1 / slope)
-    return Span(minimum(first, second), maximum(first, second), UNIT_AXES[axis] * -slope)
+    return RayInterval(minimum(first, second), maximum(first, second), UNIT_AXES[axis] * -slope)
 
 
-def through_box(ray: Ray, low: Vec3, high: Vec3) -> Span:
+def through_box(ray: Ray, low: Vec3, high: Vec3) -> RayInterval:
     slabs = [_through_slab(ray, axis, low[axis], high[axis]) for axis in range(3)]
     enter, leave = Vec3(*(slab.enter for slab in slabs)), Vec3(*(slab.leave for slab in slabs))
     is_last = Vec3(*(t == enter.largest() for t in enter))
-    return Span(enter.largest(), leave.smallest(), -ray.direction * is_last)
+    return RayInterval(enter.largest(), leave.smallest(), -ray.direction * is_last)
 
 
-def through_ball(ray: Ray, center: Vec3, radius: float) -> Span:
+def through_ball(ray: Ray, center: Vec3, radius: float) -> RayInterval:
     near, t = ray.passing(center)
     room = double(radius) * radius - dot(near.origin, near.origin)
     half = sqrt(maximum(room, 0.0) / dot(ray.direction, ray.direction))
-    return Span(t - half, t + half, near.at(-half)).only_if(room >= 0)
+    return RayInterval(t - half, t + half, near.at(-half)).only_if(room >= 0)
 
 
 @kernel
-def _through_tube(ray: Ray, radius: float, taper: float, half: float) -> Span:
+def _through_tube(ray: Ray, radius: float, taper: float, half: float) -> RayInterval:
     """The solid x² + y² ≤ (radius − taper × z)² for |z| ≤ half. Along the ray: a t² + 2 b t + c ≤ 0."""
     near, t = ray.passing(Vec3(0.0, 0.0, 0.0))
     start, slope = near.origin, near.direction
@@ -117,12 +119,12 @@ def _through_tube(ray: Ray, radius: float, taper: float, half: float) -> Span:
         enter, leave = select(slope.z < 0, (leave, FAR), (-FAR, enter))
     point = near.at(enter)
     outward = Vec3(point.x, point.y, 0.0).unit()
-    side = Span(enter, leave, Vec3(outward.x, outward.y, taper)).only_if((discriminant >= 0) | (a < 0))
+    side = RayInterval(enter, leave, Vec3(outward.x, outward.y, taper)).only_if((discriminant >= 0) | (a < 0))
     return side.later(t).both(_through_slab(ray, 2, -half, half))
 
 
 @kernel
-def _through_hull(ray: Ray, hull: Geometry) -> Span:
+def _through_hull(ray: Ray, hull: Geometry) -> RayInterval:
     """The last plane that it passes inward, and the first that it passes outward."""
     near, t = ray.passing(hull.middle)
     start, slope = single(near.origin), single(near.direction)
@@ -135,11 +137,11 @@ def _through_hull(ray: Ray, hull: Geometry) -> Span:
         )
         leave = minimum(select(rise > 0, depth / rise, select((rise == 0) & (depth < 0), -FAR, FAR)), leave)
     normal = lane_value(normals, trailing_zeros(lane_bits(enter == largest_lane(enter))) % HULL_BLOCK)
-    return Span(t + largest_lane(enter), t + smallest_lane(leave), double(normal))
+    return RayInterval(t + largest_lane(enter), t + smallest_lane(leave), double(normal))
 
 
 @kernel
-def through_convex(ray: Ray, shape: Geometry) -> Span:
+def through_convex(ray: Ray, shape: Geometry) -> RayInterval:
     half = double(shape.half)
     if shape.kind == BOX:
         return through_box(ray, shape.bounds.low, shape.bounds.high)

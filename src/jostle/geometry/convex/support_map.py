@@ -19,7 +19,6 @@ from jostle.native import (
     Sixteen,
     any_lane,
     clamp,
-    forget_loads,
     integer,
     into_lanes,
     kernel,
@@ -27,6 +26,7 @@ from jostle.native import (
     lane_bits,
     largest_lane,
     maximum,
+    memory_barrier,
     minimum,
     reciprocal,
     select,
@@ -105,7 +105,7 @@ class HullLanes(Record):
 
     def ask(self, indices: int) -> list[Candidate]:
         self.asked.item = indices
-        forget_loads()
+        memory_barrier()
         return [lane(self.asked, k) for k in range(LANES)]
 
     def blocks_at(self, runs_of: Callable[[Geometry], Runs], runs: int, place: int) -> tuple[Blocks, bool]:
@@ -152,7 +152,7 @@ class HullLanes(Record):
             cells = cell_of(direction, self.resolution)
         if any_lane(cells != self.cells):
             self._select_cells(cells)
-        forget_loads()
+        memory_barrier()
         best = self.farthest_in(self.cell_blocks)
         return self.farthest_from(cells_of, cells, 1, best) if self.has_long_cell else best
 

@@ -236,12 +236,12 @@ class Items:
         return select(first + count <= self._header("capacity").load(LONG), first, -1)
 
 
-def forget_loads() -> None:
+def memory_barrier() -> None:
     """Have what follows read memory anew, or LLVM keeps what was read by copying it to the stack."""
     trace.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
 
-def settled(values: T) -> T:
+def value_barrier(values: T) -> T:
     """The same lanes, worked out by now. LLVM would put that off, and keep all their inputs on the stack."""
 
     def settle(value: Any) -> Any:

@@ -15,7 +15,7 @@ from jostle.native.runtime.layout import Layout
 PLAIN = {BOOL: types.boolean, I64: types.int64, F32: types.float32, F64: types.float64}
 
 
-class Bundle(types.Type):  # type: ignore[misc]
+class TracedType(types.Type):  # type: ignore[misc]
     """A Python structure, fixed at compile time, whose numbers travel in one LLVM struct."""
 
     def __init__(self, structure: Hashable, members: list[Any]) -> None:
@@ -27,9 +27,9 @@ class Bundle(types.Type):  # type: ignore[misc]
         return self.structure
 
 
-@register_model(Bundle)
-class BundleModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, bundle: Bundle) -> None:
+@register_model(TracedType)
+class TracedModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, bundle: TracedType) -> None:
         super().__init__(manager, bundle, ir.LiteralStructType(bundle.members))
 
 
@@ -74,12 +74,12 @@ def pack(item: Any) -> tuple[Any, Any]:
     code = ir.LiteralStructType(members)(ir.Undefined)
     for i, number in enumerate(numbers):
         code = trace.builder.insert_value(code, number, i)
-    return Bundle(structure, members), code
+    return TracedType(structure, members), code
 
 
 def unpack(kind: Any, code: Any) -> Any:
     if kind == types.none:
         return None
-    if not isinstance(kind, Bundle):
+    if not isinstance(kind, TracedType):
         return Value(code)
     return _rebuild(kind.structure, (trace.builder.extract_value(code, i) for i in range(len(kind.members))))

@@ -131,7 +131,7 @@ def call_address(address: int, *arguments: int, checked: bool = True) -> int:
     return cast(int, result)
 
 
-class Link(Record):
+class LazyKernel(Record):
     """A kernel that is compiled apart from its callers, and only when one of them first needs it."""
 
     address: Long
@@ -154,3 +154,15 @@ class Link(Record):
 
     def call(self, *arguments: int) -> int:
         return call_address(self.address, *arguments)
+
+
+class BoundKernel(Record):
+    """A lazy kernel with the record that it works on, so that its caller need not know that record's type."""
+
+    code: LazyKernel
+    record: Long  # its address
+
+    @kernel
+    def attempt(self) -> int:
+        """Call it, and give its status; `RETRY` if it is not ready."""
+        return self.code.call(self.record) if self.code.ready() else RETRY

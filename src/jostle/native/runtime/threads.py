@@ -21,7 +21,7 @@ from llvmlite import ir
 from jostle.constants import MAX_POOL
 from jostle.native.compiler.memory import address_of, fail_if, local
 from jostle.native.compiler.values import I64, Value, convert, intrinsic, trace
-from jostle.native.runtime.kernels import Kernel, Link, call_address, kernel
+from jostle.native.runtime.kernels import Kernel, LazyKernel, call_address, kernel
 from jostle.native.runtime.layout import Long, Ref
 from jostle.native.runtime.records import CACHE_LINE, Array, Record
 
@@ -86,7 +86,7 @@ class System(Record):
     yield_core: Long
 
 
-class Pool(Record):
+class Workers(Record):
     """The worker threads of this process. They serve one loop at a time."""
 
     busy: Atomic
@@ -97,26 +97,26 @@ class Pool(Record):
     system: System
 
 
-class Team(Record):
+class ThreadPool(Record):
     """The threads that one world may use."""
 
-    pool: Ref[Pool]
+    pool: Ref[Workers]
     threads: int
     timed: bool  # for profiling a team of one thread: whether to keep the sum below
     divisible_nanoseconds: Long  # spent in loops that are long enough for two threads
 
-    def hire(self, threads: int) -> None:
+    def set_threads(self, threads: int) -> None:
         """From Python: use so many threads, the calling one included."""
         self.pool, self.threads = _pool, min(threads, MAX_POOL)
-        with _hiring:
+        with _starting:
             _start_workers(self.threads)
 
-    def run(self, task: Link, record: Any, count: int, grain: int) -> None:
+    def run(self, task: LazyKernel, record: Any, count: int, grain: int) -> None:
         """In a kernel: like `parallel`, for a task that is compiled apart."""
         run_loop(self, task.address, address_of(record), 0, count, grain)
 
 
-def clock(pool: Pool) -> int:
+def clock(pool: Workers) -> int:
     """In a kernel: Python's performance counter, in nanoseconds."""
     slot = local(Atomic)
     result = call_address(pool.system.clock, address_of(slot))
@@ -124,13 +124,18 @@ def clock(pool: Pool) -> int:
 
 
 def parallel(
-    team: Team, task: Callable[[Any, int, int], None], record: Any, count: int, grain: int, first: int = 0
+    thread_pool: ThreadPool,
+    task: Callable[[Any, int, int], None],
+    record: Any,
+    count: int,
+    grain: int,
+    first: int = 0,
 ) -> None:
     """In a kernel: have `task(record, start, stop)` cover `count` numbers from `first` on.
 
     No thread gets fewer than `grain`.
     """
-    run_loop(team, Kernel.of(task).traced_address(), address_of(record), first, count, grain)
+    run_loop(thread_pool, Kernel.of(task).traced_address(), address_of(record), first, count, grain)
 
 
 def _pause() -> None:
@@ -139,7 +144,7 @@ def _pause() -> None:
 
 
 @kernel
-def _wait(pool: Pool, spins: int) -> None:
+def _wait(pool: Workers, spins: int) -> None:
     if spins < SPINS_BEFORE_YIELD:
         _pause()
     else:
@@ -152,7 +157,7 @@ def _terms(ticket: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _take_share(pool: Pool, ticket: int, owner: int) -> int:
+def _take_share(pool: Workers, ticket: int, owner: int) -> int:
     """Do what is left of one thread's share, and count the chunks."""
     (zero, threads, share), claimed, loop, done = _terms(ticket), pool.workers[owner].claimed, pool.loop, 0
     while True:
@@ -172,7 +177,7 @@ def _take_share(pool: Pool, ticket: int, owner: int) -> int:
 
 
 @kernel
-def _help_others(pool: Pool, ticket: int, me: int) -> int:
+def _help_others(pool: Workers, ticket: int, me: int) -> int:
     threads, done = _terms(ticket)[1], 0
     for turn in range(1, threads):
         done += _take_share(pool, ticket, (me + turn) % threads)
@@ -180,7 +185,7 @@ def _help_others(pool: Pool, ticket: int, me: int) -> int:
 
 
 @kernel
-def _done_by_workers(pool: Pool, ticket: int) -> int:
+def _done_by_workers(pool: Workers, ticket: int) -> int:
     (zero, threads, _), done = _terms(ticket), 0
     for i in range(1, threads):
         done += max(pool.workers[i].finished.get() - zero, 0)
@@ -188,14 +193,14 @@ def _done_by_workers(pool: Pool, ticket: int) -> int:
 
 
 @kernel
-def run_loop(team: Team, task: int, argument: int, first: int, count: int, grain: int) -> None:
-    pool, threads = team.pool, min(team.threads, count // grain)
-    if team.timed and count >= 2 * grain:
-        team.timed = False  # a loop within this one must not count twice
+def run_loop(thread_pool: ThreadPool, task: int, argument: int, first: int, count: int, grain: int) -> None:
+    pool, threads = thread_pool.pool, min(thread_pool.threads, count // grain)
+    if thread_pool.timed and count >= 2 * grain:
+        thread_pool.timed = False  # a loop within this one must not count twice
         began = clock(pool)
         call_address(task, argument, first, first + count)
-        team.divisible_nanoseconds += clock(pool) - began
-        team.timed = True
+        thread_pool.divisible_nanoseconds += clock(pool) - began
+        thread_pool.timed = True
         return
     if threads < 2 or pool.busy.swap(1) != 0:
         call_address(task, argument, first, first + count)
@@ -228,7 +233,7 @@ def _wake(worker: Worker, system: System) -> None:
 
 
 @kernel
-def work(pool: Pool, me: int) -> None:
+def work(pool: Workers, me: int) -> None:
     """A worker's whole life."""
     worker, ticket, done, spins, idle_since = pool.workers[me], 0, 0, 0, 0
     while pool.stopping.get() != EXITING:
@@ -250,8 +255,8 @@ def work(pool: Pool, me: int) -> None:
             spins = SPINS_BEFORE_HELPING + 2
 
 
-def _new_pool() -> Pool:
-    api, pool = ctypes.pythonapi, Pool()
+def _new_pool() -> Workers:
+    api, pool = ctypes.pythonapi, Workers()
     if sys.platform == "win32":
         yield_core = ctypes.windll.kernel32.SwitchToThread
     else:
@@ -280,8 +285,8 @@ def _start_workers(threads: int) -> None:
 
 def _restart_after_fork() -> None:
     """The child has none of the workers, and drops any loop that another thread of the parent was in."""
-    global _hiring
-    threads, _hiring = len(_workers) + 1, threading.Lock()
+    global _starting
+    threads, _starting = len(_workers) + 1, threading.Lock()
     _pool.busy.value, _pool.loop.value = 0, _pool.loop.value & -SERIAL
     _workers.clear()
     _start_workers(threads)
@@ -297,7 +302,7 @@ def _dismiss() -> None:
             thread.join()
 
 
-_pool, _hiring = _new_pool(), threading.Lock()
+_pool, _starting = _new_pool(), threading.Lock()
 _workers: list[threading.Thread] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_restart_after_fork)

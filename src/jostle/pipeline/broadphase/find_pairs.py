@@ -6,7 +6,7 @@ from jostle.collision.collider import DYNAMIC_TREE, GROUND, ORDINARY, PUSHABLE, 
 from jostle.constants import BODY_GRAIN, LIST_GRAIN
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.bvh.sorting import sort_keys
-from jostle.geometry.bvh.tree import ARITY, WALK_DEPTH, Node, Walk
+from jostle.geometry.bvh.tree import ARITY, TRAVERSAL_DEPTH, Node, OverlapTraversal
 from jostle.geometry.cooking.records import COMPOUND
 from jostle.native import (
     RETRY,
@@ -29,8 +29,8 @@ from jostle.native import (
     smallest_lane,
     trailing_zeros,
 )
+from jostle.pipeline.broadphase.records import Broadphase
 from jostle.pipeline.data.manifolds import A_IS_FIXED, B_IS_FIXED, Pair
-from jostle.pipeline.physics import Physics
 
 FIXED_BITS = 2  # a pair's key is its lower row, its higher row, and which of them cannot be pushed
 BATCH = 256
@@ -61,10 +61,10 @@ def _rests_on(a: int, b: int) -> bool:
 
 
 @kernel
-def _note(physics: Physics, found: Found, row_a: int, row_b: int) -> None:
-    colliders = physics.collision.colliders
+def _note(work: Broadphase, found: Found, row_a: int, row_b: int) -> None:
+    colliders = work.collision.colliders
     row_a, row_b = minimum(row_a, row_b), maximum(row_a, row_b)
-    a, b = physics.collision.traits[row_a], physics.collision.traits[row_b]
+    a, b = work.collision.traits[row_a], work.collision.traits[row_b]
     fixed = A_IS_FIXED * _rests_on(b, a) + B_IS_FIXED * _rests_on(a, b)
     found.keys[found.count] = (row_a << found.row_bits | row_b) << FIXED_BITS | fixed
     if a & b & ORDINARY | (a | b) & PUSHABLE == ORDINARY | PUSHABLE or _may_meet(
@@ -74,10 +74,10 @@ def _note(physics: Physics, found: Found, row_a: int, row_b: int) -> None:
 
 
 @kernel
-def _hand_in(physics: Physics, found: Found) -> None:
-    first = physics.pair_keys.found.claim(found.count)
+def _hand_in(work: Broadphase, found: Found) -> None:
+    first = work.found.claim(found.count)
     for i in range(found.count if first >= 0 else 0):
-        physics.pair_keys.found[first + i] = found.keys[i]
+        work.found[first + i] = found.keys[i]
     found.count = 0
 
 
@@ -91,21 +91,21 @@ def _around_leaves(node: Node) -> Bounds:
 
 
 @kernel
-def _pair_leaves(physics: Physics, found: Found, own: Node, other: Node, hits: int) -> None:
+def _pair_leaves(work: Broadphase, found: Found, own: Node, other: Node, hits: int) -> None:
     while hits:
         bit = trailing_zeros(hits)
-        _note(physics, found, ~own.child(bit >> 3).link, ~other.child(bit & 7).link)
+        _note(work, found, ~own.child(bit >> 3).link, ~other.child(bit & 7).link)
         hits &= hits - 1
     if found.count >= BATCH:
-        _hand_in(physics, found)
+        _hand_in(work, found)
 
 
 @kernel
-def _pair_node(physics: Physics, found: Found, home: int) -> None:
+def _pair_node(work: Broadphase, found: Found, home: int) -> None:
     """Pair one node's leaves with each other, with those above, and with those in later branches."""
-    nodes = physics.collision.trees[DYNAMIC_TREE].tree.nodes
+    nodes = work.collision.trees[DYNAMIC_TREE].tree.nodes
     own, around = nodes[home], _around_leaves(nodes[home])
-    stack, size = local_array(int, WALK_DEPTH), 0
+    stack, size = local_array(int, TRAVERSAL_DEPTH), 0
     index, branches, above, is_home = home, 0, own.parent, True
     while True:
         node = nodes[index]
@@ -116,7 +116,7 @@ def _pair_node(physics: Physics, found: Found, home: int) -> None:
             size, branches = size + 1, branches & branches - 1
         if near & leaves:
             hits = _leaf_pairs(own, node) & select(is_home, EARLIER_WITH_LATER, -1)
-            _pair_leaves(physics, found, own, node, hits & leaves * EACH_ROW)
+            _pair_leaves(work, found, own, node, hits & leaves * EACH_ROW)
         is_home = False
         if size:
             size -= 1
@@ -138,43 +138,42 @@ def _leaf_pairs(own: Node, other: Node) -> int:
 
 
 @kernel
-def _find_pairs(physics: Physics, start: int, stop: int) -> None:
-    collision, found, walk = physics.collision, local(Found), local(Walk)
+def _find_pairs(work: Broadphase, start: int, stop: int) -> None:
+    collision, found, traversal = work.collision, local(Found), local(OverlapTraversal)
     dynamic, static = collision.trees[DYNAMIC_TREE].tree, collision.trees[STATIC_TREE].tree
     found.count, found.row_bits = 0, bit_length(len(collision.colliders))
     for i in range(start, stop):
-        row = physics.dynamics.rows[i]
+        row = work.dynamics.rows[i]
         collider = collision.colliders[row]
         if collider.tree != DYNAMIC_TREE:
             continue
         home, first_leaf = collider.place // ARITY, collider.place % ARITY
         if trailing_zeros(_leaves(dynamic.nodes[home])) == first_leaf:
-            _pair_node(physics, found, home)
-        walk.begin(static.roots[collider.world])
-        while walk.next(static, collider.bounds):
-            _note(physics, found, row, walk.item)
+            _pair_node(work, found, home)
+        traversal.begin(static.roots[collider.world])
+        while traversal.next(static, collider.bounds):
+            _note(work, found, row, traversal.item)
             if found.count >= BATCH:
-                _hand_in(physics, found)
-    _hand_in(physics, found)
+                _hand_in(work, found)
+    _hand_in(work, found)
 
 
 @kernel
-def _first_key(physics: Physics, part: int, bits: int) -> int:
+def _first_key(work: Broadphase, part: int, bits: int) -> int:
     """Each thread sorts the pairs that begin with its share of the moving bodies."""
-    rows, parts = physics.dynamics.rows, physics.pair_keys.parts
+    rows, parts = work.dynamics.rows, work.parts
     if part == 0 or part == parts:
         return min(part, 1) << 2 * bits + FIXED_BITS
     return rows[len(rows) * part // parts] << bits + FIXED_BITS
 
 
 @kernel
-def _sort_pairs(physics: Physics, start: int, stop: int) -> None:
-    keys = physics.pair_keys
-    pairs = physics.narrowphase.pairs
-    bits = bit_length(len(physics.collision.colliders))
-    found, own, first, end = keys.found, keys.found, 0, len(keys.found)
-    if stop - start < keys.parts:
-        low, high, own = _first_key(physics, start, bits), _first_key(physics, stop, bits), keys.shares
+def _sort_pairs(work: Broadphase, start: int, stop: int) -> None:
+    pairs = work.contacts.pairs
+    bits = bit_length(len(work.collision.colliders))
+    found, own, first, end = work.found, work.found, 0, len(work.found)
+    if stop - start < work.parts:
+        low, high, own = _first_key(work, start, bits), _first_key(work, stop, bits), work.shares
         end = 0
         for i in range(len(found)):
             first, end = first + (found[i] < low), end + (found[i] < high)
@@ -182,7 +181,7 @@ def _sort_pairs(physics: Physics, start: int, stop: int) -> None:
         while place < end:
             own[place] = found[i]
             i, place = i + 1, place + ((found[i] >= low) & (found[i] < high))
-    sort_keys(own, keys.spare, first, end, FIXED_BITS, 2 * bits)
+    sort_keys(own, work.spare, first, end, FIXED_BITS, 2 * bits)
     for i in range(first, end):
         pair, key = pairs[i], own[i]
         pair.a = key >> bits + FIXED_BITS
@@ -203,16 +202,16 @@ def _drop_jointed(pairs: Array[Pair], apart: Array[Long]) -> None:
 
 
 @kernel
-def broadphase(physics: Physics) -> int:
-    keys, pairs, team = physics.pair_keys, physics.narrowphase.pairs, physics.team
-    keys.found.resize(0)
-    parallel(team, _find_pairs, physics, len(physics.dynamics.rows), BODY_GRAIN)
-    count = len(keys.found)
-    keys.parts = clamp(count // LIST_GRAIN, 1, team.threads + team.timed)
-    fits = keys.found.fits & keys.spare.resize(count) & keys.shares.resize(count * (keys.parts > 1))
+def broadphase(work: Broadphase) -> int:
+    pairs, thread_pool = work.contacts.pairs, work.thread_pool
+    work.found.resize(0)
+    parallel(thread_pool, _find_pairs, work, len(work.dynamics.rows), BODY_GRAIN)
+    count = len(work.found)
+    work.parts = clamp(count // LIST_GRAIN, 1, thread_pool.threads + thread_pool.timed)
+    fits = work.found.fits & work.spare.resize(count) & work.shares.resize(count * (work.parts > 1))
     if not fits & pairs.resize(count):
         return RETRY
-    parallel(team, _sort_pairs, physics, keys.parts, 1)
-    if len(physics.solver.joints.apart):
-        _drop_jointed(pairs, physics.solver.joints.apart)
+    parallel(thread_pool, _sort_pairs, work, work.parts, 1)
+    if len(work.contacts.jointed_pairs):
+        _drop_jointed(pairs, work.contacts.jointed_pairs)
     return 0

@@ -18,8 +18,8 @@ from jostle.native import (
     sqrt,
     where_needed,
 )
+from jostle.pipeline.build.records import Builder
 from jostle.pipeline.data.bodies import Inertia
-from jostle.pipeline.physics import Physics
 from jostle.state.schema.body import DYNAMIC
 from jostle.state.schema.tables import substeps_of
 
@@ -47,13 +47,13 @@ def _without_axes(root: Mat3, turns: Vec3) -> Mat3:
 
 
 def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3, bool]:
-    """A free body's mean spin over a step, its change of spin divided by `root`, and whether that is large.
+    """A free body's mean spin over a step, its change of spin divided by `inverse_inertia_root`, and whether that is large.
 
     Euler's equation I ω′ = −ω × I ω is stepped by the implicit midpoint rule, which keeps both energy and
     momentum. It is worked in u = S⁻¹ ω, where the energy is |u|² / 2.
     """
     inertia = Inertia(root)
-    s, inverse = inertia.root, inertia.inverse  # the motion does not depend on the mass
+    s, inverse = inertia.inverse_inertia_root, inertia.inverse  # the motion does not depend on the mass
 
     start = inverse.project(spin)
 
@@ -82,14 +82,14 @@ def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3, bool]:
     return where_needed(lopsided & inertia.is_finite, motion, (spin, ZERO, False))
 
 
-def _fetch_block(physics: Physics, first: int, stop: int) -> None:
+def _fetch_block(builder: Builder, first: int, stop: int) -> None:
     for i in block_from(first, stop):
-        prefetch(physics.state.bodies[physics.dynamics.rows[i]], lines=4)
-        prefetch(physics.dynamics.bodies[i + 1], lines=2)
+        prefetch(builder.state.bodies[builder.dynamics.rows[i]], lines=4)
+        prefetch(builder.dynamics.bodies[i + 1], lines=2)
 
 
-def _build_block(physics: Physics, first: int, stop: int) -> None:
-    state, dynamics, indices = physics.state, physics.dynamics, block_from(first, stop)
+def _build_block(builder: Builder, first: int, stop: int) -> None:
+    state, dynamics, indices = builder.state, builder.dynamics, block_from(first, stop)
     rows = into_lanes(dynamics.rows[i] for i in indices)
     source, body = gather(state.bodies, rows), gather(dynamics.bodies, into_lanes(i + 1 for i in indices))
     dt, substeps, dynamic = single(state.settings.dt), substeps_of(state.settings), source.motion == DYNAMIC
@@ -110,7 +110,7 @@ def _build_block(physics: Physics, first: int, stop: int) -> None:
     root = Mat3(*(column * sqrt(share) for column in root))
     mean, change, is_wobbling = _gyroscopic(root, spin, dt)
     kept = select(dynamic, 1 - source.angular_damping * dt * share, 1.0)
-    body.spin, body.root, body.torque_share = spin * kept, root, share
+    body.angular_velocity, body.inverse_inertia_root, body.torque_share = spin * kept, root, share
     body.gyroscopic, body.spin_acceleration, body.is_jointed = change * kept, ZERO, 0
     body.is_wobbling, body.spin_kept = integer(is_wobbling), kept
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
@@ -119,19 +119,19 @@ def _build_block(physics: Physics, first: int, stop: int) -> None:
 
 
 @kernel
-def build_bodies(physics: Physics, start: int, stop: int) -> None:
+def build_bodies(builder: Builder, start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
-        _fetch_block(physics, first + LANES, stop)
-        _build_block(physics, first, stop)
+        _fetch_block(builder, first + LANES, stop)
+        _build_block(builder, first, stop)
 
 
 @kernel
-def apply_pushes(physics: Physics) -> None:
-    pushes = physics.state.pushes
+def apply_pushes(builder: Builder) -> None:
+    pushes = builder.state.pushes
     for i in range(len(pushes)):
         push = pushes[i]
-        slot = physics.collision.colliders[push.row].slot
+        slot = builder.collision.colliders[push.row].slot
         if slot:
-            body = physics.dynamics.bodies[slot]
+            body = builder.dynamics.bodies[slot]
             body.acceleration += push.force * body.inverse_mass
-            body.spin_acceleration += body.root.project(push.torque)
+            body.spin_acceleration += body.inverse_inertia_root.project(push.torque)

@@ -4,12 +4,14 @@ from jostle.collision.collider import (
     ALL_AXES,
     DYNAMIC_TREE,
     NO_TREE,
+    POSITION_ROUNDING,
+    SENSOR,
     SLEEPING_TREE,
     STATIC_TREE,
     Collider,
     Filter,
 )
-from jostle.collision.fingerprints import build_fingerprint
+from jostle.collision.fingerprints import build_fingerprint, posed_fingerprint
 from jostle.constants import ENDLESS, MARGIN_SIZE
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import NOTHING
@@ -28,27 +30,16 @@ from jostle.native import (
     select,
     single,
 )
-from jostle.pipeline.physics import Physics
+from jostle.pipeline.build.records import Builder
+from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance
 from jostle.state.schema.body import DYNAMIC, STATIC, BodyState
 from jostle.state.schema.tables import substeps_of
 
-ROUNDING = 2.0**-22  # covers the error of a position in float32, relative to its size
 LIMIT = ZERO.padded(1000 * ENDLESS)
 
 
 def moves(body: BodyState) -> bool:
     return body.alive & (body.motion != STATIC) & (body.asleep == 0)
-
-
-def sleeps(body: BodyState) -> bool:
-    return body.alive & (body.motion != STATIC) & body.asleep
-
-
-@kernel
-def put_back(physics: Physics, marked: Array[int]) -> None:
-    """Sleepers that were only marked as awake sleep on."""
-    for i in range(len(marked)):
-        physics.state.bodies[marked[i]].asleep = True
 
 
 def tree_for(body: BodyState) -> int:
@@ -78,16 +69,16 @@ def describe(collider: Collider, body: BodyState) -> None:
     collider.fingerprint = build_fingerprint(body)
 
 
-def _fetch_block(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
+def _fetch_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
     for i in block_from(first, stop):
-        prefetch(physics.state.bodies[rows[i]], lines=4)
-        prefetch(physics.collision.colliders[rows[i]], lines=4)
+        prefetch(builder.state.bodies[rows[i]], lines=4)
+        prefetch(builder.collision.colliders[rows[i]], lines=4)
 
 
-def _place_block(physics: Physics, rows: Array[int], first: int, stop: int) -> None:
-    lanes, settings = into_lanes(rows[i] for i in block_from(first, stop)), physics.state.settings
-    source, collider = gather(physics.state.bodies, lanes), gather(physics.collision.colliders, lanes)
-    body = gather(physics.dynamics.bodies, collider.slot)
+def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
+    lanes, settings = into_lanes(rows[i] for i in block_from(first, stop)), builder.state.settings
+    source, collider = gather(builder.state.bodies, lanes), gather(builder.collision.colliders, lanes)
+    body = gather(builder.dynamics.bodies, collider.slot)
     axes = source.rotation.axes()
     dt = single(settings.dt)
     substeps = substeps_of(settings)
@@ -95,7 +86,7 @@ def _place_block(physics: Physics, rows: Array[int], first: int, stop: int) -> N
     collider.position = source.position
     collider.axes = axes
     collider.velocity = velocity
-    collider.spin = body.spin
+    collider.angular_velocity = body.angular_velocity
     collider.center = axes.apply(source.center_of_mass)
     collider.surface_velocity = axes.apply(source.surface_velocity)
 
@@ -104,16 +95,41 @@ def _place_block(physics: Physics, rows: Array[int], first: int, stop: int) -> N
     collider.margin = margin = minimum(margin * size * (1 / MARGIN_SIZE) + velocity.length() * dt, margin)
 
     origin = single(source.position)
-    angular_bound = minimum(body.spin.length() * dt, 2.0) * collider.reach
-    ball = Bounds.around(collider.center, ZERO.padded(size * (1 + 4 * ROUNDING)))
+    angular_bound = minimum(body.angular_velocity.length() * dt, 2.0) * collider.reach
+    ball = Bounds.around(collider.center, ZERO.padded(size * (1 + 4 * POSITION_ROUNDING)))
     bounds = collider.core.placed(ZERO, axes).padded(collider.radius + angular_bound).within(ball)
-    bounds = bounds.swept(velocity * dt).padded(margin / 2 + abs(origin).largest() * ROUNDING)
+    bounds = bounds.swept(velocity * dt).padded(margin / 2 + abs(origin).largest() * POSITION_ROUNDING)
     collider.bounds = Bounds(*(clamp(origin + end, -LIMIT, LIMIT) for end in (bounds.low, bounds.high)))
     scatter(collider)
 
 
 @kernel
-def place_rows(physics: Physics, rows: Array[int], start: int, stop: int) -> None:
+def place_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
-        _fetch_block(physics, rows, first + LANES, stop)
-        _place_block(physics, rows, first, stop)
+        _fetch_block(builder, rows, first + LANES, stop)
+        _place_block(builder, rows, first, stop)
+
+
+@kernel
+def fingerprint_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
+    """For build. A body gets 0 if its contacts must be measured in any case.
+
+    So it is with a rounded body that can move, whose contact points wander over its surface as it turns.
+    """
+    state, collision, dt = builder.state, builder.collision, single(builder.state.settings.dt)
+    for i in range(start, stop):
+        row, fingerprint = rows[i], 0
+        collider = collision.colliders[row]
+        body = builder.dynamics.bodies[collider.slot]
+        if collision.traits[row] & SENSOR == 0 and (
+            collider.slot == 0
+            or (
+                not collider.is_rounded
+                and coasting_distance(collider, body.velocity, body.angular_velocity, dt)
+                < allowed_drift(state.settings, collider)
+            )
+        ):
+            fingerprint = posed_fingerprint(
+                collider.fingerprint, collider.position, state.bodies[row].rotation
+            )
+        collision.identities[row].fingerprint = fingerprint

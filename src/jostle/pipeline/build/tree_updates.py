@@ -6,7 +6,7 @@ from jostle.constants import FAR, MAX_TREE_DEPTH, MAX_TREE_WEAR
 from jostle.geometry.bvh.tree import ARITY, Node
 from jostle.math import Vec3
 from jostle.native import RETRY, kernel, lane_bits, reciprocal, select, smallest_lane, trailing_zeros
-from jostle.pipeline.physics import Physics
+from jostle.pipeline.build.records import Builder
 
 
 def _nearest_child(node: Node, center: Vec3) -> int:
@@ -49,11 +49,11 @@ def _insert(collision: CollisionWorld, bodies: BodyTree, row: int) -> None:
 
 
 @kernel
-def update_tree(physics: Physics, index: int) -> int:
+def update_tree(builder: Builder, index: int) -> int:
     """Bring a tree up to date, or mark it stale once a rebuild is the better buy."""
-    collision = physics.collision
+    collision = builder.collision
     bodies = collision.trees[index]
-    rows = physics.dynamics.rows if index == DYNAMIC_TREE else physics.state.changed
+    rows = builder.dynamics.rows if index == DYNAMIC_TREE else builder.state.changed
     if not bodies.tree.nodes.reserve(len(bodies.tree.nodes) + len(rows)):
         return RETRY
     for i in range(len(rows)):
@@ -73,11 +73,11 @@ def update_tree(physics: Physics, index: int) -> int:
             else:
                 bodies.wear += 1.0
             _insert(collision, bodies, rows[i])
-        bodies.news = max(bodies.news, UPDATED)
+        bodies.last_update = max(bodies.last_update, UPDATED)
         if bodies.stale or bodies.wear > MAX_TREE_WEAR * bodies.size + ARITY:
             bodies.stale = True
             return 0
     if index != DYNAMIC_TREE:
-        bodies.news = max(bodies.news, UPDATED)
+        bodies.last_update = max(bodies.last_update, UPDATED)
     bodies.outdated = False
     return 0

@@ -2,7 +2,7 @@
 
 The solver works on *changes* of velocity, which start at zero. So static and kinematic bodies are alike
 to it, and a fast train's cargo is solved as precisely as a parked one's. Changes of spin are stored
-divided by `Body.root`, a square root of the inverse inertia. One vector for each body then serves a
+divided by `Body.inverse_inertia_root`, a square root of the inverse inertia. One vector for each body then serves a
 constraint both to measure its speed and to apply its impulse.
 """
 
@@ -12,23 +12,25 @@ from jostle.math import Mat3, Point, Quat, Vec3, cross, dot
 from jostle.native import Array, Long, Record, maximum, reciprocal, scatter
 
 
-class Body(Record):
+class StepBody(Record):
     """What holds for a whole step, in world axes. Slot 0 is all zeros, and stands for every static body."""
 
     velocity: Vec3  # at the start of the step
     row: int
-    spin: Vec3
+    angular_velocity: Vec3
     force_share: float  # how much of a force takes effect in spite of damping; a factor in `inverse_mass`
     inverse_mass: Vec3  # along each axis; 0 where it is locked
     torque_share: float  # likewise of a torque; a factor in I⁻¹
-    root: Mat3  # S, with S Sᵀ = I⁻¹
+    inverse_inertia_root: Mat3  # S, with S Sᵀ = I⁻¹
     acceleration: Vec3
     spin_acceleration: Vec3  # from torques, divided by S
-    turn_rate: Vec3  # `spin`, adjusted so that a free body turns exactly as its gyroscopic motion says
+    turn_rate: (
+        Vec3  # `angular_velocity`, adjusted so that a free body turns exactly as its gyroscopic motion says
+    )
     gyroscopic: Vec3  # the change of spin in that motion, divided by S
     is_wobbling: int  # so fast that contacts must not see that change
     is_jointed: int
-    spin_kept: float  # the share of its spin that damping leaves; a factor in `spin`
+    spin_kept: float  # the share of its spin that damping leaves; a factor in `angular_velocity`
 
     @property
     def solves_gyroscopic(self) -> bool:
@@ -36,59 +38,64 @@ class Body(Record):
         return (self.is_wobbling == 0) | (self.is_jointed != 0)
 
 
-class Motion(Record, padding=64):
+class SolverBody(Record, padding=64):
     """What the step has added so far to a body's coasting."""
 
     velocity: Vec3
-    spin: Vec3  # divided by S
+    angular_velocity: Vec3  # divided by S
     spare: Annotated[Array[float], 2]  # so that each half fills eight lanes
-    shift: Vec3
-    turn: Vec3  # divided by S
+    delta_position: Vec3
+    delta_rotation: Vec3  # divided by S
 
 
-class Halves(Record):
-    """A `Motion` or a `Velocity` seen as lanes, so that one instruction works on six numbers."""
+class SolverBodyLanes(Record):
+    """A `SolverBody` or a `SolverVelocity` seen as lanes, so that one instruction works on six numbers."""
 
     rates: float
     amounts: float
 
 
-class Velocity(Record, padding=64):
+class SolverVelocity(Record, padding=64):
     velocity: Vec3
-    spin: Vec3
+    angular_velocity: Vec3
 
 
-def store_velocities(*motions: Motion) -> None:
+def store_velocities(*motions: SolverBody) -> None:
     """Of gathered motions."""
     for motion in motions:
         motion.spare[0] = motion.spare[1] = 0.0  # which is cheaper than keeping what was read
         scatter(motion)
 
 
-class Outcome(Record):
+class EndState(Record):
     """A body at the end of the step."""
 
     position: Point
     rotation: Quat
     velocity: Vec3
-    spin: Vec3
+    angular_velocity: Vec3
 
 
 class Displacement(Record):
     """How a slow body has moved in the step. Slot 0 stands for every static body."""
 
-    shift: Vec3  # of its center of mass
+    delta_position: Vec3  # of its center of mass
     distance: float  # m; the most that any of its points has moved, or will in the next step
     rotation: Quat  # of its surface
     allowed_drift: float  # m, of its cached manifolds
 
 
-class Dynamics(Record):
+class DynamicsWorld(Record):
+    """The moving bodies, as build, the solver and integration hand them on."""
+
+    dt: float  # s
     rows: Array[int]  # of the moving bodies, ascending; rows[i] has slot i + 1
-    bodies: Array[Body]
-    motions: Array[Motion]  # by slot; then a blank one for each end of a constraint that cannot move
-    earlier: Array[Velocity]  # each motion as the last substep began
-    outcomes: Array[Outcome]  # by slot
+    bodies: Array[StepBody]
+    solver_bodies: Array[
+        SolverBody
+    ]  # by slot; then a blank one for each end of a constraint that cannot move
+    previous_velocities: Array[SolverVelocity]  # each motion as the last substep began
+    end_states: Array[EndState]  # by slot
     displacements: Array[Displacement]  # likewise
     keys: Array[Long]  # for sorting `rows`
     spare_keys: Array[Long]
@@ -100,7 +107,7 @@ class Inertia:
 
     def __init__(self, root: Mat3) -> None:
         self.unit = reciprocal(maximum(maximum(abs(root.x), abs(root.y)), abs(root.z)).largest())
-        self.root = s = Mat3(*(column * self.unit for column in root))
+        self.inverse_inertia_root = s = Mat3(*(column * self.unit for column in root))
         cofactors = cross(s.y, s.z), cross(s.z, s.x), cross(s.x, s.y)
         determinant = dot(s.x, cofactors[0])
         self.inverse = Mat3(*(column * (1 / determinant) for column in cofactors))  # transposed
@@ -112,10 +119,10 @@ class Inertia:
 
 
 class Turning(Protocol):
-    root: Mat3
+    inverse_inertia_root: Mat3
     turn_rate: Vec3
 
 
-def turning(body: Turning, motion: Motion, time: float) -> Quat:
+def turning(body: Turning, motion: SolverBody, time: float) -> Quat:
     """How a body has turned, `time` into the step."""
-    return Quat.from_turn(body.root.apply(motion.turn).plus(body.turn_rate, time))
+    return Quat.from_turn(body.inverse_inertia_root.apply(motion.delta_rotation).plus(body.turn_rate, time))

@@ -5,7 +5,7 @@ import functools
 from jostle.collision.collider import Surface
 from jostle.constants import COMBINE_MODES, FAR
 from jostle.geometry.manifold.reduction import MAX_POINTS as MAX_POINTS
-from jostle.native import Byte, Record, maximum, minimum, select, sqrt
+from jostle.native import Array, Byte, Long, Record, maximum, minimum, select, sqrt
 from jostle.state.schema.carried import BareManifold
 
 MANIFOLD_LINES = 3  # of the cache
@@ -51,6 +51,19 @@ class Manifold(BareManifold, padding=64):
         self.rolling_friction = maximum(a.rolling_friction, b.rolling_friction)
         self.surface_velocity = b.velocity - a.velocity
         self.mass_scale_a = self.mass_scale_b = self.share = 1.0
+
+
+class StepContacts(Record):
+    """The pairs that the broadphase finds, and the manifolds that the narrowphase gives them."""
+
+    jointed_pairs: Array[Long]  # From build: sorted a × 2³² + b, for jointed rows that do not collide.
+    pairs: Array[Pair]  # sorted by (a, b)
+    manifolds: Array[Manifold]  # in any order, and with gaps: only the pairs tell which count
+    is_pressed: Array[bool]  # by slot: whether it is deep in something that cannot be pushed
+    settings_fingerprint: Long  # of the settings that the manifolds depend on
+    leaf_pairs: Long  # This and the rest are counts, as in `Stats`.
+    leaf_pairs_in_lanes: Long
+    reused: Long
 
 
 def restitution_between(a: Surface, b: Surface) -> float:

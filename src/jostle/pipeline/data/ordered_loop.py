@@ -3,19 +3,21 @@
 from typing import Annotated
 
 from jostle.constants import MAX_POOL
-from jostle.native import Array, Record, Team, clamp, kernel, select
+from jostle.native import Array, Record, ThreadPool, clamp, kernel, select
 
 PARTS_PER_THREAD = 4
 MAX_PARTS = PARTS_PER_THREAD * MAX_POOL
 
 
-class Parts(Record):
+class OrderedLoop(Record):
     items: int
     count: int
     places: Annotated[Array[int], MAX_PARTS + 1]  # each part's amount of output; then where that starts
 
-    def divide(self, team: Team, items: int, grain: int) -> None:
-        most = select((team.threads > 1) | team.timed, PARTS_PER_THREAD * team.threads, 1)
+    def divide(self, thread_pool: ThreadPool, items: int, grain: int) -> None:
+        most = select(
+            (thread_pool.threads > 1) | thread_pool.timed, PARTS_PER_THREAD * thread_pool.threads, 1
+        )
         self.items, self.count = items, clamp(items // grain, 1, most)
 
     def first(self, part: int) -> int:

@@ -8,7 +8,7 @@ from jostle.checks import Floats, Ints, frozen
 from jostle.constants import SLOP
 from jostle.pipeline.arrays import Column, Contacts, contact_geometry
 from jostle.pipeline.data.manifolds import A_TRIGGERS, B_TRIGGERS, SOLID
-from jostle.pipeline.events.records import Breakage, Journal
+from jostle.pipeline.events.records import Breakage, StepOutput
 from jostle.shapes.algebra import stacked
 from jostle.state.edit.joint_frames import Frames
 from jostle.state.storage.store import Store
@@ -48,17 +48,17 @@ class Events:
     """(n, 3) in m: where its anchor on `a` was at the end of that step."""
 
 
-class Reader:
+class OutputReader:
     """Makes arrays of a journal, once a step at most. The caller holds the store's lock."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, output: StepOutput) -> None:
+        self._output = output
         self._contacts: tuple[int, ContactForces] | None = None
         self._totals: tuple[ContactForces, Column, Column] | None = None
 
     def contacts(self) -> ContactForces:
-        if self._contacts is None or self._contacts[0] != self._journal.serial:
-            self._contacts = self._journal.serial, _contacts(self._journal)
+        if self._contacts is None or self._contacts[0] != self._output.serial:
+            self._contacts = self._output.serial, _contacts(self._output)
         return self._contacts[1]
 
     def forces_on(self, ids: Ints) -> Floats:
@@ -74,8 +74,8 @@ class Reader:
         return np.where((known[places] == ids)[:, None], totals[places], 0.0)
 
     def events(self) -> Events:
-        current = slice(None if self._journal.steps else 0)
-        events, broke = self._journal.events.view[current], self._journal.breakages.view[current]
+        current = slice(None if self._output.steps else 0)
+        events, broke = self._output.events.view[current], self._output.breakages.view[current]
         began, ended = events["changes"], events["changes"] >> 4
         hit, parted = events[began & SOLID != 0], events[ended & SOLID != 0]
         columns = (
@@ -87,19 +87,19 @@ class Reader:
 
     def forget(self) -> None:
         """Be as before the first step."""
-        self._journal.results.resize(0)
-        self._journal.steps, self._contacts = 0, None
+        self._output.results.resize(0)
+        self._output.steps, self._contacts = 0, None
 
     def note_broken(self, store: Store) -> None:
         """Add the joints that the step just taken has broken, while the store still has them."""
         joints, ids = store.joints.view, store.bodies.view["id"]
         joints = joints[joints["broken"] & joints["alive"]]
         records = np.zeros(len(joints), Breakage.dtype())
-        records["joint"], records["step"] = joints["id"], self._journal.steps - 1
+        records["joint"], records["step"] = joints["id"], self._output.steps - 1
         records["a"], records["b"] = ids[joints["a"]], np.where(joints["b"] < 0, -1, ids[joints["b"]])
         records["point"] = stacked(Frames(store.bodies, joints).anchor_a)
-        first = self._journal.breakages.claim(len(records))
-        self._journal.breakages.view[first:] = records
+        first = self._output.breakages.claim(len(records))
+        self._output.breakages.view[first:] = records
 
 
 def _ids(events: Column) -> Column:
@@ -117,12 +117,12 @@ def _keys(row_a: Column, row_b: Column) -> Column:
     return row_a.astype(np.int64) << 32 | row_b  # type: ignore[no-any-return]
 
 
-def _contacts(journal: Journal) -> ContactForces:
-    results, manifolds = journal.results.view[:-1], journal.manifolds.view
+def _contacts(output: StepOutput) -> ContactForces:
+    results, manifolds = output.results.view[:-1], output.manifolds.view
     indices = np.flatnonzero(results["gap"] <= SLOP)
     keys = _keys(manifolds["a"][indices], manifolds["b"][indices])
     order = keys.argsort(kind="stable")
-    indices, touching, starts = indices[order], journal.touching.view, journal.starts.view
+    indices, touching, starts = indices[order], output.touching.view, output.starts.view
     touches = touching.take(_keys(touching["row_a"], touching["row_b"]).searchsorted(keys[order]))
     manifolds = manifolds.take(indices)
 
@@ -130,5 +130,5 @@ def _contacts(journal: Journal) -> ContactForces:
     from_a = starts["row"][slot_a] == manifolds["a"]  # at least one of the two moved
     arm = np.where(from_a[:, None], manifolds["arm_a"], manifolds["arm_b"])
     geometry = contact_geometry(manifolds, starts["center"][np.where(from_a, slot_a, slot_b)] + arm)
-    force = results["impulse"][indices] / journal.dt
+    force = results["impulse"][indices] / output.dt
     return ContactForces(*map(frozen, (touches["a"], touches["b"], *geometry, force)))

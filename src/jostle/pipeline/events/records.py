@@ -2,21 +2,17 @@
 
 from typing import Annotated
 
-from jostle.math import Point, Vec3
-from jostle.native import Array, Long, Record
-from jostle.pipeline.data.manifolds import Manifold
-from jostle.pipeline.data.ordered_loop import MAX_PARTS, Parts
-from jostle.state.schema.tables import Touch
+from jostle.collision.world import CollisionWorld
+from jostle.math import Point
+from jostle.native import Array, Long, Record, Ref, ThreadPool
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.impulses import ContactImpulse, StepImpulses
+from jostle.pipeline.data.manifolds import Manifold, StepContacts
+from jostle.pipeline.data.ordered_loop import MAX_PARTS, OrderedLoop
+from jostle.state.schema.tables import State, Touch
 
 
-class Result(Record):
-    """What came of a manifold."""
-
-    impulse: Vec3  # on b, over the whole step
-    gap: float  # m, of its nearest point; at most 0 if it pushed, and FAR if the solver never saw it
-
-
-class Start(Record):
+class StartCenter(Record):
     """Where a moving body's center of mass was as the step began. The manifolds' arms start there."""
 
     center: Point
@@ -41,11 +37,10 @@ class Breakage(Record):
     step: int
 
 
-class Journal(Record):
+class StepOutput(Record):
     manifolds: Array[Manifold]  # trades places with the narrowphase's, which is cheaper than a copy
-    results: Array[Result]  # by manifold, and then one more
-    spare: int  # the index of that one, which spare lanes write to
-    starts: Array[Start]  # in the order of their rows
+    results: Array[ContactImpulse]  # likewise with the solver's
+    starts: Array[StartCenter]  # in the order of their rows
     touching: Array[Touch]  # like the state's, but its rows are never renumbered
     dt: float
     serial: Long  # counts the steps that were noted
@@ -54,7 +49,19 @@ class Journal(Record):
     steps: int  # taken so far in this call; Python sets it to 0, which disowns the events
 
     # Parts of the pairs add to `touching` and `events` at once, with gaps between them.
-    touch_parts: Parts
+    touch_parts: OrderedLoop
     found_at: Annotated[Array[int], MAX_PARTS]  # where each begins
     event_counts: Annotated[Array[int], MAX_PARTS]
     has_orphans: bool  # some old touch was of a body whose row is gone
+
+
+class EventFinder(Record):
+    """It reads the contacts and their impulses, and writes the output and `state.touching`."""
+
+    state: Ref[State]
+    thread_pool: Ref[ThreadPool]
+    collision: Ref[CollisionWorld]
+    dynamics: Ref[DynamicsWorld]
+    contacts: Ref[StepContacts]
+    impulses: Ref[StepImpulses]
+    output: Ref[StepOutput]

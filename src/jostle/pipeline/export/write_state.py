@@ -17,55 +17,54 @@ from jostle.native import (
     select,
     single,
 )
-from jostle.pipeline.data.bodies import Outcome
+from jostle.pipeline.data.bodies import EndState
+from jostle.pipeline.data.impulses import JointOutcome
 from jostle.pipeline.events.recording import has_room, record
 from jostle.pipeline.export.manifold_cache import plan_cache, store_cache
-from jostle.pipeline.physics import NON_FINITE, Physics
-from jostle.pipeline.sleep.sleeping import can_doze, note_switch
-from jostle.pipeline.solver.contacts.warm_starting import store_forces
-from jostle.pipeline.solver.joints.records import JointOutcome
+from jostle.pipeline.export.records import NON_FINITE, Exporter
+from jostle.pipeline.sleep.sleeping import can_sleep_islands, note_switch
 from jostle.state.schema.joint import LAWS, Effort, JointState
 from jostle.state.schema.tables import Move, Push, State
 
 
-def _is_finite(outcome: Outcome) -> bool:
-    total = single(outcome.position) + outcome.velocity + outcome.spin + outcome.rotation.vector
+def _is_finite(outcome: EndState) -> bool:
+    total = single(outcome.position) + outcome.velocity + outcome.angular_velocity + outcome.rotation.vector
     return (total.x + total.y + total.z + outcome.rotation.w) * 0 == 0
 
 
 @kernel
-def _look_over(physics: Physics, start: int, stop: int) -> None:
+def _look_over(exporter: Exporter, start: int, stop: int) -> None:
     for i in range(start, stop):
-        if not _is_finite(physics.dynamics.outcomes[i + 1]):
-            physics.culprit = i
+        if not _is_finite(exporter.dynamics.end_states[i + 1]):
+            exporter.culprit = i
 
 
 @kernel
-def _check(physics: Physics) -> int:
-    dynamics, physics.culprit = physics.dynamics, -1
-    parallel(physics.team, _look_over, physics, len(dynamics.rows), MOTION_GRAIN)
-    for i in range(len(dynamics.rows) if physics.culprit >= 0 else 0):
-        if not _is_finite(dynamics.outcomes[i + 1]):
-            physics.culprit = dynamics.rows[i]
-            if not physics.isolate_failures:
+def _check(exporter: Exporter) -> int:
+    dynamics, exporter.culprit = exporter.dynamics, -1
+    parallel(exporter.thread_pool, _look_over, exporter, len(dynamics.rows), MOTION_GRAIN)
+    for i in range(len(dynamics.rows) if exporter.culprit >= 0 else 0):
+        if not _is_finite(dynamics.end_states[i + 1]):
+            exporter.culprit = dynamics.rows[i]
+            if not exporter.isolate_failures:
                 return NON_FINITE
-            physics.state.worlds[physics.state.bodies[physics.culprit].world].failed = True
-            physics.state.renumbered = True  # so the next build takes its bodies out of the step
+            exporter.state.worlds[exporter.state.bodies[exporter.culprit].world].failed = True
+            exporter.state.renumbered = True  # so the next build takes its bodies out of the step
     return 0
 
 
 @kernel
-def _write_bodies(physics: Physics, start: int, stop: int) -> None:
-    state, dynamics = physics.state, physics.dynamics
+def _write_bodies(exporter: Exporter, start: int, stop: int) -> None:
+    state, dynamics = exporter.state, exporter.dynamics
     for i in range(start, stop):
         prefetch(state.bodies[dynamics.rows[min(i + LANES, stop - 1)]], lines=2)
-        body, outcome = state.bodies[dynamics.rows[i]], dynamics.outcomes[i + 1]
+        body, outcome = state.bodies[dynamics.rows[i]], dynamics.end_states[i + 1]
         if not state.worlds[body.world].failed:
             body.previous_position, body.previous_rotation = body.position, body.rotation
             # Adding zero turns −0 into 0: which of the two a lane gives can depend on its neighbors.
             body.position = outcome.position + ZERO
             body.rotation = Quat.of(outcome.rotation.vector + ZERO, outcome.rotation.w + 0)
-            body.velocity, body.angular_velocity = outcome.velocity + ZERO, outcome.spin + ZERO
+            body.velocity, body.angular_velocity = outcome.velocity + ZERO, outcome.angular_velocity + ZERO
 
 
 @kernel
@@ -83,13 +82,13 @@ def _carry_forces(joint: JointState, outcome: JointOutcome, is_warm: bool) -> No
 
 
 @kernel
-def _write_joints(physics: Physics, start: int, stop: int) -> None:
-    state = physics.state
+def _write_joints(exporter: Exporter, start: int, stop: int) -> None:
+    state = exporter.state
     for row in range(start, stop):
         prefetch(state.joints[min(row + LANES, stop - 1)])
-        joint, outcome = state.joints[row], physics.solver.joints.outcomes[row]
+        joint, outcome = state.joints[row], exporter.impulses.joints[row]
         if outcome.solved and not (
-            physics.isolate_failures and state.worlds[state.bodies[joint.a].world].failed
+            exporter.isolate_failures and state.worlds[state.bodies[joint.a].world].failed
         ):
             joint.force = outcome.force + ZERO
             joint.torque = outcome.torque + ZERO
@@ -97,7 +96,7 @@ def _write_joints(physics: Physics, start: int, stop: int) -> None:
             if state.settings.warm_start or joint.is_warm:
                 _carry_forces(joint, outcome, state.settings.warm_start and outcome.link < 0)
             if outcome.force.length() > joint.break_force or outcome.torque.length() > joint.break_torque:
-                joint.broken, state.joints_changed, physics.has_news = True, True, True
+                joint.broken, state.joints_changed, exporter.has_broken_joints = True, True, True
 
 
 @kernel
@@ -132,59 +131,58 @@ def _stop_arrivals(state: State) -> None:
 
 
 @kernel
-def _wake_roused(physics: Physics) -> None:
-    state, roused = physics.state, physics.sleep.roused
-    for i in range(len(roused)):
-        body = state.bodies[roused[i]]
+def _wake_reached(exporter: Exporter) -> None:
+    state, woken = exporter.state, exporter.sleep.woken
+    for i in range(len(woken)):
+        body = state.bodies[woken[i]]
         body.asleep = state.worlds[body.world].failed
-        note_switch(state, roused[i])
+        note_switch(state, woken[i])
 
 
 @kernel
-def _report(physics: Physics) -> None:
-    report = physics.report
+def _report(exporter: Exporter) -> None:
+    report = exporter.counts
     for index in range(NO_TREE):
-        report.trees[index], physics.collision.trees[index].news = physics.collision.trees[index].news, KEPT
-    report.pairs, report.contacts = len(physics.narrowphase.pairs), physics.solver.manifold_count
-    report.bodies, report.leaf_pairs, report.leaf_pairs_in_lanes = len(physics.dynamics.rows), 0, 0
-    report.reused = 0
-    for i in range(len(physics.narrowphase.slots)):
-        slot = physics.narrowphase.slots[i]
-        report.leaf_pairs += slot.leaf_pairs + slot.reused_count
-        report.leaf_pairs_in_lanes += slot.leaf_pairs + slot.reused_count - slot.exact_count
-        report.reused += slot.reused_count
+        report.trees[index], exporter.collision.trees[index].last_update = (
+            exporter.collision.trees[index].last_update,
+            KEPT,
+        )
+    contacts = exporter.contacts
+    report.bodies, report.pairs = len(exporter.dynamics.rows), len(contacts.pairs)
+    report.contacts, report.reused = exporter.impulses.manifold_count, contacts.reused
+    report.leaf_pairs, report.leaf_pairs_in_lanes = contacts.leaf_pairs, contacts.leaf_pairs_in_lanes
 
 
 @kernel
-def export(physics: Physics) -> int:
-    state = physics.state
-    if _check(physics) == NON_FINITE:
+def export(exporter: Exporter) -> int:
+    state = exporter.state
+    if _check(exporter) == NON_FINITE:
         return NON_FINITE
-    dozes = state.settings.sleep or physics.sleep.watching
-    switches = len(physics.sleep.roused) + (len(physics.dynamics.rows) if dozes else 0)
+    may_sleep = state.settings.sleep or exporter.sleep.watching
+    switches = len(exporter.sleep.woken) + (len(exporter.dynamics.rows) if may_sleep else 0)
     if not state.switched.reserve(len(state.switched) + switches):
         return RETRY
-    if not has_room(physics) or (dozes and not can_doze(physics)):
+    if not has_room(exporter.events) or (may_sleep and not can_sleep_islands(exporter.sleep)):
         return RETRY
     if not state.settings.warm_start:
         state.carried.resize(0)
         state.cached.resize(0)
-    elif plan_cache(physics):
-        store_cache(physics)
-        store_forces(physics)
+    elif exporter.store_forces.code.ready() and plan_cache(exporter):
+        store_cache(exporter)
+        exporter.store_forces.code.call(exporter.store_forces.record, exporter.culprit >= 0)
     else:
         return RETRY
-    record(physics)  # which takes the manifolds away
-    parallel(physics.team, _write_bodies, physics, len(physics.dynamics.rows), MOTION_GRAIN)
-    parallel(physics.team, _write_joints, physics, len(state.joints), MOTION_GRAIN)
+    record(exporter.events)  # which takes the manifolds away
+    parallel(exporter.thread_pool, _write_bodies, exporter, len(exporter.dynamics.rows), MOTION_GRAIN)
+    parallel(exporter.thread_pool, _write_joints, exporter, len(state.joints), MOTION_GRAIN)
     _stop_arrivals(state)
-    _wake_roused(physics)
-    if dozes:
-        physics.sleep.doze.call(address_of(physics))
+    _wake_reached(exporter)
+    if may_sleep:
+        exporter.sleep.sleep_islands.call(address_of(exporter.sleep))
     _count_down(state.pushes)
     _count_down(state.moves)
     _count_down_efforts(state)
     state.time += state.settings.dt
     state.steps += 1
-    _report(physics)
+    _report(exporter)
     return 0

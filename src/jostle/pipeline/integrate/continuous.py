@@ -8,16 +8,16 @@ with a small sphere at the core of each leaf, and ends short of whatever that me
 from jostle.collision.collider import STATIC_TREE, Surface
 from jostle.constants import CORE_SHARE, FAR, MAX_ADVANCES
 from jostle.geometry.bvh.bounds import Bounds
-from jostle.geometry.bvh.tree import Walk
+from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.convex.gjk import Difference, distance
-from jostle.geometry.convex.leaf_iterator import Pieces
+from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.shape import Convex
 from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
 from jostle.native import Array, Double, Record, double, kernel, local, single
 from jostle.pipeline.data.manifolds import Pair, restitution_between
 from jostle.pipeline.integrate.integrate_poses import ends_of
+from jostle.pipeline.integrate.records import Integrator
 from jostle.pipeline.integrate.triggers import placement_of
-from jostle.pipeline.physics import Physics
 
 MAX_SLIDES = 4  # surfaces that may turn a path aside; after that the body stays where it began
 GRAZING = 1e-6  # of the ball's radius: a path that comes no nearer than this only runs alongside
@@ -63,18 +63,25 @@ def _find_pair(pairs: Array[Pair], a: int, b: int) -> int:
 
 
 @kernel
-def _is_let_through(physics: Physics, row: int, other: int) -> bool:
+def _is_let_through(integrator: Integrator, row: int, other: int) -> bool:
     """Whether a joint or a hook keeps the other body from stopping this one."""
-    work, apart, a, b = physics.narrowphase, physics.solver.joints.apart, min(row, other), max(row, other)
-    index = _find_pair(work.pairs, a, b)
+    contacts, apart, a, b = (
+        integrator.contacts,
+        integrator.contacts.jointed_pairs,
+        min(row, other),
+        max(row, other),
+    )
+    index = _find_pair(contacts.pairs, a, b)
     if index < 0:
         is_jointed = False
         for i in range(len(apart)):
             is_jointed |= apart[i] == a << 32 | b
-        return is_jointed or work.collision.colliders[a].bounds.overlaps(work.collision.colliders[b].bounds)
-    pair, is_disabled = work.pairs[index], False
+        return is_jointed or integrator.collision.colliders[a].bounds.overlaps(
+            integrator.collision.colliders[b].bounds
+        )
+    pair, is_disabled = contacts.pairs[index], False
     for i in range(pair.first, pair.first + pair.count):
-        manifold = work.manifolds[i]
+        manifold = contacts.manifolds[i]
         is_disabled |= (
             manifold.count == 0 or (manifold.mass_scale_a if row == a else manifold.mass_scale_b) == 0
         )
@@ -82,29 +89,35 @@ def _is_let_through(physics: Physics, row: int, other: int) -> bool:
 
 
 @kernel
-def _sweep(physics: Physics, row: int, leaf: int, shift: Vec3, obstacle: Obstacle) -> None:
+def _sweep(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacle: Obstacle) -> None:
     """Of one leaf, if the body's outcome is shifted so far."""
-    colliders, tree = physics.collision.colliders, physics.collision.trees[STATIC_TREE].tree
-    body, pieces, walk, ball, shape = colliders[row], local(Pieces), local(Walk), local(Convex), local(Convex)
+    colliders, tree = integrator.collision.colliders, integrator.collision.trees[STATIC_TREE].tree
+    body, pieces, traversal, ball, shape = (
+        colliders[row],
+        local(LeafIterator),
+        local(OverlapTraversal),
+        local(Convex),
+        local(Convex),
+    )
     pieces.of(body.geometry, 1.0)
-    own, part = pieces.geometry(leaf), placement_of(physics, body, leaf)
+    own, part = pieces.geometry(leaf), placement_of(integrator, body, leaf)
     rules, inner_radius = body.filter.overridden(part), own.inner_radius * body.scale
     if rules.trigger:
         return
     start, end = ends_of(
-        physics, row, physics.dynamics.outcomes[body.slot], pieces.pose(leaf).apply(own.middle)
+        integrator, row, integrator.dynamics.end_states[body.slot], pieces.pose(leaf).apply(own.middle)
     )
     ball.radius, ball.axes, travel = CORE_SHARE * inner_radius, UNIT_AXES, end + shift - start
     path = Bounds(start, start).swept(travel).padded(ball.radius)
-    walk.begin(tree.roots[body.world])
-    while walk.next(tree, path.rounded_out()):
-        ground = colliders[walk.item]
+    traversal.begin(tree.roots[body.world])
+    while traversal.next(tree, path.rounded_out()):
+        ground = colliders[traversal.item]
         axes = double(ground.axes)
         origin, way = axes.project(start - ground.position), axes.project(travel)
         pieces.of(ground.geometry, ground.scale)
         pieces.begin(Bounds(origin, origin).swept(way).padded(ball.radius))
         while pieces.next():
-            other = placement_of(physics, ground, pieces.leaf)
+            other = placement_of(integrator, ground, pieces.leaf)
             pieces.load(pieces.leaf, pieces.triangle, shape)
             is_plane, theirs = (
                 pieces.triangle < 0 and shape.geometry.is_ground,
@@ -115,7 +128,9 @@ def _sweep(physics: Physics, row: int, leaf: int, shift: Vec3, obstacle: Obstacl
             share, normal, room = _meet(ball, shape, origin, way)
             normal = axes.apply(normal)
             excess = dot(travel, normal) - max(room - inner_radius, 0.0)
-            if _comes_first(share, normal, excess, obstacle) and not _is_let_through(physics, row, walk.item):
+            if _comes_first(share, normal, excess, obstacle) and not _is_let_through(
+                integrator, row, traversal.item
+            ):
                 obstacle.share, obstacle.normal, obstacle.excess = share, normal, excess
                 obstacle.restitution = restitution_between(
                     Surface.of(body).overridden(part), Surface.of(ground).overridden(other)
@@ -133,19 +148,19 @@ def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) 
 
 
 @kernel
-def sweep_cores(physics: Physics, slot: int) -> None:
+def sweep_cores(integrator: Integrator, slot: int) -> None:
     """Bring a body's outcome back to the near side of all that the middle of a leaf would have crossed."""
-    row, outcome = physics.dynamics.bodies[slot].row, physics.dynamics.outcomes[slot]
-    source, obstacle, shift = physics.state.bodies[row], local(Obstacle), double(ZERO)
+    row, outcome = integrator.dynamics.bodies[slot].row, integrator.dynamics.end_states[slot]
+    source, obstacle, shift = integrator.state.bodies[row], local(Obstacle), double(ZERO)
     for _ in range(MAX_SLIDES + 1):
         obstacle.share = FAR
         for leaf in range(max(len(source.geometry.leaves), 1)):
-            _sweep(physics, row, leaf, shift, obstacle)
+            _sweep(integrator, row, leaf, shift, obstacle)
         if obstacle.share > 1:
             outcome.position += shift
             return
         normal, shift = single(obstacle.normal), shift.plus(obstacle.normal, -obstacle.excess)
         speed = max(dot(outcome.velocity, normal), 0.0)
-        rebound = obstacle.restitution * (speed > physics.state.settings.bounce_threshold)
+        rebound = obstacle.restitution * (speed > integrator.state.settings.bounce_threshold)
         outcome.velocity = outcome.velocity.plus(normal, -(1 + rebound) * speed)
     outcome.position, outcome.rotation = source.position, source.rotation

@@ -3,7 +3,7 @@
 from jostle.collision.collider import SENSOR, STATIC_TREE
 from jostle.constants import BODY_GRAIN, CORE_SHARE, LIST_GRAIN
 from jostle.geometry.bvh.bounds import Bounds
-from jostle.geometry.bvh.tree import Walk
+from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.cooking.records import BOX, COMPOUND
 from jostle.math import ZERO, Quat, Vec3, dot
 from jostle.native import (
@@ -24,29 +24,29 @@ from jostle.native import (
     single,
     trailing_zeros,
 )
-from jostle.pipeline.data.bodies import Body, Motion, Outcome
+from jostle.pipeline.data.bodies import EndState, SolverBody, StepBody
+from jostle.pipeline.data.movers import mover_of
+from jostle.pipeline.integrate.records import Integrator
 from jostle.pipeline.integrate.tumbling import tumble, tumbles
 from jostle.pipeline.integrate.wobble import wobble
-from jostle.pipeline.narrowphase.listing import mover_of
-from jostle.pipeline.physics import Physics
 from jostle.state.schema.tables import substeps_of
 
 
-def ends_of(physics: Physics, row: int, outcome: Outcome, point: Vec3) -> tuple[Vec3, Vec3]:
+def ends_of(integrator: Integrator, row: int, outcome: EndState, point: Vec3) -> tuple[Vec3, Vec3]:
     """Where a point of a body's shape starts and ends the step."""
-    source = physics.state.bodies[row]
+    source = integrator.state.bodies[row]
     point *= source.scale
     return source.position + source.rotation.rotate(point), outcome.position + outcome.rotation.rotate(point)
 
 
-def _turn_and_spin(body: Body, motion: Motion, dt: float, substeps: int) -> tuple[Quat, Vec3]:
-    root, spin, is_solved = body.root, body.spin, body.solves_gyroscopic
+def _turn_and_spin(body: StepBody, motion: SolverBody, dt: float, substeps: int) -> tuple[Quat, Vec3]:
+    root, spin, is_solved = body.inverse_inertia_root, body.angular_velocity, body.solves_gyroscopic
     gyroscopic = root.apply(body.gyroscopic)
     lag = gyroscopic * (
         dt * (substeps + 1) / (2 * substeps)
     )  # what that change adds to the turn in the substeps
-    turn = root.apply(motion.turn).plus(body.turn_rate, dt) + select(is_solved, ZERO, lag)
-    change = root.apply(motion.spin) + select(is_solved, ZERO, gyroscopic)
+    turn = root.apply(motion.delta_rotation).plus(body.turn_rate, dt) + select(is_solved, ZERO, lag)
+    change = root.apply(motion.angular_velocity) + select(is_solved, ZERO, gyroscopic)
     free_turn, is_free = lag.plus(body.turn_rate, dt), body.is_jointed == 0
     impulse = change - gyroscopic
     is_blow = negate(is_solved) | (dot(impulse, impulse) > 4 * dot(gyroscopic, gyroscopic))
@@ -54,81 +54,93 @@ def _turn_and_spin(body: Body, motion: Motion, dt: float, substeps: int) -> tupl
     return Quat.from_turn(turn), end_spin
 
 
-def _integrate_block(physics: Physics, first: int, stop: int) -> tuple[int, int]:
+def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int, int]:
     """Gives a bit for each body that tumbles, and one for each that may have gone, or been pressed, halfway
     to its middle into something."""
-    dynamics, dt, slots = physics.dynamics, physics.state.settings.dt, into_lanes(block_from(first, stop))
-    body, motion = gather(dynamics.bodies, slots), gather(dynamics.motions, slots)
-    source, outcome = gather(physics.state.bodies, body.row), gather(dynamics.outcomes, slots)
-    turn, outcome.spin = _turn_and_spin(body, motion, single(dt), substeps_of(physics.state.settings))
+    dynamics, dt, slots = (
+        integrator.dynamics,
+        integrator.state.settings.dt,
+        into_lanes(block_from(first, stop)),
+    )
+    body, motion = gather(dynamics.bodies, slots), gather(dynamics.solver_bodies, slots)
+    source, outcome = gather(integrator.state.bodies, body.row), gather(dynamics.end_states, slots)
+    turn, outcome.angular_velocity = _turn_and_spin(
+        body, motion, single(dt), substeps_of(integrator.state.settings)
+    )
     rotation = (turn * source.rotation).unit()
     # The body turns about its center of mass, which swings its origin around.
     swing = source.rotation.rotate(source.center_of_mass) - rotation.rotate(source.center_of_mass)
-    outcome.position = source.position + double(motion.shift + swing).plus(double(body.velocity), dt)
+    outcome.position = source.position + double(motion.delta_position + swing).plus(double(body.velocity), dt)
     outcome.rotation, outcome.velocity = rotation, body.velocity + motion.velocity
     scatter(outcome)
-    collider = gather(physics.collision.colliders, body.row)
-    travel = motion.shift.plus(body.velocity, single(dt)).length()
+    collider = gather(integrator.collision.colliders, body.row)
+    travel = motion.delta_position.plus(body.velocity, single(dt)).length()
     travel += select(collider.kind == COMPOUND, 2 * turn.vector.length() * collider.reach, 0.0)
-    is_suspect = (2 * travel > collider.inner_radius) | gather(physics.narrowphase.is_pressed, slots)
+    is_suspect = (2 * travel > collider.inner_radius) | gather(integrator.contacts.is_pressed, slots)
     return lane_bits(tumbles(body, motion, single(dt))), lane_bits(is_suspect & (collider.inner_radius > 0))
 
 
 @kernel
-def _needs_sweep(physics: Physics, slot: int) -> bool:
+def _needs_sweep(integrator: Integrator, slot: int) -> bool:
     """Whether the middle of a dynamic body's leaves came near any static body but a plane."""
-    colliders, tree = physics.collision.colliders, physics.collision.trees[STATIC_TREE].tree
-    row, walk = physics.dynamics.bodies[slot].row, local(Walk)
+    colliders, tree = integrator.collision.colliders, integrator.collision.trees[STATIC_TREE].tree
+    row, traversal = integrator.dynamics.bodies[slot].row, local(OverlapTraversal)
     body = colliders[row]
     if not body.dynamic:
         return False
-    start, end = ends_of(physics, row, physics.dynamics.outcomes[slot], double(body.geometry.middle))
+    start, end = ends_of(integrator, row, integrator.dynamics.end_states[slot], double(body.geometry.middle))
     around_leaves = body.geometry.bounding_radius * body.scale + body.radius
     radius = around_leaves if body.kind == COMPOUND else CORE_SHARE * body.inner_radius
     path = Bounds(start, start).swept(end - start).padded(radius).rounded_out()
-    walk.begin(tree.roots[body.world])
-    while walk.next(tree, path):
-        if not (colliders[walk.item].kind == BOX and colliders[walk.item].geometry.is_ground):
+    traversal.begin(tree.roots[body.world])
+    while traversal.next(tree, path):
+        if not (colliders[traversal.item].kind == BOX and colliders[traversal.item].geometry.is_ground):
             return True
     return False
 
 
 @kernel
-def _check_triggers(physics: Physics, start: int, stop: int) -> None:
+def _check_triggers(integrator: Integrator, start: int, stop: int) -> None:
     """A body that coasts by less than half its inner radius overlaps whatever it passes through."""
-    work, collision = physics.narrowphase, physics.collision
+    contacts, collision = integrator.contacts, integrator.collision
     for index in range(start, stop):
-        pair = work.pairs[index]
+        pair = contacts.pairs[index]
         if (collision.traits[pair.a] | collision.traits[pair.b]) & SENSOR:
-            row = mover_of(work, pair)
+            row = mover_of(collision, pair)
             a, b = collision.colliders[row], collision.colliders[pair.a + pair.b - row]
-            speed = (a.velocity - b.velocity).length() + a.spin.length() * a.reach + b.spin.length() * b.reach
-            if 2 * speed * work.dt > a.inner_radius and physics.cross_triggers.ready():
-                physics.cross_triggers.call(address_of(physics), index, row)
+            speed = (
+                (a.velocity - b.velocity).length()
+                + a.angular_velocity.length() * a.reach
+                + b.angular_velocity.length() * b.reach
+            )
+            if 2 * speed * integrator.dynamics.dt > a.inner_radius and integrator.cross_triggers.ready():
+                integrator.cross_triggers.call(address_of(integrator), index, row)
 
 
 @kernel
-def _integrate_range(physics: Physics, start: int, stop: int) -> None:
+def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
-        tumblers, suspects = _integrate_block(physics, first + 1, stop + 1)
+        tumblers, suspects = _integrate_block(integrator, first + 1, stop + 1)
         used = (1 << min(stop - first, LANES)) - 1
         tumblers, suspects = tumblers & used, suspects & used
         while tumblers:
             slot, tumblers = first + 1 + trailing_zeros(tumblers), tumblers & tumblers - 1
-            tumble(physics, slot)
+            tumble(integrator, slot)
         while suspects:
             slot, suspects = first + 1 + trailing_zeros(suspects), suspects & suspects - 1
-            if _needs_sweep(physics, slot) and physics.sweep_cores.ready():
-                physics.sweep_cores.call(address_of(physics), slot)
+            if _needs_sweep(integrator, slot) and integrator.sweep_cores.ready():
+                integrator.sweep_cores.call(address_of(integrator), slot)
 
 
 @kernel
-def integrate(physics: Physics) -> int:
-    if not physics.dynamics.outcomes.resize(len(physics.dynamics.bodies)):
+def integrate(integrator: Integrator) -> int:
+    if not integrator.dynamics.end_states.resize(len(integrator.dynamics.bodies)):
         return RETRY
-    parallel(physics.team, _integrate_range, physics, len(physics.dynamics.rows), BODY_GRAIN)
-    if physics.sweep_cores.is_missing:
+    parallel(integrator.thread_pool, _integrate_range, integrator, len(integrator.dynamics.rows), BODY_GRAIN)
+    if integrator.sweep_cores.is_missing:
         return RETRY
-    if physics.collision.may_sense:
-        parallel(physics.team, _check_triggers, physics, len(physics.narrowphase.pairs), LIST_GRAIN)
-    return RETRY if physics.cross_triggers.is_missing else 0
+    if integrator.collision.may_sense:
+        parallel(
+            integrator.thread_pool, _check_triggers, integrator, len(integrator.contacts.pairs), LIST_GRAIN
+        )
+    return RETRY if integrator.cross_triggers.is_missing else 0

@@ -10,13 +10,13 @@ from jostle.collision.collider import Collider
 from jostle.constants import FAR, SLOP
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.convex.gjk import Difference, Separation, distance
-from jostle.geometry.convex.leaf_iterator import Pieces
+from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.shape import Convex, Transform
 from jostle.geometry.cooking.records import COMPOUND, Placement
 from jostle.math import UNIT_AXES, ZERO, Quat, Vec3, dot
 from jostle.native import copy_record, double, kernel, local
 from jostle.pipeline.data.manifolds import SOLID, role_of
-from jostle.pipeline.physics import Physics
+from jostle.pipeline.integrate.records import Integrator
 
 TURN_SAMPLES = 64  # A turning body is measured so often, and may graze a trigger unseen in between.
 
@@ -27,21 +27,21 @@ class Path:
 
     center: Vec3  # of mass, at the start
     travel: Vec3
-    turn: Vec3
+    delta_rotation: Vec3
     start: Transform  # from its own frame to the world's axes, around that center
 
     def pose(self, time: float) -> Transform:
-        turn = Quat.from_turn(self.turn * time).axes()
+        turn = Quat.from_turn(self.delta_rotation * time).axes()
         origin = self.center.plus(self.travel, time) + turn.apply(self.start.origin)
         return Transform(origin, turn.times(self.start.axes))
 
 
 @kernel
-def _path_of(physics: Physics, row: int) -> Path:
-    body, source = physics.collision.colliders[row], physics.state.bodies[row]
+def _path_of(integrator: Integrator, row: int) -> Path:
+    body, source = integrator.collision.colliders[row], integrator.state.bodies[row]
     center, travel, turn = body.position + body.center, double(ZERO), double(ZERO)
     if body.slot:
-        outcome = physics.dynamics.outcomes[body.slot]
+        outcome = integrator.dynamics.end_states[body.slot]
         travel = outcome.position + outcome.rotation.rotate(source.center_of_mass) - center
         turn = double((outcome.rotation * source.rotation.inverse()).turn())
     return Path(center, travel, turn, Transform(double(-body.center), double(body.axes)))
@@ -79,23 +79,23 @@ def _meets(leaf: Convex, piece: Convex, mover: Path, target: Path, angular_bound
 
 
 @kernel
-def placement_of(physics: Physics, body: Collider, leaf: int) -> Placement:
-    return body.geometry.leaves[leaf] if body.kind == COMPOUND else physics.narrowphase.whole
+def placement_of(integrator: Integrator, body: Collider, leaf: int) -> Placement:
+    return body.geometry.leaves[leaf] if body.kind == COMPOUND else integrator.collision.no_placement
 
 
 @kernel
-def cross_triggers(physics: Physics, index: int, row: int) -> None:
+def cross_triggers(integrator: Integrator, index: int, row: int) -> None:
     """For the pair at an index, whose mover is at `row`. What still overlaps is left to the next step."""
-    pair, colliders = physics.narrowphase.pairs[index], physics.collision.colliders
+    pair, colliders = integrator.contacts.pairs[index], integrator.collision.colliders
     mover, target = colliders[row], colliders[pair.a + pair.b - row]
-    own, others = _path_of(physics, row), _path_of(physics, pair.a + pair.b - row)
+    own, others = _path_of(integrator, row), _path_of(integrator, pair.a + pair.b - row)
     far_side = (own.center - others.center).length() + (own.travel - others.travel).length() + mover.reach
-    carried = others.turn.length() * min(far_side, target.reach)
-    region, angular_bound = double(NOWHERE), own.turn.length() * mover.reach + carried
+    carried = others.delta_rotation.length() * min(far_side, target.reach)
+    region, angular_bound = double(NOWHERE), own.delta_rotation.length() * mover.reach + carried
     for end in range(2):
         center = others.pose(double(end)).inverse().apply(own.center.plus(own.travel, end))
         region = region.joined(Bounds(center, center))
-    leaves, pieces, leaf, piece = local(Pieces), local(Pieces), local(Convex), local(Convex)
+    leaves, pieces, leaf, piece = local(LeafIterator), local(LeafIterator), local(Convex), local(Convex)
     leaves.of(mover.geometry, mover.scale)
     pieces.of(target.geometry, target.scale)
     met, inside = 0, 0
@@ -103,10 +103,10 @@ def cross_triggers(physics: Physics, index: int, row: int) -> None:
         if leaves.geometry(part).is_ground:
             continue
         leaves.load(part, -1, leaf)
-        one = mover.filter.overridden(placement_of(physics, mover, part))
+        one = mover.filter.overridden(placement_of(integrator, mover, part))
         pieces.begin(region.padded(mover.reach + mover.radius + carried + SLOP))
         while pieces.next():
-            other = target.filter.overridden(placement_of(physics, target, pieces.leaf))
+            other = target.filter.overridden(placement_of(integrator, target, pieces.leaf))
             role = (
                 role_of(one.trigger, other.trigger) if row == pair.a else role_of(other.trigger, one.trigger)
             )

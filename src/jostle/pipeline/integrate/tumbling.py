@@ -8,20 +8,20 @@ The rule turns the momentum about ω, and the body turns back by as much, so the
 from jostle.constants import MAX_TUMBLE_PARTS, TUMBLE_ITERATIONS, TUMBLE_TOLERANCE, TUMBLE_TURN
 from jostle.math import ZERO, Mat3, Quat, Vec3, cross, dot
 from jostle.native import double, kernel, select, single
-from jostle.pipeline.data.bodies import Body, Inertia, Motion
-from jostle.pipeline.physics import Physics
+from jostle.pipeline.data.bodies import Inertia, SolverBody, StepBody
+from jostle.pipeline.integrate.records import Integrator
 
 
-def _received(body: Body, motion: Motion) -> Vec3:
+def _received(body: StepBody, motion: SolverBody) -> Vec3:
     """The change of spin from torques, contacts and joints, divided by S."""
-    return motion.spin - select(body.solves_gyroscopic, body.gyroscopic, ZERO)
+    return motion.angular_velocity - select(body.solves_gyroscopic, body.gyroscopic, ZERO)
 
 
-def tumbles(body: Body, motion: Motion, dt: float) -> bool:
+def tumbles(body: StepBody, motion: SolverBody, dt: float) -> bool:
     """Whether a body is fast and lopsided, and nothing but applied torques has changed its spin."""
-    is_fast = dot(body.spin, body.spin) * (dt * dt) > TUMBLE_TURN**2
+    is_fast = dot(body.angular_velocity, body.angular_velocity) * (dt * dt) > TUMBLE_TURN**2
     from_contacts = _received(body, motion).plus(body.spin_acceleration, -dt)
-    rounding = TUMBLE_TOLERANCE * abs(motion.spin).largest()
+    rounding = TUMBLE_TOLERANCE * abs(motion.angular_velocity).largest()
     is_free = (body.is_jointed == 0) & (abs(from_contacts).largest() <= rounding)
     return is_fast & is_free & (abs(body.gyroscopic).largest() > 0)
 
@@ -29,19 +29,21 @@ def tumbles(body: Body, motion: Motion, dt: float) -> bool:
 def _tensors(root: Mat3) -> tuple[Mat3, Mat3]:
     """I and I⁻¹, but for a factor on the mass, on which the motion does not depend."""
     inertia = Inertia(root)
-    return inertia.inverse.times(inertia.inverse.transposed()), inertia.root.times(inertia.root.transposed())
+    return inertia.inverse.times(inertia.inverse.transposed()), inertia.inverse_inertia_root.times(
+        inertia.inverse_inertia_root.transposed()
+    )
 
 
 @kernel
-def tumble(physics: Physics, slot: int) -> None:
+def tumble(integrator: Integrator, slot: int) -> None:
     """Replace a body's outcome. Half of a torque's impulse acts before the free motion, and half after."""
-    body, outcome = physics.dynamics.bodies[slot], physics.dynamics.outcomes[slot]
-    source, dt = physics.state.bodies[body.row], physics.state.settings.dt
+    body, outcome = integrator.dynamics.bodies[slot], integrator.dynamics.end_states[slot]
+    source, dt = integrator.state.bodies[body.row], integrator.state.settings.dt
     inertia, inverse = _tensors(double(source.inertia_root))
     rotation = double(source.rotation).unit()
-    kick = double(body.root.apply(_received(body, physics.dynamics.motions[slot])))
+    kick = double(body.inverse_inertia_root.apply(_received(body, integrator.dynamics.solver_bodies[slot])))
     half_impulse = inertia.apply(rotation.inverse().rotate(kick)) * 0.5
-    momentum = inertia.apply(rotation.inverse().rotate(double(body.spin))) + half_impulse
+    momentum = inertia.apply(rotation.inverse().rotate(double(body.angular_velocity))) + half_impulse
     half_impulse, spin = rotation.rotate(half_impulse), inverse.apply(momentum)
     energy = dot(momentum, spin)
 
@@ -66,4 +68,4 @@ def tumble(physics: Physics, slot: int) -> None:
 
     center = source.center_of_mass
     outcome.position += double(outcome.rotation.rotate(center) - single(rotation).rotate(center))
-    outcome.rotation, outcome.spin = single(rotation), single(spin)
+    outcome.rotation, outcome.angular_velocity = single(rotation), single(spin)

@@ -39,14 +39,14 @@ def wobble(
     is_free: bool,
     is_blow: bool,
 ) -> tuple[Vec3, Vec3]:
-    """The corrected turn and end spin. `impulse` is what the solver added to `spin`, apart from the wobble
+    """The corrected turn and end spin. `impulse` is what the solver added to `angular_velocity`, apart from the wobble
     of a free body, and `free_turn` is how that body would have turned.
 
     After a blow the energy is known exactly. An impulse that only answers the wobble gives just a bound."""
 
     def corrected() -> tuple[Vec3, Vec3]:
         inertia = Inertia(root)
-        inverse_moment, is_lopsided = _transverse_inverse_moment(inertia.root)
+        inverse_moment, is_lopsided = _transverse_inverse_moment(inertia.inverse_inertia_root)
 
         def precession(rate: Vec3) -> Vec3:
             return inertia.inverse.apply(inertia.inverse.project(rate)) * inverse_moment

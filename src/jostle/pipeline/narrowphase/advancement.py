@@ -20,7 +20,7 @@ CLOSING_ERROR = 1e-3  # relative; more than the rounding by which the solver may
 def tumble_of(leaf: PosedLeaf) -> Vec3:
     """The part of its turn that moves its surface. A round shape turns in place about Z."""
     is_round = (leaf.kind < HULL) & (leaf.kind != BOX)
-    turn = select(is_round, leaf.turn.across(leaf.axes.z), leaf.turn)
+    turn = select(is_round, leaf.delta_rotation.across(leaf.axes.z), leaf.delta_rotation)
     return select((leaf.kind == ROUND) & (leaf.bounding_radius == 0), ZERO, turn)
 
 
@@ -29,7 +29,7 @@ class RelativeMotion:
     """How the surface of a moves against that of b in a whole step, in world axes."""
 
     travel: Vec3  # of a's origin
-    turn: Vec3
+    delta_rotation: Vec3
     angular_bound: float  # m; the most that turning adds
     arc_error: float  # m; the share of that by which the origin strays
     angle: float  # rad; the most by which the motion itself changes direction
@@ -38,11 +38,12 @@ class RelativeMotion:
     @staticmethod
     def of(a: PosedLeaf, b: PosedLeaf) -> "RelativeMotion":
         tumble_a, tumble_b = tumble_of(a), tumble_of(b)
-        orbit_a, orbit_b = cross(a.turn, a.arm), cross(b.turn, b.arm)
+        orbit_a, orbit_b = cross(a.delta_rotation, a.arm), cross(b.delta_rotation, b.arm)
         carried = cross(tumble_b, single(a.position - b.position))
         travel, turn = a.travel - b.travel + orbit_a - orbit_b - carried, tumble_a - tumble_b
         turns = (
-            select(dot(o, o) > 0, x.turn, t) for x, o, t in ((a, orbit_a, tumble_a), (b, orbit_b, tumble_b))
+            select(dot(o, o) > 0, x.delta_rotation, t)
+            for x, o, t in ((a, orbit_a, tumble_a), (b, orbit_b, tumble_b))
         )
         angle = maximum(*(turn.length() for turn in turns))
         # A point that circles by an angle strays from its tangent by half that share of its way.
@@ -52,7 +53,7 @@ class RelativeMotion:
 
     def closing(self, point: Vec3, normal: Vec3) -> float:
         """By how much the gap shrinks at a point, which is given from a's origin."""
-        return dot(self.travel + cross(self.turn, point), normal)
+        return dot(self.travel + cross(self.delta_rotation, point), normal)
 
     @property
     def limit(self) -> float:
@@ -91,7 +92,7 @@ def next_advance(
         soonest = select(closing * horizon > clear, gap / closing, select(horizon < remaining, horizon, FAR))
 
         def swung() -> float:
-            point = support(normal.plus(cross(normal, motion.turn), horizon))
+            point = support(normal.plus(cross(normal, motion.delta_rotation), horizon))
             height, rate = gap + dot(support(normal) - point, normal), motion.closing(point, normal)
             arrival = minimum(maximum(height, allowed_depth) / rate, horizon)
             return minimum(select(rate * horizon > height + SLOP, arrival, FAR), soonest)

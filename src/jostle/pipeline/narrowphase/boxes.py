@@ -11,9 +11,9 @@ from jostle.native import (
     negate,
     reciprocal,
     select,
-    settled,
     sign,
     sqrt,
+    value_barrier,
     where_needed,
 )
 from jostle.pipeline.narrowphase.leaves import PosedLeaf, nearby_part
@@ -120,7 +120,7 @@ def collide_boxes(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
     middle = toward.plus(facing.z, -sides.z * sign(dot(facing.z, up))).plus(up, -extent.z)
     frame = Mat3(frame.x, frame.y, up)
     middle, u, v = map(frame.project, (middle, facing.x * sides.x, facing.y * sides.y))
-    corners, count = _keep_four(_clip(*settled((middle, u, v, extent))), limit, half.largest())
+    corners, count = _keep_four(_clip(*value_barrier((middle, u, v, extent))), limit, half.largest())
     origin, face_normal = select(flip, center, ZERO).plus(up, extent.z), select(flip, -up, up)
 
     # Where two edges cross, their axis is the normal. The clipped points stay if the crossing is among them.

@@ -118,7 +118,7 @@ def _facet(
     is_broad = (a.bounding_radius > 0) & (curve > BROAD_CURVE * a.size) & (is_straight | (b.kind == ROUND))
     along = select(is_straight, b.axes.z.across(normal).unit(), normal.tangents()[0])
     center = witness.point.plus(normal, witness.gap + a.radius + b.radius)
-    width = maximum(curve * posed.motion.turn.length(), flat)
+    width = maximum(curve * posed.motion.delta_rotation.length(), flat)
     return CurveFacet(is_broad & (witness.flags & NO_WITNESS == 0), center, along, is_straight, flat, width)
 
 
@@ -260,7 +260,11 @@ def _write(
     def spun() -> list[float]:
         """The solver takes a point for fixed on its body. Where the surface only turns in place, the gap
         makes up for what that would close."""
-        spin_a, spin_b, apart = a.turn - tumble_of(a), b.turn - tumble_of(b), single(a.position - b.position)
+        spin_a, spin_b, apart = (
+            a.delta_rotation - tumble_of(a),
+            b.delta_rotation - tumble_of(b),
+            single(a.position - b.position),
+        )
         closings = (dot(cross(spin_a, point) - cross(spin_b, point + apart), normal) for point, _ in points)
         return [gap + maximum(closing, 0.0) for gap, closing in zip(gaps, closings, strict=True)]
 

@@ -10,8 +10,17 @@ from typing import Any
 
 from jostle.collision.fingerprints import bits_in, mixed
 from jostle.constants import GROUP_GRAIN, LEAF_PAIR_BATCH, MAX_ADVANCES, PAIR_GRAIN
-from jostle.math import IDENTITY
-from jostle.native import LANES, RETRY, Array, Link, address_of, kernel, local, parallel, single, zero_record
+from jostle.native import (
+    LANES,
+    RETRY,
+    Array,
+    LazyKernel,
+    address_of,
+    kernel,
+    local,
+    parallel,
+    zero_record,
+)
 from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.data.manifolds import HAS_LATER
 from jostle.pipeline.narrowphase.clipped import CLIP_ROWS
@@ -26,7 +35,6 @@ from jostle.pipeline.narrowphase.records import (
     Scratch,
 )
 from jostle.pipeline.narrowphase.reuse import reuse_manifolds
-from jostle.pipeline.physics import Physics
 
 
 @kernel
@@ -67,7 +75,7 @@ def _lines_for(capacity: int) -> int:
 
 
 @kernel
-def _call(link: Link, work: Narrowphase, scratch: Scratch) -> None:
+def _call(link: LazyKernel, work: Narrowphase, scratch: Scratch) -> None:
     if link.address and not scratch.has_failed:
         link.call(address_of(work), address_of(scratch))
     elif not link.address:
@@ -125,33 +133,46 @@ def _collide_range(work: Narrowphase, start: int, stop: int) -> None:
 
 
 @kernel
-def _make_room(physics: Physics) -> bool:
-    work, count = physics.narrowphase, len(physics.narrowphase.pairs)
+def _make_room(work: Narrowphase) -> bool:
+    count = len(work.contacts.pairs)
     work.capacity = max(work.capacity, min(count, 2 * LEAF_PAIR_BATCH) + 2 * LANES)
     fits = (
-        work.manifolds.resize(0) & work.manifolds.reserve(count + 1) & work.slots.resize(physics.team.threads)
+        work.manifolds.resize(0)
+        & work.manifolds.reserve(count + 1)
+        & work.slots.resize(work.thread_pool.threads)
     )
     fits &= work.memory.resize(len(work.slots) * _lines_for(work.capacity))
-    fits &= work.last_pairs.resize(len(physics.collision.colliders))
-    return fits & work.is_pressed.resize(len(physics.dynamics.bodies))
+    fits &= work.last_pairs.resize(len(work.collision.colliders))
+    return fits & work.contacts.is_pressed.resize(len(work.dynamics.bodies))
 
 
 @kernel
-def narrowphase(physics: Physics) -> int:
-    work = physics.narrowphase
-    work.dt, work.whole.rotation = single(physics.state.settings.dt), IDENTITY
-    settings = physics.state.settings
-    work.settings_fingerprint = mixed(0, bits_in((settings.dt, settings.contact_margin)))
-    while _make_room(physics):
+def _add_up_counts(work: Narrowphase) -> None:
+    contacts = work.contacts
+    contacts.leaf_pairs = contacts.leaf_pairs_in_lanes = contacts.reused = 0
+    for i in range(len(work.slots)):
+        slot = work.slots[i]
+        contacts.leaf_pairs += slot.leaf_pairs + slot.reused_count
+        contacts.leaf_pairs_in_lanes += slot.leaf_pairs + slot.reused_count - slot.exact_count
+        contacts.reused += slot.reused_count
+
+
+@kernel
+def narrowphase(work: Narrowphase) -> int:
+    work.dt = work.dynamics.dt
+    settings = work.state.settings
+    work.contacts.settings_fingerprint = mixed(0, bits_in((settings.dt, settings.contact_margin)))
+    while _make_room(work):
         for slot in range(len(work.slots)):
             zero_record(work.slots[slot])
-        for slot in range(len(work.is_pressed)):
-            work.is_pressed[slot] = False
+        for slot in range(len(work.contacts.is_pressed)):
+            work.contacts.is_pressed[slot] = False
         work.is_too_small = work.has_failed = False
         _link_pairs(work)
-        grain = GROUP_GRAIN if physics.collision.has_pieces else PAIR_GRAIN
-        parallel(physics.team, _collide_range, work, len(work.pairs), grain)
+        grain = GROUP_GRAIN if work.collision.has_pieces else PAIR_GRAIN
+        parallel(work.thread_pool, _collide_range, work, len(work.pairs), grain)
         if not work.is_too_small:
+            _add_up_counts(work)
             return RETRY if work.has_failed else 0
         work.capacity *= 2
     return RETRY

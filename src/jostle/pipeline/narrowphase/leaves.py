@@ -38,7 +38,7 @@ class PosedLeaf:
     inner_radius: float  # 0 for a plane or a triangle
     scale: float
     travel: Vec3  # m in the step, of the center of mass
-    turn: Vec3  # rad in the step
+    delta_rotation: Vec3  # rad in the step
     margin: float
 
     @property
@@ -52,7 +52,7 @@ class PosedLeaf:
 
     def at(self, time: float) -> "PosedLeaf":
         """Once the body has coasted for a share of the step."""
-        turn = Quat.from_turn(self.turn * time).axes()
+        turn = Quat.from_turn(self.delta_rotation * time).axes()
         arm = turn.apply(self.arm)
         position = self.position + (arm - self.arm).plus(self.travel, time)
         return replace(self, position=position, axes=turn.times(self.axes), arm=arm)
@@ -62,7 +62,13 @@ def whole_leaf(body: Collider, dt: float) -> PosedLeaf:
     half = body.half
     shape = body.kind, half, body.radius, half.length(), body.inner_radius, body.scale
     return PosedLeaf(
-        body.position, body.axes, -body.center, *shape, body.velocity * dt, body.spin * dt, body.margin
+        body.position,
+        body.axes,
+        -body.center,
+        *shape,
+        body.velocity * dt,
+        body.angular_velocity * dt,
+        body.margin,
     )
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from jostle.collision.collider import GROUND, Collider
-from jostle.constants import BROAD_CURVE, FAR, SLOP
+from jostle.collision.collider import Collider
+from jostle.constants import BROAD_CURVE, SLOP
 from jostle.geometry.bvh.bounds import ROUNDING
 from jostle.geometry.cooking.records import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
 from jostle.math import Vec3, dot
@@ -26,7 +26,8 @@ from jostle.native import (
     single,
     where_needed,
 )
-from jostle.pipeline.data.manifolds import A_IS_FIXED, Pair, role_of
+from jostle.pipeline.data.manifolds import role_of
+from jostle.pipeline.data.movers import is_b_mover
 from jostle.pipeline.narrowphase.records import (
     A_IS_PART,
     B_IS_PART,
@@ -58,21 +59,7 @@ class Piece:
 
 def whole_piece(work: Narrowphase, row: int) -> Piece:
     body = work.collision.colliders[row]
-    return Piece(row, -1, work.whole, body.geometry, body.kind, body.half, body.radius)
-
-
-def _is_b_mover(fixed: int, size_a: float, size_b: float) -> bool:
-    return select(fixed != 0, fixed & A_IS_FIXED != 0, size_a > size_b)
-
-
-def mover_of(work: Narrowphase, pair: Pair) -> int:
-    """The row of the only dynamic body; or else of the one that has no triangles, or is the smaller."""
-
-    def size(row: int) -> float:
-        body, is_ground = work.collision.colliders[row], work.collision.traits[row] & GROUND != 0
-        return select((body.kind > HULL) & is_ground, FAR, body.reach + body.radius)
-
-    return select(_is_b_mover(pair.fixed, size(pair.a), size(pair.b)), pair.b, pair.a)
+    return Piece(row, -1, work.collision.no_placement, body.geometry, body.kind, body.half, body.radius)
 
 
 def is_piercing(a: Collider, b: Collider, dt: float) -> bool:
@@ -134,10 +121,10 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
     rows = into_lanes(pair.a for pair in pairs), into_lanes(pair.b for pair in pairs)
     a, b = (gather_each([colliders[getattr(pair, side)] for pair in pairs]) for side in "ab")
     fixed = into_lanes(pair.fixed for pair in pairs)
-    is_b_mover = _is_b_mover(fixed, a.reach + a.radius, b.reach + b.radius)
+    b_moves = is_b_mover(fixed, a.reach + a.radius, b.reach + b.radius)
     shapes = _primitive(a), _primitive(b)
-    queue, flags = _route(*select(is_b_mover, shapes[::-1], shapes))
-    is_b_first = is_b_mover ^ (flags & SWAPPED != 0)
+    queue, flags = _route(*select(b_moves, shapes[::-1], shapes))
+    is_b_first = b_moves ^ (flags & SWAPPED != 0)
 
     each = [scratch.leaf_pairs[start + k] for k in range(LANES)]
     added = gather_each(each)
@@ -145,10 +132,10 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
     added.flags, added.time, added.triangle, added.mover_leaf = flags, 0.0, -1, 0
     added.role = role_of(a.filter.trigger, b.filter.trigger)
     scatter(added)
-    movers = select(is_b_mover, rows[1], rows[0])
+    movers = select(b_moves, rows[1], rows[0])
     for k, (pair, leaf_pair) in enumerate(zip(pairs, each, strict=True)):
         mover = lane_value(movers, k)
-        leaf_pair.placement_a = leaf_pair.placement_b = work.whole
+        leaf_pair.placement_a = leaf_pair.placement_b = work.collision.no_placement
         leaf_pair.geometry_a = colliders[mover].geometry
         leaf_pair.geometry_b = colliders[pair.a + pair.b - mover].geometry
 

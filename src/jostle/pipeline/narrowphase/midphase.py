@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from jostle.collision.collider import GROUND, Collider, Filter
 from jostle.constants import LEAF_PAIR_BATCH, SLOP
 from jostle.geometry.bvh.bounds import NOWHERE, ROUNDING, Bounds
-from jostle.geometry.bvh.tree import WALK_DEPTH, Child, Walk
+from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Child, OverlapTraversal
 from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
 from jostle.math import ZERO, Mat3, Vec3, cross
 from jostle.native import (
@@ -29,7 +29,8 @@ from jostle.native import (
     trailing_zeros,
 )
 from jostle.pipeline.data.manifolds import SOLID, role_of
-from jostle.pipeline.narrowphase.listing import Piece, add_leaf_pair, is_piercing, mover_of, whole_piece
+from jostle.pipeline.data.movers import mover_of
+from jostle.pipeline.narrowphase.listing import Piece, add_leaf_pair, is_piercing, whole_piece
 from jostle.pipeline.narrowphase.records import CORE, GROUPED, GROUPS, HAS_NEIGHBORS, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.triangles import list_triangles
 
@@ -51,13 +52,13 @@ class BodySweep(Record):
 
     def follow(self, mover: Collider, target: Collider, dt: float) -> None:
         axes, apart = target.axes, single(mover.position - target.position)
-        turn, arm = target.spin * dt, apart + mover.center - target.center
+        turn, arm = target.angular_velocity * dt, apart + mover.center - target.center
         coasting = (mover.velocity - target.velocity) * dt
         arc_error = minimum(turn.length(), 2.0) * (coasting.length() + turn.length() * arm.length() / 2)
         self.origin, self.axes = axes.project(apart), axes.transposed().times(mover.axes)
         self.center, self.reach = axes.project(mover.center), mover.reach + mover.radius
         self.travel = axes.project(coasting - cross(turn, arm))
-        self.angular_bound = minimum((mover.spin * dt - turn).length(), 2.0) * mover.reach
+        self.angular_bound = minimum((mover.angular_velocity * dt - turn).length(), 2.0) * mover.reach
         self.padding = minimum(mover.margin, target.margin) + arc_error + SLOP + 4 * ROUNDING * apart.length()
         bounds = target.core.padded(target.radius)
         self.target_bounds = Bounds(bounds.low - self.origin, bounds.high - self.origin).rounded_out()
@@ -129,13 +130,13 @@ def _list_targets(
     work: Narrowphase, scratch: Scratch, pair: PairContext, mover: Piece, region: Bounds
 ) -> None:
     """One leaf of the mover against the target. `region` is all that it may reach in a compound."""
-    target, walk = work.collision.colliders[pair.target], local(Walk)
+    target, traversal = work.collision.colliders[pair.target], local(OverlapTraversal)
     if target.kind != COMPOUND:
         _list_piece(work, scratch, pair, mover, whole_piece(work, pair.target))
         return
-    walk.begin(0)
-    while walk.next(target.geometry.tree, region):
-        _list_piece(work, scratch, pair, mover, _part(target, pair.target, walk.item))
+    traversal.begin(0)
+    while traversal.next(target.geometry.tree, region):
+        _list_piece(work, scratch, pair, mover, _part(target, pair.target, traversal.item))
 
 
 @kernel
@@ -169,7 +170,7 @@ def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: 
             region = sweep.in_target(sweep.around(mover.core.padded(mover.radius)), target.scale)
         _list_leaf(work, scratch, pair, whole_piece(work, pair.mover), region)
         return
-    stack, size, regions = local_array(int, WALK_DEPTH), 1, local(Eight[Child])
+    stack, size, regions = local_array(int, TRAVERSAL_DEPTH), 1, local(Eight[Child])
     stack[0] = 0
     while size:
         size -= 1
@@ -227,7 +228,7 @@ def midphase(work: Narrowphase, scratch: Scratch) -> None:
                 waiting.resize(len(waiting) - 1)
                 index = waiting[len(waiting)]
             pair, listed = work.pairs[index], lane(block, count)
-            listed.index, listed.mover = index, mover_of(work, pair)
+            listed.index, listed.mover = index, mover_of(work.collision, pair)
             prefetch(colliders[listed.mover].geometry, GEOMETRY_LINES)
             listed.target, index, count = pair.a + pair.b - listed.mover, pair.earlier, count + 1
         for k in range(count, LANES):

@@ -12,15 +12,16 @@ from jostle.native import (
     Atomic,
     CacheLine,
     Lanes,
-    Link,
+    LazyKernel,
     Long,
     Record,
     Ref,
-    Team,
+    ThreadPool,
     kernel,
     minimum,
 )
-from jostle.pipeline.data.manifolds import Manifold, Pair
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.manifolds import Manifold, Pair, StepContacts
 from jostle.state.schema.tables import State
 
 # PosedLeaf pairs wait in queues by kind. The first three have closed forms, and are numbered by their boxes.
@@ -140,14 +141,12 @@ class ScratchSlot(Atomic, padding=64):
 
 
 class Narrowphase(Record):
-    team: Ref[Team]
-    collision: Ref[CollisionWorld]
     state: Ref[State]
+    thread_pool: Ref[ThreadPool]
+    collision: Ref[CollisionWorld]
+    dynamics: Ref[DynamicsWorld]
+    contacts: Ref[StepContacts]
     dt: float
-    settings_fingerprint: Long
-    pairs: Array[Pair]  # sorted by (a, b)
-    manifolds: Array[Manifold]  # in any order, and with gaps: only the pairs tell which count
-    is_pressed: Array[bool]  # by slot: whether it is deep in something that cannot be pushed
     last_pairs: Array[int]  # by row, while the pairs are linked; any number if it has none
 
     memory: Array[CacheLine]
@@ -155,14 +154,21 @@ class Narrowphase(Record):
     capacity: int  # of a scratch, in leaf pairs
     is_too_small: bool
     has_failed: bool
-    whole: Placement  # stands in for the placement of a shape that is no part
 
-    closed_forms: Annotated[Array[Link], CONVEX_PAIRS]
-    midphase: Link
-    collide_convex: Link
-    measure_exactly: Link
-    remove_ghosts: Link
-    clip_primaries: Link
+    closed_forms: Annotated[Array[LazyKernel], CONVEX_PAIRS]
+    midphase: LazyKernel
+    collide_convex: LazyKernel
+    measure_exactly: LazyKernel
+    remove_ghosts: LazyKernel
+    clip_primaries: LazyKernel
+
+    @property
+    def pairs(self) -> Array[Pair]:
+        return self.contacts.pairs
+
+    @property
+    def manifolds(self) -> Array[Manifold]:
+        return self.contacts.manifolds
 
     @kernel
     def claim_manifolds(self, scratch: Scratch, count: int, more: int) -> bool:

@@ -115,7 +115,7 @@ def note_pressed(work: Narrowphase, scratch: Scratch, queue: Array[int], first: 
         pair, lanes = scratch.leaf_pairs[queue[first + trailing_zeros(lanes)]], lanes & lanes - 1
         a, b = work.collision.colliders[pair.a], work.collision.colliders[pair.b]
         if a.dynamic != b.dynamic:
-            work.is_pressed[a.slot if a.dynamic else b.slot] = True
+            work.contacts.is_pressed[a.slot if a.dynamic else b.slot] = True
 
 
 def store_contacts(
@@ -134,9 +134,12 @@ def store_contacts(
     """
     contact, time, misses = pairs.contacts(), pairs.time, advance.is_apart
     on_target = point - mover.arm + single(mover.position - target.position) + target.arm
-    travel = mover.travel - target.travel - cross(target.turn, on_target)
-    closing = dot(travel + cross(mover.turn, point), normal)
-    clearance, slide = gap - maximum(closing, 0.0), travel.length() + cross(mover.turn, point).length()
+    travel = mover.travel - target.travel - cross(target.delta_rotation, on_target)
+    closing = dot(travel + cross(mover.delta_rotation, point), normal)
+    clearance, slide = (
+        gap - maximum(closing, 0.0),
+        travel.length() + cross(mover.delta_rotation, point).length(),
+    )
     arrival = time - maximum(SLOP - gap, 0.0) / (slide + SLOP)  # at the latest
     order = select(misses, 4 + gap, select(time > 0, 2 + maximum(arrival, 0.0), gap))
     found = (

@@ -1,28 +1,14 @@
 """With `warm_start`, a pair that has barely moved takes its manifolds from the cache, and is not measured."""
 
-from jostle.collision.fingerprints import mixed
-from jostle.native import copy_record, kernel, prefetch
+from jostle.native import (
+    copy_record,
+    kernel,
+    prefetch,
+)
+from jostle.pipeline.data.cache_rules import pair_fingerprint
 from jostle.pipeline.data.manifolds import HAS_LATER, MANIFOLD_LINES, SOLID, Pair
 from jostle.pipeline.narrowphase.records import Narrowphase, Scratch
 from jostle.state.schema.carried import has_ids, is_before, search
-
-
-@kernel
-def pair_fingerprint(work: Narrowphase, pair: Pair) -> int:
-    """The pairs of a group shape each other's manifolds, so its last pair answers for who else is in it."""
-    identities = work.collision.identities
-    total = mixed(
-        work.settings_fingerprint + pair.fixed,
-        (identities[pair.a].fingerprint, identities[pair.b].fingerprint),
-    )
-    earlier = -1 if pair.fixed & HAS_LATER else pair.earlier
-    while earlier >= 0:
-        other = work.pairs[earlier]
-        total, earlier = (
-            mixed(total, (identities[other.a].fingerprint, identities[other.b].fingerprint)),
-            other.earlier,
-        )
-    return total
 
 
 @kernel
@@ -31,7 +17,7 @@ def _holds(work: Narrowphase, pair: Pair, place: int) -> bool:
     return (
         place < len(cache)
         and has_ids(cache[place], identities[pair.a].id, identities[pair.b].id)
-        and cache[place].fingerprint == pair_fingerprint(work, pair)
+        and cache[place].fingerprint == pair_fingerprint(work.collision, work.contacts, pair)
     )
 
 

@@ -71,7 +71,7 @@ class SweptLeaf:
     """How the mover goes through the step, in the mesh's axes."""
 
     travel: Vec3
-    turn: Vec3
+    delta_rotation: Vec3
     angular_bound: float  # m; the most that turning adds in any direction
     curve: float  # m; the most by which a point leaves its tangent
     padding: float
@@ -79,11 +79,15 @@ class SweptLeaf:
     @staticmethod
     def of(posed: PosedPairs) -> "SweptLeaf":
         motion, axes = posed.motion, posed.b.axes
-        angle = posed.a.turn.length() + posed.b.turn.length()
-        curve = angle * motion.turn.length() * posed.a.bounding_radius / 2 + motion.arc_error
+        angle = posed.a.delta_rotation.length() + posed.b.delta_rotation.length()
+        curve = angle * motion.delta_rotation.length() * posed.a.bounding_radius / 2 + motion.arc_error
         padding = motion.margin + posed.a.radius
         return SweptLeaf(
-            axes.project(motion.travel), axes.project(motion.turn), motion.angular_bound, curve, padding
+            axes.project(motion.travel),
+            axes.project(motion.delta_rotation),
+            motion.angular_bound,
+            curve,
+            padding,
         )
 
     def extents(self, shape: ConvexLanes, axis: Vec3) -> tuple[float, float]:
@@ -95,7 +99,7 @@ class SweptLeaf:
         anywhere = start + self.angular_bound + maximum(closing, 0.0)
 
         def along_tangents() -> float:
-            turned = axis + cross(axis, self.turn)
+            turned = axis + cross(axis, self.delta_rotation)
             return minimum(maximum(dot(shape.support(turned), turned, closing), start) + self.curve, anywhere)
 
         most = where_needed(

@@ -1,10 +1,14 @@
 """What waking and falling asleep work on. All of it can be made again from the state."""
 
+from jostle.collision.world import CollisionWorld
 from jostle.geometry.bvh.bounds import Bounds
-from jostle.native import Array, Link, Long, Record
+from jostle.native import Array, LazyKernel, Long, Record, Ref, ThreadPool
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.manifolds import StepContacts
+from jostle.state.schema.tables import State
 
 
-class Spot(Record):
+class EditBounds(Record):
     """Where a body stands, before or after an edit."""
 
     bounds: Bounds
@@ -20,23 +24,31 @@ class Swing(Record):
 
 
 class Sleep(Record):
+    """Build wakes islands with it, and export puts them to sleep."""
+
+    state: Ref[State]
+    thread_pool: Ref[ThreadPool]
+    collision: Ref[CollisionWorld]
+    dynamics: Ref[DynamicsWorld]
+    contacts: Ref[StepContacts]
+
     count: int  # of colliders that are asleep
-    roused: Array[int]  # rows that take part in this step, though the state has them asleep until export
+    woken: Array[int]  # rows that take part in this step, though the state has them asleep until export
     ties: Array[Long]  # row << 32 | row, sorted, for each joint and coupling in both directions
     spare_ties: Array[Long]
     ties_known: bool
     parents: Array[int]  # by slot: a forest of islands. The one with root 0 is not ready to sleep
 
     # For edits.
-    spots: Array[Spot]
+    edit_bounds: Array[EditBounds]
     spared: Array[int]  # rows that the edit itself puts to sleep
-    disturbed: Array[int]
-    unrousing: bool  # build is to leave every sleeper in its tree
+    woken_by_edit: Array[int]
+    keeps_sleepers: bool  # build is to leave every sleeper in its tree
 
     # For `settle`.
     watching: bool
     calm_time: float  # s for which nothing has moved
     swings: Array[Swing]  # by row
 
-    rouse: Link
-    doze: Link
+    wake_islands: LazyKernel
+    sleep_islands: LazyKernel

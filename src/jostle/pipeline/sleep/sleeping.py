@@ -5,8 +5,7 @@ from jostle.geometry.joint_axes import AXES
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import kernel, parallel, reciprocal, select, single
 from jostle.pipeline.data.union_find import find_root, unite
-from jostle.pipeline.physics import Physics
-from jostle.pipeline.sleep.records import Swing
+from jostle.pipeline.sleep.records import Sleep, Swing
 from jostle.pipeline.sleep.waking import end_of
 from jostle.state.schema.body import BodyState
 from jostle.state.schema.joint import NO_MOTOR, JointState
@@ -38,72 +37,72 @@ def _is_mid_swing(swing: BodyState | Swing, trend: int, is_slow: bool, dt: float
 
 
 @kernel
-def _rests(physics: Physics, slot: int) -> bool:
+def _rests(sleep: Sleep, slot: int) -> bool:
     """Whether the body is slow, and not about to speed up. A kinematic one must stand quite still."""
-    row, settings = physics.dynamics.rows[slot - 1], physics.state.settings
-    body, collider, dt = physics.state.bodies[row], physics.collision.colliders[row], single(settings.dt)
+    row, settings = sleep.dynamics.rows[slot - 1], sleep.state.settings
+    body, collider, dt = sleep.state.bodies[row], sleep.collision.colliders[row], single(settings.dt)
     if not collider.dynamic:
-        return (abs(collider.velocity) + abs(collider.spin)).largest() == 0
+        return (abs(collider.velocity) + abs(collider.angular_velocity)).largest() == 0
     extent = select(collider.reach + collider.radius > 0, collider.reach + collider.radius, 1.0)
     speed = _speed_bound(body.velocity, body.angular_velocity, extent)
     # A body that is pushed out of an overlap moves, and yet keeps no velocity.
     turn = (body.rotation * body.previous_rotation.inverse()).vector.length() * 2
     travel = single(body.position - body.previous_position).length() + turn * extent
     # In weak gravity a fall starts slowly, and must not be taken for rest.
-    gravity = physics.state.worlds[body.world].gravity * body.gravity_scale
-    falls = dot(physics.dynamics.motions[slot].velocity, gravity) > 0.9 * dot(gravity, gravity) * dt
+    gravity = sleep.state.worlds[body.world].gravity * body.gravity_scale
+    falls = dot(sleep.dynamics.solver_bodies[slot].velocity, gravity) > 0.9 * dot(gravity, gravity) * dt
     limit = settings.sleep_speed * min(extent / REST_SIZE, 1.0)
     is_slow = max(speed, travel / dt) < limit and not falls
 
-    start = physics.dynamics.bodies[slot]
-    start_spin = start.spin * reciprocal(start.spin_kept)
+    start = sleep.dynamics.bodies[slot]
+    start_spin = start.angular_velocity * reciprocal(start.spin_kept)
     change = _speed_bound(body.velocity - start.velocity, body.angular_velocity - start_spin, extent)
     trend = select(speed > _speed_bound(start.velocity, start_spin, extent), 1, -1)
     trend = select(change * DRIFT_TIME > limit * dt, trend, 0)
-    if physics.state.worlds[body.world].failed:  # Its state is frozen.
+    if sleep.state.worlds[body.world].failed:  # Its state is frozen.
         return is_slow
     if settings.sleep:
         return not _is_mid_swing(body, trend, is_slow, dt) and is_slow
-    return not _is_mid_swing(physics.sleep.swings[row], trend, is_slow, dt) and is_slow
+    return not _is_mid_swing(sleep.swings[row], trend, is_slow, dt) and is_slow
 
 
 @kernel
-def _time_rests(physics: Physics, start: int, stop: int) -> None:
-    sleep, settings = physics.sleep, physics.state.settings
+def _time_rests(sleep: Sleep, start: int, stop: int) -> None:
+    settings = sleep.state.settings
     for slot in range(start + 1, stop + 1):
-        body, rests = physics.state.bodies[physics.dynamics.rows[slot - 1]], _rests(physics, slot)
+        body, rests = sleep.state.bodies[sleep.dynamics.rows[slot - 1]], _rests(sleep, slot)
         sleep.parents[slot] = RESTLESS
         if not rests and sleep.calm_time > 0:  # threads share it, so write it only once
             sleep.calm_time = 0.0
-        if settings.sleep and not physics.state.worlds[body.world].failed:
+        if settings.sleep and not sleep.state.worlds[body.world].failed:
             body.rest_time = select(rests, min(body.rest_time + single(settings.dt), SLEEP_TIME), 0.0)
-            if body.rest_time >= SLEEP_TIME and _vertex(physics, physics.dynamics.rows[slot - 1]) == slot:
+            if body.rest_time >= SLEEP_TIME and _vertex(sleep, sleep.dynamics.rows[slot - 1]) == slot:
                 sleep.parents[slot] = slot
 
 
 @kernel
-def _vertex(physics: Physics, row: int) -> int:
+def _vertex(sleep: Sleep, row: int) -> int:
     """A dynamic body's slot. A conveyor is restless, and so is a kinematic body that moves."""
     if row < 0:
         return INERT
-    collider = physics.collision.colliders[row]
+    collider = sleep.collision.colliders[row]
     if abs(collider.surface_velocity).largest() > 0:
         return RESTLESS
     if collider.dynamic:
         return collider.slot
-    return RESTLESS if (abs(collider.velocity) + abs(collider.spin)).largest() > 0 else INERT
+    return RESTLESS if (abs(collider.velocity) + abs(collider.angular_velocity)).largest() > 0 else INERT
 
 
 @kernel
-def _unite(physics: Physics, a: int, b: int) -> None:
+def _unite(sleep: Sleep, a: int, b: int) -> None:
     if a | b >= 0:
-        unite(physics.sleep.parents, a, b)
+        unite(sleep.parents, a, b)
 
 
 @kernel
-def _keep_awake(physics: Physics, joint: JointState) -> None:
-    _unite(physics, _vertex(physics, joint.a), RESTLESS)
-    _unite(physics, _vertex(physics, joint.b), RESTLESS)
+def _keep_awake(sleep: Sleep, joint: JointState) -> None:
+    _unite(sleep, _vertex(sleep, joint.a), RESTLESS)
+    _unite(sleep, _vertex(sleep, joint.b), RESTLESS)
 
 
 @kernel
@@ -116,24 +115,24 @@ def _runs(joint: JointState) -> bool:
 
 
 @kernel
-def _find_islands(physics: Physics) -> None:
-    state, pairs, joints = physics.state, physics.narrowphase.pairs, physics.state.joints
+def _find_islands(sleep: Sleep) -> None:
+    state, pairs, joints = sleep.state, sleep.contacts.pairs, sleep.state.joints
     for i in range(len(pairs)):
-        _unite(physics, _vertex(physics, pairs[i].a), _vertex(physics, pairs[i].b))
+        _unite(sleep, _vertex(sleep, pairs[i].a), _vertex(sleep, pairs[i].b))
     for row in range(len(joints)):
         if joints[row].alive:
-            _unite(physics, _vertex(physics, joints[row].a), _vertex(physics, joints[row].b))
+            _unite(sleep, _vertex(sleep, joints[row].a), _vertex(sleep, joints[row].b))
             if joints[row].broken or _runs(joints[row]):
-                _keep_awake(physics, joints[row])
+                _keep_awake(sleep, joints[row])
     for i in range(len(state.couplings)):
         follower, leader = joints[state.couplings[i].follower], joints[state.couplings[i].leader]
         for ends in range(4):
             a, b = end_of(follower, ends & 1), end_of(leader, ends >> 1)
-            _unite(physics, _vertex(physics, a), _vertex(physics, b))
+            _unite(sleep, _vertex(sleep, a), _vertex(sleep, b))
     for i in range(len(state.pushes)):
-        _unite(physics, _vertex(physics, state.pushes[i].row), RESTLESS)
+        _unite(sleep, _vertex(sleep, state.pushes[i].row), RESTLESS)
     for i in range(len(state.efforts)):
-        _keep_awake(physics, joints[state.efforts[i].row])
+        _keep_awake(sleep, joints[state.efforts[i].row])
 
 
 @kernel
@@ -146,8 +145,8 @@ def note_switch(state: State, row: int) -> None:
 
 
 @kernel
-def _put_to_sleep(physics: Physics, row: int) -> None:
-    state, body = physics.state, physics.state.bodies[row]
+def _put_to_sleep(sleep: Sleep, row: int) -> None:
+    state, body = sleep.state, sleep.state.bodies[row]
     body.asleep, body.velocity, body.angular_velocity = True, ZERO, ZERO
     body.previous_position, body.previous_rotation = body.position, body.rotation
     body.swing_time, body.sways = 0.0, False
@@ -157,28 +156,28 @@ def _put_to_sleep(physics: Physics, row: int) -> None:
 
 
 @kernel
-def can_doze(physics: Physics) -> bool:
-    """Whether `doze` has its code, and room for all that it may write."""
-    state, sleep, moving = physics.state, physics.sleep, len(physics.dynamics.rows)
+def can_sleep_islands(sleep: Sleep) -> bool:
+    """Whether `sleep_islands` has its code, and room for all that it may write."""
+    state, moving = (sleep.state, len(sleep.dynamics.rows))
     fits = sleep.parents.resize(moving + 1) & state.changed.reserve(len(state.changed) + moving)
-    return sleep.doze.ready() & fits
+    return sleep.sleep_islands.ready() & fits
 
 
 @kernel
-def doze(physics: Physics) -> int:
+def sleep_islands(sleep: Sleep) -> int:
     """Call it once the new poses are written, and before pushes are counted down."""
-    state, sleep, rows = physics.state, physics.sleep, physics.dynamics.rows
+    state, rows = (sleep.state, sleep.dynamics.rows)
     sleep.parents[RESTLESS] = RESTLESS
     sleep.calm_time += single(state.settings.dt)
     if len(state.pushes) + len(state.moves) + len(state.efforts):
         sleep.calm_time = 0.0
-    parallel(physics.team, _time_rests, physics, len(rows), MOTION_GRAIN)
+    parallel(sleep.thread_pool, _time_rests, sleep, len(rows), MOTION_GRAIN)
     ready = 0
     for slot in range(1, len(rows) + 1):
         ready += sleep.parents[slot] != RESTLESS
     if ready:
-        _find_islands(physics)
+        _find_islands(sleep)
         for slot in range(1, len(rows) + 1):
             if find_root(sleep.parents, slot) != RESTLESS:
-                _put_to_sleep(physics, rows[slot - 1])
+                _put_to_sleep(sleep, rows[slot - 1])
     return 0

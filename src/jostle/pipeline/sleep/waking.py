@@ -4,29 +4,29 @@ A body is marked by clearing `asleep` in the state. That is only borrowed: whoev
 `put_back`, before anyone can look.
 """
 
-from jostle.collision.collider import DYNAMIC_TREE, SLEEPING_TREE
+from jostle.collision.collider import DYNAMIC_TREE, POSITION_ROUNDING, SLEEPING_TREE
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.bvh.sorting import sort_keys
-from jostle.geometry.bvh.tree import Walk
+from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.cooking.records import COMPOUND, NOTHING
 from jostle.native import RETRY, Array, bit_length, kernel, local, select, single
-from jostle.pipeline.build.colliders import ROUNDING, put_back, sleeps
-from jostle.pipeline.physics import Physics
+from jostle.pipeline.sleep.records import Sleep
+from jostle.pipeline.sleep.sleepers import put_back, sleeps
 from jostle.state.schema.joint import JointState
 
 
 @kernel
-def _tie(physics: Physics, a: int, b: int) -> None:
+def _tie(sleep: Sleep, a: int, b: int) -> None:
     if a | b >= 0:
-        physics.sleep.ties.append(a << 32 | b)
-        physics.sleep.ties.append(b << 32 | a)
+        sleep.ties.append(a << 32 | b)
+        sleep.ties.append(b << 32 | a)
 
 
 @kernel
-def _list_ties(physics: Physics) -> bool:
+def _list_ties(sleep: Sleep) -> bool:
     """Says whether there was room."""
-    sleep, joints, couplings = physics.sleep, physics.state.joints, physics.state.couplings
-    if sleep.ties_known and not physics.state.joints_changed:
+    joints, couplings = (sleep.state.joints, sleep.state.couplings)
+    if sleep.ties_known and not sleep.state.joints_changed:
         return True
     most = 2 * len(joints) + 8 * len(couplings)
     if not sleep.ties.reserve(most) & sleep.spare_ties.resize(most):
@@ -34,12 +34,12 @@ def _list_ties(physics: Physics) -> bool:
     sleep.ties.resize(0)
     for row in range(len(joints)):
         if joints[row].alive:
-            _tie(physics, joints[row].a, joints[row].b)
+            _tie(sleep, joints[row].a, joints[row].b)
     for i in range(len(couplings)):
         follower, leader = joints[couplings[i].follower], joints[couplings[i].leader]
         for ends in range(4):
-            _tie(physics, end_of(follower, ends & 1), end_of(leader, ends >> 1))
-    sort_keys(sleep.ties, sleep.spare_ties, 0, len(sleep.ties), 32, bit_length(len(physics.state.bodies)))
+            _tie(sleep, end_of(follower, ends & 1), end_of(leader, ends >> 1))
+    sort_keys(sleep.ties, sleep.spare_ties, 0, len(sleep.ties), 32, bit_length(len(sleep.state.bodies)))
     sleep.ties_known = True
     return True
 
@@ -49,111 +49,111 @@ def end_of(joint: JointState, side: int) -> int:
 
 
 @kernel
-def _mark(physics: Physics, marked: Array[int], row: int) -> None:
-    if sleeps(physics.state.bodies[row]):
-        physics.state.bodies[row].asleep = False
+def _mark(sleep: Sleep, marked: Array[int], row: int) -> None:
+    if sleeps(sleep.state.bodies[row]):
+        sleep.state.bodies[row].asleep = False
         marked.append(row)
 
 
 @kernel
-def _mark_tied(physics: Physics, marked: Array[int], row: int) -> None:
-    ties = physics.sleep.ties
+def _mark_tied(sleep: Sleep, marked: Array[int], row: int) -> None:
+    ties = sleep.ties
     low, high = 0, len(ties)
     while low < high:
         middle = low + high >> 1
         low, high = select(ties[middle] >> 32 < row, (middle + 1, high), (low, middle))
     while low < len(ties) and ties[low] >> 32 == row:
-        _mark(physics, marked, ties[low] & (1 << 32) - 1)
+        _mark(sleep, marked, ties[low] & (1 << 32) - 1)
         low += 1
 
 
 @kernel
-def _mark_within(physics: Physics, marked: Array[int], bounds: Bounds, world: int, row: int) -> None:
+def _mark_within(sleep: Sleep, marked: Array[int], bounds: Bounds, world: int, row: int) -> None:
     """The sleepers in a box: those that the collider of `row` admits, or with −1 all of them."""
-    sleeping = physics.collision.trees[SLEEPING_TREE]
-    colliders = physics.collision.colliders
-    walk = local(Walk)
+    sleeping = sleep.collision.trees[SLEEPING_TREE]
+    colliders = sleep.collision.colliders
+    traversal = local(OverlapTraversal)
     if sleeping.size == 0:
         return
-    walk.begin(sleeping.tree.roots[world])
-    while walk.next(sleeping.tree, bounds):
-        own, other = colliders[max(row, 0)], colliders[walk.item]
+    traversal.begin(sleeping.tree.roots[world])
+    while traversal.next(sleeping.tree, bounds):
+        own, other = colliders[max(row, 0)], colliders[traversal.item]
         if row < 0 or own.kind == COMPOUND or other.kind == COMPOUND or own.filter.admits(other.filter):
-            _mark(physics, marked, walk.item)
+            _mark(sleep, marked, traversal.item)
 
 
 @kernel
-def _mark_neighbors(physics: Physics, marked: Array[int], row: int) -> None:
-    collider = physics.collision.colliders[row]
+def _mark_neighbors(sleep: Sleep, marked: Array[int], row: int) -> None:
+    collider = sleep.collision.colliders[row]
     if collider.tree == DYNAMIC_TREE or collider.tree == SLEEPING_TREE:
-        _mark_within(physics, marked, collider.bounds, collider.world, row)
-    _mark_tied(physics, marked, row)
+        _mark_within(sleep, marked, collider.bounds, collider.world, row)
+    _mark_tied(sleep, marked, row)
 
 
 @kernel
-def _flood(physics: Physics, marked: Array[int], first: int) -> None:
+def _flood(sleep: Sleep, marked: Array[int], first: int) -> None:
     while first < len(marked):
-        _mark_neighbors(physics, marked, marked[first])
+        _mark_neighbors(sleep, marked, marked[first])
         first += 1
 
 
 @kernel
-def rouse(physics: Physics) -> int:
+def wake_islands(sleep: Sleep) -> int:
     """After a build: mark the islands that moving bodies can reach in this step, and note them as changed.
 
     Once built again, the roused have larger boxes, so the next call looks around those.
     """
-    state, roused, moving = physics.state, physics.sleep.roused, physics.dynamics.rows
-    most, first = len(roused) + physics.sleep.count, len(roused)
-    if not _list_ties(physics) & roused.reserve(most) & state.changed.reserve(most):
+    state, woken, moving = sleep.state, sleep.woken, sleep.dynamics.rows
+    most, first = len(woken) + sleep.count, len(woken)
+    if not _list_ties(sleep) & woken.reserve(most) & state.changed.reserve(most):
         return RETRY
     for i in range(first if first else len(moving)):
-        row = roused[i] if first else moving[i]
-        collider = physics.collision.colliders[row]
-        if collider.dynamic or (abs(collider.velocity) + abs(collider.spin)).largest() > 0:
-            _mark_neighbors(physics, roused, row)
+        row = woken[i] if first else moving[i]
+        collider = sleep.collision.colliders[row]
+        if collider.dynamic or (abs(collider.velocity) + abs(collider.angular_velocity)).largest() > 0:
+            _mark_neighbors(sleep, woken, row)
     for i in range(len(state.pushes)):
-        _mark(physics, roused, state.pushes[i].row)
+        _mark(sleep, woken, state.pushes[i].row)
     for i in range(len(state.moves)):
-        _mark(physics, roused, state.moves[i].row)
+        _mark(sleep, woken, state.moves[i].row)
     for i in range(2 * len(state.efforts)):
         row = end_of(state.joints[state.efforts[i >> 1].row], i & 1)
         if row >= 0:
-            _mark(physics, roused, row)
-    _flood(physics, roused, first)
-    for i in range(first, len(roused)):
-        state.changed.append(roused[i])
+            _mark(sleep, woken, row)
+    _flood(sleep, woken, first)
+    for i in range(first, len(woken)):
+        state.changed.append(woken[i])
     return 0
 
 
 @kernel
-def locate(physics: Physics) -> int:
+def locate_edits(sleep: Sleep) -> int:
     """Fill in the spots from their rows. This reads only the state, as the colliders may lag behind it."""
-    for i in range(len(physics.sleep.spots)):
-        spot = physics.sleep.spots[i]
-        body = physics.state.bodies[spot.row]
+    for i in range(len(sleep.edit_bounds)):
+        edited = sleep.edit_bounds[i]
+        body = sleep.state.bodies[edited.row]
         own, origin = body.geometry.bounds, single(body.position)
         bounds = Bounds(own.low * body.scale, own.high * body.scale).placed(origin, body.rotation.axes())
-        padding = physics.state.settings.contact_margin / 2 + 2 * abs(origin).largest() * ROUNDING
-        spot.bounds = select(body.geometry.kind == NOTHING, NOWHERE, bounds.padded(padding))
-        spot.world = body.world
+        padding = sleep.state.settings.contact_margin / 2 + 2 * abs(origin).largest() * POSITION_ROUNDING
+        edited.bounds = select(body.geometry.kind == NOTHING, NOWHERE, bounds.padded(padding))
+        edited.world = body.world
     return 0
 
 
 @kernel
-def disturb(physics: Physics) -> int:
+def wake_around_edit(sleep: Sleep) -> int:
     """List the islands at the spots, or joined to their bodies. Gives how many spared rows head the list."""
-    sleep, marked = physics.sleep, physics.sleep.disturbed
-    if not _list_ties(physics) & marked.reserve(len(physics.state.bodies)):
+    marked = sleep.woken_by_edit
+    if not _list_ties(sleep) & marked.reserve(len(sleep.state.bodies)):
         return RETRY
     marked.resize(0)
     for i in range(len(sleep.spared)):
-        _mark(physics, marked, sleep.spared[i])
+        _mark(sleep, marked, sleep.spared[i])
     spared = len(marked)
-    for i in range(len(sleep.spots)):
-        spot = sleep.spots[i]
-        _mark_within(physics, marked, spot.bounds, spot.world, -1)
-        _mark_tied(physics, marked, spot.row)
-    _flood(physics, marked, spared)
-    put_back(physics, marked)
+    for i in range(len(sleep.edit_bounds)):
+        edited = sleep.edit_bounds[i]
+        _mark_within(sleep, marked, edited.bounds, edited.world, -1)
+        _mark_tied(sleep, marked, edited.row)
+    _flood(sleep, marked, spared)
+    put_back(sleep.state, marked)
     return spared

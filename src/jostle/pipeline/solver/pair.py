@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from jostle.math import ZERO, Vec3, dot
-from jostle.native import Array, forget_loads, gather
-from jostle.pipeline.data.bodies import Motion, store_velocities
+from jostle.native import Array, gather, memory_barrier
+from jostle.pipeline.data.bodies import SolverBody, store_velocities
 from jostle.pipeline.solver.records import Contact, PointRow, Row
 
 
 class ContactPair:
-    def __init__(self, motions: Array[Motion], contact: Contact) -> None:
+    def __init__(self, motions: Array[SolverBody], contact: Contact) -> None:
         self.contact = contact
         self.a, self.b = gather(motions, contact.ends.motion_a), gather(motions, contact.ends.motion_b)
 
@@ -19,14 +19,18 @@ class ContactPair:
 
     def parting(self, direction: Vec3) -> float:
         """The linear part of how far any row along a direction has opened."""
-        return dot(self.b.shift - self.a.shift, direction)
+        return dot(self.b.delta_position - self.a.delta_position, direction)
 
     def speed(self, row: Row, linear: float) -> float:
-        return dot(self.b.spin, row.lever_b, row.speed) + dot(self.a.spin, row.lever_a, linear)
+        return dot(self.b.angular_velocity, row.lever_b, row.speed) + dot(
+            self.a.angular_velocity, row.lever_a, linear
+        )
 
     def opened(self, row: Row, linear: float, time: float) -> float:
         """How far a row has opened since the step began."""
-        return dot(self.b.turn, row.lever_b, row.speed * time) + dot(self.a.turn, row.lever_a, linear)
+        return dot(self.b.delta_rotation, row.lever_b, row.speed * time) + dot(
+            self.a.delta_rotation, row.lever_a, linear
+        )
 
     def gap(self, point: PointRow, time: float) -> float:
         return self.opened(point.row, point.gap + self.parting(self.contact.normal), time)
@@ -38,12 +42,12 @@ class ContactPair:
 
     def twirl(self, impulses: Iterable[tuple[Row, float]]) -> None:
         """The angular part of impulses along rows."""
-        forget_loads()
+        memory_barrier()
         on_a = on_b = ZERO
         for row, impulse in impulses:
             on_a, on_b = on_a.plus(row.lever_a, impulse), on_b.plus(row.lever_b, impulse)
-        self.a.spin = self.a.spin.plus(on_a, self.contact.mass_scale_a)
-        self.b.spin = self.b.spin.plus(on_b, self.contact.mass_scale_b)
+        self.a.angular_velocity = self.a.angular_velocity.plus(on_a, self.contact.mass_scale_a)
+        self.b.angular_velocity = self.b.angular_velocity.plus(on_b, self.contact.mass_scale_b)
 
     def store(self) -> None:
         store_velocities(self.a, self.b)

@@ -2,16 +2,32 @@
 
 from typing import Annotated
 
+from jostle.collision.world import CollisionWorld
 from jostle.constants import MAX_DOUBLINGS
 from jostle.math import Mat3, Vec3
-from jostle.native import LANES, Array, Lanes, Link, Long, Record, kernel, overlay
+from jostle.native import (
+    LANES,
+    Array,
+    Lanes,
+    LazyKernel,
+    Long,
+    Record,
+    Ref,
+    ThreadPool,
+    kernel,
+    overlay,
+)
 from jostle.native.runtime.layout import Struct
-from jostle.pipeline.data.manifolds import MAX_POINTS
-from jostle.pipeline.data.ordered_loop import MAX_PARTS, Parts
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.impulses import StepImpulses
+from jostle.pipeline.data.manifolds import MAX_POINTS, StepContacts
+from jostle.pipeline.data.ordered_loop import MAX_PARTS, OrderedLoop
 from jostle.pipeline.solver.ends import Ends, Softness
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT, Joint, JointSolver
+from jostle.state.schema.tables import State
 
 PREPARE, BRACE, BOUNCE, PUSH, RELAX, REPORT = range(6)  # what a sweep does
+OVERFULL = -5  # the status with which the solver refuses a step of too many constraints
 
 # The marks of a contact.
 A_CARRIES, B_CARRIES = 1, 2  # The other body rests on that one.
@@ -154,7 +170,7 @@ def doublings_for(demand: float, work: int, max_work: int) -> int:
 
 
 class CrowdMember(Record):
-    shift: Vec3  # m, with which it begins the step
+    delta_position: Vec3  # m, with which it begins the step
     overlaps: int  # bodies that it is deep in
 
 
@@ -195,8 +211,17 @@ class Color(Record):
 
 
 class Solver(Record):
+    """It reads the bodies, manifolds and joints, and writes `dynamics.solver_bodies` and the impulses."""
+
+    state: Ref[State]
+    thread_pool: Ref[ThreadPool]
+    collision: Ref[CollisionWorld]
+    dynamics: Ref[DynamicsWorld]
+    contacts: Ref[StepContacts]
+    impulses: Ref[StepImpulses]
+
     edges: Array[Edge]
-    parts: Parts  # of the pairs, while their edges are listed
+    parts: OrderedLoop  # of the pairs, while their edges are listed
     vertices: Array[Vertex]  # by slot
     color_numbers: Array[int]  # the colors that are in use, numbered without gaps
     buckets: Array[int]
@@ -243,10 +268,10 @@ class Solver(Record):
     relaxes_all: bool  # in this substep, as in the last
     stirred: bool  # some lane needs a further sweep: to relax it, or to pass a bounce on
 
-    bounce: Link
-    resist_rolling: Link
-    part_crowds: Link
-    turn_supports: Link
+    bounce: LazyKernel
+    resist_rolling: LazyKernel
+    part_crowds: LazyKernel
+    turn_supports: LazyKernel
 
     @property
     def joint_count(self) -> int:

@@ -21,6 +21,7 @@ from jostle.constants import (
 )
 from jostle.native import (
     RETRY,
+    ThreadPool,
     copy_record,
     fma,
     kernel,
@@ -31,19 +32,21 @@ from jostle.native import (
     select,
     single,
 )
-from jostle.pipeline.data.bodies import Halves
-from jostle.pipeline.physics import OVERFULL, Physics
+from jostle.pipeline.data.bodies import SolverBodyLanes
+from jostle.pipeline.solver.contacts.storing import store_impulses
 from jostle.pipeline.solver.ends import Softness
 from jostle.pipeline.solver.islands.loads import frequency_of
 from jostle.pipeline.solver.records import (
     BOUNCE,
     BRACE,
     EFFORT_SHIFT,
+    OVERFULL,
     PREPARE,
     PUSH,
     RELAX,
     REPORT,
     SUBSTEP_DOUBLINGS,
+    Solver,
 )
 from jostle.pipeline.solver.schedule.constraint_graph import arrange
 from jostle.pipeline.solver.schedule.iteration import SLICES, grain_for, slice_of, sweep
@@ -92,87 +95,92 @@ def _set_softness(softness: Softness, settings: Settings, effort: int) -> None:
     softness.grip, softness.friction_step, softness.face_friction_step = friction
 
 
-def _start_motion(physics: Physics, slot: int) -> None:
-    clear_motion(physics, slot)
-    motion, body, h = physics.dynamics.motions[slot], physics.dynamics.bodies[slot], physics.solver.softness.h
-    share = select(body.solves_gyroscopic, 1 / physics.solver.softness.substeps, 0.0)
-    motion.velocity, motion.spin = (
+def _start_motion(solver: Solver, slot: int) -> None:
+    clear_motion(solver, slot)
+    motion, body, h = (
+        solver.dynamics.solver_bodies[slot],
+        solver.dynamics.bodies[slot],
+        solver.softness.h,
+    )
+    share = select(body.solves_gyroscopic, 1 / solver.softness.substeps, 0.0)
+    motion.velocity, motion.angular_velocity = (
         body.acceleration * h,
         (body.spin_acceleration * h).plus(body.gyroscopic, share),
     )
 
 
-def _shift_out_of_crowd(physics: Physics, slot: int) -> None:
-    physics.dynamics.motions[slot].shift = physics.solver.crowd[slot].shift
+def _shift_out_of_crowd(solver: Solver, slot: int) -> None:
+    solver.dynamics.solver_bodies[slot].delta_position = solver.crowd[slot].delta_position
 
 
-def _repeat_change(physics: Physics, slot: int) -> None:
+def _repeat_change(solver: Solver, slot: int) -> None:
     """The last substep's forces and impulses act again, as each body repeats its change of velocity."""
     motion, earlier = (
-        overlay(Halves, array, slot, 8) for array in (physics.dynamics.motions, physics.dynamics.earlier)
+        overlay(SolverBodyLanes, array, slot, 8)
+        for array in (solver.dynamics.solver_bodies, solver.dynamics.previous_velocities)
     )
     motion.rates, earlier.rates = motion.rates + (motion.rates - earlier.rates), motion.rates
 
 
-def _advance(physics: Physics, slot: int) -> None:
-    motion = overlay(Halves, physics.dynamics.motions, slot, 8)
-    motion.amounts = fma(motion.rates, physics.solver.softness.h, motion.amounts)
+def _advance(solver: Solver, slot: int) -> None:
+    motion = overlay(SolverBodyLanes, solver.dynamics.solver_bodies, slot, 8)
+    motion.amounts = fma(motion.rates, solver.softness.h, motion.amounts)
 
 
 @kernel
-def _each_body(formula: Callable[[Physics, int], None], physics: Physics, start: int, stop: int) -> None:
-    zones, own = physics.solver.zones, physics.solver.own_zones
+def _each_body(formula: Callable[[Solver, int], None], solver: Solver, start: int, stop: int) -> None:
+    zones, own = solver.zones, solver.own_zones
     for zone in range(start // SLICES, (stop + SLICES - 1) // SLICES):
         first, end = slice_of(zones[own.first + zone], zones[own.first + zone + 1], zone, start, stop)
         for i in range(first, end):
-            formula(physics, physics.solver.order[i])
+            formula(solver, solver.order[i])
 
 
 @kernel
-def _start_motions(physics: Physics, start: int, stop: int) -> None:
-    _each_body(_start_motion, physics, start, stop)
-    if physics.solver.has_overlaps:
-        _each_body(_shift_out_of_crowd, physics, start, stop)
+def _start_motions(solver: Solver, start: int, stop: int) -> None:
+    _each_body(_start_motion, solver, start, stop)
+    if solver.has_overlaps:
+        _each_body(_shift_out_of_crowd, solver, start, stop)
 
 
 @kernel
-def _repeat_changes(physics: Physics, start: int, stop: int) -> None:
-    _each_body(_repeat_change, physics, start, stop)
+def _repeat_changes(solver: Solver, start: int, stop: int) -> None:
+    _each_body(_repeat_change, solver, start, stop)
 
 
 @kernel
-def _advance_all(physics: Physics, start: int, stop: int) -> None:
-    _each_body(_advance, physics, start, stop)
+def _advance_all(solver: Solver, start: int, stop: int) -> None:
+    _each_body(_advance, solver, start, stop)
 
 
-def _on_bodies(task: Callable[[Physics, int, int], None], physics: Physics) -> None:
+def _on_bodies(task: Callable[[Solver, int, int], None], solver: Solver) -> None:
     """Each thread takes the bodies of the zone whose constraints it solves."""
-    solver, own = physics.solver, physics.solver.own_zones
+    own = solver.own_zones
     slots = solver.zones[own.first + own.count] - solver.zones[own.first]
-    parallel(physics.team, task, physics, own.count * SLICES, grain_for(solver, slots, MOTION_GRAIN))
+    parallel(solver.thread_pool, task, solver, own.count * SLICES, grain_for(solver, slots, MOTION_GRAIN))
 
 
 @kernel
-def _bounce(physics: Physics) -> None:
+def _bounce(solver: Solver) -> None:
     for _ in range(MAX_BOUNCE_SWEEPS):
-        physics.solver.stirred = False
-        sweep(physics, BOUNCE)
-        if not physics.solver.stirred:
+        solver.stirred = False
+        sweep(solver, BOUNCE)
+        if not solver.stirred:
             break
 
 
 @kernel
-def _take_substeps(physics: Physics) -> None:
-    solver, settings, joints = physics.solver, physics.state.settings, physics.solver.joints
-    _on_bodies(_start_motions, physics)
-    sweep(physics, PREPARE)
+def _take_substeps(solver: Solver) -> None:
+    settings, joints = (solver.state.settings, solver.joints)
+    _on_bodies(_start_motions, solver)
+    sweep(solver, PREPARE)
     for _ in range(0 if settings.warm_start else BRACE_SWEEPS):  # Find the friction before anything can slip.
-        sweep(physics, BRACE)
+        sweep(solver, BRACE)
     for substep in range(solver.softness.substeps):
         if substep:
-            _on_bodies(_repeat_changes, physics)
+            _on_bodies(_repeat_changes, solver)
         if solver.bouncy:
-            _bounce(physics)
+            _bounce(solver)
         solver.relaxes_all = solver.softness.relaxes_always or substep == solver.softness.substeps - 1
         solver.stirred = (
             solver.relaxes_all
@@ -185,46 +193,49 @@ def _take_substeps(physics: Physics) -> None:
         iterations = solver.softness.iterations >> 4 * substep // solver.softness.substeps
         for iteration in range(max(iterations, settings.iterations)):
             solver.tally = 1.0 if substep > 0 and iteration == 0 else 0.0
-            sweep(physics, PUSH)
-        _on_bodies(_advance_all, physics)
+            sweep(solver, PUSH)
+        _on_bodies(_advance_all, solver)
         solver.time = solver.softness.h * (substep + 1)
         if solver.stirred:
-            sweep(physics, RELAX)
-    if len(physics.state.joints):
-        sweep(physics, REPORT)
+            sweep(solver, RELAX)
+    if len(solver.state.joints):
+        sweep(solver, REPORT)
 
 
 @kernel
-def _solve_islands(physics: Physics, start: int, stop: int) -> None:
-    own, solver = local(Physics), physics.solver
+def _solve_islands(solver: Solver, start: int, stop: int) -> None:
+    own, alone = local(Solver), local(ThreadPool)
+    copy_record(alone, solver.thread_pool)
+    alone.threads = 1
     for zone in range(start, stop):
-        copy_record(own, physics)  # which shares the arrays, but has its own sweep in progress
-        own.team.threads, own.solver.own_zones.first, own.solver.own_zones.count = 1, zone, 1
-        own.solver.time, own.solver.tally = 0.0, 0.0
+        copy_record(own, solver)  # which shares the arrays, but has its own sweep in progress
+        own.thread_pool, own.own_zones.first, own.own_zones.count = alone, zone, 1
+        own.time, own.tally = 0.0, 0.0
         if zone >= solver.plain_zones:
             effort = solver.loads[solver.order[solver.zones[zone]]].effort
-            _set_softness(own.solver.softness, physics.state.settings, effort)
-            own.solver.joints.trees.resize(0)
-            own.solver.joints.loose_gears = False
+            _set_softness(own.softness, solver.state.settings, effort)
+            own.joints.trees.resize(0)
+            own.joints.loose_gears = False
         _take_substeps(own)
 
 
 @kernel
-def solve(physics: Physics) -> int:
-    solver, settings = physics.solver, physics.state.settings
-    if len(physics.narrowphase.manifolds) + len(physics.state.joints) > MAX_CONSTRAINTS:
+def solve(solver: Solver) -> int:
+    settings = solver.state.settings
+    if len(solver.contacts.manifolds) + len(solver.state.joints) > MAX_CONSTRAINTS:
         return OVERFULL
-    if not arrange(physics):
+    if not arrange(solver) & solver.impulses.contacts.resize(len(solver.contacts.manifolds) + 1):
         return RETRY
     _set_softness(solver.softness, settings, solver.plain_effort)
     solver.time, solver.tally = 0.0, 0.0
     solver.own_zones.first, solver.own_zones.count = 0, solver.plain_zones
-    for blank in range(len(physics.dynamics.bodies), solver.next_blank):  # those of exact trees and couplings
-        clear_motion(physics, blank)
+    for blank in range(len(solver.dynamics.bodies), solver.next_blank):  # those of exact trees and couplings
+        clear_motion(solver, blank)
     zones, first = len(solver.zones) - 1, solver.plain_zones
     if solver.islands:
         first = 0
     else:
-        _take_substeps(physics)
-    parallel(physics.team, _solve_islands, physics, zones - first, 1, first)
+        _take_substeps(solver)
+    parallel(solver.thread_pool, _solve_islands, solver, zones - first, 1, first)
+    store_impulses(solver)
     return 0

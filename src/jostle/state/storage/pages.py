@@ -12,13 +12,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from jostle.checks import Ints
-from jostle.constants import BOOK_PAGES, PAGE_ROWS
-from jostle.native import Team
+from jostle.constants import DIRECTORY_PAGES, PAGE_ROWS
+from jostle.native import ThreadPool
 from jostle.state.schema.body import BodyState
 from jostle.state.schema.component import Column
 from jostle.state.schema.tables import State
 from jostle.state.storage.entities import NO_ROWS, Entities, Page, Rows
-from jostle.state.storage.step_buffer import HEAD, Buffer, Packer, Parcel, survey, unpack
+from jostle.state.storage.step_buffer import HEAD, Buffer, Packer, StepBuffer, scan_dirty, unpack
 
 Books: TypeAlias = tuple[tuple[Page, ...], ...]  # two levels, so that a million rows compare in a moment
 
@@ -26,14 +26,14 @@ Books: TypeAlias = tuple[tuple[Page, ...], ...]  # two levels, so that a million
 class Copy(NamedTuple):
     length: int  # of the body table
     books: Books  # right in everything but the heads of the moving rows
-    parcel: Parcel
+    parcel: StepBuffer
 
     @classmethod
     def of(cls, state: State, objects: dict[str, Column]) -> "Copy":
         """Of a state that no store owns."""
         packer, length = Packer.of(state), len(state.bodies)
         books = _rewritten((), Rows(state.bodies.view, objects), set(range(_page_count(length))))
-        return cls(length, books, Parcel(packer, packer.run(survey, True), deque()))
+        return cls(length, books, StepBuffer(packer, packer.run(scan_dirty, True), deque()))
 
     def bodies(self) -> Rows:
         pages, parts = list(chain.from_iterable(self.books)), self.parcel.parts()
@@ -58,9 +58,9 @@ class Pages:
         self._books: Books = ()
         self._spoiled: set[int] = set()  # pages
 
-    def share_out(self, team: Team) -> None:
+    def share_out(self, thread_pool: ThreadPool) -> None:
         """Have these threads do the copying."""
-        self._packer.team = team
+        self._packer.thread_pool = thread_pool
 
     def note(self, rows: Ints, heads_only: bool) -> None:
         """Call it before any change to the table, other than a step's to the heads of moving rows."""
@@ -76,10 +76,10 @@ class Pages:
     def _catch_up(self) -> int:
         """Take in the news. Gives the size of a parcel."""
         table, packer = self._table, self._packer
-        while self._numbering != table.numbering or not (size := packer.run(survey, False)):
+        while self._numbering != table.numbering or not (size := packer.run(scan_dirty, False)):
             if self._numbering != table.numbering or self._switches_lost[()]:
                 self._books, self._spoiled, self._numbering = (), set(range(_page_count(len(table)))), -1
-                packer.run(survey, True)
+                packer.run(scan_dirty, True)
                 self._numbering = table.numbering
             else:  # so copies that share a page agree on who moves in it
                 self._spoiled.update([row // PAGE_ROWS for row in self._odd.view.tolist()])
@@ -91,7 +91,7 @@ class Pages:
         if self._spoiled:
             self._books = _rewritten(self._books, Rows(table.view, table.objects), self._spoiled)
             self._spoiled = set()
-        return Copy(len(table), self._books, Parcel(self._packer, size, self._spares))
+        return Copy(len(table), self._books, StepBuffer(self._packer, size, self._spares))
 
     def differences(self, copy: Copy) -> dict[int, Page]:
         """The copy's pages that differ, by their first rows. Other rows differ in their motion alone."""
@@ -102,10 +102,10 @@ class Pages:
         for book, (mine, theirs) in enumerate(zip_longest(self._books, copy.books, fillvalue=())):
             if mine is not theirs:
                 numbers.update(
-                    compress(count(book * BOOK_PAGES), map(is_not, theirs, chain(mine, repeat(None))))
+                    compress(count(book * DIRECTORY_PAGES), map(is_not, theirs, chain(mine, repeat(None))))
                 )
         return {
-            number * PAGE_ROWS: copy.books[number // BOOK_PAGES][number % BOOK_PAGES]
+            number * PAGE_ROWS: copy.books[number // DIRECTORY_PAGES][number % DIRECTORY_PAGES]
             for number in sorted(numbers)
             if number * PAGE_ROWS < copy.length
         }
@@ -132,7 +132,7 @@ def _rewritten(books: Books, table: Rows, pages: set[int]) -> Books:
     """The same books, but for these pages, which are copied anew. They may lengthen the last book."""
     opened: dict[int, list[Page]] = {}
     for number in sorted(pages):
-        book, place = divmod(number, BOOK_PAGES)
+        book, place = divmod(number, DIRECTORY_PAGES)
         if book not in opened:
             opened[book] = list(books[book]) if book < len(books) else []
         opened[book][place : place + 1] = [table.page(number * PAGE_ROWS, (number + 1) * PAGE_ROWS)]

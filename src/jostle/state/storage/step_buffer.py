@@ -2,7 +2,7 @@
 
 A step leaves the CPU's caches cold, and then each NumPy call costs as much as copying a thousand bodies.
 
-A parcel holds, end to end: a `Label`, every table but that of the bodies, the rows of the bodies that move,
+A parcel holds, end to end: a `BufferHeader`, every table but that of the bodies, the rows of the bodies that move,
 and their heads, which are the leading fields that a step writes.
 """
 
@@ -15,11 +15,11 @@ import numpy as np
 from jostle.native import (
     RETRY,
     Array,
-    Link,
+    LazyKernel,
     Long,
     Record,
     Ref,
-    Team,
+    ThreadPool,
     address_of,
     copy_record,
     kernel,
@@ -43,12 +43,12 @@ _SHARE = 2**17  # bytes, which a thread copies at a time
 _AHEAD = 16  # rows, which are asked for before they are copied
 
 
-class Label(Record):
+class BufferHeader(Record):
     state: State  # its scalars count, and the lengths of its arrays
     moving: Long
 
 
-LABEL_SIZE = Label.dtype().itemsize
+HEADER_SIZE = BufferHeader.dtype().itemsize
 
 
 class MovingRow(Record, padding=ROW_SIZE):
@@ -59,12 +59,12 @@ class Packer(Record):
     """Knows which bodies of a state move."""
 
     state: Ref[State]
-    team: Ref[Team]
-    memmove: Link
+    thread_pool: Ref[ThreadPool]
+    memmove: LazyKernel
     moving: Array[MovingRow]  # in no order
     stirred: Array[int]  # rows that may have started or stopped moving
     odd: Array[int]  # those of them that did not move throughout, so that their heads are not packed
-    listed: Array[bool]  # for each row, within `survey`, whether it is among the moving; otherwise false
+    listed: Array[bool]  # for each row, within `scan_dirty`, whether it is among the moving; otherwise false
 
     # The copy that is under way.
     tables: Long  # the address after the label
@@ -73,8 +73,8 @@ class Packer(Record):
 
     @classmethod
     def of(cls, state: State) -> "Packer":
-        """It starts with no moving bodies: `survey` finds them."""
-        packer = cls(state=state, team=Team())
+        """It starts with no moving bodies: `scan_dirty` finds them."""
+        packer = cls(state=state, thread_pool=ThreadPool())
         packer.memmove.address = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
         return packer
 
@@ -115,7 +115,7 @@ def _sort_out(packer: Packer, rows: Array[int]) -> None:
 
 
 @kernel
-def survey(packer: Packer, recount: int) -> int:
+def scan_dirty(packer: Packer, recount: int) -> int:
     """Bring `moving` up to date, from the news or else from every row.
 
     Gives the size of a parcel; or 0 while there are `odd` rows for Python to take, or news has been lost.
@@ -154,7 +154,7 @@ def survey(packer: Packer, recount: int) -> int:
 def _size(packer: Packer) -> int:
     arrays = [(getattr(packer.state, name), dtype.itemsize) for name, dtype in _PACKED.items()]
     arrays.append((packer.moving, ROW_SIZE + HEAD_SIZE))
-    return sum((array.count * size for array, size in arrays), LABEL_SIZE)
+    return sum((array.count * size for array, size in arrays), HEADER_SIZE)
 
 
 @kernel
@@ -190,15 +190,15 @@ def _copy_shares(packer: Packer, start: int, stop: int) -> None:
 
 
 @kernel
-def _copy_all(packer: Packer, label: Label, unpacking: bool) -> None:
-    packer.tables, packer.unpacking = address_of(label) + LABEL_SIZE, unpacking
+def _copy_all(packer: Packer, label: BufferHeader, unpacking: bool) -> None:
+    packer.tables, packer.unpacking = address_of(label) + HEADER_SIZE, unpacking
     packer.shares = 1 + _size(packer) // _SHARE
-    parallel(packer.team, _copy_shares, packer, packer.shares, 1)
+    parallel(packer.thread_pool, _copy_shares, packer, packer.shares, 1)
 
 
 @kernel
-def pack(packer: Packer, label: Label) -> None:
-    """Fill a buffer of the size that `survey` has just given."""
+def pack(packer: Packer, label: BufferHeader) -> None:
+    """Fill a buffer of the size that `scan_dirty` has just given."""
     copy_record(label.state, packer.state)
     label.moving = len(packer.moving)
     _copy_all(packer, label, False)
@@ -222,7 +222,7 @@ def _take_lengths_and_scalars(state: State, saved: State) -> None:
 
 
 @kernel
-def unpack(packer: Packer, label: Label, reshaped: int) -> int:
+def unpack(packer: Packer, label: BufferHeader, reshaped: int) -> int:
     """Put a parcel back, once the rest of the body table is as it was: `reshaped`, if that took a change."""
     state, saved = packer.state, label.state
     if not (packer.moving.reserve(label.moving) & _reserve_tables(state, saved)):
@@ -243,7 +243,7 @@ class Buffer(NamedTuple):
     memory: Column
 
 
-class Parcel:
+class StepBuffer:
     """A buffer that `pack` has filled, and that never changes. Views of it keep it alive."""
 
     __slots__ = "_buffer", "_spares", "address"
@@ -273,10 +273,10 @@ class Parcel:
     def parts(self) -> dict[str, Column]:
         """Views of the tables, and of the `moving` rows and their `heads`."""
         data = np.asarray(self)
-        label = np.ndarray((), Label.dtype(), data)
+        label = np.ndarray((), BufferHeader.dtype(), data)
         shapes = {name: (label["state"][name]["count"], dtype) for name, dtype in _PACKED.items()}
         shapes |= {"moving": (label["moving"], np.dtype(np.int32)), "heads": (label["moving"], HEAD)}
-        parts, offset = {}, LABEL_SIZE
+        parts, offset = {}, HEADER_SIZE
         for name, (count, dtype) in shapes.items():
             parts[name] = np.ndarray(int(count), dtype, data, offset)
             offset += parts[name].nbytes

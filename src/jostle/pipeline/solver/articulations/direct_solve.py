@@ -18,7 +18,6 @@ from jostle.constants import (
 from jostle.geometry.joint_axes import AXES, RX, is_linear
 from jostle.math import UNIT_AXES, ZERO, Vec3, dot
 from jostle.native import Double, clamp, double, kernel, local_array, reciprocal, select, single
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.articulations.elimination import (
     CHILD,
     PARENT,
@@ -40,37 +39,37 @@ from jostle.pipeline.solver.joints.records import (
     TreeRow,
 )
 from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
-from jostle.pipeline.solver.records import PREPARE, RELAX, REPORT
+from jostle.pipeline.solver.records import PREPARE, RELAX, REPORT, Solver
 from jostle.state.schema.joint import LAWS
 
 UNKNOWN = 2
 
 
 @kernel
-def _by_pattern(formula: Callable[[Physics, Joint, Pattern], None], physics: Physics, link: TreeLink) -> None:
+def _by_pattern(formula: Callable[[Solver, Joint, Pattern], None], solver: Solver, link: TreeLink) -> None:
     if link.pattern == HINGE.index:
-        formula(physics, link.joint, HINGE)
+        formula(solver, link.joint, HINGE)
     else:
-        formula(physics, link.joint, ANY)
+        formula(solver, link.joint, ANY)
 
 
-def _measure(physics: Physics, joint: Joint, pattern: Pattern) -> None:
-    pair = JointPair(physics, joint, pattern)
-    pair.tally(physics.solver.tally)
-    pair.measure(physics.solver.time)
-    joint.time = physics.solver.time
+def _measure(solver: Solver, joint: Joint, pattern: Pattern) -> None:
+    pair = JointPair(solver, joint, pattern)
+    pair.tally(solver.tally)
+    pair.measure(solver.time)
+    joint.time = solver.time
     for axis in range(RX if pattern.pinned else 0):
         joint.rows[axis].direction = UNIT_AXES[axis]
 
 
-def _correction(physics: Physics, error: float) -> float:
-    return clamp(error * (EXACT_CORRECTION / physics.solver.softness.h), -MAX_JOINT_SPEED, MAX_JOINT_SPEED)
+def _correction(solver: Solver, error: float) -> float:
+    return clamp(error * (EXACT_CORRECTION / solver.softness.h), -MAX_JOINT_SPEED, MAX_JOINT_SPEED)
 
 
 @kernel
-def _load(physics: Physics, link: TreeLink) -> None:
+def _load(solver: Solver, link: TreeLink) -> None:
     """List the joint's rows, the locked ones first."""
-    _by_pattern(load_joint, physics, link)
+    _by_pattern(load_joint, solver, link)
     joint = link.joint
     for bit in range(2 * AXES):
         if (joint.locked | joint.driven << AXES) >> bit & 1:
@@ -83,8 +82,8 @@ def _load(physics: Physics, link: TreeLink) -> None:
 
 
 @kernel
-def _take_rows(physics: Physics, link: TreeLink) -> None:
-    _by_pattern(_measure, physics, link)
+def _take_rows(solver: Solver, link: TreeLink) -> None:
+    _by_pattern(_measure, solver, link)
     joint = link.joint
     for i in range(link.count):
         row, source = link.rows[i], joint.rows[link.rows[i].axis]
@@ -100,12 +99,12 @@ def _take_rows(physics: Physics, link: TreeLink) -> None:
         row.coasting, row.gain = source.speed, 0.0
         if joint.locked >> row.axis & 1:
             row.gain = EXACT_RIGIDITY * reciprocal(row.own)
-            row.force = -row.gain * _correction(physics, source.value)
+            row.force = -row.gain * _correction(solver, source.value)
 
 
-def _judge_laws(physics: Physics, joint: Joint, row: TreeRow, judge: bool, release: bool) -> bool:
+def _judge_laws(solver: Solver, joint: Joint, row: TreeRow, judge: bool, release: bool) -> bool:
     """Sum an axis's laws into its row. With `judge`, first see which of them the last answer saturates."""
-    solver, changed, force, gain = physics.solver, False, 0.0, 0.0
+    changed, force, gain = (False, 0.0, 0.0)
     laws = Laws(joint, row.axis, solver.softness, joint.time, exact=True)
     for i, law in enumerate(laws.all(relax=False)):
         wanted, old = law.force - law.gain * row.speed, row.saturated[i]
@@ -130,72 +129,72 @@ def _judge_laws(physics: Physics, joint: Joint, row: TreeRow, judge: bool, relea
 
 
 @kernel
-def _set_laws(physics: Physics, link: TreeLink, judge: bool, release: bool) -> bool:
+def _set_laws(solver: Solver, link: TreeLink, judge: bool, release: bool) -> bool:
     changed = False
     for i in range(link.count):
         if link.joint.driven >> link.rows[i].axis & 1:
-            changed |= _judge_laws(physics, link.joint, link.rows[i], judge, release)
+            changed |= _judge_laws(solver, link.joint, link.rows[i], judge, release)
     return changed
 
 
 @kernel
-def _weigh(physics: Physics, link: TreeLink) -> None:
+def _weigh(solver: Solver, link: TreeLink) -> None:
     """What each driven axis has to move: everything beyond it, as stiff as the motors there make it."""
-    eliminate(physics.solver.joints.links, link, -1)
+    eliminate(solver.joints.links, link, -1)
     for i in range(link.count):
         row, joint = link.rows[i], link.joint
         if joint.driven >> row.axis & 1:
             pivot = single(row.pivot)
             joint.drives[row.axis].inertia = reciprocal(pivot if pivot > row.own * WEAKEST_PIVOT else row.own)
             joint.drives[row.axis].start = joint.rows[row.axis].value
-    _set_laws(physics, link, False, False)
+    _set_laws(solver, link, False, False)
 
 
 @kernel
-def _factor(physics: Physics, tree: JointTree, weigh: bool) -> None:
-    links = physics.solver.joints.links
+def _factor(solver: Solver, tree: JointTree, weigh: bool) -> None:
+    links = solver.joints.links
     for index in range(tree.first, tree.stop):
-        detach(physics, links[index])
+        detach(solver, links[index])
     for index in range(tree.stop - 1, tree.first - 1, -1):
         if weigh:
-            _weigh(physics, links[index])
+            _weigh(solver, links[index])
         eliminate(links, links[index], links[index].parent)
 
 
 @kernel
-def _geared_row(physics: Physics, gear: Gear, side: int) -> TreeRow:
-    link, i = physics.solver.joints.links[gear.links[side]], 0
+def _geared_row(solver: Solver, gear: Gear, side: int) -> TreeRow:
+    link, i = solver.joints.links[gear.links[side]], 0
     while i < link.count - 1 and link.rows[i].axis != gear.axes[side]:
         i += 1
     return link.rows[i]
 
 
 @kernel
-def _turn_gear(physics: Physics, gear: Gear, impulse: float) -> None:
-    _geared_row(physics, gear, 0).extra += impulse - gear.exact_impulse
-    _geared_row(physics, gear, 1).extra -= gear.ratio * (impulse - gear.exact_impulse)
+def _turn_gear(solver: Solver, gear: Gear, impulse: float) -> None:
+    _geared_row(solver, gear, 0).extra += impulse - gear.exact_impulse
+    _geared_row(solver, gear, 1).extra -= gear.ratio * (impulse - gear.exact_impulse)
     gear.exact_impulse = impulse
 
 
 @kernel
-def _solve_gears(physics: Physics, tree: JointTree) -> None:
+def _solve_gears(solver: Solver, tree: JointTree) -> None:
     """Couplings tie distant rows together. Probe the tree's answer to each, and solve that small system."""
-    links, gears, count = physics.solver.joints.links, physics.solver.joints.gears, tree.gear_count
+    links, gears, count = solver.joints.links, solver.joints.gears, tree.gear_count
     width = MAX_EXACT_COUPLINGS + 1
     matrix, members = local_array(Double, MAX_EXACT_COUPLINGS * width), local_array(int, MAX_EXACT_COUPLINGS)
     for i in range(count):
         members[i] = gears[members[i - 1]].next if i else tree.gears
         gear = gears[members[i]]
-        _geared_row(physics, gear, 0).extra = 0.0
-        _geared_row(physics, gear, 1).extra = 0.0
+        _geared_row(solver, gear, 0).extra = 0.0
+        _geared_row(solver, gear, 1).extra = 0.0
         gear.exact_impulse = 0.0
     for column in range(count + 1):
         if column < count:
-            _turn_gear(physics, gears[members[column]], double(1.0))
-        substitute(physics, tree, float(column == count))
+            _turn_gear(solver, gears[members[column]], double(1.0))
+        substitute(solver, tree, float(column == count))
         for i in range(count):
             gear = gears[members[i]]
-            speed = _geared_row(physics, gear, 0).speed - gear.ratio * _geared_row(physics, gear, 1).speed
+            speed = _geared_row(solver, gear, 0).speed - gear.ratio * _geared_row(solver, gear, 1).speed
             if column == count:
                 follower, leader = links[gear.links[0]].joint, links[gear.links[1]].joint
                 error = (
@@ -203,28 +202,28 @@ def _solve_gears(physics: Physics, tree: JointTree) -> None:
                     - gear.ratio * leader.rows[gear.axes[1]].value
                     - gear.offset
                 )
-                speed += _correction(physics, error)
+                speed += _correction(solver, error)
             elif column == i:  # a trace of give, in case couplings are redundant or both ends are held
-                speed += _geared_row(physics, gear, 0).own / EXACT_RIGIDITY + 1 / FAR
+                speed += _geared_row(solver, gear, 0).own / EXACT_RIGIDITY + 1 / FAR
             matrix[i * width + column] = speed
         if column < count:
-            _turn_gear(physics, gears[members[column]], double(0.0))
+            _turn_gear(solver, gears[members[column]], double(0.0))
     for i in range(count):  # Gauss-Jordan; the matrix is positive definite
         for other in range(count):
             share = matrix[other * width + i] / matrix[i * width + i]
             for column in range(count + 1 if other != i else 0):
                 matrix[other * width + column] -= share * matrix[i * width + column]
     for i in range(count):
-        _turn_gear(physics, gears[members[i]], -matrix[i * width + count] / matrix[i * width + i])
+        _turn_gear(solver, gears[members[i]], -matrix[i * width + count] / matrix[i * width + i])
 
 
 @kernel
-def _apply(physics: Physics, tree: JointTree, factor: float) -> None:
+def _apply(solver: Solver, tree: JointTree, factor: float) -> None:
     for index in range(tree.first, tree.stop):
-        link = physics.solver.joints.links[index]
-        motion, (linear, angular) = physics.dynamics.motions[link.slot], bare_mobility(physics, link)
+        link = solver.joints.links[index]
+        motion, (linear, angular) = solver.dynamics.solver_bodies[link.slot], bare_mobility(solver, link)
         motion.velocity = motion.velocity.plus(single(linear * link.pushed[0]), factor)
-        motion.spin = motion.spin.plus(single(angular * link.pushed[1]), factor)
+        motion.angular_velocity = motion.angular_velocity.plus(single(angular * link.pushed[1]), factor)
 
 
 def _flutter(link: TreeLink, on_a: bool) -> float:
@@ -237,38 +236,38 @@ def _flutter(link: TreeLink, on_a: bool) -> float:
 
 
 @kernel
-def _solve(physics: Physics, tree: JointTree) -> None:
-    links, first_time = physics.solver.joints.links, physics.solver.task == PREPARE
-    relax = physics.solver.task == RELAX  # the same rows answer what the contacts have changed since
+def _solve(solver: Solver, tree: JointTree) -> None:
+    links, first_time = solver.joints.links, solver.task == PREPARE
+    relax = solver.task == RELAX  # the same rows answer what the contacts have changed since
     if not first_time:
-        _apply(physics, tree, -1.0)
+        _apply(solver, tree, -1.0)
     for index in range(tree.first, tree.first if relax else tree.stop):
         link = links[index]
         link.tension = 0.0
         if link.joint.ends.item < 0:
             continue
         if first_time:
-            _load(physics, link)
-        _take_rows(physics, link)
+            _load(solver, link)
+        _take_rows(solver, link)
         if not first_time:
-            _set_laws(physics, link, False, False)
-        link.tension = physics.solver.softness.h * _flutter(link, link.child_is_a)
+            _set_laws(solver, link, False, False)
+        link.tension = solver.softness.h * _flutter(link, link.child_is_a)
         if link.parent >= 0:
-            links[link.parent].tension += physics.solver.softness.h * _flutter(link, not link.child_is_a)
+            links[link.parent].tension += solver.softness.h * _flutter(link, not link.child_is_a)
     for guess in range(MAX_EXACT_GUESSES):
         if guess or not relax:
-            _factor(physics, tree, first_time and guess == 0)
+            _factor(solver, tree, first_time and guess == 0)
         if tree.gear_count:
-            _solve_gears(physics, tree)
-        substitute(physics, tree, 1.0)
+            _solve_gears(solver, tree)
+        substitute(solver, tree, 1.0)
         changed = False
         for index in range(
             tree.first, tree.stop
         ):  # later guesses only saturate, so they cannot go in circles
-            changed |= _set_laws(physics, links[index], True, guess < MAX_EXACT_GUESSES // 2)
+            changed |= _set_laws(solver, links[index], True, guess < MAX_EXACT_GUESSES // 2)
         if not changed:
             break
-    _apply(physics, tree, 1.0)
+    _apply(solver, tree, 1.0)
     for index in range(tree.first, tree.stop):
         link = links[index]
         for i in range(link.count):
@@ -276,16 +275,16 @@ def _solve(physics: Physics, tree: JointTree) -> None:
 
 
 @kernel
-def sweep_trees(physics: Physics, start: int, stop: int) -> None:
-    joints = physics.solver.joints
+def sweep_trees(solver: Solver, start: int, stop: int) -> None:
+    joints = solver.joints
     for index in range(start, stop):
         tree = joints.trees[index]
-        if physics.solver.task == REPORT:
+        if solver.task == REPORT:
             for link in range(tree.first, tree.stop):
                 if joints.links[link].joint.ends.item >= 0:
-                    _by_pattern(report_joint, physics, joints.links[link])
+                    _by_pattern(report_joint, solver, joints.links[link])
             for link in range(tree.first, tree.stop):
-                slot, dynamics = joints.links[link].slot, physics.dynamics
-                keep_momentum(dynamics.bodies[slot], dynamics.motions[slot], physics.solver.time)
+                slot, dynamics = joints.links[link].slot, solver.dynamics
+                keep_momentum(dynamics.bodies[slot], dynamics.solver_bodies[slot], solver.time)
         else:
-            _solve(physics, tree)
+            _solve(solver, tree)

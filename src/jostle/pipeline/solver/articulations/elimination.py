@@ -7,8 +7,8 @@ the rows that came after it.
 
 from jostle.math import UNIT_AXES, ZERO, Vec3, dot
 from jostle.native import Array, double, kernel, maximum
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.records import JointTree, TreeLink, TreeRow, Twelve
+from jostle.pipeline.solver.records import Solver
 
 Six = tuple[Vec3, Vec3]  # a linear and an angular part
 CHILD, PARENT = 0, 2  # where each begins in a Twelve
@@ -47,18 +47,18 @@ def _stiffen(link: TreeLink, response: Six, mass: float) -> None:
         _add(link.mobility, 2 * k, response, -mass * factor)
 
 
-def bare_mobility(physics: Physics, link: TreeLink) -> Six:
+def bare_mobility(solver: Solver, link: TreeLink) -> Six:
     """The diagonal of the child's own inverse inertia.
 
     A light link under great tension flutters faster than the substeps, unless it is made slower to turn.
     """
-    return double(physics.dynamics.bodies[link.slot].inverse_mass), double(
+    return double(solver.dynamics.bodies[link.slot].inverse_mass), double(
         ZERO.padded(1 / maximum(link.tension, 1.0))
     )
 
 
-def detach(physics: Physics, link: TreeLink) -> None:
-    for half, diagonal in enumerate(bare_mobility(physics, link)):
+def detach(solver: Solver, link: TreeLink) -> None:
+    for half, diagonal in enumerate(bare_mobility(solver, link)):
         for k, unit in enumerate(UNIT_AXES):
             link.mobility[6 * half + 2 * k + half] = diagonal * unit
             link.mobility[6 * half + 2 * k + 1 - half] = ZERO
@@ -86,12 +86,12 @@ def eliminate(links: Array[TreeLink], link: TreeLink, parent: int) -> None:
 
 
 @kernel
-def substitute(physics: Physics, tree: JointTree, real: float) -> None:
+def substitute(solver: Solver, tree: JointTree, real: float) -> None:
     """Find each row's impulse and final speed. With `real` 0 they answer the `extra` impulses alone."""
-    links = physics.solver.joints.links
+    links = solver.joints.links
     for index in range(tree.first, tree.stop):
-        link, motion = links[index], physics.dynamics.motions[links[index].slot]
-        link.velocity[0], link.velocity[1] = motion.velocity * real, motion.spin * real
+        link, motion = links[index], solver.dynamics.solver_bodies[links[index].slot]
+        link.velocity[0], link.velocity[1] = motion.velocity * real, motion.angular_velocity * real
         link.pushed[0], link.pushed[1] = ZERO, ZERO
     for index in range(tree.stop - 1, tree.first - 1, -1):
         link = links[index]

@@ -6,16 +6,22 @@ step, and in a swinging arm, where joints trade large torques, it adds up.
 
 from jostle.constants import MAX_SPIN_CORRECTION
 from jostle.native import minimum, reciprocal, select
-from jostle.pipeline.data.bodies import Body, Inertia, Motion, turning
+from jostle.pipeline.data.bodies import Inertia, SolverBody, StepBody, turning
 
 
-def keep_momentum(body: Body, motion: Motion, dt: float) -> None:
+def keep_momentum(body: StepBody, motion: SolverBody, dt: float) -> None:
     """ω₁ = I₁⁻¹ (I₀ ω₀ + the step's angular impulse), worked in u = S⁻¹ ω."""
-    inertia, turn = Inertia(body.root), turning(body, motion, dt)
-    start, received = inertia.scaled(body.spin), motion.spin - body.gyroscopic
+    inertia, turn = Inertia(body.inverse_inertia_root), turning(body, motion, dt)
+    start, received = inertia.scaled(body.angular_velocity), motion.angular_velocity - body.gyroscopic
     momentum = inertia.inverse.apply(start + received)
-    spin = turn.rotate(inertia.root.apply(inertia.root.project(turn.inverse().rotate(momentum))))
-    correction = inertia.inverse.project(spin) - start - motion.spin
+    spin = turn.rotate(
+        inertia.inverse_inertia_root.apply(
+            inertia.inverse_inertia_root.project(turn.inverse().rotate(momentum))
+        )
+    )
+    correction = inertia.inverse.project(spin) - start - motion.angular_velocity
     # About the long axis of a thin link, a small error of momentum is a large one of energy.
     share = minimum(MAX_SPIN_CORRECTION * received.length() * reciprocal(correction.length()), 1.0)
-    motion.spin = select(inertia.is_finite, motion.spin.plus(correction, share), motion.spin)
+    motion.angular_velocity = select(
+        inertia.is_finite, motion.angular_velocity.plus(correction, share), motion.angular_velocity
+    )

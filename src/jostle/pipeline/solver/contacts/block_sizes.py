@@ -7,9 +7,8 @@ from jostle.native import LANES, Record, kernel, prefetch, select
 from jostle.native.runtime.layout import Struct
 from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.data.manifolds import MAX_POINTS
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.records import AxisRow, Joint
-from jostle.pipeline.solver.records import TWIST_LENGTH, Block, Contact, PointRow
+from jostle.pipeline.solver.records import TWIST_LENGTH, Block, Contact, PointRow, Solver
 
 
 def _numbers(kind: type[Record], before: str | None = None) -> int:
@@ -35,11 +34,11 @@ def fetch_next(contact: Contact, size: int, half: int) -> None:
 
 @kernel
 def by_size(
-    formula: Callable[[Physics, Block, int], bool | None], physics: Physics, block: Block
+    formula: Callable[[Solver, Block, int], bool | None], solver: Solver, block: Block
 ) -> bool | None:
     """Rows that a lane lacks change nothing, so its result does not depend on its neighbors."""
     if block.size > 2:
-        return formula(physics, block, MAX_POINTS)
+        return formula(solver, block, MAX_POINTS)
     if block.size > 1:
-        return formula(physics, block, 2)
-    return formula(physics, block, 1)
+        return formula(solver, block, 2)
+    return formula(solver, block, 1)

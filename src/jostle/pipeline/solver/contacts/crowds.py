@@ -9,7 +9,6 @@ from jostle.collision.fingerprints import mixed
 from jostle.constants import CROWD_SIZE
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import RETRY, kernel, reciprocal, single
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.records import IN_CROWD, IS_DEEP, Edge, Solver
 
 
@@ -27,29 +26,32 @@ def _any_direction(seed: int) -> Vec3:
 
 
 @kernel
-def _shift_apart(physics: Physics, edge: Edge) -> None:
-    manifold, collision = physics.narrowphase.manifolds[edge.item], physics.collision
+def _shift_apart(solver: Solver, edge: Edge) -> None:
+    manifold, collision = solver.contacts.manifolds[edge.item], solver.collision
     a, b = collision.colliders[manifold.a], collision.colliders[manifold.b]
     way = single(b.position - a.position) + (b.center - a.center)
     if dot(way, way) == 0:  # Only the difference of two ids is the same in every world of a batch.
         way = _any_direction(collision.identities[manifold.b].id - collision.identities[manifold.a].id)
-    one, other, bodies = physics.solver.crowd[edge.a], physics.solver.crowd[edge.b], physics.dynamics.bodies
+    one, other, bodies = solver.crowd[edge.a], solver.crowd[edge.b], solver.dynamics.bodies
     # Within the margin, the contacts that they have with anything else can still stop them.
-    distance = min(physics.state.settings.max_push_speed * physics.narrowphase.dt, a.margin, b.margin)
+    distance = min(solver.state.settings.max_push_speed * solver.dynamics.dt, a.margin, b.margin)
     on_a, on_b = bodies[edge.a].inverse_mass, bodies[edge.b].inverse_mass
     push = way.unit() * (
         distance * reciprocal(max(one.overlaps, other.overlaps) * max(on_a.largest(), on_b.largest()))
     )
-    one.shift, other.shift = one.shift - push * on_a, other.shift + push * on_b
+    one.delta_position, other.delta_position = (
+        one.delta_position - push * on_a,
+        other.delta_position + push * on_b,
+    )
 
 
 @kernel
-def part_crowds(physics: Physics) -> int:
-    solver, edges, crowd = physics.solver, physics.solver.edges, physics.solver.crowd
-    if not crowd.resize(len(physics.dynamics.bodies)):
+def part_crowds(solver: Solver) -> int:
+    edges, crowd = (solver.edges, solver.crowd)
+    if not crowd.resize(len(solver.dynamics.bodies)):
         return RETRY
     for slot in range(len(crowd)):
-        crowd[slot].shift, crowd[slot].overlaps = ZERO, 0
+        crowd[slot].delta_position, crowd[slot].overlaps = ZERO, 0
     last = -1
     for i in range(solver.joint_count, len(edges)):
         if _is_new_overlap(solver, edges[i], last):
@@ -64,6 +66,6 @@ def part_crowds(physics: Physics) -> int:
         if min(crowd[edge.a].overlaps, crowd[edge.b].overlaps) >= CROWD_SIZE:
             solver.marks[edge.item] |= IN_CROWD
             if _is_new_overlap(solver, edge, last):
-                _shift_apart(physics, edge)
+                _shift_apart(solver, edge)
                 last = i
     return 0

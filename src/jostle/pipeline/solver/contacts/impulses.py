@@ -20,18 +20,17 @@ from jostle.native import (
     any_lane,
     clamp,
     fma,
-    forget_loads,
     in_lanes,
     integer,
     lane_bits,
     maximum,
+    memory_barrier,
     minimum,
     select,
-    settled,
     sqrt,
+    value_barrier,
     where_needed,
 )
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.block_sizes import fetch_next
 from jostle.pipeline.solver.pair import ContactPair
 from jostle.pipeline.solver.records import Block, Contact, PointRow, Row, Solver
@@ -80,7 +79,7 @@ def _share_out(
 
     def even_out() -> tuple[float, ...]:
         """The point that comes first takes too much, so a box that lands flat would start to spin."""
-        forget_loads()
+        memory_barrier()
         closer = sweep([*drops], order * JOLTS[0][1])
         return where_needed(
             exceeds(JOLTS[1][0], drops), lambda: sweep([*closer], order * JOLTS[1][1]), closer
@@ -94,7 +93,7 @@ def _share_out(
 def _lighten(pair: ContactPair, drops: Sequence[float]) -> tuple[float, float]:
     """Take impulses off the points. Gives their sum as it was, and its change."""
     rows = [pair.contact.points[i].row for i in range(len(drops))]
-    forget_loads()
+    memory_barrier()
     load = sum((row.impulse for row in rows[1:]), rows[0].impulse)
     for row, drop in zip(rows, drops, strict=True):
         row.impulse -= drop
@@ -119,7 +118,7 @@ def slip_without_spin(
 
 
 def _slips(solver: Solver, pair: ContactPair, size: int, grips: bool) -> Sequence[float]:
-    return settled(
+    return value_barrier(
         [slip_without_spin(solver, pair, *row, grips) for row in _friction_rows(pair.contact, size)]
     )
 
@@ -134,7 +133,7 @@ def _rub(
     pair: ContactPair, slips: Sequence[float], load: float, pushed: float, step: float, acts: bool = True
 ) -> None:
     """Solve friction under a load, and finish with the bodies. `pushed` is the change along the normal."""
-    forget_loads()
+    memory_barrier()
     contact, limit = pair.contact, load * pair.contact.friction
     rows = [row for row, _ in _friction_rows(contact, len(slips) - 1)]
     masses = contact.slide_mass * step, contact.slide_mass * step, contact.twist_mass * step
@@ -153,13 +152,13 @@ def _rub(
     pair.store()
 
 
-def _pair(physics: Physics, block: Block) -> ContactPair:
-    return ContactPair(physics.dynamics.motions, physics.solver.contact(block))
+def _pair(solver: Solver, block: Block) -> ContactPair:
+    return ContactPair(solver.dynamics.solver_bodies, solver.contact(block))
 
 
-def may_push(physics: Physics, block: Block, size: int) -> bool:
+def may_push(solver: Solver, block: Block, size: int) -> bool:
     """Whether any point touches, or will within the substep."""
-    solver, pair, near = physics.solver, _pair(physics, block), False
+    pair, near = (_pair(solver, block), False)
     for i in range(size):
         point = pair.contact.points[i]
         gap = pair.gap(point, solver.time)
@@ -168,26 +167,26 @@ def may_push(physics: Physics, block: Block, size: int) -> bool:
     return any_lane(near)
 
 
-def brace_contact(physics: Physics, block: Block, size: int) -> None:
+def brace_contact(solver: Solver, block: Block, size: int) -> None:
     """Friction alone, under the loads that the depths tell."""
-    pair = _pair(physics, block)
+    pair = _pair(solver, block)
     loads = [pair.contact.points[i].row.impulse for i in range(size)]
-    slips = _slips(physics.solver, pair, size, grips=False)
-    _rub(pair, slips, sum(loads[1:], loads[0]), 0.0, _step(physics.solver, pair, size, FACE_BRACE_STEP))
+    slips = _slips(solver, pair, size, grips=False)
+    _rub(pair, slips, sum(loads[1:], loads[0]), 0.0, _step(solver, pair, size, FACE_BRACE_STEP))
 
 
-def push_contact(physics: Physics, block: Block, size: int, grips: bool = False) -> None:
+def push_contact(solver: Solver, block: Block, size: int, grips: bool = False) -> None:
     """It also notes which lanes carry a load, and which are stirred enough to be relaxed."""
-    solver, pair = physics.solver, _pair(physics, block)
+    pair = _pair(solver, block)
     contact, points = pair.contact, [pair.contact.points[i] for i in range(size)]
-    gaps = settled([pair.gap(point, solver.time) for point in points])
+    gaps = value_barrier([pair.gap(point, solver.time) for point in points])
     slips = _slips(solver, pair, size, grips)
-    closing, asks, worst = settled(pair.closing(contact.normal)), [], 0.0
+    closing, asks, worst = value_barrier(pair.closing(contact.normal)), [], 0.0
     for point, gap in zip(points, gaps, strict=True):
         speed = pair.speed(point.row, closing)
-        asks.append(settled(_spring(solver, contact, point, gap, speed)))
+        asks.append(value_barrier(_spring(solver, contact, point, gap, speed)))
         unrest = fma(abs(speed) - CALM_SPEED, point.mass, -solver.softness.calm_share * point.row.impulse)
-        worst = settled(maximum(select(point.row.impulse > 0, unrest, 0.0), worst))
+        worst = value_barrier(maximum(select(point.row.impulse > 0, unrest, 0.0), worst))
     drops, jolted = _share_out(contact, asks, [*range(size)])
     fetch_next(contact, size, half=0)
     block.stirred = lane_bits(jolted | (worst > 0)) | -integer(solver.relaxes_all)
@@ -202,28 +201,28 @@ def push_contact(physics: Physics, block: Block, size: int, grips: bool = False)
         slips,
         load,
         pushed,
-        _step(physics.solver, pair, size, physics.solver.softness.face_friction_step),
+        _step(solver, pair, size, solver.softness.face_friction_step),
     )
 
 
-def push_and_grip(physics: Physics, block: Block, size: int) -> None:
-    push_contact(physics, block, size, grips=True)
+def push_and_grip(solver: Solver, block: Block, size: int) -> None:
+    push_contact(solver, block, size, grips=True)
 
 
-def relax_contact(physics: Physics, block: Block, size: int) -> None:
+def relax_contact(solver: Solver, block: Block, size: int) -> None:
     """It goes through the points the other way, which evens out what the first one took too much."""
-    pair, acts = _pair(physics, block), in_lanes(block.stirred & block.loaded)
-    slips = _slips(physics.solver, pair, size, grips=False)
+    pair, acts = _pair(solver, block), in_lanes(block.stirred & block.loaded)
+    slips = _slips(solver, pair, size, grips=False)
     closing, asks = pair.closing(pair.contact.normal), []
     for point in (pair.contact.points[i] for i in range(size)):
         answer = select(acts & (point.row.impulse > 0), point.mass, 0.0)
-        asks.append(settled((answer, answer * pair.speed(point.row, closing))))
+        asks.append(value_barrier((answer, answer * pair.speed(point.row, closing))))
     before, pushed = _lighten(pair, _share_out(pair.contact, asks, [*range(size)][::-1])[0])
     _rub(
         pair,
         slips,
         maximum(before + pushed, 0.0),
         pushed,
-        _step(physics.solver, pair, size, physics.solver.softness.face_friction_step),
+        _step(solver, pair, size, solver.softness.face_friction_step),
         acts,
     )

@@ -16,40 +16,44 @@ from jostle.native import (
     select,
     single,
 )
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.block_sizes import by_size
 from jostle.pipeline.solver.contacts.impulses import shortened
 from jostle.pipeline.solver.pair import ContactPair
-from jostle.pipeline.solver.records import Block, Contact
+from jostle.pipeline.solver.records import Block, Contact, Solver
 
 SWEEPS = 8  # over the points of one manifold, so that a box that lands flat leaves flat
 
 
-def _settled_pair(physics: Physics, contact: Contact) -> ContactPair:
+def _settled_pair(solver: Solver, contact: Contact) -> ContactPair:
     """The bodies with the velocities that the last substep left, before its impulses were repeated.
 
     Their gyroscopic change so far is left out. It comes with an inertia that has turned, and the rows do not.
     """
-    pair, ends = ContactPair(physics.dynamics.motions, contact), contact.ends
-    elapsed = physics.solver.time / single(physics.state.settings.dt)
+    pair, ends = ContactPair(solver.dynamics.solver_bodies, contact), contact.ends
+    elapsed = solver.time / single(solver.state.settings.dt)
     for motion, index, slot in (pair.a, ends.motion_a, ends.slot_a), (pair.b, ends.motion_b, ends.slot_b):
-        earlier, body = gather(physics.dynamics.earlier, index), gather(physics.dynamics.bodies, slot)
+        earlier, body = (
+            gather(solver.dynamics.previous_velocities, index),
+            gather(solver.dynamics.bodies, slot),
+        )
         is_free = (body.is_wobbling == 0) & (body.is_jointed == 0)
         motion.velocity = earlier.velocity
-        motion.spin = earlier.spin.plus(body.gyroscopic, select(is_free, -elapsed, 0.0))
+        motion.angular_velocity = earlier.angular_velocity.plus(
+            body.gyroscopic, select(is_free, -elapsed, 0.0)
+        )
     return pair
 
 
-def _impacts(physics: Physics, pair: ContactPair, size: int) -> list[tuple[bool, float, float]]:
+def _impacts(solver: Solver, pair: ContactPair, size: int) -> list[tuple[bool, float, float]]:
     """For each point: whether it hits in this substep, when, and the change of speed that it needs."""
-    contact, solver, impacts = pair.contact, physics.solver, []
+    contact, impacts = (pair.contact, [])
     h, gain, e = solver.softness.h, contact.closing_acceleration, contact.restitution
     for i in range(size):
         point = contact.points[i]
         speed = pair.speed(point.row, pair.closing(contact.normal))
         gap = pair.gap(point, solver.time)
         approach = fma(gain, h, -speed)  # its mean over the substep
-        hits = (-speed > physics.state.settings.bounce_threshold) & (gap < approach * h)
+        hits = (-speed > solver.state.settings.bounce_threshold) & (gap < approach * h)
         when = clamp(gap * reciprocal(approach), 0.0, h)
         # Reflect the speed at that moment: with the mean, each bounce would gain or lose height.
         change = (1 + e) * fma(gain, when - h / 2, approach)
@@ -57,8 +61,8 @@ def _impacts(physics: Physics, pair: ContactPair, size: int) -> list[tuple[bool,
     return impacts
 
 
-def _any_impact(physics: Physics, block: Block, size: int) -> bool:
-    impacts = _impacts(physics, _settled_pair(physics, physics.solver.contact(block)), size)
+def _any_impact(solver: Solver, block: Block, size: int) -> bool:
+    impacts = _impacts(solver, _settled_pair(solver, solver.contact(block)), size)
     return any_lane(sum(select(hits, 1.0, 0.0) for hits, _, _ in impacts) > 0)
 
 
@@ -66,13 +70,13 @@ def _response(contact: Contact, i: int, j: int, whole: float) -> float:
     return reciprocal(contact.points[i].mass * whole) if i == j else contact.coupling(i, j)
 
 
-def _bounce(physics: Physics, block: Block, size: int) -> None:
-    contact = physics.solver.contact(block)
-    pair = _settled_pair(physics, contact)
-    before = [(body.velocity, body.spin) for body in (pair.a, pair.b)]
-    impacts, points = _impacts(physics, pair, size), [contact.points[i] for i in range(size)]
+def _bounce(solver: Solver, block: Block, size: int) -> None:
+    contact = solver.contact(block)
+    pair = _settled_pair(solver, contact)
+    before = [(body.velocity, body.angular_velocity) for body in (pair.a, pair.b)]
+    impacts, points = _impacts(solver, pair, size), [contact.points[i] for i in range(size)]
     missing, impulses = [change for _, _, change in impacts], [0.0] * size
-    whole = 1 / gather(physics.narrowphase.manifolds, contact.ends.item).share  # A blow is no spring.
+    whole = 1 / gather(solver.contacts.manifolds, contact.ends.item).share  # A blow is no spring.
     masses = [
         select(hits, point.mass * whole, 0.0) for (hits, _, _), point in zip(impacts, points, strict=True)
     ]
@@ -98,25 +102,33 @@ def _bounce(physics: Physics, block: Block, size: int) -> None:
     pair.push((contact.tangent * u).plus(contact.bitangent, v))
     contact.total += Vec3(load, u, v)
 
-    moment = physics.solver.softness.h
+    moment = solver.softness.h
     for hits, when, _ in impacts:
         moment = minimum(select(hits, when, moment), moment)
     indices = contact.ends.motion_a, contact.ends.motion_b
     for body, index, (velocity, spin) in zip((pair.a, pair.b), indices, before, strict=True):
-        motion, earlier = gather(physics.dynamics.motions, index), gather(physics.dynamics.earlier, index)
-        kick, twirl = body.velocity - velocity, body.spin - spin
-        motion.velocity, motion.spin = motion.velocity + kick, motion.spin + twirl
-        motion.shift, motion.turn = motion.shift.plus(kick, -moment), motion.turn.plus(twirl, -moment)
-        earlier.velocity, earlier.spin = body.velocity, earlier.spin + twirl  # so that it is not repeated
+        motion, earlier = (
+            gather(solver.dynamics.solver_bodies, index),
+            gather(solver.dynamics.previous_velocities, index),
+        )
+        kick, twirl = body.velocity - velocity, body.angular_velocity - spin
+        motion.velocity, motion.angular_velocity = motion.velocity + kick, motion.angular_velocity + twirl
+        motion.delta_position, motion.delta_rotation = (
+            motion.delta_position.plus(kick, -moment),
+            motion.delta_rotation.plus(twirl, -moment),
+        )
+        earlier.velocity, earlier.angular_velocity = (
+            body.velocity,
+            earlier.angular_velocity + twirl,
+        )  # so that it is not repeated
         scatter(motion)
         scatter(earlier)
 
 
 @kernel
-def bounce(physics: Physics, start: int, stop: int) -> None:
-    solver = physics.solver
+def bounce(solver: Solver, start: int, stop: int) -> None:
     for index in range(start, stop):
         block = solver.blocks[index]
-        if any_lane(solver.contact(block).restitution > 0) and by_size(_any_impact, physics, block):
-            by_size(_bounce, physics, block)
+        if any_lane(solver.contact(block).restitution > 0) and by_size(_any_impact, solver, block):
+            by_size(_bounce, solver, block)
             solver.stirred = True

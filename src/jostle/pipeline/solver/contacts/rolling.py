@@ -3,16 +3,15 @@
 from jostle.constants import FAR
 from jostle.math import dot
 from jostle.native import any_lane, fma, gather, kernel, lane_bits, maximum, minimum, reciprocal, select
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.block_sizes import by_size
 from jostle.pipeline.solver.contacts.impulses import shortened, slip_without_spin
 from jostle.pipeline.solver.contacts.rows import Sides
 from jostle.pipeline.solver.pair import ContactPair
-from jostle.pipeline.solver.records import PREPARE, RELAX, Block, Contact
+from jostle.pipeline.solver.records import PREPARE, RELAX, Block, Contact, Solver
 
 
-def _prepare(physics: Physics, contact: Contact) -> None:
-    sides = Sides(physics, contact)
+def _prepare(solver: Solver, contact: Contact) -> None:
+    sides = Sides(solver, contact)
     manifold, ends = sides.manifold, contact.ends
     response = 0.0  # the sum over the three rows bounds that of any direction
     for row, axis in zip(contact.rolls, contact.axes, strict=True):  # type: ignore[call-overload]
@@ -29,9 +28,9 @@ def _prepare(physics: Physics, contact: Contact) -> None:
     contact.roll_mass = reciprocal(response)
 
 
-def _resist(physics: Physics, block: Block, size: int) -> None:
-    solver, contact = physics.solver, physics.solver.contact(block)
-    pair, rows = ContactPair(physics.dynamics.motions, contact), [contact.rolls[i] for i in range(3)]
+def _resist(solver: Solver, block: Block, size: int) -> None:
+    contact = solver.contact(block)
+    pair, rows = ContactPair(solver.dynamics.solver_bodies, contact), [contact.rolls[i] for i in range(3)]
     grip = select(solver.task == RELAX, 0.0, 1.0)
     slips = [pair.speed(row, slip_without_spin(solver, pair, row, None, grips=True) * grip) for row in rows]
     wanted = [fma(-contact.roll_mass, slip, row.impulse) for row, slip in zip(rows, slips, strict=True)]
@@ -45,11 +44,11 @@ def _resist(physics: Physics, block: Block, size: int) -> None:
     block.stirred |= lane_bits(contact.rolling_friction > 0)  # it fights sliding friction, which must keep up
 
 
-def _warm_start(physics: Physics, contact: Contact) -> None:
-    source = gather(physics.solver.sources, contact.ends.item)
-    torque = gather(physics.state.carried, maximum(source, 0)).rolling_torque
-    impulse = contact.axes.project(torque) * physics.solver.softness.h
-    pair, rows = ContactPair(physics.dynamics.motions, contact), [contact.rolls[i] for i in range(3)]
+def _warm_start(solver: Solver, contact: Contact) -> None:
+    source = gather(solver.sources, contact.ends.item)
+    torque = gather(solver.state.carried, maximum(source, 0)).rolling_torque
+    impulse = contact.axes.project(torque) * solver.softness.h
+    pair, rows = ContactPair(solver.dynamics.solver_bodies, contact), [contact.rolls[i] for i in range(3)]
     for row, part in zip(rows, impulse, strict=True):
         row.impulse = select((source >= 0) & (contact.rolling_friction > 0), part, 0.0)
     pair.twirl((row, row.impulse) for row in rows)
@@ -57,13 +56,12 @@ def _warm_start(physics: Physics, contact: Contact) -> None:
 
 
 @kernel
-def resist_rolling(physics: Physics, start: int, stop: int) -> None:
-    solver = physics.solver
+def resist_rolling(solver: Solver, start: int, stop: int) -> None:
     for index in range(start, stop):
         block = solver.blocks[index]
         if solver.task == PREPARE:
-            _prepare(physics, solver.contact(block))
+            _prepare(solver, solver.contact(block))
             if solver.is_warm:
-                _warm_start(physics, solver.contact(block))
+                _warm_start(solver, solver.contact(block))
         elif any_lane(solver.contact(block).rolling_friction > 0):
-            by_size(_resist, physics, block)
+            by_size(_resist, solver, block)

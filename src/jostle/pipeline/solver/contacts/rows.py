@@ -10,28 +10,33 @@ import functools
 from jostle.constants import FAR, RUBBING_GAP, STICK_SPEED
 from jostle.math import ZERO, Vec3, cross, dot
 from jostle.native import clamp, gather, if_any, lane_bits, minimum, reciprocal, select, sqrt, where_needed
-from jostle.pipeline.data.bodies import Body
+from jostle.pipeline.data.bodies import StepBody
 from jostle.pipeline.data.manifolds import Manifold
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.block_sizes import fetch_next
 from jostle.pipeline.solver.contacts.warm_starting import warm_start_contact
 from jostle.pipeline.solver.pair import ContactPair
-from jostle.pipeline.solver.records import Block, Contact, Row
+from jostle.pipeline.solver.records import Block, Contact, Row, Solver
 
 
 class Sides:
     """A manifold's two bodies."""
 
-    def __init__(self, physics: Physics, contact: Contact) -> None:
-        bodies, ends = physics.dynamics.bodies, contact.ends
-        self.manifold: Manifold = gather(physics.narrowphase.manifolds, ends.item)
-        self.a: Body = gather(bodies, ends.slot_a)
-        self.b: Body = gather(bodies, ends.slot_b)
+    def __init__(self, solver: Solver, contact: Contact) -> None:
+        bodies, ends = solver.dynamics.bodies, contact.ends
+        self.manifold: Manifold = gather(solver.contacts.manifolds, ends.item)
+        self.a: StepBody = gather(bodies, ends.slot_a)
+        self.b: StepBody = gather(bodies, ends.slot_b)
         self.contact, self.arms = contact, (self.manifold.arm_a, self.manifold.arm_b)
 
     def set_turn(self, row: Row, torque_a: Vec3, torque_b: Vec3, speed: float = 0.0) -> None:
-        row.lever_a, row.lever_b = -self.a.root.project(torque_a), self.b.root.project(torque_b)
-        row.speed, row.impulse = dot(self.b.spin, torque_b, speed) - dot(self.a.spin, torque_a), 0.0
+        row.lever_a, row.lever_b = (
+            -self.a.inverse_inertia_root.project(torque_a),
+            self.b.inverse_inertia_root.project(torque_b),
+        )
+        row.speed, row.impulse = (
+            dot(self.b.angular_velocity, torque_b, speed) - dot(self.a.angular_velocity, torque_a),
+            0.0,
+        )
 
     def set_push(self, row: Row, offset: Vec3, direction: Vec3) -> None:
         on_a, on_b = (cross(arm + offset, direction) for arm in self.arms)
@@ -89,8 +94,8 @@ def _swung(arm: Vec3, center: Vec3, inward: Vec3, depth: float, spin: Vec3, dt: 
     return where_needed(depth >= 0, swing, arm)
 
 
-def _prepare_points(physics: Physics, sides: Sides, size: int) -> None:
-    contact, manifold, solver = sides.contact, sides.manifold, physics.solver
+def _prepare_points(solver: Solver, sides: Sides, size: int) -> None:
+    contact, manifold = (sides.contact, sides.manifold)
     linear, most = sides.linear_response(manifold.normal, manifold.normal), solver.softness.max_load
     for i in range(size):
         point, source, used = contact.points[i], manifold.points[i], i < contact.ends.size
@@ -107,10 +112,10 @@ def _prepare_points(physics: Physics, sides: Sides, size: int) -> None:
         )
 
 
-def prepare_contact(physics: Physics, block: Block, size: int) -> None:
+def prepare_contact(solver: Solver, block: Block, size: int) -> None:
     """For a block whose manifolds have at most `size` points."""
-    contact = physics.solver.contact(block)
-    sides = Sides(physics, contact)
+    contact = solver.contact(block)
+    sides = Sides(solver, contact)
     manifold, a, b = sides.manifold, sides.a, sides.b
     normal = manifold.normal
     directions = normal.tangents()
@@ -123,10 +128,10 @@ def prepare_contact(physics: Physics, block: Block, size: int) -> None:
     fetch_next(contact, size, half=0)
     center, radius = _center_of_friction(sides, size)
     sides.arms = (
-        _swung(manifold.arm_a, center, -normal, manifold.pivot_a, a.spin, physics.narrowphase.dt),
-        _swung(manifold.arm_b, center, normal, manifold.pivot_b, b.spin, physics.narrowphase.dt),
+        _swung(manifold.arm_a, center, -normal, manifold.pivot_a, a.angular_velocity, solver.dynamics.dt),
+        _swung(manifold.arm_b, center, normal, manifold.pivot_b, b.angular_velocity, solver.dynamics.dt),
     )
-    _prepare_points(physics, sides, size)
+    _prepare_points(solver, sides, size)
     fetch_next(contact, size, half=1)
 
     slides = contact.slides[0], contact.slides[1]
@@ -143,21 +148,25 @@ def prepare_contact(physics: Physics, block: Block, size: int) -> None:
 
     load = sum(contact.points[i].row.impulse for i in range(size))
     # Two bodies that turn together move on arcs, as on a turntable, and feel the centrifugal pull too.
-    is_carried = dot(a.spin - b.spin, a.spin - b.spin) < 0.01 * dot(a.spin, a.spin)
-    centripetal = select(is_carried, cross(a.spin, a.velocity) + cross(b.spin, b.velocity), ZERO)
+    is_carried = dot(
+        a.angular_velocity - b.angular_velocity, a.angular_velocity - b.angular_velocity
+    ) < 0.01 * dot(a.angular_velocity, a.angular_velocity)
+    centripetal = select(
+        is_carried, cross(a.angular_velocity, a.velocity) + cross(b.angular_velocity, b.velocity), ZERO
+    )
     pull = a.acceleration + b.acceleration - centripetal
     slope = [dot(pull, direction) / dot(pull, normal) for direction in directions]
     holds = slope[0] * slope[0] + slope[1] * slope[1] < contact.friction * contact.friction
     for row, tangent in zip(slides, slope, strict=True):
         row.impulse = select(holds, load * tangent, 0.0)
-    if_any(physics.solver.is_warm, lambda: warm_start_contact(physics, contact, manifold, size))
-    _apply_first_impulses(physics, block, size)
+    if_any(solver.is_warm, lambda: warm_start_contact(solver, contact, manifold, size))
+    _apply_first_impulses(solver, block, size)
 
 
-def _apply_first_impulses(physics: Physics, block: Block, size: int) -> None:
-    contact = physics.solver.contact(block)
+def _apply_first_impulses(solver: Solver, block: Block, size: int) -> None:
+    contact = solver.contact(block)
     pair, points = (
-        ContactPair(physics.dynamics.motions, contact),
+        ContactPair(solver.dynamics.solver_bodies, contact),
         [contact.points[i].row for i in range(size)],
     )
     slides, load = [contact.slides[0], contact.slides[1]], sum(row.impulse for row in points)

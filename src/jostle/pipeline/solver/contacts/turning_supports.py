@@ -8,12 +8,11 @@ velocity about the support.
 from jostle.constants import SLOP
 from jostle.math import cross, dot
 from jostle.native import any_lane, clamp, gather, kernel, reciprocal, scatter, select
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.rows import Sides
-from jostle.pipeline.solver.records import Contact
+from jostle.pipeline.solver.records import Contact, Solver
 
 
-def _has_one(physics: Physics, contact: Contact) -> bool:
+def _has_one(solver: Solver, contact: Contact) -> bool:
     ends = contact.ends
     return any_lane(
         (ends.slot_a != ends.motion_a) & (ends.slot_a > 0)
@@ -21,29 +20,32 @@ def _has_one(physics: Physics, contact: Contact) -> bool:
     )
 
 
-def _follow_arc(physics: Physics, contact: Contact) -> None:
-    ends, sides, time = contact.ends, Sides(physics, contact), physics.solver.time
-    is_a, (a, b) = ends.slot_a != ends.motion_a, ((body.velocity, body.spin) for body in (sides.a, sides.b))
+def _follow_arc(solver: Solver, contact: Contact) -> None:
+    ends, sides, time = contact.ends, Sides(solver, contact), solver.time
+    is_a, (a, b) = (
+        ends.slot_a != ends.motion_a,
+        ((body.velocity, body.angular_velocity) for body in (sides.a, sides.b)),
+    )
     (own_velocity, own_spin), (velocity, spin) = select(is_a, (a, b), (b, a))
     # Only as far as the body turns with it: a box that rides over a roller goes straight.
     share = clamp(dot(spin, own_spin) * reciprocal(dot(own_spin, own_spin)), 0.0, 1.0)
     is_carried = (is_a | (ends.slot_b != ends.motion_b)) & (sides.manifold.least_gap() <= SLOP)
-    turn_rate, middle = own_spin * share, time + physics.solver.softness.h / 2
+    turn_rate, middle = own_spin * share, time + solver.softness.h / 2
     acceleration = cross(turn_rate, velocity - own_velocity)
     jerk = cross(turn_rate, acceleration)
     moved = (
         acceleration.plus(jerk, middle / 2) * middle,
         acceleration.plus(jerk, time / 3) * (time * time / 2),
     )
-    blank = gather(physics.dynamics.motions, select(is_a, ends.motion_a, ends.motion_b))
-    blank.velocity, blank.shift = select(is_carried, moved, (blank.velocity, blank.shift))
+    blank = gather(solver.dynamics.solver_bodies, select(is_a, ends.motion_a, ends.motion_b))
+    blank.velocity, blank.delta_position = select(is_carried, moved, (blank.velocity, blank.delta_position))
     scatter(blank)
 
 
 @kernel
-def turn_supports(physics: Physics, start: int, stop: int) -> None:
+def turn_supports(solver: Solver, start: int, stop: int) -> None:
     """Before these blocks are solved in a substep. The speed is the mean over it, so the path is exact."""
     for index in range(start, stop):
-        contact = physics.solver.contact(physics.solver.blocks[index])
-        if _has_one(physics, contact):
-            _follow_arc(physics, contact)
+        contact = solver.contact(solver.blocks[index])
+        if _has_one(solver, contact):
+            _follow_arc(solver, contact)

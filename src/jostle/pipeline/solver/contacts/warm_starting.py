@@ -32,10 +32,9 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS, Manifold
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.block_sizes import by_size
 from jostle.pipeline.solver.contacts.impulses import shortened
-from jostle.pipeline.solver.records import SUBSTEP_DOUBLINGS, Block, Contact
+from jostle.pipeline.solver.records import SUBSTEP_DOUBLINGS, Block, Contact, Solver
 from jostle.state.schema.carried import CarriedForces, has_ids, is_before, search
 from jostle.state.schema.tables import substeps_of
 
@@ -78,10 +77,10 @@ def _best_match(carried: Array[CarriedForces], place: int, manifold: Manifold, b
 
 
 @kernel
-def match_manifolds(physics: Physics, start: int, stop: int) -> None:
+def match_manifolds(solver: Solver, start: int, stop: int) -> None:
     """Find the record of each edge's manifold. The range holds whole pairs."""
-    solver, manifolds = physics.solver, physics.narrowphase.manifolds
-    carried, identities, place = physics.state.carried, physics.collision.identities, -1
+    manifolds = solver.contacts.manifolds
+    carried, identities, place = solver.state.carried, solver.collision.identities, -1
     for i in range(start, stop):
         edge = solver.edges[i]
         manifold, source = manifolds[edge.item], -1
@@ -124,15 +123,15 @@ def _matched_loads(
     return where_needed(is_alike & negate(have_stayed), search, ([load for _, load in olds], is_alike))
 
 
-def warm_start_contact(physics: Physics, contact: Contact, manifold: Manifold, size: int) -> None:
+def warm_start_contact(solver: Solver, contact: Contact, manifold: Manifold, size: int) -> None:
     """Put what was carried in place of the guesses. Where the points have changed, depth tells the loads."""
     ends, h, source = (
         contact.ends,
-        physics.solver.softness.h,
-        gather(physics.solver.sources, contact.ends.item),
+        solver.softness.h,
+        gather(solver.sources, contact.ends.item),
     )
-    old, is_known = gather(physics.state.carried, maximum(source, 0)), (source >= 0) & (ends.size > 0)
-    anchors, softness = _anchors(manifold, ends.slot_b == ends.motion_b, size), physics.solver.softness
+    old, is_known = gather(solver.state.carried, maximum(source, 0)), (source >= 0) & (ends.size > 0)
+    anchors, softness = _anchors(manifold, ends.slot_b == ends.motion_b, size), solver.softness
     loads, has_same_points = _matched_loads(old, anchors, ends.size, is_known & (old.count == ends.size))
     # A load that has been taken off, or a mass that has been cut, leaves far more than the spring could give.
     depth = maximum(-manifold.least_gap(), 0.0) + SLOP
@@ -151,10 +150,9 @@ def warm_start_contact(physics: Physics, contact: Contact, manifold: Manifold, s
         contact.twist.impulse = select(is_known, clamp(old.torque * h, -most, most), 0.0)
 
 
-def fetch_carried(physics: Physics, block: int) -> None:
-    solver = physics.solver
+def fetch_carried(solver: Solver, block: int) -> None:
     for i in range(LANES):
-        prefetch(physics.state.carried[maximum(solver.sources[solver.seats[block * LANES + i].item], 0)], 2)
+        prefetch(solver.state.carried[maximum(solver.sources[solver.seats[block * LANES + i].item], 0)], 2)
 
 
 def _describe(record: CarriedForces, manifold: Manifold, b_moves: bool) -> None:
@@ -164,16 +162,12 @@ def _describe(record: CarriedForces, manifold: Manifold, b_moves: bool) -> None:
 
 
 @kernel
-def _list_records(physics: Physics, start: int, stop: int) -> None:
-    solver, manifolds, identities = (
-        physics.solver,
-        physics.narrowphase.manifolds,
-        physics.collision.identities,
-    )
+def _list_records(solver: Solver, start: int, stop: int) -> None:
+    manifolds, identities = (solver.contacts.manifolds, solver.collision.identities)
     first = len(solver.edges) - solver.manifold_count
     for i in range(start, stop):
         prefetch(manifolds[solver.edges[first + min(i + LANES, stop - 1)].item], MANIFOLD_LINES)
-        edge, record = solver.edges[first + i], physics.state.carried[i]
+        edge, record = solver.edges[first + i], solver.state.carried[i]
         manifold = manifolds[edge.item]
         record.a, record.b, solver.sources[edge.item] = (
             identities[manifold.a].id,
@@ -183,9 +177,9 @@ def _list_records(physics: Physics, start: int, stop: int) -> None:
         _describe(record, manifold, edge.b >= 0)
 
 
-def _store_block(physics: Physics, block: Block, size: int) -> None:
+def _store_block(solver: Solver, block: Block, size: int) -> None:
     """Adding zero turns −0 into 0, so that equal states have equal bits."""
-    solver, settings, contact = physics.solver, physics.state.settings, physics.solver.contact(block)
+    settings, contact = (solver.state.settings, solver.contact(block))
     ends, spare = contact.ends, solver.manifold_count
     slot = select(ends.slot_b == ends.motion_b, ends.slot_b, ends.slot_a)
     rate = single(substeps_of(settings) << (gather(solver.loads, slot).effort & SUBSTEP_DOUBLINGS)) / single(
@@ -195,7 +189,7 @@ def _store_block(physics: Physics, block: Block, size: int) -> None:
     def rolling_torque() -> Vec3:
         return contact.axes.apply(Vec3(*(contact.rolls[i].impulse for i in range(3)))) * rate + ZERO
 
-    record = gather(physics.state.carried, select(ends.size > 0, gather(solver.sources, ends.item), spare))
+    record = gather(solver.state.carried, select(ends.size > 0, gather(solver.sources, ends.item), spare))
     for i in range(MAX_POINTS):
         record.loads[i] = (
             select(i < ends.size, contact.points[i].row.impulse * rate + 0, 0.0) if i < size else 0.0
@@ -210,24 +204,24 @@ def _store_block(physics: Physics, block: Block, size: int) -> None:
 
 
 @kernel
-def _store_blocks(physics: Physics, start: int, stop: int) -> None:
+def _store_blocks(solver: Solver, start: int, stop: int) -> None:
     for index in range(start, stop):
-        if physics.solver.blocks[index].size:
-            by_size(_store_block, physics, physics.solver.blocks[index])
+        if solver.blocks[index].size:
+            by_size(_store_block, solver, solver.blocks[index])
 
 
 @kernel
-def store_forces(physics: Physics) -> None:
+def store_forces(solver: Solver, has_failures: int) -> None:
     """For export. The solve stage has made the room, and one more record for spare lanes."""
-    solver, carried = physics.solver, physics.state.carried
+    carried = solver.state.carried
     carried.resize(solver.manifold_count + 1)
-    parallel(physics.team, _list_records, physics, solver.manifold_count, LIST_GRAIN)
-    parallel(physics.team, _store_blocks, physics, len(solver.blocks), 8 * BLOCK_GRAIN)
+    parallel(solver.thread_pool, _list_records, solver, solver.manifold_count, LIST_GRAIN)
+    parallel(solver.thread_pool, _store_blocks, solver, len(solver.blocks), 8 * BLOCK_GRAIN)
     carried.resize(solver.manifold_count)
-    if physics.culprit >= 0:  # A world that has just failed keeps none of its numbers.
+    if has_failures:  # A world that has just failed keeps none of its numbers.
         first, kept = len(solver.edges) - solver.manifold_count, 0
         for i in range(len(carried)):
-            row = physics.narrowphase.manifolds[solver.edges[first + i].item].a
+            row = solver.contacts.manifolds[solver.edges[first + i].item].a
             copy_record(carried[kept], carried[i])
-            kept += not physics.state.worlds[physics.state.bodies[row].world].failed
+            kept += not solver.state.worlds[solver.state.bodies[row].world].failed
         carried.resize(kept)

@@ -14,7 +14,6 @@ from jostle.constants import (
 )
 from jostle.native import RETRY, kernel, zero_record
 from jostle.pipeline.data.union_find import find_root, unite
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.islands.loads import GROUND, heap_demand, lightness, weigh
 from jostle.pipeline.solver.islands.motor_loads import holds_by_friction, is_turning
 from jostle.pipeline.solver.records import (
@@ -43,9 +42,9 @@ def _unite_ends(solver: Solver, first: int, stop: int) -> None:
 
 
 @kernel
-def _find_assemblies(physics: Physics) -> None:
+def _find_assemblies(solver: Solver) -> None:
     """Count each body's joints, and name the heaviest of each jointed assembly at its root."""
-    solver, loads = physics.solver, physics.solver.loads
+    loads = solver.loads
     _unite_ends(solver, 0, solver.joint_count)
     for i in range(solver.joint_count):
         loads[max(solver.edges[i].a, GROUND)].joints += 1
@@ -55,19 +54,19 @@ def _find_assemblies(physics: Physics) -> None:
         loads[slot].assembly = find_root(solver.parents, slot)
         root = loads[loads[slot].assembly]
         if loads[slot].joints and (
-            root.heaviest == 0 or lightness(physics, slot) < lightness(physics, root.heaviest)
+            root.heaviest == 0 or lightness(solver, slot) < lightness(solver, root.heaviest)
         ):
             root.heaviest = slot
         solver.has_hubs |= loads[slot].joints > SHARED_JOINTS
 
 
 @kernel
-def _mark_bodies(physics: Physics) -> None:
-    solver, loads, bodies = physics.solver, physics.solver.loads, physics.dynamics.bodies
-    is_warm = physics.state.settings.warm_start
+def _mark_bodies(solver: Solver) -> None:
+    loads, bodies = (solver.loads, solver.dynamics.bodies)
+    is_warm = solver.state.settings.warm_start
     for i in range(solver.joint_count if solver.joints.has_drives else 0):
         edge = solver.edges[i]
-        joint = physics.state.joints[edge.item]
+        joint = solver.state.joints[edge.item]
         if not (is_warm and joint.is_warm) and holds_by_friction(joint):
             turns = is_turning(bodies[max(edge.a, ~edge.a)], bodies[max(edge.b, ~edge.b)])
             loads[max(edge.a, edge.b)].marks |= IS_WEDGED | IS_BUSY * turns
@@ -80,10 +79,10 @@ def _mark_bodies(physics: Physics) -> None:
 
 
 @kernel
-def _find_islands(physics: Physics) -> None:
+def _find_islands(solver: Solver) -> None:
     """Gather each island's constraints and marks at its root."""
-    solver, loads, parents = physics.solver, physics.solver.loads, physics.solver.parents
-    _mark_bodies(physics)
+    loads, parents = (solver.loads, solver.parents)
+    _mark_bodies(solver)
     _unite_ends(solver, solver.joint_count, len(solver.edges))
     for slot in range(1, len(loads)):
         root = parents[slot] = find_root(parents, slot)
@@ -105,23 +104,23 @@ def _substep_doublings(solver: Solver, island: BodyLoad) -> int:
 
 
 @kernel
-def _is_wedged(physics: Physics, edge: Edge) -> bool:
+def _is_wedged(solver: Solver, edge: Edge) -> bool:
     """Whether a steep contact bears a fair share of a weight, and holds a body that nothing else does."""
-    solver, a, b = physics.solver, max(edge.a, GROUND), max(edge.b, GROUND)
-    one, other, bodies = solver.loads[a].assembly, solver.loads[b].assembly, physics.dynamics.bodies
+    a, b = (max(edge.a, GROUND), max(edge.b, GROUND))
+    one, other, bodies = solver.loads[a].assembly, solver.loads[b].assembly, solver.dynamics.bodies
     if one == other or min(solver.loads[one].base_points, solver.loads[other].base_points) >= 3:
         return False
     stiffness = (
         1 << 2 * _substep_doublings(solver, solver.loads[solver.parents[max(a, b)]])
     ) / solver.compliance
     pull = max(bodies[a].acceleration.length(), bodies[b].acceleration.length())
-    return -physics.narrowphase.manifolds[edge.item].least_gap() * stiffness > pull / 4
+    return -solver.contacts.manifolds[edge.item].least_gap() * stiffness > pull / 4
 
 
 @kernel
-def _mark_contacts(physics: Physics) -> None:
+def _mark_contacts(solver: Solver) -> None:
     """Mark the roots of the islands that are busy or wedged."""
-    solver, loads = physics.solver, physics.solver.loads
+    loads = solver.loads
     for i in range(solver.joint_count, len(solver.edges)):
         edge, marks = solver.edges[i], solver.marks[solver.edges[i].item]
         loads[solver.parents[max(edge.a, edge.b)]].marks |= marks & IS_BUSY
@@ -131,7 +130,7 @@ def _mark_contacts(physics: Physics) -> None:
     for i in range(solver.joint_count, len(solver.edges)):
         edge = solver.edges[i]
         island = loads[solver.parents[max(edge.a, edge.b)]]
-        if solver.marks[edge.item] & IS_STEEP and island.marks == 0 and _is_wedged(physics, edge):
+        if solver.marks[edge.item] & IS_STEEP and island.marks == 0 and _is_wedged(solver, edge):
             island.marks = IS_WEDGED
 
 
@@ -151,8 +150,8 @@ def _effort_of(solver: Solver, root: int) -> int:
 
 
 @kernel
-def choose_efforts(physics: Physics) -> int:
-    solver, settings, slots = physics.solver, physics.state.settings, len(physics.dynamics.bodies)
+def choose_efforts(solver: Solver) -> int:
+    settings, slots = (solver.state.settings, len(solver.dynamics.bodies))
     fits = solver.loads.resize(slots) & solver.parents.resize(slots) & solver.order.resize(slots)
     fits &= solver.supports.resize(len(solver.edges))
     if not fits & solver.next_ends.resize(2 * solver.joint_count):
@@ -162,12 +161,12 @@ def choose_efforts(physics: Physics) -> int:
         solver.parents[slot] = solver.loads[slot].assembly = slot
     solver.has_hubs = solver.has_spans = False
     if solver.joint_count:
-        _find_assemblies(physics)
-    _find_islands(physics)
+        _find_assemblies(solver)
+    _find_islands(solver)
     solver.halvings = substeps_of(settings) < settings.substeps
-    weigh(physics)
+    weigh(solver)
     if not settings.warm_start and (solver.has_steep_contacts or solver.joints.has_drives):
-        _mark_contacts(physics)
+        _mark_contacts(solver)
     # Exact trees and couplings are solved all together, with all the substeps that the settings name.
     has_exact = len(solver.joints.links) + len(solver.joints.gears) > 0
     solver.plain_effort, solver.efforts_used = has_exact * solver.halvings, 0

@@ -33,7 +33,6 @@ from jostle.constants import (
 from jostle.geometry.joint_axes import is_linear
 from jostle.math import cross, dot
 from jostle.native import kernel, maximum, minimum, reciprocal, select, single, sqrt
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.islands.motor_loads import bears_moments, motor_force
 from jostle.pipeline.solver.islands.spans import find_spans
 from jostle.pipeline.solver.records import (
@@ -66,11 +65,11 @@ def joint_share(joints: int) -> float:
     return SHARED_JOINTS / single(maximum(joints, SHARED_JOINTS))
 
 
-def lightness(physics: Physics, slot: int) -> float:
-    return physics.dynamics.bodies[slot].inverse_mass.largest()
+def lightness(solver: Solver, slot: int) -> float:
+    return solver.dynamics.bodies[slot].inverse_mass.largest()
 
 
-def _flutter(physics: Physics, joint: JointState) -> float:
+def _flutter(solver: Solver, joint: JointState) -> float:
     """The demand for each N on a joint, if its bodies are not to flutter.
 
     A force F at an arm r is a spring against turning, as on a pendulum, of frequency √(F r / I). The substeps
@@ -78,13 +77,13 @@ def _flutter(physics: Physics, joint: JointState) -> float:
     """
     total = 0.0
     for row, anchor in (joint.a, joint.anchor_a), (joint.b, joint.anchor_b):
-        body = physics.state.bodies[maximum(row, 0)]
+        body = solver.state.bodies[maximum(row, 0)]
         arm, root = single(anchor) - body.center_of_mass, body.inertia_root
         across = sum(dot(cross(column, arm), cross(column, arm)) for column in root)  # r² / I, about two axes
         total = maximum(
             total, select((row >= 0) & (body.motion == DYNAMIC), across * reciprocal(arm.length()), 0.0)
         )
-    h = physics.narrowphase.dt / substeps_of(physics.state.settings)
+    h = solver.dynamics.dt / substeps_of(solver.state.settings)
     return total * h * h / MAX_FLUTTER**2
 
 
@@ -133,16 +132,16 @@ def _hang_by_joints(solver: Solver, count: int) -> None:
             end = solver.next_ends[end] - 1
 
 
-def _collider_of(physics: Physics, slot: int) -> Collider:
-    return physics.collision.colliders[physics.dynamics.bodies[slot].row]
+def _collider_of(solver: Solver, slot: int) -> Collider:
+    return solver.collision.colliders[solver.dynamics.bodies[slot].row]
 
 
 def _thickness(collider: Collider) -> float:
     return 2 * (collider.core.half.smallest() + collider.radius)
 
 
-def _thickness_at(physics: Physics, slot: int) -> float:
-    return select(slot > 0, _thickness(_collider_of(physics, slot)), FAR)
+def _thickness_at(solver: Solver, slot: int) -> float:
+    return select(slot > 0, _thickness(_collider_of(solver, slot)), FAR)
 
 
 def _note_sink(island: BodyLoad, sink: float, thickness: float) -> None:
@@ -151,25 +150,25 @@ def _note_sink(island: BodyLoad, sink: float, thickness: float) -> None:
     island.demand = maximum(island.demand, sink * (2 / MAX_LOAD_DEPTH))
 
 
-def _visit(physics: Physics, slot: int) -> None:
-    load, collider = physics.solver.loads[slot], _collider_of(physics, slot)
-    load.force = physics.dynamics.bodies[slot].acceleration.length() * reciprocal(lightness(physics, slot))
+def _visit(solver: Solver, slot: int) -> None:
+    load, collider = solver.loads[slot], _collider_of(solver, slot)
+    load.force = solver.dynamics.bodies[slot].acceleration.length() * reciprocal(lightness(solver, slot))
     load.thickness, load.size = _thickness(collider), 2 * (collider.reach + collider.radius)
 
 
 @kernel
-def _pass_on(physics: Physics, index: int, carrier: int) -> None:
+def _pass_on(solver: Solver, index: int, carrier: int) -> None:
     """Give the carrier its share of a body's load, and note how much stiffer their island must be."""
-    solver, bodies, item = physics.solver, physics.dynamics.bodies, physics.solver.edges[index].item
+    bodies, item = (solver.dynamics.bodies, solver.edges[index].item)
     slot = solver.supports[index].carried
     upper, lower, island = solver.loads[slot], solver.loads[carrier], solver.loads[solver.parents[slot]]
     force = upper.force / upper.carriers
     sink = force * (bodies[slot].inverse_mass + bodies[carrier].inverse_mass).largest() * solver.compliance
     size, sag, can_bend = upper.size, 0.0, True
     if index < solver.joint_count:
-        can_bend = bears_moments(physics.state.joints[item])
+        can_bend = bears_moments(solver.state.joints[item])
         island.demand = max(
-            island.demand, JOINT_LEVERAGE * force * _flutter(physics, physics.state.joints[item])
+            island.demand, JOINT_LEVERAGE * force * _flutter(solver, solver.state.joints[item])
         )
         leverage = select(can_bend, JOINT_LEVERAGE**2, JOINT_LEVERAGE)
         sag = upper.sag + sink * leverage / joint_share(max(upper.joints, lower.joints))
@@ -188,9 +187,9 @@ def _pass_on(physics: Physics, index: int, carrier: int) -> None:
 
 
 @kernel
-def _pass_loads_down(physics: Physics, base: int) -> None:
+def _pass_loads_down(solver: Solver, base: int) -> None:
     """Depth first from a body, so each load is whole before it is passed on, but for cycles."""
-    solver, loads, slot = physics.solver, physics.solver.loads, base
+    loads, slot = (solver.loads, base)
     loads[base].thickness = FAR
     while slot != base or loads[base].first_support:
         index = loads[slot].first_support - 1
@@ -198,58 +197,53 @@ def _pass_loads_down(physics: Physics, base: int) -> None:
             slot = loads[slot].visitor - 1
         elif loads[solver.supports[index].carried].visitor:
             loads[slot].first_support = solver.supports[index].next
-            _pass_on(physics, index, slot)
+            _pass_on(solver, index, slot)
         else:
             upper = solver.supports[index].carried
-            _visit(physics, upper)
+            _visit(solver, upper)
             loads[upper].visitor, slot = slot + 1, upper
 
 
 @kernel
-def _weigh_hanging(physics: Physics, base: int) -> None:
-    physics.solver.order[0], physics.solver.loads[base].carriers = base, 1
-    _hang_by_joints(physics.solver, 1)
-    _pass_loads_down(physics, base)
+def _weigh_hanging(solver: Solver, base: int) -> None:
+    solver.order[0], solver.loads[base].carriers = base, 1
+    _hang_by_joints(solver, 1)
+    _pass_loads_down(solver, base)
 
 
 @kernel
-def _weigh_assemblies(physics: Physics) -> None:
+def _weigh_assemblies(solver: Solver) -> None:
     """As if each hung by its joints alone: from the ground, or else from its heaviest body."""
-    loads = physics.solver.loads
-    _list_joint_ends(physics.solver)
-    _weigh_hanging(physics, GROUND)
+    loads = solver.loads
+    _list_joint_ends(solver)
+    _weigh_hanging(solver, GROUND)
     for slot in range(1, len(loads)):
         if loads[slot].heaviest and loads[loads[slot].heaviest].carriers == 0:
-            _weigh_hanging(physics, loads[slot].heaviest)
+            _weigh_hanging(solver, loads[slot].heaviest)
     for slot in range(len(loads)):
         loads[slot].sag, loads[slot].carriers, loads[slot].visitor = 0.0, 0, 0
 
 
 @kernel
-def _weigh_islands(physics: Physics) -> None:
+def _weigh_islands(solver: Solver) -> None:
     """As they rest on their contacts."""
-    solver, count = physics.solver, 1
+    count = 1
     _list_contacts(solver)
     solver.order[0] = GROUND
     for slot in range(1, len(solver.loads)):
         if solver.loads[slot].carriers and solver.loads[slot].first_end:
             solver.order[count], count = slot, count + 1
     _hang_by_joints(solver, count)
-    _pass_loads_down(physics, GROUND)
+    _pass_loads_down(solver, GROUND)
 
 
 @kernel
-def _note_squeezes(physics: Physics) -> bool:
+def _note_squeezes(solver: Solver) -> bool:
     """Give each body the force with which motors, efforts and users press it on. Says whether any has one."""
-    solver, state, bodies, loads = (
-        physics.solver,
-        physics.state,
-        physics.dynamics.bodies,
-        physics.solver.loads,
-    )
+    state, bodies, loads = (solver.state, solver.dynamics.bodies, solver.loads)
     has_any = len(state.pushes) > 0
     for i in range(len(state.pushes)):
-        loads[physics.collision.colliders[state.pushes[i].row].slot].squeeze += state.pushes[i].force.length()
+        loads[solver.collision.colliders[state.pushes[i].row].slot].squeeze += state.pushes[i].force.length()
     for end in range(2 * solver.joint_count if solver.joints.has_drives else 0):
         edge = solver.edges[end >> 1]
         joint, slot = state.joints[edge.item], edge.b if end & 1 else edge.a
@@ -257,67 +251,65 @@ def _note_squeezes(physics: Physics) -> bool:
             a, b, collider = (
                 bodies[max(edge.a, ~edge.a)],
                 bodies[max(edge.b, ~edge.b)],
-                _collider_of(physics, slot),
+                _collider_of(solver, slot),
             )
             lever, stiffness = (
                 collider.reach + collider.radius,
-                reciprocal(lightness(physics, slot) * solver.compliance),
+                reciprocal(lightness(solver, slot) * solver.compliance),
             )
-            effort = abs(solver.joints.outcomes[edge.item].effort) * select(
+            effort = abs(solver.impulses.joints[edge.item].effort) * select(
                 is_linear(joint.main_axis), 1.0, reciprocal(lever)
             )
-            loads[slot].squeeze += effort + motor_force(physics, joint, a, b, lever, stiffness)
+            loads[slot].squeeze += effort + motor_force(solver, joint, a, b, lever, stiffness)
             has_any |= loads[slot].squeeze > 0
     return has_any
 
 
 @kernel
-def _weigh_squeezes(physics: Physics) -> None:
-    solver, loads = physics.solver, physics.solver.loads
+def _weigh_squeezes(solver: Solver) -> None:
+    loads = solver.loads
     for i in range(solver.joint_count, len(solver.edges)):
         a, b = max(solver.edges[i].a, GROUND), max(solver.edges[i].b, GROUND)
         force = max(loads[a].squeeze * (a > 0), loads[b].squeeze * (b > 0))
         if force > 0 and solver.marks[solver.edges[i].item] & TOUCHES:
-            sink = (
-                JOINT_LEVERAGE * force * (lightness(physics, a) + lightness(physics, b)) * solver.compliance
-            )
-            thickness = min(_thickness_at(physics, a), _thickness_at(physics, b))
+            sink = JOINT_LEVERAGE * force * (lightness(solver, a) + lightness(solver, b)) * solver.compliance
+            thickness = min(_thickness_at(solver, a), _thickness_at(solver, b))
             _note_sink(loads[solver.parents[max(a, b)]], sink, thickness)
 
 
 @kernel
-def _weigh_tensions(physics: Physics) -> None:
+def _weigh_tensions(solver: Solver) -> None:
     """A joint that carries its force over knows its load, whatever the cause, as in a sling.
 
     One that is new or fast may be about to meet any load, so it gets all the substeps that the settings name.
     It keeps them for a while, because a length of substep that changes with each swing drains the swing.
     """
-    solver, bodies, dt = physics.solver, physics.dynamics.bodies, physics.narrowphase.dt
-    h = dt / substeps_of(physics.state.settings)
+    bodies, dt = (solver.dynamics.bodies, solver.dynamics.dt)
+    h = dt / substeps_of(solver.state.settings)
     for i in range(solver.joint_count):
         edge = solver.edges[i]
         a, b = bodies[max(edge.a, ~edge.a)], bodies[max(edge.b, ~edge.b)]
-        joint, island = physics.state.joints[edge.item], solver.loads[solver.parents[max(edge.a, edge.b)]]
+        joint, island = solver.state.joints[edge.item], solver.loads[solver.parents[max(edge.a, edge.b)]]
         stretch = joint.force.length() * (a.inverse_mass + b.inverse_mass).largest() * solver.compliance
         island.demand = max(island.demand, select(joint.is_warm, stretch / MAX_STRETCH, 0.0))
         if joint.is_warm and _may_refine(solver, max(edge.a, edge.b)):
-            island.demand = max(island.demand, joint.force.length() * _flutter(physics, joint))
+            island.demand = max(island.demand, joint.force.length() * _flutter(solver, joint))
         is_busy = not joint.is_warm or max((a.velocity - b.velocity).length() * h, stretch) > MAX_STRETCH
         busy_time = select(is_busy, SLACK_TIME, max(joint.busy_time - dt, 0.0))
-        solver.joints.outcomes[edge.item].busy_time = busy_time
+        solver.impulses.joints[edge.item].busy_time = busy_time
         island.needs_all_substeps |= busy_time > 0
 
 
 @kernel
-def _measure_heaps(physics: Physics) -> None:
-    solver, state = physics.solver, physics.state
+def _measure_heaps(solver: Solver) -> None:
+    state = solver.state
     for slot in range(1, len(solver.loads)):
         root = solver.parents[slot]
         island = solver.loads[root]
         if island.work << MAX_HEAP_DOUBLINGS > MAX_ISLAND_WORK and solver.loads[slot].joints == 0:
-            collider = _collider_of(physics, slot)
+            collider = _collider_of(solver, slot)
             potential = dot(
-                single(collider.position - _collider_of(physics, root).position),
+                single(collider.position - _collider_of(solver, root).position),
                 state.worlds[collider.world].gravity,
             )
             island.gravity = state.worlds[collider.world].gravity.length()
@@ -350,19 +342,19 @@ def heap_demand(solver: Solver, island: BodyLoad) -> float:
 
 
 @kernel
-def weigh(physics: Physics) -> None:
+def weigh(solver: Solver) -> None:
     """Give each island's root its demand."""
-    solver, settings = physics.solver, physics.state.settings
+    settings = solver.state.settings
     # Whoever asks for fewer substeps than usual asks for softer springs too.
     period = min(single(settings.substeps) / SUBSTEPS, 1.0) / frequency_of(settings, substeps_of(settings))
     solver.compliance = period * period
     if solver.joint_count:
-        _weigh_assemblies(physics)
+        _weigh_assemblies(solver)
         find_spans(solver, settings.warm_start)
-    _weigh_islands(physics)
+    _weigh_islands(solver)
     if len(solver.edges) << MAX_HEAP_DOUBLINGS > MAX_ISLAND_WORK:
-        _measure_heaps(physics)
+        _measure_heaps(solver)
     if settings.warm_start:
-        _weigh_tensions(physics)
-    if _note_squeezes(physics):
-        _weigh_squeezes(physics)
+        _weigh_tensions(solver)
+    if _note_squeezes(solver):
+        _weigh_squeezes(solver)

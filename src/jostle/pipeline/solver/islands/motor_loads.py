@@ -4,9 +4,9 @@ from jostle.constants import FAR, JOINT_LEVERAGE, REST_SIZE, SLEEP_SPEED
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX
 from jostle.math import dot
 from jostle.native import kernel, reciprocal, select, single
-from jostle.pipeline.data.bodies import Body
-from jostle.pipeline.physics import Physics
+from jostle.pipeline.data.bodies import StepBody
 from jostle.pipeline.solver.joints.laws import MOTOR
+from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import FORCE_SPRING, LAWS, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR, JointState
 
 
@@ -32,14 +32,14 @@ def bears_moments(joint: JointState) -> bool:
     return joint.locked >> RX == 7
 
 
-def is_turning(a: Body, b: Body) -> bool:
-    return (a.spin - b.spin).length() > SLEEP_SPEED / REST_SIZE
+def is_turning(a: StepBody, b: StepBody) -> bool:
+    return (a.angular_velocity - b.angular_velocity).length() > SLEEP_SPEED / REST_SIZE
 
 
 @kernel
-def _slid(physics: Physics, joint: JointState, index: int) -> float:
+def _slid(solver: Solver, joint: JointState, index: int) -> float:
     """The coordinate along a linear axis."""
-    a, b = physics.state.bodies[joint.a], physics.state.bodies[max(joint.b, 0)]
+    a, b = solver.state.bodies[joint.a], solver.state.bodies[max(joint.b, 0)]
     anchor_b = select(joint.b < 0, joint.anchor_b, b.position + b.rotation.rotate(joint.anchor_b))
     axes = select(joint.b < 0, joint.frame_b, b.rotation * joint.frame_b).axes()
     direction = select(index == 0, axes.x, select(index == 1, axes.y, axes.z))
@@ -48,7 +48,7 @@ def _slid(physics: Physics, joint: JointState, index: int) -> float:
 
 @kernel
 def motor_force(
-    physics: Physics, joint: JointState, a: Body, b: Body, lever: float, stiffness: float
+    solver: Solver, joint: JointState, a: StepBody, b: StepBody, lever: float, stiffness: float
 ) -> float:
     """The most in N with which a motor that is held back presses, at the end of a lever in m.
 
@@ -60,7 +60,7 @@ def motor_force(
         if axis.motor == NO_MOTOR or not joint.driven >> index & 1:
             continue
         if index < RX:
-            value, arm = _slid(physics, joint, index), 1.0
+            value, arm = _slid(solver, joint, index), 1.0
         else:
             value = select(
                 index == RX, joint.angles.x, select(index == RX + 1, joint.angles.y, joint.angles.z)

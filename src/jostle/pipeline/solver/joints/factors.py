@@ -1,7 +1,7 @@
 """The small matrix K of a joint's locked axes: its factors L D Lᵀ, and solving with them."""
 
 from jostle.constants import WEAKEST_PIVOT
-from jostle.native import fma, forget_loads, maximum, reciprocal, select
+from jostle.native import fma, maximum, memory_barrier, reciprocal, select
 from jostle.pipeline.solver.joints.rows import JointPair, can_move
 
 
@@ -9,7 +9,7 @@ def factor(pair: JointPair) -> None:
     """K = L D Lᵀ over the locked axes. A driven axis gets a row of L too, and its mass with them all held."""
     joint, locked = pair.joint, pair.pattern.locked
     couplings: dict[int, list[float]] = {}  # rows of L D
-    forget_loads()
+    memory_barrier()
 
     def reduced(axis: int, count: int) -> float:
         own = remaining = pair.response(axis, axis)

@@ -6,10 +6,9 @@ from jostle.constants import MAX_JOINT_SPEED
 from jostle.geometry.joint_axes import is_linear
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import Array, clamp, kernel, reciprocal, select
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.records import ANY, Gear, Joint
 from jostle.pipeline.solver.joints.rows import JointPair, load_joint
-from jostle.pipeline.solver.records import PREPARE, PUSH, RELAX
+from jostle.pipeline.solver.records import PREPARE, PUSH, RELAX, Solver
 
 
 def _parts(gear: Gear) -> list[tuple[int, Vec3, Vec3, Vec3]]:
@@ -31,11 +30,11 @@ def _effects(gear: Gear) -> list[Vec3]:
     ]
 
 
-def _apply(physics: Physics, gear: Gear, effects: Sequence[Vec3] | Array[Vec3], factor: float) -> None:
+def _apply(solver: Solver, gear: Gear, effects: Sequence[Vec3] | Array[Vec3], factor: float) -> None:
     for end, (index, *_) in enumerate(_parts(gear)):
-        motion = physics.dynamics.motions[index]
+        motion = solver.dynamics.solver_bodies[index]
         motion.velocity = motion.velocity.plus(effects[2 * end], factor)
-        motion.spin = motion.spin.plus(effects[2 * end + 1], factor)
+        motion.angular_velocity = motion.angular_velocity.plus(effects[2 * end + 1], factor)
 
 
 def _aim(gear: Gear, factor: float, keep: bool) -> None:
@@ -43,13 +42,13 @@ def _aim(gear: Gear, factor: float, keep: bool) -> None:
         gear.aims[i] = select(keep, gear.aims[i], ZERO).plus(effect, factor)
 
 
-def _new_impulse(physics: Physics, gear: Gear) -> float:
-    softness, parts, task = physics.solver.softness, _parts(gear), physics.solver.task
+def _new_impulse(solver: Solver, gear: Gear) -> float:
+    softness, parts, task = solver.softness, _parts(gear), solver.task
     follower, leader = (gear.joints[side].rows[gear.axes[side]] for side in range(2))
     speed, response = follower.speed - gear.ratio * leader.speed, 0.0
     for index, inverse_mass, linear, lever in parts:
-        speed += dot(physics.dynamics.motions[index].velocity, linear) + dot(
-            physics.dynamics.motions[index].spin, lever
+        speed += dot(solver.dynamics.solver_bodies[index].velocity, linear) + dot(
+            solver.dynamics.solver_bodies[index].angular_velocity, lever
         )
         for other, _, other_linear, other_lever in parts:  # the two joints may share bodies
             response += select(
@@ -63,27 +62,27 @@ def _new_impulse(physics: Physics, gear: Gear) -> float:
     return select(task == PREPARE, -mass * softness.gain * bias, pushed)
 
 
-def _measure(physics: Physics, joint: Joint) -> None:
-    JointPair(physics, joint, ANY).measure(physics.solver.time)
+def _measure(solver: Solver, joint: Joint) -> None:
+    JointPair(solver, joint, ANY).measure(solver.time)
 
 
 @kernel
-def sweep_gears(physics: Physics) -> int:
-    gears, task = physics.solver.joints.gears, physics.solver.task
+def sweep_gears(solver: Solver) -> int:
+    gears, task = solver.joints.gears, solver.task
     for i in range(len(gears)):
         gear = gears[i]
         if gear.exact:
             continue
         if task == PUSH:
-            _apply(physics, gear, gear.aims, physics.solver.tally)
+            _apply(solver, gear, gear.aims, solver.tally)
         else:
             _aim(gear, -gear.impulse, keep=False)
             for side in range(2):
                 if task == PREPARE:
-                    load_joint(physics, gear.joints[side], ANY)
-                _measure(physics, gear.joints[side])
+                    load_joint(solver, gear.joints[side], ANY)
+                _measure(solver, gear.joints[side])
             _aim(gear, gear.impulse, keep=task == RELAX)
-        impulse = _new_impulse(physics, gear)
-        _apply(physics, gear, _effects(gear), impulse - gear.impulse)
+        impulse = _new_impulse(solver, gear)
+        _apply(solver, gear, _effects(gear), impulse - gear.impulse)
         gear.impulse = impulse
     return 0

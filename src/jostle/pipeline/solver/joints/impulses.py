@@ -25,17 +25,16 @@ from jostle.native import (
     reciprocal,
     scatter,
     select,
-    settled,
     sqrt,
+    value_barrier,
 )
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.factors import apart, back_substitute, forward_substitute, stopping
 from jostle.pipeline.solver.joints.laws import LIMIT, Laws
 from jostle.pipeline.solver.joints.pairs import pair_for
 from jostle.pipeline.solver.joints.records import ANY, BALL, HINGE, SOCKET, Joint, Pattern
 from jostle.pipeline.solver.joints.rows import JointPair, fetch_joints, load_joint, outcome_of, report_joint
 from jostle.pipeline.solver.joints.slack import LINEAR_AXES, give_slack, stiffness_of
-from jostle.pipeline.solver.records import PREPARE, PUSH, RELAX, REPORT, Block
+from jostle.pipeline.solver.records import PREPARE, PUSH, RELAX, REPORT, Block, Solver
 from jostle.state.schema.joint import LAWS
 
 
@@ -62,17 +61,17 @@ def _add(pair: JointPair, changes: list[tuple[int, float]]) -> None:
     pair.apply(pair.combined(changes))
 
 
-def _laws(physics: Physics, joint: Joint, axis: int) -> Laws:
-    return Laws(joint, axis, physics.solver.softness, physics.solver.time, exact=False)
+def _laws(solver: Solver, joint: Joint, axis: int) -> Laws:
+    return Laws(joint, axis, solver.softness, solver.time, exact=False)
 
 
 def _solve_drive(
-    physics: Physics, pair: JointPair, axis: int, slips: list[float], relax: bool, on: bool
+    solver: Solver, pair: JointPair, axis: int, slips: list[float], relax: bool, on: bool
 ) -> bool:
     """Says whether a hard law holds it."""
     joint, drive, is_held = pair.joint, pair.joint.drives[axis], False
     speed, response, total = apart(pair, axis, pair.speed(axis), slips), reciprocal(drive.mass), 0.0
-    for i, law in enumerate(_laws(physics, joint, axis).all(relax)):
+    for i, law in enumerate(_laws(solver, joint, axis).all(relax)):
         old = drive.impulses[i]
         new = (law.force - law.gain * fma(-old, response, speed)) / fma(law.gain, response, 1.0)
         acts = on & (drive.mass > 0) & (law.holds > 0) if relax else drive.mass > 0
@@ -83,12 +82,12 @@ def _solve_drive(
     return is_held
 
 
-def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> bool:
+def _solve(solver: Solver, pair: JointPair, relax: bool, on: bool = True) -> bool:
     """Says whether it moved so fast, or met such a law, that a relax sweep should follow."""
     rows, locked = pair.joint.rows, pair.pattern.locked
     speeds = [pair.speed(axis) for axis in locked]
     fastest = functools.reduce(maximum, (select(pair.is_locked(i), abs(speeds[i]), 0.0) for i in locked))
-    stirred = settled(fastest) > CALM_JOINT_SPEED
+    stirred = value_barrier(fastest) > CALM_JOINT_SPEED
     if relax:
         changes = stopping(pair, speeds)
     else:
@@ -101,26 +100,26 @@ def _solve(physics: Physics, pair: JointPair, relax: bool, on: bool = True) -> b
     _add(pair, [(axis, select(pair.is_locked(axis) & on, changes[axis], 0.0)) for axis in locked])
     slips = [] if relax else forward_substitute(pair, [pair.speed(axis) for axis in locked])
     for axis in pair.pattern.driven:
-        stirred |= _solve_drive(physics, pair, axis, slips, relax, on)
+        stirred |= _solve_drive(solver, pair, axis, slips, relax, on)
     return stirred
 
 
-def _prepare(physics: Physics, block: Block, pattern: Pattern) -> None:
+def _prepare(solver: Solver, block: Block, pattern: Pattern) -> None:
     """A joint starts with the forces that it carried over. If it has none, its error tells its load."""
-    joint, softness = physics.solver.joint(block), physics.solver.softness
-    load_joint(physics, joint, pattern)
-    pair, (joint.lock_rate, gain) = pair_for(physics, block, pattern), softness.of_joint(joint.ends.share)
+    joint, softness = solver.joint(block), solver.softness
+    load_joint(solver, joint, pattern)
+    pair, (joint.lock_rate, gain) = pair_for(solver, block, pattern), softness.of_joint(joint.ends.share)
     joint.lock_scale = gain / (1 + gain)
     pair.begin()
     joint.aim = Mat3(ZERO, ZERO, ZERO)
-    source = gather(physics.state.joints, joint.ends.item)
-    is_warm = source.is_warm & physics.state.settings.warm_start
-    give_slack(physics, pair, source, is_warm)
+    source = gather(solver.state.joints, joint.ends.item)
+    is_warm = source.is_warm & solver.state.settings.warm_start
+    give_slack(solver, pair, source, is_warm)
     locks = stopping(pair, [bias * gain for bias in _corrections(pair)])
     for axis in pattern.driven:
         drive = joint.drives[axis]
         drive.start = joint.rows[axis].value
-        for i, law in enumerate(_laws(physics, joint, axis).all(relax=False)):
+        for i, law in enumerate(_laws(solver, joint, axis).all(relax=False)):
             guess = select(law.loaded > 0, law.force, 0.0)
             impulse = select(is_warm, source.law_forces[axis * LAWS + i] * softness.h, guess)
             drive.impulses[i] = select(drive.mass > 0, clamp(impulse, law.low, law.high), 0.0)
@@ -140,15 +139,15 @@ def _room_for(added: Vec3, total: Vec3, most: float) -> float:
     return select((total + added).length() > most, clamp((root - along) * reciprocal(squared), 0.0, 1.0), 1.0)
 
 
-def _yield_to_blow(physics: Physics, block: Block, pattern: Pattern) -> None:
+def _yield_to_blow(solver: Solver, block: Block, pattern: Pattern) -> None:
     """Hold the step's impulse to the joint's strength. One that ends the step there has broken."""
-    pair = pair_for(physics, block, pattern)
+    pair = pair_for(solver, block, pattern)
     joint, (force, torque) = pair.joint, pair.substep_impulses()
     share = _room_for(force, joint.force, joint.max_impulse)
     if pattern.turns:
         share = minimum(share, _room_for(torque, joint.torque, joint.max_angular_impulse))
     # A lane that a relax sweep has passed over must not be rounded again, whatever its neighbors do.
-    share = select(in_lanes(block.stirred) | (physics.solver.task != RELAX), share, 1.0)
+    share = select(in_lanes(block.stirred) | (solver.task != RELAX), share, 1.0)
     for axis in pattern.driven:
         for law in range(LAWS):
             joint.drives[axis].impulses[law] *= share
@@ -162,31 +161,31 @@ def _is_breakable(joint: Joint, pattern: Pattern) -> bool:
     )
 
 
-def _follow(physics: Physics, block: Block, pattern: Pattern) -> None:
-    pair_for(physics, block, pattern).follow(physics.solver.time)
+def _follow(solver: Solver, block: Block, pattern: Pattern) -> None:
+    pair_for(solver, block, pattern).follow(solver.time)
 
 
-def _push(physics: Physics, block: Block, pattern: Pattern) -> None:
-    pair = pair_for(physics, block, pattern)
-    pair.tally(physics.solver.tally)
-    pair.take_aim(physics.solver.tally)
-    block.stirred = lane_bits(_solve(physics, pair, relax=False)) | -integer(physics.solver.relaxes_all)
+def _push(solver: Solver, block: Block, pattern: Pattern) -> None:
+    pair = pair_for(solver, block, pattern)
+    pair.tally(solver.tally)
+    pair.take_aim(solver.tally)
+    block.stirred = lane_bits(_solve(solver, pair, relax=False)) | -integer(solver.relaxes_all)
     pair.store()
 
 
-def _relax(physics: Physics, block: Block, pattern: Pattern) -> None:
-    pair = pair_for(physics, block, pattern)
-    _solve(physics, pair, relax=True, on=in_lanes(block.stirred))
+def _relax(solver: Solver, block: Block, pattern: Pattern) -> None:
+    pair = pair_for(solver, block, pattern)
+    _solve(solver, pair, relax=True, on=in_lanes(block.stirred))
     pair.store()
 
 
-def _report(physics: Physics, block: Block, pattern: Pattern) -> None:
-    joint, rate = physics.solver.joint(block), physics.solver.softness.inverse_h
-    report_joint(physics, joint, pattern)
+def _report(solver: Solver, block: Block, pattern: Pattern) -> None:
+    joint, rate = solver.joint(block), solver.softness.inverse_h
+    report_joint(solver, joint, pattern)
 
     def note_forces() -> None:
-        outcome = outcome_of(physics, joint)
-        outcome.stiffness = stiffness_of(physics, joint)
+        outcome = outcome_of(solver, joint)
+        outcome.stiffness = stiffness_of(solver, joint)
         for i in range(len(LINEAR_AXES)):
             outcome.slack[i] = joint.slack[i]
         for axis in pattern.locked:
@@ -195,50 +194,50 @@ def _report(physics: Physics, block: Block, pattern: Pattern) -> None:
             outcome.law_forces[axis * LAWS + law] = joint.drives[axis].impulses[law] * rate
         scatter(outcome)
 
-    if_any(physics.state.settings.warm_start, note_forces)
+    if_any(solver.state.settings.warm_start, note_forces)
 
 
 @kernel
-def _sweep(physics: Physics, pattern: Pattern, start: int, stop: int) -> None:
-    solver, stirred = physics.solver, 0
+def _sweep(solver: Solver, pattern: Pattern, start: int, stop: int) -> None:
+    stirred = 0
     for index in range(start, stop):
         block = solver.blocks[index]
         # Once after each move: for the relax sweep, or if that passes it over, for the next push.
         is_early = block.stirred != 0 or solver.bouncy
         if (solver.task == RELAX and is_early) or (solver.task == PUSH and solver.tally > 0 and not is_early):
-            _follow(physics, block, pattern)
+            _follow(solver, block, pattern)
         if solver.task == PUSH:
-            _push(physics, block, pattern)
+            _push(solver, block, pattern)
             stirred |= block.stirred
         elif solver.task == RELAX:
             if block.stirred:
-                _relax(physics, block, pattern)
+                _relax(solver, block, pattern)
         elif solver.task == PREPARE:
-            fetch_joints(physics, min(index + 2, stop - 1))
-            _prepare(physics, block, pattern)
+            fetch_joints(solver, min(index + 2, stop - 1))
+            _prepare(solver, block, pattern)
         else:
-            _report(physics, block, pattern)
+            _report(solver, block, pattern)
         if solver.task != REPORT and _is_breakable(solver.joint(block), pattern):
-            _yield_to_blow(physics, block, pattern)
+            _yield_to_blow(solver, block, pattern)
     if stirred and not solver.stirred:
         solver.stirred = True
 
 
 @kernel
-def ball_joints(physics: Physics, start: int, stop: int) -> None:
-    _sweep(physics, BALL, start, stop)
+def ball_joints(solver: Solver, start: int, stop: int) -> None:
+    _sweep(solver, BALL, start, stop)
 
 
 @kernel
-def hinge_joints(physics: Physics, start: int, stop: int) -> None:
-    _sweep(physics, HINGE, start, stop)
+def hinge_joints(solver: Solver, start: int, stop: int) -> None:
+    _sweep(solver, HINGE, start, stop)
 
 
 @kernel
-def socket_joints(physics: Physics, start: int, stop: int) -> None:
-    _sweep(physics, SOCKET, start, stop)
+def socket_joints(solver: Solver, start: int, stop: int) -> None:
+    _sweep(solver, SOCKET, start, stop)
 
 
 @kernel
-def other_joints(physics: Physics, start: int, stop: int) -> None:
-    _sweep(physics, ANY, start, stop)
+def other_joints(solver: Solver, start: int, stop: int) -> None:
+    _sweep(solver, ANY, start, stop)

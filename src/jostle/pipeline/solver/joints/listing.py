@@ -1,89 +1,87 @@
 """Sorts the step's joints into exact trees and edges to color, and lists the couplings."""
 
 from jostle.constants import LIST_GRAIN, MAX_EXACT_COUPLINGS
-from jostle.geometry.bvh.sorting import sort_keys
 from jostle.math import ZERO
 from jostle.native import LANES, RETRY, kernel, maximum, parallel, prefetch, select
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.ends import Ends
 from jostle.pipeline.solver.joints.records import pattern_of
+from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.coloring import IDLE, drop_idle, joint_bucket
 from jostle.state.schema.joint import JointState
 
 
-def _vertices(physics: Physics, joint: JointState) -> tuple[int, int]:
-    identities = physics.collision.identities
+def _vertices(solver: Solver, joint: JointState) -> tuple[int, int]:
+    identities = solver.collision.identities
     return identities[joint.a].vertex, select(joint.b < 0, -1, identities[maximum(joint.b, 0)].vertex)
 
 
-def _seat_alone(physics: Physics, ends: Ends, row: int) -> None:
+def _seat_alone(solver: Solver, ends: Ends, row: int) -> None:
     """Outside the blocks, an end that cannot move gets a blank motion of its own too."""
-    solver = physics.solver
-    a, b = _vertices(physics, physics.state.joints[row])
+    a, b = _vertices(solver, solver.state.joints[row])
     ends.seat(a, b, row, 1, solver.next_blank)
     solver.next_blank += a | b < 0
 
 
 @kernel
-def _acts(physics: Physics, joint: JointState) -> bool:
+def _acts(solver: Solver, joint: JointState) -> bool:
     if not joint.alive or joint.broken:
         return False
-    a, b = _vertices(physics, joint)
+    a, b = _vertices(solver, joint)
     return a & b >= 0
 
 
 @kernel
-def _add_link(physics: Physics, row: int, slot: int, parent: int) -> None:
+def _add_link(solver: Solver, row: int, slot: int, parent: int) -> None:
     """Attach a body to its tree by a joint, or by none (−1) as the root of a tree that floats."""
-    joints = physics.solver.joints
+    joints = solver.joints
     index = joints.links.claim(1)
     link = joints.links[index]
     link.slot, link.parent, link.count = slot, parent, 0
     link.joint.ends.item = row
     if row >= 0:
-        _seat_alone(physics, link.joint.ends, row)
+        _seat_alone(solver, link.joint.ends, row)
         link.child_is_a = link.joint.ends.motion_a == slot
-        link.pattern = pattern_of(physics.state.joints[row])
-        joints.outcomes[row].link = index
+        link.pattern = pattern_of(solver.state.joints[row])
+        solver.impulses.joints[row].link = index
 
 
 @kernel
-def _grow_links(physics: Physics, tree: int, row: int, slot: int) -> None:
+def _grow_links(solver: Solver, tree: int, row: int, slot: int) -> None:
     """Breadth first. A joint that closes a loop, through the ground too, is left to the sweeps."""
-    joints = physics.solver.joints
+    joints = solver.joints
     joints.reached[slot], index = 1, len(joints.links)
-    _add_link(physics, row, slot, -1)
+    _add_link(solver, row, slot, -1)
     while index < len(joints.links):
         joints.links[index].tree = tree
         end = joints.first_end[joints.links[index].slot]
         while end >= 0:
-            a, b = _vertices(physics, physics.state.joints[end >> 1])
+            a, b = _vertices(solver, solver.state.joints[end >> 1])
             other = a if end & 1 else b
             if other > 0 and not joints.reached[other]:
                 joints.reached[other] = 1
-                _add_link(physics, end >> 1, other, index)
+                _add_link(solver, end >> 1, other, index)
             end = joints.next_end[end]
         index += 1
     joints.trees[tree].stop = index
 
 
 @kernel
-def _grow_tree(physics: Physics, row: int, slot: int) -> None:
-    joints = physics.solver.joints
+def _grow_tree(solver: Solver, row: int, slot: int) -> None:
+    joints = solver.joints
     index = joints.trees.claim(1)
     tree = joints.trees[index]
     tree.first, tree.gears, tree.gear_count = len(joints.links), -1, 0
     tree.root_row, tree.root_slot, tree.host, tree.next = row, slot, index, -1
-    _grow_links(physics, index, row, slot)
+    _grow_links(solver, index, row, slot)
 
 
 @kernel
-def _group_geared_trees(physics: Physics) -> bool:
+def _group_geared_trees(solver: Solver) -> bool:
     """As the fingers on a fixed palm are. Says whether there are any such."""
-    joints, trees, found = physics.solver.joints, physics.solver.joints.trees, False
-    for i in range(len(physics.state.couplings)):
-        coupling = physics.state.couplings[i]
-        a, b = joints.outcomes[coupling.follower].link, joints.outcomes[coupling.leader].link
+    joints, trees, found = solver.joints, solver.joints.trees, False
+    for i in range(len(solver.state.couplings)):
+        coupling = solver.state.couplings[i]
+        a, b = solver.impulses.joints[coupling.follower].link, solver.impulses.joints[coupling.leader].link
         if a | b < 0:
             continue
         a, b = trees[joints.links[a].tree].host, trees[joints.links[b].tree].host
@@ -104,9 +102,9 @@ def _group_geared_trees(physics: Physics) -> bool:
 
 
 @kernel
-def _regrow_groups(physics: Physics) -> None:
+def _regrow_groups(solver: Solver) -> None:
     """Make each group one tree with several roots."""
-    joints, trees, count = physics.solver.joints, physics.solver.joints.trees, 0
+    joints, trees, count = solver.joints, solver.joints.trees, 0
     for index in range(len(joints.links)):
         joints.reached[joints.links[index].slot] = 0
     joints.links.resize(0)
@@ -114,15 +112,15 @@ def _regrow_groups(physics: Physics) -> None:
         if trees[host].host == host:
             trees[count].first, member = len(joints.links), host
             while member >= 0:
-                _grow_links(physics, count, trees[member].root_row, trees[member].root_slot)
+                _grow_links(solver, count, trees[member].root_row, trees[member].root_slot)
                 member = trees[member].next
             count += 1
     trees.resize(count)
 
 
 @kernel
-def _find_trees(physics: Physics, count: int) -> int:
-    joints, table, bodies = physics.solver.joints, physics.state.joints, len(physics.dynamics.bodies)
+def _find_trees(solver: Solver, count: int) -> int:
+    joints, table, bodies = solver.joints, solver.state.joints, len(solver.dynamics.bodies)
     fits = (
         joints.first_end.resize(bodies)
         & joints.reached.resize(bodies)
@@ -133,39 +131,39 @@ def _find_trees(physics: Physics, count: int) -> int:
     for slot in range(bodies):
         joints.first_end[slot], joints.reached[slot] = -1, 0
     for end in range(2 * len(table) - 1, -1, -1):
-        if table[end >> 1].exact and _acts(physics, table[end >> 1]):
-            a, b = _vertices(physics, table[end >> 1])
+        if table[end >> 1].exact and _acts(solver, table[end >> 1]):
+            a, b = _vertices(solver, table[end >> 1])
             slot = b if end & 1 else a
             if slot > 0:
                 joints.next_end[end], joints.first_end[slot] = joints.first_end[slot], end
     for row in range(len(table)):  # first the trees that stand on the ground
-        if table[row].exact and _acts(physics, table[row]):
-            a, b = _vertices(physics, table[row])
+        if table[row].exact and _acts(solver, table[row]):
+            a, b = _vertices(solver, table[row])
             if a | b < 0 and not joints.reached[max(a, b)]:
-                _grow_tree(physics, row, max(a, b))
+                _grow_tree(solver, row, max(a, b))
     for slot in range(bodies):
         if joints.first_end[slot] >= 0 and not joints.reached[slot]:
-            _grow_tree(physics, -1, slot)
-    if _group_geared_trees(physics):
-        _regrow_groups(physics)
+            _grow_tree(solver, -1, slot)
+    if _group_geared_trees(solver):
+        _regrow_groups(solver)
     return 0
 
 
 @kernel
-def _list_gears(physics: Physics) -> None:
-    joints, table = physics.solver.joints, physics.state.joints
-    for i in range(len(physics.state.couplings)):
-        coupling = physics.state.couplings[i]
+def _list_gears(solver: Solver) -> None:
+    joints, table = solver.joints, solver.state.joints
+    for i in range(len(solver.state.couplings)):
+        coupling = solver.state.couplings[i]
         follower, leader = table[coupling.follower], table[coupling.leader]
-        if follower.broken or leader.broken or not (_acts(physics, follower) or _acts(physics, leader)):
+        if follower.broken or leader.broken or not (_acts(solver, follower) or _acts(solver, leader)):
             continue
         index = joints.gears.claim(1)
         gear = joints.gears[index]
         gear.ratio, gear.offset, gear.impulse, gear.exact = coupling.ratio, coupling.offset, 0.0, False
         for side in range(2):
             row = coupling.leader if side else coupling.follower
-            _seat_alone(physics, gear.joints[side].ends, row)
-            gear.axes[side], gear.links[side] = table[row].main_axis, joints.outcomes[row].link
+            _seat_alone(solver, gear.joints[side].ends, row)
+            gear.axes[side], gear.links[side] = table[row].main_axis, solver.impulses.joints[row].link
         if (
             min(gear.links[0], gear.links[1]) >= 0
             and joints.links[gear.links[0]].tree == joints.links[gear.links[1]].tree
@@ -178,26 +176,26 @@ def _list_gears(physics: Physics) -> None:
 
 
 @kernel
-def _note_jointed(physics: Physics, vertex: int) -> None:
+def _note_jointed(solver: Solver, vertex: int) -> None:
     if vertex > 0:
-        physics.dynamics.bodies[vertex].is_jointed = 1
+        solver.dynamics.bodies[vertex].is_jointed = 1
 
 
 @kernel
-def _list_edges(physics: Physics, start: int, stop: int) -> None:
+def _list_edges(solver: Solver, start: int, stop: int) -> None:
     """One for each row of the table."""
-    solver, table, any_idle, any_exact = physics.solver, physics.state.joints, False, False
+    table, any_idle, any_exact = (solver.state.joints, False, False)
     driven = 0
     for row in range(start, stop):
         prefetch(table[min(row + LANES, stop - 1)])
-        joint, outcome, edge = table[row], solver.joints.outcomes[row], solver.edges[row]
+        joint, outcome, edge = table[row], solver.impulses.joints[row], solver.edges[row]
         outcome.force, outcome.effort, outcome.solved, outcome.link = ZERO, 0.0, 0, -1
-        if _acts(physics, joint):
-            edge.a, edge.b = _vertices(physics, joint)
+        if _acts(solver, joint):
+            edge.a, edge.b = _vertices(solver, joint)
             edge.item, edge.bucket = row, joint_bucket(pattern_of(joint))
             any_exact, driven = any_exact | joint.exact, driven | joint.driven
-            _note_jointed(physics, edge.a)
-            _note_jointed(physics, edge.b)
+            _note_jointed(solver, edge.a)
+            _note_jointed(solver, edge.b)
         else:
             edge.bucket, any_idle = IDLE, True
     if driven:
@@ -207,40 +205,25 @@ def _list_edges(physics: Physics, start: int, stop: int) -> None:
 
 
 @kernel
-def list_joints(physics: Physics) -> int:
-    solver, state = physics.solver, physics.state
+def list_joints(solver: Solver) -> int:
+    state = solver.state
     joints, table = solver.joints, state.joints
-    fits = joints.outcomes.resize(len(table) + 1) & joints.gears.reserve(len(state.couplings))
+    fits = solver.impulses.joints.resize(len(table) + 1) & joints.gears.reserve(len(state.couplings))
     if not fits & solver.edges.resize(len(table)):
         return RETRY
-    joints.spare_outcome, joints.has_drives, solver.may_drop_edges = len(table), False, False
-    parallel(physics.team, _list_edges, physics, len(table), LIST_GRAIN)
+    joints.has_drives = solver.may_drop_edges = False
+    parallel(solver.thread_pool, _list_edges, solver, len(table), LIST_GRAIN)
     for i in range(len(state.efforts)):
-        joints.outcomes[state.efforts[i].row].effort += state.efforts[i].value
+        solver.impulses.joints[state.efforts[i].row].effort += state.efforts[i].value
     if solver.may_drop_edges:
         exact = 0
         for row in range(len(table)):
             exact += table[row].exact
-        if exact and _find_trees(physics, exact) == RETRY:
+        if exact and _find_trees(solver, exact) == RETRY:
             return RETRY
         for row in range(len(table) if exact else 0):
-            if joints.outcomes[row].link >= 0:
+            if solver.impulses.joints[row].link >= 0:
                 solver.edges[row].bucket = IDLE
         drop_idle(solver, 0)
-    _list_gears(physics)
-    return 0
-
-
-@kernel
-def list_apart(physics: Physics) -> int:
-    """The pairs of jointed bodies that do not collide."""
-    apart, table = physics.solver.joints.apart, physics.state.joints
-    if not apart.reserve(len(table)) & physics.solver.joints.spare_keys.resize(len(table)):
-        return RETRY
-    apart.resize(0)
-    for row in range(len(table)):
-        joint = table[row]
-        if joint.alive and not (joint.collide or joint.broken) and joint.b >= 0:
-            apart.append(min(joint.a, joint.b) << 32 | max(joint.a, joint.b))
-    sort_keys(apart, physics.solver.joints.spare_keys, 0, len(apart), 0, 63)
+    _list_gears(solver)
     return 0

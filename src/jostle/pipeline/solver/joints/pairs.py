@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from jostle.constants import FAR, STALE_MASS
 from jostle.geometry.joint_axes import RX
 from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, cross, dot
-from jostle.native import forget_loads, reciprocal, select, settled, where_needed
-from jostle.pipeline.physics import Physics
+from jostle.native import memory_barrier, reciprocal, select, value_barrier, where_needed
 from jostle.pipeline.solver.joints.factors import factor
 from jostle.pipeline.solver.joints.records import BALL, Pattern
 from jostle.pipeline.solver.joints.rows import JointPair
-from jostle.pipeline.solver.records import Block
+from jostle.pipeline.solver.records import Block, Solver
 
 
 class BlockPair(JointPair):
@@ -20,7 +19,7 @@ class BlockPair(JointPair):
 
     def follow(self, time: float) -> None:
         """The bodies have moved: the next substep must repeat this one's impulses along the new rows."""
-        before = settled(self.carried())
+        before = value_barrier(self.carried())
         self.measure(time)
         factor(self)
         self.joint.aim = Mat3(*(new - old for new, old in zip(self.carried(), before, strict=True)))
@@ -35,18 +34,21 @@ class BallPair(BlockPair):
     def speed(self, axis: int) -> float:
         joint = self.joint
         a, b = (
-            motion.velocity + cross(side.spin + side.root.apply(motion.spin), side.arm_now)
+            motion.velocity
+            + cross(
+                side.angular_velocity + side.inverse_inertia_root.apply(motion.angular_velocity), side.arm_now
+            )
             for side, motion in ((joint.a, self.a), (joint.b, self.b))
         )
         return (joint.velocity + (a - b))[axis]
 
     def _twirls(self, arm_a: Vec3, arm_b: Vec3, impulse: Vec3) -> tuple[Vec3, Vec3]:
-        return self.joint.a.root.project(cross(arm_a, impulse)), self.joint.b.root.project(
-            cross(impulse, arm_b)
-        )
+        return self.joint.a.inverse_inertia_root.project(
+            cross(arm_a, impulse)
+        ), self.joint.b.inverse_inertia_root.project(cross(impulse, arm_b))
 
     def combined(self, impulses: Iterable[tuple[int, float]]) -> Mat3:
-        forget_loads()
+        memory_barrier()
         linear = ZERO
         for axis, impulse in impulses:
             linear = linear.plus(UNIT_AXES[axis], impulse)
@@ -91,7 +93,7 @@ class BallPair(BlockPair):
         a, b = self.joint.a, self.joint.b
         least = (a.inverse_mass + b.inverse_mass).smallest()  # K is no less in any direction
         for side in a, b:
-            turns = sum(dot(column, column) for column in side.root)
+            turns = sum(dot(column, column) for column in side.inverse_inertia_root)
             side.touchiness = select(least > 0, turns * reciprocal(least), FAR)
         self._move_arms(None)
         self._factor_anew()
@@ -105,9 +107,9 @@ class BallPair(BlockPair):
         self._refresh(staleness)
 
     def take_aim(self, weight: float) -> None:
-        self.a.spin = self.a.spin.plus(self.joint.aim.y, weight)
-        self.b.spin = self.b.spin.plus(self.joint.aim.z, weight)
+        self.a.angular_velocity = self.a.angular_velocity.plus(self.joint.aim.y, weight)
+        self.b.angular_velocity = self.b.angular_velocity.plus(self.joint.aim.z, weight)
 
 
-def pair_for(physics: Physics, block: Block, pattern: Pattern) -> BlockPair:
-    return (BallPair if pattern is BALL else BlockPair)(physics, physics.solver.joint(block), pattern)
+def pair_for(solver: Solver, block: Block, pattern: Pattern) -> BlockPair:
+    return (BallPair if pattern is BALL else BlockPair)(solver, solver.joint(block), pattern)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, RZ, SWING, X, is_linear
 from jostle.math import Mat3, Point, Quat, Vec3
-from jostle.native import Array, Double, Link, Long, Record, select
+from jostle.native import Array, Double, LazyKernel, Record, select
 from jostle.pipeline.solver.ends import Ends
 from jostle.state.schema.joint import LAWS, Axis, JointState
 
@@ -53,9 +53,9 @@ class Side(Record, padding=4):
     """One of a joint's bodies at the start of the step, as in `Body`."""
 
     inverse_mass: Vec3
-    root: Mat3
+    inverse_inertia_root: Mat3
     turn_rate: Vec3
-    spin: Vec3
+    angular_velocity: Vec3
     arm: Vec3  # from the center of mass to the anchor
     arm_now: Vec3  # only for a block of ball joints, like the next
     touchiness: float  # 1/m²; this × the anchor's swing² bounds how wrong the masses from the start are
@@ -111,22 +111,6 @@ class Joint(Record, padding=4):
     law_gain: float
     time: float  # s into the step at which an exact joint was measured
     drives: Annotated[Array[Drive], AXES]
-
-
-class JointOutcome(Record):
-    """For each row of the joint table."""
-
-    force: Vec3
-    effort: float  # the sum of the efforts on it
-    torque: Vec3
-    solved: int  # 1 if it took part in this step
-    angles: Vec3
-    link: int  # its index among the tree links, or −1
-    slack: Annotated[Array[float], 4]  # This and the rest are as in the table.
-    lock_forces: Annotated[Array[float], DISTANCE]
-    stiffness: float
-    busy_time: float
-    law_forces: Annotated[Array[float], AXES * LAWS]
 
 
 class Twelve(Record):
@@ -202,9 +186,7 @@ class JointTree(Record):
 
 
 class JointSolver(Record):
-    sweeps: Annotated[Array[Link], PATTERN_COUNT]
-    outcomes: Array[JointOutcome]
-    spare_outcome: int  # one past the last joint's, for spare lanes to write to
+    sweeps: Annotated[Array[LazyKernel], PATTERN_COUNT]
     links: Array[TreeLink]
     trees: Array[JointTree]
     gears: Array[Gear]
@@ -213,9 +195,6 @@ class JointSolver(Record):
     reached: Array[int]  # by slot: whether a tree holds the body
     has_drives: bool  # Some joint has an axis that is neither locked nor free.
     loose_gears: bool  # some coupling lies outside the exact trees
-    apart: Array[Long]  # sorted a × 2³² + b, for jointed rows that do not collide
-    spare_keys: Array[Long]
-    list_joints: Link
-    list_apart: Link
-    sweep_trees: Link
-    sweep_gears: Link
+    list_joints: LazyKernel
+    sweep_trees: LazyKernel
+    sweep_gears: LazyKernel

@@ -13,33 +13,34 @@ from jostle.native import (
     LANES,
     double,
     fma,
-    forget_loads,
     gather,
     maximum,
+    memory_barrier,
     prefetch,
     scatter,
     select,
-    settled,
     single,
+    value_barrier,
     where_needed,
 )
 from jostle.pipeline.data.bodies import store_velocities, turning
-from jostle.pipeline.physics import Physics
-from jostle.pipeline.solver.joints.records import Joint, JointOutcome, Pattern
+from jostle.pipeline.data.impulses import JointOutcome
+from jostle.pipeline.solver.joints.records import Joint, Pattern
+from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import LAWS, Axis
 
 BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break
 AXIS_FIELDS = Axis.dtype().names or ()
 
 
-def fetch_joints(physics: Physics, block: int) -> None:
+def fetch_joints(solver: Solver, block: int) -> None:
     for i in range(LANES):
-        prefetch(physics.state.joints[physics.solver.seats[block * LANES + i].item], lines=2)
+        prefetch(solver.state.joints[solver.seats[block * LANES + i].item], lines=2)
 
 
-def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+def load_joint(solver: Solver, joint: Joint, pattern: Pattern) -> None:
     """Copy what holds for the whole step."""
-    state, ends = physics.state, joint.ends
+    state, ends = solver.state, joint.ends
     source, used = gather(state.joints, ends.item), ends.size > 0
     sides = (
         (joint.a, ends.slot_a, source.a, source.anchor_a),
@@ -47,11 +48,11 @@ def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
     )
     origins, reaches, rotations, velocities = [], [], [], []
     for side, slot, row, anchor in sides:
-        body, pose = gather(physics.dynamics.bodies, slot), gather(state.bodies, maximum(row, 0))
+        body, pose = gather(solver.dynamics.bodies, slot), gather(state.bodies, maximum(row, 0))
         side.inverse_mass = body.inverse_mass
-        side.root = body.root
+        side.inverse_inertia_root = body.inverse_inertia_root
         side.turn_rate = body.turn_rate
-        side.spin = body.spin
+        side.angular_velocity = body.angular_velocity
         rotations.append(select(row < 0, IDENTITY, pose.rotation))
         origins.append(select(row < 0, anchor, pose.position))
         reaches.append(select(row < 0, ZERO, pose.rotation.rotate(single(anchor))))
@@ -65,13 +66,13 @@ def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
     joint.max_impulse = single(source.break_force) * duration
     if not pattern.turns:
         return
-    joint.law_rate, joint.law_gain = physics.solver.softness.of_joint(ends.share, is_lock=False)
+    joint.law_rate, joint.law_gain = solver.softness.of_joint(ends.share, is_lock=False)
     joint.max_angular_impulse = single(source.break_torque) * duration
     joint.frame_a, joint.frame_b = rotations[0] * source.frame_a, rotations[1] * source.frame_b
     joint.torque, joint.angles = ZERO, source.angles
     joint.distance_axes, joint.swing_axes = source.distance_axes, source.swing_axes
     joint.locked, joint.driven = select(used, (source.locked, source.driven), (0, 0))
-    effort = gather(physics.solver.joints.outcomes, ends.item).effort
+    effort = gather(solver.impulses.joints, ends.item).effort
     for axis in pattern.axes:
         drive = joint.drives[axis]
         for name in AXIS_FIELDS if axis in pattern.driven else ["low"]:
@@ -85,7 +86,7 @@ def load_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
 def can_move(joint: Joint, axis: int, response: float) -> bool:
     """Whether an axis's own response is more than the rounding that the bodies' `lock` leaves of it."""
     a, b = joint.a, joint.b
-    turns = sum(dot(column, column) for column in (*a.root, *b.root))
+    turns = sum(dot(column, column) for column in (*a.inverse_inertia_root, *b.inverse_inertia_root))
     return response > LEAST_MOBILITY * select(
         is_linear(axis), (a.inverse_mass + b.inverse_mass).largest(), turns
     )
@@ -94,10 +95,10 @@ def can_move(joint: Joint, axis: int, response: float) -> bool:
 class JointPair:
     """A joint's two bodies, held in registers while its rows are worked on."""
 
-    def __init__(self, physics: Physics, joint: Joint, pattern: Pattern) -> None:
+    def __init__(self, solver: Solver, joint: Joint, pattern: Pattern) -> None:
         self.joint, self.pattern = joint, pattern
-        self.a = gather(physics.dynamics.motions, joint.ends.motion_a)
-        self.b = gather(physics.dynamics.motions, joint.ends.motion_b)
+        self.a = gather(solver.dynamics.solver_bodies, joint.ends.motion_a)
+        self.b = gather(solver.dynamics.solver_bodies, joint.ends.motion_b)
 
     def is_locked(self, axis: int) -> bool:
         if axis not in self.pattern.locked or self.pattern.pinned:
@@ -112,7 +113,7 @@ class JointPair:
     def speed(self, axis: int) -> float:
         row = self.joint.rows[axis]
         linear = dot(self.a.velocity - self.b.velocity, self.push_direction(axis), row.speed)
-        return dot(self.b.spin, row.lever_b, dot(self.a.spin, row.lever_a, linear))
+        return dot(self.b.angular_velocity, row.lever_b, dot(self.a.angular_velocity, row.lever_a, linear))
 
     def response(self, first: int, second: int) -> float:
         """The speed along one axis that a unit impulse along another gives."""
@@ -127,7 +128,7 @@ class JointPair:
     def combined(self, impulses: Iterable[tuple[int, float]]) -> Mat3:
         """Impulses along axes, as the linear impulse on a, and the changes of a's and of b's spin."""
         linear = on_a = on_b = ZERO
-        forget_loads()
+        memory_barrier()
         for axis, impulse in impulses:
             row = self.joint.rows[axis]
             linear = linear.plus(self.push_direction(axis), impulse)
@@ -141,7 +142,10 @@ class JointPair:
         linear, on_a, on_b = impulse
         self.a.velocity = self.a.velocity.plus(self.joint.a.inverse_mass, linear)
         self.b.velocity = self.b.velocity.plus(self.joint.b.inverse_mass, -linear)
-        self.a.spin, self.b.spin = self.a.spin + on_a, self.b.spin + on_b
+        self.a.angular_velocity, self.b.angular_velocity = (
+            self.a.angular_velocity + on_a,
+            self.b.angular_velocity + on_b,
+        )
 
     def substep_impulses(self) -> tuple[Vec3, Vec3]:
         """Linear and angular, in world axes."""
@@ -187,16 +191,21 @@ class JointPair:
         joint = self.joint
         if time is None:
             return joint.offset, (ZERO, ZERO), (IDENTITY, IDENTITY)
-        offset = settled((joint.offset + (self.a.shift - self.b.shift)).plus(joint.velocity, time))
+        offset = value_barrier(
+            (joint.offset + (self.a.delta_position - self.b.delta_position)).plus(joint.velocity, time)
+        )
         turn_a = turning(joint.a, self.a, time)
-        swing_a = settled(turn_a.displacement(joint.a.arm))
+        swing_a = value_barrier(turn_a.displacement(joint.a.arm))
         turn_b = turning(joint.b, self.b, time)
-        swing_b = settled(turn_b.displacement(joint.b.arm))
+        swing_b = value_barrier(turn_b.displacement(joint.b.arm))
         return offset + (swing_a - swing_b), (swing_a, swing_b), (turn_a, turn_b)
 
     def set_levers(self, axis: int, on_a: Vec3, on_b: Vec3) -> None:
         row = self.joint.rows[axis]
-        row.lever_a, row.lever_b = self.joint.a.root.project(on_a), -self.joint.b.root.project(on_b)
+        row.lever_a, row.lever_b = (
+            self.joint.a.inverse_inertia_root.project(on_a),
+            -self.joint.b.inverse_inertia_root.project(on_b),
+        )
 
     def measure(self, time: float | None) -> None:
         joint, pattern = self.joint, self.pattern
@@ -206,7 +215,7 @@ class JointPair:
         frame = turn_b * joint.frame_b
         axes, rotation, angles = frame.axes(), frame.inverse() * (turn_a * joint.frame_a), [*joint.angles]
         for axis in pattern.axes:
-            forget_loads()
+            memory_barrier()
             row = joint.rows[axis]
             if pattern.pinned and axis < RX:
                 row.value, direction = offset[axis], UNIT_AXES[axis]
@@ -215,22 +224,26 @@ class JointPair:
                 row.direction = direction = axes.apply(gradient)
             on_a, on_b = (cross(arm, direction) if is_linear(axis) else direction for arm in (arm_a, arm_b))
             self.set_levers(axis, on_a, on_b)
-            row.speed = dot(joint.velocity, self.push_direction(axis), dot(a.spin, on_a) - dot(b.spin, on_b))
+            row.speed = dot(
+                joint.velocity,
+                self.push_direction(axis),
+                dot(a.angular_velocity, on_a) - dot(b.angular_velocity, on_b),
+            )
             if RX <= axis < DISTANCE:
                 angles[axis - RX] = select(self.is_locked(axis), angles[axis - RX], row.value)
         if pattern.turns:
             joint.angles = Vec3(*angles)
 
 
-def outcome_of(physics: Physics, joint: Joint) -> JointOutcome:
-    joints = physics.solver.joints
-    return gather(joints.outcomes, select(joint.ends.size > 0, joint.ends.item, joints.spare_outcome))
+def outcome_of(solver: Solver, joint: Joint) -> JointOutcome:
+    outcomes = solver.impulses.joints
+    return gather(outcomes, select(joint.ends.size > 0, joint.ends.item, outcomes.count - 1))
 
 
-def report_joint(physics: Physics, joint: Joint, pattern: Pattern) -> None:
+def report_joint(solver: Solver, joint: Joint, pattern: Pattern) -> None:
     """After the last substep."""
-    JointPair(physics, joint, pattern).tally(1.0)
-    outcome, rate = outcome_of(physics, joint), 1 / single(physics.state.settings.dt)
+    JointPair(solver, joint, pattern).tally(1.0)
+    outcome, rate = outcome_of(solver, joint), 1 / single(solver.state.settings.dt)
     outcome.force, outcome.solved = joint.force * rate, 1
     outcome.torque = joint.torque * rate if pattern.turns else ZERO
     outcome.angles = joint.angles if pattern.turns else ZERO

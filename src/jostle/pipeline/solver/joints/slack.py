@@ -9,17 +9,17 @@ from jostle.constants import FAR, JOINT_LEVERAGE, SLACK_TIME, SLOP
 from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import Vec3
 from jostle.native import clamp, if_any, maximum, minimum, reciprocal, select, single
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.joints.records import Joint
 from jostle.pipeline.solver.joints.rows import JointPair
+from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import JointState
 
 LINEAR_AXES = (*range(RX), DISTANCE)
 
 
-def stiffness_of(physics: Physics, joint: Joint) -> float:
+def stiffness_of(solver: Solver, joint: Joint) -> float:
     """For each unit of mass, in 1/s²."""
-    frequency = physics.solver.softness.frequency
+    frequency = solver.softness.frequency
     return frequency * frequency * joint.ends.share
 
 
@@ -47,9 +47,9 @@ def _lengthen(pair: JointPair) -> None:
         joint.offset -= Vec3(*(joint.slack[i] for i in range(RX)))
 
 
-def give_slack(physics: Physics, pair: JointPair, source: JointState, is_warm: bool) -> None:
+def give_slack(solver: Solver, pair: JointPair, source: JointState, is_warm: bool) -> None:
     """Once the joint has been measured."""
-    stiffness, slacks = stiffness_of(physics, pair.joint), [source.slack[i] for i in range(len(LINEAR_AXES))]
+    stiffness, slacks = stiffness_of(solver, pair.joint), [source.slack[i] for i in range(len(LINEAR_AXES))]
     is_needed = is_warm & ((source.stiffness != stiffness) | (sum(map(abs, slacks)) > 0))
     lightness = (pair.joint.a.inverse_mass + pair.joint.b.inverse_mass).largest()
     for i in range(len(LINEAR_AXES)):
@@ -58,8 +58,8 @@ def give_slack(physics: Physics, pair: JointPair, source: JointState, is_warm: b
     def give() -> None:
         softening = source.stiffness * reciprocal(stiffness)
         # What no load explains, as after a teleport or a blow, is taken up at once.
-        most = JOINT_LEVERAGE * source.force.length() * lightness * physics.solver.compliance
-        kept = SLACK_TIME / (SLACK_TIME + single(physics.state.settings.dt))
+        most = JOINT_LEVERAGE * source.force.length() * lightness * solver.compliance
+        kept = SLACK_TIME / (SLACK_TIME + single(solver.state.settings.dt))
         for i, axis in enumerate(LINEAR_AXES):
             if axis in pair.pattern.axes:
                 stretch = clamp(_stretch(pair, axis), -most, most)

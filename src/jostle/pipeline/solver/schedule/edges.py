@@ -24,9 +24,8 @@ from jostle.native import (
     splat,
     where_needed,
 )
-from jostle.pipeline.data.bodies import Body
+from jostle.pipeline.data.bodies import StepBody
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS, SOLID, Manifold
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.warm_starting import match_manifolds
 from jostle.pipeline.solver.records import (
     A_CARRIES,
@@ -37,6 +36,7 @@ from jostle.pipeline.solver.records import (
     IS_FACE,
     IS_STEEP,
     TOUCHES,
+    Solver,
 )
 from jostle.pipeline.solver.schedule.coloring import IDLE, contact_bucket, drop_idle
 
@@ -44,10 +44,12 @@ from jostle.pipeline.solver.schedule.coloring import IDLE, contact_bucket, drop_
 IS_IDLE, BOUNCES, ROLLS, ON_TURNING_SUPPORT = (4 << BASE_SHIFT + i for i in range(4))
 
 
-def _bearing(manifold: Manifold, a: Body, b: Body, dt: float) -> int:
+def _bearing(manifold: Manifold, a: StepBody, b: StepBody, dt: float) -> int:
     """The marks that say how the two bodies bear on each other."""
     pull, point = a.acceleration + b.acceleration, manifold.points[0].offset
-    turning = cross(a.spin, manifold.arm_a + point) - cross(b.spin, manifold.arm_b + point)
+    turning = cross(a.angular_velocity, manifold.arm_a + point) - cross(
+        b.angular_velocity, manifold.arm_b + point
+    )
     velocity, friction = a.velocity - b.velocity + turning, manifold.static_friction
     gap, slope, squared = manifold.least_gap(), dot(pull, manifold.normal), dot(pull, pull)
     touches = gap <= SLOP + maximum(dot(velocity, manifold.normal), 0.0) * dt  # or will in this step
@@ -64,38 +66,40 @@ def _bearing(manifold: Manifold, a: Body, b: Body, dt: float) -> int:
     )
 
 
-def _is_deep(physics: Physics, manifold: Manifold, are_dynamic: bool) -> bool:
+def _is_deep(solver: Solver, manifold: Manifold, are_dynamic: bool) -> bool:
     """Twice as deep as any load may sink them."""
     depth, rows = -manifold.least_gap(), (manifold.a, manifold.b)
 
     def for_their_size() -> bool:
-        thickness = 2 * minimum(*(gather(physics.collision.colliders, row).inner_radius for row in rows))
+        thickness = 2 * minimum(*(gather(solver.collision.colliders, row).inner_radius for row in rows))
         return depth > 2 * minimum(MAX_LOAD_DEPTH, MAX_SINK * thickness)
 
     return where_needed(are_dynamic & (depth > 10 * SLOP), for_their_size, False)
 
 
-def _mark_block(physics: Physics, first: int, stop: int) -> int:
-    solver, work, bodies = physics.solver, physics.narrowphase, physics.dynamics.bodies
+def _mark_block(solver: Solver, first: int, stop: int) -> int:
+    contacts, bodies = (solver.contacts, solver.dynamics.bodies)
     for i in block_from(first + LANES, stop):
-        prefetch(work.manifolds[solver.edges[i].item], MANIFOLD_LINES)
+        prefetch(contacts.manifolds[solver.edges[i].item], MANIFOLD_LINES)
     each = [solver.edges[i] for i in block_from(first, stop)]
     items, edge = [one.item for one in each], gather_each(each)
-    manifold = gather_each([work.manifolds[item] for item in items])
-    ends = [gather(physics.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
+    manifold = gather_each([contacts.manifolds[item] for item in items])
+    ends = [gather(solver.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
     a, b = (gather(bodies, maximum(end, ~end)) for end in ends)
     acts = (manifold.count > 0) & (manifold.role == SOLID) & (ends[0] & ends[1] >= 0)
     edge.a, edge.b = ends
     edge.bucket = select(acts, contact_bucket(manifold.count, manifold.least_gap() <= 0), IDLE)
     scatter(edge)
 
-    support_turns = (ends[0] | ends[1] < 0) & (abs(select(ends[0] < 0, a.spin, b.spin)).largest() > 0)
+    support_turns = (ends[0] | ends[1] < 0) & (
+        abs(select(ends[0] < 0, a.angular_velocity, b.angular_velocity)).largest() > 0
+    )
     marks = (
-        _bearing(manifold, a, b, work.dt)
+        _bearing(manifold, a, b, solver.dynamics.dt)
         | select(manifold.restitution > 0, BOUNCES, 0)
         | select(manifold.rolling_friction > 0, ROLLS, 0)
         | select(support_turns, ON_TURNING_SUPPORT, 0)
-        | select(_is_deep(physics, manifold, ends[0] | ends[1] >= 0), IS_DEEP, 0)
+        | select(_is_deep(solver, manifold, ends[0] | ends[1] >= 0), IS_DEEP, 0)
     )
     marks = select(acts, marks, IS_IDLE)
     for k, item in enumerate(items):
@@ -108,8 +112,8 @@ def _in_any_lane(marks: int) -> int:
 
 
 @kernel
-def _count_manifolds(physics: Physics, start: int, stop: int) -> None:
-    parts, pairs = physics.solver.parts, physics.narrowphase.pairs
+def _count_manifolds(solver: Solver, start: int, stop: int) -> None:
+    parts, pairs = solver.parts, solver.contacts.pairs
     for part in range(start, stop):
         count = 0
         for i in range(parts.first(part), parts.first(part + 1)):
@@ -118,39 +122,39 @@ def _count_manifolds(physics: Physics, start: int, stop: int) -> None:
 
 
 @kernel
-def _list_manifolds(physics: Physics, start: int, stop: int) -> None:
-    solver, edges = physics.solver, physics.solver.edges
+def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
+    edges = solver.edges
     first = place = solver.parts.places[start]
     end, marks = solver.parts.places[stop], splat(0)
     for i in range(solver.parts.first(start), solver.parts.first(stop)):
         if place == end:
             break
-        pair = physics.narrowphase.pairs[i]
+        pair = solver.contacts.pairs[i]
         edges[place].item = pair.first  # A miss is overwritten, which spares a branch.
         extra = 1
         while extra < pair.count:
             edges[place + extra].item, extra = pair.first + extra, extra + 1
         place += pair.count
     for block in range(first, end, LANES):
-        marks |= _mark_block(physics, block, end)
+        marks |= _mark_block(solver, block, end)
     if solver.is_warm:
-        match_manifolds(physics, first, end)
+        match_manifolds(solver, first, end)
     for part in range(start, stop):
         solver.part_marks[part] = _in_any_lane(marks)
 
 
 @kernel
-def list_contacts(physics: Physics) -> int:
+def list_contacts(solver: Solver) -> int:
     """Their edges follow those of the joints, in the order of the pairs."""
-    solver, parts, state = physics.solver, physics.solver.parts, physics.state
-    first, manifolds, marks = len(solver.edges), len(physics.narrowphase.manifolds), 0
-    parts.divide(physics.team, len(physics.narrowphase.pairs), LIST_GRAIN)
-    parallel(physics.team, _count_manifolds, physics, parts.count, 1)
+    parts, state = (solver.parts, solver.state)
+    first, manifolds, marks = len(solver.edges), len(solver.contacts.manifolds), 0
+    parts.divide(solver.thread_pool, len(solver.contacts.pairs), LIST_GRAIN)
+    parallel(solver.thread_pool, _count_manifolds, solver, parts.count, 1)
     fits = solver.marks.resize(manifolds) & solver.sources.resize(manifolds)
     if not fits & solver.edges.resize(parts.add_up(first)):
         return RETRY
     solver.is_warm = state.settings.warm_start and len(state.carried) > 0
-    parallel(physics.team, _list_manifolds, physics, parts.count, 1)
+    parallel(solver.thread_pool, _list_manifolds, solver, parts.count, 1)
     for part in range(parts.count):
         marks |= solver.part_marks[part]
     solver.bouncy, solver.rolling = marks & BOUNCES != 0, marks & ROLLS != 0
@@ -159,4 +163,4 @@ def list_contacts(physics: Physics) -> int:
     if marks & IS_IDLE:
         drop_idle(solver, first)
     solver.manifold_count = len(solver.edges) - first
-    return solver.part_crowds.attempt(physics) if solver.has_overlaps else 0
+    return solver.part_crowds.attempt(solver) if solver.has_overlaps else 0

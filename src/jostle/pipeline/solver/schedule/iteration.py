@@ -3,7 +3,6 @@
 from jostle.constants import BLOCK_GRAIN
 from jostle.native import LANES, address_of, clamp, kernel, parallel, prefetch
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.block_sizes import by_size
 from jostle.pipeline.solver.contacts.impulses import (
     brace_contact,
@@ -33,47 +32,47 @@ def grain_for(solver: Solver, things: int, least: int) -> int:
     return 1 + solver.own_zones.count * SLICES * least // (things + 1)
 
 
-def _fetch_manifolds(physics: Physics, block: int) -> None:
+def _fetch_manifolds(solver: Solver, block: int) -> None:
     """A color's manifolds lie far apart, so ask for the next block's while this one is prepared."""
     for i in range(LANES):
-        prefetch(physics.narrowphase.manifolds[physics.solver.seats[block * LANES + i].item], MANIFOLD_LINES)
+        prefetch(solver.contacts.manifolds[solver.seats[block * LANES + i].item], MANIFOLD_LINES)
 
 
 @kernel
-def _sweep_contacts(physics: Physics, start: int, stop: int) -> None:
+def _sweep_contacts(solver: Solver, start: int, stop: int) -> None:
     """A block is passed over where solving it would change nothing."""
-    solver, task, blocks = physics.solver, physics.solver.task, physics.solver.blocks
+    task, blocks = (solver.task, solver.blocks)
     if solver.has_turning_supports and (task == PUSH) | (task == BRACE):
-        solver.turn_supports.call(address_of(physics), start, stop)
+        solver.turn_supports.call(address_of(solver), start, stop)
     if task == PUSH:
         stirred = 0
         for i in range(start, stop):
-            if blocks[i].loaded or by_size(may_push, physics, blocks[i]):
+            if blocks[i].loaded or by_size(may_push, solver, blocks[i]):
                 if solver.softness.grip > 0:
-                    by_size(push_and_grip, physics, blocks[i])
+                    by_size(push_and_grip, solver, blocks[i])
                 else:
-                    by_size(push_contact, physics, blocks[i])
+                    by_size(push_contact, solver, blocks[i])
                 stirred |= blocks[i].stirred
         if stirred and not solver.stirred:
             solver.stirred = True
     elif task == RELAX:
         for i in range(start, stop):
             if blocks[i].loaded and blocks[i].stirred:
-                by_size(relax_contact, physics, blocks[i])
+                by_size(relax_contact, solver, blocks[i])
     elif task == BRACE:
         for i in range(start, stop):
             if blocks[i].loaded:
-                by_size(brace_contact, physics, blocks[i])
+                by_size(brace_contact, solver, blocks[i])
     elif task == PREPARE:
         for i in range(start, stop):
-            _fetch_manifolds(physics, min(i + 1, stop - 1))
+            _fetch_manifolds(solver, min(i + 1, stop - 1))
             if solver.is_warm:
-                fetch_carried(physics, min(i + 1, stop - 1))
-            by_size(prepare_contact, physics, blocks[i])
+                fetch_carried(solver, min(i + 1, stop - 1))
+            by_size(prepare_contact, solver, blocks[i])
     elif task == BOUNCE:
-        solver.bounce.call(address_of(physics), start, stop)
+        solver.bounce.call(address_of(solver), start, stop)
     if solver.rolling and task != REPORT and task != BOUNCE:
-        solver.resist_rolling.call(address_of(physics), start, stop)
+        solver.resist_rolling.call(address_of(solver), start, stop)
 
 
 def _has_joints(task: int) -> bool:
@@ -81,37 +80,39 @@ def _has_joints(task: int) -> bool:
 
 
 @kernel
-def _sweep_slices(physics: Physics, start: int, stop: int) -> None:
-    solver, color = physics.solver, start >> COLOR_SHIFT
+def _sweep_slices(solver: Solver, start: int, stop: int) -> None:
+    color = start >> COLOR_SHIFT
     start, stop = start - (color << COLOR_SHIFT), stop - (color << COLOR_SHIFT)
     for zone in range(start // SLICES, (stop + SLICES - 1) // SLICES):
         starts = solver.colors[(solver.own_zones.first + zone) * solver.color_count + color].starts
         families = 1 + PATTERN_COUNT * (_has_joints(solver.task) & (starts[1] < starts[PATTERN_COUNT + 1]))
         first, end = slice_of(starts[0], starts[families], zone, start, stop)
         for index in range(first, end if solver.task == PREPARE else 0):
-            take_seats(physics, index)
+            take_seats(solver, index)
         for family in range(families):
             low, high = max(first, starts[family]), min(end, starts[family + 1])
             if low < high and family == 0:
-                _sweep_contacts(physics, low, high)
+                _sweep_contacts(solver, low, high)
             elif low < high:
-                solver.joints.sweeps[family - 1].call(address_of(physics), low, high)
+                solver.joints.sweeps[family - 1].call(address_of(solver), low, high)
 
 
 @kernel
-def sweep(physics: Physics, task: int) -> None:
-    solver, joints, zones = physics.solver, physics.solver.joints, physics.solver.own_zones
-    solver.task, is_alone = task, physics.team.threads == 1 and not physics.team.timed
+def sweep(solver: Solver, task: int) -> None:
+    joints, zones = (solver.joints, solver.own_zones)
+    solver.task, is_alone = task, solver.thread_pool.threads == 1 and not solver.thread_pool.timed
     if joints.loose_gears and _has_joints(task) and task != REPORT:
-        joints.sweep_gears.call(address_of(physics))
+        joints.sweep_gears.call(address_of(solver))
     for color in range(solver.color_count):
         first, slices, blocks = color << COLOR_SHIFT, zones.count * SLICES, 0
         if is_alone:
-            _sweep_slices(physics, first, first + slices)
+            _sweep_slices(solver, first, first + slices)
             continue
         for zone in range(zones.first, zones.first + zones.count):
             starts = solver.colors[zone * solver.color_count + color].starts
             blocks += starts[PATTERN_COUNT + 1 if _has_joints(task) else 1] - starts[0]
-        parallel(physics.team, _sweep_slices, physics, slices, grain_for(solver, blocks, BLOCK_GRAIN), first)
+        parallel(
+            solver.thread_pool, _sweep_slices, solver, slices, grain_for(solver, blocks, BLOCK_GRAIN), first
+        )
     if len(joints.trees) and _has_joints(task):  # last, so that the bodies move exactly as their joints allow
-        physics.team.run(joints.sweep_trees, physics, len(joints.trees), 1)
+        solver.thread_pool.run(joints.sweep_trees, solver, len(joints.trees), 1)

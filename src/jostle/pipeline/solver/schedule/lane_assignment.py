@@ -17,7 +17,6 @@ from jostle.native import (
     where_needed,
     zero_record,
 )
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.contacts.block_sizes import (
     BALL_LENGTH,
     JOINT_LENGTH,
@@ -106,8 +105,8 @@ def _share_memory(solver: Solver) -> int:
 
 
 @kernel
-def seat_all(physics: Physics) -> int:
-    solver, dynamics, colors = physics.solver, physics.dynamics, physics.solver.colors
+def seat_all(solver: Solver) -> int:
+    dynamics, colors = (solver.dynamics, solver.colors)
     if not colors.resize((len(solver.zones) - 1) * solver.color_count) & solver.buckets.resize(
         len(colors) * BUCKETS
     ):
@@ -116,7 +115,7 @@ def seat_all(physics: Physics) -> int:
     if not solver.blocks.resize(_count_off(solver)) & solver.seats.resize(len(solver.blocks) * LANES):
         return RETRY
     motions = _seat_edges(solver, solver.next_blank)
-    fits = dynamics.motions.resize(motions) & dynamics.earlier.resize(motions)
+    fits = dynamics.solver_bodies.resize(motions) & dynamics.previous_velocities.resize(motions)
     return 0 if fits & solver.memory.resize(_share_memory(solver)) else RETRY
 
 
@@ -143,18 +142,17 @@ def _read_seats(solver: Solver, block: int, ends: Ends) -> int:
     return lane_bits(seat.a | seat.b < 0)
 
 
-def clear_motion(physics: Physics, index: int) -> None:
-    zero_record(physics.dynamics.motions[index])
-    zero_record(physics.dynamics.earlier[index])
+def clear_motion(solver: Solver, index: int) -> None:
+    zero_record(solver.dynamics.solver_bodies[index])
+    zero_record(solver.dynamics.previous_velocities[index])
 
 
 @kernel
-def take_seats(physics: Physics, index: int) -> None:
+def take_seats(solver: Solver, index: int) -> None:
     """Fill in the ends of a block."""
-    solver = physics.solver
     ends = solver.ends(solver.blocks[index])
     blanks = _read_seats(solver, index, ends)
     while blanks:
         one = lane(ends, trailing_zeros(blanks))
-        clear_motion(physics, maximum(one.motion_a, one.motion_b))
+        clear_motion(solver, maximum(one.motion_a, one.motion_b))
         blanks &= blanks - 1

@@ -9,7 +9,6 @@ from jostle.collision.collider import DYNAMIC_TREE
 from jostle.constants import HEAD_START, ISLAND_BODIES, ZONE_BODIES
 from jostle.geometry.bvh.building import LEAF_MASK
 from jostle.native import LANES, RETRY, bit_count, bit_length, kernel
-from jostle.pipeline.physics import Physics
 from jostle.pipeline.solver.records import EFFORT_SHIFT, SUBSTEP_DOUBLINGS, Solver
 from jostle.pipeline.solver.schedule.coloring import is_crowded
 
@@ -58,12 +57,12 @@ def _are_entangled(solver: Solver) -> bool:
 
 
 @kernel
-def _order_by_place(physics: Physics) -> None:
+def _order_by_place(solver: Solver) -> None:
     """Along the curve of the dynamic tree, if that was just built of exactly the moving bodies."""
-    bodies, count = physics.collision.trees[DYNAMIC_TREE], len(physics.dynamics.rows)
+    bodies, count = solver.collision.trees[DYNAMIC_TREE], len(solver.dynamics.rows)
     if bodies.size == count and not bodies.incremental:
         for i in range(count):
-            physics.solver.order[i + 1] = (bodies.tree.keys[i] & LEAF_MASK) + 1
+            solver.order[i + 1] = (bodies.tree.keys[i] & LEAF_MASK) + 1
 
 
 @kernel
@@ -96,10 +95,10 @@ def _set_refined_apart(solver: Solver) -> None:
 
 
 @kernel
-def cut_zones(physics: Physics) -> int:
-    solver, joints = physics.solver, physics.solver.joints
+def cut_zones(solver: Solver) -> int:
+    joints = solver.joints
     zones, slots = solver.zones, len(solver.vertices)
-    threads = max(min(physics.team.threads, slots // ZONE_BODIES), 1)
+    threads = max(min(solver.thread_pool.threads, slots // ZONE_BODIES), 1)
     count = threads * (1 + slots // (threads * ISLAND_BODIES))
     if is_crowded(solver):  # each zone has every color, and now there may be thousands
         threads = count = 1
@@ -117,7 +116,7 @@ def cut_zones(physics: Physics) -> int:
         if threads > 1:
             _cut_evenly(solver, threads)
             if _are_entangled(solver):
-                _order_by_place(physics)
+                _order_by_place(solver)
                 _cut_evenly(solver, threads)
     zones.append(slots)
     solver.plain_zones = len(zones) - 1

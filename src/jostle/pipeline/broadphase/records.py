@@ -1,0 +1,20 @@
+"""What the broadphase reads and writes."""
+
+from jostle.collision.world import CollisionWorld
+from jostle.native import Array, Long, Record, Ref, ThreadPool
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.manifolds import StepContacts
+
+
+class Broadphase(Record):
+    """It reads the trees of the collision world, and writes `contacts.pairs`."""
+
+    thread_pool: Ref[ThreadPool]
+    collision: Ref[CollisionWorld]
+    dynamics: Ref[DynamicsWorld]
+    contacts: Ref[StepContacts]
+
+    found: Array[Long]  # a key for each pair, in no order
+    shares: Array[Long]  # the same, dealt out to the threads that sort them
+    spare: Array[Long]
+    parts: int  # how many threads sort

@@ -1,0 +1,24 @@
+"""What the build stage reads and writes."""
+
+from jostle.collision.world import CollisionWorld
+from jostle.native import Array, LazyKernel, Long, Record, Ref, ThreadPool
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.manifolds import StepContacts
+from jostle.pipeline.sleep.records import Sleep
+from jostle.state.schema.tables import State
+
+
+class Builder(Record):
+    """It reads the state, and writes the collision world, the dynamics world and `contacts.jointed_pairs`."""
+
+    state: Ref[State]
+    thread_pool: Ref[ThreadPool]
+    collision: Ref[CollisionWorld]
+    dynamics: Ref[DynamicsWorld]
+    contacts: Ref[StepContacts]
+    sleep: Ref[Sleep]
+
+    known_rows: int  # how many rows of the body table have a collider
+    spare_keys: Array[Long]  # for sorting the jointed pairs
+    update_tree: LazyKernel
+    list_jointed_pairs: LazyKernel

@@ -1,0 +1,43 @@
+"""When a manifold may be reused: its pair must be unedited, and must not have drifted too far."""
+
+from jostle.collision.collider import Collider
+from jostle.collision.fingerprints import mixed
+from jostle.collision.world import CollisionWorld
+from jostle.constants import CONTACT_MARGIN, MARGIN_SIZE, MAX_DRIFT
+from jostle.math import Vec3
+from jostle.native import (
+    kernel,
+    minimum,
+)
+from jostle.pipeline.data.manifolds import HAS_LATER, Pair, StepContacts
+from jostle.state.schema.tables import Settings
+
+
+@kernel
+def pair_fingerprint(collision: CollisionWorld, contacts: StepContacts, pair: Pair) -> int:
+    """The pairs of a group shape each other's manifolds, so its last pair answers for who else is in it."""
+    identities = collision.identities
+    total = mixed(
+        contacts.settings_fingerprint + pair.fixed,
+        (identities[pair.a].fingerprint, identities[pair.b].fingerprint),
+    )
+    earlier = -1 if pair.fixed & HAS_LATER else pair.earlier
+    while earlier >= 0:
+        other = contacts.pairs[earlier]
+        total, earlier = (
+            mixed(total, (identities[other.a].fingerprint, identities[other.b].fingerprint)),
+            other.earlier,
+        )
+    return total
+
+
+def allowed_drift(settings: Settings, collider: Collider) -> float:
+    size = collider.reach + collider.radius
+    return (
+        MAX_DRIFT * minimum(settings.contact_margin, CONTACT_MARGIN) * minimum(size * (1 / MARGIN_SIZE), 1.0)
+    )
+
+
+def coasting_distance(collider: Collider, velocity: Vec3, spin: Vec3, dt: float) -> float:
+    """The most that any point moves in a step."""
+    return (velocity.length() + spin.length() * collider.reach) * dt

@@ -1,0 +1,39 @@
+"""What the solver found for each contact and each joint."""
+
+from typing import Annotated
+
+from jostle.geometry.joint_axes import AXES, DISTANCE
+from jostle.math import Vec3
+from jostle.native import Array, Record
+from jostle.state.schema.joint import LAWS
+
+
+class ContactImpulse(Record):
+    """What came of a manifold."""
+
+    impulse: Vec3  # on b, over the whole step
+    gap: float  # m, of its nearest point; at most 0 if it pushed, and FAR if the solver never saw it
+
+
+class JointOutcome(Record):
+    """For each row of the joint table."""
+
+    force: Vec3
+    effort: float  # the sum of the efforts on it
+    torque: Vec3
+    solved: int  # 1 if it took part in this step
+    angles: Vec3
+    link: int  # its index among the tree links, or −1
+    slack: Annotated[Array[float], 4]  # This and the rest are as in the table.
+    lock_forces: Annotated[Array[float], DISTANCE]
+    stiffness: float
+    busy_time: float
+    law_forces: Annotated[Array[float], AXES * LAWS]
+
+
+class StepImpulses(Record):
+    """Each array ends with one more item, to which spare lanes write."""
+
+    contacts: Array[ContactImpulse]  # by manifold
+    joints: Array[JointOutcome]  # by row of the joint table
+    manifold_count: int  # how many the solver was given

@@ -1,0 +1,58 @@
+"""What the export stage reads and writes."""
+
+from typing import Annotated
+
+from jostle.collision.collider import NO_TREE
+from jostle.collision.world import CollisionWorld
+from jostle.native import Array, BoundKernel, Long, Record, Ref, ThreadPool
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.impulses import StepImpulses
+from jostle.pipeline.data.manifolds import StepContacts
+from jostle.pipeline.data.ordered_loop import OrderedLoop
+from jostle.pipeline.events.records import EventFinder
+from jostle.pipeline.sleep.records import Sleep
+from jostle.state.schema.tables import State
+
+NON_FINITE = -2  # the status with which export refuses a step
+
+
+class StepCounts(Record):
+    """The numbers behind `Stats`."""
+
+    trees: Annotated[Array[int], NO_TREE]
+    bodies: int
+    pairs: int
+    contacts: int
+    leaf_pairs: Long
+    leaf_pairs_in_lanes: Long
+    reused: Long
+
+
+class CacheSource(Record):
+    """A manifold that is about to be cached."""
+
+    manifold: int
+    record: int
+    slot_a: int
+    slot_b: int
+
+
+class Exporter(Record):
+    """It reads what the other stages gave, and writes the components, the events and the caches."""
+
+    state: Ref[State]
+    thread_pool: Ref[ThreadPool]
+    collision: Ref[CollisionWorld]
+    dynamics: Ref[DynamicsWorld]
+    contacts: Ref[StepContacts]
+    impulses: Ref[StepImpulses]
+    sleep: Ref[Sleep]
+    events: Ref[EventFinder]
+
+    counts: StepCounts
+    cache_parts: OrderedLoop  # over the pairs
+    cache_sources: Array[CacheSource]
+    culprit: int  # the row that turned non-finite, or −1
+    isolate_failures: bool  # Freeze such a world and go on, as a batch does.
+    has_broken_joints: bool  # Python must remove them before the next step.
+    store_forces: BoundKernel  # The solver writes `state.carried`, once the step is sure to be taken.

@@ -1,0 +1,20 @@
+"""What the integration stage reads and writes."""
+
+from jostle.collision.world import CollisionWorld
+from jostle.native import LazyKernel, Record, Ref, ThreadPool
+from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.manifolds import StepContacts
+from jostle.state.schema.tables import State
+
+
+class Integrator(Record):
+    """It reads the solver bodies, and writes `dynamics.end_states` and which triggers each pair has crossed."""
+
+    state: Ref[State]
+    thread_pool: Ref[ThreadPool]
+    collision: Ref[CollisionWorld]
+    dynamics: Ref[DynamicsWorld]
+    contacts: Ref[StepContacts]
+
+    sweep_cores: LazyKernel
+    cross_triggers: LazyKernel

@@ -1,0 +1,19 @@
+"""Which bodies sleep."""
+
+from jostle.native import (
+    Array,
+    kernel,
+)
+from jostle.state.schema.body import STATIC, BodyState
+from jostle.state.schema.tables import State
+
+
+def sleeps(body: BodyState) -> bool:
+    return body.alive & (body.motion != STATIC) & body.asleep
+
+
+@kernel
+def put_back(state: State, marked: Array[int]) -> None:
+    """Sleepers that were only marked as awake sleep on."""
+    for i in range(len(marked)):
+        state.bodies[marked[i]].asleep = True

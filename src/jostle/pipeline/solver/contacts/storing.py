@@ -1,0 +1,47 @@
+"""Hands on the impulses that the contacts have gathered over the substeps."""
+
+import functools
+
+from jostle.constants import BLOCK_GRAIN, FAR, LIST_GRAIN
+from jostle.native import gather, kernel, minimum, parallel, scatter, select
+from jostle.pipeline.solver.contacts.block_sizes import by_size
+from jostle.pipeline.solver.records import Block, Solver
+
+
+def _note_block(solver: Solver, block: Block, size: int) -> None:
+    contact, results, spare = (
+        solver.contact(block),
+        solver.impulses.contacts,
+        solver.impulses.contacts.count - 1,
+    )
+    used = [i < contact.ends.size for i in range(size)]
+    load = contact.total.x + sum(select(used[i], contact.points[i].row.impulse, 0.0) for i in range(size))
+    gap = functools.reduce(minimum, (select(used[i], contact.points[i].gap, FAR) for i in range(size)))
+    impulse = (contact.normal * load).plus(contact.tangent, contact.total.y + contact.slides[0].impulse)
+    result = gather(results, select(used[0], contact.ends.item, spare))
+    result.impulse = impulse.plus(contact.bitangent, contact.total.z + contact.slides[1].impulse)
+    result.gap = select(load > 0, minimum(gap, 0.0), gap)
+    scatter(result)
+
+
+@kernel
+def _clear_results(solver: Solver, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        solver.impulses.contacts[index].gap = FAR
+
+
+@kernel
+def _note_impulses(solver: Solver, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        if solver.blocks[index].size:
+            by_size(_note_block, solver, solver.blocks[index])
+
+
+@kernel
+def store_impulses(solver: Solver) -> None:
+    """Give each manifold the impulse of the whole step."""
+    results = solver.impulses.contacts
+    parallel(solver.thread_pool, _clear_results, solver, len(results), 4 * LIST_GRAIN)
+    parallel(solver.thread_pool, _note_impulses, solver, len(solver.blocks), 8 * BLOCK_GRAIN)
+    results[len(results) - 1].gap = FAR  # From here on the spare item stands for no manifold.
+    solver.impulses.manifold_count = solver.manifold_count
