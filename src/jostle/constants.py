@@ -195,12 +195,12 @@ MAX_JOINT_DAMPING_RATIO = 20.0  # With more, nothing bounds the forces of joints
 MAX_LOAD_DEPTH = 8e-3  # m; depth beyond this is an overlap, not a load
 FRICTION_STEP = 0.9  # share of its answer that friction applies, on a corner or an edge
 FACE_FRICTION_STEP = 0.5  # on a face; with more, pyramids crawl apart
-FACE_BRACE_STEP = 0.2  # and while bracing; more overshoots, and winds towers up
+FACE_PRESOLVE_STEP = 0.2  # and while bracing; more overshoots, and winds towers up
 POINT_MATCH = 0.1  # of its distance from the center of mass: a point that moved less is the same one
 MANIFOLD_MATCH = 0.25  # likewise for the center of a manifold whose parts have changed
 MATCH_WINDOW = 4  # manifolds of a pair, before and after its place, among which one is looked for
 STICK_SPEED = 0.01  # m/s; a slower contact sticks. It exceeds the slip that is left in a resting heap
-GRIP = 0.2  # share of the step's slip so far that a substep takes back; it fades out beyond SUBSTEPS
+SLIP_BIAS = 0.2  # share of the step's slip so far that a substep takes back; it fades out beyond SUBSTEPS
 MAX_SAG = 0.02  # m by which all the springs between a body and the ground may give together
 MAX_SAG_SHARE = 0.04  # of the size of a body that carries them; a tower that sags more begins to buckle
 JOINT_LEVERAGE = 4.0  # A joint counts so many times its load, as in a rope that sags by 15 degrees.
@@ -218,14 +218,22 @@ MAX_ISLAND_WORK = 4096  # With more substeps, an island costs no more than so ma
 MAX_HEAP_DOUBLINGS = 3  # which a deep heap of small things may have at any cost
 MAX_SEVERE_WORK = 8 * MAX_ISLAND_WORK  # the bound where bodies would else sink through each other, or slip
 SHARED_JOINTS = 2  # at full stiffness on one body, as in a chain; any more share that of so many
-BRACE_SWEEPS = 2  # of friction alone, before anything moves
+FRICTION_PRESOLVES = 2  # of friction alone, before anything moves
+ITERATION_HALVINGS = 4  # of an island's further iterations in the course of a step, as friction is found
+COROTATION = (
+    0.01  # Two bodies turn together if their angular velocities differ by a squared share under this.
+)
+BOUNCE_POINT_ITERATIONS = 8  # over the points of one manifold, so that a box that lands flat leaves flat
 CROWD_SIZE = 3  # bodies, in each of which one must be deep to belong to a crowd
-CALM_SPEED = 0.0005  # m/s; a contact that moves less is relaxed only as the step ends
-CALM_SHARE = 0.01  # of the speed that its load gives it in a substep, which it may move on top of that
-CALM_JOINT_SPEED = 0.1  # m/s or rad/s; likewise
-JOLTS = (0.002, 4), (0.1, 5)  # m/s by which a sweep changes a point, and the further sweeps that it then gets
-RUBBING_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
-MAX_BOUNCE_SWEEPS = 32  # how many bodies an impact can pass through in one substep
+CONVERGED_SPEED = 0.0005  # m/s; a contact that moves less is relaxed only as the step ends
+CONVERGED_SHARE = 0.01  # of the speed that its load gives it in a substep, which it may move on top of that
+CONVERGED_JOINT_SPEED = 0.1  # m/s or rad/s; likewise
+BLOCK_SOLVE_ROUNDS = (
+    (0.002, 4),
+    (0.1, 5),
+)  # m/s by which a sweep changes a point, and the further sweeps that it then gets
+FRICTION_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
+MAX_BOUNCE_ITERATIONS = 32  # how many bodies an impact can pass through in one substep
 MAX_SOLVED_WOBBLE = (
     0.05  # of its spin; a contact's fixed lever arms would take more for a motion of the surface
 )
@@ -252,7 +260,7 @@ LEAF_PAIR_BATCH = 1024  # that a thread takes through the narrowphase together, 
 BLOCK_GRAIN = 8
 MOTION_GRAIN = 256
 LIST_GRAIN = 512
-ZONE_BODIES = 128
+PARTITION_BODIES = 128
 HEAD_START = 96  # ends of constraints in a color that the calling thread solves before the others begin
 ISLAND_BODIES = (
     320  # bodies that share no constraint with the rest are solved in lots that fit a core's cache

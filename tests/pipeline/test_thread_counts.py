@@ -73,4 +73,4 @@ def test_any_number_of_threads_gives_the_same_history(scene, islands, settings):
         world.threads = threads
         assert history(world) == expected
     solver = world._driver.physics.solver
-    assert len(solver.zones) > 3 and solver.islands == islands
+    assert len(solver.partitions) > 3 and solver.has_separate_partitions == islands

@@ -60,7 +60,8 @@ class MovingBodies:
 
 def moving_bodies(physics: Physics) -> MovingBodies:
     bodies = physics.dynamics.bodies.view[1:]
-    ids, root = physics.state.bodies.view["id"][bodies["row"]], bodies["inverse_inertia_root"]
+    ids = physics.state.bodies.view["id"][bodies["row"]]
+    root = bodies["inverse_inertia_root"]
     columns = (bodies[name] for name in ("velocity", "angular_velocity", "acceleration"))
     inverse_mass = bodies["inverse_mass"] / bodies["force_share"][:, None]
     inverse_inertia = np.einsum("nki,nkj->nij", root, root) / bodies["torque_share"][:, None, None]
@@ -83,7 +84,8 @@ def solid_manifolds(physics: Physics) -> Column:
 
 
 def found_contacts(physics: Physics, indices: Column) -> Contacts:
-    ids, manifolds = physics.state.bodies.view["id"], physics.contacts.manifolds.view[indices]
+    ids = physics.state.bodies.view["id"]
+    manifolds = physics.contacts.manifolds.view[indices]
     colliders = physics.collision.colliders.view
     # The nearer center of mass gives the more precise origin.
     from_a = np.abs(manifolds["arm_a"]).max(axis=1) <= np.abs(manifolds["arm_b"]).max(axis=1)

@@ -34,17 +34,17 @@ from jostle.pipeline.physics import STAGES, Physics
 from jostle.pipeline.sleep.records import Swing
 from jostle.pipeline.sleep.sleeping import sleep_islands
 from jostle.pipeline.sleep.waking import wake_islands
-from jostle.pipeline.solver.articulations.direct_solve import sweep_trees
+from jostle.pipeline.solver.articulations.direct_solve import solve_trees
 from jostle.pipeline.solver.contacts.crowds import part_crowds
 from jostle.pipeline.solver.contacts.restitution import bounce
 from jostle.pipeline.solver.contacts.rolling import resist_rolling
 from jostle.pipeline.solver.contacts.turning_supports import turn_supports
 from jostle.pipeline.solver.contacts.warm_starting import store_forces
-from jostle.pipeline.solver.joints.gears import sweep_gears
-from jostle.pipeline.solver.joints.impulses import ball_joints, hinge_joints, other_joints, socket_joints
+from jostle.pipeline.solver.joints.gears import solve_gears
 from jostle.pipeline.solver.joints.listing import list_joints
+from jostle.pipeline.solver.joints.passes import ball_joints, generic_joints, hinge_joints, socket_joints
 from jostle.pipeline.solver.records import OVERFULL
-from jostle.pipeline.solver.substeps import solve
+from jostle.pipeline.solver.solve_step import solve
 from jostle.state.storage.store import Store
 
 TREE_UPDATES = "kept", "updated", "rebuilt"
@@ -78,7 +78,7 @@ class Stats:
 def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
     """Every kernel that a step may call for, with the place where its address goes."""
     work, solver, joints = physics.narrowphase, physics.solver, physics.solver.joints
-    patterns = ball_joints, hinge_joints, socket_joints, other_joints
+    patterns = ball_joints, hinge_joints, socket_joints, generic_joints
     stages: list[Callable[..., int]] = [build, broadphase, narrowphase, solve, integrate, export]
     table: list[tuple[LazyKernel, Callable[..., Any]]] = [
         *((physics.stages[i].code, stage) for i, stage in enumerate(stages)),
@@ -100,9 +100,9 @@ def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
         (joints.list_joints, list_joints),
         (physics.builder.list_jointed_pairs, list_jointed_pairs),
         (physics.exporter.store_forces.code, store_forces),
-        *((joints.sweeps[i], task) for i, task in enumerate(patterns)),
-        (joints.sweep_trees, sweep_trees),
-        (joints.sweep_gears, sweep_gears),
+        *((joints.solve_blocks[i], task) for i, task in enumerate(patterns)),
+        (joints.solve_trees, solve_trees),
+        (joints.solve_gears, solve_gears),
     ]
     return [(link, Kernel.of(function)) for link, function in table]
 
@@ -120,7 +120,10 @@ class Driver:
         store.contact_forces = self.output.forces_on
         store.pages.share_out(self.physics.thread_pool)
         store.after_restore.append(self.output.forget)
-        self._lazy_kernels, self._threads, self._version, self._bodies = lazy_kernels(self.physics), 1, -1, 0
+        self._lazy_kernels = lazy_kernels(self.physics)
+        self._threads = 1
+        self._version = -1
+        self._bodies = 0
         self.open_step: object = None  # the step that a user is taking stage by stage
         self.built: tuple[int, int] | None = None  # a moment for which the collision world is known to hold
         self._query_runner: QueryRunner | None = None

@@ -23,7 +23,8 @@ class Waker:
     """Listens to a world's edits. While nothing sleeps, it only reads one flag."""
 
     def __init__(self, world: Driven, store: Store) -> None:
-        self._world, self._has_sleepers = weakref.ref(world), store.state._memory["has_sleepers"]
+        self._world = weakref.ref(world)
+        self._has_sleepers = store.state._memory["has_sleepers"]
         self._before, self._waking = _NO_SPOTS, False
         store.before_edit.append(self._when_needed(self._note_spots))
         store.after_edit.append(self._when_needed(self._wake_around))

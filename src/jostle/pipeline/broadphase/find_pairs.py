@@ -173,7 +173,9 @@ def _sort_pairs(work: Broadphase, start: int, stop: int) -> None:
     bits = bit_length(len(work.collision.colliders))
     found, own, first, end = work.found, work.found, 0, len(work.found)
     if stop - start < work.parts:
-        low, high, own = _first_key(work, start, bits), _first_key(work, stop, bits), work.shares
+        low = _first_key(work, start, bits)
+        high = _first_key(work, stop, bits)
+        own = work.shares
         end = 0
         for i in range(len(found)):
             first, end = first + (found[i] < low), end + (found[i] < high)

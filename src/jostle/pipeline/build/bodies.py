@@ -53,7 +53,7 @@ def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3, bool]:
     momentum. It is worked in u = S⁻¹ ω, where the energy is |u|² / 2.
     """
     inertia = Inertia(root)
-    s, inverse = inertia.inverse_inertia_root, inertia.inverse  # the motion does not depend on the mass
+    s, inverse = inertia.root, inertia.inverse  # the motion does not depend on the mass
 
     start = inverse.project(spin)
 
@@ -91,16 +91,22 @@ def _fetch_block(builder: Builder, first: int, stop: int) -> None:
 def _build_block(builder: Builder, first: int, stop: int) -> None:
     state, dynamics, indices = builder.state, builder.dynamics, block_from(first, stop)
     rows = into_lanes(dynamics.rows[i] for i in indices)
-    source, body = gather(state.bodies, rows), gather(dynamics.bodies, into_lanes(i + 1 for i in indices))
-    dt, substeps, dynamic = single(state.settings.dt), substeps_of(state.settings), source.motion == DYNAMIC
+    source = gather(state.bodies, rows)
+    body = gather(dynamics.bodies, into_lanes(i + 1 for i in indices))
+    dt = single(state.settings.dt)
+    substeps = substeps_of(state.settings)
+    dynamic = source.motion == DYNAMIC
     free = [select(source.lock >> bit & 1 != 0, 0.0, 1.0) for bit in range(6)]
     moves, turns = Vec3(*free[:3]), Vec3(*free[3:])
 
-    velocity, inverse_mass = source.velocity * moves, select(dynamic, source.inverse_mass, 0.0)
+    velocity = source.velocity * moves
+    inverse_mass = select(dynamic, source.inverse_mass, 0.0)
     share = _damped_share(source.linear_damping, dt)
     gravity = gather(state.worlds, source.world).gravity * source.gravity_scale
     acceleration = gravity.plus(velocity, -source.linear_damping) * share * moves
-    body.velocity, body.inverse_mass, body.force_share = velocity, moves * (inverse_mass * share), share
+    body.velocity = velocity
+    body.inverse_mass = moves * (inverse_mass * share)
+    body.force_share = share
     body.acceleration, body.row = select(inverse_mass > 0, acceleration, ZERO), rows
 
     spin = source.angular_velocity * turns
@@ -110,9 +116,11 @@ def _build_block(builder: Builder, first: int, stop: int) -> None:
     root = Mat3(*(column * sqrt(share) for column in root))
     mean, change, is_wobbling = _gyroscopic(root, spin, dt)
     kept = select(dynamic, 1 - source.angular_damping * dt * share, 1.0)
-    body.angular_velocity, body.inverse_inertia_root, body.torque_share = spin * kept, root, share
-    body.gyroscopic, body.spin_acceleration, body.is_jointed = change * kept, ZERO, 0
-    body.is_wobbling, body.spin_kept = integer(is_wobbling), kept
+    body.angular_velocity = spin * kept
+    body.inverse_inertia_root = root
+    body.torque_share = share
+    body.gyroscopic, body.angular_acceleration, body.is_jointed = change * kept, ZERO, 0
+    body.is_wobbling, body.damping_factor = integer(is_wobbling), kept
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept
     scatter(body)
@@ -134,4 +142,4 @@ def apply_pushes(builder: Builder) -> None:
         if slot:
             body = builder.dynamics.bodies[slot]
             body.acceleration += push.force * body.inverse_mass
-            body.spin_acceleration += body.inverse_inertia_root.project(push.torque)
+            body.angular_acceleration += body.inverse_inertia_root.project(push.torque)

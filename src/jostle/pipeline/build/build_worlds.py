@@ -62,7 +62,8 @@ def _take_in_changes(builder: Builder) -> int:
         collision.colliders[row].asleep = False
     builder.known_rows = len(state.bodies)
     for i in range(len(state.changed)):
-        body, collider = state.bodies[state.changed[i]], collision.colliders[state.changed[i]]
+        body = state.bodies[state.changed[i]]
+        collider = collision.colliders[state.changed[i]]
         describe(collider, body)
         collision.may_sense |= body.trigger | body.geometry.has_trigger
         collision.has_pieces |= MESH <= collider.kind <= COMPOUND
@@ -70,11 +71,11 @@ def _take_in_changes(builder: Builder) -> int:
         collider.asleep = sleeps(body)
         moving, tree = moves(body), tree_for(body)
         if _is_frozen(builder, body):
-            moving, collider.dynamic, tree = False, False, NO_TREE if tree == NO_TREE else STATIC_TREE
-        collision.traits[state.changed[i]], collision.identities[state.changed[i]].id = (
-            collider.traits(),
-            body.id,
-        )
+            moving = False
+            collider.dynamic = False
+            tree = NO_TREE if tree == NO_TREE else STATIC_TREE
+        collision.traits[state.changed[i]] = collider.traits()
+        collision.identities[state.changed[i]].id = body.id
         collision.identities[state.changed[i]].vertex = vertex_of(collider)
         if moving != (collider.slot != 0):
             builder.dynamics.unsorted = True
@@ -86,7 +87,9 @@ def _take_in_changes(builder: Builder) -> int:
 @kernel
 def _list_moving(builder: Builder) -> int:
     """Give the moving bodies their slots, in the order of their rows."""
-    state, dynamics, colliders = builder.state, builder.dynamics, builder.collision.colliders
+    state = builder.state
+    dynamics = builder.dynamics
+    colliders = builder.collision.colliders
     rows, keys, most = dynamics.rows, dynamics.keys, len(dynamics.rows) + len(state.changed)
     if not keys.resize(most) & dynamics.spare_keys.resize(most):
         return RETRY
@@ -154,7 +157,8 @@ def _refresh_trees(builder: Builder) -> int:
 @kernel
 def _build_once(builder: Builder) -> int:
     state, dynamics = builder.state, builder.dynamics
-    dynamics.dt, builder.collision.no_placement.rotation = single(state.settings.dt), IDENTITY
+    dynamics.dt = single(state.settings.dt)
+    builder.collision.no_placement.rotation = IDENTITY
     afresh = state.renumbered or len(dynamics.bodies) == 0
     if (afresh and _start_afresh(builder) == RETRY) or _take_in_changes(builder) == RETRY:
         return RETRY

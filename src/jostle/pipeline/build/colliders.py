@@ -59,10 +59,13 @@ def describe(collider: Collider, body: BodyState) -> None:
     )
     collider.reach = minimum(geometry.reach * scale + body.center_of_mass.length(), around_middle)
     collider.inner_radius, collider.world = geometry.inner_radius * scale, body.world
-    collider.dynamic, collider.static = moves(body) & (body.motion == DYNAMIC), body.motion == STATIC
-    collider.lock, material = select(collider.dynamic, body.lock & ALL_AXES, ALL_AXES), collider.material
+    collider.dynamic = moves(body) & (body.motion == DYNAMIC)
+    collider.static = body.motion == STATIC
+    collider.lock = select(collider.dynamic, body.lock & ALL_AXES, ALL_AXES)
+    material = collider.material
     material.friction, material.restitution = body.friction, body.restitution
-    material.static_friction, material.rolling_friction = body.static_friction, body.rolling_friction
+    material.static_friction = body.static_friction
+    material.rolling_friction = body.rolling_friction
     collider.combine_modes = body.friction_combine + 8 * body.restitution_combine
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
     collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
@@ -76,8 +79,10 @@ def _fetch_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
 
 
 def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
-    lanes, settings = into_lanes(rows[i] for i in block_from(first, stop)), builder.state.settings
-    source, collider = gather(builder.state.bodies, lanes), gather(builder.collision.colliders, lanes)
+    lanes = into_lanes(rows[i] for i in block_from(first, stop))
+    settings = builder.state.settings
+    source = gather(builder.state.bodies, lanes)
+    collider = gather(builder.collision.colliders, lanes)
     body = gather(builder.dynamics.bodies, collider.slot)
     axes = source.rotation.axes()
     dt = single(settings.dt)
@@ -116,7 +121,9 @@ def fingerprint_rows(builder: Builder, rows: Array[int], start: int, stop: int) 
 
     So it is with a rounded body that can move, whose contact points wander over its surface as it turns.
     """
-    state, collision, dt = builder.state, builder.collision, single(builder.state.settings.dt)
+    state = builder.state
+    collision = builder.collision
+    dt = single(builder.state.settings.dt)
     for i in range(start, stop):
         row, fingerprint = rows[i], 0
         collider = collision.colliders[row]

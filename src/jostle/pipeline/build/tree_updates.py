@@ -19,7 +19,9 @@ def _nearest_child(node: Node, center: Vec3) -> int:
 @kernel
 def _set_leaf(bodies: BodyTree, collider: Collider, row: int, place: int) -> None:
     """Put a collider at a place, and refit the boxes above it."""
-    collider.place, bodies.leaf(place).bounds, bodies.leaf(place).link = place, collider.bounds, ~row
+    collider.place = place
+    bodies.leaf(place).bounds = collider.bounds
+    bodies.leaf(place).link = ~row
     node = bodies.tree.nodes[place // ARITY]
     while node.parent >= 0:
         bodies.leaf(node.parent).bounds = node.bounds()

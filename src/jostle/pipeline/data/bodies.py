@@ -23,14 +23,14 @@ class StepBody(Record):
     torque_share: float  # likewise of a torque; a factor in I⁻¹
     inverse_inertia_root: Mat3  # S, with S Sᵀ = I⁻¹
     acceleration: Vec3
-    spin_acceleration: Vec3  # from torques, divided by S
+    angular_acceleration: Vec3  # from torques, divided by S
     turn_rate: (
         Vec3  # `angular_velocity`, adjusted so that a free body turns exactly as its gyroscopic motion says
     )
     gyroscopic: Vec3  # the change of spin in that motion, divided by S
     is_wobbling: int  # so fast that contacts must not see that change
     is_jointed: int
-    spin_kept: float  # the share of its spin that damping leaves; a factor in `angular_velocity`
+    damping_factor: float  # the share of its spin that damping leaves; a factor in `angular_velocity`
 
     @property
     def solves_gyroscopic(self) -> bool:
@@ -51,8 +51,8 @@ class SolverBody(Record, padding=64):
 class SolverBodyLanes(Record):
     """A `SolverBody` or a `SolverVelocity` seen as lanes, so that one instruction works on six numbers."""
 
-    rates: float
-    amounts: float
+    velocities: float
+    deltas: float
 
 
 class SolverVelocity(Record, padding=64):
@@ -107,7 +107,7 @@ class Inertia:
 
     def __init__(self, root: Mat3) -> None:
         self.unit = reciprocal(maximum(maximum(abs(root.x), abs(root.y)), abs(root.z)).largest())
-        self.inverse_inertia_root = s = Mat3(*(column * self.unit for column in root))
+        self.root = s = Mat3(*(column * self.unit for column in root))
         cofactors = cross(s.y, s.z), cross(s.z, s.x), cross(s.x, s.y)
         determinant = dot(s.x, cofactors[0])
         self.inverse = Mat3(*(column * (1 / determinant) for column in cofactors))  # transposed

@@ -24,10 +24,8 @@ def pair_fingerprint(collision: CollisionWorld, contacts: StepContacts, pair: Pa
     earlier = -1 if pair.fixed & HAS_LATER else pair.earlier
     while earlier >= 0:
         other = contacts.pairs[earlier]
-        total, earlier = (
-            mixed(total, (identities[other.a].fingerprint, identities[other.b].fingerprint)),
-            other.earlier,
-        )
+        total = mixed(total, (identities[other.a].fingerprint, identities[other.b].fingerprint))
+        earlier = other.earlier
     return total
 
 

@@ -179,7 +179,9 @@ def _gather_events(output: StepOutput) -> bool:
 
 @kernel
 def find_events(finder: EventFinder) -> None:
-    output, parts, thread_pool = finder.output, finder.output.touch_parts, finder.thread_pool
+    output = finder.output
+    parts = finder.output.touch_parts
+    thread_pool = finder.thread_pool
     output.events.resize(len(output.events) if output.steps else 0)
     output.breakages.resize(len(output.breakages) if output.steps else 0)
     parts.divide(thread_pool, len(finder.contacts.pairs), LIST_GRAIN)

@@ -75,7 +75,8 @@ class OutputReader:
 
     def events(self) -> Events:
         current = slice(None if self._output.steps else 0)
-        events, broke = self._output.events.view[current], self._output.breakages.view[current]
+        events = self._output.events.view[current]
+        broke = self._output.breakages.view[current]
         began, ended = events["changes"], events["changes"] >> 4
         hit, parted = events[began & SOLID != 0], events[ended & SOLID != 0]
         columns = (
@@ -96,7 +97,8 @@ class OutputReader:
         joints = joints[joints["broken"] & joints["alive"]]
         records = np.zeros(len(joints), Breakage.dtype())
         records["joint"], records["step"] = joints["id"], self._output.steps - 1
-        records["a"], records["b"] = ids[joints["a"]], np.where(joints["b"] < 0, -1, ids[joints["b"]])
+        records["a"] = ids[joints["a"]]
+        records["b"] = np.where(joints["b"] < 0, -1, ids[joints["b"]])
         records["point"] = stacked(Frames(store.bodies, joints).anchor_a)
         first = self._output.breakages.claim(len(records))
         self._output.breakages.view[first:] = records

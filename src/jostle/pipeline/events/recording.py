@@ -33,4 +33,6 @@ def record(finder: EventFinder) -> None:
 
     find_events(finder)
     output.manifolds.swap(contacts.manifolds)
-    output.dt, output.serial, output.steps = finder.dynamics.dt, output.serial + 1, output.steps + 1
+    output.dt = finder.dynamics.dt
+    output.serial = output.serial + 1
+    output.steps = output.steps + 1

@@ -29,10 +29,14 @@ from jostle.pipeline.export.records import Exporter
 
 
 def _measure_block(exporter: Exporter, first: int, stop: int) -> None:
-    slots, dynamics, dt = into_lanes(block_from(first, stop)), exporter.dynamics, exporter.dynamics.dt
+    slots = into_lanes(block_from(first, stop))
+    dynamics = exporter.dynamics
+    dt = exporter.dynamics.dt
     rows = gather(dynamics.bodies, slots).row
-    collider, body = gather(exporter.collision.colliders, rows), gather(exporter.state.bodies, rows)
-    outcome, moved = gather(dynamics.end_states, slots), gather(dynamics.displacements, slots)
+    collider = gather(exporter.collision.colliders, rows)
+    body = gather(exporter.state.bodies, rows)
+    outcome = gather(dynamics.end_states, slots)
+    moved = gather(dynamics.displacements, slots)
     # As a difference, so that rounding is in proportion to the turn.
     change = Quat.of(outcome.rotation.vector - body.rotation.vector, outcome.rotation.w - body.rotation.w)
     rotation = change * body.rotation.inverse()
@@ -59,7 +63,8 @@ def _measure_displacements(exporter: Exporter, start: int, stop: int) -> None:
         for slot in range(first, min(first + LANES, stop + 1)):
             identity = collision.identities[dynamics.rows[slot - 1]]
             if identity.fingerprint:
-                collider, outcome = collision.colliders[dynamics.rows[slot - 1]], dynamics.end_states[slot]
+                collider = collision.colliders[dynamics.rows[slot - 1]]
+                outcome = dynamics.end_states[slot]
                 fingerprint = posed_fingerprint(collider.fingerprint, outcome.position, outcome.rotation)
                 is_lost = exporter.contacts.is_pressed[slot] | exporter.state.worlds[collider.world].failed
                 identity.fingerprint, has_any = select(is_lost, 0, fingerprint), True
@@ -74,11 +79,9 @@ def _displacement(exporter: Exporter, row: int) -> Displacement:
 @kernel
 def _count_records(exporter: Exporter, start: int, stop: int) -> None:
     """A pair is kept if it could take one more step like this one. Otherwise its drift becomes FAR."""
-    parts, pairs, identities = (
-        exporter.cache_parts,
-        exporter.contacts.pairs,
-        exporter.collision.identities,
-    )
+    parts = exporter.cache_parts
+    pairs = exporter.contacts.pairs
+    identities = exporter.collision.identities
     for part in range(start, stop):
         count = 0
         for i in range(parts.first(part), parts.first(part + 1)):
@@ -110,21 +113,17 @@ def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
     origin = select(is_a, moved(a, old.arm_a), moved(b, old.arm_b))
     own, other = select(is_a, (a.rotation, b.rotation), (b.rotation, a.rotation))
     new.normal = normal = other.rotate(old.normal) + ZERO
-    new.arm_a, new.arm_b = (
-        old.arm_a + (origin - a.delta_position) + ZERO,
-        old.arm_b + (origin - b.delta_position) + ZERO,
-    )
+    new.arm_a = old.arm_a + (origin - a.delta_position) + ZERO
+    new.arm_b = old.arm_b + (origin - b.delta_position) + ZERO
     for i in range(MAX_POINTS):
         offset, gap = old.points[i].offset, old.points[i].gap
         gap += dot(moved(b, old.arm_b + offset) - moved(a, old.arm_a + offset), normal)
         point = own.rotate(offset) + ZERO, gap + 0
         new.points[i].offset, new.points[i].gap = select(i < old.count, point, (ZERO, 0.0))
-    new.surface_velocity, new.count, new.part_a, new.part_b = (
-        old.surface_velocity + ZERO,
-        old.count,
-        old.part_a,
-        old.part_b,
-    )
+    new.surface_velocity = old.surface_velocity + ZERO
+    new.count = old.count
+    new.part_a = old.part_a
+    new.part_b = old.part_b
     for name in (
         "friction",
         "static_friction",
@@ -147,16 +146,16 @@ def _write_records(exporter: Exporter, start: int, stop: int) -> None:
         if pair.next_drift < FAR:
             fingerprint = pair_fingerprint(collision, contacts, pair)
             for k in range(max(pair.count, 1)):
-                record, source = exporter.state.cached[place], exporter.cache_sources[listed]
+                record = exporter.state.cached[place]
+                source = exporter.cache_sources[listed]
                 if pair.count == 0:
                     zero_record(record)
-                record.a, record.b = collision.identities[pair.a].id, collision.identities[pair.b].id
+                record.a = collision.identities[pair.a].id
+                record.b = collision.identities[pair.b].id
                 record.fingerprint, record.drift = fingerprint, pair.next_drift
                 source.manifold, source.record = pair.first + k, place
-                source.slot_a, source.slot_b = (
-                    collision.identities[pair.a].slot,
-                    collision.identities[pair.b].slot,
-                )
+                source.slot_a = collision.identities[pair.a].slot
+                source.slot_b = collision.identities[pair.b].slot
                 place, listed = place + 1, listed + (pair.count > 0)
     for block in range(first, listed, LANES):
         _advance_block(exporter, block, listed)
@@ -165,11 +164,16 @@ def _write_records(exporter: Exporter, start: int, stop: int) -> None:
 @kernel
 def plan_cache(exporter: Exporter) -> bool:
     """Find which pairs are kept. It changes no state, and says whether there is room for them."""
-    dynamics, parts, thread_pool = exporter.dynamics, exporter.cache_parts, exporter.thread_pool
+    dynamics = exporter.dynamics
+    parts = exporter.cache_parts
+    thread_pool = exporter.thread_pool
     if not dynamics.displacements.resize(len(dynamics.bodies)):
         return False
     static = dynamics.displacements[0]
-    static.delta_position, static.rotation, static.distance, static.allowed_drift = ZERO, IDENTITY, 0.0, FAR
+    static.delta_position = ZERO
+    static.rotation = IDENTITY
+    static.distance = 0.0
+    static.allowed_drift = FAR
     parallel(thread_pool, _measure_displacements, exporter, len(dynamics.rows), BODY_GRAIN)
     parts.divide(thread_pool, len(exporter.contacts.pairs), LIST_GRAIN)
     parallel(thread_pool, _count_records, exporter, parts.count, 1)

@@ -64,7 +64,8 @@ def _write_bodies(exporter: Exporter, start: int, stop: int) -> None:
             # Adding zero turns −0 into 0: which of the two a lane gives can depend on its neighbors.
             body.position = outcome.position + ZERO
             body.rotation = Quat.of(outcome.rotation.vector + ZERO, outcome.rotation.w + 0)
-            body.velocity, body.angular_velocity = outcome.velocity + ZERO, outcome.angular_velocity + ZERO
+            body.velocity = outcome.velocity + ZERO
+            body.angular_velocity = outcome.angular_velocity + ZERO
 
 
 @kernel
@@ -96,7 +97,9 @@ def _write_joints(exporter: Exporter, start: int, stop: int) -> None:
             if state.settings.warm_start or joint.is_warm:
                 _carry_forces(joint, outcome, state.settings.warm_start and outcome.link < 0)
             if outcome.force.length() > joint.break_force or outcome.torque.length() > joint.break_torque:
-                joint.broken, state.joints_changed, exporter.has_broken_joints = True, True, True
+                joint.broken = True
+                state.joints_changed = True
+                exporter.has_broken_joints = True
 
 
 @kernel
@@ -143,14 +146,13 @@ def _wake_reached(exporter: Exporter) -> None:
 def _report(exporter: Exporter) -> None:
     report = exporter.counts
     for index in range(NO_TREE):
-        report.trees[index], exporter.collision.trees[index].last_update = (
-            exporter.collision.trees[index].last_update,
-            KEPT,
-        )
+        report.trees[index] = exporter.collision.trees[index].last_update
+        exporter.collision.trees[index].last_update = KEPT
     contacts = exporter.contacts
     report.bodies, report.pairs = len(exporter.dynamics.rows), len(contacts.pairs)
     report.contacts, report.reused = exporter.impulses.manifold_count, contacts.reused
-    report.leaf_pairs, report.leaf_pairs_in_lanes = contacts.leaf_pairs, contacts.leaf_pairs_in_lanes
+    report.leaf_pairs = contacts.leaf_pairs
+    report.leaf_pairs_in_lanes = contacts.leaf_pairs_in_lanes
 
 
 @kernel

@@ -35,7 +35,10 @@ class Obstacle(Record):
 @kernel
 def _meet(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> tuple[float, Vec3, float]:
     """When a ball comes to touch a shape, or FAR; the normal then; and the room for its center along that."""
-    share, normal, radius, simplex = double(0.0), travel.unit(), ball.radius, local(Difference)
+    share = double(0.0)
+    normal = travel.unit()
+    radius = ball.radius
+    simplex = local(Difference)
     room = share
     for _ in range(MAX_ADVANCES):
         ball.shrink_to_ball(start.plus(travel, share), radius)
@@ -65,12 +68,10 @@ def _find_pair(pairs: Array[Pair], a: int, b: int) -> int:
 @kernel
 def _is_let_through(integrator: Integrator, row: int, other: int) -> bool:
     """Whether a joint or a hook keeps the other body from stopping this one."""
-    contacts, apart, a, b = (
-        integrator.contacts,
-        integrator.contacts.jointed_pairs,
-        min(row, other),
-        max(row, other),
-    )
+    contacts = integrator.contacts
+    apart = integrator.contacts.jointed_pairs
+    a = min(row, other)
+    b = max(row, other)
     index = _find_pair(contacts.pairs, a, b)
     if index < 0:
         is_jointed = False
@@ -91,14 +92,13 @@ def _is_let_through(integrator: Integrator, row: int, other: int) -> bool:
 @kernel
 def _sweep(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacle: Obstacle) -> None:
     """Of one leaf, if the body's outcome is shifted so far."""
-    colliders, tree = integrator.collision.colliders, integrator.collision.trees[STATIC_TREE].tree
-    body, pieces, traversal, ball, shape = (
-        colliders[row],
-        local(LeafIterator),
-        local(OverlapTraversal),
-        local(Convex),
-        local(Convex),
-    )
+    colliders = integrator.collision.colliders
+    tree = integrator.collision.trees[STATIC_TREE].tree
+    body = colliders[row]
+    pieces = local(LeafIterator)
+    traversal = local(OverlapTraversal)
+    ball = local(Convex)
+    shape = local(Convex)
     pieces.of(body.geometry, 1.0)
     own, part = pieces.geometry(leaf), placement_of(integrator, body, leaf)
     rules, inner_radius = body.filter.overridden(part), own.inner_radius * body.scale
@@ -107,7 +107,9 @@ def _sweep(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacle: O
     start, end = ends_of(
         integrator, row, integrator.dynamics.end_states[body.slot], pieces.pose(leaf).apply(own.middle)
     )
-    ball.radius, ball.axes, travel = CORE_SHARE * inner_radius, UNIT_AXES, end + shift - start
+    ball.radius = CORE_SHARE * inner_radius
+    ball.axes = UNIT_AXES
+    travel = end + shift - start
     path = Bounds(start, start).swept(travel).padded(ball.radius)
     traversal.begin(tree.roots[body.world])
     while traversal.next(tree, path.rounded_out()):
@@ -119,10 +121,8 @@ def _sweep(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacle: O
         while pieces.next():
             other = placement_of(integrator, ground, pieces.leaf)
             pieces.load(pieces.leaf, pieces.triangle, shape)
-            is_plane, theirs = (
-                pieces.triangle < 0 and shape.geometry.is_ground,
-                ground.filter.overridden(other),
-            )
+            is_plane = pieces.triangle < 0 and shape.geometry.is_ground
+            theirs = ground.filter.overridden(other)
             if is_plane or theirs.trigger or not rules.admits(theirs):
                 continue
             share, normal, room = _meet(ball, shape, origin, way)
@@ -150,7 +150,8 @@ def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) 
 @kernel
 def sweep_cores(integrator: Integrator, slot: int) -> None:
     """Bring a body's outcome back to the near side of all that the middle of a leaf would have crossed."""
-    row, outcome = integrator.dynamics.bodies[slot].row, integrator.dynamics.end_states[slot]
+    row = integrator.dynamics.bodies[slot].row
+    outcome = integrator.dynamics.end_states[slot]
     source, obstacle, shift = integrator.state.bodies[row], local(Obstacle), double(ZERO)
     for _ in range(MAX_SLIDES + 1):
         obstacle.share = FAR
@@ -159,7 +160,8 @@ def sweep_cores(integrator: Integrator, slot: int) -> None:
         if obstacle.share > 1:
             outcome.position += shift
             return
-        normal, shift = single(obstacle.normal), shift.plus(obstacle.normal, -obstacle.excess)
+        normal = single(obstacle.normal)
+        shift = shift.plus(obstacle.normal, -obstacle.excess)
         speed = max(dot(outcome.velocity, normal), 0.0)
         rebound = obstacle.restitution * (speed > integrator.state.settings.bounce_threshold)
         outcome.velocity = outcome.velocity.plus(normal, -(1 + rebound) * speed)

@@ -40,7 +40,9 @@ def ends_of(integrator: Integrator, row: int, outcome: EndState, point: Vec3) ->
 
 
 def _turn_and_spin(body: StepBody, motion: SolverBody, dt: float, substeps: int) -> tuple[Quat, Vec3]:
-    root, spin, is_solved = body.inverse_inertia_root, body.angular_velocity, body.solves_gyroscopic
+    root = body.inverse_inertia_root
+    spin = body.angular_velocity
+    is_solved = body.solves_gyroscopic
     gyroscopic = root.apply(body.gyroscopic)
     lag = gyroscopic * (
         dt * (substeps + 1) / (2 * substeps)
@@ -57,13 +59,12 @@ def _turn_and_spin(body: StepBody, motion: SolverBody, dt: float, substeps: int)
 def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int, int]:
     """Gives a bit for each body that tumbles, and one for each that may have gone, or been pressed, halfway
     to its middle into something."""
-    dynamics, dt, slots = (
-        integrator.dynamics,
-        integrator.state.settings.dt,
-        into_lanes(block_from(first, stop)),
-    )
+    dynamics = integrator.dynamics
+    dt = integrator.state.settings.dt
+    slots = into_lanes(block_from(first, stop))
     body, motion = gather(dynamics.bodies, slots), gather(dynamics.solver_bodies, slots)
-    source, outcome = gather(integrator.state.bodies, body.row), gather(dynamics.end_states, slots)
+    source = gather(integrator.state.bodies, body.row)
+    outcome = gather(dynamics.end_states, slots)
     turn, outcome.angular_velocity = _turn_and_spin(
         body, motion, single(dt), substeps_of(integrator.state.settings)
     )
@@ -83,7 +84,8 @@ def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int
 @kernel
 def _needs_sweep(integrator: Integrator, slot: int) -> bool:
     """Whether the middle of a dynamic body's leaves came near any static body but a plane."""
-    colliders, tree = integrator.collision.colliders, integrator.collision.trees[STATIC_TREE].tree
+    colliders = integrator.collision.colliders
+    tree = integrator.collision.trees[STATIC_TREE].tree
     row, traversal = integrator.dynamics.bodies[slot].row, local(OverlapTraversal)
     body = colliders[row]
     if not body.dynamic:

@@ -91,11 +91,15 @@ def cross_triggers(integrator: Integrator, index: int, row: int) -> None:
     own, others = _path_of(integrator, row), _path_of(integrator, pair.a + pair.b - row)
     far_side = (own.center - others.center).length() + (own.travel - others.travel).length() + mover.reach
     carried = others.delta_rotation.length() * min(far_side, target.reach)
-    region, angular_bound = double(NOWHERE), own.delta_rotation.length() * mover.reach + carried
+    region = double(NOWHERE)
+    angular_bound = own.delta_rotation.length() * mover.reach + carried
     for end in range(2):
         center = others.pose(double(end)).inverse().apply(own.center.plus(own.travel, end))
         region = region.joined(Bounds(center, center))
-    leaves, pieces, leaf, piece = local(LeafIterator), local(LeafIterator), local(Convex), local(Convex)
+    leaves = local(LeafIterator)
+    pieces = local(LeafIterator)
+    leaf = local(Convex)
+    piece = local(Convex)
     leaves.of(mover.geometry, mover.scale)
     pieces.of(target.geometry, target.scale)
     met, inside = 0, 0

@@ -20,7 +20,7 @@ def _received(body: StepBody, motion: SolverBody) -> Vec3:
 def tumbles(body: StepBody, motion: SolverBody, dt: float) -> bool:
     """Whether a body is fast and lopsided, and nothing but applied torques has changed its spin."""
     is_fast = dot(body.angular_velocity, body.angular_velocity) * (dt * dt) > TUMBLE_TURN**2
-    from_contacts = _received(body, motion).plus(body.spin_acceleration, -dt)
+    from_contacts = _received(body, motion).plus(body.angular_acceleration, -dt)
     rounding = TUMBLE_TOLERANCE * abs(motion.angular_velocity).largest()
     is_free = (body.is_jointed == 0) & (abs(from_contacts).largest() <= rounding)
     return is_fast & is_free & (abs(body.gyroscopic).largest() > 0)
@@ -29,9 +29,7 @@ def tumbles(body: StepBody, motion: SolverBody, dt: float) -> bool:
 def _tensors(root: Mat3) -> tuple[Mat3, Mat3]:
     """I and I⁻¹, but for a factor on the mass, on which the motion does not depend."""
     inertia = Inertia(root)
-    return inertia.inverse.times(inertia.inverse.transposed()), inertia.inverse_inertia_root.times(
-        inertia.inverse_inertia_root.transposed()
-    )
+    return inertia.inverse.times(inertia.inverse.transposed()), inertia.root.times(inertia.root.transposed())
 
 
 @kernel
@@ -57,7 +55,8 @@ def tumble(integrator: Integrator, slot: int) -> None:
         for _ in range(TUMBLE_ITERATIONS):
             middle = momentum.plus(cross(middle, spin), half)
             spin = inverse.apply(middle)
-        momentum, rotation = middle * 2 - momentum, (rotation * Quat.of(spin * half, double(1.0))).unit()
+        momentum = middle * 2 - momentum
+        rotation = (rotation * Quat.of(spin * half, double(1.0))).unit()
     # The iteration can fail for moments that no solid has. Such a body keeps the outcome of the single step.
     if not abs(dot(momentum, inverse.apply(momentum)) - energy) < TUMBLE_TOLERANCE * energy:
         return

@@ -21,8 +21,10 @@ def _transverse_inverse_moment(root: Mat3) -> tuple[float, bool]:
     """
     x, y, z = root
     minors = cross(y, z), cross(z, x), cross(x, y)
-    trace, pairs = dot(x, x) + dot(y, y) + dot(z, z), sum(dot(minor, minor) for minor in minors)
-    spread, determinant = sqrt(maximum(trace * trace - 3 * pairs, 0.0)), dot(x, minors[0]) * dot(x, minors[0])
+    trace = dot(x, x) + dot(y, y) + dot(z, z)
+    pairs = sum(dot(minor, minor) for minor in minors)
+    spread = sqrt(maximum(trace * trace - 3 * pairs, 0.0))
+    determinant = dot(x, minors[0]) * dot(x, minors[0])
     low, high = pairs / (trace + spread), (trace + spread) / 3
     at_low, at_high = (abs(((t - trace) * t + pairs) * t - determinant) for t in (low, high))
     return select(at_low < at_high, low, high), spread > 0.01 * trace
@@ -46,7 +48,7 @@ def wobble(
 
     def corrected() -> tuple[Vec3, Vec3]:
         inertia = Inertia(root)
-        inverse_moment, is_lopsided = _transverse_inverse_moment(inertia.inverse_inertia_root)
+        inverse_moment, is_lopsided = _transverse_inverse_moment(inertia.root)
 
         def precession(rate: Vec3) -> Vec3:
             return inertia.inverse.apply(inertia.inverse.project(rate)) * inverse_moment

@@ -40,7 +40,9 @@ def _is_mid_swing(swing: BodyState | Swing, trend: int, is_slow: bool, dt: float
 def _rests(sleep: Sleep, slot: int) -> bool:
     """Whether the body is slow, and not about to speed up. A kinematic one must stand quite still."""
     row, settings = sleep.dynamics.rows[slot - 1], sleep.state.settings
-    body, collider, dt = sleep.state.bodies[row], sleep.collision.colliders[row], single(settings.dt)
+    body = sleep.state.bodies[row]
+    collider = sleep.collision.colliders[row]
+    dt = single(settings.dt)
     if not collider.dynamic:
         return (abs(collider.velocity) + abs(collider.angular_velocity)).largest() == 0
     extent = select(collider.reach + collider.radius > 0, collider.reach + collider.radius, 1.0)
@@ -55,7 +57,7 @@ def _rests(sleep: Sleep, slot: int) -> bool:
     is_slow = max(speed, travel / dt) < limit and not falls
 
     start = sleep.dynamics.bodies[slot]
-    start_spin = start.angular_velocity * reciprocal(start.spin_kept)
+    start_spin = start.angular_velocity * reciprocal(start.damping_factor)
     change = _speed_bound(body.velocity - start.velocity, body.angular_velocity - start_spin, extent)
     trend = select(speed > _speed_bound(start.velocity, start_spin, extent), 1, -1)
     trend = select(change * DRIFT_TIME > limit * dt, trend, 0)
@@ -125,7 +127,8 @@ def _find_islands(sleep: Sleep) -> None:
             if joints[row].broken or _runs(joints[row]):
                 _keep_awake(sleep, joints[row])
     for i in range(len(state.couplings)):
-        follower, leader = joints[state.couplings[i].follower], joints[state.couplings[i].leader]
+        follower = joints[state.couplings[i].follower]
+        leader = joints[state.couplings[i].leader]
         for ends in range(4):
             a, b = end_of(follower, ends & 1), end_of(leader, ends >> 1)
             _unite(sleep, _vertex(sleep, a), _vertex(sleep, b))
@@ -158,7 +161,7 @@ def _put_to_sleep(sleep: Sleep, row: int) -> None:
 @kernel
 def can_sleep_islands(sleep: Sleep) -> bool:
     """Whether `sleep_islands` has its code, and room for all that it may write."""
-    state, moving = (sleep.state, len(sleep.dynamics.rows))
+    state, moving = sleep.state, len(sleep.dynamics.rows)
     fits = sleep.parents.resize(moving + 1) & state.changed.reserve(len(state.changed) + moving)
     return sleep.sleep_islands.ready() & fits
 
@@ -166,7 +169,7 @@ def can_sleep_islands(sleep: Sleep) -> bool:
 @kernel
 def sleep_islands(sleep: Sleep) -> int:
     """Call it once the new poses are written, and before pushes are counted down."""
-    state, rows = (sleep.state, sleep.dynamics.rows)
+    state, rows = sleep.state, sleep.dynamics.rows
     sleep.parents[RESTLESS] = RESTLESS
     sleep.calm_time += single(state.settings.dt)
     if len(state.pushes) + len(state.moves) + len(state.efforts):

@@ -25,7 +25,7 @@ def _tie(sleep: Sleep, a: int, b: int) -> None:
 @kernel
 def _list_ties(sleep: Sleep) -> bool:
     """Says whether there was room."""
-    joints, couplings = (sleep.state.joints, sleep.state.couplings)
+    joints, couplings = sleep.state.joints, sleep.state.couplings
     if sleep.ties_known and not sleep.state.joints_changed:
         return True
     most = 2 * len(joints) + 8 * len(couplings)

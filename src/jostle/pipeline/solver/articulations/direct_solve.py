@@ -17,45 +17,48 @@ from jostle.constants import (
 )
 from jostle.geometry.joint_axes import AXES, RX, is_linear
 from jostle.math import UNIT_AXES, ZERO, Vec3, dot
-from jostle.native import Double, clamp, double, kernel, local_array, reciprocal, select, single
+from jostle.native import Double, clamp, double, kernel, local_array, parallel, reciprocal, select, single
 from jostle.pipeline.solver.articulations.elimination import (
     CHILD,
     PARENT,
-    bare_mobility,
+    bare_inverse_inertia,
     detach,
     eliminate,
     substitute,
 )
 from jostle.pipeline.solver.articulations.momentum import keep_momentum
-from jostle.pipeline.solver.joints.laws import LIMIT, Laws
+from jostle.pipeline.solver.joints.drives import LIMIT_ROW, DriveRows
+from jostle.pipeline.solver.joints.loading import load_joint
 from jostle.pipeline.solver.joints.records import (
-    ANY,
+    GENERIC,
     HINGE,
     Gear,
-    Joint,
+    JointConstraint,
+    JointPattern,
     JointTree,
-    Pattern,
     TreeLink,
     TreeRow,
 )
-from jostle.pipeline.solver.joints.rows import JointPair, can_move, load_joint, report_joint
-from jostle.pipeline.solver.records import PREPARE, RELAX, REPORT, Solver
+from jostle.pipeline.solver.joints.rows import JointPair, can_move, report_joint
+from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, Solver
 from jostle.state.schema.joint import LAWS
 
 UNKNOWN = 2
 
 
 @kernel
-def _by_pattern(formula: Callable[[Solver, Joint, Pattern], None], solver: Solver, link: TreeLink) -> None:
+def _by_pattern(
+    formula: Callable[[Solver, JointConstraint, JointPattern], None], solver: Solver, link: TreeLink
+) -> None:
     if link.pattern == HINGE.index:
         formula(solver, link.joint, HINGE)
     else:
-        formula(solver, link.joint, ANY)
+        formula(solver, link.joint, GENERIC)
 
 
-def _measure(solver: Solver, joint: Joint, pattern: Pattern) -> None:
+def _measure(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:
     pair = JointPair(solver, joint, pattern)
-    pair.tally(solver.tally)
+    pair.add_to_totals(solver.starts_substep)
     pair.measure(solver.time)
     joint.time = solver.time
     for axis in range(RX if pattern.pinned else 0):
@@ -75,9 +78,9 @@ def _load(solver: Solver, link: TreeLink) -> None:
         if (joint.locked | joint.driven << AXES) >> bit & 1:
             row = link.rows[link.count]
             row.axis, row.extra, row.impulse = bit % AXES, 0.0, 0.0
-            for law in range(LAWS):
-                row.saturated[law] = 0
-            row.saturated[LIMIT] = UNKNOWN
+            for drive_row in range(LAWS):
+                row.saturated[drive_row] = 0
+            row.saturated[LIMIT_ROW] = UNKNOWN
             link.count += 1
 
 
@@ -89,12 +92,12 @@ def _take_rows(solver: Solver, link: TreeLink) -> None:
         row, source = link.rows[i], joint.rows[link.rows[i].axis]
         linear = select(is_linear(row.axis), source.direction, ZERO)
         a, b = (CHILD, PARENT) if link.child_is_a else (PARENT, CHILD)
-        row.jacobian.parts[a], row.jacobian.parts[a + 1] = linear, source.lever_a
-        row.jacobian.parts[b], row.jacobian.parts[b + 1] = -linear, source.lever_b
+        row.jacobian.parts[a], row.jacobian.parts[a + 1] = linear, source.angular_a
+        row.jacobian.parts[b], row.jacobian.parts[b + 1] = -linear, source.angular_b
         if link.parent < 0:
             row.jacobian.parts[PARENT] = ZERO
         own = dot(linear * (joint.a.inverse_mass + joint.b.inverse_mass), linear)
-        row.own = dot(source.lever_a, source.lever_a, dot(source.lever_b, source.lever_b, own))
+        row.own = dot(source.angular_a, source.angular_a, dot(source.angular_b, source.angular_b, own))
         row.own = select(can_move(joint, row.axis, row.own), row.own, 0.0)
         row.coasting, row.gain = source.speed, 0.0
         if joint.locked >> row.axis & 1:
@@ -102,38 +105,40 @@ def _take_rows(solver: Solver, link: TreeLink) -> None:
             row.force = -row.gain * _correction(solver, source.value)
 
 
-def _judge_laws(solver: Solver, joint: Joint, row: TreeRow, judge: bool, release: bool) -> bool:
+def _sum_drive_rows(solver: Solver, joint: JointConstraint, row: TreeRow, judge: bool, release: bool) -> bool:
     """Sum an axis's laws into its row. With `judge`, first see which of them the last answer saturates."""
-    changed, force, gain = (False, 0.0, 0.0)
-    laws = Laws(joint, row.axis, solver.softness, joint.time, exact=True)
-    for i, law in enumerate(laws.all(relax=False)):
-        wanted, old = law.force - law.gain * row.speed, row.saturated[i]
-        new = select(wanted <= law.low, -1, select(wanted >= law.high, 1, 0))
+    changed, force, gain = False, 0.0, 0.0
+    drive_rows = DriveRows(joint, row.axis, solver.softness, joint.time, exact=True)
+    for i, drive_row in enumerate(drive_rows.all(relax=False)):
+        wanted, old = drive_row.force - drive_row.gain * row.speed, row.saturated[i]
+        new = select(wanted <= drive_row.low, -1, select(wanted >= drive_row.high, 1, 0))
         new = select(
             old == 0, new, select(release & (new != old), 0, old)
         )  # from bound to bound only by way of neither
         # A limit starts out slack, unless it is already pressed.
         new = select(
-            old == UNKNOWN, select(law.loaded > 0, 0, select(law.low == 0, -1, 1)), select(judge, new, old)
+            old == UNKNOWN,
+            select(drive_row.loaded > 0, 0, select(drive_row.low == 0, -1, 1)),
+            select(judge, new, old),
         )
         endless = select(
-            new < 0, law.low <= -FAR, (new > 0) & (law.high >= FAR)
+            new < 0, drive_row.low <= -FAR, (new > 0) & (drive_row.high >= FAR)
         )  # as when a limit changes ends
-        new = select(endless, select((law.low == 0) | (law.high == 0), -new, 0), new)
-        row.saturated[i] = new = select(law.low == law.high, 1, new)
+        new = select(endless, select((drive_row.low == 0) | (drive_row.high == 0), -new, 0), new)
+        row.saturated[i] = new = select(drive_row.low == drive_row.high, 1, new)
         changed |= new != old
-        force += double(select(new == 0, law.force, select(new < 0, law.low, law.high)))
-        gain += double(select(new == 0, law.gain, 0.0))
+        force += double(select(new == 0, drive_row.force, select(new < 0, drive_row.low, drive_row.high)))
+        gain += double(select(new == 0, drive_row.gain, 0.0))
     row.force, row.gain = force, gain
     return changed
 
 
 @kernel
-def _set_laws(solver: Solver, link: TreeLink, judge: bool, release: bool) -> bool:
+def _set_drive_rows(solver: Solver, link: TreeLink, judge: bool, release: bool) -> bool:
     changed = False
     for i in range(link.count):
         if link.joint.driven >> link.rows[i].axis & 1:
-            changed |= _judge_laws(solver, link.joint, link.rows[i], judge, release)
+            changed |= _sum_drive_rows(solver, link.joint, link.rows[i], judge, release)
     return changed
 
 
@@ -147,7 +152,7 @@ def _weigh(solver: Solver, link: TreeLink) -> None:
             pivot = single(row.pivot)
             joint.drives[row.axis].inertia = reciprocal(pivot if pivot > row.own * WEAKEST_PIVOT else row.own)
             joint.drives[row.axis].start = joint.rows[row.axis].value
-    _set_laws(solver, link, False, False)
+    _set_drive_rows(solver, link, False, False)
 
 
 @kernel
@@ -181,7 +186,8 @@ def _solve_gears(solver: Solver, tree: JointTree) -> None:
     """Couplings tie distant rows together. Probe the tree's answer to each, and solve that small system."""
     links, gears, count = solver.joints.links, solver.joints.gears, tree.gear_count
     width = MAX_EXACT_COUPLINGS + 1
-    matrix, members = local_array(Double, MAX_EXACT_COUPLINGS * width), local_array(int, MAX_EXACT_COUPLINGS)
+    matrix = local_array(Double, MAX_EXACT_COUPLINGS * width)
+    members = local_array(int, MAX_EXACT_COUPLINGS)
     for i in range(count):
         members[i] = gears[members[i - 1]].next if i else tree.gears
         gear = gears[members[i]]
@@ -221,7 +227,8 @@ def _solve_gears(solver: Solver, tree: JointTree) -> None:
 def _apply(solver: Solver, tree: JointTree, factor: float) -> None:
     for index in range(tree.first, tree.stop):
         link = solver.joints.links[index]
-        motion, (linear, angular) = solver.dynamics.solver_bodies[link.slot], bare_mobility(solver, link)
+        motion = solver.dynamics.solver_bodies[link.slot]
+        (linear, angular) = bare_inverse_inertia(solver, link)
         motion.velocity = motion.velocity.plus(single(linear * link.pushed[0]), factor)
         motion.angular_velocity = motion.angular_velocity.plus(single(angular * link.pushed[1]), factor)
 
@@ -230,30 +237,30 @@ def _flutter(link: TreeLink, on_a: bool) -> float:
     """(h ω)² / h of a body that swings on the joint's pull, from ω² = force × arm / inertia."""
     joint = link.joint
     pull = Vec3(*(joint.rows[axis].impulse for axis in range(RX))).length()
-    levers = [select(on_a, joint.rows[axis].lever_a, joint.rows[axis].lever_b) for axis in range(RX)]
+    levers = [select(on_a, joint.rows[axis].angular_a, joint.rows[axis].angular_b) for axis in range(RX)]
     arm = select(on_a, joint.a.arm, joint.b.arm).length()
     return pull * sum(dot(lever, lever) for lever in levers) * reciprocal(2 * arm)
 
 
 @kernel
-def _solve(solver: Solver, tree: JointTree) -> None:
-    links, first_time = solver.joints.links, solver.task == PREPARE
-    relax = solver.task == RELAX  # the same rows answer what the contacts have changed since
+def _solve(solver: Solver, tree: JointTree, first_time: bool, relax: bool) -> None:
+    """Solve a tree directly. When it relaxes, the same rows answer what the contacts have changed since."""
+    links = solver.joints.links
     if not first_time:
         _apply(solver, tree, -1.0)
     for index in range(tree.first, tree.first if relax else tree.stop):
         link = links[index]
-        link.tension = 0.0
-        if link.joint.ends.item < 0:
+        link.geometric_stiffness = 0.0
+        if link.joint.indices.item < 0:
             continue
         if first_time:
             _load(solver, link)
         _take_rows(solver, link)
         if not first_time:
-            _set_laws(solver, link, False, False)
-        link.tension = solver.softness.h * _flutter(link, link.child_is_a)
+            _set_drive_rows(solver, link, False, False)
+        link.geometric_stiffness = solver.softness.h * _flutter(link, link.child_is_a)
         if link.parent >= 0:
-            links[link.parent].tension += solver.softness.h * _flutter(link, not link.child_is_a)
+            links[link.parent].geometric_stiffness += solver.softness.h * _flutter(link, not link.child_is_a)
     for guess in range(MAX_EXACT_GUESSES):
         if guess or not relax:
             _factor(solver, tree, first_time and guess == 0)
@@ -263,8 +270,8 @@ def _solve(solver: Solver, tree: JointTree) -> None:
         changed = False
         for index in range(
             tree.first, tree.stop
-        ):  # later guesses only saturate, so they cannot go in circles
-            changed |= _set_laws(solver, links[index], True, guess < MAX_EXACT_GUESSES // 2)
+        ):  # Later guesses only saturate, so they cannot go in circles.
+            changed |= _set_drive_rows(solver, links[index], True, guess < MAX_EXACT_GUESSES // 2)
         if not changed:
             break
     _apply(solver, tree, 1.0)
@@ -275,16 +282,45 @@ def _solve(solver: Solver, tree: JointTree) -> None:
 
 
 @kernel
-def sweep_trees(solver: Solver, start: int, stop: int) -> None:
-    joints = solver.joints
+def _prepare_trees(solver: Solver, start: int, stop: int) -> None:
     for index in range(start, stop):
-        tree = joints.trees[index]
-        if solver.task == REPORT:
-            for link in range(tree.first, tree.stop):
-                if joints.links[link].joint.ends.item >= 0:
-                    _by_pattern(report_joint, solver, joints.links[link])
-            for link in range(tree.first, tree.stop):
-                slot, dynamics = joints.links[link].slot, solver.dynamics
-                keep_momentum(dynamics.bodies[slot], dynamics.solver_bodies[slot], solver.time)
-        else:
-            _solve(solver, tree)
+        _solve(solver, solver.joints.trees[index], True, False)
+
+
+@kernel
+def _solve_trees(solver: Solver, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        _solve(solver, solver.joints.trees[index], False, False)
+
+
+@kernel
+def _relax_trees(solver: Solver, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        _solve(solver, solver.joints.trees[index], False, True)
+
+
+@kernel
+def _store_trees(solver: Solver, start: int, stop: int) -> None:
+    links, dynamics = solver.joints.links, solver.dynamics
+    for index in range(start, stop):
+        tree = solver.joints.trees[index]
+        for link in range(tree.first, tree.stop):
+            if links[link].joint.indices.item >= 0:
+                _by_pattern(report_joint, solver, links[link])
+        for link in range(tree.first, tree.stop):
+            slot = links[link].slot
+            keep_momentum(dynamics.bodies[slot], dynamics.solver_bodies[slot], solver.time)
+
+
+@kernel
+def solve_trees(solver: Solver, phase: int) -> None:
+    """Run a phase on all the exact trees, each on one thread."""
+    pool, count = solver.thread_pool, len(solver.joints.trees)
+    if phase == SOLVE:
+        parallel(pool, _solve_trees, solver, count, 1)
+    elif phase == RELAX:
+        parallel(pool, _relax_trees, solver, count, 1)
+    elif phase == PREPARE:
+        parallel(pool, _prepare_trees, solver, count, 1)
+    else:
+        parallel(pool, _store_trees, solver, count, 1)

@@ -7,14 +7,14 @@ the rows that came after it.
 
 from jostle.math import UNIT_AXES, ZERO, Vec3, dot
 from jostle.native import Array, double, kernel, maximum
-from jostle.pipeline.solver.joints.records import JointTree, TreeLink, TreeRow, Twelve
+from jostle.pipeline.solver.joints.records import JointTree, LinkJacobian, TreeLink, TreeRow
 from jostle.pipeline.solver.records import Solver
 
 Six = tuple[Vec3, Vec3]  # a linear and an angular part
 CHILD, PARENT = 0, 2  # where each begins in a Twelve
 
 
-def _six(vector: Twelve, at: int) -> Six:
+def _six(vector: LinkJacobian, at: int) -> Six:
     return vector.parts[at], vector.parts[at + 1]
 
 
@@ -31,12 +31,12 @@ def _respond(row: TreeRow, link: TreeLink, at: int) -> None:
     """The body's part of the row's response, before the joint's other rows are held."""
     linear = angular = ZERO
     for k, factor in enumerate((*row.jacobian.parts[at], *row.jacobian.parts[at + 1])):
-        linear = linear.plus(link.mobility[2 * k], factor)
-        angular = angular.plus(link.mobility[2 * k + 1], factor)
+        linear = linear.plus(link.articulated_inverse_inertia[2 * k], factor)
+        angular = angular.plus(link.articulated_inverse_inertia[2 * k + 1], factor)
     row.response.parts[at], row.response.parts[at + 1] = linear, angular
 
 
-def _along(row: TreeRow, vector: Twelve) -> float:
+def _along(row: TreeRow, vector: LinkJacobian) -> float:
     return _dot(_six(row.jacobian, CHILD), _six(vector, CHILD)) + _dot(
         _six(row.jacobian, PARENT), _six(vector, PARENT)
     )
@@ -44,24 +44,24 @@ def _along(row: TreeRow, vector: Twelve) -> float:
 
 def _stiffen(link: TreeLink, response: Six, mass: float) -> None:
     for k, factor in enumerate((*response[0], *response[1])):
-        _add(link.mobility, 2 * k, response, -mass * factor)
+        _add(link.articulated_inverse_inertia, 2 * k, response, -mass * factor)
 
 
-def bare_mobility(solver: Solver, link: TreeLink) -> Six:
+def bare_inverse_inertia(solver: Solver, link: TreeLink) -> Six:
     """The diagonal of the child's own inverse inertia.
 
     A light link under great tension flutters faster than the substeps, unless it is made slower to turn.
     """
     return double(solver.dynamics.bodies[link.slot].inverse_mass), double(
-        ZERO.padded(1 / maximum(link.tension, 1.0))
+        ZERO.padded(1 / maximum(link.geometric_stiffness, 1.0))
     )
 
 
 def detach(solver: Solver, link: TreeLink) -> None:
-    for half, diagonal in enumerate(bare_mobility(solver, link)):
+    for half, diagonal in enumerate(bare_inverse_inertia(solver, link)):
         for k, unit in enumerate(UNIT_AXES):
-            link.mobility[6 * half + 2 * k + half] = diagonal * unit
-            link.mobility[6 * half + 2 * k + 1 - half] = ZERO
+            link.articulated_inverse_inertia[6 * half + 2 * k + half] = diagonal * unit
+            link.articulated_inverse_inertia[6 * half + 2 * k + 1 - half] = ZERO
 
 
 @kernel
@@ -76,13 +76,13 @@ def eliminate(links: Array[TreeLink], link: TreeLink, parent: int) -> None:
             row.response.parts[PARENT], row.response.parts[PARENT + 1] = ZERO, ZERO
         for j in range(i):
             held = link.rows[j]
-            share = -held.mass * _along(row, held.response)
+            share = -held.effective_mass * _along(row, held.response)
             _add(row.response.parts, CHILD, _six(held.response, CHILD), share)
             _add(row.response.parts, PARENT, _six(held.response, PARENT), share)
         row.pivot = max(_along(row, row.response), 0.0)
         row.give = 1 / (1 + row.gain * row.pivot)
     for i in range(link.count if parent >= 0 else 0):
-        _stiffen(links[parent], _six(link.rows[i].response, PARENT), link.rows[i].mass)
+        _stiffen(links[parent], _six(link.rows[i].response, PARENT), link.rows[i].effective_mass)
 
 
 @kernel
@@ -91,7 +91,8 @@ def substitute(solver: Solver, tree: JointTree, real: float) -> None:
     links = solver.joints.links
     for index in range(tree.first, tree.stop):
         link, motion = links[index], solver.dynamics.solver_bodies[links[index].slot]
-        link.velocity[0], link.velocity[1] = motion.velocity * real, motion.angular_velocity * real
+        link.velocity[0] = motion.velocity * real
+        link.velocity[1] = motion.angular_velocity * real
         link.pushed[0], link.pushed[1] = ZERO, ZERO
     for index in range(tree.stop - 1, tree.first - 1, -1):
         link = links[index]
@@ -113,7 +114,7 @@ def substitute(solver: Solver, tree: JointTree, real: float) -> None:
             later = _dot(_six(row.response, CHILD), link.pushed) + _dot(
                 _six(row.response, PARENT), parent.pushed
             )
-            row.impulse -= row.mass * later
+            row.impulse -= row.effective_mass * later
             row.speed += later + row.pivot * row.impulse
             _add(link.pushed, 0, _six(row.jacobian, CHILD), row.impulse)
             _add(parent.pushed, 0, _six(row.jacobian, PARENT), row.impulse)

@@ -12,13 +12,10 @@ from jostle.pipeline.data.bodies import Inertia, SolverBody, StepBody, turning
 def keep_momentum(body: StepBody, motion: SolverBody, dt: float) -> None:
     """ω₁ = I₁⁻¹ (I₀ ω₀ + the step's angular impulse), worked in u = S⁻¹ ω."""
     inertia, turn = Inertia(body.inverse_inertia_root), turning(body, motion, dt)
-    start, received = inertia.scaled(body.angular_velocity), motion.angular_velocity - body.gyroscopic
+    start = inertia.scaled(body.angular_velocity)
+    received = motion.angular_velocity - body.gyroscopic
     momentum = inertia.inverse.apply(start + received)
-    spin = turn.rotate(
-        inertia.inverse_inertia_root.apply(
-            inertia.inverse_inertia_root.project(turn.inverse().rotate(momentum))
-        )
-    )
+    spin = turn.rotate(inertia.root.apply(inertia.root.project(turn.inverse().rotate(momentum))))
     correction = inertia.inverse.project(spin) - start - motion.angular_velocity
     # About the long axis of a thin link, a small error of momentum is a large one of energy.
     share = minimum(MAX_SPIN_CORRECTION * received.length() * reciprocal(correction.length()), 1.0)

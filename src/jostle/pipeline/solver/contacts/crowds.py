@@ -9,7 +9,9 @@ from jostle.collision.fingerprints import mixed
 from jostle.constants import CROWD_SIZE
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import RETRY, kernel, reciprocal, single
-from jostle.pipeline.solver.records import IN_CROWD, IS_DEEP, Edge, Solver
+from jostle.pipeline.solver.islands.records import IN_CROWD, IS_DEEP
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.records import Edge
 
 
 @kernel
@@ -47,7 +49,7 @@ def _shift_apart(solver: Solver, edge: Edge) -> None:
 
 @kernel
 def part_crowds(solver: Solver) -> int:
-    edges, crowd = (solver.edges, solver.crowd)
+    edges, crowd = solver.edges, solver.crowd
     if not crowd.resize(len(solver.dynamics.bodies)):
         return RETRY
     for slot in range(len(crowd)):

@@ -4,22 +4,21 @@ import functools
 
 from jostle.constants import BLOCK_GRAIN, FAR, LIST_GRAIN
 from jostle.native import gather, kernel, minimum, parallel, scatter, select
-from jostle.pipeline.solver.contacts.block_sizes import by_size
-from jostle.pipeline.solver.records import Block, Solver
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.block_sizes import by_size
+from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
-def _note_block(solver: Solver, block: Block, size: int) -> None:
-    contact, results, spare = (
-        solver.contact(block),
-        solver.impulses.contacts,
-        solver.impulses.contacts.count - 1,
-    )
-    used = [i < contact.ends.size for i in range(size)]
+def _note_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
+    contact = solver.contact(block)
+    results = solver.impulses.contacts
+    spare = solver.impulses.contacts.count - 1
+    used = [i < contact.indices.size for i in range(size)]
     load = contact.total.x + sum(select(used[i], contact.points[i].row.impulse, 0.0) for i in range(size))
     gap = functools.reduce(minimum, (select(used[i], contact.points[i].gap, FAR) for i in range(size)))
-    impulse = (contact.normal * load).plus(contact.tangent, contact.total.y + contact.slides[0].impulse)
-    result = gather(results, select(used[0], contact.ends.item, spare))
-    result.impulse = impulse.plus(contact.bitangent, contact.total.z + contact.slides[1].impulse)
+    impulse = (contact.normal * load).plus(contact.tangent, contact.total.y + contact.tangent_rows[0].impulse)
+    result = gather(results, select(used[0], contact.indices.item, spare))
+    result.impulse = impulse.plus(contact.bitangent, contact.total.z + contact.tangent_rows[1].impulse)
     result.gap = select(load > 0, minimum(gap, 0.0), gap)
     scatter(result)
 

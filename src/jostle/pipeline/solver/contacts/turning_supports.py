@@ -8,28 +8,27 @@ velocity about the support.
 from jostle.constants import SLOP
 from jostle.math import cross, dot
 from jostle.native import any_lane, clamp, gather, kernel, reciprocal, scatter, select
-from jostle.pipeline.solver.contacts.rows import Sides
-from jostle.pipeline.solver.records import Contact, Solver
+from jostle.pipeline.solver.contacts.records import ContactConstraint
+from jostle.pipeline.solver.contacts.rows import RowBuilder
+from jostle.pipeline.solver.records import Solver
 
 
-def _has_one(solver: Solver, contact: Contact) -> bool:
-    ends = contact.ends
+def _has_one(solver: Solver, contact: ContactConstraint) -> bool:
+    indices = contact.indices
     return any_lane(
-        (ends.slot_a != ends.motion_a) & (ends.slot_a > 0)
-        | (ends.slot_b != ends.motion_b) & (ends.slot_b > 0)
+        (indices.slot_a != indices.solver_body_a) & (indices.slot_a > 0)
+        | (indices.slot_b != indices.solver_body_b) & (indices.slot_b > 0)
     )
 
 
-def _follow_arc(solver: Solver, contact: Contact) -> None:
-    ends, sides, time = contact.ends, Sides(solver, contact), solver.time
-    is_a, (a, b) = (
-        ends.slot_a != ends.motion_a,
-        ((body.velocity, body.angular_velocity) for body in (sides.a, sides.b)),
-    )
+def _follow_arc(solver: Solver, contact: ContactConstraint) -> None:
+    indices, builder, time = contact.indices, RowBuilder(solver, contact), solver.time
+    is_a = indices.slot_a != indices.solver_body_a
+    (a, b) = ((body.velocity, body.angular_velocity) for body in (builder.a, builder.b))
     (own_velocity, own_spin), (velocity, spin) = select(is_a, (a, b), (b, a))
     # Only as far as the body turns with it: a box that rides over a roller goes straight.
     share = clamp(dot(spin, own_spin) * reciprocal(dot(own_spin, own_spin)), 0.0, 1.0)
-    is_carried = (is_a | (ends.slot_b != ends.motion_b)) & (sides.manifold.least_gap() <= SLOP)
+    is_carried = (is_a | (indices.slot_b != indices.solver_body_b)) & (builder.manifold.least_gap() <= SLOP)
     turn_rate, middle = own_spin * share, time + solver.softness.h / 2
     acceleration = cross(turn_rate, velocity - own_velocity)
     jerk = cross(turn_rate, acceleration)
@@ -37,9 +36,9 @@ def _follow_arc(solver: Solver, contact: Contact) -> None:
         acceleration.plus(jerk, middle / 2) * middle,
         acceleration.plus(jerk, time / 3) * (time * time / 2),
     )
-    blank = gather(solver.dynamics.solver_bodies, select(is_a, ends.motion_a, ends.motion_b))
-    blank.velocity, blank.delta_position = select(is_carried, moved, (blank.velocity, blank.delta_position))
-    scatter(blank)
+    dummy = gather(solver.dynamics.solver_bodies, select(is_a, indices.solver_body_a, indices.solver_body_b))
+    dummy.velocity, dummy.delta_position = select(is_carried, moved, (dummy.velocity, dummy.delta_position))
+    scatter(dummy)
 
 
 @kernel

@@ -32,9 +32,12 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS, Manifold
-from jostle.pipeline.solver.contacts.block_sizes import by_size
-from jostle.pipeline.solver.contacts.impulses import shortened
-from jostle.pipeline.solver.records import SUBSTEP_DOUBLINGS, Block, Contact, Solver
+from jostle.pipeline.solver.contacts.friction import clamp_length
+from jostle.pipeline.solver.contacts.records import ContactConstraint
+from jostle.pipeline.solver.islands.records import substep_doublings
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.block_sizes import by_size
+from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.state.schema.carried import CarriedForces, has_ids, is_before, search
 from jostle.state.schema.tables import substeps_of
 
@@ -103,7 +106,8 @@ def _matched_loads(
     old: CarriedForces, anchors: list[Vec3], count: int, is_alike: bool
 ) -> tuple[list[float], bool]:
     """The load of the nearest old point for each new one, and whether they are all near."""
-    size, reaches = len(anchors), [POINT_MATCH**2 * dot(anchor, anchor) for anchor in anchors]
+    size = len(anchors)
+    reaches = [POINT_MATCH**2 * dot(anchor, anchor) for anchor in anchors]
     olds = [(old.anchors[j], old.loads[j]) for j in range(size)]
 
     def search() -> tuple[list[float], bool]:
@@ -123,28 +127,35 @@ def _matched_loads(
     return where_needed(is_alike & negate(have_stayed), search, ([load for _, load in olds], is_alike))
 
 
-def warm_start_contact(solver: Solver, contact: Contact, manifold: Manifold, size: int) -> None:
+def warm_start_contact(solver: Solver, contact: ContactConstraint, manifold: Manifold, size: int) -> None:
     """Put what was carried in place of the guesses. Where the points have changed, depth tells the loads."""
-    ends, h, source = (
-        contact.ends,
-        solver.softness.h,
-        gather(solver.sources, contact.ends.item),
+    indices = contact.indices
+    h = solver.softness.h
+    source = gather(solver.sources, contact.indices.item)
+    old = gather(solver.state.carried, maximum(source, 0))
+    is_known = (source >= 0) & (indices.size > 0)
+    anchors = _anchors(manifold, indices.slot_b == indices.solver_body_b, size)
+    softness = solver.softness
+    loads, has_same_points = _matched_loads(
+        old, anchors, indices.size, is_known & (old.count == indices.size)
     )
-    old, is_known = gather(solver.state.carried, maximum(source, 0)), (source >= 0) & (ends.size > 0)
-    anchors, softness = _anchors(manifold, ends.slot_b == ends.motion_b, size), solver.softness
-    loads, has_same_points = _matched_loads(old, anchors, ends.size, is_known & (old.count == ends.size))
     # A load that has been taken off, or a mass that has been cut, leaves far more than the spring could give.
     depth = maximum(-manifold.least_gap(), 0.0) + SLOP
     for i in range(size):
         point = contact.points[i]
-        most = MAX_POINTS * point.mass * softness.gain * (softness.rate * depth + abs(point.row.speed))
+        most = (
+            MAX_POINTS
+            * point.effective_mass
+            * softness.gain
+            * (softness.bias_rate * depth + abs(point.row.speed))
+        )
         carried = clamp(loads[i] * h, 0.0, most)
         point.row.impulse = select(has_same_points, carried, point.row.impulse)
 
     limit = sum(contact.points[i].row.impulse for i in range(size)) * contact.friction
-    friction = shortened([dot(old.force, way) * h for way in (contact.tangent, contact.bitangent)], limit)
+    friction = clamp_length([dot(old.force, way) * h for way in (contact.tangent, contact.bitangent)], limit)
     for i in range(2):
-        contact.slides[i].impulse = select(is_known, friction[i], contact.slides[i].impulse)
+        contact.tangent_rows[i].impulse = select(is_known, friction[i], contact.tangent_rows[i].impulse)
     if size > 1:
         most = limit * contact.twist_radius
         contact.twist.impulse = select(is_known, clamp(old.torque * h, -most, most), 0.0)
@@ -152,54 +163,58 @@ def warm_start_contact(solver: Solver, contact: Contact, manifold: Manifold, siz
 
 def fetch_carried(solver: Solver, block: int) -> None:
     for i in range(LANES):
-        prefetch(solver.state.carried[maximum(solver.sources[solver.seats[block * LANES + i].item], 0)], 2)
+        prefetch(
+            solver.state.carried[maximum(solver.sources[solver.assignments[block * LANES + i].item], 0)], 2
+        )
 
 
 def _describe(record: CarriedForces, manifold: Manifold, b_moves: bool) -> None:
-    record.part_a, record.part_b, record.count = manifold.part_a, manifold.part_b, manifold.count
+    record.part_a = manifold.part_a
+    record.part_b = manifold.part_b
+    record.count = manifold.count
     for i, anchor in enumerate(_anchors(manifold, b_moves)):
         record.anchors[i] = select(i < manifold.count, anchor + ZERO, ZERO)
 
 
 @kernel
 def _list_records(solver: Solver, start: int, stop: int) -> None:
-    manifolds, identities = (solver.contacts.manifolds, solver.collision.identities)
+    manifolds, identities = solver.contacts.manifolds, solver.collision.identities
     first = len(solver.edges) - solver.manifold_count
     for i in range(start, stop):
         prefetch(manifolds[solver.edges[first + min(i + LANES, stop - 1)].item], MANIFOLD_LINES)
         edge, record = solver.edges[first + i], solver.state.carried[i]
         manifold = manifolds[edge.item]
-        record.a, record.b, solver.sources[edge.item] = (
-            identities[manifold.a].id,
-            identities[manifold.b].id,
-            i,
-        )
+        record.a = identities[manifold.a].id
+        record.b = identities[manifold.b].id
+        solver.sources[edge.item] = i
         _describe(record, manifold, edge.b >= 0)
 
 
-def _store_block(solver: Solver, block: Block, size: int) -> None:
+def _store_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
     """Adding zero turns −0 into 0, so that equal states have equal bits."""
-    settings, contact = (solver.state.settings, solver.contact(block))
-    ends, spare = contact.ends, solver.manifold_count
-    slot = select(ends.slot_b == ends.motion_b, ends.slot_b, ends.slot_a)
-    rate = single(substeps_of(settings) << (gather(solver.loads, slot).effort & SUBSTEP_DOUBLINGS)) / single(
+    settings, contact = solver.state.settings, solver.contact(block)
+    indices, spare = contact.indices, solver.manifold_count
+    slot = select(indices.slot_b == indices.solver_body_b, indices.slot_b, indices.slot_a)
+    rate = single(substeps_of(settings) << substep_doublings(gather(solver.loads, slot).refinement)) / single(
         settings.dt
     )
 
     def rolling_torque() -> Vec3:
-        return contact.axes.apply(Vec3(*(contact.rolls[i].impulse for i in range(3)))) * rate + ZERO
+        return contact.axes.apply(Vec3(*(contact.rolling_rows[i].impulse for i in range(3)))) * rate + ZERO
 
-    record = gather(solver.state.carried, select(ends.size > 0, gather(solver.sources, ends.item), spare))
+    record = gather(
+        solver.state.carried, select(indices.size > 0, gather(solver.sources, indices.item), spare)
+    )
     for i in range(MAX_POINTS):
         record.loads[i] = (
-            select(i < ends.size, contact.points[i].row.impulse * rate + 0, 0.0) if i < size else 0.0
+            select(i < indices.size, contact.points[i].row.impulse * rate + 0, 0.0) if i < size else 0.0
         )
-    friction = (contact.tangent * contact.slides[0].impulse).plus(
-        contact.bitangent, contact.slides[1].impulse
+    friction = (contact.tangent * contact.tangent_rows[0].impulse).plus(
+        contact.bitangent, contact.tangent_rows[1].impulse
     )
     record.force = friction * rate + ZERO
-    record.torque = select(ends.size > 1, contact.twist.impulse * rate + 0, 0.0) if size > 1 else 0.0
-    record.rolling_torque = where_needed(solver.rolling & (ends.size > 0), rolling_torque, ZERO)
+    record.torque = select(indices.size > 1, contact.twist.impulse * rate + 0, 0.0) if size > 1 else 0.0
+    record.rolling_torque = where_needed(solver.has_rolling & (indices.size > 0), rolling_torque, ZERO)
     scatter(record)
 
 

@@ -16,7 +16,6 @@ from jostle.constants import (
     FAR,
     JOINT_LEVERAGE,
     MAX_FLUTTER,
-    MAX_FREQUENCY,
     MAX_HEAP_DOUBLINGS,
     MAX_ISLAND_WORK,
     MAX_LOAD_DEPTH,
@@ -26,35 +25,30 @@ from jostle.constants import (
     MAX_STRETCH,
     SHARED_JOINTS,
     SLACK_TIME,
-    STIFFNESS,
     SUBSTEPS,
     TIPPING_LEVERAGE,
 )
 from jostle.geometry.joint_axes import is_linear
 from jostle.math import cross, dot
-from jostle.native import kernel, maximum, minimum, reciprocal, select, single, sqrt
+from jostle.native import kernel, maximum, minimum, reciprocal, select, single
 from jostle.pipeline.solver.islands.motor_loads import bears_moments, motor_force
-from jostle.pipeline.solver.islands.spans import find_spans
-from jostle.pipeline.solver.records import (
+from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
     B_CARRIES,
-    BASE_SHIFT,
+    FIRM_BASE,
     IS_FACE,
     TOUCHES,
     BodyLoad,
-    Solver,
+    base_points_of,
 )
+from jostle.pipeline.solver.islands.spans import find_spans
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.softness import base_frequency
 from jostle.state.schema.body import DYNAMIC
 from jostle.state.schema.joint import JointState
-from jostle.state.schema.tables import Settings, substeps_of
+from jostle.state.schema.tables import substeps_of
 
-GROUND = 0  # the slot that stands for every body that cannot be moved
-
-
-def frequency_of(settings: Settings, substeps: int) -> float:
-    """ω in rad/s. Sweeps take a while to find a force, and that lag limits how stiff a spring can be."""
-    h = single(settings.dt / substeps)
-    return minimum(STIFFNESS * sqrt(single(settings.iterations)) / h, MAX_FREQUENCY)
+GROUND_SLOT = 0  # the slot that stands for every body that cannot be moved
 
 
 def joint_share(joints: int) -> float:
@@ -65,7 +59,7 @@ def joint_share(joints: int) -> float:
     return SHARED_JOINTS / single(maximum(joints, SHARED_JOINTS))
 
 
-def lightness(solver: Solver, slot: int) -> float:
+def inverse_mass_of(solver: Solver, slot: int) -> float:
     return solver.dynamics.bodies[slot].inverse_mass.largest()
 
 
@@ -102,10 +96,11 @@ def _carry(solver: Solver, index: int, carrier: int, carried: int) -> None:
 @kernel
 def _list_contacts(solver: Solver) -> None:
     for i in range(solver.joint_count, len(solver.edges)):
-        edge, carrier = solver.edges[i], solver.marks[solver.edges[i].item] & (A_CARRIES | B_CARRIES)
+        edge = solver.edges[i]
+        carrier = solver.marks[solver.edges[i].item] & (A_CARRIES | B_CARRIES)
         lower, upper = (edge.a, edge.b) if carrier == A_CARRIES else (edge.b, edge.a)
         if carrier and upper > 0 and _may_refine(solver, upper):
-            _carry(solver, i, max(lower, GROUND), upper)
+            _carry(solver, i, max(lower, GROUND_SLOT), upper)
 
 
 @kernel
@@ -113,7 +108,7 @@ def _list_joint_ends(solver: Solver) -> None:
     for end in range(2 * solver.joint_count):
         edge = solver.edges[end >> 1]
         if _may_refine(solver, max(edge.a, edge.b)):
-            load = solver.loads[max(edge.b if end & 1 else edge.a, GROUND)]
+            load = solver.loads[max(edge.b if end & 1 else edge.a, GROUND_SLOT)]
             solver.next_ends[end], load.first_end = load.first_end, end + 1
 
 
@@ -152,16 +147,20 @@ def _note_sink(island: BodyLoad, sink: float, thickness: float) -> None:
 
 def _visit(solver: Solver, slot: int) -> None:
     load, collider = solver.loads[slot], _collider_of(solver, slot)
-    load.force = solver.dynamics.bodies[slot].acceleration.length() * reciprocal(lightness(solver, slot))
+    load.force = solver.dynamics.bodies[slot].acceleration.length() * reciprocal(
+        inverse_mass_of(solver, slot)
+    )
     load.thickness, load.size = _thickness(collider), 2 * (collider.reach + collider.radius)
 
 
 @kernel
 def _pass_on(solver: Solver, index: int, carrier: int) -> None:
     """Give the carrier its share of a body's load, and note how much stiffer their island must be."""
-    bodies, item = (solver.dynamics.bodies, solver.edges[index].item)
+    bodies, item = solver.dynamics.bodies, solver.edges[index].item
     slot = solver.supports[index].carried
-    upper, lower, island = solver.loads[slot], solver.loads[carrier], solver.loads[solver.parents[slot]]
+    upper = solver.loads[slot]
+    lower = solver.loads[carrier]
+    island = solver.loads[solver.parents[slot]]
     force = upper.force / upper.carriers
     sink = force * (bodies[slot].inverse_mass + bodies[carrier].inverse_mass).largest() * solver.compliance
     size, sag, can_bend = upper.size, 0.0, True
@@ -179,17 +178,15 @@ def _pass_on(solver: Solver, index: int, carrier: int) -> None:
     allowed = select(can_bend & (size > 0), min(MAX_SAG_SHARE * size, MAX_SAG), MAX_SAG)
     assembly = solver.loads[upper.assembly]
     assembly.assembly_demand = max(assembly.assembly_demand, sag / allowed)
-    lower.force, lower.sag, island.demand = (
-        lower.force + force,
-        max(lower.sag, sag),
-        max(island.demand, sag / allowed),
-    )
+    lower.force = lower.force + force
+    lower.sag = max(lower.sag, sag)
+    island.demand = max(island.demand, sag / allowed)
 
 
 @kernel
 def _pass_loads_down(solver: Solver, base: int) -> None:
     """Depth first from a body, so each load is whole before it is passed on, but for cycles."""
-    loads, slot = (solver.loads, base)
+    loads, slot = solver.loads, base
     loads[base].thickness = FAR
     while slot != base or loads[base].first_support:
         index = loads[slot].first_support - 1
@@ -216,7 +213,7 @@ def _weigh_assemblies(solver: Solver) -> None:
     """As if each hung by its joints alone: from the ground, or else from its heaviest body."""
     loads = solver.loads
     _list_joint_ends(solver)
-    _weigh_hanging(solver, GROUND)
+    _weigh_hanging(solver, GROUND_SLOT)
     for slot in range(1, len(loads)):
         if loads[slot].heaviest and loads[loads[slot].heaviest].carriers == 0:
             _weigh_hanging(solver, loads[slot].heaviest)
@@ -229,50 +226,53 @@ def _weigh_islands(solver: Solver) -> None:
     """As they rest on their contacts."""
     count = 1
     _list_contacts(solver)
-    solver.order[0] = GROUND
+    solver.order[0] = GROUND_SLOT
     for slot in range(1, len(solver.loads)):
         if solver.loads[slot].carriers and solver.loads[slot].first_end:
             solver.order[count], count = slot, count + 1
     _hang_by_joints(solver, count)
-    _pass_loads_down(solver, GROUND)
+    _pass_loads_down(solver, GROUND_SLOT)
 
 
 @kernel
-def _note_squeezes(solver: Solver) -> bool:
+def _note_applied_forces(solver: Solver) -> bool:
     """Give each body the force with which motors, efforts and users press it on. Says whether any has one."""
-    state, bodies, loads = (solver.state, solver.dynamics.bodies, solver.loads)
+    state, bodies, loads = solver.state, solver.dynamics.bodies, solver.loads
     has_any = len(state.pushes) > 0
     for i in range(len(state.pushes)):
-        loads[solver.collision.colliders[state.pushes[i].row].slot].squeeze += state.pushes[i].force.length()
+        loads[solver.collision.colliders[state.pushes[i].row].slot].applied_force += state.pushes[
+            i
+        ].force.length()
     for end in range(2 * solver.joint_count if solver.joints.has_drives else 0):
         edge = solver.edges[end >> 1]
         joint, slot = state.joints[edge.item], edge.b if end & 1 else edge.a
         if joint.driven and slot > 0 and _may_refine(solver, slot):
-            a, b, collider = (
-                bodies[max(edge.a, ~edge.a)],
-                bodies[max(edge.b, ~edge.b)],
-                _collider_of(solver, slot),
-            )
-            lever, stiffness = (
-                collider.reach + collider.radius,
-                reciprocal(lightness(solver, slot) * solver.compliance),
-            )
+            a = bodies[max(edge.a, ~edge.a)]
+            b = bodies[max(edge.b, ~edge.b)]
+            collider = _collider_of(solver, slot)
+            lever = collider.reach + collider.radius
+            stiffness = reciprocal(inverse_mass_of(solver, slot) * solver.compliance)
             effort = abs(solver.impulses.joints[edge.item].effort) * select(
                 is_linear(joint.main_axis), 1.0, reciprocal(lever)
             )
-            loads[slot].squeeze += effort + motor_force(solver, joint, a, b, lever, stiffness)
-            has_any |= loads[slot].squeeze > 0
+            loads[slot].applied_force += effort + motor_force(solver, joint, a, b, lever, stiffness)
+            has_any |= loads[slot].applied_force > 0
     return has_any
 
 
 @kernel
-def _weigh_squeezes(solver: Solver) -> None:
+def _weigh_applied_forces(solver: Solver) -> None:
     loads = solver.loads
     for i in range(solver.joint_count, len(solver.edges)):
-        a, b = max(solver.edges[i].a, GROUND), max(solver.edges[i].b, GROUND)
-        force = max(loads[a].squeeze * (a > 0), loads[b].squeeze * (b > 0))
+        a, b = max(solver.edges[i].a, GROUND_SLOT), max(solver.edges[i].b, GROUND_SLOT)
+        force = max(loads[a].applied_force * (a > 0), loads[b].applied_force * (b > 0))
         if force > 0 and solver.marks[solver.edges[i].item] & TOUCHES:
-            sink = JOINT_LEVERAGE * force * (lightness(solver, a) + lightness(solver, b)) * solver.compliance
+            sink = (
+                JOINT_LEVERAGE
+                * force
+                * (inverse_mass_of(solver, a) + inverse_mass_of(solver, b))
+                * solver.compliance
+            )
             thickness = min(_thickness_at(solver, a), _thickness_at(solver, b))
             _note_sink(loads[solver.parents[max(a, b)]], sink, thickness)
 
@@ -284,12 +284,13 @@ def _weigh_tensions(solver: Solver) -> None:
     One that is new or fast may be about to meet any load, so it gets all the substeps that the settings name.
     It keeps them for a while, because a length of substep that changes with each swing drains the swing.
     """
-    bodies, dt = (solver.dynamics.bodies, solver.dynamics.dt)
+    bodies, dt = solver.dynamics.bodies, solver.dynamics.dt
     h = dt / substeps_of(solver.state.settings)
     for i in range(solver.joint_count):
         edge = solver.edges[i]
         a, b = bodies[max(edge.a, ~edge.a)], bodies[max(edge.b, ~edge.b)]
-        joint, island = solver.state.joints[edge.item], solver.loads[solver.parents[max(edge.a, edge.b)]]
+        joint = solver.state.joints[edge.item]
+        island = solver.loads[solver.parents[max(edge.a, edge.b)]]
         stretch = joint.force.length() * (a.inverse_mass + b.inverse_mass).largest() * solver.compliance
         island.demand = max(island.demand, select(joint.is_warm, stretch / MAX_STRETCH, 0.0))
         if joint.is_warm and _may_refine(solver, max(edge.a, edge.b)):
@@ -313,14 +314,13 @@ def _measure_heaps(solver: Solver) -> None:
                 state.worlds[collider.world].gravity,
             )
             island.gravity = state.worlds[collider.world].gravity.length()
-            island.depth, island.bottom = island.depth + potential, max(island.bottom, potential)
-            island.total_thickness, island.loose_bodies = (
-                island.total_thickness + _thickness(collider),
-                island.loose_bodies + 1,
-            )
+            island.depth = island.depth + potential
+            island.bottom = max(island.bottom, potential)
+            island.total_thickness = island.total_thickness + _thickness(collider)
+            island.loose_bodies = island.loose_bodies + 1
     for i in range(solver.joint_count, len(solver.edges)):
         edge = solver.edges[i]
-        if solver.marks[edge.item] >> BASE_SHIFT == 3:
+        if base_points_of(solver.marks[edge.item]) == FIRM_BASE:
             solver.loads[solver.parents[max(edge.a, edge.b)]].faces += 1
 
 
@@ -331,7 +331,8 @@ def heap_demand(solver: Solver, island: BodyLoad) -> float:
     stacked on their faces buckle once that sag × the height exceeds their width², as Greenhill's column does.
     """
     count = single(island.loose_bodies)
-    thickness, potential = island.total_thickness / count, 2 * (island.bottom - island.depth / count)
+    thickness = island.total_thickness / count
+    potential = 2 * (island.bottom - island.depth / count)
     sink = 2 * potential * reciprocal(thickness) * solver.compliance
     layers = potential * reciprocal(thickness * island.gravity)
     buckling = BUCKLING_MARGIN * (sink * layers / 4) * layers * reciprocal(thickness)
@@ -346,7 +347,7 @@ def weigh(solver: Solver) -> None:
     """Give each island's root its demand."""
     settings = solver.state.settings
     # Whoever asks for fewer substeps than usual asks for softer springs too.
-    period = min(single(settings.substeps) / SUBSTEPS, 1.0) / frequency_of(settings, substeps_of(settings))
+    period = min(single(settings.substeps) / SUBSTEPS, 1.0) / base_frequency(settings)
     solver.compliance = period * period
     if solver.joint_count:
         _weigh_assemblies(solver)
@@ -356,5 +357,5 @@ def weigh(solver: Solver) -> None:
         _measure_heaps(solver)
     if settings.warm_start:
         _weigh_tensions(solver)
-    if _note_squeezes(solver):
-        _weigh_squeezes(solver)
+    if _note_applied_forces(solver):
+        _weigh_applied_forces(solver)

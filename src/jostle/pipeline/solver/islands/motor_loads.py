@@ -5,7 +5,7 @@ from jostle.geometry.joint_axes import AXES, DISTANCE, RX
 from jostle.math import dot
 from jostle.native import kernel, reciprocal, select, single
 from jostle.pipeline.data.bodies import StepBody
-from jostle.pipeline.solver.joints.laws import MOTOR
+from jostle.pipeline.solver.joints.drives import MOTOR_ROW
 from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import FORCE_SPRING, LAWS, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR, JointState
 
@@ -70,7 +70,7 @@ def motor_force(
         if axis.motor == SPEED_MOTOR:
             # Unless it has carried its force over, nothing tells that it has any to spare.
             unknown = select(axis.target_velocity != 0, FAR, 0.0)
-            force = select(joint.is_warm, abs(joint.law_forces[index * LAWS + MOTOR]), unknown)
+            force = select(joint.is_warm, abs(joint.law_forces[index * LAWS + MOTOR_ROW]), unknown)
             force = select(axis.max_force < FAR, force, 0.0)
         elif axis.motor == POSITION_MOTOR:
             force = JOINT_LEVERAGE * stiffness * arm * arm * error

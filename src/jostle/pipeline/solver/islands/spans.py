@@ -7,7 +7,8 @@ If it stiffened further whenever a load touched it, it would toss the load ever 
 
 from jostle.constants import MAX_ISLAND_WORK, SPAN_LOAD
 from jostle.native import gather, kernel, minimum, select, single
-from jostle.pipeline.solver.records import SUBSTEP_DOUBLINGS, Solver, doublings_for
+from jostle.pipeline.solver.islands.records import doublings_for, substep_doublings
+from jostle.pipeline.solver.records import Solver
 
 
 @kernel
@@ -35,6 +36,7 @@ def find_spans(solver: Solver, is_warm: bool) -> None:
 def span_share(solver: Solver, slot: int) -> float:
     """Of its island's stiffness, for a joint on this body."""
     load = gather(solver.loads, slot)
-    root, doublings = gather(solver.loads, load.assembly), load.effort & SUBSTEP_DOUBLINGS
+    root = gather(solver.loads, load.assembly)
+    doublings = substep_doublings(load.refinement)
     share = single(1 << 2 * minimum(root.span_doublings, doublings)) / single(1 << 2 * doublings)
     return select(root.is_span != 0, share, 1.0)

@@ -12,36 +12,36 @@ def factor(pair: JointPair) -> None:
     memory_barrier()
 
     def reduced(axis: int, count: int) -> float:
-        own = remaining = pair.response(axis, axis)
+        own = remaining = pair.coupling(axis, axis)
         couplings[axis] = []
         for j in locked[:count]:
-            coupling = pair.response(axis, j)
+            coupling = pair.coupling(axis, j)
             for k in range(j):
                 coupling = fma(-couplings[axis][k], joint.rows[j].factors[k], coupling)
             couplings[axis].append(coupling)
-            joint.rows[axis].factors[j] = share = coupling * joint.rows[j].mass
+            joint.rows[axis].factors[j] = share = coupling * joint.rows[j].effective_mass
             remaining = fma(-share, coupling, remaining)
         return select(can_move(joint, axis, own), reciprocal(maximum(remaining, own * WEAKEST_PIVOT)), 0.0)
 
     for axis in locked:
-        joint.rows[axis].mass = select(pair.is_locked(axis), reduced(axis, axis), 0.0)
+        joint.rows[axis].effective_mass = select(pair.is_locked(axis), reduced(axis, axis), 0.0)
     for axis in pair.pattern.driven:
         mass = select(joint.driven >> axis & 1 != 0, reduced(axis, len(locked)), 0.0)
-        joint.drives[axis].mass = joint.drives[axis].inertia = mass
+        joint.drives[axis].effective_mass = joint.drives[axis].inertia = mass
     errors = forward_substitute(pair, [joint.rows[axis].value for axis in locked])
     for axis in pair.pattern.driven:
         row = joint.rows[axis]
-        row.value = select(pair.is_locked(axis), row.value, apart(pair, axis, row.value, errors))
+        row.value = select(pair.is_locked(axis), row.value, without_locks(pair, axis, row.value, errors))
 
 
 def forward_substitute(pair: JointPair, values: list[float]) -> list[float]:
     """L⁻¹ × values."""
     for i in range(len(values)):
-        values[i] = apart(pair, i, values[i], values[:i])
+        values[i] = without_locks(pair, i, values[i], values[:i])
     return values
 
 
-def apart(pair: JointPair, axis: int, value: float, locked: list[float]) -> float:
+def without_locks(pair: JointPair, axis: int, value: float, locked: list[float]) -> float:
     """An axis's value or speed, less the part that goes away with those of the locked axes (times L⁻¹)."""
     for j, other in enumerate(locked):
         value = fma(-pair.joint.rows[axis].factors[j], other, value)
@@ -56,7 +56,7 @@ def back_substitute(pair: JointPair, values: list[float]) -> list[float]:
     return values
 
 
-def stopping(pair: JointPair, speeds: list[float]) -> list[float]:
+def stopping_impulses(pair: JointPair, speeds: list[float]) -> list[float]:
     """The impulses that would take these speeds away from the locked axes."""
     rows, speeds = pair.joint.rows, forward_substitute(pair, speeds)
-    return back_substitute(pair, [-speed * rows[i].mass for i, speed in enumerate(speeds)])
+    return back_substitute(pair, [-speed * rows[i].effective_mass for i, speed in enumerate(speeds)])

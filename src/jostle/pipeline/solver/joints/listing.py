@@ -3,7 +3,7 @@
 from jostle.constants import LIST_GRAIN, MAX_EXACT_COUPLINGS
 from jostle.math import ZERO
 from jostle.native import LANES, RETRY, kernel, maximum, parallel, prefetch, select
-from jostle.pipeline.solver.ends import Ends
+from jostle.pipeline.solver.body_pair import BodyIndices
 from jostle.pipeline.solver.joints.records import pattern_of
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.coloring import IDLE, drop_idle, joint_bucket
@@ -15,11 +15,11 @@ def _vertices(solver: Solver, joint: JointState) -> tuple[int, int]:
     return identities[joint.a].vertex, select(joint.b < 0, -1, identities[maximum(joint.b, 0)].vertex)
 
 
-def _seat_alone(solver: Solver, ends: Ends, row: int) -> None:
+def _index_bodies(solver: Solver, indices: BodyIndices, row: int) -> None:
     """Outside the blocks, an end that cannot move gets a blank motion of its own too."""
     a, b = _vertices(solver, solver.state.joints[row])
-    ends.seat(a, b, row, 1, solver.next_blank)
-    solver.next_blank += a | b < 0
+    indices.assign(a, b, row, 1, solver.next_dummy)
+    solver.next_dummy += a | b < 0
 
 
 @kernel
@@ -37,10 +37,10 @@ def _add_link(solver: Solver, row: int, slot: int, parent: int) -> None:
     index = joints.links.claim(1)
     link = joints.links[index]
     link.slot, link.parent, link.count = slot, parent, 0
-    link.joint.ends.item = row
+    link.joint.indices.item = row
     if row >= 0:
-        _seat_alone(solver, link.joint.ends, row)
-        link.child_is_a = link.joint.ends.motion_a == slot
+        _index_bodies(solver, link.joint.indices, row)
+        link.child_is_a = link.joint.indices.solver_body_a == slot
         link.pattern = pattern_of(solver.state.joints[row])
         solver.impulses.joints[row].link = index
 
@@ -81,7 +81,8 @@ def _group_geared_trees(solver: Solver) -> bool:
     joints, trees, found = solver.joints, solver.joints.trees, False
     for i in range(len(solver.state.couplings)):
         coupling = solver.state.couplings[i]
-        a, b = solver.impulses.joints[coupling.follower].link, solver.impulses.joints[coupling.leader].link
+        a = solver.impulses.joints[coupling.follower].link
+        b = solver.impulses.joints[coupling.leader].link
         if a | b < 0:
             continue
         a, b = trees[joints.links[a].tree].host, trees[joints.links[b].tree].host
@@ -159,11 +160,15 @@ def _list_gears(solver: Solver) -> None:
             continue
         index = joints.gears.claim(1)
         gear = joints.gears[index]
-        gear.ratio, gear.offset, gear.impulse, gear.exact = coupling.ratio, coupling.offset, 0.0, False
+        gear.ratio = coupling.ratio
+        gear.offset = coupling.offset
+        gear.impulse = 0.0
+        gear.exact = False
         for side in range(2):
             row = coupling.leader if side else coupling.follower
-            _seat_alone(solver, gear.joints[side].ends, row)
-            gear.axes[side], gear.links[side] = table[row].main_axis, solver.impulses.joints[row].link
+            _index_bodies(solver, gear.joints[side].indices, row)
+            gear.axes[side] = table[row].main_axis
+            gear.links[side] = solver.impulses.joints[row].link
         if (
             min(gear.links[0], gear.links[1]) >= 0
             and joints.links[gear.links[0]].tree == joints.links[gear.links[1]].tree
@@ -172,7 +177,7 @@ def _list_gears(solver: Solver) -> None:
             if tree.gear_count < MAX_EXACT_COUPLINGS:
                 gear.exact, gear.next, tree.gears = True, tree.gears, index
                 tree.gear_count += 1
-        joints.loose_gears |= not gear.exact
+        joints.has_loose_gears |= not gear.exact
 
 
 @kernel
@@ -184,7 +189,7 @@ def _note_jointed(solver: Solver, vertex: int) -> None:
 @kernel
 def _list_edges(solver: Solver, start: int, stop: int) -> None:
     """One for each row of the table."""
-    table, any_idle, any_exact = (solver.state.joints, False, False)
+    table, any_idle, any_exact = solver.state.joints, False, False
     driven = 0
     for row in range(start, stop):
         prefetch(table[min(row + LANES, stop - 1)])

@@ -7,17 +7,17 @@ from typing import Annotated
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, RZ, SWING, X, is_linear
 from jostle.math import Mat3, Point, Quat, Vec3
 from jostle.native import Array, Double, LazyKernel, Record, select
-from jostle.pipeline.solver.ends import Ends
+from jostle.pipeline.solver.body_pair import BodyIndices
 from jostle.state.schema.joint import LAWS, Axis, JointState
 
 
-class Pattern(enum.Enum):
+class JointPattern(enum.Enum):
     """The axes that a block of joints may lock or drive. Each pattern is compiled apart."""
 
     BALL = range(RX), ()
     HINGE = range(RZ), (RZ,)
     SOCKET = range(RX), (RZ, SWING)
-    ANY = range(DISTANCE), range(AXES)
+    GENERIC = range(DISTANCE), range(AXES)
 
     def __init__(self, locked: Iterable[int], driven: Iterable[int]) -> None:
         self.locked, self.driven = tuple(locked), tuple(driven)
@@ -36,20 +36,20 @@ class Pattern(enum.Enum):
         return not all(map(is_linear, self.axes))
 
 
-BALL, HINGE, SOCKET, ANY = PATTERNS = tuple(Pattern)
+BALL, HINGE, SOCKET, GENERIC = PATTERNS = tuple(JointPattern)
 PATTERN_COUNT = len(PATTERNS)
 
 
 def pattern_of(joint: JointState) -> int:
     """The index of the smallest pattern that fits."""
-    index = ANY.index
+    index = GENERIC.index
     for pattern in SOCKET, HINGE, BALL:
         locked, driven = (sum(1 << axis for axis in axes) for axes in (pattern.locked, pattern.driven))
         index = select((joint.locked == locked) & (joint.driven & ~driven == 0), pattern.index, index)
     return index
 
 
-class Side(Record, padding=4):
+class JointBody(Record, padding=4):
     """One of a joint's bodies at the start of the step, as in `Body`."""
 
     inverse_mass: Vec3
@@ -58,16 +58,16 @@ class Side(Record, padding=4):
     angular_velocity: Vec3
     arm: Vec3  # from the center of mass to the anchor
     arm_now: Vec3  # only for a block of ball joints, like the next
-    touchiness: float  # 1/m²; this × the anchor's swing² bounds how wrong the masses from the start are
+    mass_sensitivity: float  # 1/m²; this × the anchor's swing² bounds how wrong the masses from the start are
 
 
 class AxisRow(Record, padding=4):
-    lever_a: Vec3  # as in a contact's row, but negated for b: a joint measures a from b
-    lever_b: Vec3
+    angular_a: Vec3  # as in a contact's row, but negated for b: a joint measures a from b
+    angular_b: Vec3
     speed: float
     value: float  # the coordinate; for a locked axis, its error
     impulse: float  # of one substep, from the lock or from all the laws
-    mass: float  # with the earlier locked axes held; 0 unless this one is locked
+    effective_mass: float  # with the earlier locked axes held; 0 unless this one is locked
     factors: Annotated[Array[float], DISTANCE]  # its row of L, in the locked axes' K = L D Lᵀ
     direction: Vec3
 
@@ -76,27 +76,27 @@ class Drive(Record, padding=4):
     """The laws on one axis."""
 
     axis: Axis
-    mass: float  # with all the locked axes held; 0 unless this one is driven
+    effective_mass: float  # with all the locked axes held; 0 unless this one is driven
     inertia: float  # what the axis has to move, to scale its gains by
     start: float  # the coordinate when the step began
     effort: float
     impulses: Annotated[Array[float], LAWS]
 
 
-class Joint(Record, padding=4):
+class JointConstraint(Record, padding=4):
     """A block of ball joints has room only up to their three rows."""
 
-    ends: Ends
-    a: Side
-    b: Side
+    indices: BodyIndices
+    a: JointBody
+    b: JointBody
     offset: Vec3  # from b's anchor to a's, at the start of the step
     velocity: Vec3  # of a's center of mass relative to b's, likewise
     force: Vec3  # the impulses of the finished substeps
     max_impulse: float  # that it can bear in a step
     slack: Annotated[Array[float], 4]  # as in the table
-    lock_rate: float  # as in `Softness`, for its locked axes
-    lock_scale: float
-    aim: Mat3  # what turns the last substep's impulses from the old rows to the new ones
+    lock_bias_rate: float  # as in `Softness`, for its locked axes
+    lock_mass_scale: float
+    redirection: Mat3  # what turns the last substep's impulses from the old rows to the new ones
     rows: Annotated[Array[AxisRow], AXES]
     torque: Vec3
     max_angular_impulse: float
@@ -107,13 +107,13 @@ class Joint(Record, padding=4):
     swing_axes: Vec3
     locked: int
     driven: int
-    law_rate: float  # likewise for its hard limits and motors
-    law_gain: float
+    drive_bias_rate: float  # likewise for its hard limits and motors
+    drive_gain: float
     time: float  # s into the step at which an exact joint was measured
     drives: Annotated[Array[Drive], AXES]
 
 
-class Twelve(Record):
+class LinkJacobian(Record):
     """A vector over the six freedoms of a link's child, then the six of its parent."""
 
     parts: Annotated[Array[Point], 4]
@@ -122,8 +122,8 @@ class Twelve(Record):
 class TreeRow(Record):
     """An axis of an exact joint, during the direct solve: impulse = force + extra − gain × speed."""
 
-    jacobian: Twelve
-    response: Twelve  # to a unit impulse, with all the rows before it held
+    jacobian: LinkJacobian
+    response: LinkJacobian  # to a unit impulse, with all the rows before it held
     pivot: Double
     give: Double  # 1 / (1 + gain × pivot)
     force: Double
@@ -137,14 +137,14 @@ class TreeRow(Record):
     own: float  # its response if the two bodies were bare
 
     @property
-    def mass(self) -> float:
+    def effective_mass(self) -> float:
         return self.gain * self.give
 
 
 class TreeLink(Record):
     """A joint of an exact tree, with the body on its far side from the root."""
 
-    joint: Joint
+    joint: JointConstraint
     pattern: int
     child_is_a: bool
     parent: int  # the link that holds its other body; −1 if that cannot move
@@ -152,23 +152,25 @@ class TreeLink(Record):
     slot: int
     tree: int
     rows: Annotated[Array[TreeRow], AXES]
-    mobility: Annotated[Array[Point], 12]  # the child's 6 × 6 inverse inertia, with all beyond it attached
+    articulated_inverse_inertia: Annotated[
+        Array[Point], 12
+    ]  # the child's 6 × 6 inverse inertia, with all beyond it attached
     velocity: Annotated[Array[Point], 2]
     pushed: Annotated[Array[Point], 2]  # the sum of the joints' impulses on the child
-    tension: float  # how near the pull of its joints comes to making the child flutter
+    geometric_stiffness: float  # how near the pull of its joints comes to making the child flutter
 
 
 class Gear(Record):
     """A coupling."""
 
-    joints: Annotated[Array[Joint], 2]  # the follower and the leader
+    joints: Annotated[Array[JointConstraint], 2]  # the follower and the leader
     axes: Annotated[Array[int], 2]
     links: Annotated[Array[int], 2]  # if both are in one exact tree
     ratio: float
     offset: float
     impulse: float
     exact_impulse: Double
-    aims: Annotated[Array[Vec3], 8]  # as in a joint: velocity and spin for each of the four ends
+    redirections: Annotated[Array[Vec3], 8]  # as in a joint: velocity and spin for each of the four ends
     next: int  # in the same tree, or −1
     exact: bool
 
@@ -186,15 +188,17 @@ class JointTree(Record):
 
 
 class JointSolver(Record):
-    sweeps: Annotated[Array[LazyKernel], PATTERN_COUNT]
+    """The joints that lie outside the blocks, and the lazy kernels of all joints."""
+
+    solve_blocks: Annotated[Array[LazyKernel], PATTERN_COUNT]
     links: Array[TreeLink]
     trees: Array[JointTree]
     gears: Array[Gear]
-    first_end: Array[int]  # by slot: lists of the exact joints' ends, as row × 2 + side
+    first_end: Array[int]  # by slot: lists of the exact joints' indices, as row × 2 + side
     next_end: Array[int]
     reached: Array[int]  # by slot: whether a tree holds the body
     has_drives: bool  # Some joint has an axis that is neither locked nor free.
-    loose_gears: bool  # some coupling lies outside the exact trees
+    has_loose_gears: bool  # some coupling lies outside the exact trees
     list_joints: LazyKernel
-    sweep_trees: LazyKernel
-    sweep_gears: LazyKernel
+    solve_trees: LazyKernel
+    solve_gears: LazyKernel

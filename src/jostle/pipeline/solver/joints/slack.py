@@ -9,7 +9,7 @@ from jostle.constants import FAR, JOINT_LEVERAGE, SLACK_TIME, SLOP
 from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import Vec3
 from jostle.native import clamp, if_any, maximum, minimum, reciprocal, select, single
-from jostle.pipeline.solver.joints.records import Joint
+from jostle.pipeline.solver.joints.records import JointConstraint
 from jostle.pipeline.solver.joints.rows import JointPair
 from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import JointState
@@ -17,10 +17,10 @@ from jostle.state.schema.joint import JointState
 LINEAR_AXES = (*range(RX), DISTANCE)
 
 
-def stiffness_of(solver: Solver, joint: Joint) -> float:
+def stiffness_of(solver: Solver, joint: JointConstraint) -> float:
     """For each unit of mass, in 1/s²."""
     frequency = solver.softness.frequency
-    return frequency * frequency * joint.ends.share
+    return frequency * frequency * joint.indices.stiffness_share
 
 
 def _stretch(pair: JointPair, axis: int) -> float:
@@ -49,7 +49,8 @@ def _lengthen(pair: JointPair) -> None:
 
 def give_slack(solver: Solver, pair: JointPair, source: JointState, is_warm: bool) -> None:
     """Once the joint has been measured."""
-    stiffness, slacks = stiffness_of(solver, pair.joint), [source.slack[i] for i in range(len(LINEAR_AXES))]
+    stiffness = stiffness_of(solver, pair.joint)
+    slacks = [source.slack[i] for i in range(len(LINEAR_AXES))]
     is_needed = is_warm & ((source.stiffness != stiffness) | (sum(map(abs, slacks)) > 0))
     lightness = (pair.joint.a.inverse_mass + pair.joint.b.inverse_mass).largest()
     for i in range(len(LINEAR_AXES)):

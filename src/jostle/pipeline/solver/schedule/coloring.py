@@ -8,11 +8,12 @@ from jostle.pipeline.data.manifolds import MAX_POINTS
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT
 from jostle.pipeline.solver.records import Solver
 
-ROUND = 64  # colors in one word; whatever finds none free waits for a further round
+COLORS_PER_ROUND = 64  # colors in one word; whatever finds none free waits for a further round
 # A color's buckets are: manifolds that touch, by falling size; those that do not, by rising size; and each
 # pattern of joint. So a block mostly holds lanes that need the same work.
 CONTACT_BUCKETS = 2 * MAX_POINTS
-BUCKETS = 16
+BUCKET_BITS = 4
+BUCKETS = 1 << BUCKET_BITS
 IDLE = 0  # in place of the bucket of an edge that turns out to do nothing
 assert CONTACT_BUCKETS + PATTERN_COUNT <= BUCKETS
 
@@ -26,19 +27,26 @@ def joint_bucket(pattern: int) -> int:
     return ~(CONTACT_BUCKETS + pattern)
 
 
+def color_of(bucket: int) -> int:
+    """The color of an edge that has one."""
+    return bucket >> BUCKET_BITS
+
+
+def kind_of(bucket: int) -> int:
+    """A bucket's place among those of its color."""
+    return bucket & BUCKETS - 1
+
+
 def points_in(bucket: int) -> int:
-    """Those of its manifolds, or 1 for joints."""
-    table = sum(
-        points << 4 * ~contact_bucket(points, touching)
-        for points in range(1, 5)
-        for touching in (True, False)
-    )
-    return maximum(table >> 4 * (bucket & BUCKETS - 1) & 15, 1)
+    """How many points a bucket's manifolds have, or 1 for joints. It reads a table of four bits a bucket."""
+    sizes = [(points, touching) for points in range(1, MAX_POINTS + 1) for touching in (True, False)]
+    table = sum(points << 4 * ~contact_bucket(points, touching) for points, touching in sizes)
+    return maximum(table >> 4 * kind_of(bucket) & 0xF, 1)
 
 
-def is_crowded(solver: Solver) -> bool:
+def has_overflow_colors(solver: Solver) -> bool:
     """Whether one round of colors was not enough."""
-    return solver.color_count > ROUND
+    return solver.color_count > COLORS_PER_ROUND
 
 
 @kernel
@@ -64,7 +72,7 @@ def _color_round(solver: Solver, first: int) -> tuple[int, int]:
             color = trailing_zeros(free) if low else bit_length(free) - 1
             one.taken |= 1 << color
             other.taken |= 1 << color
-            one.zone, used = maximum(one.zone, high), used | 1 << color
+            one.partition, used = maximum(one.partition, high), used | 1 << color
             edge.bucket = (first + color) * BUCKETS + ~edge.bucket
         else:
             waiting += edge.bucket < 0
@@ -72,22 +80,24 @@ def _color_round(solver: Solver, first: int) -> tuple[int, int]:
 
 
 @kernel
-def choose_colors(solver: Solver, slots: int) -> int:
+def choose_colors(solver: Solver) -> int:
     """Add a color to each edge's bucket."""
     vertices, numbers, waiting = solver.vertices, solver.color_numbers, len(solver.edges)
+    slots = len(solver.dynamics.bodies)
     if not vertices.resize(slots):
         return RETRY
     for slot in range(slots):
-        vertices[slot].taken, vertices[slot].zone = 0, 0
+        vertices[slot].taken, vertices[slot].partition = 0, 0
     numbers.resize(0)
     solver.color_count = 0
     while waiting:
         first = len(numbers)
-        if not numbers.resize(first + ROUND):
+        if not numbers.resize(first + COLORS_PER_ROUND):
             return RETRY
         used, waiting = _color_round(solver, first)
         while used:
-            numbers[first + trailing_zeros(used)], used = solver.color_count, used & used - 1
+            numbers[first + trailing_zeros(used)] = solver.color_count
+            used = used & used - 1
             solver.color_count += 1
         for slot in range(slots if waiting else 0):
             vertices[slot].taken = 0

@@ -17,18 +17,20 @@ from jostle.native import (
     where_needed,
     zero_record,
 )
-from jostle.pipeline.solver.contacts.block_sizes import (
+from jostle.pipeline.solver.body_pair import BodyIndices
+from jostle.pipeline.solver.contacts.records import TWIST_LENGTH
+from jostle.pipeline.solver.islands.loads import joint_share
+from jostle.pipeline.solver.islands.records import IN_CROWD
+from jostle.pipeline.solver.islands.spans import span_share
+from jostle.pipeline.solver.joints.records import BALL, PATTERN_COUNT
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.block_sizes import (
     BALL_LENGTH,
     JOINT_LENGTH,
     ROLLING_LENGTH,
     contact_length,
 )
-from jostle.pipeline.solver.ends import Ends
-from jostle.pipeline.solver.islands.loads import joint_share
-from jostle.pipeline.solver.islands.spans import span_share
-from jostle.pipeline.solver.joints.records import BALL, PATTERN_COUNT
-from jostle.pipeline.solver.records import IN_CROWD, TWIST_LENGTH, Seat, Solver
-from jostle.pipeline.solver.schedule.coloring import BUCKETS, CONTACT_BUCKETS, points_in
+from jostle.pipeline.solver.schedule.coloring import BUCKETS, CONTACT_BUCKETS, color_of, kind_of, points_in
 
 
 @kernel
@@ -38,66 +40,64 @@ def _count_buckets(solver: Solver) -> None:
         buckets[i] = 0
     for i in range(len(edges)):
         edge = edges[i]
-        color = solver.vertices[maximum(edge.a, edge.b)].zone * count + solver.color_numbers[edge.bucket >> 4]
-        edge.bucket = color * BUCKETS + (edge.bucket & BUCKETS - 1)
+        partition = solver.vertices[maximum(edge.a, edge.b)].partition
+        color = partition * count + solver.color_numbers[color_of(edge.bucket)]
+        edge.bucket = color * BUCKETS + kind_of(edge.bucket)
         buckets[edge.bucket] += 1
 
 
 @kernel
-def _count_off(solver: Solver) -> int:
+def _place_buckets(solver: Solver) -> int:
     """Turn the buckets' counts into their first seats. Gives the number of blocks."""
-    buckets, seat = solver.buckets, 0
+    buckets, place = solver.buckets, 0
     for index in range(len(solver.colors)):
         starts = solver.colors[index].starts
-        starts[0] = seat // LANES
+        starts[0] = place // LANES
         for kind in range(CONTACT_BUCKETS + PATTERN_COUNT):
             bucket = index * BUCKETS + kind
-            buckets[bucket], seat = seat, seat + buckets[bucket]
+            buckets[bucket], place = place, place + buckets[bucket]
             if kind >= CONTACT_BUCKETS - 1:
-                seat = seat + LANES - 1 & -LANES
-                starts[kind - CONTACT_BUCKETS + 2] = seat // LANES
-    return seat // LANES
-
-
-def _assign(seat: Seat, a: int, b: int, item: int, blank_and_size: int) -> None:
-    seat.a, seat.b, seat.item, seat.blank_and_size = a, b, item, blank_and_size
+                place = place + LANES - 1 & -LANES
+                starts[kind - CONTACT_BUCKETS + 2] = place // LANES
+    return place // LANES
 
 
 @kernel
-def _seat_edges(solver: Solver, blank: int) -> int:
+def _assign_edges(solver: Solver, dummy: int) -> int:
     """Gives the number of motions."""
-    edges, buckets, seats = solver.edges, solver.buckets, solver.seats
+    edges, buckets, assignments = solver.edges, solver.buckets, solver.assignments
     for i in range(len(edges)):
         edge = edges[i]
         a, b, bucket = edge.a, edge.b, edge.bucket
         place = buckets[bucket]
-        _assign(seats[place], a, b, edge.item, blank << 3 | points_in(bucket))
-        buckets[bucket], edge.bucket, blank = place + 1, place, blank + (a | b < 0)
+        assignments[place].set(a, b, edge.item, dummy, points_in(bucket))
+        buckets[bucket], edge.bucket, dummy = place + 1, place, dummy + (a | b < 0)
     for index in range(len(solver.colors)):  # the rest of each last block does nothing
         for kind in range(CONTACT_BUCKETS - 1, CONTACT_BUCKETS + PATTERN_COUNT):
             first = buckets[index * BUCKETS + kind]
             if first & LANES - 1:
                 for place in range(first, first + LANES - 1 & -LANES):
-                    _assign(seats[place], -1, -1, seats[first - 1].item, blank << 3)
-                blank += 1
-    return blank
+                    assignments[place].set(-1, -1, assignments[first - 1].item, dummy, 0)
+                dummy += 1
+    return dummy
 
 
 def _largest_size(solver: Solver, block: int) -> int:
-    sizes = (solver.seats[block * LANES + i].blank_and_size & 7 for i in range(LANES))
+    sizes = (solver.assignments[block * LANES + i].size for i in range(LANES))
     return functools.reduce(maximum, sizes)
 
 
 @kernel
-def _share_memory(solver: Solver) -> int:
+def _allot_memory(solver: Solver) -> int:
     """Give each block only as much as it needs. Gives the sum."""
     total = TWIST_LENGTH
     for index in range(len(solver.colors)):
         starts = solver.colors[index].starts
         for i in range(starts[0], starts[1]):
             block, size = solver.blocks[i], _largest_size(solver, i)
-            block.start, block.size = total + TWIST_LENGTH * (size > 1 or solver.rolling), size
-            total += ROLLING_LENGTH if solver.rolling else contact_length(size)
+            block.start = total + TWIST_LENGTH * (size > 1 or solver.has_rolling)
+            block.size = size
+            total += ROLLING_LENGTH if solver.has_rolling else contact_length(size)
         for i in range(starts[1], starts[PATTERN_COUNT + 1]):
             solver.blocks[i].start, solver.blocks[i].size = total, 0
             total += BALL_LENGTH if i < starts[BALL.index + 2] else JOINT_LENGTH
@@ -105,54 +105,59 @@ def _share_memory(solver: Solver) -> int:
 
 
 @kernel
-def seat_all(solver: Solver) -> int:
-    dynamics, colors = (solver.dynamics, solver.colors)
-    if not colors.resize((len(solver.zones) - 1) * solver.color_count) & solver.buckets.resize(
-        len(colors) * BUCKETS
-    ):
+def assign_lanes(solver: Solver) -> int:
+    dynamics, colors = solver.dynamics, solver.colors
+    color_count = (len(solver.partitions) - 1) * solver.color_count
+    if not colors.resize(color_count) & solver.buckets.resize(color_count * BUCKETS):
         return RETRY
     _count_buckets(solver)
-    if not solver.blocks.resize(_count_off(solver)) & solver.seats.resize(len(solver.blocks) * LANES):
+    if not solver.blocks.resize(_place_buckets(solver)) & solver.assignments.resize(
+        len(solver.blocks) * LANES
+    ):
         return RETRY
-    motions = _seat_edges(solver, solver.next_blank)
-    fits = dynamics.solver_bodies.resize(motions) & dynamics.previous_velocities.resize(motions)
-    return 0 if fits & solver.memory.resize(_share_memory(solver)) else RETRY
+    body_count = _assign_edges(solver, solver.next_dummy)
+    fits = dynamics.solver_bodies.resize(body_count) & dynamics.previous_velocities.resize(body_count)
+    return 0 if fits & solver.memory.resize(_allot_memory(solver)) else RETRY
 
 
-def _read_seats(solver: Solver, block: int, ends: Ends) -> int:
+def _read_assignments(solver: Solver, block: int, indices: BodyIndices) -> int:
     """Gives a bit for each lane with a blank motion."""
-    seat = gather(solver.seats, lane_numbers() + block * LANES)
-    ends.seat(seat.a, seat.b, seat.item, seat.blank_and_size & 7, seat.blank_and_size >> 3)
+    assigned = gather(solver.assignments, lane_numbers() + block * LANES)
+    indices.assign(assigned.a, assigned.b, assigned.item, assigned.size, assigned.dummy)
 
     def crowd_share() -> float:
-        return select(gather(solver.marks, seat.item) & IN_CROWD != 0, 0.0, 1.0)
+        return select(gather(solver.marks, assigned.item) & IN_CROWD != 0, 0.0, 1.0)
 
     def hub_share() -> float:
         return joint_share(
-            maximum(*(gather(solver.loads, maximum(end, 0)).joints for end in (seat.a, seat.b)))
+            maximum(*(gather(solver.loads, maximum(end, 0)).joints for end in (assigned.a, assigned.b)))
         )
 
     is_joint = solver.blocks[block].size == 0
-    ends.share = where_needed(solver.has_overlaps & negate(is_joint), crowd_share, ends.share)
-    ends.share = where_needed(solver.has_hubs & is_joint, hub_share, ends.share)
-    slot = maximum(maximum(seat.a, seat.b), 0)
-    ends.share = where_needed(
-        solver.has_spans & is_joint, lambda: ends.share * span_share(solver, slot), ends.share
+    indices.stiffness_share = where_needed(
+        solver.has_overlaps & negate(is_joint), crowd_share, indices.stiffness_share
     )
-    return lane_bits(seat.a | seat.b < 0)
+    indices.stiffness_share = where_needed(solver.has_hubs & is_joint, hub_share, indices.stiffness_share)
+    slot = maximum(maximum(assigned.a, assigned.b), 0)
+    indices.stiffness_share = where_needed(
+        solver.has_spans & is_joint,
+        lambda: indices.stiffness_share * span_share(solver, slot),
+        indices.stiffness_share,
+    )
+    return lane_bits(assigned.a | assigned.b < 0)
 
 
-def clear_motion(solver: Solver, index: int) -> None:
+def clear_solver_body(solver: Solver, index: int) -> None:
     zero_record(solver.dynamics.solver_bodies[index])
     zero_record(solver.dynamics.previous_velocities[index])
 
 
 @kernel
-def take_seats(solver: Solver, index: int) -> None:
+def fill_indices(solver: Solver, index: int) -> None:
     """Fill in the ends of a block."""
-    ends = solver.ends(solver.blocks[index])
-    blanks = _read_seats(solver, index, ends)
-    while blanks:
-        one = lane(ends, trailing_zeros(blanks))
-        clear_motion(solver, maximum(one.motion_a, one.motion_b))
-        blanks &= blanks - 1
+    indices = solver.indices(solver.blocks[index])
+    dummies = _read_assignments(solver, index, indices)
+    while dummies:
+        one = lane(indices, trailing_zeros(dummies))
+        clear_solver_body(solver, maximum(one.solver_body_a, one.solver_body_b))
+        dummies &= dummies - 1

@@ -6,11 +6,12 @@ Otherwise each thread gets one compact region, so that few bodies pass between t
 """
 
 from jostle.collision.collider import DYNAMIC_TREE
-from jostle.constants import HEAD_START, ISLAND_BODIES, ZONE_BODIES
+from jostle.constants import HEAD_START, ISLAND_BODIES, PARTITION_BODIES
 from jostle.geometry.bvh.building import LEAF_MASK
 from jostle.native import LANES, RETRY, bit_count, bit_length, kernel
-from jostle.pipeline.solver.records import EFFORT_SHIFT, SUBSTEP_DOUBLINGS, Solver
-from jostle.pipeline.solver.schedule.coloring import is_crowded
+from jostle.pipeline.solver.islands.records import iteration_doublings, substep_doublings
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.coloring import has_overflow_colors
 
 LEAST_LOT = 4 * LANES  # bodies, so that their constraints fill the lanes
 
@@ -18,42 +19,42 @@ LEAST_LOT = 4 * LANES  # bodies, so that their constraints fill the lanes
 @kernel
 def _cut_islands(solver: Solver, count: int) -> int:
     """Aim at so many of one size. Gives the size of the largest."""
-    zones, slots, reach, largest = solver.zones, len(solver.vertices), 0, 0
+    partitions, slots, reach, largest = solver.partitions, len(solver.vertices), 0, 0
     for slot in range(1, slots):
         if (
             slot > reach
-            and slot * count >= slots * len(zones)
-            and slot >= zones[len(zones) - 1] + ZONE_BODIES // 2
+            and slot * count >= slots * len(partitions)
+            and slot >= partitions[len(partitions) - 1] + PARTITION_BODIES // 2
         ):
-            largest = max(largest, slot - zones[len(zones) - 1])
-            zones.append(slot)
-        reach = max(reach, solver.vertices[slot].zone)
-    return max(largest, slots - zones[len(zones) - 1])
+            largest = max(largest, slot - partitions[len(partitions) - 1])
+            partitions.append(slot)
+        reach = max(reach, solver.vertices[slot].partition)
+    return max(largest, slots - partitions[len(partitions) - 1])
 
 
 @kernel
 def _cut_evenly(solver: Solver, count: int) -> None:
     """So that each has as many constraints."""
     vertices, total = solver.vertices, 1
-    solver.zones.resize(1)
+    solver.partitions.resize(1)
     for slot in range(len(vertices)):
         total += bit_count(vertices[slot].taken)
     passed = -min(HEAD_START * solver.color_count, total // (4 * count))
     total += passed
     for i in range(len(vertices)):
-        if passed * count >= total * len(solver.zones):
-            solver.zones.append(i)
+        if passed * count >= total * len(solver.partitions):
+            solver.partitions.append(i)
         passed += bit_count(vertices[solver.order[i]].taken)
 
 
 @kernel
 def _are_entangled(solver: Solver) -> bool:
     """Whether over an eighth of the bodies have a constraint with a later zone, in the order of the slots."""
-    zones, crossing = solver.zones, 0
-    for zone in range(1, len(zones)):
-        for slot in range(zones[zone - 1], zones[zone]):
-            crossing += solver.vertices[slot].zone >= zones[zone]
-    return 8 * crossing > zones[len(zones) - 1]
+    partitions, crossing = solver.partitions, 0
+    for partition in range(1, len(partitions)):
+        for slot in range(partitions[partition - 1], partitions[partition]):
+            crossing += solver.vertices[slot].partition >= partitions[partition]
+    return 8 * crossing > partitions[len(partitions) - 1]
 
 
 @kernel
@@ -66,63 +67,68 @@ def _order_by_place(solver: Solver) -> None:
 
 
 @kernel
-def _add_refined(solver: Solver, effort: int, count: int) -> int:
-    """List the islands with an effort after `count` slots, in lots. Gives the new count."""
-    reach, lot = 0, max(ISLAND_BODIES >> (effort & SUBSTEP_DOUBLINGS) + (effort >> EFFORT_SHIFT), LEAST_LOT)
+def _add_refined(solver: Solver, refinement: int, count: int) -> int:
+    """List the islands with an refinement after `count` slots, in lots. Gives the new count."""
+    reach = 0
+    lot = max(ISLAND_BODIES >> substep_doublings(refinement) + iteration_doublings(refinement), LEAST_LOT)
     for slot in range(1, len(solver.vertices)):
-        if solver.loads[slot].effort == effort:
-            if slot > reach and (reach == 0 or count - solver.zones[len(solver.zones) - 1] >= lot):
-                solver.zones.push(count)
+        if solver.loads[slot].refinement == refinement:
+            if slot > reach and (reach == 0 or count - solver.partitions[len(solver.partitions) - 1] >= lot):
+                solver.partitions.push(count)
             solver.order[count], count = slot, count + 1
-            reach = max(reach, slot, solver.vertices[slot].zone)
+            reach = max(reach, slot, solver.vertices[slot].partition)
     return count
 
 
 @kernel
 def _set_refined_apart(solver: Solver) -> None:
-    """Islands with another effort move to zones of their own, after the others."""
-    zones, count = solver.zones, 0
-    for zone in range(solver.plain_zones):
-        first, zones[zone] = zones[zone], count
-        for i in range(first, zones[zone + 1]):
+    """Islands with another refinement move to zones of their own, after the others."""
+    partitions, count = solver.partitions, 0
+    for partition in range(solver.main_partitions):
+        first, partitions[partition] = partitions[partition], count
+        for i in range(first, partitions[partition + 1]):
             solver.order[count] = solver.order[i]
-            count += solver.loads[solver.order[i]].effort == solver.plain_effort
-    zones.resize(solver.plain_zones)
-    for effort in range(bit_length(solver.efforts_used)):
-        if effort != solver.plain_effort and solver.efforts_used >> effort & 1:
-            count = _add_refined(solver, effort, count)
-    zones.push(count)
+            count += solver.loads[solver.order[i]].refinement == solver.main_refinement
+    partitions.resize(solver.main_partitions)
+    for refinement in range(bit_length(solver.refinements_used)):
+        if refinement != solver.main_refinement and solver.refinements_used >> refinement & 1:
+            count = _add_refined(solver, refinement, count)
+    partitions.push(count)
 
 
 @kernel
-def cut_zones(solver: Solver) -> int:
+def cut_partitions(solver: Solver) -> int:
     joints = solver.joints
-    zones, slots = solver.zones, len(solver.vertices)
-    threads = max(min(solver.thread_pool.threads, slots // ZONE_BODIES), 1)
+    partitions, slots = solver.partitions, len(solver.vertices)
+    threads = max(min(solver.thread_pool.threads, slots // PARTITION_BODIES), 1)
     count = threads * (1 + slots // (threads * ISLAND_BODIES))
-    if is_crowded(solver):  # each zone has every color, and now there may be thousands
+    if has_overflow_colors(solver):  # each zone has every color, and now there may be thousands
         threads = count = 1
-    if not zones.reserve(count + 1 + bit_count(solver.efforts_used) + slots // LEAST_LOT):
+    if not partitions.reserve(count + 1 + bit_count(solver.refinements_used) + slots // LEAST_LOT):
         return RETRY
     for slot in range(slots):
         solver.order[slot] = slot
-    zones.resize(0)
-    zones.append(0)
-    solver.islands = count > 1 and not (len(joints.trees) or joints.loose_gears)  # whose lists mix them
-    if solver.islands:  # unless the largest would keep the other threads waiting
-        solver.islands = 3 * threads * _cut_islands(solver, count) <= 4 * slots and len(zones) > 1
-    if not solver.islands:
-        zones.resize(1)
+    partitions.resize(0)
+    partitions.append(0)
+    solver.has_separate_partitions = count > 1 and not (
+        len(joints.trees) or joints.has_loose_gears
+    )  # whose lists mix them
+    if solver.has_separate_partitions:  # unless the largest would keep the other threads waiting
+        solver.has_separate_partitions = (
+            3 * threads * _cut_islands(solver, count) <= 4 * slots and len(partitions) > 1
+        )
+    if not solver.has_separate_partitions:
+        partitions.resize(1)
         if threads > 1:
             _cut_evenly(solver, threads)
             if _are_entangled(solver):
                 _order_by_place(solver)
                 _cut_evenly(solver, threads)
-    zones.append(slots)
-    solver.plain_zones = len(zones) - 1
-    if solver.efforts_used & ~(1 << solver.plain_effort):
+    partitions.append(slots)
+    solver.main_partitions = len(partitions) - 1
+    if solver.refinements_used & ~(1 << solver.main_refinement):
         _set_refined_apart(solver)
-    for zone in range(len(zones) - 1):
-        for i in range(zones[zone], zones[zone + 1]):
-            solver.vertices[solver.order[i]].zone = zone
+    for partition in range(len(partitions) - 1):
+        for i in range(partitions[partition], partitions[partition + 1]):
+            solver.vertices[solver.order[i]].partition = partition
     return 0

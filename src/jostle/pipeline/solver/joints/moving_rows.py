@@ -7,9 +7,10 @@ from jostle.geometry.joint_axes import RX
 from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, cross, dot
 from jostle.native import memory_barrier, reciprocal, select, value_barrier, where_needed
 from jostle.pipeline.solver.joints.factors import factor
-from jostle.pipeline.solver.joints.records import BALL, Pattern
+from jostle.pipeline.solver.joints.records import BALL, JointPattern
 from jostle.pipeline.solver.joints.rows import JointPair
-from jostle.pipeline.solver.records import Block, Solver
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
 class BlockPair(JointPair):
@@ -22,10 +23,10 @@ class BlockPair(JointPair):
         before = value_barrier(self.carried())
         self.measure(time)
         factor(self)
-        self.joint.aim = Mat3(*(new - old for new, old in zip(self.carried(), before, strict=True)))
+        self.joint.redirection = Mat3(*(new - old for new, old in zip(self.carried(), before, strict=True)))
 
-    def take_aim(self, weight: float) -> None:
-        self.apply(Mat3(*(part * weight for part in self.joint.aim)))
+    def redirect_impulses(self, weight: float) -> None:
+        self.apply(Mat3(*(part * weight for part in self.joint.redirection)))
 
 
 class BallPair(BlockPair):
@@ -42,7 +43,7 @@ class BallPair(BlockPair):
         )
         return (joint.velocity + (a - b))[axis]
 
-    def _twirls(self, arm_a: Vec3, arm_b: Vec3, impulse: Vec3) -> tuple[Vec3, Vec3]:
+    def _angular_impulses(self, arm_a: Vec3, arm_b: Vec3, impulse: Vec3) -> tuple[Vec3, Vec3]:
         return self.joint.a.inverse_inertia_root.project(
             cross(arm_a, impulse)
         ), self.joint.b.inverse_inertia_root.project(cross(impulse, arm_b))
@@ -52,12 +53,12 @@ class BallPair(BlockPair):
         linear = ZERO
         for axis, impulse in impulses:
             linear = linear.plus(UNIT_AXES[axis], impulse)
-        return Mat3(linear, *self._twirls(self.joint.a.arm_now, self.joint.b.arm_now, linear))
+        return Mat3(linear, *self._angular_impulses(self.joint.a.arm_now, self.joint.b.arm_now, linear))
 
     def _factors(self) -> list[float]:
         rows = self.joint.rows
         return [
-            *(rows[i].mass for i in range(RX)),
+            *(rows[i].effective_mass for i in range(RX)),
             rows[1].factors[0],
             rows[2].factors[0],
             rows[2].factors[1],
@@ -65,7 +66,7 @@ class BallPair(BlockPair):
 
     def _factor_anew(self) -> list[float]:
         for axis, direction in enumerate(UNIT_AXES):
-            self.set_levers(
+            self.set_angular_jacobians(
                 axis, cross(self.joint.a.arm_now, direction), cross(self.joint.b.arm_now, direction)
             )
         factor(self)
@@ -78,7 +79,7 @@ class BallPair(BlockPair):
             joint.rows[axis].value = offset[axis]
         for side, swing in zip((joint.a, joint.b), swings, strict=True):
             side.arm_now = side.arm + swing
-            staleness += dot(swing, swing) * side.touchiness
+            staleness += dot(swing, swing) * side.mass_sensitivity
         return staleness
 
     def _refresh(self, staleness: float) -> None:
@@ -86,7 +87,7 @@ class BallPair(BlockPair):
         # This writes the factors of all lanes, so those that are to keep theirs get them back.
         chosen = where_needed(staleness > STALE_MASS, self._factor_anew, kept)
         for i in range(RX):
-            rows[i].mass = chosen[i]
+            rows[i].effective_mass = chosen[i]
         rows[1].factors[0], rows[2].factors[0], rows[2].factors[1] = chosen[RX:]
 
     def begin(self) -> None:
@@ -94,7 +95,7 @@ class BallPair(BlockPair):
         least = (a.inverse_mass + b.inverse_mass).smallest()  # K is no less in any direction
         for side in a, b:
             turns = sum(dot(column, column) for column in side.inverse_inertia_root)
-            side.touchiness = select(least > 0, turns * reciprocal(least), FAR)
+            side.mass_sensitivity = select(least > 0, turns * reciprocal(least), FAR)
         self._move_arms(None)
         self._factor_anew()
 
@@ -103,13 +104,13 @@ class BallPair(BlockPair):
         old_a, old_b = a.arm_now, b.arm_now
         staleness = self._move_arms(time)
         impulse = Vec3(*(joint.rows[axis].impulse for axis in range(RX)))
-        joint.aim = Mat3(ZERO, *self._twirls(a.arm_now - old_a, b.arm_now - old_b, impulse))
+        joint.redirection = Mat3(ZERO, *self._angular_impulses(a.arm_now - old_a, b.arm_now - old_b, impulse))
         self._refresh(staleness)
 
-    def take_aim(self, weight: float) -> None:
-        self.a.angular_velocity = self.a.angular_velocity.plus(self.joint.aim.y, weight)
-        self.b.angular_velocity = self.b.angular_velocity.plus(self.joint.aim.z, weight)
+    def redirect_impulses(self, weight: float) -> None:
+        self.a.angular_velocity = self.a.angular_velocity.plus(self.joint.redirection.y, weight)
+        self.b.angular_velocity = self.b.angular_velocity.plus(self.joint.redirection.z, weight)
 
 
-def pair_for(solver: Solver, block: Block, pattern: Pattern) -> BlockPair:
+def pair_for(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> BlockPair:
     return (BallPair if pattern is BALL else BlockPair)(solver, solver.joint(block), pattern)

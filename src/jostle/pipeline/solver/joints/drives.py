@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from jostle.constants import BRAKING, FAR, MAX_JOINT_SPEED, RIGID
 from jostle.native import clamp, maximum, minimum, reciprocal, select, sqrt, where_needed
-from jostle.pipeline.solver.ends import Softness
-from jostle.pipeline.solver.joints.records import Joint
+from jostle.pipeline.solver.joints.records import JointConstraint
+from jostle.pipeline.solver.softness import Softness
 from jostle.state.schema.joint import ACCELERATION_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
 
-MOTOR, LIMIT = 1, 3  # their places among the laws
-DISTANT = 1e4  # m or rad; a limit farther off than this is treated as no farther
+MOTOR_ROW, LIMIT_ROW = 1, 3  # their places among the laws
+DISTANT_LIMIT = 1e4  # m or rad; a limit farther off than this is treated as no farther
 
 
 @dataclass(frozen=True)
-class Law:
+class DriveRow:
     """The impulse of a substep is force − gain × speed, kept between low and high."""
 
     force: float
@@ -33,34 +33,37 @@ def _spring(
     return h * (damping * speed - stiffness * error), h * (damping + implicit * h * stiffness)
 
 
-class Laws:
+class DriveRows:
     """The laws on one axis, in a block or in an exact tree."""
 
-    def __init__(self, joint: Joint, axis: int, softness: Softness, time: float, exact: bool) -> None:
+    def __init__(
+        self, joint: JointConstraint, axis: int, softness: Softness, time: float, exact: bool
+    ) -> None:
         self.drive, self.value = joint.drives[axis], joint.rows[axis].value
         self.softness, self.time, self.exact = softness, time, exact
-        self.rigid, self.rate = RIGID * self.drive.inertia, joint.law_rate
-        self.hard = self.rigid if exact else joint.law_gain * self.drive.inertia
+        self.rigid, self.rate = RIGID * self.drive.inertia, joint.drive_bias_rate
+        self.hard = self.rigid if exact else joint.drive_gain * self.drive.inertia
 
-    def all(self, relax: bool) -> Iterator[Law]:
+    def all(self, relax: bool) -> Iterator[DriveRow]:
         """The limit comes last, and sees the impulses that the others have by then."""
         axis, h = self.drive.axis, self.softness.h
-        yield Law(self.drive.effort * h, axis.drag * h, -FAR, FAR, 0.0, 0.0)
-        yield where_needed(axis.motor != NO_MOTOR, lambda: self._motor(relax), NOTHING)
+        yield DriveRow(self.drive.effort * h, axis.drag * h, -FAR, FAR, 0.0, 0.0)
+        yield where_needed(axis.motor != NO_MOTOR, lambda: self._motor(relax), NO_DRIVE)
         yield self._holding(0.0, axis.friction, relax)
         yield self._limit(relax)
 
-    def _holding(self, speed: float, force: float, relax: bool) -> Law:
+    def _holding(self, speed: float, force: float, relax: bool) -> DriveRow:
         """Keep a speed, and take back what has been lost of it in this step."""
         slipped = 0.0 if relax else self.value - self.drive.start - speed * self.time
         most = minimum(force * self.softness.h, FAR)
-        wanted = self._within_limits(speed - slipped * self.softness.grip)
-        return Law(self.rigid * wanted, self.rigid, -most, most, 1.0, 0.0)
+        wanted = self._within_limits(speed - slipped * self.softness.slip_bias_rate)
+        return DriveRow(self.rigid * wanted, self.rigid, -most, most, 1.0, 0.0)
 
     def _within_limits(self, speed: float) -> float:
         """A speed that does not lead past a hard limit within the substep."""
         axis = self.drive.axis
-        low, high = minimum(axis.low - self.value, 0.0), maximum(axis.high - self.value, 0.0)
+        low = minimum(axis.low - self.value, 0.0)
+        high = maximum(axis.high - self.value, 0.0)
         allowed = clamp(speed, low * self.softness.inverse_h, high * self.softness.inverse_h)
         return select(axis.limit_stiffness > FAR, allowed, speed)
 
@@ -72,9 +75,10 @@ class Laws:
         gain = self.hard if self.exact else maximum(self.hard, damping * softness.h)
         return select(too_stiff, (gain * speed - self.hard * self.rate * error, gain), spring)
 
-    def _motor(self, relax: bool) -> Law:
+    def _motor(self, relax: bool) -> DriveRow:
         axis, mass = self.drive.axis, self.drive.inertia
-        error, holding = self.value - axis.target, self._holding(axis.target_velocity, axis.max_force, relax)
+        error = self.value - axis.target
+        holding = self._holding(axis.target_velocity, axis.max_force, relax)
         braking = sqrt(2 * BRAKING * minimum(axis.max_force * reciprocal(mass), FAR) * abs(error))
         fastest = minimum(braking, MAX_JOINT_SPEED)
         servo = self.hard * (axis.target_velocity - clamp(error * self.rate, -fastest, fastest))
@@ -83,32 +87,36 @@ class Laws:
         damping = select(axis.damping < 0, 2 * sqrt(stiffness * mass), axis.damping * scale)
         spring = self._elastic(stiffness, damping, error, axis.target_velocity)
         force, gain = select(axis.motor == POSITION_MOTOR, (servo, self.hard), spring)
-        seeking = Law(
+        seeking = DriveRow(
             force, gain, holding.low, holding.high, 0.0, select(axis.target_velocity == 0, 1.0, 0.0)
         )
         return select(axis.motor == SPEED_MOTOR, holding, seeking)
 
-    def _limit(self, relax: bool) -> Law:
+    def _limit(self, relax: bool) -> DriveRow:
         """Only the nearer end acts."""
         axis, softness = self.drive.axis, self.softness
         above, below = self.value - axis.low, axis.high - self.value
-        side, gap = select(above < below, 1.0, -1.0), minimum(minimum(above, below), DISTANT)
+        side = select(above < below, 1.0, -1.0)
+        gap = minimum(minimum(above, below), DISTANT_LIMIT)
         fixed, hard = axis.low == axis.high, axis.limit_stiffness > FAR
         deepest = select(fixed, MAX_JOINT_SPEED, 2 * softness.max_push_speed) / self.rate
         # An error beyond that counts only as far as a load has shown that it holds against the push.
         impulses = self.drive.impulses
-        borne = maximum(side * sum(impulses[i] for i in range(LIMIT + 1)), 0.0)
+        borne = maximum(side * sum(impulses[i] for i in range(LIMIT_ROW + 1)), 0.0)
         deepest += borne * reciprocal(self.hard * self.rate)
         error = side * select(hard, maximum(gap, -deepest), gap)
         pressed = self._elastic(minimum(axis.limit_stiffness, FAR), axis.limit_damping, error, 0.0)
         nearing = select(hard, (-self.rigid * side * gap / softness.h, self.rigid), (0.0, 0.0))
         force, gain = (0.0, self.rigid) if relax else select(gap > 0, nearing, pressed)
         if not (relax or self.exact):  # The axis's own motor and effort are stopped rigidly, with no spring.
-            driving = sum(impulses[i] for i in range(LIMIT))
+            driving = sum(impulses[i] for i in range(LIMIT_ROW))
             force -= select(hard & (gap <= 0) & (fixed | (side * driving < 0)), driving, 0.0)
-        low, high = select(fixed | (side < 0), -FAR, 0.0), select(fixed | (side > 0), FAR, 0.0)
-        holds = select(hard & (self.drive.impulses[LIMIT] != 0), 1.0, 0.0)
-        return select(gap < DISTANT, Law(force, gain, low, high, holds, select(gap > 0, 0.0, 1.0)), NOTHING)
+        low = select(fixed | (side < 0), -FAR, 0.0)
+        high = select(fixed | (side > 0), FAR, 0.0)
+        holds = select(hard & (self.drive.impulses[LIMIT_ROW] != 0), 1.0, 0.0)
+        return select(
+            gap < DISTANT_LIMIT, DriveRow(force, gain, low, high, holds, select(gap > 0, 0.0, 1.0)), NO_DRIVE
+        )
 
 
-NOTHING = Law(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+NO_DRIVE = DriveRow(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)

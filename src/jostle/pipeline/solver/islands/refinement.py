@@ -1,4 +1,4 @@
-"""Finds the islands of the constraint graph, and how much effort each gets.
+"""Finds the islands of the constraint graph, and how much refinement each gets.
 
 An island whose springs would give too far has its substeps doubled: see `loads`. One that rests on friction
 which nothing tells in advance has its iterations doubled, until they find that friction before it can slip.
@@ -14,21 +14,22 @@ from jostle.constants import (
 )
 from jostle.native import RETRY, kernel, zero_record
 from jostle.pipeline.data.union_find import find_root, unite
-from jostle.pipeline.solver.islands.loads import GROUND, heap_demand, lightness, weigh
+from jostle.pipeline.solver.islands.loads import GROUND_SLOT, heap_demand, inverse_mass_of, weigh
 from jostle.pipeline.solver.islands.motor_loads import holds_by_friction, is_turning
-from jostle.pipeline.solver.records import (
+from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
-    BASE_SHIFT,
-    EFFORT_SHIFT,
+    FIRM_BASE,
     HAS_EXACT,
     IS_BUSY,
     IS_STEEP,
     IS_WEDGED,
     BodyLoad,
-    Edge,
-    Solver,
+    base_points_of,
     doublings_for,
+    refinement_of,
 )
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.records import Edge
 from jostle.state.schema.tables import substeps_of
 
 
@@ -47,14 +48,14 @@ def _find_assemblies(solver: Solver) -> None:
     loads = solver.loads
     _unite_ends(solver, 0, solver.joint_count)
     for i in range(solver.joint_count):
-        loads[max(solver.edges[i].a, GROUND)].joints += 1
-        loads[max(solver.edges[i].b, GROUND)].joints += 1
-    loads[GROUND].joints = 0
+        loads[max(solver.edges[i].a, GROUND_SLOT)].joints += 1
+        loads[max(solver.edges[i].b, GROUND_SLOT)].joints += 1
+    loads[GROUND_SLOT].joints = 0
     for slot in range(1, len(loads)):
         loads[slot].assembly = find_root(solver.parents, slot)
         root = loads[loads[slot].assembly]
         if loads[slot].joints and (
-            root.heaviest == 0 or lightness(solver, slot) < lightness(solver, root.heaviest)
+            root.heaviest == 0 or inverse_mass_of(solver, slot) < inverse_mass_of(solver, root.heaviest)
         ):
             root.heaviest = slot
         solver.has_hubs |= loads[slot].joints > SHARED_JOINTS
@@ -62,7 +63,7 @@ def _find_assemblies(solver: Solver) -> None:
 
 @kernel
 def _mark_bodies(solver: Solver) -> None:
-    loads, bodies = (solver.loads, solver.dynamics.bodies)
+    loads, bodies = solver.loads, solver.dynamics.bodies
     is_warm = solver.state.settings.warm_start
     for i in range(solver.joint_count if solver.joints.has_drives else 0):
         edge = solver.edges[i]
@@ -73,15 +74,15 @@ def _mark_bodies(solver: Solver) -> None:
     for i in range(len(solver.joints.links)):
         loads[solver.joints.links[i].slot].marks |= HAS_EXACT
     for i in range(2 * len(solver.joints.gears)):
-        ends = solver.joints.gears[i >> 1].joints[i & 1].ends
-        loads[ends.slot_a].marks |= HAS_EXACT * (ends.slot_a == ends.motion_a)
-        loads[ends.slot_b].marks |= HAS_EXACT * (ends.slot_b == ends.motion_b)
+        indices = solver.joints.gears[i >> 1].joints[i & 1].indices
+        loads[indices.slot_a].marks |= HAS_EXACT * (indices.slot_a == indices.solver_body_a)
+        loads[indices.slot_b].marks |= HAS_EXACT * (indices.slot_b == indices.solver_body_b)
 
 
 @kernel
 def _find_islands(solver: Solver) -> None:
     """Gather each island's constraints and marks at its root."""
-    loads, parents = (solver.loads, solver.parents)
+    loads, parents = solver.loads, solver.parents
     _mark_bodies(solver)
     _unite_ends(solver, solver.joint_count, len(solver.edges))
     for slot in range(1, len(loads)):
@@ -92,7 +93,7 @@ def _find_islands(solver: Solver) -> None:
 
 
 @kernel
-def _substep_doublings(solver: Solver, island: BodyLoad) -> int:
+def _choose_doublings(solver: Solver, island: BodyLoad) -> int:
     count = max(
         solver.halvings * island.needs_all_substeps,
         doublings_for(island.demand, island.work, MAX_ISLAND_WORK),
@@ -106,12 +107,14 @@ def _substep_doublings(solver: Solver, island: BodyLoad) -> int:
 @kernel
 def _is_wedged(solver: Solver, edge: Edge) -> bool:
     """Whether a steep contact bears a fair share of a weight, and holds a body that nothing else does."""
-    a, b = (max(edge.a, GROUND), max(edge.b, GROUND))
-    one, other, bodies = solver.loads[a].assembly, solver.loads[b].assembly, solver.dynamics.bodies
-    if one == other or min(solver.loads[one].base_points, solver.loads[other].base_points) >= 3:
+    a, b = max(edge.a, GROUND_SLOT), max(edge.b, GROUND_SLOT)
+    one = solver.loads[a].assembly
+    other = solver.loads[b].assembly
+    bodies = solver.dynamics.bodies
+    if one == other or min(solver.loads[one].base_points, solver.loads[other].base_points) >= FIRM_BASE:
         return False
     stiffness = (
-        1 << 2 * _substep_doublings(solver, solver.loads[solver.parents[max(a, b)]])
+        1 << 2 * _choose_doublings(solver, solver.loads[solver.parents[max(a, b)]])
     ) / solver.compliance
     pull = max(bodies[a].acceleration.length(), bodies[b].acceleration.length())
     return -solver.contacts.manifolds[edge.item].least_gap() * stiffness > pull / 4
@@ -124,9 +127,9 @@ def _mark_contacts(solver: Solver) -> None:
     for i in range(solver.joint_count, len(solver.edges)):
         edge, marks = solver.edges[i], solver.marks[solver.edges[i].item]
         loads[solver.parents[max(edge.a, edge.b)]].marks |= marks & IS_BUSY
-        carried = loads[max(edge.b if marks & A_CARRIES else edge.a, GROUND)]
-        loads[carried.assembly].base_points += marks >> BASE_SHIFT
-    loads[GROUND].base_points = 3
+        carried = loads[max(edge.b if marks & A_CARRIES else edge.a, GROUND_SLOT)]
+        loads[carried.assembly].base_points += base_points_of(marks)
+    loads[GROUND_SLOT].base_points = FIRM_BASE
     for i in range(solver.joint_count, len(solver.edges)):
         edge = solver.edges[i]
         island = loads[solver.parents[max(edge.a, edge.b)]]
@@ -135,23 +138,23 @@ def _mark_contacts(solver: Solver) -> None:
 
 
 @kernel
-def _effort_of(solver: Solver, root: int) -> int:
+def _choose_refinement(solver: Solver, root: int) -> int:
     island, iterations = solver.loads[root], 0
     if island.marks & HAS_EXACT:
-        return solver.plain_effort
-    substeps = _substep_doublings(solver, island)
+        return solver.main_refinement
+    substeps = _choose_doublings(solver, island)
     if island.marks == IS_WEDGED and island.work < MAX_ISLAND_WORK:
         while (
             iterations < MAX_ITERATION_DOUBLINGS
             and island.work << substeps + iterations + 1 <= MAX_SEVERE_WORK
         ):
             iterations += 1
-    return substeps | iterations << EFFORT_SHIFT
+    return refinement_of(substeps, iterations)
 
 
 @kernel
-def choose_efforts(solver: Solver) -> int:
-    settings, slots = (solver.state.settings, len(solver.dynamics.bodies))
+def choose_refinements(solver: Solver) -> int:
+    settings, slots = solver.state.settings, len(solver.dynamics.bodies)
     fits = solver.loads.resize(slots) & solver.parents.resize(slots) & solver.order.resize(slots)
     fits &= solver.supports.resize(len(solver.edges))
     if not fits & solver.next_ends.resize(2 * solver.joint_count):
@@ -169,17 +172,17 @@ def choose_efforts(solver: Solver) -> int:
         _mark_contacts(solver)
     # Exact trees and couplings are solved all together, with all the substeps that the settings name.
     has_exact = len(solver.joints.links) + len(solver.joints.gears) > 0
-    solver.plain_effort, solver.efforts_used = has_exact * solver.halvings, 0
+    solver.main_refinement, solver.refinements_used = has_exact * solver.halvings, 0
     largest = 0
     for slot in range(1, slots):
         if solver.parents[slot] == slot:
-            solver.loads[slot].effort = _effort_of(solver, slot)
-            solver.efforts_used |= 1 << solver.loads[slot].effort
+            solver.loads[slot].refinement = _choose_refinement(solver, slot)
+            solver.refinements_used |= 1 << solver.loads[slot].refinement
             largest = slot if solver.loads[slot].work > solver.loads[largest].work else largest
     if (
         solver.loads[largest].work > MAX_ISLAND_WORK >> MAX_HEAP_DOUBLINGS and not has_exact
     ):  # Only the plain zones can share an island among threads.
-        solver.plain_effort = solver.loads[largest].effort
+        solver.main_refinement = solver.loads[largest].refinement
     for slot in range(1, slots):
-        solver.loads[slot].effort = solver.loads[solver.parents[slot]].effort
+        solver.loads[slot].refinement = solver.loads[solver.parents[slot]].refinement
     return 0

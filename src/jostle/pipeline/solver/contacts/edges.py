@@ -27,17 +27,18 @@ from jostle.native import (
 from jostle.pipeline.data.bodies import StepBody
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS, SOLID, Manifold
 from jostle.pipeline.solver.contacts.warm_starting import match_manifolds
-from jostle.pipeline.solver.records import (
+from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
     B_CARRIES,
     BASE_SHIFT,
+    FIRM_BASE,
     IS_BUSY,
     IS_DEEP,
     IS_FACE,
     IS_STEEP,
     TOUCHES,
-    Solver,
 )
+from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.coloring import IDLE, contact_bucket, drop_idle
 
 # Marks that matter only in that some edge has them.
@@ -62,7 +63,7 @@ def _bearing(manifold: Manifold, a: StepBody, b: StepBody, dt: float) -> int:
         | select(touches & (dot(velocity, velocity) > SLEEP_SPEED**2), IS_BUSY, 0)
         | select(is_steep & (gap < 0), IS_STEEP, 0)
         | select(manifold.count > 2, IS_FACE, 0)
-        | select(carries & negate(is_steep), minimum(points, 3), 0) << BASE_SHIFT
+        | select(carries & negate(is_steep), minimum(points, FIRM_BASE), 0) << BASE_SHIFT
     )
 
 
@@ -78,28 +79,28 @@ def _is_deep(solver: Solver, manifold: Manifold, are_dynamic: bool) -> bool:
 
 
 def _mark_block(solver: Solver, first: int, stop: int) -> int:
-    contacts, bodies = (solver.contacts, solver.dynamics.bodies)
+    contacts, bodies = solver.contacts, solver.dynamics.bodies
     for i in block_from(first + LANES, stop):
         prefetch(contacts.manifolds[solver.edges[i].item], MANIFOLD_LINES)
     each = [solver.edges[i] for i in block_from(first, stop)]
     items, edge = [one.item for one in each], gather_each(each)
     manifold = gather_each([contacts.manifolds[item] for item in items])
-    ends = [gather(solver.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
-    a, b = (gather(bodies, maximum(end, ~end)) for end in ends)
-    acts = (manifold.count > 0) & (manifold.role == SOLID) & (ends[0] & ends[1] >= 0)
-    edge.a, edge.b = ends
+    vertices = [gather(solver.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
+    a, b = (gather(bodies, maximum(end, ~end)) for end in vertices)
+    acts = (manifold.count > 0) & (manifold.role == SOLID) & (vertices[0] & vertices[1] >= 0)
+    edge.a, edge.b = vertices
     edge.bucket = select(acts, contact_bucket(manifold.count, manifold.least_gap() <= 0), IDLE)
     scatter(edge)
 
-    support_turns = (ends[0] | ends[1] < 0) & (
-        abs(select(ends[0] < 0, a.angular_velocity, b.angular_velocity)).largest() > 0
+    support_turns = (vertices[0] | vertices[1] < 0) & (
+        abs(select(vertices[0] < 0, a.angular_velocity, b.angular_velocity)).largest() > 0
     )
     marks = (
         _bearing(manifold, a, b, solver.dynamics.dt)
         | select(manifold.restitution > 0, BOUNCES, 0)
         | select(manifold.rolling_friction > 0, ROLLS, 0)
         | select(support_turns, ON_TURNING_SUPPORT, 0)
-        | select(_is_deep(solver, manifold, ends[0] | ends[1] >= 0), IS_DEEP, 0)
+        | select(_is_deep(solver, manifold, vertices[0] | vertices[1] >= 0), IS_DEEP, 0)
     )
     marks = select(acts, marks, IS_IDLE)
     for k, item in enumerate(items):
@@ -146,7 +147,7 @@ def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
 @kernel
 def list_contacts(solver: Solver) -> int:
     """Their edges follow those of the joints, in the order of the pairs."""
-    parts, state = (solver.parts, solver.state)
+    parts, state = solver.parts, solver.state
     first, manifolds, marks = len(solver.edges), len(solver.contacts.manifolds), 0
     parts.divide(solver.thread_pool, len(solver.contacts.pairs), LIST_GRAIN)
     parallel(solver.thread_pool, _count_manifolds, solver, parts.count, 1)
@@ -157,8 +158,9 @@ def list_contacts(solver: Solver) -> int:
     parallel(solver.thread_pool, _list_manifolds, solver, parts.count, 1)
     for part in range(parts.count):
         marks |= solver.part_marks[part]
-    solver.bouncy, solver.rolling = marks & BOUNCES != 0, marks & ROLLS != 0
-    solver.has_steep_contacts, solver.has_overlaps = marks & IS_STEEP != 0, marks & IS_DEEP != 0
+    solver.has_restitution, solver.has_rolling = marks & BOUNCES != 0, marks & ROLLS != 0
+    solver.has_steep_contacts = marks & IS_STEEP != 0
+    solver.has_overlaps = marks & IS_DEEP != 0
     solver.has_turning_supports = marks & ON_TURNING_SUPPORT != 0
     if marks & IS_IDLE:
         drop_idle(solver, first)

@@ -7,8 +7,10 @@ from jostle.native import LANES, Record, kernel, prefetch, select
 from jostle.native.runtime.layout import Struct
 from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.data.manifolds import MAX_POINTS
-from jostle.pipeline.solver.joints.records import AxisRow, Joint
-from jostle.pipeline.solver.records import TWIST_LENGTH, Block, Contact, PointRow, Solver
+from jostle.pipeline.solver.contacts.records import TWIST_LENGTH, ContactConstraint, PointRow
+from jostle.pipeline.solver.joints.records import AxisRow, JointConstraint
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
 def _numbers(kind: type[Record], before: str | None = None) -> int:
@@ -16,25 +18,26 @@ def _numbers(kind: type[Record], before: str | None = None) -> int:
     return (Struct(kind).offset(before) if before else kind.dtype().itemsize) // 4
 
 
-BALL_LENGTH, JOINT_LENGTH = _numbers(Joint, "rows") + RX * _numbers(AxisRow), _numbers(Joint)
-ROLLING_LENGTH = _numbers(Contact)
+BALL_LENGTH = _numbers(JointConstraint, "rows") + RX * _numbers(AxisRow)
+JOINT_LENGTH = _numbers(JointConstraint)
+ROLLING_LENGTH = _numbers(ContactConstraint)
 
 
 def contact_length(size: int) -> int:
-    lone = _numbers(Contact, "points") - TWIST_LENGTH + _numbers(PointRow, "coupling")
-    several = _numbers(Contact, "points") + _numbers(PointRow) * select(size > 2, MAX_POINTS, size)
+    lone = _numbers(ContactConstraint, "points") - TWIST_LENGTH + _numbers(PointRow, "coupling")
+    several = _numbers(ContactConstraint, "points") + _numbers(PointRow) * select(size > 2, MAX_POINTS, size)
     return select(size > 1, several, lone)
 
 
-def fetch_next(contact: Contact, size: int, half: int) -> None:
+def fetch_next(contact: ContactConstraint, size: int, half: int) -> None:
     """The next block follows in memory, and is most likely as long."""
     lines = contact_length(size) * 4 * LANES // CACHE_LINE
-    prefetch(contact.ends, lines // 2 + 1, skip=lines + half * (lines // 2))
+    prefetch(contact.indices, lines // 2 + 1, skip=lines + half * (lines // 2))
 
 
 @kernel
 def by_size(
-    formula: Callable[[Solver, Block, int], bool | None], solver: Solver, block: Block
+    formula: Callable[[Solver, ConstraintBlock, int], bool | None], solver: Solver, block: ConstraintBlock
 ) -> bool | None:
     """Rows that a lane lacks change nothing, so its result does not depend on its neighbors."""
     if block.size > 2:

@@ -1,0 +1,95 @@
+"""The passes that the substep loop makes over every kind of constraint.
+
+Each pass takes the gears first, then the contacts and joints color by color, and the exact trees last, so that
+the bodies move exactly as the joints of those trees allow.
+"""
+
+from jostle.native import address_of, kernel
+from jostle.pipeline.solver.contacts import passes as contacts
+from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, STORE, Solver
+from jostle.pipeline.solver.schedule.loops import CONTACTS_ONLY, for_all_colors, visit_blocks
+
+
+def _skip(solver: Solver, start: int, stop: int) -> None:
+    """Contacts take no part in this pass."""
+
+
+@kernel
+def _prepare_blocks(solver: Solver, start: int, stop: int) -> None:
+    visit_blocks(contacts.prepare, PREPARE, solver, start, stop)
+
+
+@kernel
+def _presolve_blocks(solver: Solver, start: int, stop: int) -> None:
+    visit_blocks(contacts.presolve_friction, CONTACTS_ONLY, solver, start, stop)
+
+
+@kernel
+def _bounce_blocks(solver: Solver, start: int, stop: int) -> None:
+    visit_blocks(contacts.bounce, CONTACTS_ONLY, solver, start, stop)
+
+
+@kernel
+def _solve_blocks(solver: Solver, start: int, stop: int) -> None:
+    visit_blocks(contacts.solve, SOLVE, solver, start, stop)
+
+
+@kernel
+def _relax_blocks(solver: Solver, start: int, stop: int) -> None:
+    visit_blocks(contacts.relax, RELAX, solver, start, stop)
+
+
+@kernel
+def _store_blocks(solver: Solver, start: int, stop: int) -> None:
+    visit_blocks(_skip, STORE, solver, start, stop)
+
+
+@kernel
+def _on_gears(solver: Solver, phase: int) -> None:
+    if solver.joints.has_loose_gears:
+        solver.joints.solve_gears.call(address_of(solver), phase)
+
+
+@kernel
+def _on_trees(solver: Solver, phase: int) -> None:
+    if len(solver.joints.trees):
+        solver.joints.solve_trees.call(address_of(solver), phase)
+
+
+def prepare(solver: Solver) -> None:
+    """Build each constraint's rows, and warm start it with the impulses that it is expected to need."""
+    _on_gears(solver, PREPARE)
+    for_all_colors(_prepare_blocks, solver, True)
+    _on_trees(solver, PREPARE)
+
+
+def presolve_friction(solver: Solver) -> None:
+    """Improve the guess of static friction, before anything can slip."""
+    for_all_colors(_presolve_blocks, solver, False)
+
+
+def bounce(solver: Solver) -> None:
+    """Apply restitution wherever two bodies hit within this substep."""
+    for_all_colors(_bounce_blocks, solver, False)
+
+
+def solve(solver: Solver) -> None:
+    """Run one biased iteration, in which each constraint is a stiff, damped spring."""
+    _on_gears(solver, SOLVE)
+    for_all_colors(_solve_blocks, solver, True)
+    _on_trees(solver, SOLVE)
+
+
+def relax(solver: Solver) -> None:
+    """Run one rigid iteration with no bias, which takes back the speed that the springs have added."""
+    _on_gears(solver, RELAX)
+    for_all_colors(_relax_blocks, solver, True)
+    _on_trees(solver, RELAX)
+
+
+@kernel
+def store(solver: Solver) -> None:
+    """Write the joints' forces to the step's impulses. Those of contacts follow once all islands are done."""
+    if len(solver.state.joints):
+        for_all_colors(_store_blocks, solver, True)
+        _on_trees(solver, STORE)

@@ -1,0 +1,80 @@
+"""Coulomb friction, applied once at the center of a manifold's points.
+
+Two tangent rows share one circle of radius μ × load, so friction is the same in every direction. A manifold of
+several points has a third row, against twisting about the normal.
+"""
+
+import functools
+from collections.abc import Sequence
+
+from jostle.math import Vec3
+from jostle.native import clamp, fma, memory_barrier, select, sqrt, value_barrier
+from jostle.pipeline.solver.contacts.pair import ContactPair
+from jostle.pipeline.solver.contacts.records import ContactConstraint, ContactRow
+from jostle.pipeline.solver.records import Solver
+
+
+def clamp_length(parts: Sequence[float], limit: float) -> list[float]:
+    """Shorten a vector of any dimension so that it is no longer than a limit."""
+    squared = functools.reduce(lambda total, part: fma(part, part, total), parts, 0.0)
+    shrink = select(squared > limit * limit, limit / sqrt(squared), 1.0)
+    shrink = select(limit > 0, shrink, 0.0)  # The square of a tiny vector is 0 too.
+    return [part * shrink for part in parts]
+
+
+def _rows(contact: ContactConstraint, size: int) -> list[tuple[ContactRow, Vec3 | None]]:
+    """Each friction row with its direction. The twist row has none, as it only turns."""
+    tangents = [(contact.tangent_rows[0], contact.tangent), (contact.tangent_rows[1], contact.bitangent)]
+    return [*tangents, (contact.twist, None)] if size > 1 else [*tangents]
+
+
+def linear_slip(
+    solver: Solver, pair: ContactPair, row: ContactRow, direction: Vec3 | None, biased: bool
+) -> float:
+    """The linear part of a row's speed. If `biased`, a share of what has slipped in this step counts too."""
+    slip = 0.0 if direction is None else pair.linear_speed(direction)
+    if not biased:
+        return slip
+    slipped = pair.travel(row, 0.0 if direction is None else pair.linear_travel(direction), solver.time)
+    return fma(slipped, solver.softness.slip_bias_rate, slip)  # type: ignore[no-any-return]
+
+
+def linear_slips(solver: Solver, pair: ContactPair, size: int, biased: bool) -> Sequence[float]:
+    """Those of all friction rows. Normal impulses do not change them, so they can be measured first."""
+    return value_barrier([linear_slip(solver, pair, *row, biased) for row in _rows(pair.contact, size)])
+
+
+def friction_step(solver: Solver, contact: ContactConstraint, size: int, on_face: float) -> float:
+    """The share of its correction that friction applies. A face bears torque, so there it fights the springs."""
+    step = solver.softness.friction_step
+    return select(contact.is_face != 0, on_face, step) if size > 2 else step
+
+
+def solve_friction(
+    pair: ContactPair, slips: Sequence[float], load: float, step: float, acts: bool = True
+) -> list[float]:
+    """Solve the friction rows under a load, in the lanes where it `acts`.
+
+    It applies the angular parts. It gives the change of each row's impulse, so that the caller can apply the
+    linear parts together with that of the normal impulse.
+    """
+    memory_barrier()
+    contact = pair.contact
+    limit = load * contact.friction  # This is Coulomb's law.
+    rows = [row for row, _ in _rows(contact, len(slips) - 1)]
+    masses = contact.tangent_mass * step, contact.tangent_mass * step, contact.twist_mass * step
+    sticking = [
+        fma(-mass, pair.speed(row, slip), row.impulse)
+        for row, slip, mass in zip(rows, slips, masses, strict=False)
+    ]
+    twist_limit = limit * contact.twist_radius
+    impulses = clamp_length(sticking[:2], limit) + [
+        clamp(twist, -twist_limit, twist_limit) for twist in sticking[2:]
+    ]
+    changes = []
+    for row, impulse in zip(rows, impulses, strict=True):
+        impulse = impulse if acts is True else select(acts, impulse, row.impulse)
+        changes.append(impulse - row.impulse)
+        row.impulse = impulse
+    pair.apply_angular(zip(rows, changes, strict=True))
+    return changes

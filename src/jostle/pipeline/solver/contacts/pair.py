@@ -1,0 +1,53 @@
+"""Measures contact rows on their two bodies, and applies impulses along them."""
+
+from collections.abc import Iterable
+
+from jostle.math import ZERO, Vec3, dot
+from jostle.native import Array, memory_barrier
+from jostle.pipeline.data.bodies import SolverBody
+from jostle.pipeline.solver.body_pair import BodyPair
+from jostle.pipeline.solver.contacts.records import ContactConstraint, ContactRow, PointRow
+
+
+class ContactPair(BodyPair):
+    """The bodies of a block of contacts. Rows along one direction share the linear part of their Jacobians."""
+
+    def __init__(self, bodies: Array[SolverBody], contact: ContactConstraint) -> None:
+        super().__init__(bodies, contact.indices)
+        self.contact = contact
+
+    def linear_speed(self, direction: Vec3) -> float:
+        """The part of a row's speed that comes from the motion of the centers of mass."""
+        return dot(self.b.velocity - self.a.velocity, direction)
+
+    def linear_travel(self, direction: Vec3) -> float:
+        """The part of a row's travel that comes from the motion of the centers of mass."""
+        return dot(self.b.delta_position - self.a.delta_position, direction)
+
+    def speed(self, row: ContactRow, linear: float) -> float:
+        """J v: the speed at which a row opens, given its linear part."""
+        with_b = dot(self.b.angular_velocity, row.angular_b, row.speed)
+        return with_b + dot(self.a.angular_velocity, row.angular_a, linear)
+
+    def travel(self, row: ContactRow, linear: float, time: float) -> float:
+        """How far a row has opened since the step began, given its linear part."""
+        with_b = dot(self.b.delta_rotation, row.angular_b, row.speed * time)
+        return with_b + dot(self.a.delta_rotation, row.angular_a, linear)
+
+    def gap(self, point: PointRow, time: float) -> float:
+        """A point's gap now, estimated from its Jacobian with no new collision detection."""
+        return self.travel(point.row, point.gap + self.linear_travel(self.contact.normal), time)
+
+    def apply_linear(self, impulse: Vec3) -> None:
+        """Apply the linear part of an impulse on b, and of its opposite on a."""
+        self.apply_linear_impulse(impulse, self.contact.inverse_mass_a, self.contact.inverse_mass_b)
+
+    def apply_angular(self, impulses: Iterable[tuple[ContactRow, float]]) -> None:
+        """Apply the angular part of impulses along rows."""
+        memory_barrier()
+        on_a = on_b = ZERO
+        for row, impulse in impulses:
+            on_a = on_a.plus(row.angular_a, impulse)
+            on_b = on_b.plus(row.angular_b, impulse)
+        self.a.angular_velocity = self.a.angular_velocity.plus(on_a, self.contact.mass_scale_a)
+        self.b.angular_velocity = self.b.angular_velocity.plus(on_b, self.contact.mass_scale_b)

@@ -1,0 +1,87 @@
+"""The passes over a range of contact blocks. Each skips a block where it would change nothing."""
+
+from jostle.native import LANES, address_of, kernel, prefetch
+from jostle.pipeline.data.manifolds import MANIFOLD_LINES
+from jostle.pipeline.solver.contacts.impulses import (
+    may_touch,
+    presolve_contact,
+    relax_contact,
+    solve_contact,
+    solve_with_slip_bias,
+)
+from jostle.pipeline.solver.contacts.preparing import prepare_contact
+from jostle.pipeline.solver.contacts.warm_starting import fetch_carried
+from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, Solver
+from jostle.pipeline.solver.schedule.block_sizes import by_size
+
+
+def _fetch_manifolds(solver: Solver, block: int) -> None:
+    """A color's manifolds lie far apart, so ask for the next block's while this one is prepared."""
+    for i in range(LANES):
+        prefetch(solver.contacts.manifolds[solver.assignments[block * LANES + i].item], MANIFOLD_LINES)
+
+
+@kernel
+def _turn_supports(solver: Solver, start: int, stop: int) -> None:
+    if solver.has_turning_supports:
+        solver.turn_supports.call(address_of(solver), start, stop)
+
+
+@kernel
+def _resist_rolling(solver: Solver, phase: int, start: int, stop: int) -> None:
+    if solver.has_rolling:
+        solver.resist_rolling.call(address_of(solver), phase, start, stop)
+
+
+@kernel
+def prepare(solver: Solver, start: int, stop: int) -> None:
+    """Build the rows, and apply their first impulses."""
+    for i in range(start, stop):
+        _fetch_manifolds(solver, min(i + 1, stop - 1))
+        if solver.is_warm:
+            fetch_carried(solver, min(i + 1, stop - 1))
+        by_size(prepare_contact, solver, solver.blocks[i])
+    _resist_rolling(solver, PREPARE, start, stop)
+
+
+@kernel
+def presolve_friction(solver: Solver, start: int, stop: int) -> None:
+    """Solve friction alone, wherever there is a load."""
+    _turn_supports(solver, start, stop)
+    for i in range(start, stop):
+        if solver.blocks[i].loaded_lanes:
+            by_size(presolve_contact, solver, solver.blocks[i])
+    _resist_rolling(solver, SOLVE, start, stop)
+
+
+def bounce(solver: Solver, start: int, stop: int) -> None:
+    """Apply restitution."""
+    solver.bounce.call(address_of(solver), start, stop)
+
+
+@kernel
+def solve(solver: Solver, start: int, stop: int) -> None:
+    """Run the biased iteration, and note whether any lane needs relaxing."""
+    _turn_supports(solver, start, stop)
+    unconverged = 0
+    for i in range(start, stop):
+        block = solver.blocks[i]
+        if block.loaded_lanes or by_size(may_touch, solver, block):
+            if solver.softness.slip_bias_rate > 0:
+                by_size(solve_with_slip_bias, solver, block)
+            else:
+                by_size(solve_contact, solver, block)
+            unconverged |= block.unconverged_lanes
+    if unconverged and not solver.needs_iteration:  # Threads share the flag, so it is written only once.
+        solver.needs_iteration = True
+    _resist_rolling(solver, SOLVE, start, stop)
+
+
+@kernel
+def relax(solver: Solver, start: int, stop: int) -> None:
+    """Run the relax iteration on the lanes that need it."""
+    for i in range(start, stop):
+        block = solver.blocks[i]
+        if block.loaded_lanes and block.unconverged_lanes:
+            by_size(relax_contact, solver, block)
+    _resist_rolling(solver, RELAX, start, stop)

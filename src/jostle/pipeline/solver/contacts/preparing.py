@@ -1,0 +1,103 @@
+"""Turns a block of manifolds into contact constraints, and warm starts them."""
+
+import functools
+
+from jostle.constants import FAR, FRICTION_GAP, STICK_SPEED
+from jostle.math import ZERO, Vec3, dot
+from jostle.native import clamp, if_any, lane_bits, minimum, reciprocal, select
+from jostle.pipeline.solver.contacts.guessing import guess_friction, guess_load
+from jostle.pipeline.solver.contacts.pair import ContactPair
+from jostle.pipeline.solver.contacts.rows import RowBuilder
+from jostle.pipeline.solver.contacts.warm_starting import warm_start_contact
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.block_sizes import fetch_next
+from jostle.pipeline.solver.schedule.records import ConstraintBlock
+
+
+def _center_of_friction(builder: RowBuilder, size: int) -> tuple[Vec3, float]:
+    """The center of the points that touch or nearly do, and their mean distance from it."""
+    contact, manifold = builder.contact, builder.manifold
+    is_used = [i < contact.indices.size for i in range(size)]
+    gaps = [select(is_used[i], manifold.points[i].gap, FAR) for i in range(size)]
+    nearest = functools.reduce(minimum, gaps)
+    weights = [
+        clamp(2 - (gap - nearest) * (1 / FRICTION_GAP), 0.0, 1.0) * select(used, 1.0, 0.0)
+        for gap, used in zip(gaps, is_used, strict=True)
+    ]
+    if size > 2:
+        contact.is_face = sum(weights) > 2.5
+    center, share, radius = ZERO, reciprocal(sum(weights)), 0.0
+    for i, weight in enumerate(weights):
+        center = center.plus(manifold.points[i].offset, weight * share)
+    for i, weight in enumerate(weights):
+        radius += (manifold.points[i].offset - center).length() * weight * share
+    return center, radius
+
+
+def _prepare_normal_rows(solver: Solver, builder: RowBuilder, size: int) -> None:
+    contact, manifold = builder.contact, builder.manifold
+    linear = builder.linear_coupling(manifold.normal, manifold.normal)
+    for i in range(size):
+        point = contact.points[i]
+        builder.set_point_row(point.row, manifold.points[i].offset, manifold.normal)
+        point.gap = manifold.points[i].gap
+        mass = manifold.share * reciprocal(builder.coupling(point.row, point.row, linear))
+        point.effective_mass = select(i < contact.indices.size, mass, 0.0)
+        for j in range(i):
+            point.coupling[j] = builder.coupling(point.row, contact.points[j].row, linear)
+        point.row.impulse = guess_load(solver.softness, contact, point)
+
+
+def _prepare_friction_rows(builder: RowBuilder, size: int, center: Vec3, radius: float) -> None:
+    contact, manifold = builder.contact, builder.manifold
+    rows = (contact.tangent_rows[0], contact.tangent_rows[1])
+    directions = (contact.tangent, contact.bitangent)
+    for row, direction in zip(rows, directions, strict=True):
+        builder.set_point_row(row, center, direction)
+        row.speed += dot(manifold.surface_velocity, direction)
+    contact.tangent_mass = builder.tangent_mass(rows, directions)
+    if size > 1:
+        builder.set_angular_row(contact.twist, manifold.normal, manifold.normal)
+        contact.twist_mass = reciprocal(builder.coupling(contact.twist, contact.twist))
+        contact.twist_radius = radius
+    slip = Vec3(rows[0].speed, rows[1].speed, contact.twist.speed * radius if size > 1 else 0.0)
+    contact.friction = select(dot(slip, slip) < STICK_SPEED**2, manifold.static_friction, manifold.friction)
+    load = sum(contact.points[i].row.impulse for i in range(size))
+    rows[0].impulse, rows[1].impulse = guess_friction(builder, load)
+
+
+def _apply_first_impulses(solver: Solver, block: ConstraintBlock, size: int) -> None:
+    contact = solver.contact(block)
+    pair = ContactPair(solver.dynamics.solver_bodies, contact)
+    normals = [contact.points[i].row for i in range(size)]
+    tangents = [contact.tangent_rows[i] for i in range(2)]
+    load = sum(row.impulse for row in normals)
+    block.loaded_lanes, block.unconverged_lanes = lane_bits(load > 0), 0
+    pair.apply_angular((row, row.impulse) for row in (*tangents, *normals, *[contact.twist] * (size > 1)))
+    pair.apply_linear(contact.axes.apply(Vec3(load, tangents[0].impulse, tangents[1].impulse)))
+    pair.store()
+
+
+def prepare_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
+    """Prepare a block whose manifolds have at most `size` points."""
+    contact = solver.contact(block)
+    builder = RowBuilder(solver, contact)
+    manifold, a, b = builder.manifold, builder.a, builder.b
+    contact.normal = manifold.normal
+    contact.tangent, contact.bitangent = manifold.normal.tangents()
+    contact.mass_scale_a = manifold.mass_scale_a
+    contact.mass_scale_b = manifold.mass_scale_b
+    contact.inverse_mass_a = a.inverse_mass * manifold.mass_scale_a
+    contact.inverse_mass_b = b.inverse_mass * manifold.mass_scale_b
+    contact.restitution, contact.total = manifold.restitution, ZERO
+    contact.closing_acceleration = dot(a.acceleration - b.acceleration, manifold.normal)
+
+    fetch_next(contact, size, half=0)
+    center, radius = _center_of_friction(builder, size)
+    builder.swing_arms(center, solver.dynamics.dt)
+    _prepare_normal_rows(solver, builder, size)
+    fetch_next(contact, size, half=1)
+    _prepare_friction_rows(builder, size, center, radius)
+
+    if_any(solver.is_warm, lambda: warm_start_contact(solver, contact, manifold, size))
+    _apply_first_impulses(solver, block, size)

@@ -1,0 +1,46 @@
+"""Holds a joint's impulse over the step to its strength, so one that breaks takes no more of the blow."""
+
+from jostle.constants import FAR
+from jostle.math import Vec3, dot
+from jostle.native import any_lane, clamp, in_lanes, kernel, maximum, minimum, reciprocal, select, sqrt
+from jostle.pipeline.solver.joints.moving_rows import pair_for
+from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.records import ConstraintBlock
+from jostle.state.schema.joint import LAWS
+
+
+def _share_within(added: Vec3, total: Vec3, most: float) -> float:
+    """The largest share s of an impulse, from 0 to 1, for which |total + s × added| is at most so much."""
+    along, squared = dot(total, added), dot(added, added)
+    root = sqrt(maximum(along * along + squared * (most * most - dot(total, total)), 0.0))
+    return select((total + added).length() > most, clamp((root - along) * reciprocal(squared), 0.0, 1.0), 1.0)
+
+
+def _is_breakable(joint: JointConstraint, pattern: JointPattern) -> bool:
+    strength = minimum(joint.max_impulse, joint.max_angular_impulse) if pattern.turns else joint.max_impulse
+    return any_lane(strength < FAR)
+
+
+def _scale_impulses(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
+    pair = pair_for(solver, block, pattern)
+    joint, (force, torque) = pair.joint, pair.substep_impulses()
+    share = _share_within(force, joint.force, joint.max_impulse)
+    if pattern.turns:
+        share = minimum(share, _share_within(torque, joint.torque, joint.max_angular_impulse))
+    share = select(in_lanes(lanes), share, 1.0)
+    for axis in pattern.driven:
+        for row in range(LAWS):
+            joint.drives[axis].impulses[row] *= share
+    pair.add_impulses([(axis, joint.rows[axis].impulse * (share - 1)) for axis in pattern.axes])
+    pair.store()
+
+
+@kernel
+def limit_to_strength(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
+    """Cut the impulses of the lanes that were just solved. A joint that ends the step at its limit has broken.
+
+    Other lanes are left alone, or their rounding would depend on their neighbors.
+    """
+    if _is_breakable(solver.joint(block), pattern):
+        _scale_impulses(solver, block, pattern, lanes)

@@ -1,0 +1,72 @@
+"""Copies what holds for a whole step from the joint table into the solver's constraints."""
+
+from jostle.math import IDENTITY, ZERO
+from jostle.native import (
+    LANES,
+    double,
+    gather,
+    maximum,
+    prefetch,
+    select,
+    single,
+)
+from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
+from jostle.pipeline.solver.records import Solver
+from jostle.state.schema.joint import LAWS, Axis
+
+BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break
+AXIS_FIELDS = Axis.dtype().names or ()
+
+
+def fetch_joints(solver: Solver, block: int) -> None:
+    for i in range(LANES):
+        prefetch(solver.state.joints[solver.assignments[block * LANES + i].item], lines=2)
+
+
+def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:
+    """Copy what holds for the whole step."""
+    state, indices = solver.state, joint.indices
+    source, used = gather(state.joints, indices.item), indices.size > 0
+    sides = (
+        (joint.a, indices.slot_a, source.a, source.anchor_a),
+        (joint.b, indices.slot_b, source.b, source.anchor_b),
+    )
+    origins, reaches, rotations, velocities = [], [], [], []
+    for side, slot, row, anchor in sides:
+        body = gather(solver.dynamics.bodies, slot)
+        pose = gather(state.bodies, maximum(row, 0))
+        side.inverse_mass = body.inverse_mass
+        side.inverse_inertia_root = body.inverse_inertia_root
+        side.turn_rate = body.turn_rate
+        side.angular_velocity = body.angular_velocity
+        rotations.append(select(row < 0, IDENTITY, pose.rotation))
+        origins.append(select(row < 0, anchor, pose.position))
+        reaches.append(select(row < 0, ZERO, pose.rotation.rotate(single(anchor))))
+        side.arm = select(slot == 0, ZERO, reaches[-1] - pose.rotation.rotate(pose.center_of_mass))
+        velocities.append(body.velocity)
+    joint.offset = single(origins[0] - origins[1] + double(reaches[0]) - double(reaches[1]))
+    joint.velocity, joint.force = velocities[0] - velocities[1], ZERO
+    for axis in pattern.axes:
+        joint.rows[axis].impulse = 0.0
+    duration = single(state.settings.dt) * (1 + BREAKING_EXCESS)
+    joint.max_impulse = single(source.break_force) * duration
+    if not pattern.turns:
+        return
+    joint.drive_bias_rate, joint.drive_gain = solver.softness.joint_spring(
+        indices.stiffness_share, is_lock=False
+    )
+    joint.max_angular_impulse = single(source.break_torque) * duration
+    joint.frame_a = rotations[0] * source.frame_a
+    joint.frame_b = rotations[1] * source.frame_b
+    joint.torque, joint.angles = ZERO, source.angles
+    joint.distance_axes, joint.swing_axes = source.distance_axes, source.swing_axes
+    joint.locked, joint.driven = select(used, (source.locked, source.driven), (0, 0))
+    effort = gather(solver.impulses.joints, indices.item).effort
+    for axis in pattern.axes:
+        drive = joint.drives[axis]
+        for name in AXIS_FIELDS if axis in pattern.driven else ["low"]:
+            setattr(drive.axis, name, getattr(source.axes[axis], name))
+        if axis in pattern.driven:
+            drive.effort = select(source.main_axis == axis, effort, 0.0)
+            for law in range(LAWS):
+                drive.impulses[law] = 0.0
