@@ -185,64 +185,83 @@ SINGULAR_INERTIA = 1e-7  # of mass × size²: a smaller moment is that of a poin
 LEAST_GYRATION = 0.03  # of its size: the radius of gyration that such a body is given
 BORROWED_MASS = 0.01  # the share of a body's mass that goes to the massless links beside it
 
-# The solver
+# The solver: soft constraints. docs/solver.md derives the stability limit.
 
-STIFFNESS = 1.0  # h × ω of a soft constraint, for substeps of h; one sweep is stable up to about 1.2
+STIFFNESS = 1.0  # h × ω for substeps of h; this is half of the stiffness at the stability limit of √2
 MAX_FREQUENCY = 1500.0  # rad/s; a stiffer spring would sink less than float32 can tell
-DAMPING_RATIO = 5.0  # of a soft constraint; it must outweigh the lag with which sweeps find a force
+DAMPING_RATIO = 5.0  # of a warm started contact; it must outweigh the lag with which iterations find a force
 LIGHT_DAMPING_RATIO = 0.35  # where a damper's force would be lost between steps, or would let an error grow
-MAX_JOINT_DAMPING_RATIO = 20.0  # With more, nothing bounds the forces of joints that pull against each other.
+MAX_JOINT_DAMPING_RATIO = 20.0  # The spring must still bound the forces of joints that oppose each other.
 MAX_LOAD_DEPTH = 8e-3  # m; depth beyond this is an overlap, not a load
-FRICTION_STEP = 0.9  # share of its answer that friction applies, on a corner or an edge
-FACE_FRICTION_STEP = 0.5  # on a face; with more, pyramids crawl apart
-FACE_PRESOLVE_STEP = 0.2  # and while bracing; more overshoots, and winds towers up
-POINT_MATCH = 0.1  # of its distance from the center of mass: a point that moved less is the same one
-MANIFOLD_MATCH = 0.25  # likewise for the center of a manifold whose parts have changed
-MATCH_WINDOW = 4  # manifolds of a pair, before and after its place, among which one is looked for
-STICK_SPEED = 0.01  # m/s; a slower contact sticks. It exceeds the slip that is left in a resting heap
-SLIP_BIAS = 0.2  # share of the step's slip so far that a substep takes back; it fades out beyond SUBSTEPS
-MAX_SAG = 0.02  # m by which all the springs between a body and the ground may give together
-MAX_SAG_SHARE = 0.04  # of the size of a body that carries them; a tower that sags more begins to buckle
-JOINT_LEVERAGE = 4.0  # A joint counts so many times its load, as in a rope that sags by 15 degrees.
-TIPPING_LEVERAGE = 2.0  # A body on one support may lean on an edge of it, where half of the points bear it.
-BUCKLING_MARGIN = 1.2  # times the stiffness at which a wall would just buckle under its own weight
-MAX_STRETCH = 3e-3  # m, of one joint under the force that it bore in the last step
-SLACK_TIME = 1.0  # s in which a joint takes up its slack; longer than a taut rope takes to bounce
-SPAN_LOAD = 8.0  # times its own weight, for which a rope bridge or a net is ready
-MAX_FLUTTER = 0.5  # h × the frequency of a light body in a taut chain; the limit is 2 if sweeps converge
-MAX_SINK = 0.1  # of the thinner body's thickness, by which one contact may give
-STEEPEST_SUPPORT = 0.1  # cosine; a contact whose normal is farther from the pull of gravity carries no weight
-MAX_DOUBLINGS = 6  # of an island's substeps, which make it a thousand times as stiff
-MAX_ITERATION_DOUBLINGS = 5  # in an island that rests on friction which nothing tells in advance
-MAX_ISLAND_WORK = 4096  # With more substeps, an island costs no more than so many constraints do without.
-MAX_HEAP_DOUBLINGS = 3  # which a deep heap of small things may have at any cost
-MAX_SEVERE_WORK = 8 * MAX_ISLAND_WORK  # the bound where bodies would else sink through each other, or slip
-SHARED_JOINTS = 2  # at full stiffness on one body, as in a chain; any more share that of so many
-FRICTION_PRESOLVES = 2  # of friction alone, before anything moves
-ITERATION_HALVINGS = 4  # of an island's further iterations in the course of a step, as friction is found
-COROTATION = (
-    0.01  # Two bodies turn together if their angular velocities differ by a squared share under this.
-)
-BOUNCE_POINT_ITERATIONS = 8  # over the points of one manifold, so that a box that lands flat leaves flat
-CROWD_SIZE = 3  # bodies, in each of which one must be deep to belong to a crowd
+SHARED_JOINTS = 2  # at full stiffness on one body, as in a chain; any more share the stiffness of so many
 CONVERGED_SPEED = 0.0005  # m/s; a contact that moves less is relaxed only as the step ends
 CONVERGED_SHARE = 0.01  # of the speed that its load gives it in a substep, which it may move on top of that
-CONVERGED_JOINT_SPEED = 0.1  # m/s or rad/s; likewise
-BLOCK_SOLVE_ROUNDS = (
-    (0.002, 4),
-    (0.1, 5),
-)  # m/s by which a sweep changes a point, and the further sweeps that it then gets
-FRICTION_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
+CONVERGED_JOINT_SPEED = 0.1  # m/s or rad/s; a joint that errs less is relaxed only as the step ends
+BLOCK_SOLVE_ROUNDS = (0.002, 4), (0.1, 5)  # A point that changes by so many m/s gets so many more iterations.
 MAX_BOUNCE_ITERATIONS = 32  # how many bodies an impact can pass through in one substep
-MAX_SOLVED_WOBBLE = (
-    0.05  # of its spin; a contact's fixed lever arms would take more for a motion of the surface
-)
+BOUNCE_POINT_ITERATIONS = 8  # over the points of one manifold, so that a box that lands flat leaves flat
+CROWD_SIZE = 3  # A body that is deep inside so many others belongs to a crowd.
+
+# The solver: friction
+
+STICK_SPEED = 0.01  # m/s; a slower contact sticks. It exceeds the slip that is left in a resting heap
+FRICTION_GAP = 0.002  # m; points this far above the lowest start to fade out of the center of friction
+COROTATION = 0.01  # Two bodies turn together if their angular velocities differ by a smaller squared share.
+
+# Friction that starts from a guess is rigid while the normal rows are soft. A full correction would overshoot
+# the same way in every step, so it applies only a share.
+FRICTION_STEP = 0.9  # at a corner or an edge, which bears no torque and so barely affects the normal rows
+FACE_FRICTION_STEP = 0.5  # at a face, where friction and the normal rows both resist tipping
+FRICTION_PRESOLVES = 2  # iterations of friction alone, before anything moves
+FACE_PRESOLVE_STEP = 0.2  # at a face in those, as the normal rows cannot answer there
+SLIP_BIAS = 0.2  # the share of the step's slip so far that a substep takes back; it fades out beyond SUBSTEPS
+
+# The solver: warm starting
+
+POINT_MATCH = 0.1  # of its distance from the center of mass: a point that moved less is the same one
+MANIFOLD_MATCH = 0.25  # the same for the center of a manifold whose parts have changed
+MATCH_WINDOW = 4  # manifolds of a pair, before and after its place, among which one is looked for
+SLACK_TIME = 1.0  # s in which a joint takes up its slack; it is longer than a taut rope takes to bounce
+
+# The solver: how far springs may give before an island gets more substeps
+
+MAX_SINK = 0.1  # of the thinner body's thickness, by which one contact may give
+MAX_SAG = 0.02  # m by which all the springs between a body and the ground may give together
+MAX_SAG_SHARE = 0.04  # of the size of a body that carries them; a tower that sags more begins to buckle
+MAX_STRETCH = 3e-3  # m, of one joint under the force that it bore in the last step
+MAX_FLUTTER = 0.5  # h × the frequency of a light body in a taut chain; the limit is 2 if iterations converge
+BUCKLING_MARGIN = 1.2  # times the stiffness at which a wall would just buckle under its own weight
+JOINT_LEVERAGE = 4.0  # A joint counts so many times its load, as in a rope that sags by 15 degrees.
+TIPPING_LEVERAGE = 2.0  # A body on one support may lean on an edge of it, where half of the points bear it.
+SPAN_LOAD = 8.0  # times its own weight, for which a rope bridge or a net is ready
+STEEPEST_SUPPORT = 0.1  # cosine; a contact whose normal is farther from the pull of gravity carries no weight
+
+# The solver: what an island's further substeps and iterations may cost
+
+MAX_DOUBLINGS = 6  # of its substeps, which make it 4,096 times as stiff
+MAX_HEAP_DOUBLINGS = 3  # which a deep heap of small things may have at any size
+MAX_ITERATION_DOUBLINGS = 5  # in an island that rests on friction which nothing tells in advance
+ITERATION_HALVINGS = 4  # of those further iterations in the course of a step, as the friction is found
+MAX_ISLAND_WORK = 4096  # With more substeps, an island costs no more than so many constraints do without.
+MAX_SEVERE_WORK = 8 * MAX_ISLAND_WORK  # the bound where bodies would else sink through each other, or slip
+
+# Spinning bodies
+
+MAX_SOLVED_WOBBLE = 0.05  # of its spin; fixed lever arms would take more for a motion of the surface
 MIN_WOBBLE_TURN = 1e-3  # rad a step; impulses that turn a body less leave its wobble as it is
 MAX_GYROSCOPIC_TURN = 1.0  # rad a step; a faster body in a contact or joint precesses as if it turned so far
+MIDPOINT_ITERATIONS = 3  # of the implicit midpoint rule; each cuts its error to about the turn of a step
+QUICK_TURN = 0.05  # rad a step; beyond it those iterations converge slowly, and are tripled
 TUMBLE_TURN = 0.25  # rad; a free body that turns more in a step takes it in parts of at most this
 TUMBLE_ITERATIONS = 10  # each cuts the midpoint's error to about TUMBLE_TURN / 2, so these pass float32
 MAX_TUMBLE_PARTS = 256  # bounds the cost of one body; beyond 64 rad a step it wobbles too slowly
 TUMBLE_TOLERANCE = 1e-3  # relative; far above rounding, and far below what would change a tumble
+
+# Continuous collision
+
+MAX_DEFLECTIONS = 4  # surfaces that may turn a path aside; after that the body stays where it began
+CORE_GRAZING = 1e-6  # of a core sphere's radius: a path that comes no nearer than this only runs alongside
+TURN_SAMPLES = 64  # A turning body is measured so often, and may graze a trigger unseen in between.
 
 # Sleep
 
@@ -274,6 +293,8 @@ MAX_JOINT_SPEED = 20.0  # m/s or rad/s at which a joint's error is undone, or a 
 STALE_MASS = 0.01  # squared relative error beyond which a ball joint works out its masses again
 RIGID = 1e7  # in masses of the axis: the impulse for each unit of speed with which a hard law answers
 BRAKING = 0.8  # share of a position motor's force that it counts on to stop at its target
+DISTANT_LIMIT = 1e4  # m or rad; a limit farther off cannot be reached in a step, and gets no row
+BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break
 LEAST_MOBILITY = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all
 WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when rows are redundant
 EXACT_RIGIDITY = 1e9  # like RIGID, for the locked axes of an exact tree, which is solved in float64

@@ -59,6 +59,7 @@ class MovingBodies:
 
 
 def moving_bodies(physics: Physics) -> MovingBodies:
+    """Copy the dynamics world into arrays."""
     bodies = physics.dynamics.bodies.view[1:]
     ids = physics.state.bodies.view["id"][bodies["row"]]
     root = bodies["inverse_inertia_root"]
@@ -69,6 +70,7 @@ def moving_bodies(physics: Physics) -> MovingBodies:
 
 
 def found_pairs(physics: Physics) -> Pairs:
+    """Copy the broadphase's pairs into arrays."""
     ids, pairs = physics.state.bodies.view["id"], physics.contacts.pairs.view
     return Pairs(frozen(ids[pairs["a"]]), frozen(ids[pairs["b"]]))
 
@@ -84,6 +86,7 @@ def solid_manifolds(physics: Physics) -> Column:
 
 
 def found_contacts(physics: Physics, indices: Column) -> Contacts:
+    """Copy the manifolds at some indices into arrays."""
     ids = physics.state.bodies.view["id"]
     manifolds = physics.contacts.manifolds.view[indices]
     colliders = physics.collision.colliders.view

@@ -160,12 +160,14 @@ class Driver:
         return self._query_runner
 
     def build_between_steps(self) -> None:
+        """Run the build stage alone, and leave the last step's timings as they are."""
         times = self.physics._memory["nanoseconds"]
         of_last_step = times[0]
         self.run(0, 1)
         times[0] = of_last_step
 
     def step(self, count: int) -> None:
+        """Take so many steps, whose events replace those of the last call."""
         store = self.store
         with store.lock:
             if store.version != self._version or store.busy:
@@ -179,6 +181,7 @@ class Driver:
                 self._see_through(status, STAGE_COUNT)
 
     def settle(self, seconds: float) -> bool:
+        """Step until nothing has moved for a while, for at most so long. Says whether it came to that."""
         sleep, state = self.physics.sleep, self.store.state
         with self.store.lock:
             self.step(0)
@@ -239,6 +242,7 @@ class Driver:
         self.store.remove_broken()
 
     def _notice_edits(self) -> None:
+        """Adapt the number of threads to the size that the world has now."""
         store = self.store
         store.require_idle()
         self._bodies = len(store.bodies) - store.bodies.dead
@@ -249,6 +253,7 @@ class Driver:
         self._version = store.version
 
     def _attend(self, status: int) -> None:
+        """Give a stage the memory or the code that it has asked for, or raise the error that it has met."""
         physics = self.physics
         if status == RETRY:
             missing = [

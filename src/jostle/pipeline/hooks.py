@@ -57,6 +57,7 @@ class Hooks:
         self.entries: list[tuple[int, Hook]] = []  # each with the stage that it follows
 
     def run_after(self, stage: int, store: Store, physics: Physics) -> None:
+        """Call the hooks of a stage on its results, and take in what they have changed."""
         for hook in [hook for after, hook in self.entries if after == stage]:
             offer = _offer_pairs if stage == HOOK_STAGES["pairs"] else _offer_contacts
             rows, take_back = offer(physics)
@@ -81,12 +82,14 @@ def _enabled(rows: PairRows | ContactRows) -> Column:
 
 
 def _offer_pairs(physics: Physics) -> tuple[Pairs, Callable[[], None]]:
+    """The pairs as arrays for a hook, and the function that takes its changes back."""
     rows, pairs = PairRows(**vars(found_pairs(physics))), physics.contacts.pairs
     rows.enabled = np.ones(len(rows), bool)
     return rows, lambda: pairs.assign(pairs.view.compress(_enabled(rows)))
 
 
 def _offer_contacts(physics: Physics) -> tuple[Pairs, Callable[[], None]]:
+    """The manifolds as arrays for a hook, and the function that checks its changes and takes them back."""
     indices, manifolds = solid_manifolds(physics), physics.contacts.manifolds.view
     rows, count = ContactRows(**vars(found_contacts(physics, indices))), len(indices)
     rows.enabled = np.ones(count, bool)

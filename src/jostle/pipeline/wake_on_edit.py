@@ -16,7 +16,7 @@ from jostle.pipeline.stages import Driven
 from jostle.state.schema.body import AWAKE
 from jostle.state.storage.store import Store
 
-_NO_SPOTS = np.zeros(0, EditBounds.dtype())
+_NO_BOUNDS = np.zeros(0, EditBounds.dtype())
 
 
 class Waker:
@@ -25,8 +25,8 @@ class Waker:
     def __init__(self, world: Driven, store: Store) -> None:
         self._world = weakref.ref(world)
         self._has_sleepers = store.state._memory["has_sleepers"]
-        self._before, self._waking = _NO_SPOTS, False
-        store.before_edit.append(self._when_needed(self._note_spots))
+        self._before, self._waking = _NO_BOUNDS, False
+        store.before_edit.append(self._when_needed(self._note_bounds))
         store.after_edit.append(self._when_needed(self._wake_around))
         store.after_joint_edit.append(self._when_needed(_wake_ends))
 
@@ -37,13 +37,16 @@ class Waker:
 
         return callback
 
-    def _note_spots(self, driver: Driver, rows: Ints) -> None:
-        self._before = _spots(driver.physics.sleep, rows) if rows[0] < len(driver.store.bodies) else _NO_SPOTS
+    def _note_bounds(self, driver: Driver, rows: Ints) -> None:
+        """Note where the bodies stand before an edit."""
+        self._before = (
+            _bounds_of(driver.physics.sleep, rows) if rows[0] < len(driver.store.bodies) else _NO_BOUNDS
+        )
 
     def _wake_around(self, driver: Driver, rows: Ints) -> None:
         """Where the bodies were and are. One that is put to sleep disturbs only a place that it left."""
         store, sleep, before = driver.store, driver.physics.sleep, self._before
-        bodies, after = store.bodies.view, _spots(sleep, rows)
+        bodies, after = store.bodies.view, _bounds_of(sleep, rows)
         spared = bodies["asleep"][rows] & bodies["alive"][rows]
         if len(before):
             before = before.compress((_bytes(before) != _bytes(after)).any(axis=1))
@@ -65,6 +68,7 @@ class Waker:
 
 
 def _wake_ends(driver: Driver, joint_rows: Ints) -> None:
+    """Wake the bodies of joints that were edited."""
     joints, bodies = driver.store.joints.view, driver.store.bodies.view
     rows = np.concatenate([joints["a"][joint_rows], joints["b"][joint_rows]])
     rows = rows[(rows >= 0) & bodies["asleep"][rows] & bodies["alive"][rows]]
@@ -72,7 +76,7 @@ def _wake_ends(driver: Driver, joint_rows: Ints) -> None:
         driver.store.edit(rows.astype(np.int64), AWAKE)
 
 
-def _spots(sleep: Sleep, rows: Ints) -> Column:
+def _bounds_of(sleep: Sleep, rows: Ints) -> Column:
     edit_bounds = sleep.edit_bounds
     edit_bounds.resize(len(rows))
     edit_bounds.view["row"] = rows
@@ -85,6 +89,7 @@ def _bytes(edit_bounds: Column) -> Any:
 
 
 def _update_sleeping_tree(driver: Driver) -> None:
+    """Build the collision world without waking anything."""
     try:
         driver.physics.sleep.keeps_sleepers = True
         driver.build_between_steps()

@@ -1,4 +1,7 @@
-"""Stage 2: the pairs whose boxes overlap, sorted by row so that the shape of the trees cannot matter."""
+"""Finds the pairs whose boxes overlap, by searching the bounding volume hierarchies.
+
+The pairs are then sorted by row, so that the shape of the trees and the order of the threads cannot matter.
+"""
 
 from typing import Annotated
 
@@ -30,19 +33,20 @@ from jostle.native import (
     trailing_zeros,
 )
 from jostle.pipeline.broadphase.records import Broadphase
+from jostle.pipeline.data.keys import pair_key
 from jostle.pipeline.data.manifolds import A_IS_FIXED, B_IS_FIXED, Pair
 
 FIXED_BITS = 2  # a pair's key is its lower row, its higher row, and which of them cannot be pushed
-BATCH = 256
+KEY_BATCH = 256
 # Masks for 8 × 8 bits, a row for each child of one node and a column for each of another.
 EACH_ROW = sum(1 << ARITY * i for i in range(ARITY))
 EARLIER_WITH_LATER = sum(1 << ARITY * i + j for j in range(ARITY) for i in range(j))
 
 
-class Found(Record):
+class KeyBatch(Record):
     """One thread's newest keys, which it hands in a batch at a time."""
 
-    keys: Annotated[Array[Long], BATCH + ARITY * ARITY]
+    keys: Annotated[Array[Long], KEY_BATCH + ARITY * ARITY]
     count: int
     row_bits: int
 
@@ -56,12 +60,13 @@ def _may_meet(a: Collider, b: Collider) -> bool:
 
 
 def _rests_on(a: int, b: int) -> bool:
-    """By their traits: whether only the first can be pushed, and it is all convex leaves."""
+    """Whether, by their traits, only the first of two bodies can be pushed, and it is all convex leaves."""
     return (a & (PUSHABLE | GROUND) == PUSHABLE) & (b & PUSHABLE == 0)
 
 
 @kernel
-def _note(work: Broadphase, found: Found, row_a: int, row_b: int) -> None:
+def _add_key(work: Broadphase, found: KeyBatch, row_a: int, row_b: int) -> None:
+    """Note a pair whose boxes overlap, if its filters allow."""
     colliders = work.collision.colliders
     row_a, row_b = minimum(row_a, row_b), maximum(row_a, row_b)
     a, b = work.collision.traits[row_a], work.collision.traits[row_b]
@@ -74,34 +79,43 @@ def _note(work: Broadphase, found: Found, row_a: int, row_b: int) -> None:
 
 
 @kernel
-def _hand_in(work: Broadphase, found: Found) -> None:
+def _flush_keys(work: Broadphase, found: KeyBatch) -> None:
+    """Move a thread's keys to the shared list."""
     first = work.found.claim(found.count)
     for i in range(found.count if first >= 0 else 0):
         work.found[first + i] = found.keys[i]
     found.count = 0
 
 
+def _node_and_child(place: int) -> tuple[int, int]:
+    """Divide a number that is not negative by `ARITY`, with the remainder."""
+    return place >> ARITY.bit_length() - 1, place & ARITY - 1
+
+
 def _leaves(node: Node) -> int:
+    """A bit for each of a node's children that is a leaf."""
     return lane_bits(node.children.link < 0)
 
 
 def _around_leaves(node: Node) -> Bounds:
+    """The box around a node's leaves."""
     bounds = select(node.children.link < 0, node.children.bounds, NOWHERE)
     return Bounds(smallest_lane(bounds.low), largest_lane(bounds.high))
 
 
 @kernel
-def _pair_leaves(work: Broadphase, found: Found, own: Node, other: Node, hits: int) -> None:
+def _pair_leaves(work: Broadphase, found: KeyBatch, own: Node, other: Node, hits: int) -> None:
+    """Note the pair for each bit that `_leaf_pairs` gave."""
     while hits:
-        bit = trailing_zeros(hits)
-        _note(work, found, ~own.child(bit >> 3).link, ~other.child(bit & 7).link)
+        mine, theirs = _node_and_child(trailing_zeros(hits))
+        _add_key(work, found, ~own.child(mine).link, ~other.child(theirs).link)
         hits &= hits - 1
-    if found.count >= BATCH:
-        _hand_in(work, found)
+    if found.count >= KEY_BATCH:
+        _flush_keys(work, found)
 
 
 @kernel
-def _pair_node(work: Broadphase, found: Found, home: int) -> None:
+def _pair_node(work: Broadphase, found: KeyBatch, home: int) -> None:
     """Pair one node's leaves with each other, with those above, and with those in later branches."""
     nodes = work.collision.trees[DYNAMIC_TREE].tree.nodes
     own, around = nodes[home], _around_leaves(nodes[home])
@@ -122,7 +136,8 @@ def _pair_node(work: Broadphase, found: Found, home: int) -> None:
             size -= 1
             index, branches = stack[size], -1
         elif above >= 0:
-            index, branches = above >> 3, -2 << (above & 7)
+            index, child = _node_and_child(above)
+            branches = -2 << child  # These are the children after the one that we came from.
             above = nodes[index].parent
         else:
             return
@@ -139,7 +154,8 @@ def _leaf_pairs(own: Node, other: Node) -> int:
 
 @kernel
 def _find_pairs(work: Broadphase, start: int, stop: int) -> None:
-    collision, found, traversal = work.collision, local(Found), local(OverlapTraversal)
+    """Find the pairs of a range of the moving bodies, with each other and with static ones."""
+    collision, found, traversal = work.collision, local(KeyBatch), local(OverlapTraversal)
     dynamic, static = collision.trees[DYNAMIC_TREE].tree, collision.trees[STATIC_TREE].tree
     found.count, found.row_bits = 0, bit_length(len(collision.colliders))
     for i in range(start, stop):
@@ -152,10 +168,10 @@ def _find_pairs(work: Broadphase, start: int, stop: int) -> None:
             _pair_node(work, found, home)
         traversal.begin(static.roots[collider.world])
         while traversal.next(static, collider.bounds):
-            _note(work, found, row, traversal.item)
-            if found.count >= BATCH:
-                _hand_in(work, found)
-    _hand_in(work, found)
+            _add_key(work, found, row, traversal.item)
+            if found.count >= KEY_BATCH:
+                _flush_keys(work, found)
+    _flush_keys(work, found)
 
 
 @kernel
@@ -169,6 +185,7 @@ def _first_key(work: Broadphase, part: int, bits: int) -> int:
 
 @kernel
 def _sort_pairs(work: Broadphase, start: int, stop: int) -> None:
+    """Sort some threads' shares of the keys, and unpack them into pairs."""
     pairs = work.contacts.pairs
     bits = bit_length(len(work.collision.colliders))
     found, own, first, end = work.found, work.found, 0, len(work.found)
@@ -192,19 +209,21 @@ def _sort_pairs(work: Broadphase, start: int, stop: int) -> None:
 
 
 @kernel
-def _drop_jointed(pairs: Array[Pair], apart: Array[Long]) -> None:
+def _drop_jointed(pairs: Array[Pair], jointed: Array[Long]) -> None:
+    """Remove the pairs that a joint keeps from colliding, by merging two sorted lists."""
     passed, count = 0, 0
     for i in range(len(pairs)):
-        key = pairs[i].a << 32 | pairs[i].b
-        while passed < len(apart) and apart[passed] < key:
+        key = pair_key(pairs[i].a, pairs[i].b)
+        while passed < len(jointed) and jointed[passed] < key:
             passed += 1
         copy_record(pairs[count], pairs[i])
-        count += passed == len(apart) or apart[passed] != key
+        count += passed == len(jointed) or jointed[passed] != key
     pairs.resize(count)
 
 
 @kernel
 def broadphase(work: Broadphase) -> int:
+    """Run the stage, and give its status."""
     pairs, thread_pool = work.contacts.pairs, work.thread_pool
     work.found.resize(0)
     parallel(thread_pool, _find_pairs, work, len(work.dynamics.rows), BODY_GRAIN)

@@ -1,6 +1,6 @@
 """Builds the dynamics world: each moving body's mass, velocity and acceleration, a block at a time."""
 
-from jostle.constants import MAX_GYROSCOPIC_TURN, MAX_SOLVED_WOBBLE
+from jostle.constants import MAX_GYROSCOPIC_TURN, MAX_SOLVED_WOBBLE, MIDPOINT_ITERATIONS, QUICK_TURN
 from jostle.math import ZERO, Mat3, Quat, Vec3, cross, dot, sin_cos
 from jostle.native import (
     LANES,
@@ -23,9 +23,6 @@ from jostle.pipeline.data.bodies import Inertia
 from jostle.state.schema.body import DYNAMIC
 from jostle.state.schema.tables import substeps_of
 
-MIDPOINT_ITERATIONS = 3
-QUICK_TURN = 0.05  # rad a step; beyond it the iterations are tripled
-
 
 def _damped_share(damping: float, dt: float) -> float:
     """(1 − e^−x) / x for x = damping × dt: the share of an acceleration that a step of damping leaves.
@@ -47,7 +44,8 @@ def _without_axes(root: Mat3, turns: Vec3) -> Mat3:
 
 
 def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3, bool]:
-    """A free body's mean spin over a step, its change of spin divided by `inverse_inertia_root`, and whether that is large.
+    """A free body's mean spin over a step, its change of spin divided by `inverse_inertia_root`, and whether
+    that is large.
 
     Euler's equation I ω′ = −ω × I ω is stepped by the implicit midpoint rule, which keeps both energy and
     momentum. It is worked in u = S⁻¹ ω, where the energy is |u|² / 2.
@@ -89,6 +87,7 @@ def _fetch_block(builder: Builder, first: int, stop: int) -> None:
 
 
 def _build_block(builder: Builder, first: int, stop: int) -> None:
+    """Build the step bodies of a block of rows."""
     state, dynamics, indices = builder.state, builder.dynamics, block_from(first, stop)
     rows = into_lanes(dynamics.rows[i] for i in indices)
     source = gather(state.bodies, rows)
@@ -128,6 +127,7 @@ def _build_block(builder: Builder, first: int, stop: int) -> None:
 
 @kernel
 def build_bodies(builder: Builder, start: int, stop: int) -> None:
+    """Build the step bodies of a range of the moving rows."""
     for first in range(start, stop, LANES):
         _fetch_block(builder, first + LANES, stop)
         _build_block(builder, first, stop)
@@ -135,6 +135,7 @@ def build_bodies(builder: Builder, start: int, stop: int) -> None:
 
 @kernel
 def apply_pushes(builder: Builder) -> None:
+    """Add users' forces and torques to the accelerations."""
     pushes = builder.state.pushes
     for i in range(len(pushes)):
         push = pushes[i]

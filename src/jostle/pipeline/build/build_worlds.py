@@ -17,6 +17,7 @@ from jostle.state.schema.body import BodyState
 
 @kernel
 def _start_afresh(builder: Builder) -> int:
+    """Forget all that is cached, and take every body as changed."""
     state = builder.state
     if not state.changed.resize(len(state.bodies)):
         return RETRY
@@ -32,6 +33,7 @@ def _start_afresh(builder: Builder) -> int:
 
 @kernel
 def _change_tree(collision: CollisionWorld, collider: Collider, tree: int) -> None:
+    """Take a collider out of its tree, and count it with another."""
     if collider.tree != NO_TREE:
         collision.trees[collider.tree].size -= 1
         if collider.place >= 0:
@@ -119,6 +121,7 @@ def _list_moving(builder: Builder) -> int:
 
 @kernel
 def _place_moving(builder: Builder, start: int, stop: int) -> None:
+    """Place the colliders of a range of the moving bodies."""
     place_rows(builder, builder.dynamics.rows, start, stop)
     if builder.state.settings.warm_start:
         fingerprint_rows(builder, builder.dynamics.rows, start, stop)
@@ -126,6 +129,7 @@ def _place_moving(builder: Builder, start: int, stop: int) -> None:
 
 @kernel
 def _refresh_trees(builder: Builder) -> int:
+    """Keep, update or rebuild each tree of bounding boxes."""
     state, collision, settings = builder.state, builder.collision, builder.state.settings
     trees, moving = collision.trees, builder.dynamics.rows
     trees[STATIC_TREE].incremental = settings.incremental_static
@@ -156,6 +160,7 @@ def _refresh_trees(builder: Builder) -> int:
 
 @kernel
 def _build_once(builder: Builder) -> int:
+    """Bring the collision world and the dynamics world up to date with the state."""
     state, dynamics = builder.state, builder.dynamics
     dynamics.dt = single(state.settings.dt)
     builder.collision.no_placement.rotation = IDENTITY
@@ -178,14 +183,16 @@ def _build_once(builder: Builder) -> int:
     if state.joints_changed and has_joints and builder.list_jointed_pairs.attempt(builder) == RETRY:
         return RETRY
     state.changed.resize(0)
-    builder.sleep.ties_known &= not state.joints_changed
+    builder.sleep.links_known &= not state.joints_changed
     state.joints_changed = False
     return 0
 
 
 @kernel
 def build(builder: Builder) -> int:
-    """Sleepers that something may reach in this step are built as awake. Only export makes that last."""
+    """Run the stage. Sleepers that something may reach in this step are built as awake, and only export makes
+    that last.
+    """
     state, sleep = builder.state, builder.sleep
     if not state.changed.reserve(len(state.changed) + len(sleep.woken)):
         return RETRY

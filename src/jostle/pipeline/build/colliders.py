@@ -35,14 +35,16 @@ from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance
 from jostle.state.schema.body import DYNAMIC, STATIC, BodyState
 from jostle.state.schema.tables import substeps_of
 
-LIMIT = ZERO.padded(1000 * ENDLESS)
+FARTHEST_BOUND = ZERO.padded(1000 * ENDLESS)
 
 
 def moves(body: BodyState) -> bool:
+    """Whether a body needs a slot in the dynamics world."""
     return body.alive & (body.motion != STATIC) & (body.asleep == 0)
 
 
 def tree_for(body: BodyState) -> int:
+    """The tree that a body belongs in."""
     tree = select(body.motion == STATIC, STATIC_TREE, select(body.asleep, SLEEPING_TREE, DYNAMIC_TREE))
     return select(body.alive & (body.geometry.kind != NOTHING), tree, NO_TREE)
 
@@ -79,6 +81,7 @@ def _fetch_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
 
 
 def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
+    """Give a block of colliders their poses, and the boxes around all that they may reach in the step."""
     lanes = into_lanes(rows[i] for i in block_from(first, stop))
     settings = builder.state.settings
     source = gather(builder.state.bodies, lanes)
@@ -104,12 +107,15 @@ def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
     ball = Bounds.around(collider.center, ZERO.padded(size * (1 + 4 * POSITION_ROUNDING)))
     bounds = collider.core.placed(ZERO, axes).padded(collider.radius + angular_bound).within(ball)
     bounds = bounds.swept(velocity * dt).padded(margin / 2 + abs(origin).largest() * POSITION_ROUNDING)
-    collider.bounds = Bounds(*(clamp(origin + end, -LIMIT, LIMIT) for end in (bounds.low, bounds.high)))
+    collider.bounds = Bounds(
+        *(clamp(origin + end, -FARTHEST_BOUND, FARTHEST_BOUND) for end in (bounds.low, bounds.high))
+    )
     scatter(collider)
 
 
 @kernel
 def place_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
+    """Place the colliders of a range of a list of rows."""
     for first in range(start, stop, LANES):
         _fetch_block(builder, rows, first + LANES, stop)
         _place_block(builder, rows, first, stop)
@@ -117,9 +123,11 @@ def place_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> Non
 
 @kernel
 def fingerprint_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
-    """For build. A body gets 0 if its contacts must be measured in any case.
+    """Give each body the fingerprint by which its cached manifolds are known, or 0 if they must be measured
+    anew.
 
-    So it is with a rounded body that can move, whose contact points wander over its surface as it turns.
+    So it is with a fast body, and with a rounded one that can move, whose contact points wander over its
+    surface.
     """
     state = builder.state
     collision = builder.collision

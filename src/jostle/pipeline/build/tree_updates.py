@@ -10,7 +10,9 @@ from jostle.pipeline.build.records import Builder
 
 
 def _nearest_child(node: Node, center: Vec3) -> int:
-    """By the distance between centers: by growth of area, a huge floor would attract every leaf."""
+    """The child whose center is nearest. By the usual measure, the growth of area, a huge floor would attract
+    every leaf.
+    """
     apart = abs(node.children.bounds.center - center)
     distance = select(node.children.link != 0, apart.x + apart.y + apart.z, FAR)
     return trailing_zeros(lane_bits(distance == smallest_lane(distance)) | 1 << ARITY - 1)
@@ -30,6 +32,7 @@ def _set_leaf(bodies: BodyTree, collider: Collider, row: int, place: int) -> Non
 
 @kernel
 def _insert(collision: CollisionWorld, bodies: BodyTree, row: int) -> None:
+    """Find a place for a collider that is new in the tree."""
     collider, nodes = collision.colliders[row], bodies.tree.nodes
     index = bodies.tree.roots[collider.world]
     nearest = _nearest_child(nodes[index], collider.bounds.center)

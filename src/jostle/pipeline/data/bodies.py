@@ -1,9 +1,10 @@
 """The dynamics world: the bodies that move in this step, each in a numbered slot.
 
-The solver works on *changes* of velocity, which start at zero. So static and kinematic bodies are alike
-to it, and a fast train's cargo is solved as precisely as a parked one's. Changes of spin are stored
-divided by `Body.inverse_inertia_root`, a square root of the inverse inertia. One vector for each body then serves a
-constraint both to measure its speed and to apply its impulse.
+The solver works on *changes* of velocity, which start at zero. So static and kinematic bodies are alike to
+it, and a fast train's cargo is solved as precisely as a parked one's.
+
+Changes of angular velocity are stored divided by S, a square root of the inverse inertia with S Sᵀ = I⁻¹. One
+vector for each body then serves a constraint both to measure its speed and to apply its impulse.
 """
 
 from typing import Annotated, Protocol
@@ -56,15 +57,17 @@ class SolverBodyLanes(Record):
 
 
 class SolverVelocity(Record, padding=64):
+    """A solver body's velocities as the last substep began."""
+
     velocity: Vec3
     angular_velocity: Vec3
 
 
-def store_velocities(*motions: SolverBody) -> None:
-    """Of gathered motions."""
-    for motion in motions:
-        motion.spare[0] = motion.spare[1] = 0.0  # which is cheaper than keeping what was read
-        scatter(motion)
+def store_velocities(*solver_bodies: SolverBody) -> None:
+    """Write back the velocities of gathered solver bodies."""
+    for solver_body in solver_bodies:
+        solver_body.spare[0] = solver_body.spare[1] = 0.0  # which is cheaper than keeping what was read
+        scatter(solver_body)
 
 
 class EndState(Record):
@@ -91,10 +94,8 @@ class DynamicsWorld(Record):
     dt: float  # s
     rows: Array[int]  # of the moving bodies, ascending; rows[i] has slot i + 1
     bodies: Array[StepBody]
-    solver_bodies: Array[
-        SolverBody
-    ]  # by slot; then a blank one for each end of a constraint that cannot move
-    previous_velocities: Array[SolverVelocity]  # each motion as the last substep began
+    solver_bodies: Array[SolverBody]  # by slot; then a dummy for each body of a constraint that cannot move
+    previous_velocities: Array[SolverVelocity]  # likewise
     end_states: Array[EndState]  # by slot
     displacements: Array[Displacement]  # likewise
     keys: Array[Long]  # for sorting `rows`
@@ -114,15 +115,19 @@ class Inertia:
         self.is_finite = abs(determinant) > 1e-7  # no axis is locked, and no moment infinite
 
     def scaled(self, spin: Vec3) -> Vec3:
-        """S⁻¹ ω."""
+        """An angular velocity divided by S."""
         return self.inverse.project(spin) * self.unit
 
 
 class Turning(Protocol):
+    """A record with what `turning` needs of a step body."""
+
     inverse_inertia_root: Mat3
     turn_rate: Vec3
 
 
-def turning(body: Turning, motion: SolverBody, time: float) -> Quat:
+def turning(body: Turning, solver_body: SolverBody, time: float) -> Quat:
     """How a body has turned, `time` into the step."""
-    return Quat.from_turn(body.inverse_inertia_root.apply(motion.delta_rotation).plus(body.turn_rate, time))
+    return Quat.from_turn(
+        body.inverse_inertia_root.apply(solver_body.delta_rotation).plus(body.turn_rate, time)
+    )

@@ -15,7 +15,9 @@ from jostle.state.schema.tables import Settings
 
 @kernel
 def pair_fingerprint(collision: CollisionWorld, contacts: StepContacts, pair: Pair) -> int:
-    """The pairs of a group shape each other's manifolds, so its last pair answers for who else is in it."""
+    """A hash of all that a pair's manifolds depend on. The pairs of a group shape each other's, so its last
+    one hashes them all.
+    """
     identities = collision.identities
     total = mixed(
         contacts.settings_fingerprint + pair.fixed,
@@ -30,6 +32,7 @@ def pair_fingerprint(collision: CollisionWorld, contacts: StepContacts, pair: Pa
 
 
 def allowed_drift(settings: Settings, collider: Collider) -> float:
+    """How far a body's cached contact points may move, in m: a share of its margin."""
     size = collider.reach + collider.radius
     return (
         MAX_DRIFT * minimum(settings.contact_margin, CONTACT_MARGIN) * minimum(size * (1 / MARGIN_SIZE), 1.0)

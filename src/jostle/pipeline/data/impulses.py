@@ -9,14 +9,14 @@ from jostle.state.schema.joint import LAWS
 
 
 class ContactImpulse(Record):
-    """What came of a manifold."""
+    """What the solver found for a manifold."""
 
     impulse: Vec3  # on b, over the whole step
     gap: float  # m, of its nearest point; at most 0 if it pushed, and FAR if the solver never saw it
 
 
 class JointOutcome(Record):
-    """For each row of the joint table."""
+    """What the solver found for a joint."""
 
     force: Vec3
     effort: float  # the sum of the efforts on it
@@ -32,7 +32,7 @@ class JointOutcome(Record):
 
 
 class StepImpulses(Record):
-    """Each array ends with one more item, to which spare lanes write."""
+    """The results of the solver. Each array ends with one more item, to which spare lanes write."""
 
     contacts: Array[ContactImpulse]  # by manifold
     joints: Array[JointOutcome]  # by row of the joint table

@@ -28,10 +28,13 @@ class Pair(Record, padding=4):
 
     @property
     def movable_row(self) -> int:
+        """The body that can be pushed, in a pair of which only one can."""
         return select(self.fixed & A_IS_FIXED != 0, self.b, self.a)
 
 
 class Manifold(BareManifold, padding=64):
+    """A manifold with its bodies, as the narrowphase gives it and hooks may change it."""
+
     a: int  # rows, as in the pair
     b: int
     mass_scale_a: float
@@ -39,11 +42,12 @@ class Manifold(BareManifold, padding=64):
     role: int
 
     def least_gap(self) -> float:
+        """The gap of the deepest point."""
         gaps = (select(i < self.count, self.points[i].gap, FAR) for i in range(MAX_POINTS))
         return functools.reduce(minimum, gaps)
 
     def describe(self, a: Surface, b: Surface) -> None:
-        """Fill in what does not depend on the geometry."""
+        """Fill in the material of the contact from those of its two surfaces."""
         mode = maximum(a.friction_combine, b.friction_combine)
         self.friction = _combined(a.friction, b.friction, mode)
         self.static_friction = _combined(a.sticking_friction, b.sticking_friction, mode)
@@ -56,7 +60,7 @@ class Manifold(BareManifold, padding=64):
 class StepContacts(Record):
     """The pairs that the broadphase finds, and the manifolds that the narrowphase gives them."""
 
-    jointed_pairs: Array[Long]  # From build: sorted a × 2³² + b, for jointed rows that do not collide.
+    jointed_pairs: Array[Long]  # From build: the sorted keys of jointed rows that do not collide.
     pairs: Array[Pair]  # sorted by (a, b)
     manifolds: Array[Manifold]  # in any order, and with gaps: only the pairs tell which count
     is_pressed: Array[bool]  # by slot: whether it is deep in something that cannot be pushed
@@ -71,10 +75,12 @@ def restitution_between(a: Surface, b: Surface) -> float:
 
 
 def role_of(a_is_trigger: int, b_is_trigger: int) -> int:
+    """Whether a contact is solid, or which of its sides are triggers."""
     return maximum(a_is_trigger * A_TRIGGERS + b_is_trigger * B_TRIGGERS, SOLID)
 
 
 def _combined(a: float, b: float, mode: int) -> float:
+    """Combine two coefficients by one of the `COMBINE_MODES`."""
     rules = {
         "geometric": sqrt(a * b),
         "multiply": a * b,

@@ -1,4 +1,4 @@
-"""Of two bodies one is the *mover*, whose leaves are swept against the other, the *target*."""
+"""Chooses the *mover* of a pair, whose leaves are swept against the other body, the *target*."""
 
 from jostle.collision.collider import GROUND
 from jostle.collision.world import CollisionWorld
@@ -11,6 +11,7 @@ from jostle.pipeline.data.manifolds import A_IS_FIXED, Pair
 
 
 def is_b_mover(fixed: int, size_a: float, size_b: float) -> bool:
+    """Whether b is the only one that can be pushed, or else the smaller."""
     return select(fixed != 0, fixed & A_IS_FIXED != 0, size_a > size_b)
 
 

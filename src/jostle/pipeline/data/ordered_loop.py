@@ -1,4 +1,6 @@
-"""For a parallel loop whose output must keep the order of its input: count by parts, add up, then write."""
+"""A parallel loop whose output keeps the order of its input: count by parts, take the prefix sum, and then
+write.
+"""
 
 from typing import Annotated
 
@@ -10,18 +12,21 @@ MAX_PARTS = PARTS_PER_THREAD * MAX_POOL
 
 
 class OrderedLoop(Record):
+    """The parts of such a loop, and where each one's output goes."""
+
     items: int
     count: int
     places: Annotated[Array[int], MAX_PARTS + 1]  # each part's amount of output; then where that starts
 
     def divide(self, thread_pool: ThreadPool, items: int, grain: int) -> None:
+        """Cut so many items into parts of at least `grain`."""
         most = select(
             (thread_pool.threads > 1) | thread_pool.timed, PARTS_PER_THREAD * thread_pool.threads, 1
         )
         self.items, self.count = items, clamp(items // grain, 1, most)
 
     def first(self, part: int) -> int:
-        """Its first item. That of the next part is its end."""
+        """A part's first item. That of the next part is its end."""
         return self.items * part // self.count
 
     @kernel

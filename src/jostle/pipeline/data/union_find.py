@@ -1,10 +1,11 @@
-"""Disjoint sets of slots, as a forest of parents. The root of each is its lowest slot."""
+"""Union-find: disjoint sets of slots, as a forest of parents. The root of each is its lowest slot."""
 
 from jostle.native import Array, kernel
 
 
 @kernel
 def find_root(parents: Array[int], slot: int) -> int:
+    """The root of a slot's set."""
     while parents[slot] != slot:
         parents[slot] = parents[parents[slot]]
         slot = parents[slot]
@@ -13,5 +14,6 @@ def find_root(parents: Array[int], slot: int) -> int:
 
 @kernel
 def unite(parents: Array[int], a: int, b: int) -> None:
+    """Merge the sets of two slots."""
     a, b = find_root(parents, a), find_root(parents, b)
     parents[max(a, b)] = min(a, b)

@@ -1,1 +1,4 @@
-"""The contacts and events of a step. Export notes them cheaply, and Python makes arrays of them when asked."""
+"""The contacts and events of a step.
+
+Export notes them cheaply, and Python makes arrays of them when asked.
+"""

@@ -4,8 +4,9 @@ from jostle.collision.collider import SLEEPING_TREE
 from jostle.constants import FAR, LIST_GRAIN, RELEASE_GAP, SLOP
 from jostle.math import ZERO, cross, dot
 from jostle.native import clamp, copy_record, kernel, maximum, minimum, parallel, reciprocal, select
+from jostle.pipeline.data.keys import pair_key
 from jostle.pipeline.data.manifolds import A_TRIGGERS, B_TRIGGERS, MAX_POINTS, SOLID, Manifold, Pair
-from jostle.pipeline.events.records import Event, EventFinder, StepOutput
+from jostle.pipeline.events.records import ENDED_SHIFT, Event, EventFinder, StepOutput
 from jostle.state.schema.tables import Touch
 
 LAST_KEY = 1 << 62
@@ -34,7 +35,9 @@ def _least_gap(finder: EventFinder, pair: Pair) -> float:
 
 
 def _whole_blow(finder: EventFinder, manifold: Manifold, impulse: float) -> float:
-    """If the bodies still close as the step ends, the rest of their speed takes impulse at the same rate."""
+    """A manifold's whole impulse. If the bodies still close as the step ends, the rest of their speed adds to
+    it at the same rate.
+    """
     dynamics, colliders, nearest = finder.dynamics, finder.collision.colliders, (FAR, ZERO)
     for i in range(MAX_POINTS):
         point = manifold.points[i]
@@ -54,7 +57,8 @@ def _whole_blow(finder: EventFinder, manifold: Manifold, impulse: float) -> floa
 
 
 @kernel
-def _pushed(finder: EventFinder, pair: Pair) -> float:
+def _blow_of(finder: EventFinder, pair: Pair) -> float:
+    """The impulse along the normals of all a pair's manifolds."""
     total = 0.0
     for index in range(pair.first, pair.first + pair.count):
         result = finder.output.results[index]
@@ -73,14 +77,12 @@ def _sleeps_on(finder: EventFinder, touch: Touch) -> bool:
     return (max(a.tree, b.tree) == SLEEPING_TREE) & a.bounds.overlaps(b.bounds)  # not NO_TREE, the last
 
 
-def _key(row_a: int, row_b: int) -> int:
-    """Negative if a body's row is gone, so such a touch ends as soon as its turn comes."""
-    return row_a << 32 | row_b
-
-
-def _tell(finder: EventFinder, event: Event, touch: Touch, before: int, now: int, impulse: float) -> None:
+def _write_event(
+    finder: EventFinder, event: Event, touch: Touch, before: int, now: int, impulse: float
+) -> None:
+    """Write an event from the roles that a pair had before and has now."""
     event.a, event.b, event.step = touch.a, touch.b, finder.output.steps
-    event.impulse, event.changes = impulse, now & ~before | (before & ~now) << 4
+    event.impulse, event.changes = impulse, now & ~before | (before & ~now) << ENDED_SHIFT
 
 
 @kernel
@@ -92,7 +94,7 @@ def _touches_before(finder: EventFinder, part: int) -> int:
     pair, low, high = finder.contacts.pairs[parts.first(part)], 0, len(old)
     while low < high:
         middle = (low + high) // 2
-        if _key(old[middle].row_a, old[middle].row_b) < _key(pair.a, pair.b):
+        if pair_key(old[middle].row_a, old[middle].row_b) < pair_key(pair.a, pair.b):
             low = middle + 1
         else:
             high = middle
@@ -107,17 +109,17 @@ def _compare(finder: EventFinder, part: int) -> None:
     start, stop = output.touch_parts.first(part), output.touch_parts.first(part + 1)
     passed, end = _touches_before(finder, part), _touches_before(finder, part + 1)
     first = count = start + passed  # no earlier part can get so far
-    told = len(events) + first
+    written = len(events) + first
     for i in range(start, stop + 1):
-        key = _key(pairs[i].a, pairs[i].b) if i < stop else LAST_KEY
-        while passed < end and _key(old[passed].row_a, old[passed].row_b) < key:
+        key = pair_key(pairs[i].a, pairs[i].b) if i < stop else LAST_KEY
+        while passed < end and pair_key(old[passed].row_a, old[passed].row_b) < key:
             if _sleeps_on(finder, old[passed]):
                 copy_record(new[count], old[passed])
                 count += 1
             else:
-                _tell(finder, events[told], old[passed], old[passed].roles, 0, 0.0)
-                told += 1
-                if _key(old[passed].row_a, old[passed].row_b) < 0:
+                _write_event(finder, events[written], old[passed], old[passed].roles, 0, 0.0)
+                written += 1
+                if pair_key(old[passed].row_a, old[passed].row_b) < 0:
                     output.has_orphans = True
             passed += 1
         if i == stop:
@@ -127,7 +129,7 @@ def _compare(finder: EventFinder, part: int) -> None:
         if pair.count > 1:
             gap = _least_gap(finder, pair)
         if passed < end:  # taken before it is known to match, which spares a branch
-            matches = _key(old[passed].row_a, old[passed].row_b) == key
+            matches = pair_key(old[passed].row_a, old[passed].row_b) == key
             copy_record(touch, old[passed])
             before, passed = old[passed].roles * matches, passed + matches
         # It takes a wider gap to end a contact than to begin one, or a rolling body's would flicker.
@@ -137,11 +139,11 @@ def _compare(finder: EventFinder, part: int) -> None:
         if now != before:
             touch.a, touch.b, touch.world = bodies[pair.a].id, bodies[pair.b].id, bodies[pair.a].world
             touch.row_a, touch.row_b, touch.roles = pair.a, pair.b, now
-            _tell(finder, events[told], touch, before, now, _pushed(finder, pair))
-            told += 1
+            _write_event(finder, events[written], touch, before, now, _blow_of(finder, pair))
+            written += 1
         count += now != 0
     output.touch_parts.places[part], output.found_at[part] = count - first, first
-    output.event_counts[part] = told - len(events) - first
+    output.event_counts[part] = written - len(events) - first
 
 
 @kernel
@@ -152,6 +154,7 @@ def _compare_parts(finder: EventFinder, start: int, stop: int) -> None:
 
 @kernel
 def _keep_touches(finder: EventFinder, start: int, stop: int) -> None:
+    """Copy the parts' touches to the state, without the gaps between them."""
     output, places = finder.output, finder.output.touch_parts.places
     for part in range(start, stop):
         for i in range(places[part], places[part + 1]):
@@ -160,6 +163,7 @@ def _keep_touches(finder: EventFinder, start: int, stop: int) -> None:
 
 @kernel
 def _copy_back(finder: EventFinder, start: int, stop: int) -> None:
+    """Copy the state's touches to the output."""
     for i in range(start, stop):
         copy_record(finder.output.touching[i], finder.state.touching[i])
 
@@ -168,17 +172,18 @@ def _copy_back(finder: EventFinder, start: int, stop: int) -> None:
 def _gather_events(output: StepOutput) -> bool:
     """Close the gaps between the parts. Says whether there are any events."""
     events = output.events
-    told = count = len(events)
+    written = count = len(events)
     for part in range(output.touch_parts.count):
         for i in range(output.event_counts[part]):
-            copy_record(events[count], events[told + output.found_at[part] + i])
+            copy_record(events[count], events[written + output.found_at[part] + i])
             count += 1
     events.resize(count)
-    return count > told
+    return count > written
 
 
 @kernel
 def find_events(finder: EventFinder) -> None:
+    """Update `state.touching`, and add an event for each pair whose roles have changed."""
     output = finder.output
     parts = finder.output.touch_parts
     thread_pool = finder.thread_pool

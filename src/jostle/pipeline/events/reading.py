@@ -1,4 +1,4 @@
-"""The journal as users read it."""
+"""Makes the arrays of contacts and events that users read from a step's output."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from jostle.checks import Floats, Ints, frozen
 from jostle.constants import SLOP
 from jostle.pipeline.arrays import Column, Contacts, contact_geometry
 from jostle.pipeline.data.manifolds import A_TRIGGERS, B_TRIGGERS, SOLID
-from jostle.pipeline.events.records import Breakage, StepOutput
+from jostle.pipeline.events.records import ENDED_SHIFT, Breakage, StepOutput
 from jostle.shapes.algebra import stacked
 from jostle.state.edit.joint_frames import Frames
 from jostle.state.storage.store import Store
@@ -49,7 +49,7 @@ class Events:
 
 
 class OutputReader:
-    """Makes arrays of a journal, once a step at most. The caller holds the store's lock."""
+    """Makes arrays of the output, once a step at most. The caller holds the store's lock."""
 
     def __init__(self, output: StepOutput) -> None:
         self._output = output
@@ -77,7 +77,7 @@ class OutputReader:
         current = slice(None if self._output.steps else 0)
         events = self._output.events.view[current]
         broke = self._output.breakages.view[current]
-        began, ended = events["changes"], events["changes"] >> 4
+        began, ended = events["changes"], events["changes"] >> ENDED_SHIFT
         hit, parted = events[began & SOLID != 0], events[ended & SOLID != 0]
         columns = (
             *(_ids(hit), hit["step"], hit["impulse"], _ids(parted), parted["step"]),

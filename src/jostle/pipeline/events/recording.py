@@ -1,4 +1,4 @@
-"""Notes what came of a step: its impulses, and where its bodies began."""
+"""Keeps a step's manifolds and impulses as its output, with where its bodies began."""
 
 from jostle.constants import MOTION_GRAIN
 from jostle.native import kernel, parallel
@@ -26,6 +26,7 @@ def _note_starts(finder: EventFinder, start: int, stop: int) -> None:
 
 @kernel
 def record(finder: EventFinder) -> None:
+    """Take over the step's manifolds and impulses, and find its events."""
     output, contacts = finder.output, finder.contacts
     output.results.swap(finder.impulses.contacts)
     output.starts.resize(len(finder.dynamics.rows))

@@ -11,6 +11,8 @@ from jostle.pipeline.data.manifolds import Manifold, StepContacts
 from jostle.pipeline.data.ordered_loop import MAX_PARTS, OrderedLoop
 from jostle.state.schema.tables import State, Touch
 
+ENDED_SHIFT = 4  # In the changes of an event, the roles that ended lie so far above those that began.
+
 
 class StartCenter(Record):
     """Where a moving body's center of mass was as the step began. The manifolds' arms start there."""
@@ -20,11 +22,13 @@ class StartCenter(Record):
 
 
 class Event(Record):
+    """A pair that began or ceased to touch, or to be inside a trigger."""
+
     a: Long  # ids
     b: Long
     step: int  # counted from 0 in one call
     impulse: float  # N s along the normals
-    changes: int  # the roles that began, plus 16 × those that ended
+    changes: int  # the roles that began, and those that ended
 
 
 class Breakage(Record):
@@ -38,6 +42,8 @@ class Breakage(Record):
 
 
 class StepOutput(Record):
+    """The contacts of the last step, and the events of the last call."""
+
     manifolds: Array[Manifold]  # trades places with the narrowphase's, which is cheaper than a copy
     results: Array[ContactImpulse]  # likewise with the solver's
     starts: Array[StartCenter]  # in the order of their rows

@@ -29,6 +29,7 @@ from jostle.pipeline.export.records import Exporter
 
 
 def _measure_block(exporter: Exporter, first: int, stop: int) -> None:
+    """Find how far each body of a block has moved and turned in the step."""
     slots = into_lanes(block_from(first, stop))
     dynamics = exporter.dynamics
     dt = exporter.dynamics.dt
@@ -56,7 +57,7 @@ def _measure_block(exporter: Exporter, first: int, stop: int) -> None:
 
 @kernel
 def _measure_displacements(exporter: Exporter, start: int, stop: int) -> None:
-    """The fingerprints become those of the new poses."""
+    """Measure the slow bodies in a range, and give them the fingerprints of their new poses."""
     dynamics, collision = exporter.dynamics, exporter.collision
     for first in range(start + 1, stop + 1, LANES):
         has_any = False
@@ -78,7 +79,7 @@ def _displacement(exporter: Exporter, row: int) -> Displacement:
 
 @kernel
 def _count_records(exporter: Exporter, start: int, stop: int) -> None:
-    """A pair is kept if it could take one more step like this one. Otherwise its drift becomes FAR."""
+    """Count the manifolds to keep. A pair is kept if it could take one more step like this one."""
     parts = exporter.cache_parts
     pairs = exporter.contacts.pairs
     identities = exporter.collision.identities
@@ -98,7 +99,9 @@ def _count_records(exporter: Exporter, start: int, stop: int) -> None:
 
 
 def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
-    """Adding zero turns −0 into 0, so that equal states have equal bits."""
+    """Move a block of manifolds on as their bodies moved. Adding zero turns −0 into 0, so that equal states
+    have equal bits.
+    """
     sources = [exporter.cache_sources[i] for i in block_from(first, stop)]
     old = gather_each([exporter.contacts.manifolds[source.manifold] for source in sources])
     new = gather_each([exporter.state.cached[source.record] for source in sources])
@@ -139,6 +142,7 @@ def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
 
 @kernel
 def _write_records(exporter: Exporter, start: int, stop: int) -> None:
+    """Write the records of the pairs that some parts keep."""
     parts, contacts, collision = exporter.cache_parts, exporter.contacts, exporter.collision
     first = place = listed = parts.places[start]
     for i in range(parts.first(start), parts.first(stop)):
@@ -183,5 +187,6 @@ def plan_cache(exporter: Exporter) -> bool:
 
 @kernel
 def store_cache(exporter: Exporter) -> None:
+    """Write `state.cached`, as `plan_cache` has planned it."""
     exporter.state.cached.resize(len(exporter.cache_sources))
     parallel(exporter.thread_pool, _write_records, exporter, exporter.cache_parts.count, 1)

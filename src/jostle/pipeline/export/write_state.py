@@ -28,12 +28,14 @@ from jostle.state.schema.tables import Move, Push, State
 
 
 def _is_finite(outcome: EndState) -> bool:
+    """Whether all its numbers are. The product of 0 and anything else is NaN."""
     total = single(outcome.position) + outcome.velocity + outcome.angular_velocity + outcome.rotation.vector
     return (total.x + total.y + total.z + outcome.rotation.w) * 0 == 0
 
 
 @kernel
 def _look_over(exporter: Exporter, start: int, stop: int) -> None:
+    """Note a body in a range whose end state is not finite."""
     for i in range(start, stop):
         if not _is_finite(exporter.dynamics.end_states[i + 1]):
             exporter.culprit = i
@@ -41,6 +43,7 @@ def _look_over(exporter: Exporter, start: int, stop: int) -> None:
 
 @kernel
 def _check(exporter: Exporter) -> int:
+    """Refuse a step that is not finite. In a batch, freeze just the world that it is in."""
     dynamics, exporter.culprit = exporter.dynamics, -1
     parallel(exporter.thread_pool, _look_over, exporter, len(dynamics.rows), MOTION_GRAIN)
     for i in range(len(dynamics.rows) if exporter.culprit >= 0 else 0):
@@ -55,6 +58,7 @@ def _check(exporter: Exporter) -> int:
 
 @kernel
 def _write_bodies(exporter: Exporter, start: int, stop: int) -> None:
+    """Write the end states of a range of the moving bodies to their components."""
     state, dynamics = exporter.state, exporter.dynamics
     for i in range(start, stop):
         prefetch(state.bodies[dynamics.rows[min(i + LANES, stop - 1)]], lines=2)
@@ -70,6 +74,7 @@ def _write_bodies(exporter: Exporter, start: int, stop: int) -> None:
 
 @kernel
 def _carry_forces(joint: JointState, outcome: JointOutcome, is_warm: bool) -> None:
+    """Keep what the next warm start needs of a joint, or clear it."""
     joint.is_warm = is_warm
     joint.stiffness, joint.busy_time = select(is_warm, (outcome.stiffness, outcome.busy_time), (0.0, 0.0))
     for i in range(4):
@@ -84,6 +89,7 @@ def _carry_forces(joint: JointState, outcome: JointOutcome, is_warm: bool) -> No
 
 @kernel
 def _write_joints(exporter: Exporter, start: int, stop: int) -> None:
+    """Write the forces of a range of joints, and break those that bore too much."""
     state = exporter.state
     for row in range(start, stop):
         prefetch(state.joints[min(row + LANES, stop - 1)])
@@ -104,6 +110,7 @@ def _write_joints(exporter: Exporter, start: int, stop: int) -> None:
 
 @kernel
 def _count_down(pending: Array[Push] | Array[Move] | Array[Effort]) -> None:
+    """Drop the pushes, moves or efforts whose last step this was."""
     kept = 0
     for i in range(len(pending)):
         pending[i].steps -= 1
@@ -115,6 +122,7 @@ def _count_down(pending: Array[Push] | Array[Move] | Array[Effort]) -> None:
 
 @kernel
 def _count_down_efforts(state: State) -> None:
+    """Count the efforts down, and keep each joint marked as driven while one lasts."""
     for i in range(len(state.efforts)):
         joint = state.joints[state.efforts[i].row]
         joint.driven &= ~joint.effort_bit
@@ -126,6 +134,7 @@ def _count_down_efforts(state: State) -> None:
 
 @kernel
 def _stop_arrivals(state: State) -> None:
+    """Put each kinematic body whose move ends now exactly at its target, and stop it."""
     for i in range(len(state.moves)):
         move, body = state.moves[i], state.bodies[state.moves[i].row]
         if move.steps == 1 and not state.worlds[body.world].failed:
@@ -135,6 +144,7 @@ def _stop_arrivals(state: State) -> None:
 
 @kernel
 def _wake_reached(exporter: Exporter) -> None:
+    """Make the waking of the bodies that build has reached last."""
     state, woken = exporter.state, exporter.sleep.woken
     for i in range(len(woken)):
         body = state.bodies[woken[i]]
@@ -144,6 +154,7 @@ def _wake_reached(exporter: Exporter) -> None:
 
 @kernel
 def _report(exporter: Exporter) -> None:
+    """Note the counts for `Stats`."""
     report = exporter.counts
     for index in range(NO_TREE):
         report.trees[index] = exporter.collision.trees[index].last_update
@@ -157,6 +168,7 @@ def _report(exporter: Exporter) -> None:
 
 @kernel
 def export(exporter: Exporter) -> int:
+    """Run the stage. It first makes sure of all the room that it needs, so that it writes all or nothing."""
     state = exporter.state
     if _check(exporter) == NON_FINITE:
         return NON_FINITE

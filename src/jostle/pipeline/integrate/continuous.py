@@ -1,12 +1,13 @@
-"""The sweep after the solve: the middle of no convex leaf passes through static geometry.
+"""Continuous collision after the solve: the middle of no convex leaf passes through static geometry.
 
-Contacts are found for the motion at the start of a step. They do not know of a blow that comes within it,
-and a heavy load can press a light body through a soft contact. So the path that was really taken is swept
-with a small sphere at the core of each leaf, and ends short of whatever that meets.
+Contacts are found for the motion at the start of a step. They do not know of a blow that comes within it, and
+a heavy load can press a light body through a soft contact. So a small *core sphere* in each leaf is cast
+along the path that was really taken, by conservative advancement, and the path ends short of whatever that
+meets.
 """
 
 from jostle.collision.collider import STATIC_TREE, Surface
-from jostle.constants import CORE_SHARE, FAR, MAX_ADVANCES
+from jostle.constants import CORE_GRAZING, CORE_SHARE, FAR, MAX_ADVANCES, MAX_DEFLECTIONS
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.convex.gjk import Difference, distance
@@ -14,17 +15,15 @@ from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.shape import Convex
 from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
 from jostle.native import Array, Double, Record, double, kernel, local, single
+from jostle.pipeline.data.keys import pair_key
 from jostle.pipeline.data.manifolds import Pair, restitution_between
 from jostle.pipeline.integrate.integrate_poses import ends_of
 from jostle.pipeline.integrate.records import Integrator
 from jostle.pipeline.integrate.triggers import placement_of
 
-MAX_SLIDES = 4  # surfaces that may turn a path aside; after that the body stays where it began
-GRAZING = 1e-6  # of the ball's radius: a path that comes no nearer than this only runs alongside
-
 
 class Obstacle(Record):
-    """The first that a path meets."""
+    """The first surface that a path meets."""
 
     share: Double  # of the path, or FAR
     normal: Point  # into it, in world axes
@@ -33,7 +32,7 @@ class Obstacle(Record):
 
 
 @kernel
-def _meet(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> tuple[float, Vec3, float]:
+def _time_of_impact(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> tuple[float, Vec3, float]:
     """When a ball comes to touch a shape, or FAR; the normal then; and the room for its center along that."""
     share = double(0.0)
     normal = travel.unit()
@@ -44,21 +43,21 @@ def _meet(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> tuple[float
         ball.shrink_to_ball(start.plus(travel, share), radius)
         found = distance(ball, shape, normal, double(FAR), simplex)
         normal, rate = found.normal, dot(travel, found.normal)
-        if found.gap <= 0 or rate <= GRAZING * radius or found.gap - radius > rate * (1 - share):
+        if found.gap <= 0 or rate <= CORE_GRAZING * radius or found.gap - radius > rate * (1 - share):
             return double(FAR), normal, room
         share, room = share + max(found.gap - radius, 0.0) / rate, found.gap + rate * share
-        if found.gap <= (1 + GRAZING) * radius:
+        if found.gap <= (1 + CORE_GRAZING) * radius:
             break
     return share, normal, room
 
 
 @kernel
 def _find_pair(pairs: Array[Pair], a: int, b: int) -> int:
-    """Its index, or −1."""
+    """The index of a pair, or −1, by binary search."""
     low, high = 0, len(pairs)
     while low < high:
         middle = (low + high) // 2
-        if pairs[middle].a << 32 | pairs[middle].b < a << 32 | b:
+        if pair_key(pairs[middle].a, pairs[middle].b) < pair_key(a, b):
             low = middle + 1
         else:
             high = middle
@@ -69,14 +68,14 @@ def _find_pair(pairs: Array[Pair], a: int, b: int) -> int:
 def _is_let_through(integrator: Integrator, row: int, other: int) -> bool:
     """Whether a joint or a hook keeps the other body from stopping this one."""
     contacts = integrator.contacts
-    apart = integrator.contacts.jointed_pairs
+    jointed = integrator.contacts.jointed_pairs
     a = min(row, other)
     b = max(row, other)
     index = _find_pair(contacts.pairs, a, b)
     if index < 0:
         is_jointed = False
-        for i in range(len(apart)):
-            is_jointed |= apart[i] == a << 32 | b
+        for i in range(len(jointed)):
+            is_jointed |= jointed[i] == pair_key(a, b)
         return is_jointed or integrator.collision.colliders[a].bounds.overlaps(
             integrator.collision.colliders[b].bounds
         )
@@ -90,8 +89,8 @@ def _is_let_through(integrator: Integrator, row: int, other: int) -> bool:
 
 
 @kernel
-def _sweep(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacle: Obstacle) -> None:
-    """Of one leaf, if the body's outcome is shifted so far."""
+def _cast_core(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacle: Obstacle) -> None:
+    """Cast one leaf's core sphere to the body's end state, shifted so far, and keep the first obstacle."""
     colliders = integrator.collision.colliders
     tree = integrator.collision.trees[STATIC_TREE].tree
     body = colliders[row]
@@ -125,7 +124,7 @@ def _sweep(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacle: O
             theirs = ground.filter.overridden(other)
             if is_plane or theirs.trigger or not rules.admits(theirs):
                 continue
-            share, normal, room = _meet(ball, shape, origin, way)
+            share, normal, room = _time_of_impact(ball, shape, origin, way)
             normal = axes.apply(normal)
             excess = dot(travel, normal) - max(room - inner_radius, 0.0)
             if _comes_first(share, normal, excess, obstacle) and not _is_let_through(
@@ -138,7 +137,9 @@ def _sweep(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacle: O
 
 
 def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) -> bool:
-    """Ties go by the geometry, so that the order of a tree's leaves cannot matter."""
+    """Whether a hit comes before the obstacle so far. Ties go by the geometry, so the order of a tree cannot
+    matter.
+    """
     is_less = False
     for new, old in reversed(
         [(share, obstacle.share), (excess, obstacle.excess), *zip(normal, obstacle.normal, strict=True)]
@@ -149,14 +150,14 @@ def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) 
 
 @kernel
 def sweep_cores(integrator: Integrator, slot: int) -> None:
-    """Bring a body's outcome back to the near side of all that the middle of a leaf would have crossed."""
+    """Bring a body's end state back to the near side of all that the middle of a leaf would have crossed."""
     row = integrator.dynamics.bodies[slot].row
     outcome = integrator.dynamics.end_states[slot]
     source, obstacle, shift = integrator.state.bodies[row], local(Obstacle), double(ZERO)
-    for _ in range(MAX_SLIDES + 1):
+    for _ in range(MAX_DEFLECTIONS + 1):
         obstacle.share = FAR
         for leaf in range(max(len(source.geometry.leaves), 1)):
-            _sweep(integrator, row, leaf, shift, obstacle)
+            _cast_core(integrator, row, leaf, shift, obstacle)
         if obstacle.share > 1:
             outcome.position += shift
             return

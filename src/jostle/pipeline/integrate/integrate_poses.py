@@ -39,7 +39,8 @@ def ends_of(integrator: Integrator, row: int, outcome: EndState, point: Vec3) ->
     return source.position + source.rotation.rotate(point), outcome.position + outcome.rotation.rotate(point)
 
 
-def _turn_and_spin(body: StepBody, motion: SolverBody, dt: float, substeps: int) -> tuple[Quat, Vec3]:
+def _turn_and_spin(body: StepBody, solver_body: SolverBody, dt: float, substeps: int) -> tuple[Quat, Vec3]:
+    """A body's rotation over the step, and its angular velocity at the end."""
     root = body.inverse_inertia_root
     spin = body.angular_velocity
     is_solved = body.solves_gyroscopic
@@ -47,8 +48,8 @@ def _turn_and_spin(body: StepBody, motion: SolverBody, dt: float, substeps: int)
     lag = gyroscopic * (
         dt * (substeps + 1) / (2 * substeps)
     )  # what that change adds to the turn in the substeps
-    turn = root.apply(motion.delta_rotation).plus(body.turn_rate, dt) + select(is_solved, ZERO, lag)
-    change = root.apply(motion.angular_velocity) + select(is_solved, ZERO, gyroscopic)
+    turn = root.apply(solver_body.delta_rotation).plus(body.turn_rate, dt) + select(is_solved, ZERO, lag)
+    change = root.apply(solver_body.angular_velocity) + select(is_solved, ZERO, gyroscopic)
     free_turn, is_free = lag.plus(body.turn_rate, dt), body.is_jointed == 0
     impulse = change - gyroscopic
     is_blow = negate(is_solved) | (dot(impulse, impulse) > 4 * dot(gyroscopic, gyroscopic))
@@ -57,28 +58,35 @@ def _turn_and_spin(body: StepBody, motion: SolverBody, dt: float, substeps: int)
 
 
 def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int, int]:
-    """Gives a bit for each body that tumbles, and one for each that may have gone, or been pressed, halfway
-    to its middle into something."""
+    """Find the end states of a block of bodies.
+
+    It gives a bit for each that tumbles, and one for each that may have gone, or been pressed, halfway to its
+    middle into something.
+    """
     dynamics = integrator.dynamics
     dt = integrator.state.settings.dt
     slots = into_lanes(block_from(first, stop))
-    body, motion = gather(dynamics.bodies, slots), gather(dynamics.solver_bodies, slots)
+    body, solver_body = gather(dynamics.bodies, slots), gather(dynamics.solver_bodies, slots)
     source = gather(integrator.state.bodies, body.row)
     outcome = gather(dynamics.end_states, slots)
     turn, outcome.angular_velocity = _turn_and_spin(
-        body, motion, single(dt), substeps_of(integrator.state.settings)
+        body, solver_body, single(dt), substeps_of(integrator.state.settings)
     )
     rotation = (turn * source.rotation).unit()
     # The body turns about its center of mass, which swings its origin around.
     swing = source.rotation.rotate(source.center_of_mass) - rotation.rotate(source.center_of_mass)
-    outcome.position = source.position + double(motion.delta_position + swing).plus(double(body.velocity), dt)
-    outcome.rotation, outcome.velocity = rotation, body.velocity + motion.velocity
+    outcome.position = source.position + double(solver_body.delta_position + swing).plus(
+        double(body.velocity), dt
+    )
+    outcome.rotation, outcome.velocity = rotation, body.velocity + solver_body.velocity
     scatter(outcome)
     collider = gather(integrator.collision.colliders, body.row)
-    travel = motion.delta_position.plus(body.velocity, single(dt)).length()
+    travel = solver_body.delta_position.plus(body.velocity, single(dt)).length()
     travel += select(collider.kind == COMPOUND, 2 * turn.vector.length() * collider.reach, 0.0)
     is_suspect = (2 * travel > collider.inner_radius) | gather(integrator.contacts.is_pressed, slots)
-    return lane_bits(tumbles(body, motion, single(dt))), lane_bits(is_suspect & (collider.inner_radius > 0))
+    return lane_bits(tumbles(body, solver_body, single(dt))), lane_bits(
+        is_suspect & (collider.inner_radius > 0)
+    )
 
 
 @kernel
@@ -103,7 +111,9 @@ def _needs_sweep(integrator: Integrator, slot: int) -> bool:
 
 @kernel
 def _check_triggers(integrator: Integrator, start: int, stop: int) -> None:
-    """A body that coasts by less than half its inner radius overlaps whatever it passes through."""
+    """Look for triggers that fast bodies have crossed. One that coasts by less than half its inner radius
+    cannot skip any.
+    """
     contacts, collision = integrator.contacts, integrator.collision
     for index in range(start, stop):
         pair = contacts.pairs[index]
@@ -121,6 +131,7 @@ def _check_triggers(integrator: Integrator, start: int, stop: int) -> None:
 
 @kernel
 def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
+    """Integrate a range of the moving bodies, and then correct those that tumble or may have tunneled."""
     for first in range(start, stop, LANES):
         tumblers, suspects = _integrate_block(integrator, first + 1, stop + 1)
         used = (1 << min(stop - first, LANES)) - 1
@@ -136,6 +147,7 @@ def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
 
 @kernel
 def integrate(integrator: Integrator) -> int:
+    """Run the stage, and give its status."""
     if not integrator.dynamics.end_states.resize(len(integrator.dynamics.bodies)):
         return RETRY
     parallel(integrator.thread_pool, _integrate_range, integrator, len(integrator.dynamics.rows), BODY_GRAIN)

@@ -8,7 +8,9 @@ from jostle.state.schema.tables import State
 
 
 class Integrator(Record):
-    """It reads the solver bodies, and writes `dynamics.end_states` and which triggers each pair has crossed."""
+    """It reads the solver bodies, and writes `dynamics.end_states` and which triggers
+    each pair has crossed.
+    """
 
     state: Ref[State]
     thread_pool: Ref[ThreadPool]

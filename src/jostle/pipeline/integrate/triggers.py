@@ -7,7 +7,7 @@ given the two bodies, so a trigger behind a wall is not reported.
 from dataclasses import dataclass
 
 from jostle.collision.collider import Collider
-from jostle.constants import FAR, SLOP
+from jostle.constants import FAR, SLOP, TURN_SAMPLES
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.convex.gjk import Difference, Separation, distance
 from jostle.geometry.convex.leaf_iterator import LeafIterator
@@ -17,8 +17,6 @@ from jostle.math import UNIT_AXES, ZERO, Quat, Vec3, dot
 from jostle.native import copy_record, double, kernel, local
 from jostle.pipeline.data.manifolds import SOLID, role_of
 from jostle.pipeline.integrate.records import Integrator
-
-TURN_SAMPLES = 64  # A turning body is measured so often, and may graze a trigger unseen in between.
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class Path:
 
 @kernel
 def _path_of(integrator: Integrator, row: int) -> Path:
+    """The path that a body takes in this step."""
     body, source = integrator.collision.colliders[row], integrator.state.bodies[row]
     center, travel, turn = body.position + body.center, double(ZERO), double(ZERO)
     if body.slot:
@@ -49,13 +48,16 @@ def _path_of(integrator: Integrator, row: int) -> Path:
 
 @kernel
 def _relative_pose(mover: Path, target: Path, time: float) -> Transform:
+    """One path's pose at a time, as seen from the other's."""
     own, back = mover.pose(time), target.pose(time).inverse()
     return Transform(back.apply(own.origin), back.axes.times(own.axes))
 
 
 @kernel
 def _gap_at(leaf: Convex, piece: Convex, mover: Path, target: Path, time: float) -> Separation:
-    """The normal is in world axes. An overlap only gives a gap of 0 or less."""
+    """The gap between two leaves at a time, and its normal in world axes. An overlap only gives a gap of 0 or
+    less.
+    """
     moved = local(Convex)
     copy_record(moved, leaf)
     moved.carry(_relative_pose(mover, target, time), leaf)
@@ -67,7 +69,7 @@ def _gap_at(leaf: Convex, piece: Convex, mover: Path, target: Path, time: float)
 
 @kernel
 def _meets(leaf: Convex, piece: Convex, mover: Path, target: Path, angular_bound: float) -> bool:
-    """By conservative advancement."""
+    """Whether two leaves touch anywhere on their paths, by conservative advancement."""
     time = double(0.0)
     for _ in range(2 * TURN_SAMPLES):
         found = _gap_at(leaf, piece, mover, target, time)
@@ -80,12 +82,15 @@ def _meets(leaf: Convex, piece: Convex, mover: Path, target: Path, angular_bound
 
 @kernel
 def placement_of(integrator: Integrator, body: Collider, leaf: int) -> Placement:
+    """A leaf's placement in its compound, or the one that stands for none."""
     return body.geometry.leaves[leaf] if body.kind == COMPOUND else integrator.collision.no_placement
 
 
 @kernel
 def cross_triggers(integrator: Integrator, index: int, row: int) -> None:
-    """For the pair at an index, whose mover is at `row`. What still overlaps is left to the next step."""
+    """Note the triggers crossed in the pair at an index, whose mover is at `row`. What still overlaps is left
+    to the next step.
+    """
     pair, colliders = integrator.contacts.pairs[index], integrator.collision.colliders
     mover, target = colliders[row], colliders[pair.a + pair.b - row]
     own, others = _path_of(integrator, row), _path_of(integrator, pair.a + pair.b - row)

@@ -12,16 +12,16 @@ from jostle.pipeline.data.bodies import Inertia, SolverBody, StepBody
 from jostle.pipeline.integrate.records import Integrator
 
 
-def _received(body: StepBody, motion: SolverBody) -> Vec3:
+def _received(body: StepBody, solver_body: SolverBody) -> Vec3:
     """The change of spin from torques, contacts and joints, divided by S."""
-    return motion.angular_velocity - select(body.solves_gyroscopic, body.gyroscopic, ZERO)
+    return solver_body.angular_velocity - select(body.solves_gyroscopic, body.gyroscopic, ZERO)
 
 
-def tumbles(body: StepBody, motion: SolverBody, dt: float) -> bool:
+def tumbles(body: StepBody, solver_body: SolverBody, dt: float) -> bool:
     """Whether a body is fast and lopsided, and nothing but applied torques has changed its spin."""
     is_fast = dot(body.angular_velocity, body.angular_velocity) * (dt * dt) > TUMBLE_TURN**2
-    from_contacts = _received(body, motion).plus(body.angular_acceleration, -dt)
-    rounding = TUMBLE_TOLERANCE * abs(motion.angular_velocity).largest()
+    from_contacts = _received(body, solver_body).plus(body.angular_acceleration, -dt)
+    rounding = TUMBLE_TOLERANCE * abs(solver_body.angular_velocity).largest()
     is_free = (body.is_jointed == 0) & (abs(from_contacts).largest() <= rounding)
     return is_fast & is_free & (abs(body.gyroscopic).largest() > 0)
 

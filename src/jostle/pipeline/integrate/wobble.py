@@ -41,10 +41,11 @@ def wobble(
     is_free: bool,
     is_blow: bool,
 ) -> tuple[Vec3, Vec3]:
-    """The corrected turn and end spin. `impulse` is what the solver added to `angular_velocity`, apart from the wobble
-    of a free body, and `free_turn` is how that body would have turned.
+    """The corrected turn and end spin. `impulse` is what the solver added to `angular_velocity`, apart from
+    the wobble of a free body, and `free_turn` is how that body would have turned.
 
-    After a blow the energy is known exactly. An impulse that only answers the wobble gives just a bound."""
+    After a blow the energy is known exactly. An impulse that only answers the wobble gives just a bound.
+    """
 
     def corrected() -> tuple[Vec3, Vec3]:
         inertia = Inertia(root)

@@ -34,9 +34,9 @@ class Sleep(Record):
 
     count: int  # of colliders that are asleep
     woken: Array[int]  # rows that take part in this step, though the state has them asleep until export
-    ties: Array[Long]  # row << 32 | row, sorted, for each joint and coupling in both directions
-    spare_ties: Array[Long]
-    ties_known: bool
+    links: Array[Long]  # sorted keys of two rows, for each joint and coupling in both directions
+    spare_links: Array[Long]
+    links_known: bool
     parents: Array[int]  # by slot: a forest of islands. The one with root 0 is not ready to sleep
 
     # For edits.

@@ -9,6 +9,7 @@ from jostle.state.schema.tables import State
 
 
 def sleeps(body: BodyState) -> bool:
+    """Whether a body exists, can move, and is asleep."""
     return body.alive & (body.motion != STATIC) & body.asleep
 
 

@@ -70,6 +70,7 @@ def _rests(sleep: Sleep, slot: int) -> bool:
 
 @kernel
 def _time_rests(sleep: Sleep, start: int, stop: int) -> None:
+    """Advance the time for which each body in a range has rested, and note those that are ready to sleep."""
     settings = sleep.state.settings
     for slot in range(start + 1, stop + 1):
         body, rests = sleep.state.bodies[sleep.dynamics.rows[slot - 1]], _rests(sleep, slot)
@@ -84,7 +85,9 @@ def _time_rests(sleep: Sleep, start: int, stop: int) -> None:
 
 @kernel
 def _vertex(sleep: Sleep, row: int) -> int:
-    """A dynamic body's slot. A conveyor is restless, and so is a kinematic body that moves."""
+    """A dynamic body's slot in the sleep graph. A conveyor is restless, and so is a kinematic body that
+    moves.
+    """
     if row < 0:
         return INERT
     collider = sleep.collision.colliders[row]
@@ -103,12 +106,14 @@ def _unite(sleep: Sleep, a: int, b: int) -> None:
 
 @kernel
 def _keep_awake(sleep: Sleep, joint: JointState) -> None:
+    """Keep the islands of a joint's two bodies awake."""
     _unite(sleep, _vertex(sleep, joint.a), RESTLESS)
     _unite(sleep, _vertex(sleep, joint.b), RESTLESS)
 
 
 @kernel
 def _runs(joint: JointState) -> bool:
+    """Whether a joint has a motor that keeps it moving."""
     for index in range(AXES if joint.driven else 0):
         axis = joint.axes[index]
         if axis.motor != NO_MOTOR and axis.target_velocity != 0 and axis.max_force > 0:
@@ -118,6 +123,7 @@ def _runs(joint: JointState) -> bool:
 
 @kernel
 def _find_islands(sleep: Sleep) -> None:
+    """Unite the bodies that touch or are joined, and unite with `RESTLESS` whatever is being driven."""
     state, pairs, joints = sleep.state, sleep.contacts.pairs, sleep.state.joints
     for i in range(len(pairs)):
         _unite(sleep, _vertex(sleep, pairs[i].a), _vertex(sleep, pairs[i].b))
@@ -140,7 +146,7 @@ def _find_islands(sleep: Sleep) -> None:
 
 @kernel
 def note_switch(state: State, row: int) -> None:
-    """That a body woke or fell asleep. Export has made the room."""
+    """Tell the snapshots that a body woke or fell asleep. Export has made the room."""
     if len(state.switched) >= len(state.bodies):
         state.switches_lost = True
         state.switched.resize(0)
@@ -168,7 +174,9 @@ def can_sleep_islands(sleep: Sleep) -> bool:
 
 @kernel
 def sleep_islands(sleep: Sleep) -> int:
-    """Call it once the new poses are written, and before pushes are counted down."""
+    """Put the islands that have rested to sleep. Call it once the new poses are written, and before pushes
+    are counted down.
+    """
     state, rows = sleep.state, sleep.dynamics.rows
     sleep.parents[RESTLESS] = RESTLESS
     sleep.calm_time += single(state.settings.dt)

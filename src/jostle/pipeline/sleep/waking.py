@@ -10,66 +10,72 @@ from jostle.geometry.bvh.sorting import sort_keys
 from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.cooking.records import COMPOUND, NOTHING
 from jostle.native import RETRY, Array, bit_length, kernel, local, select, single
+from jostle.pipeline.data.keys import ROW_BITS, first_of, pair_key, second_of
 from jostle.pipeline.sleep.records import Sleep
 from jostle.pipeline.sleep.sleepers import put_back, sleeps
 from jostle.state.schema.joint import JointState
 
 
 @kernel
-def _tie(sleep: Sleep, a: int, b: int) -> None:
+def _add_link(sleep: Sleep, a: int, b: int) -> None:
     if a | b >= 0:
-        sleep.ties.append(a << 32 | b)
-        sleep.ties.append(b << 32 | a)
+        sleep.links.append(pair_key(a, b))
+        sleep.links.append(pair_key(b, a))
 
 
 @kernel
-def _list_ties(sleep: Sleep) -> bool:
-    """Says whether there was room."""
+def _list_links(sleep: Sleep) -> bool:
+    """List which bodies joints and couplings link, unless that is known. Says whether there was room."""
     joints, couplings = sleep.state.joints, sleep.state.couplings
-    if sleep.ties_known and not sleep.state.joints_changed:
+    if sleep.links_known and not sleep.state.joints_changed:
         return True
     most = 2 * len(joints) + 8 * len(couplings)
-    if not sleep.ties.reserve(most) & sleep.spare_ties.resize(most):
+    if not sleep.links.reserve(most) & sleep.spare_links.resize(most):
         return False
-    sleep.ties.resize(0)
+    sleep.links.resize(0)
     for row in range(len(joints)):
         if joints[row].alive:
-            _tie(sleep, joints[row].a, joints[row].b)
+            _add_link(sleep, joints[row].a, joints[row].b)
     for i in range(len(couplings)):
         follower, leader = joints[couplings[i].follower], joints[couplings[i].leader]
         for ends in range(4):
-            _tie(sleep, end_of(follower, ends & 1), end_of(leader, ends >> 1))
-    sort_keys(sleep.ties, sleep.spare_ties, 0, len(sleep.ties), 32, bit_length(len(sleep.state.bodies)))
-    sleep.ties_known = True
+            _add_link(sleep, end_of(follower, ends & 1), end_of(leader, ends >> 1))
+    sort_keys(
+        sleep.links, sleep.spare_links, 0, len(sleep.links), ROW_BITS, bit_length(len(sleep.state.bodies))
+    )
+    sleep.links_known = True
     return True
 
 
 def end_of(joint: JointState, side: int) -> int:
+    """The row of a joint's body a (side 0) or b."""
     return select(side != 0, joint.b, joint.a)
 
 
 @kernel
 def _mark(sleep: Sleep, marked: Array[int], row: int) -> None:
+    """Mark a sleeper as awake, and list it."""
     if sleeps(sleep.state.bodies[row]):
         sleep.state.bodies[row].asleep = False
         marked.append(row)
 
 
 @kernel
-def _mark_tied(sleep: Sleep, marked: Array[int], row: int) -> None:
-    ties = sleep.ties
-    low, high = 0, len(ties)
+def _mark_linked(sleep: Sleep, marked: Array[int], row: int) -> None:
+    """Mark the sleepers that are linked to a body."""
+    links = sleep.links
+    low, high = 0, len(links)
     while low < high:
         middle = low + high >> 1
-        low, high = select(ties[middle] >> 32 < row, (middle + 1, high), (low, middle))
-    while low < len(ties) and ties[low] >> 32 == row:
-        _mark(sleep, marked, ties[low] & (1 << 32) - 1)
+        low, high = select(first_of(links[middle]) < row, (middle + 1, high), (low, middle))
+    while low < len(links) and first_of(links[low]) == row:
+        _mark(sleep, marked, second_of(links[low]))
         low += 1
 
 
 @kernel
 def _mark_within(sleep: Sleep, marked: Array[int], bounds: Bounds, world: int, row: int) -> None:
-    """The sleepers in a box: those that the collider of `row` admits, or with −1 all of them."""
+    """Mark the sleepers in a box: those that the collider of `row` admits, or with −1 all of them."""
     sleeping = sleep.collision.trees[SLEEPING_TREE]
     colliders = sleep.collision.colliders
     traversal = local(OverlapTraversal)
@@ -84,14 +90,16 @@ def _mark_within(sleep: Sleep, marked: Array[int], bounds: Bounds, world: int, r
 
 @kernel
 def _mark_neighbors(sleep: Sleep, marked: Array[int], row: int) -> None:
+    """Mark the sleepers that a body's box touches, or that are linked to it."""
     collider = sleep.collision.colliders[row]
     if collider.tree == DYNAMIC_TREE or collider.tree == SLEEPING_TREE:
         _mark_within(sleep, marked, collider.bounds, collider.world, row)
-    _mark_tied(sleep, marked, row)
+    _mark_linked(sleep, marked, row)
 
 
 @kernel
 def _flood(sleep: Sleep, marked: Array[int], first: int) -> None:
+    """Flood fill from the marked bodies, starting at `first`."""
     while first < len(marked):
         _mark_neighbors(sleep, marked, marked[first])
         first += 1
@@ -99,13 +107,13 @@ def _flood(sleep: Sleep, marked: Array[int], first: int) -> None:
 
 @kernel
 def wake_islands(sleep: Sleep) -> int:
-    """After a build: mark the islands that moving bodies can reach in this step, and note them as changed.
+    """After a build, mark the islands that moving bodies can reach in this step, and note them as changed.
 
-    Once built again, the roused have larger boxes, so the next call looks around those.
+    Once built again, the woken bodies have larger boxes, so the next call looks around those.
     """
     state, woken, moving = sleep.state, sleep.woken, sleep.dynamics.rows
     most, first = len(woken) + sleep.count, len(woken)
-    if not _list_ties(sleep) & woken.reserve(most) & state.changed.reserve(most):
+    if not _list_links(sleep) & woken.reserve(most) & state.changed.reserve(most):
         return RETRY
     for i in range(first if first else len(moving)):
         row = woken[i] if first else moving[i]
@@ -128,7 +136,10 @@ def wake_islands(sleep: Sleep) -> int:
 
 @kernel
 def locate_edits(sleep: Sleep) -> int:
-    """Fill in the spots from their rows. This reads only the state, as the colliders may lag behind it."""
+    """Fill in the bounds of the edited bodies.
+
+    This reads only the state, as the colliders may lag behind it.
+    """
     for i in range(len(sleep.edit_bounds)):
         edited = sleep.edit_bounds[i]
         body = sleep.state.bodies[edited.row]
@@ -142,9 +153,11 @@ def locate_edits(sleep: Sleep) -> int:
 
 @kernel
 def wake_around_edit(sleep: Sleep) -> int:
-    """List the islands at the spots, or joined to their bodies. Gives how many spared rows head the list."""
+    """List the islands within the edited bounds, or linked to their bodies. Gives how many spared rows head
+    the list.
+    """
     marked = sleep.woken_by_edit
-    if not _list_ties(sleep) & marked.reserve(len(sleep.state.bodies)):
+    if not _list_links(sleep) & marked.reserve(len(sleep.state.bodies)):
         return RETRY
     marked.resize(0)
     for i in range(len(sleep.spared)):
@@ -153,7 +166,7 @@ def wake_around_edit(sleep: Sleep) -> int:
     for i in range(len(sleep.edit_bounds)):
         edited = sleep.edit_bounds[i]
         _mark_within(sleep, marked, edited.bounds, edited.world, -1)
-        _mark_tied(sleep, marked, edited.row)
+        _mark_linked(sleep, marked, edited.row)
     _flood(sleep, marked, spared)
     put_back(sleep.state, marked)
     return spared

@@ -1,7 +1,7 @@
 """The passes that the substep loop makes over every kind of constraint.
 
-Each pass takes the gears first, then the contacts and joints color by color, and the exact trees last, so that
-the bodies move exactly as the joints of those trees allow.
+Each pass takes the gears first, then the contacts and joints color by color, and the exact trees last, so
+that the bodies move exactly as the joints of those trees allow.
 """
 
 from jostle.native import address_of, kernel

@@ -95,7 +95,9 @@ class Softness(Record):
         self._choose_for_joints(settings)
 
     def _choose_for_contacts(self, settings: Settings) -> None:
-        """A step that starts from depth loses the force of each damper, so there contacts get little damping."""
+        """A step that starts from depth loses the force of each damper, so there contacts
+        get little damping.
+        """
         stateless_ratio = select(self.relaxes_always, 1.0, LIGHT_DAMPING_RATIO)
         self.bias_rate, self.gain = self.spring(select(settings.warm_start, DAMPING_RATIO, stateless_ratio))
         self.mass_scale = mass_scale_of(self.gain)

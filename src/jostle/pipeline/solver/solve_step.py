@@ -1,4 +1,6 @@
-"""The solve stage: schedule the constraints, take each island through its substeps, and hand on the impulses."""
+"""The solve stage: schedule the constraints, take each island through its substeps, and
+hand on the impulses.
+"""
 
 from jostle.constants import MAX_CONSTRAINTS
 from jostle.native import RETRY, ThreadPool, copy_record, kernel, local, parallel

@@ -29,7 +29,10 @@ def _bounce(solver: Solver) -> None:
 
 @kernel
 def _plan_relaxing(solver: Solver, substep: int) -> None:
-    """Decide whether a relax iteration is certain. If not, any constraint that has not converged asks for it."""
+    """Decide whether a relax iteration is certain.
+
+    If not, any constraint that has not converged asks for it.
+    """
     joints = solver.joints
     solver.relaxes_all = solver.softness.relaxes_always or substep == solver.softness.substeps - 1
     has_couplings = joints.has_loose_gears or len(joints.trees) > 0

@@ -1,7 +1,7 @@
 """Exact joints: in each substep a tree's locks, limits, motors and couplings are solved all at once.
 
-A law is linear until it saturates. So the solve guesses which laws are saturated, as in the last substep,
-and repeats with a better guess while the answer contradicts it.
+A limit or a motor is linear until it saturates. So this is an active-set method: it guesses which rows are
+saturated, as in the last substep, and repeats with a better guess while the answer contradicts it.
 """
 
 from collections.abc import Callable
@@ -43,13 +43,14 @@ from jostle.pipeline.solver.joints.rows import JointPair, can_move, report_joint
 from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, Solver
 from jostle.state.schema.joint import LAWS
 
-UNKNOWN = 2
+UNKNOWN_SATURATION = 2
 
 
 @kernel
 def _by_pattern(
     formula: Callable[[Solver, JointConstraint, JointPattern], None], solver: Solver, link: TreeLink
 ) -> None:
+    """Call a formula with the pattern of a link's joint."""
     if link.pattern == HINGE.index:
         formula(solver, link.joint, HINGE)
     else:
@@ -57,6 +58,7 @@ def _by_pattern(
 
 
 def _measure(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:
+    """Measure a joint at the present poses."""
     pair = JointPair(solver, joint, pattern)
     pair.add_to_totals(solver.starts_substep)
     pair.measure(solver.time)
@@ -66,6 +68,7 @@ def _measure(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> N
 
 
 def _correction(solver: Solver, error: float) -> float:
+    """The Baumgarte bias: the speed that undoes a share of an error within the substep."""
     return clamp(error * (EXACT_CORRECTION / solver.softness.h), -MAX_JOINT_SPEED, MAX_JOINT_SPEED)
 
 
@@ -80,12 +83,13 @@ def _load(solver: Solver, link: TreeLink) -> None:
             row.axis, row.extra, row.impulse = bit % AXES, 0.0, 0.0
             for drive_row in range(LAWS):
                 row.saturated[drive_row] = 0
-            row.saturated[LIMIT_ROW] = UNKNOWN
+            row.saturated[LIMIT_ROW] = UNKNOWN_SATURATION
             link.count += 1
 
 
 @kernel
 def _take_rows(solver: Solver, link: TreeLink) -> None:
+    """Measure a link's joint, and copy its Jacobians into the link's rows."""
     _by_pattern(_measure, solver, link)
     joint = link.joint
     for i in range(link.count):
@@ -106,7 +110,9 @@ def _take_rows(solver: Solver, link: TreeLink) -> None:
 
 
 def _sum_drive_rows(solver: Solver, joint: JointConstraint, row: TreeRow, judge: bool, release: bool) -> bool:
-    """Sum an axis's laws into its row. With `judge`, first see which of them the last answer saturates."""
+    """Sum an axis's drive rows into its one row. With `judge`, first see which of them the last answer
+    saturates.
+    """
     changed, force, gain = False, 0.0, 0.0
     drive_rows = DriveRows(joint, row.axis, solver.softness, joint.time, exact=True)
     for i, drive_row in enumerate(drive_rows.all(relax=False)):
@@ -117,7 +123,7 @@ def _sum_drive_rows(solver: Solver, joint: JointConstraint, row: TreeRow, judge:
         )  # from bound to bound only by way of neither
         # A limit starts out slack, unless it is already pressed.
         new = select(
-            old == UNKNOWN,
+            old == UNKNOWN_SATURATION,
             select(drive_row.loaded > 0, 0, select(drive_row.low == 0, -1, 1)),
             select(judge, new, old),
         )
@@ -135,6 +141,7 @@ def _sum_drive_rows(solver: Solver, joint: JointConstraint, row: TreeRow, judge:
 
 @kernel
 def _set_drive_rows(solver: Solver, link: TreeLink, judge: bool, release: bool) -> bool:
+    """Do that for each driven axis of a link. Says whether any saturation has changed."""
     changed = False
     for i in range(link.count):
         if link.joint.driven >> link.rows[i].axis & 1:
@@ -144,7 +151,7 @@ def _set_drive_rows(solver: Solver, link: TreeLink, judge: bool, release: bool) 
 
 @kernel
 def _weigh(solver: Solver, link: TreeLink) -> None:
-    """What each driven axis has to move: everything beyond it, as stiff as the motors there make it."""
+    """Find what each driven axis has to move: everything beyond it, as stiff as the motors there make it."""
     eliminate(solver.joints.links, link, -1)
     for i in range(link.count):
         row, joint = link.rows[i], link.joint
@@ -157,6 +164,7 @@ def _weigh(solver: Solver, link: TreeLink) -> None:
 
 @kernel
 def _factor(solver: Solver, tree: JointTree, weigh: bool) -> None:
+    """Eliminate the links from the leaves inward."""
     links = solver.joints.links
     for index in range(tree.first, tree.stop):
         detach(solver, links[index])
@@ -168,6 +176,7 @@ def _factor(solver: Solver, tree: JointTree, weigh: bool) -> None:
 
 @kernel
 def _geared_row(solver: Solver, gear: Gear, side: int) -> TreeRow:
+    """The row of the follower (side 0) or of the leader (side 1)."""
     link, i = solver.joints.links[gear.links[side]], 0
     while i < link.count - 1 and link.rows[i].axis != gear.axes[side]:
         i += 1
@@ -176,6 +185,7 @@ def _geared_row(solver: Solver, gear: Gear, side: int) -> TreeRow:
 
 @kernel
 def _turn_gear(solver: Solver, gear: Gear, impulse: float) -> None:
+    """Set a coupling's impulse, as an extra one on its two rows."""
     _geared_row(solver, gear, 0).extra += impulse - gear.exact_impulse
     _geared_row(solver, gear, 1).extra -= gear.ratio * (impulse - gear.exact_impulse)
     gear.exact_impulse = impulse
@@ -225,12 +235,15 @@ def _solve_gears(solver: Solver, tree: JointTree) -> None:
 
 @kernel
 def _apply(solver: Solver, tree: JointTree, factor: float) -> None:
+    """Apply the tree's impulses to its bodies, or with −1 take them back."""
     for index in range(tree.first, tree.stop):
         link = solver.joints.links[index]
-        motion = solver.dynamics.solver_bodies[link.slot]
+        solver_body = solver.dynamics.solver_bodies[link.slot]
         (linear, angular) = bare_inverse_inertia(solver, link)
-        motion.velocity = motion.velocity.plus(single(linear * link.pushed[0]), factor)
-        motion.angular_velocity = motion.angular_velocity.plus(single(angular * link.pushed[1]), factor)
+        solver_body.velocity = solver_body.velocity.plus(single(linear * link.pushed[0]), factor)
+        solver_body.angular_velocity = solver_body.angular_velocity.plus(
+            single(angular * link.pushed[1]), factor
+        )
 
 
 def _flutter(link: TreeLink, on_a: bool) -> float:

@@ -11,7 +11,7 @@ from jostle.pipeline.solver.joints.records import JointTree, LinkJacobian, TreeL
 from jostle.pipeline.solver.records import Solver
 
 Six = tuple[Vec3, Vec3]  # a linear and an angular part
-CHILD, PARENT = 0, 2  # where each begins in a Twelve
+CHILD, PARENT = 0, 2  # where each begins in a `LinkJacobian`
 
 
 def _six(vector: LinkJacobian, at: int) -> Six:
@@ -28,7 +28,7 @@ def _add(target: Array[Vec3], at: int, vector: Six, factor: float) -> None:
 
 
 def _respond(row: TreeRow, link: TreeLink, at: int) -> None:
-    """The body's part of the row's response, before the joint's other rows are held."""
+    """Find one body's part of the row's response, before the joint's other rows are held."""
     linear = angular = ZERO
     for k, factor in enumerate((*row.jacobian.parts[at], *row.jacobian.parts[at + 1])):
         linear = linear.plus(link.articulated_inverse_inertia[2 * k], factor)
@@ -37,12 +37,14 @@ def _respond(row: TreeRow, link: TreeLink, at: int) -> None:
 
 
 def _along(row: TreeRow, vector: LinkJacobian) -> float:
+    """The dot product of a row's Jacobian and a vector."""
     return _dot(_six(row.jacobian, CHILD), _six(vector, CHILD)) + _dot(
         _six(row.jacobian, PARENT), _six(vector, PARENT)
     )
 
 
 def _stiffen(link: TreeLink, response: Six, mass: float) -> None:
+    """Take a held row's share out of a body's articulated inverse inertia."""
     for k, factor in enumerate((*response[0], *response[1])):
         _add(link.articulated_inverse_inertia, 2 * k, response, -mass * factor)
 
@@ -58,6 +60,7 @@ def bare_inverse_inertia(solver: Solver, link: TreeLink) -> Six:
 
 
 def detach(solver: Solver, link: TreeLink) -> None:
+    """Reset a link's articulated inverse inertia to that of its body alone."""
     for half, diagonal in enumerate(bare_inverse_inertia(solver, link)):
         for k, unit in enumerate(UNIT_AXES):
             link.articulated_inverse_inertia[6 * half + 2 * k + half] = diagonal * unit
@@ -66,7 +69,9 @@ def detach(solver: Solver, link: TreeLink) -> None:
 
 @kernel
 def eliminate(links: Array[TreeLink], link: TreeLink, parent: int) -> None:
-    """Fold a link into its parent's mobility. With no parent (−1), its pivots are the child's alone."""
+    """Fold a link into its parent's articulated inverse inertia. With no parent (−1), its pivots are the
+    child's alone.
+    """
     for i in range(link.count):
         row = link.rows[i]
         _respond(row, link, CHILD)
@@ -90,9 +95,9 @@ def substitute(solver: Solver, tree: JointTree, real: float) -> None:
     """Find each row's impulse and final speed. With `real` 0 they answer the `extra` impulses alone."""
     links = solver.joints.links
     for index in range(tree.first, tree.stop):
-        link, motion = links[index], solver.dynamics.solver_bodies[links[index].slot]
-        link.velocity[0] = motion.velocity * real
-        link.velocity[1] = motion.angular_velocity * real
+        link, solver_body = links[index], solver.dynamics.solver_bodies[links[index].slot]
+        link.velocity[0] = solver_body.velocity * real
+        link.velocity[1] = solver_body.angular_velocity * real
         link.pushed[0], link.pushed[1] = ZERO, ZERO
     for index in range(tree.stop - 1, tree.first - 1, -1):
         link = links[index]

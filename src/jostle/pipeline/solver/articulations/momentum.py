@@ -9,16 +9,16 @@ from jostle.native import minimum, reciprocal, select
 from jostle.pipeline.data.bodies import Inertia, SolverBody, StepBody, turning
 
 
-def keep_momentum(body: StepBody, motion: SolverBody, dt: float) -> None:
+def keep_momentum(body: StepBody, solver_body: SolverBody, dt: float) -> None:
     """ω₁ = I₁⁻¹ (I₀ ω₀ + the step's angular impulse), worked in u = S⁻¹ ω."""
-    inertia, turn = Inertia(body.inverse_inertia_root), turning(body, motion, dt)
+    inertia, turn = Inertia(body.inverse_inertia_root), turning(body, solver_body, dt)
     start = inertia.scaled(body.angular_velocity)
-    received = motion.angular_velocity - body.gyroscopic
+    received = solver_body.angular_velocity - body.gyroscopic
     momentum = inertia.inverse.apply(start + received)
     spin = turn.rotate(inertia.root.apply(inertia.root.project(turn.inverse().rotate(momentum))))
-    correction = inertia.inverse.project(spin) - start - motion.angular_velocity
+    correction = inertia.inverse.project(spin) - start - solver_body.angular_velocity
     # About the long axis of a thin link, a small error of momentum is a large one of energy.
     share = minimum(MAX_SPIN_CORRECTION * received.length() * reciprocal(correction.length()), 1.0)
-    motion.angular_velocity = select(
-        inertia.is_finite, motion.angular_velocity.plus(correction, share), motion.angular_velocity
+    solver_body.angular_velocity = select(
+        inertia.is_finite, solver_body.angular_velocity.plus(correction, share), solver_body.angular_velocity
     )

@@ -19,7 +19,8 @@ RowEquation = tuple[float, float]
 def solve_block(
     contact: ContactConstraint, equations: Sequence[RowEquation], order: list[int]
 ) -> tuple[Sequence[float], bool]:
-    """Give the decrease of each point's impulse, and whether any is so large that the rows have not converged.
+    """Give the decrease of each point's impulse, and whether any is so large that the rows have not
+    converged.
 
     The point that comes first takes too much of a large change, so a box that lands flat would start to spin.
     Such a change therefore gets further iterations.

@@ -16,19 +16,21 @@ from jostle.pipeline.solver.schedule.records import Edge
 
 @kernel
 def _is_new_overlap(solver: Solver, edge: Edge, last: int) -> bool:
-    """Whether it is deep, and of another pair than the edge at `last`."""
+    """Whether an edge is deep, and of another pair than the edge at `last`."""
     if not solver.marks[edge.item] & IS_DEEP:
         return False
     return last < 0 or (edge.a != solver.edges[last].a) | (edge.b != solver.edges[last].b)
 
 
 def _any_direction(seed: int) -> Vec3:
+    """A direction that looks random, for two bodies with the same center."""
     bits = mixed(0, (seed, seed))
     return Vec3(*(single(bits >> 16 * axis & 0xFFFF) - 0x7FFF - 0.5 for axis in range(3)))
 
 
 @kernel
 def _shift_apart(solver: Solver, edge: Edge) -> None:
+    """Add to the shifts of two bodies, in inverse proportion to their masses."""
     manifold, collision = solver.contacts.manifolds[edge.item], solver.collision
     a, b = collision.colliders[manifold.a], collision.colliders[manifold.b]
     way = single(b.position - a.position) + (b.center - a.center)
@@ -49,6 +51,9 @@ def _shift_apart(solver: Solver, edge: Edge) -> None:
 
 @kernel
 def part_crowds(solver: Solver) -> int:
+    """Mark the contacts that are in a crowd, and give their bodies the shifts with which
+    they begin the step.
+    """
     edges, crowd = solver.edges, solver.crowd
     if not crowd.resize(len(solver.dynamics.bodies)):
         return RETRY

@@ -68,7 +68,7 @@ def _bearing(manifold: Manifold, a: StepBody, b: StepBody, dt: float) -> int:
 
 
 def _is_deep(solver: Solver, manifold: Manifold, are_dynamic: bool) -> bool:
-    """Twice as deep as any load may sink them."""
+    """Whether two dynamic bodies are twice as deep in each other as any load may sink them."""
     depth, rows = -manifold.least_gap(), (manifold.a, manifold.b)
 
     def for_their_size() -> bool:
@@ -79,6 +79,7 @@ def _is_deep(solver: Solver, manifold: Manifold, are_dynamic: bool) -> bool:
 
 
 def _mark_block(solver: Solver, first: int, stop: int) -> int:
+    """Fill in a block of edges from their manifolds, and give their marks."""
     contacts, bodies = solver.contacts, solver.dynamics.bodies
     for i in block_from(first + LANES, stop):
         prefetch(contacts.manifolds[solver.edges[i].item], MANIFOLD_LINES)
@@ -114,6 +115,7 @@ def _in_any_lane(marks: int) -> int:
 
 @kernel
 def _count_manifolds(solver: Solver, start: int, stop: int) -> None:
+    """Count the manifolds of each part's pairs."""
     parts, pairs = solver.parts, solver.contacts.pairs
     for part in range(start, stop):
         count = 0
@@ -124,6 +126,7 @@ def _count_manifolds(solver: Solver, start: int, stop: int) -> None:
 
 @kernel
 def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
+    """Write the edges of some parts, and match them with the last step's forces."""
     edges = solver.edges
     first = place = solver.parts.places[start]
     end, marks = solver.parts.places[stop], splat(0)
@@ -146,7 +149,7 @@ def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
 
 @kernel
 def list_contacts(solver: Solver) -> int:
-    """Their edges follow those of the joints, in the order of the pairs."""
+    """Add an edge for each solid manifold. They follow those of the joints, in the order of the pairs."""
     parts, state = solver.parts, solver.state
     first, manifolds, marks = len(solver.edges), len(solver.contacts.manifolds), 0
     parts.divide(solver.thread_pool, len(solver.contacts.pairs), LIST_GRAIN)

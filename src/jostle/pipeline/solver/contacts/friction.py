@@ -1,7 +1,7 @@
 """Coulomb friction, applied once at the center of a manifold's points.
 
-Two tangent rows share one circle of radius μ × load, so friction is the same in every direction. A manifold of
-several points has a third row, against twisting about the normal.
+Two tangent rows share one circle of radius μ × load, so friction is the same in every direction. A manifold
+of several points has a third row, against twisting about the normal.
 """
 
 import functools
@@ -45,7 +45,10 @@ def linear_slips(solver: Solver, pair: ContactPair, size: int, biased: bool) -> 
 
 
 def friction_step(solver: Solver, contact: ContactConstraint, size: int, on_face: float) -> float:
-    """The share of its correction that friction applies. A face bears torque, so there it fights the springs."""
+    """The share of its correction that friction applies.
+
+    A face bears torque, so there it fights the springs.
+    """
     step = solver.softness.friction_step
     return select(contact.is_face != 0, on_face, step) if size > 2 else step
 

@@ -12,7 +12,10 @@ from jostle.pipeline.solver.softness import Softness
 
 
 def guess_load(softness: Softness, contact: ContactConstraint, point: PointRow) -> float:
-    """A soft contact at rest is a spring, so its depth tells its load. An overlap is no load, and fades out."""
+    """A soft contact at rest is a spring, so its depth tells its load.
+
+    An overlap is no load, and fades out.
+    """
     load, most = -point.gap * softness.stiffness, softness.max_load
     faded = clamp(minimum(load, 2 * most - load / 4), 0.0, most)
     return point.effective_mass * contact.indices.stiffness_share * faded

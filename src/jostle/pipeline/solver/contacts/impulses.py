@@ -1,7 +1,8 @@
 """One iteration of sequential impulses on a block of manifolds: the normal rows, and then friction.
 
-The *biased* iteration treats each point as a stiff, damped spring, or as a speculative limit on speed while there
-is a gap. After the bodies have moved, the *relax* iteration takes back the speed that the springs added.
+The *biased* iteration treats each point as a stiff, damped spring, or as a speculative limit on speed while
+there is a gap. After the bodies have moved, the *relax* iteration takes back the speed that the springs
+added.
 """
 
 from collections.abc import Sequence
@@ -120,12 +121,17 @@ def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: 
 
 
 def solve_with_slip_bias(solver: Solver, block: ConstraintBlock, size: int) -> None:
-    """Run the biased iteration with friction that also takes back slip. It is compiled apart, as it costs more."""
+    """Run the biased iteration with friction that also takes back slip. It is compiled apart, as it costs
+    more.
+    """
     solve_contact(solver, block, size, slip_bias=True)
 
 
 def relax_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
-    """Run the relax iteration. It takes the points in reverse, which evens out what the first took too much."""
+    """Run the relax iteration.
+
+    It takes the points in reverse, which evens out what the first took too much.
+    """
     pair = _pair(solver, block)
     acts = in_lanes(block.unconverged_lanes & block.loaded_lanes)
     contact, slips = pair.contact, linear_slips(solver, pair, size, biased=False)

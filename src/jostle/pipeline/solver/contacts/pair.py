@@ -10,7 +10,10 @@ from jostle.pipeline.solver.contacts.records import ContactConstraint, ContactRo
 
 
 class ContactPair(BodyPair):
-    """The bodies of a block of contacts. Rows along one direction share the linear part of their Jacobians."""
+    """The bodies of a block of contacts.
+
+    Rows along one direction share the linear part of their Jacobians.
+    """
 
     def __init__(self, bodies: Array[SolverBody], contact: ContactConstraint) -> None:
         super().__init__(bodies, contact.indices)

@@ -1,4 +1,8 @@
-"""Restitution. An impact happens at its own moment within a substep, and passes along bodies that touch."""
+"""Restitution, by Newton's law of impact.
+
+An impact happens at its own moment within a substep, and further iterations pass it along bodies that touch,
+as in Newton's cradle.
+"""
 
 import operator
 
@@ -66,15 +70,18 @@ def _impacts(solver: Solver, pair: ContactPair, size: int) -> list[tuple[bool, f
 
 
 def _any_impact(solver: Solver, block: ConstraintBlock, size: int) -> bool:
+    """Whether any point of any lane hits in this substep."""
     impacts = _impacts(solver, _pair_before_warm_start(solver, solver.contact(block)), size)
     return any_lane(sum(select(hits, 1.0, 0.0) for hits, _, _ in impacts) > 0)
 
 
 def _coupling(contact: ContactConstraint, i: int, j: int, whole: float) -> float:
+    """The speed at one point that a unit impulse at another, or at itself, gives."""
     return reciprocal(contact.points[i].effective_mass * whole) if i == j else contact.coupling(i, j)
 
 
 def _bounce(solver: Solver, block: ConstraintBlock, size: int) -> None:
+    """Apply the impulses of the impacts, with the friction that they allow."""
     contact = solver.contact(block)
     pair = _pair_before_warm_start(solver, contact)
     before = [(body.velocity, body.angular_velocity) for body in (pair.a, pair.b)]
@@ -89,7 +96,7 @@ def _bounce(solver: Solver, block: ConstraintBlock, size: int) -> None:
         for i in range(size):
             others = sum(contact.coupling(i, j) * impulses[j] for j in range(size) if j != i)
             impulses[i] = maximum(masses[i] * (missing[i] - others), 0.0)
-    if size > 1:  # Sweeps that stop short may gain energy. The best multiple of their answer never does.
+    if size > 1:  # Iterations that stop short may gain energy. The best multiple of their answer never does.
         changes = [
             sum(_coupling(contact, i, j, whole) * impulses[j] for j in range(size)) for i in range(size)
         ]
@@ -120,7 +127,7 @@ def _bounce(solver: Solver, block: ConstraintBlock, size: int) -> None:
         angular = bounced.angular_velocity - angular_velocity
         body.velocity += linear
         body.angular_velocity += angular
-        # The body will move at its new velocity for the whole substep, so take back the time before the impact.
+        # The new velocity will act for the whole substep, so take back the time before the impact.
         body.delta_position = body.delta_position.plus(linear, -moment)
         body.delta_rotation = body.delta_rotation.plus(angular, -moment)
         # The next warm start must not repeat the bounce.
@@ -132,6 +139,7 @@ def _bounce(solver: Solver, block: ConstraintBlock, size: int) -> None:
 
 @kernel
 def bounce(solver: Solver, start: int, stop: int) -> None:
+    """Bounce whatever hits in a range of blocks."""
     for index in range(start, stop):
         block = solver.blocks[index]
         if any_lane(solver.contact(block).restitution > 0) and by_size(_any_impact, solver, block):

@@ -13,6 +13,7 @@ from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
 def _prepare(solver: Solver, contact: ContactConstraint) -> None:
+    """Build three angular rows, which share one effective mass."""
     builder = RowBuilder(solver, contact)
     manifold, indices = builder.manifold, contact.indices
     inverse_mass = 0.0  # the sum over the three rows bounds that of any direction
@@ -31,6 +32,7 @@ def _prepare(solver: Solver, contact: ContactConstraint) -> None:
 
 
 def _resist(solver: Solver, block: ConstraintBlock, size: int, biased: bool = True) -> None:
+    """Solve the three rows within one sphere of torque."""
     contact = solver.contact(block)
     pair = ContactPair(solver.dynamics.solver_bodies, contact)
     rows = [contact.rolling_rows[i] for i in range(3)]
@@ -48,10 +50,12 @@ def _resist(solver: Solver, block: ConstraintBlock, size: int, biased: bool = Tr
 
 
 def _relax(solver: Solver, block: ConstraintBlock, size: int) -> None:
+    """Solve them with no bias against what has rolled in this step."""
     _resist(solver, block, size, biased=False)
 
 
 def _warm_start(solver: Solver, contact: ContactConstraint) -> None:
+    """Apply the torque that was carried over."""
     source = gather(solver.sources, contact.indices.item)
     torque = gather(solver.state.carried, maximum(source, 0)).rolling_torque
     impulse = contact.axes.project(torque) * solver.softness.h
@@ -65,6 +69,7 @@ def _warm_start(solver: Solver, contact: ContactConstraint) -> None:
 
 @kernel
 def resist_rolling(solver: Solver, phase: int, start: int, stop: int) -> None:
+    """Run a phase on a range of blocks."""
     for index in range(start, stop):
         block = solver.blocks[index]
         if phase == PREPARE:

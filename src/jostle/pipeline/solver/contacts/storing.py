@@ -10,6 +10,7 @@ from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
 def _note_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
+    """Write the impulse of all the substeps, and the least gap, of a block's manifolds."""
     contact = solver.contact(block)
     results = solver.impulses.contacts
     spare = solver.impulses.contacts.count - 1
@@ -25,6 +26,7 @@ def _note_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
 
 @kernel
 def _clear_results(solver: Solver, start: int, stop: int) -> None:
+    """Mark each manifold as one that the solver has not seen."""
     for index in range(start, stop):
         solver.impulses.contacts[index].gap = FAR
 

@@ -14,6 +14,7 @@ from jostle.pipeline.solver.records import Solver
 
 
 def _has_one(solver: Solver, contact: ContactConstraint) -> bool:
+    """Whether any lane has a kinematic body."""
     indices = contact.indices
     return any_lane(
         (indices.slot_a != indices.solver_body_a) & (indices.slot_a > 0)
@@ -22,6 +23,9 @@ def _has_one(solver: Solver, contact: ContactConstraint) -> bool:
 
 
 def _follow_arc(solver: Solver, contact: ContactConstraint) -> None:
+    """Give the dummy that stands for the support the velocity and the travel by which the arc leaves the
+    tangent.
+    """
     indices, builder, time = contact.indices, RowBuilder(solver, contact), solver.time
     is_a = indices.slot_a != indices.solver_body_a
     (a, b) = ((body.velocity, body.angular_velocity) for body in (builder.a, builder.b))
@@ -43,7 +47,9 @@ def _follow_arc(solver: Solver, contact: ContactConstraint) -> None:
 
 @kernel
 def turn_supports(solver: Solver, start: int, stop: int) -> None:
-    """Before these blocks are solved in a substep. The speed is the mean over it, so the path is exact."""
+    """Update the supports before these blocks are solved. The speed is the mean over the substep, so the path
+    is exact.
+    """
     for index in range(start, stop):
         contact = solver.contact(solver.blocks[index])
         if _has_one(solver, contact):

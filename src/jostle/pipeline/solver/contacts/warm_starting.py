@@ -43,7 +43,9 @@ from jostle.state.schema.tables import substeps_of
 
 
 def _anchors(manifold: Manifold, b_moves: bool, size: int = MAX_POINTS) -> list[Vec3]:
-    """From the center of mass of b, or of a if b cannot be moved. World axes suit a body that rolls."""
+    """A manifold's points from the center of mass of b, or of a if b cannot be moved. World axes suit a body
+    that rolls.
+    """
     arm = select(b_moves, manifold.arm_b, manifold.arm_a)
     return [arm + manifold.points[i].offset for i in range(size)]
 
@@ -60,7 +62,9 @@ def _has_parts_of(old: CarriedForces, manifold: Manifold) -> bool:
 
 
 def _mismatch(old: CarriedForces, manifold: Manifold, b_moves: bool) -> float:
-    """Under 2 for the same parts. Other parts must be close by, as when a body slides over a mesh."""
+    """How unlike a record and a manifold are. Those of the same parts always match best. Others must be close
+    by, as when a body slides over a mesh.
+    """
     center = _center(_anchors(manifold, b_moves), manifold.count)
     moved = (center - _center(old.anchors, old.count)).length()
     share = moved / maximum(center.length() + moved, 1 / FAR)
@@ -69,7 +73,7 @@ def _mismatch(old: CarriedForces, manifold: Manifold, b_moves: bool) -> float:
 
 @kernel
 def _best_match(carried: Array[CarriedForces], place: int, manifold: Manifold, b_moves: bool) -> int:
-    """Among the pair's records near a place, or −1. A pair's manifolds mostly keep their order."""
+    """The pair's best record near a place, or −1. A pair's manifolds mostly keep their order."""
     best, least = -1, FAR
     for index in range(max(place - MATCH_WINDOW, 0), min(place + MATCH_WINDOW + 1, len(carried))):
         old = carried[index]
@@ -162,6 +166,7 @@ def warm_start_contact(solver: Solver, contact: ContactConstraint, manifold: Man
 
 
 def fetch_carried(solver: Solver, block: int) -> None:
+    """Ask for the memory of a block's records early."""
     for i in range(LANES):
         prefetch(
             solver.state.carried[maximum(solver.sources[solver.assignments[block * LANES + i].item], 0)], 2
@@ -169,6 +174,7 @@ def fetch_carried(solver: Solver, block: int) -> None:
 
 
 def _describe(record: CarriedForces, manifold: Manifold, b_moves: bool) -> None:
+    """Write what the next step will know a manifold by."""
     record.part_a = manifold.part_a
     record.part_b = manifold.part_b
     record.count = manifold.count
@@ -178,6 +184,7 @@ def _describe(record: CarriedForces, manifold: Manifold, b_moves: bool) -> None:
 
 @kernel
 def _list_records(solver: Solver, start: int, stop: int) -> None:
+    """Give each edge a record, in the order of the pairs."""
     manifolds, identities = solver.contacts.manifolds, solver.collision.identities
     first = len(solver.edges) - solver.manifold_count
     for i in range(start, stop):
@@ -191,7 +198,9 @@ def _list_records(solver: Solver, start: int, stop: int) -> None:
 
 
 def _store_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
-    """Adding zero turns −0 into 0, so that equal states have equal bits."""
+    """Write a block's forces to their records. Adding zero turns −0 into 0, so that equal states have equal
+    bits.
+    """
     settings, contact = solver.state.settings, solver.contact(block)
     indices, spare = contact.indices, solver.manifold_count
     slot = select(indices.slot_b == indices.solver_body_b, indices.slot_b, indices.slot_a)
@@ -227,7 +236,9 @@ def _store_blocks(solver: Solver, start: int, stop: int) -> None:
 
 @kernel
 def store_forces(solver: Solver, has_failures: int) -> None:
-    """For export. The solve stage has made the room, and one more record for spare lanes."""
+    """Write `state.carried`. Export calls this, and the solve stage has made the room, with one more record
+    for spare lanes.
+    """
     carried = solver.state.carried
     carried.resize(solver.manifold_count + 1)
     parallel(solver.thread_pool, _list_records, solver, solver.manifold_count, LIST_GRAIN)

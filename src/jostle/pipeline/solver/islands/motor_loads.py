@@ -12,7 +12,7 @@ from jostle.state.schema.joint import FORCE_SPRING, LAWS, NO_MOTOR, POSITION_MOT
 
 @kernel
 def holds_by_friction(joint: JointState) -> bool:
-    """Whether it has dry friction or a brake, whose load leaves no trace in a pose."""
+    """Whether a joint has dry friction or a brake, whose load leaves no trace in a pose."""
     for index in range(AXES if joint.driven else 0):
         axis = joint.axes[index]
         is_brake = (axis.motor == SPEED_MOTOR) & (axis.target_velocity == 0) & (axis.max_force > 0)
@@ -23,7 +23,7 @@ def holds_by_friction(joint: JointState) -> bool:
 
 @kernel
 def bears_moments(joint: JointState) -> bool:
-    """Whether it resists turning about every axis, or has a motor or friction on one."""
+    """Whether a joint resists turning about every axis, or has a motor or friction on one."""
     for index in range(RX, DISTANCE):
         if joint.driven >> index & 1 and (joint.axes[index].motor != NO_MOTOR) | (
             joint.axes[index].friction > 0
@@ -33,6 +33,7 @@ def bears_moments(joint: JointState) -> bool:
 
 
 def is_turning(a: StepBody, b: StepBody) -> bool:
+    """Whether two bodies turn against each other faster than bodies at rest do."""
     return (a.angular_velocity - b.angular_velocity).length() > SLEEP_SPEED / REST_SIZE
 
 

@@ -14,7 +14,9 @@ from jostle.constants import (
 )
 from jostle.native import RETRY, kernel, zero_record
 from jostle.pipeline.data.union_find import find_root, unite
-from jostle.pipeline.solver.islands.loads import GROUND_SLOT, heap_demand, inverse_mass_of, weigh
+from jostle.pipeline.solver.islands.demands import GROUND_SLOT, inverse_mass_of
+from jostle.pipeline.solver.islands.heaps import heap_demand
+from jostle.pipeline.solver.islands.loads import weigh
 from jostle.pipeline.solver.islands.motor_loads import holds_by_friction, is_turning
 from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
@@ -35,6 +37,7 @@ from jostle.state.schema.tables import substeps_of
 
 @kernel
 def _unite_ends(solver: Solver, first: int, stop: int) -> None:
+    """Join the sets of the two bodies of each edge in a range, and count the edges."""
     for i in range(first, stop):
         edge = solver.edges[i]
         solver.loads[max(edge.a, edge.b)].work += 1
@@ -63,6 +66,7 @@ def _find_assemblies(solver: Solver) -> None:
 
 @kernel
 def _mark_bodies(solver: Solver) -> None:
+    """Mark the bodies that joint friction holds, and those in exact trees or couplings."""
     loads, bodies = solver.loads, solver.dynamics.bodies
     is_warm = solver.state.settings.warm_start
     for i in range(solver.joint_count if solver.joints.has_drives else 0):
@@ -94,6 +98,7 @@ def _find_islands(solver: Solver) -> None:
 
 @kernel
 def _choose_doublings(solver: Solver, island: BodyLoad) -> int:
+    """How often an island's substeps are doubled."""
     count = max(
         solver.halvings * island.needs_all_substeps,
         doublings_for(island.demand, island.work, MAX_ISLAND_WORK),
@@ -139,6 +144,7 @@ def _mark_contacts(solver: Solver) -> None:
 
 @kernel
 def _choose_refinement(solver: Solver, root: int) -> int:
+    """The refinement of the island with this root."""
     island, iterations = solver.loads[root], 0
     if island.marks & HAS_EXACT:
         return solver.main_refinement
@@ -154,6 +160,7 @@ def _choose_refinement(solver: Solver, root: int) -> int:
 
 @kernel
 def choose_refinements(solver: Solver) -> int:
+    """Give each body the refinement of its island, and choose that of the main partitions."""
     settings, slots = solver.state.settings, len(solver.dynamics.bodies)
     fits = solver.loads.resize(slots) & solver.parents.resize(slots) & solver.order.resize(slots)
     fits &= solver.supports.resize(len(solver.edges))
@@ -181,7 +188,7 @@ def choose_refinements(solver: Solver) -> int:
             largest = slot if solver.loads[slot].work > solver.loads[largest].work else largest
     if (
         solver.loads[largest].work > MAX_ISLAND_WORK >> MAX_HEAP_DOUBLINGS and not has_exact
-    ):  # Only the plain zones can share an island among threads.
+    ):  # Only the main partitions can share an island among threads.
         solver.main_refinement = solver.loads[largest].refinement
     for slot in range(1, slots):
         solver.loads[slot].refinement = solver.loads[solver.parents[slot]].refinement

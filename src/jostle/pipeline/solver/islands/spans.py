@@ -13,7 +13,7 @@ from jostle.pipeline.solver.records import Solver
 
 @kernel
 def find_spans(solver: Solver, is_warm: bool) -> None:
-    """Once the assemblies have been weighed."""
+    """Find the spans and their stiffness, once the assemblies have been weighed."""
     loads = solver.loads
     for i in range(solver.joint_count):
         edge = solver.edges[i]
@@ -34,7 +34,7 @@ def find_spans(solver: Solver, is_warm: bool) -> None:
 
 
 def span_share(solver: Solver, slot: int) -> float:
-    """Of its island's stiffness, for a joint on this body."""
+    """The share of its island's stiffness that a joint on this body gets."""
     load = gather(solver.loads, slot)
     root = gather(solver.loads, load.assembly)
     doublings = substep_doublings(load.refinement)

@@ -1,1 +1,1 @@
-"""Joints: coordinates measured in every substep, each locked or under a few simple laws."""
+"""Joints: coordinates measured in every substep, each locked, driven or free."""

@@ -38,7 +38,8 @@ def _scale_impulses(solver: Solver, block: ConstraintBlock, pattern: JointPatter
 
 @kernel
 def limit_to_strength(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
-    """Cut the impulses of the lanes that were just solved. A joint that ends the step at its limit has broken.
+    """Cut the impulses of the lanes that were just solved. A joint that ends the step at its limit has
+    broken.
 
     Other lanes are left alone, or their rounding would depend on their neighbors.
     """

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jostle.constants import BRAKING, FAR, MAX_JOINT_SPEED, RIGID
+from jostle.constants import BRAKING, DISTANT_LIMIT, FAR, MAX_JOINT_SPEED, RIGID
 from jostle.native import clamp, maximum, minimum, reciprocal, select, sqrt, where_needed
 from jostle.pipeline.solver.joints.records import JointConstraint
 from jostle.pipeline.solver.softness import Softness
 from jostle.state.schema.joint import ACCELERATION_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
 
-MOTOR_ROW, LIMIT_ROW = 1, 3  # their places among the laws
-DISTANT_LIMIT = 1e4  # m or rad; a limit farther off than this is treated as no farther
+MOTOR_ROW, LIMIT_ROW = 1, 3  # their places among the rows of a drive
 
 
 @dataclass(frozen=True)
@@ -21,20 +20,22 @@ class DriveRow:
     gain: float
     low: float
     high: float
-    holds: float  # 1 if it stands for a hard constraint on speed, which a relax sweep solves again
+    holds: float  # 1 if it stands for a hard constraint on speed, which a relax iteration solves again
     loaded: float  # 1 if `force` tells the load that it carries at rest
 
 
 def _spring(
     stiffness: float, damping: float, error: float, speed: float, h: float, mass: float
 ) -> tuple[float, float]:
-    """Force and gain. Stepping implicitly drains energy, so a spring does so only as far as it must."""
+    """The force and the gain of a user's spring. Stepping implicitly drains energy, so it does so only as far
+    as it must.
+    """
     implicit = minimum(4 * h * h * stiffness * reciprocal(mass), 1.0)
     return h * (damping * speed - stiffness * error), h * (damping + implicit * h * stiffness)
 
 
 class DriveRows:
-    """The laws on one axis, in a block or in an exact tree."""
+    """The four rows of one driven axis, in a block or in an exact tree."""
 
     def __init__(
         self, joint: JointConstraint, axis: int, softness: Softness, time: float, exact: bool
@@ -45,7 +46,9 @@ class DriveRows:
         self.hard = self.rigid if exact else joint.drive_gain * self.drive.inertia
 
     def all(self, relax: bool) -> Iterator[DriveRow]:
-        """The limit comes last, and sees the impulses that the others have by then."""
+        """Drag with effort, the motor, friction and the limit. The limit comes last, and sees the impulses of
+        the others.
+        """
         axis, h = self.drive.axis, self.softness.h
         yield DriveRow(self.drive.effort * h, axis.drag * h, -FAR, FAR, 0.0, 0.0)
         yield where_needed(axis.motor != NO_MOTOR, lambda: self._motor(relax), NO_DRIVE)
@@ -53,7 +56,9 @@ class DriveRows:
         yield self._limit(relax)
 
     def _holding(self, speed: float, force: float, relax: bool) -> DriveRow:
-        """Keep a speed, and take back what has been lost of it in this step."""
+        """A row that keeps a speed with at most some force, and takes back what has been lost of it in this
+        step.
+        """
         slipped = 0.0 if relax else self.value - self.drive.start - speed * self.time
         most = minimum(force * self.softness.h, FAR)
         wanted = self._within_limits(speed - slipped * self.softness.slip_bias_rate)
@@ -68,7 +73,9 @@ class DriveRows:
         return select(axis.limit_stiffness > FAR, allowed, speed)
 
     def _elastic(self, stiffness: float, damping: float, error: float, speed: float) -> tuple[float, float]:
-        """Sweeps cannot resolve a spring stiffer than a hard constraint, so there it becomes one."""
+        """The force and the gain of a spring. One that is stiffer than a hard constraint cannot be resolved,
+        and becomes that.
+        """
         softness = self.softness
         spring = _spring(stiffness, damping, error, speed, softness.h, self.drive.inertia)
         too_stiff = stiffness * softness.h >= self.hard * self.rate
@@ -76,6 +83,9 @@ class DriveRows:
         return select(too_stiff, (gain * speed - self.hard * self.rate * error, gain), spring)
 
     def _motor(self, relax: bool) -> DriveRow:
+        """The row of a speed motor, a servo or a spring. A servo heads for its target no faster than it can
+        brake.
+        """
         axis, mass = self.drive.axis, self.drive.inertia
         error = self.value - axis.target
         holding = self._holding(axis.target_velocity, axis.max_force, relax)
@@ -93,7 +103,7 @@ class DriveRows:
         return select(axis.motor == SPEED_MOTOR, holding, seeking)
 
     def _limit(self, relax: bool) -> DriveRow:
-        """Only the nearer end acts."""
+        """The row of a limit, which is speculative until it is reached. Only the nearer end acts."""
         axis, softness = self.drive.axis, self.softness
         above, below = self.value - axis.low, axis.high - self.value
         side = select(above < below, 1.0, -1.0)

@@ -1,4 +1,4 @@
-"""The small matrix K of a joint's locked axes: its factors L D Lᵀ, and solving with them."""
+"""Solves a joint's locked axes together, by the Cholesky factors L D Lᵀ of their matrix K = J M⁻¹ Jᵀ."""
 
 from jostle.constants import WEAKEST_PIVOT
 from jostle.native import fma, maximum, memory_barrier, reciprocal, select

@@ -13,7 +13,9 @@ from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, Solver
 
 
 def _jacobian(gear: Gear) -> list[tuple[int, Vec3, Vec3, Vec3]]:
-    """For each of the four indices: its motion, its inverse mass, and the row's two parts there."""
+    """For each of the four bodies: its index, its inverse mass, and the linear and angular parts of the row
+    there.
+    """
     parts = []
     for side, weight in enumerate((1.0, -gear.ratio)):
         joint, axis = gear.joints[side], gear.axes[side]
@@ -25,7 +27,7 @@ def _jacobian(gear: Gear) -> list[tuple[int, Vec3, Vec3, Vec3]]:
 
 
 def _effects(gear: Gear) -> list[Vec3]:
-    """What a unit impulse does to the velocity and the spin of each end."""
+    """What a unit impulse does to each body's velocity and angular velocity."""
     return [
         part
         for _, inverse_mass, linear, angular in _jacobian(gear)
@@ -34,6 +36,7 @@ def _effects(gear: Gear) -> list[Vec3]:
 
 
 def _apply(solver: Solver, gear: Gear, effects: Sequence[Vec3] | Array[Vec3], factor: float) -> None:
+    """Add a multiple of such effects to the four bodies."""
     for end, (index, *_) in enumerate(_jacobian(gear)):
         body = solver.dynamics.solver_bodies[index]
         body.velocity = body.velocity.plus(effects[2 * end], factor)
@@ -41,11 +44,13 @@ def _apply(solver: Solver, gear: Gear, effects: Sequence[Vec3] | Array[Vec3], fa
 
 
 def _add_redirection(gear: Gear, factor: float, keep: bool) -> None:
+    """Add to the changes that turn the last impulse from the old row to the new one."""
     for i, effect in enumerate(_effects(gear)):
         gear.redirections[i] = select(keep, gear.redirections[i], ZERO).plus(effect, factor)
 
 
 def _new_impulse(solver: Solver, gear: Gear, phase: int) -> float:
+    """The coupling's impulse after this phase. At first its error tells its load."""
     softness, parts = solver.softness, _jacobian(gear)
     follower, leader = (gear.joints[side].rows[gear.axes[side]] for side in range(2))
     speed, inverse_effective_mass = follower.speed - gear.ratio * leader.speed, 0.0
@@ -74,6 +79,7 @@ def _measure(solver: Solver, joint: JointConstraint) -> None:
 
 @kernel
 def solve_gears(solver: Solver, phase: int) -> int:
+    """Run a phase on each coupling that no exact tree holds."""
     gears = solver.joints.gears
     for i in range(len(gears)):
         gear = gears[i]

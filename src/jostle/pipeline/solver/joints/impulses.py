@@ -1,8 +1,8 @@
 """One iteration of sequential impulses on a block of joints.
 
-A joint's locked axes are solved together, by factoring their small matrix. Its driven axes then answer with the
-locked ones held, so a motor on a door feels the door's inertia about its hinge. They go by where they would be if
-the locked ones had no error, so that neither kind of row disturbs the other.
+A joint's locked axes are solved together, by factoring their small matrix. Its driven axes then answer with
+the locked ones held, so a motor on a door feels the door's inertia about its hinge. They go by where they
+would be if the locked ones had no error, so that neither kind of row disturbs the other.
 """
 
 import functools

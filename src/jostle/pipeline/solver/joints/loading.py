@@ -1,5 +1,6 @@
 """Copies what holds for a whole step from the joint table into the solver's constraints."""
 
+from jostle.constants import BREAKING_EXCESS
 from jostle.math import IDENTITY, ZERO
 from jostle.native import (
     LANES,
@@ -14,17 +15,17 @@ from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
 from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import LAWS, Axis
 
-BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break
 AXIS_FIELDS = Axis.dtype().names or ()
 
 
 def fetch_joints(solver: Solver, block: int) -> None:
+    """Ask for the memory of a block's joints early."""
     for i in range(LANES):
         prefetch(solver.state.joints[solver.assignments[block * LANES + i].item], lines=2)
 
 
 def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:
-    """Copy what holds for the whole step."""
+    """Copy a joint's anchors, frames, limits and motors, and its bodies' masses and velocities."""
     state, indices = solver.state, joint.indices
     source, used = gather(state.joints, indices.item), indices.size > 0
     sides = (
@@ -68,5 +69,5 @@ def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) ->
             setattr(drive.axis, name, getattr(source.axes[axis], name))
         if axis in pattern.driven:
             drive.effort = select(source.main_axis == axis, effort, 0.0)
-            for law in range(LAWS):
-                drive.impulses[law] = 0.0
+            for row in range(LAWS):
+                drive.impulses[row] = 0.0

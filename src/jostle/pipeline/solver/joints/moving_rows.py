@@ -14,23 +14,33 @@ from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
 class BlockPair(JointPair):
+    """The bodies of a block of joints of any pattern."""
+
     def begin(self) -> None:
+        """Measure and factor the rows at the poses with which the step begins."""
         self.measure(None)
         factor(self)
 
     def follow(self, time: float) -> None:
-        """The bodies have moved: the next substep must repeat this one's impulses along the new rows."""
+        """Measure the rows after the bodies have moved. The next substep must repeat this one's impulses
+        along the new rows.
+        """
         before = value_barrier(self.carried())
         self.measure(time)
         factor(self)
         self.joint.redirection = Mat3(*(new - old for new, old in zip(self.carried(), before, strict=True)))
 
     def redirect_impulses(self, weight: float) -> None:
+        """Turn the impulses that the warm start has repeated from the old rows to the new ones."""
         self.apply(Mat3(*(part * weight for part in self.joint.redirection)))
 
 
 class BallPair(BlockPair):
-    """A ball joint is described by its two arms, so it needs rows only for its factors. Those mostly keep."""
+    """The bodies of a block of ball joints.
+
+    A ball joint is described by its two arms, so it needs rows only for its factors, and those seldom go
+    stale.
+    """
 
     def speed(self, axis: int) -> float:
         joint = self.joint
@@ -44,6 +54,7 @@ class BallPair(BlockPair):
         return (joint.velocity + (a - b))[axis]
 
     def _angular_impulses(self, arm_a: Vec3, arm_b: Vec3, impulse: Vec3) -> tuple[Vec3, Vec3]:
+        """The change of each body's angular velocity from an impulse at these arms."""
         return self.joint.a.inverse_inertia_root.project(
             cross(arm_a, impulse)
         ), self.joint.b.inverse_inertia_root.project(cross(impulse, arm_b))
@@ -73,7 +84,7 @@ class BallPair(BlockPair):
         return self._factors()
 
     def _move_arms(self, time: float | None) -> float:
-        """Gives how stale the factors from the start of the step are."""
+        """Turn the arms with the bodies, and give how stale the factors from the start of the step are."""
         joint, (offset, swings, _), staleness = self.joint, self.placed(time), 0.0
         for axis in range(RX):
             joint.rows[axis].value = offset[axis]
@@ -83,6 +94,7 @@ class BallPair(BlockPair):
         return staleness
 
     def _refresh(self, staleness: float) -> None:
+        """Factor anew in the lanes where the factors are too stale."""
         rows, kept = self.joint.rows, self._factors()
         # This writes the factors of all lanes, so those that are to keep theirs get them back.
         chosen = where_needed(staleness > STALE_MASS, self._factor_anew, kept)
@@ -113,4 +125,5 @@ class BallPair(BlockPair):
 
 
 def pair_for(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> BlockPair:
+    """Gather the bodies of a block of joints."""
     return (BallPair if pattern is BALL else BlockPair)(solver, solver.joint(block), pattern)

@@ -19,7 +19,10 @@ def _follow(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> No
 
 @kernel
 def _update_rows(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> None:
-    """Measure the rows anew. This happens once after each move: before relaxing, or else in the next substep."""
+    """Measure the rows anew.
+
+    This happens once after each move: before relaxing, or else in the next substep.
+    """
     _follow(solver, block, pattern)
 
 

@@ -33,6 +33,7 @@ class JointPattern(enum.Enum):
 
     @property
     def turns(self) -> bool:
+        """Whether it has any axis that depends on the frames, and not just on the anchors."""
         return not all(map(is_linear, self.axes))
 
 
@@ -50,7 +51,7 @@ def pattern_of(joint: JointState) -> int:
 
 
 class JointBody(Record, padding=4):
-    """One of a joint's bodies at the start of the step, as in `Body`."""
+    """One of a joint's bodies at the start of the step, as in `StepBody`."""
 
     inverse_mass: Vec3
     inverse_inertia_root: Mat3
@@ -62,18 +63,20 @@ class JointBody(Record, padding=4):
 
 
 class AxisRow(Record, padding=4):
+    """The row of one of a joint's eight coordinates."""
+
     angular_a: Vec3  # as in a contact's row, but negated for b: a joint measures a from b
     angular_b: Vec3
     speed: float
     value: float  # the coordinate; for a locked axis, its error
-    impulse: float  # of one substep, from the lock or from all the laws
+    impulse: float  # of one substep, from the lock or from all the rows of its drive
     effective_mass: float  # with the earlier locked axes held; 0 unless this one is locked
     factors: Annotated[Array[float], DISTANCE]  # its row of L, in the locked axes' K = L D Lᵀ
     direction: Vec3
 
 
 class Drive(Record, padding=4):
-    """The laws on one axis."""
+    """The limit, motor, friction and drag of one axis."""
 
     axis: Axis
     effective_mass: float  # with all the locked axes held; 0 unless this one is driven
@@ -84,7 +87,7 @@ class Drive(Record, padding=4):
 
 
 class JointConstraint(Record, padding=4):
-    """A block of ball joints has room only up to their three rows."""
+    """A joint that is ready to solve. A block of ball joints has room only up to their three rows."""
 
     indices: BodyIndices
     a: JointBody
@@ -132,12 +135,13 @@ class TreeRow(Record):
     coasting: Double
     speed: Double
     impulse: Double
-    saturated: Annotated[Array[int], LAWS]  # for each law −1 or 1 if it is at that bound, else 0
+    saturated: Annotated[Array[int], LAWS]  # for each drive row −1 or 1 if it is at that bound, else 0
     axis: int
     own: float  # its response if the two bodies were bare
 
     @property
     def effective_mass(self) -> float:
+        """The impulse with which the soft row answers a unit of speed."""
         return self.gain * self.give
 
 
@@ -161,7 +165,7 @@ class TreeLink(Record):
 
 
 class Gear(Record):
-    """A coupling."""
+    """A coupling that is ready to solve."""
 
     joints: Annotated[Array[JointConstraint], 2]  # the follower and the leader
     axes: Annotated[Array[int], 2]
@@ -170,12 +174,16 @@ class Gear(Record):
     offset: float
     impulse: float
     exact_impulse: Double
-    redirections: Annotated[Array[Vec3], 8]  # as in a joint: velocity and spin for each of the four ends
+    redirections: Annotated[
+        Array[Vec3], 8
+    ]  # as in a joint: velocity and angular velocity for each of the four bodies
     next: int  # in the same tree, or −1
     exact: bool
 
 
 class JointTree(Record):
+    """Exact joints that are solved together."""
+
     first: int  # links, from the root outward
     stop: int
     gears: int  # the first, or −1

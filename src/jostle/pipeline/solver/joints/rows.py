@@ -27,7 +27,9 @@ from jostle.pipeline.solver.records import Solver
 
 
 def can_move(joint: JointConstraint, axis: int, response: float) -> bool:
-    """Whether an axis's own response is more than the rounding that the bodies' `lock` leaves of it."""
+    """Whether an axis's inverse effective mass is more than the rounding that the bodies' `lock` leaves of
+    it.
+    """
     a, b = joint.a, joint.b
     turns = sum(dot(column, column) for column in (*a.inverse_inertia_root, *b.inverse_inertia_root))
     return response > LEAST_MOBILITY * select(
@@ -48,11 +50,13 @@ class JointPair(BodyPair):
         return self.joint.locked >> axis & 1 != 0
 
     def linear_jacobian(self, axis: int) -> Vec3:
+        """The direction in which an axis pushes a's center of mass."""
         if not is_linear(axis):
             return ZERO
         return UNIT_AXES[axis] if self.pattern.pinned else self.joint.rows[axis].direction
 
     def speed(self, axis: int) -> float:
+        """J v: the speed along an axis."""
         row = self.joint.rows[axis]
         linear = dot(self.a.velocity - self.b.velocity, self.linear_jacobian(axis), row.speed)
         return dot(
@@ -70,7 +74,9 @@ class JointPair(BodyPair):
         )
 
     def combined(self, impulses: Iterable[tuple[int, float]]) -> Mat3:
-        """Impulses along axes, as the linear impulse on a, and the changes of a's and of b's spin."""
+        """Sum impulses along axes into the linear impulse on a, and the changes of a's and of b's angular
+        velocity.
+        """
         linear = on_a = on_b = ZERO
         memory_barrier()
         for axis, impulse in impulses:
@@ -81,9 +87,11 @@ class JointPair(BodyPair):
         return Mat3(linear, on_a, on_b)
 
     def carried(self) -> Mat3:
+        """The impulses that all the rows have now, combined."""
         return self.combined((axis, self.joint.rows[axis].impulse) for axis in self.pattern.axes)
 
     def apply(self, impulse: Mat3) -> None:
+        """Apply a combined impulse."""
         linear, on_a, on_b = impulse
         self.apply_linear_impulse(-linear, self.joint.a.inverse_mass, self.joint.b.inverse_mass)
         self.a.angular_velocity += on_a
@@ -96,7 +104,7 @@ class JointPair(BodyPair):
         self.apply(self.combined(changes))
 
     def substep_impulses(self) -> tuple[Vec3, Vec3]:
-        """Linear and angular, in world axes."""
+        """The substep's linear and angular impulse, in world axes."""
         force = torque = ZERO
         for axis in self.pattern.axes:
             row = self.joint.rows[axis]
@@ -114,6 +122,9 @@ class JointPair(BodyPair):
             self.joint.torque = self.joint.torque.plus(torque, weight)
 
     def _coordinate(self, axis: int, offset: Vec3, rotation: Quat) -> tuple[float, Vec3]:
+        """An axis's value and its gradient, from the pose of frame a in frame b. For a locked axis the value
+        is its error.
+        """
         joint = self.joint
         free = coordinate(axis, offset, rotation, joint.angles, joint.distance_axes, joint.swing_axes)
         if axis not in self.pattern.locked:
@@ -132,7 +143,9 @@ class JointPair(BodyPair):
         )
 
     def placed(self, time: float | None) -> tuple[Vec3, tuple[Vec3, Vec3], tuple[Quat, Quat]]:
-        """From anchor b to a, how far each has swung, and how the bodies have turned. None is the start."""
+        """The offset from anchor b to anchor a, how far each has swung, and how the bodies have turned. A
+        time of None is the start.
+        """
         joint = self.joint
         if time is None:
             return joint.offset, (ZERO, ZERO), (IDENTITY, IDENTITY)
@@ -151,6 +164,7 @@ class JointPair(BodyPair):
         row.angular_b = -self.joint.b.inverse_inertia_root.project(on_b)
 
     def measure(self, time: float | None) -> None:
+        """Find the value, the Jacobian and the coasting speed of every row."""
         joint, pattern = self.joint, self.pattern
         a, b = joint.a, joint.b
         offset, (swing_a, swing_b), (turn_a, turn_b) = self.placed(time)
@@ -182,12 +196,13 @@ class JointPair(BodyPair):
 
 
 def outcome_of(solver: Solver, joint: JointConstraint) -> JointOutcome:
+    """Gather where each lane's results go."""
     outcomes = solver.impulses.joints
     return gather(outcomes, select(joint.indices.size > 0, joint.indices.item, outcomes.count - 1))
 
 
 def report_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:
-    """After the last substep."""
+    """Write a joint's mean force and torque, and its angles, after the last substep."""
     JointPair(solver, joint, pattern).add_to_totals(1.0)
     outcome, rate = outcome_of(solver, joint), 1 / single(solver.state.settings.dt)
     outcome.force, outcome.solved = joint.force * rate, 1

@@ -18,7 +18,7 @@ LINEAR_AXES = (*range(RX), DISTANCE)
 
 
 def stiffness_of(solver: Solver, joint: JointConstraint) -> float:
-    """For each unit of mass, in 1/s²."""
+    """A joint's stiffness for each unit of mass, in 1/s²."""
     frequency = solver.softness.frequency
     return frequency * frequency * joint.indices.stiffness_share
 
@@ -48,7 +48,7 @@ def _lengthen(pair: JointPair) -> None:
 
 
 def give_slack(solver: Solver, pair: JointPair, source: JointState, is_warm: bool) -> None:
-    """Once the joint has been measured."""
+    """Work out a joint's slack for this step, once it has been measured, and lengthen it by that."""
     stiffness = stiffness_of(solver, pair.joint)
     slacks = [source.slack[i] for i in range(len(LINEAR_AXES))]
     is_needed = is_warm & ((source.stiffness != stiffness) | (sum(map(abs, slacks)) > 0))

@@ -14,7 +14,7 @@ from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
 def _numbers(kind: type[Record], before: str | None = None) -> int:
-    """How many a record has, or how many before a field."""
+    """How many numbers a record has, or how many lie before a field."""
     return (Struct(kind).offset(before) if before else kind.dtype().itemsize) // 4
 
 
@@ -24,13 +24,14 @@ ROLLING_LENGTH = _numbers(ContactConstraint)
 
 
 def contact_length(size: int) -> int:
+    """How many numbers a contact of so many points needs."""
     lone = _numbers(ContactConstraint, "points") - TWIST_LENGTH + _numbers(PointRow, "coupling")
     several = _numbers(ContactConstraint, "points") + _numbers(PointRow) * select(size > 2, MAX_POINTS, size)
     return select(size > 1, several, lone)
 
 
 def fetch_next(contact: ContactConstraint, size: int, half: int) -> None:
-    """The next block follows in memory, and is most likely as long."""
+    """Ask for half of the next block early. It follows in memory, and is most likely as long as this one."""
     lines = contact_length(size) * 4 * LANES // CACHE_LINE
     prefetch(contact.indices, lines // 2 + 1, skip=lines + half * (lines // 2))
 
@@ -39,7 +40,10 @@ def fetch_next(contact: ContactConstraint, size: int, half: int) -> None:
 def by_size(
     formula: Callable[[Solver, ConstraintBlock, int], bool | None], solver: Solver, block: ConstraintBlock
 ) -> bool | None:
-    """Rows that a lane lacks change nothing, so its result does not depend on its neighbors."""
+    """Call a formula as it was compiled for the block's size.
+
+    Rows that a lane lacks change nothing, so its result does not depend on its neighbors.
+    """
     if block.size > 2:
         return formula(solver, block, MAX_POINTS)
     if block.size > 1:

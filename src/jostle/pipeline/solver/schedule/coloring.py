@@ -1,6 +1,7 @@
-"""Graph coloring: constraints of one color share no movable body, so lanes and threads solve them at once.
+"""Greedy graph coloring. Constraints of one color share no movable body, so lanes and threads solve them at
+once.
 
-Each takes the first color that is free on both its bodies. So its color depends on its own world alone.
+Each takes the first color that is free on both its bodies, so its color depends on its own world alone.
 """
 
 from jostle.native import RETRY, bit_length, copy_record, kernel, maximum, minimum, select, trailing_zeros
@@ -19,11 +20,12 @@ assert CONTACT_BUCKETS + PATTERN_COUNT <= BUCKETS
 
 
 def contact_bucket(points: int, touching: bool) -> int:
-    """Buckets are negative until the edge has a color."""
+    """The bucket of a manifold. Buckets are negative until the edge has a color."""
     return ~select(touching, MAX_POINTS - points, MAX_POINTS - 1 + points)
 
 
 def joint_bucket(pattern: int) -> int:
+    """The bucket of a joint."""
     return ~(CONTACT_BUCKETS + pattern)
 
 
@@ -45,12 +47,13 @@ def points_in(bucket: int) -> int:
 
 
 def has_overflow_colors(solver: Solver) -> bool:
-    """Whether one round of colors was not enough."""
+    """Whether one round of colors was not enough, as when a body has very many contacts."""
     return solver.color_count > COLORS_PER_ROUND
 
 
 @kernel
 def drop_idle(solver: Solver, first: int) -> None:
+    """Remove the idle edges from `first` on."""
     kept = first
     for i in range(first, len(solver.edges)):
         copy_record(solver.edges[kept], solver.edges[i])
@@ -60,7 +63,9 @@ def drop_idle(solver: Solver, first: int) -> None:
 
 @kernel
 def _color_round(solver: Solver, first: int) -> tuple[int, int]:
-    """Gives a bit for each color that it used, and how many edges found none."""
+    """Color the edges that are waiting. Gives a bit for each color that it used, and how many edges found
+    none.
+    """
     edges, vertices, used, waiting = solver.edges, solver.vertices, 0, 0
     for i in range(len(edges)):
         edge = edges[i]

@@ -1,4 +1,4 @@
-"""Seats the colored edges in blocks of lanes, zone by zone and color by color."""
+"""Gives each colored edge a lane in a block, by a counting sort on its partition, color and bucket."""
 
 import functools
 
@@ -19,7 +19,7 @@ from jostle.native import (
 )
 from jostle.pipeline.solver.body_pair import BodyIndices
 from jostle.pipeline.solver.contacts.records import TWIST_LENGTH
-from jostle.pipeline.solver.islands.loads import joint_share
+from jostle.pipeline.solver.islands.demands import joint_share
 from jostle.pipeline.solver.islands.records import IN_CROWD
 from jostle.pipeline.solver.islands.spans import span_share
 from jostle.pipeline.solver.joints.records import BALL, PATTERN_COUNT
@@ -35,6 +35,7 @@ from jostle.pipeline.solver.schedule.coloring import BUCKETS, CONTACT_BUCKETS, c
 
 @kernel
 def _count_buckets(solver: Solver) -> None:
+    """Put each edge's partition into its bucket, and count the edges of each bucket."""
     edges, buckets, count = solver.edges, solver.buckets, solver.color_count
     for i in range(len(buckets)):
         buckets[i] = 0
@@ -48,7 +49,7 @@ def _count_buckets(solver: Solver) -> None:
 
 @kernel
 def _place_buckets(solver: Solver) -> int:
-    """Turn the buckets' counts into their first seats. Gives the number of blocks."""
+    """Turn the buckets' counts into their first lanes. Gives the number of blocks."""
     buckets, place = solver.buckets, 0
     for index in range(len(solver.colors)):
         starts = solver.colors[index].starts
@@ -64,7 +65,7 @@ def _place_buckets(solver: Solver) -> int:
 
 @kernel
 def _assign_edges(solver: Solver, dummy: int) -> int:
-    """Gives the number of motions."""
+    """Put each edge in its lane, and hand out the dummies. Gives the number of solver bodies."""
     edges, buckets, assignments = solver.edges, solver.buckets, solver.assignments
     for i in range(len(edges)):
         edge = edges[i]
@@ -89,7 +90,7 @@ def _largest_size(solver: Solver, block: int) -> int:
 
 @kernel
 def _allot_memory(solver: Solver) -> int:
-    """Give each block only as much as it needs. Gives the sum."""
+    """Give each block only as much memory as it needs. Gives the sum."""
     total = TWIST_LENGTH
     for index in range(len(solver.colors)):
         starts = solver.colors[index].starts
@@ -106,6 +107,7 @@ def _allot_memory(solver: Solver) -> int:
 
 @kernel
 def assign_lanes(solver: Solver) -> int:
+    """Make the blocks, and the room for them and for the solver bodies."""
     dynamics, colors = solver.dynamics, solver.colors
     color_count = (len(solver.partitions) - 1) * solver.color_count
     if not colors.resize(color_count) & solver.buckets.resize(color_count * BUCKETS):
@@ -121,7 +123,7 @@ def assign_lanes(solver: Solver) -> int:
 
 
 def _read_assignments(solver: Solver, block: int, indices: BodyIndices) -> int:
-    """Gives a bit for each lane with a blank motion."""
+    """Fill in a block's body indices and stiffness shares. Gives a bit for each lane with a dummy."""
     assigned = gather(solver.assignments, lane_numbers() + block * LANES)
     indices.assign(assigned.a, assigned.b, assigned.item, assigned.size, assigned.dummy)
 
@@ -148,13 +150,14 @@ def _read_assignments(solver: Solver, block: int, indices: BodyIndices) -> int:
 
 
 def clear_solver_body(solver: Solver, index: int) -> None:
+    """Make a solver body one that nothing has acted on."""
     zero_record(solver.dynamics.solver_bodies[index])
     zero_record(solver.dynamics.previous_velocities[index])
 
 
 @kernel
 def fill_indices(solver: Solver, index: int) -> None:
-    """Fill in the ends of a block."""
+    """Fill in a block's body indices, and clear its dummies."""
     indices = solver.indices(solver.blocks[index])
     dummies = _read_assignments(solver, index, indices)
     while dummies:

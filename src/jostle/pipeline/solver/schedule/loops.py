@@ -1,7 +1,7 @@
 """Parallel loops over the bodies and the constraint blocks of the partitions that are being solved.
 
-Each partition is cut into slices. A thread starts with the slices of its own partition, whose bodies are in its
-cache, and then helps with those of others.
+Each partition is cut into slices. A thread starts with the slices of its own partition, whose bodies are in
+its cache, and then helps with those of others.
 """
 
 from collections.abc import Callable

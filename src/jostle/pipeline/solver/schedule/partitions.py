@@ -1,8 +1,8 @@
-"""Cuts the moving bodies into zones: groups whose constraints lie together, and stay with one core.
+"""Cuts the moving bodies into partitions: groups whose constraints lie together, and stay with one core.
 
-Zones change no result. Where no constraint joins two of them they are *islands*, and each takes all its
-substeps while it is in a cache, with no thread waiting for another. So it goes with the worlds of a batch.
-Otherwise each thread gets one compact region, so that few bodies pass between the cores.
+Partitions change no result. Where no constraint joins two of them, each takes all its substeps while it is in
+a cache, with no thread waiting for another. So it goes with the worlds of a batch. Otherwise each thread gets
+one compact region, so that few bodies pass between the cores.
 """
 
 from jostle.collision.collider import DYNAMIC_TREE
@@ -18,7 +18,7 @@ LEAST_LOT = 4 * LANES  # bodies, so that their constraints fill the lanes
 
 @kernel
 def _cut_islands(solver: Solver, count: int) -> int:
-    """Aim at so many of one size. Gives the size of the largest."""
+    """Cut only between islands, aiming at so many partitions of one size. Gives the size of the largest."""
     partitions, slots, reach, largest = solver.partitions, len(solver.vertices), 0, 0
     for slot in range(1, slots):
         if (
@@ -34,7 +34,7 @@ def _cut_islands(solver: Solver, count: int) -> int:
 
 @kernel
 def _cut_evenly(solver: Solver, count: int) -> None:
-    """So that each has as many constraints."""
+    """Cut so that each partition has as many constraints."""
     vertices, total = solver.vertices, 1
     solver.partitions.resize(1)
     for slot in range(len(vertices)):
@@ -49,7 +49,9 @@ def _cut_evenly(solver: Solver, count: int) -> None:
 
 @kernel
 def _are_entangled(solver: Solver) -> bool:
-    """Whether over an eighth of the bodies have a constraint with a later zone, in the order of the slots."""
+    """Whether over an eighth of the bodies have a constraint with a later partition, in the order of the
+    slots.
+    """
     partitions, crossing = solver.partitions, 0
     for partition in range(1, len(partitions)):
         for slot in range(partitions[partition - 1], partitions[partition]):
@@ -59,7 +61,9 @@ def _are_entangled(solver: Solver) -> bool:
 
 @kernel
 def _order_by_place(solver: Solver) -> None:
-    """Along the curve of the dynamic tree, if that was just built of exactly the moving bodies."""
+    """Order the bodies along the Morton curve of the dynamic tree, if that was just built of exactly the
+    moving bodies.
+    """
     bodies, count = solver.collision.trees[DYNAMIC_TREE], len(solver.dynamics.rows)
     if bodies.size == count and not bodies.incremental:
         for i in range(count):
@@ -68,7 +72,7 @@ def _order_by_place(solver: Solver) -> None:
 
 @kernel
 def _add_refined(solver: Solver, refinement: int, count: int) -> int:
-    """List the islands with an refinement after `count` slots, in lots. Gives the new count."""
+    """List the islands of one refinement after `count` slots, in partitions. Gives the new count."""
     reach = 0
     lot = max(ISLAND_BODIES >> substep_doublings(refinement) + iteration_doublings(refinement), LEAST_LOT)
     for slot in range(1, len(solver.vertices)):
@@ -82,7 +86,7 @@ def _add_refined(solver: Solver, refinement: int, count: int) -> int:
 
 @kernel
 def _set_refined_apart(solver: Solver) -> None:
-    """Islands with another refinement move to zones of their own, after the others."""
+    """Move the islands of other refinements to partitions of their own, after the main ones."""
     partitions, count = solver.partitions, 0
     for partition in range(solver.main_partitions):
         first, partitions[partition] = partitions[partition], count
@@ -98,11 +102,12 @@ def _set_refined_apart(solver: Solver) -> None:
 
 @kernel
 def cut_partitions(solver: Solver) -> int:
+    """Order the bodies, and cut that order into partitions."""
     joints = solver.joints
     partitions, slots = solver.partitions, len(solver.vertices)
     threads = max(min(solver.thread_pool.threads, slots // PARTITION_BODIES), 1)
     count = threads * (1 + slots // (threads * ISLAND_BODIES))
-    if has_overflow_colors(solver):  # each zone has every color, and now there may be thousands
+    if has_overflow_colors(solver):  # each partition has every color, and now there may be thousands
         threads = count = 1
     if not partitions.reserve(count + 1 + bit_count(solver.refinements_used) + slots // LEAST_LOT):
         return RETRY

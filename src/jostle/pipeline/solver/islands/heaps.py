@@ -1,0 +1,60 @@
+"""Estimates the loads in an island that is too large to weigh body by body."""
+
+from jostle.constants import (
+    BUCKLING_MARGIN,
+    MAX_HEAP_DOUBLINGS,
+    MAX_ISLAND_WORK,
+    MAX_LOAD_DEPTH,
+    MAX_SINK,
+)
+from jostle.math import dot
+from jostle.native import kernel, maximum, minimum, reciprocal, select, single
+from jostle.pipeline.solver.islands.demands import collider_of, thickness_of
+from jostle.pipeline.solver.islands.records import (
+    FIRM_BASE,
+    BodyLoad,
+    base_points_of,
+)
+from jostle.pipeline.solver.records import Solver
+
+
+@kernel
+def measure_heaps(solver: Solver) -> None:
+    """Sum up the heights and thicknesses of each large island's bodies at its root."""
+    state = solver.state
+    for slot in range(1, len(solver.loads)):
+        root = solver.parents[slot]
+        island = solver.loads[root]
+        if island.work << MAX_HEAP_DOUBLINGS > MAX_ISLAND_WORK and solver.loads[slot].joints == 0:
+            collider = collider_of(solver, slot)
+            potential = dot(
+                single(collider.position - collider_of(solver, root).position),
+                state.worlds[collider.world].gravity,
+            )
+            island.gravity = state.worlds[collider.world].gravity.length()
+            island.depth = island.depth + potential
+            island.bottom = max(island.bottom, potential)
+            island.total_thickness = island.total_thickness + thickness_of(collider)
+            island.loose_bodies = island.loose_bodies + 1
+    for i in range(solver.joint_count, len(solver.edges)):
+        edge = solver.edges[i]
+        if base_points_of(solver.marks[edge.item]) == FIRM_BASE:
+            solver.loads[solver.parents[max(edge.a, edge.b)]].faces += 1
+
+
+def heap_demand(solver: Solver, island: BodyLoad) -> float:
+    """For an island that is too large to weigh: as if it were columns of its mean body, of its mean height.
+
+    In a column of n, the lowest contact sinks by 2 n g / ω², and all of them by n² g / 2 ω². Bodies that are
+    stacked on their faces buckle once that sag × the height exceeds their width², as Greenhill's column does.
+    """
+    count = single(island.loose_bodies)
+    thickness = island.total_thickness / count
+    potential = 2 * (island.bottom - island.depth / count)
+    sink = 2 * potential * reciprocal(thickness) * solver.compliance
+    layers = potential * reciprocal(thickness * island.gravity)
+    buckling = BUCKLING_MARGIN * (sink * layers / 4) * layers * reciprocal(thickness)
+    return maximum(
+        sink * reciprocal(minimum(MAX_SINK * thickness, MAX_LOAD_DEPTH)),
+        select(island.faces >= island.loose_bodies, buckling, 0.0),
+    )
