@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from jostle.constants import MAX_SLIDERS
+from jostle.viewer.panel import Panel
 from jostle.world import Joint, Joints, World
-
-if TYPE_CHECKING:
-    from jostle.viewer.panel import Panel
 
 
 class Sliders:

@@ -20,10 +20,11 @@ from jostle.world.attributes import Strict
 from jostle.world.batch_handles import BatchBodies, BatchJoints, Flags
 from jostle.world.batch_queries import BatchQueries
 from jostle.world.bodies import Bodies, Body
+from jostle.world.editing import Removable, VisualSources
 from jostle.world.joints import Joint, Joints
 from jostle.world.links import BatchLink, Link
 from jostle.world.stepping import Stepping
-from jostle.world.world import Removable, Visuals, World
+from jostle.world.world import World
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class Batch(Stepping, BatchQueries, Strict):
         self._template = Template(snapshot)
         self._hold(self._template.store_of(count))
         self.threads = threads
-        self._visuals: Visuals = {}
+        self._visuals: VisualSources = {}
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._template.snapshot, len(self), self.threads, self.snapshot()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,8 @@ from jostle.checks import Dimensions, Floats, Ints
 from jostle.constants import MAX_FORCE
 from jostle.state.schema.body import BODY_COMPONENTS
 from jostle.state.schema.component import Column
+from jostle.state.snapshot.batch_template import Template
+from jostle.state.storage.store import Store
 from jostle.world.attributes import reading
 from jostle.world.bodies import Pose, Reals, _BodyHandle
 from jostle.world.handles import Handle, Selection
@@ -23,13 +25,18 @@ from jostle.world.laws import Description
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
-    from jostle.world.batch import Batch
-
 Flags = NDArray[np.bool_]
 Objects = NDArray[np.object_]
 
 # How many axes one row of a value has, where it has any.
 _AXES = {name: len(component.shape) for name, component in BODY_COMPONENTS.items()} | {"limits": 1}
+
+
+class BatchStorage(Protocol):
+    """All that a handle needs of its `Batch`: the store, and the template that says how worlds lie in it."""
+
+    _store: Store
+    _template: Template
 
 
 class _FixedRows(Selection):
@@ -56,12 +63,12 @@ def spread(name: str, array: Column, shape: Dimensions, axes: int) -> Column:
 
 class _BatchHandle(Handle):
     __slots__ = ("_batch", "_shape")
-    _batch: Batch
+    _batch: BatchStorage
     _shape: Dimensions
     _table: str
 
     @classmethod
-    def _at(cls, batch: Batch, rows: Ints) -> Self:
+    def _at(cls, batch: BatchStorage, rows: Ints) -> Self:
         store, flat = batch._store, rows.ravel()
         table = getattr(store, cls._table)
         handle = cls._many(_FixedRows(store, table, table.view["id"][flat], flat))

@@ -50,7 +50,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
 
     __slots__ = ()
 
-    # Only the types are stated here. The properties are made from the declarations in `jostle.state.schema.body`.
+    # These lines only give types. The properties are made below, from `jostle.state.schema.body`.
     shape: Property[Collider]
     scale: Property[Real]
     motion: Property[Text]

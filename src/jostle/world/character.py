@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, TypeAlias, Unpack
+from typing import TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,9 +25,7 @@ from jostle.world.camera import upward
 from jostle.world.hits import Hit
 from jostle.world.keywords import CharacterKeywords
 from jostle.world.queries import place
-
-if TYPE_CHECKING:
-    from jostle.world.world import World
+from jostle.world.world import World
 
 ONE_STEP = np.ones(1, np.int64)
 UNTURNING = {"angular_velocity": np.zeros((1, 3))}
@@ -41,7 +39,7 @@ SETTINGS = {  # the largest value of each, and its meaning
 }
 
 
-_State: TypeAlias = tuple[Body, Floats, "World", Floats, dict[str, float]]  # without the native scratch
+_State: TypeAlias = tuple[Body, Floats, World, Floats, dict[str, float]]  # without the native scratch
 
 
 class Character(Strict):

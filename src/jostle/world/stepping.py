@@ -19,7 +19,7 @@ from jostle.world.rewinding import Rewinding
 class Stepping(Rewinding):
     __slots__ = ("__weakref__", "_hooks", "_started", "_store", "_threads")
 
-    # Only the types are stated here. The properties are made from the declarations in `jostle.state.schema.tables`.
+    # These lines only give types. The properties are made below, from `jostle.state.schema.tables`.
     gravity: Property[Reals]
     dt: Property[float]
     substeps: Property[int]

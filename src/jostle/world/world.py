@@ -6,51 +6,44 @@ import copy
 import os
 import reprlib
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Ints
-from jostle.constants import MAX_COEFFICIENT, MAX_POSITION
+from jostle.checks import ANY
+from jostle.constants import MAX_POSITION
 from jostle.formats.npz import write_npz
-from jostle.formats.scene import Skin
 from jostle.formats.urdf import Frame, read_urdf
 from jostle.pipeline.events.reading import ContactForces, Events
 from jostle.pipeline.hooks import HOOK_STAGES, Hook
-from jostle.shapes import Shape
-from jostle.state.edit import bodies as editing
-from jostle.state.edit import joints as joint_editing
-from jostle.state.schema.component import Column, require_known
+from jostle.state.schema.component import require_known
 from jostle.state.schema.tables import SETTINGS
 from jostle.state.snapshot import archive
 from jostle.state.snapshot.contents import Contents
 from jostle.state.storage.entities import Entities
-from jostle.state.storage.store import NO_ROWS, Store
+from jostle.state.storage.store import Store
 from jostle.world.attributes import Strict
 from jostle.world.bodies import Bodies, Body
-from jostle.world.handles import Handle, Selection
-from jostle.world.joint_kinds import JointKind
+from jostle.world.editing import Editing, VisualSources
+from jostle.world.handles import Selection
 from jostle.world.joints import Joint, Joints
-from jostle.world.keywords import BodyKeywords, JointKeywords, SettingKeywords, Shapes, spelled_out
+from jostle.world.keywords import SettingKeywords, spelled_out
 from jostle.world.laws import Motor
 from jostle.world.queries import Queries
-from jostle.world.robot import Assembly, Robot
+from jostle.world.robot import Robot
+from jostle.world.robot_assembly import Assembly
 from jostle.world.stepping import Stepping
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
-Removable: TypeAlias = Body | Bodies | Joint | Joints
-# For drawing, and not state: by id, the shape that a file gave a body, and what reads its meshes.
-Visuals: TypeAlias = dict[int, tuple[Shape | None, Callable[[], list[Skin] | None]]]
 AnyHook = TypeVar("AnyHook", bound=Hook)
 
 
-class World(Stepping, Queries, Strict):
+class World(Stepping, Editing, Queries, Strict):
     """A place where bodies move and collide. Each setting is a keyword here, and an assignable attribute."""
 
     __slots__ = ("_all", "_visuals")
@@ -64,7 +57,7 @@ class World(Stepping, Queries, Strict):
 
     def _hold(self, store: Store) -> None:
         super()._hold(store)
-        self._visuals: Visuals = {}
+        self._visuals: VisualSources = {}
         self._all: tuple[tuple[int, int], Bodies] | None = None
 
     @property
@@ -103,93 +96,6 @@ class World(Stepping, Queries, Strict):
                 raise ValueError(f"{reprlib.repr(function)} is not a hook of this world")
             self._hooks.entries = kept
 
-    @spelled_out(BodyKeywords)
-    def add_body(self, shape: Shape | None, **components: Unpack[BodyKeywords]) -> Body:
-        """Add a body. The keywords are its components, the properties of `Body`."""
-        return Body._one(self._add(1, editing.checked({"shape": shape, **components}, None)))
-
-    @spelled_out(BodyKeywords)
-    def add_bodies(self, shape: Shapes, **components: Unpack[BodyKeywords]) -> Bodies:
-        """Add many bodies. The shape and each component are one value for all, or have a row a body."""
-        return Bodies._many(self._add(*editing.rows_given({"shape": shape, **components})))
-
-    def _add(self, count: int, values: dict[str, Column]) -> Selection:
-        store = self._store
-        with store.lock:
-            return Selection(store, store.bodies, *editing.add(store, count, values))
-
-    @spelled_out(JointKeywords)
-    def add_joint(
-        self, kind: JointKind, a: Body, b: Body | None = None, **components: Unpack[JointKeywords]
-    ) -> Joint:
-        """Join body `a` to body `b`, or to the world. The keywords are properties of `Joint`.
-
-        The anchors and axes of `kind` are in world coordinates, with the bodies where they are now.
-        """
-        with self._store.lock:
-            rows_a = self._own("a", a, Body).rows()
-            rows_b = joint_editing.THE_WORLD if b is None else self._own("b", b, Body).rows()
-            return Joint._one(self._join(kind, rows_a, rows_b, None, components))
-
-    @spelled_out(JointKeywords)
-    def add_joints(
-        self,
-        kind: JointKind,
-        bodies_a: Body | Iterable[Body],
-        bodies_b: Body | Iterable[Body | None] | None = None,
-        **components: Unpack[JointKeywords],
-    ) -> Joints:
-        """Add many joints. Each argument, those of `kind` too, is one value for all or has a row a joint."""
-        with self._store.lock:
-            rows_a, rows_b = self._ends("bodies_a", bodies_a, False), self._ends("bodies_b", bodies_b, True)
-            ends = (bodies_a, rows_a), (bodies_b, rows_b)
-            counts = [len(rows) for given, rows in ends if isinstance(given, Iterable)]
-            if len(set(counts)) > 1:
-                raise ValueError(f"bodies_a has {counts[0]} bodies, but bodies_b has {counts[1]}")
-            count = counts[0] if counts else _kind(kind)._count()
-            return Joints._many(self._join(kind, rows_a, rows_b, count, components))
-
-    def _ends(self, name: str, bodies: object, or_world: bool) -> Ints:
-        if bodies is None and or_world:
-            return joint_editing.THE_WORLD
-        if isinstance(bodies, Bodies | str) or not isinstance(bodies, Iterable):
-            return self._own(name, bodies, Body, Bodies).rows()
-        rows = (
-            joint_editing.THE_WORLD
-            if body is None and or_world
-            else self._own(f"{name}[{i}]", body, Body).rows()
-            for i, body in enumerate(bodies)
-        )
-        return np.concatenate([NO_ROWS, *rows])
-
-    def _join(
-        self, kind: JointKind, a: Ints, b: Ints, count: int | None, components: JointKeywords
-    ) -> Selection:
-        store, plan = self._store, _kind(kind)._plan_for(count)
-        return Selection(store, store.joints, *joint_editing.add(store, plan, a, b, count, components))
-
-    def couple(
-        self, follower: Joint | Joints, leader: Joint | Joints, ratio: ArrayLike = 1, offset: ArrayLike = 0
-    ) -> None:
-        """Gear two joints, so that `follower.position` = `ratio` × `leader.position` + `offset`.
-
-        Force passes both ways. A joint follows one leader: coupling it again replaces the first.
-        """
-        with self._store.lock:
-            followers = self._own("follower", follower, Joint, Joints).rows()
-            leaders, count = self._own("leader", leader, Joint, Joints).rows(), follower._count
-            if isinstance(leader, Joints) and len(leaders) != len(followers):
-                raise ValueError(f"there are {len(followers)} followers, but {len(leaders)} leaders")
-            ratios = checks.within("ratio", ratio, (), count, low=-MAX_COEFFICIENT, high=MAX_COEFFICIENT)
-            offsets = checks.within("offset", offset, (), count, low=-MAX_POSITION, high=MAX_POSITION)
-            joint_editing.couple(self._store, followers, leaders, ratios, offsets)
-
-    def uncouple(self, follower: Joint | Joints) -> None:
-        """Let joints stop following their leaders."""
-        with self._store.lock:
-            rows = self._own("follower", follower, Joint, Joints).rows()
-            self._store.edit_joints(*self._store.joints.coupling(rows, None))
-
     def add_urdf(
         self,
         path: str | os.PathLike[str],
@@ -210,29 +116,6 @@ class World(Stepping, Queries, Strict):
         given = {"fixed_base": fixed_base, "self_collide": self_collide, "exact": exact}
         flags = {name: bool(checks.flags(name, value)) for name, value in given.items()}
         return Assembly(path, read_urdf(path), base, motor=motor, **flags).add_to(self)
-
-    def remove(self, items: Removable | Iterable[Removable]) -> None:
-        """Take bodies or joints out of the world. A body takes its joints along. Repeats do no harm."""
-        store = self._store
-        lone = isinstance(items, Handle | str) or not isinstance(items, Iterable)
-        selections = [
-            self._own("what is removed", item, Body, Bodies, Joint, Joints)
-            for item in ([items] if lone else items)  # type: ignore[union-attr]
-        ]
-        with store.lock:
-            bodies, joints = (
-                np.concatenate([NO_ROWS, *(some.rows() for some in selections if some.table is table)])
-                for table in (store.bodies, store.joints)
-            )
-            store.remove(bodies, joints)
-
-    def _own(self, name: str, handle: object, *kinds: type[Handle]) -> Selection:
-        if not isinstance(handle, kinds):
-            expected = " or ".join(kind.__name__ for kind in kinds)
-            raise TypeError(f"{name} must be a {expected}, got {reprlib.repr(handle)}")
-        if handle._selection.store is not self._store:
-            raise ValueError(f"{handle!r} belongs to another world")
-        return handle._selection
 
     @property
     def joints(self) -> Joints:
@@ -313,9 +196,3 @@ class World(Stepping, Queries, Strict):
     def __repr__(self) -> str:
         count = len(self._store.bodies) - self._store.bodies.dead
         return f"<World of {count} {'body' if count == 1 else 'bodies'} at {self.time:.6g} s>"
-
-
-def _kind(kind: object) -> JointKind:
-    if not isinstance(kind, JointKind):
-        raise TypeError(f"kind must be a kind of joint such as Hinge(anchor, axis), got {reprlib.repr(kind)}")
-    return kind
