@@ -2,28 +2,28 @@
 
 Each check takes an argument's `name`, its `value` (any array-like) and the `shape` of one row, and returns a
 new C-contiguous array. With `rows=None` the value must be exactly one row. With `rows=n` it may be one row,
-which stands for all, or `n` rows; it comes back as it was, so the caller broadcasts. `ANY`, for `rows` or in
+which stands for all, or `n` rows; it comes back as it was, so the caller broadcasts. `ANY_LENGTH`, for `rows` or in
 `shape`, accepts every length.
 """
 
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jostle.constants import UNIT_TOLERANCE
+from jostle.constants import MAX_POSITION, UNIT_TOLERANCE
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Dimensions: TypeAlias = tuple[int, ...]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-ANY = -1
+ANY_LENGTH = -1
 
 
 def _array(name: str, value: object, expected: str, kinds: str, element: type) -> NDArray[Any]:
@@ -48,7 +48,7 @@ def numbers(name: str, value: object) -> Floats:
 
 
 def _fits(found: Dimensions, wanted: Dimensions) -> bool:
-    return len(found) == len(wanted) and all(w in (f, ANY) for f, w in zip(found, wanted, strict=True))
+    return len(found) == len(wanted) and all(w in (f, ANY_LENGTH) for f, w in zip(found, wanted, strict=True))
 
 
 def shaped(
@@ -57,15 +57,15 @@ def shaped(
     """`array` itself, if it is one row of `shape` or, where `rows` is given, that many."""
     if array.shape == shape or array.shape == (rows, *shape):
         return array
-    if array.ndim and shape == (ANY, *array.shape[1:]):  # the quick way for a list of points
+    if array.ndim and shape == (ANY_LENGTH, *array.shape[1:]):  # the quick way for a list of points
         return array
     allowed = [shape] if rows is None else [shape, (rows, *shape)]
     if any(_fits(array.shape, option) for option in allowed):
         return array
-    if array.shape == (0,) and rows in (0, ANY):
+    if array.shape == (0,) and rows in (0, ANY_LENGTH):
         return array.reshape((0, *shape))
     wanted = " or ".join(f"of shape {option}" if option else "a single value" for option in allowed)
-    raise ValueError(f"{name} must be {wanted.replace(str(ANY), 'n')}, got shape {array.shape}")
+    raise ValueError(f"{name} must be {wanted.replace(str(ANY_LENGTH), 'n')}, got shape {array.shape}")
 
 
 def require(name: str, array: NDArray[Any], holds: Any, rule: str, shape: Dimensions = ()) -> None:
@@ -73,7 +73,7 @@ def require(name: str, array: NDArray[Any], holds: Any, rule: str, shape: Dimens
     if holds.all():
         return
     first = np.unravel_index(np.argmin(holds), holds.shape)
-    row = first[: array.ndim - sum(length != ANY for length in shape)]
+    row = first[: array.ndim - sum(length != ANY_LENGTH for length in shape)]
     place = f"[{', '.join(map(str, row))}]" if row else ""
     raise ValueError(f"{name}{place} must be {rule}, got {reprlib.repr(np.asarray(array[row]).tolist())}")
 
@@ -111,6 +111,19 @@ def within(
         sign = "positive and " if low > 0 else ""
         require(name, array, holds, f"{sign}between {low:g} and {high:g}", shape)
     return array
+
+
+def position(name: str, value: object, rows: int | None = None) -> Floats:
+    """Points in a world, in m."""
+    return within(name, value, (3,), rows, low=-MAX_POSITION, high=MAX_POSITION)
+
+
+def common_length(lengths: Mapping[str, int], subject: str, noun: str) -> int:
+    """The number of rows on which these arguments must agree, or 1 if none of them has rows."""
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise ValueError(f"{subject} must have one row for each {noun}, or be a single value, but {listed}")
+    return next(iter(lengths.values()), 1)
 
 
 def integers(
@@ -152,12 +165,17 @@ def choice(name: str, value: object, options: Sequence[str], rows: int | None = 
     return np.asarray(matches.argmax(axis=-1), np.int64)
 
 
+def unwrap_rotation(value: Any) -> Any:
+    """The quaternions of a SciPy `Rotation`. Any other value comes back as it is."""
+    return value.as_quat() if hasattr(value, "as_quat") else value
+
+
 def quaternion(name: str, value: object, rows: int | None = None) -> Floats:
     """Unit quaternions, `xyzw`, from any others but zero or from a SciPy `Rotation`.
 
     One whose length is within 1e-6 of 1 keeps its bits, so that a reading can be assigned back exactly.
     """
-    array = finite(name, value.as_quat() if hasattr(value, "as_quat") else value, (4,), rows)
+    array = finite(name, unwrap_rotation(value), (4,), rows)
     largest = np.abs(array).max(axis=-1, keepdims=True)
     require(name, array, largest > 0, "a quaternion (x, y, z, w) other than zero", (4,))
     scaled = array / largest  # so that the squares neither overflow nor vanish

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jostle import demos
-from jostle.demos.props import yaw
+from jostle.demos.common import yaw
 
 
 def played(world, seconds):

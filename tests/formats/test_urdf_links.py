@@ -9,7 +9,7 @@ from urdf_files import collision, inertial, joint, link, write
 
 from jostle import Box, Capsule, Cylinder, Sphere
 from jostle.formats.urdf import read_urdf
-from jostle.formats.urdf.inertia import principal
+from jostle.formats.urdf.inertia import principal_axes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -60,7 +60,7 @@ def test_a_mass_without_inertia_fills_the_colliders(read):
 def test_principal_axes():
     for tensor in np.random.default_rng(0).normal(size=(50, 3, 3)):
         tensor = tensor + tensor.T
-        values, axes = principal(tensor)
+        values, axes = principal_axes(tensor)
         assert np.sort(values) == pytest.approx(np.linalg.eigvalsh(tensor), abs=1e-12)
         assert axes @ np.diag(values) @ axes.T == pytest.approx(tensor, abs=1e-12)
 

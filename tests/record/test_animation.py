@@ -67,7 +67,7 @@ def comings_and_goings(path):
 
 
 def test_tracks_hold_the_poses(tmp_path, monkeypatch):
-    monkeypatch.setattr("jostle.record.animation.TRACK_BYTES", 2000)  # several batches
+    monkeypatch.setattr("jostle.record.glb_writer.TRACK_BYTES", 2000)  # several batches
     world, poses = demos.door(), []
     ball = world.body("ball")
     path = record(world, tmp_path / "a.glb", 40, lambda _: poses.append([*ball.position, *ball.rotation]))

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageSequence
 
 import jostle
-from jostle.drawing.frame import Frame
-from jostle.drawing.framing import framed, landed
+from jostle.drawing.frame import RenderFrame
+from jostle.drawing.framing import after_landing, framed
 
 SMALL = {"width": 96, "height": 64, "samples": 1}
 
@@ -45,7 +45,7 @@ def test_framing_leaves_out_planes_vast_floors_and_strays():
         world.add_bodies(jostle.Box(1, 1, 1), position=np.indices((4, 4, 4)).reshape(3, -1).T + 0.5)
         for shape, components in extras:
             world.add_body(shape, **components)
-        return framed([Frame.of(world)], 1.5).eye
+        return framed([RenderFrame.of(world)], 1.5).eye
 
     floor = jostle.Box(1000, 1000, 1), {"motion": "static", "position": (0, 0, -0.5)}
     stray = jostle.Sphere(0.5), {"position": (500, 0, 1)}
@@ -67,9 +67,9 @@ def test_a_live_view_expects_a_body_to_land_on_what_is_under_it(ground, place, h
     world.add_body(jostle.Box(0.2, 0.2, 0.2), position=(0, 0, 5))
     world.add_body(ground, position=place, motion="static")
     world.add_body(jostle.Box(1, 1, 1), position=(0, 0, 3), trigger=True)
-    assert landed(Frame.of(world)).figures["position"][0] == pytest.approx((0, 0, height))
+    assert after_landing(RenderFrame.of(world)).appearances["position"][0] == pytest.approx((0, 0, height))
     world.gravity = 0, 0, 0
-    assert landed(Frame.of(world)).figures["position"][0] == pytest.approx((0, 0, 5))
+    assert after_landing(RenderFrame.of(world)).appearances["position"][0] == pytest.approx((0, 0, 5))
 
 
 def test_a_gif_keeps_a_falling_ball_in_view_and_plays_in_real_time(tmp_path):
@@ -113,7 +113,7 @@ def test_a_gif_follows_bodies_that_come_and_go_and_a_rewind(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".gif", ".glb"])
 def test_memory_does_not_grow_with_the_run(tmp_path, suffix, monkeypatch):
-    monkeypatch.setattr("jostle.record.animation.TRACK_BYTES", 2**17)
+    monkeypatch.setattr("jostle.record.glb_writer.TRACK_BYTES", 2**17)
 
     def peak(count):
         world = jostle.World()

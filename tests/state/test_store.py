@@ -18,10 +18,10 @@ BOX = jostle.Box(1, 2, 3)
 
 def take_news(store):
     """Read and clear the news, as a step does."""
-    news = store.state.changed.view.tolist(), store.state.renumbered
+    dirty = store.state.changed.view.tolist(), store.state.renumbered
     store.state.changed.resize(0)
     store.state.renumbered = False
-    return news
+    return dirty
 
 
 def test_every_change_is_announced():

@@ -91,13 +91,13 @@ def test_boxes_of_all_sizes_are_one_batch_that_follows_the_world():
     with jostle.Viewer(world, port=0) as viewer:
         world.remove(boxes[:100])
         viewer._draw()
-        stage = viewer._stage
-        (batch,) = stage._batches.values()
-        assert batch.node.batched_scales == pytest.approx(sizes[100:] * stage.scale)
-        assert batch.node.batched_positions == pytest.approx(stage.place(boxes[100:].position))
+        view = viewer._scene_view
+        (batch,) = view._batches.values()
+        assert batch.node.batched_scales == pytest.approx(sizes[100:] * view.scale)
+        assert batch.node.batched_positions == pytest.approx(view.place(boxes[100:].position))
         world.remove(world.bodies)
         viewer._draw()
-        assert not stage._batches
+        assert not view._batches
 
 
 def test_a_view_on_a_thread_calls_the_users_step_and_pauses_on_an_error():

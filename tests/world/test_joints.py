@@ -189,10 +189,10 @@ def test_edits_are_announced():
     store.before_joint_edit.append(lambda rows: heard.append(("before", rows.tolist())))
     store.after_joint_edit.append(lambda rows: heard.append(("after", rows.tolist())))
     joint = world.add_joint(Hinge(ORIGIN, UP, motor=Motor()), a, b)
-    for name, value, news in ("target", 1, False), ("position", 1, False), ("collide", True, True):
+    for name, value, is_dirty in ("target", 1, False), ("position", 1, False), ("collide", True, True):
         store.state.joints_changed = False
         setattr(joint, name, value)
-        assert store.state.joints_changed == news
+        assert store.state.joints_changed == is_dirty
     store.joints.view["broken"] = True
     assert store.remove_broken().tolist() == [0]
     assert heard == [("before", [0]), ("after", [0])] * 5

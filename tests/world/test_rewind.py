@@ -180,7 +180,7 @@ def test_large_snapshots_stay_apart_as_their_memory_is_used_again(threads):
         moment = world.snapshot(), world.checksum()
         if turn % 3 == 0:
             kept.append(moment)
-    heads = moment[0]._copy.parcel.parts()["heads"]
+    heads = moment[0]._copy.buffer.parts()["heads"]
     del moment
     before = heads.tobytes()
     for snapshot, checksum in reversed(kept):

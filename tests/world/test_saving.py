@@ -43,7 +43,7 @@ def arrays(saved):
 def load_changed(folder, arrays, changes):
     """With a digest that fits, as if another program had written the file."""
     changed = {name: array for name, array in (arrays | changes).items() if array is not None}
-    np.savez(folder / "changed.npz", **archive.sealed(changed))
+    np.savez(folder / "changed.npz", **archive.with_digest(changed))
     return jostle.load(folder / "changed.npz")
 
 
@@ -228,7 +228,7 @@ def test_a_file_that_was_packed_again_loads(arrays, saved, tmp_path):
 
 def test_a_pickle_is_checked_like_a_file():
     function, (arrays, source) = specimen().snapshot().__reduce__()
-    arrays = archive.sealed(arrays | {"joints.a": with_item(arrays["joints.a"], 0, 10**6)})
+    arrays = archive.with_digest(arrays | {"joints.a": with_item(arrays["joints.a"], 0, 10**6)})
     with pytest.raises(jostle.FormatError, match=r"pickled snapshot: joints\.a"):
         function(arrays, source)
 

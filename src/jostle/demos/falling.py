@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jostle.demos.props import lattice, series, tumbled, world_with_floor
+from jostle.demos.common import lattice, series, tumbled, world_with_floor
 from jostle.shapes import Box, Capsule, Compound, Cone, Cylinder, HeightField, Hull, Mesh, Part, Shape, Sphere
 from jostle.world import World
 

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.demos.props import series, world_with_floor
+from jostle.demos.common import series, world_with_floor
 from jostle.shapes import Box, Capsule, Compound, Cylinder, Part, Sphere
 from jostle.world import Ball, Body, Distance, Generic, Hinge, Motor, World
 
-_X, _Y, _Z = np.eye(3)
+_UNIT_X, _UNIT_Y, _UNIT_Z = np.eye(3)
 _ALONG_Y = (1, 0, 0, 1)  # turns a round shape's axis from Z
 
 
@@ -24,11 +24,11 @@ def door() -> World:
     )
     leaf = world.add_body(Box(0.95, 0.05, 2), position=(0.5, 0, 1.04), mass=20, name="door", color="peru")
     closer = Motor(target=0, stiffness=25)
-    world.add_joint(Hinge((0.025, 0, 1), _Z, (0, math.pi / 2), closer), leaf, name="hinge")
+    world.add_joint(Hinge((0.025, 0, 1), _UNIT_Z, (0, math.pi / 2), closer), leaf, name="hinge")
     world.add_body(
         Sphere(0.25),
         position=(0.65, -3, 0.25),
-        velocity=7 * _Y,
+        velocity=7 * _UNIT_Y,
         mass=40,
         linear_damping=0.7,
         name="ball",
@@ -47,11 +47,15 @@ def bridge(planks: int = 20) -> World:
     )
     gaps = np.array([(0.5 * i - half, 0, 4) for i in range(planks + 1)])
     deck = world.add_bodies(
-        Box(0.4, 1.6, 0.08), position=gaps[:-1] + 0.25 * _X, mass=15, friction=0.8, **series("plank", planks)
+        Box(0.4, 1.6, 0.08),
+        position=gaps[:-1] + 0.25 * _UNIT_X,
+        mass=15,
+        friction=0.8,
+        **series("plank", planks),
     )
     deck.set(linear_damping=0.5, angular_damping=0.5)
-    for side in -0.7 * _Y, 0.7 * _Y:
-        ropes = Distance(gaps + side - 0.05 * _X, gaps + side + 0.05 * _X, (0, 0.11))
+    for side in -0.7 * _UNIT_Y, 0.7 * _UNIT_Y:
+        ropes = Distance(gaps + side - 0.05 * _UNIT_X, gaps + side + 0.05 * _UNIT_X, (0, 0.11))
         world.add_joints(ropes, [west, *deck], [*deck, east], collide=True)
     places = [(1.2 * (i - 1), 0, 4.4 + 0.3 * i) for i in range(3)]
     world.add_bodies(Box(0.7, 0.7, 0.7), position=places, mass=30, **series("crate", 3))
@@ -70,7 +74,7 @@ def ragdolls(count: int = 4) -> World:
     )
     for i, color in enumerate(series("ragdoll", count)["color"]):
         feet = np.array([0, 1.2 * (i - (count - 1) / 2), 0.25 * steps + 0.05 + 0.2 * i])
-        _ragdoll(world, f"ragdoll {i}", feet, color, shove=(1 + 0.3 * i) * _X)
+        _ragdoll(world, f"ragdoll {i}", feet, color, shove=(1 + 0.3 * i) * _UNIT_X)
     return world
 
 
@@ -81,7 +85,7 @@ def _ragdoll(world: World, who: str, feet: Floats, color: Floats, shove: Floats)
         length = top - bottom - 2 * radius
         return world.add_body(
             Capsule(radius, length) if length > 0.001 else Sphere(radius),
-            position=feet + y * _Y + (bottom + top) / 2 * _Z,
+            position=feet + y * _UNIT_Y + (bottom + top) / 2 * _UNIT_Z,
             velocity=shove * bottom,
             name=f"{who} {name}",
             color=color,
@@ -89,7 +93,9 @@ def _ragdoll(world: World, who: str, feet: Floats, color: Floats, shove: Floats)
         )
 
     def socket(a: Body, b: Body, y: float, z: float, cone: float) -> None:
-        world.add_joint(Ball(feet + y * _Y + z * _Z, cone=cone, twist=(-0.5, 0.5)), a, b, friction=0.5)
+        world.add_joint(
+            Ball(feet + y * _UNIT_Y + z * _UNIT_Z, cone=cone, twist=(-0.5, 0.5)), a, b, friction=0.5
+        )
 
     pelvis, chest = part("pelvis", 0, 0.88, 1.16, 0.14), part("chest", 0, 1.14, 1.54, 0.15)
     socket(chest, pelvis, 0, 1.15, cone=0.5)
@@ -103,7 +109,9 @@ def _ragdoll(world: World, who: str, feet: Floats, color: Floats, shove: Floats)
             upper = part(f"{side} {upper_name}", y, middle, root, radius)
             lower = part(f"{side} {lower_name}", y, tip, middle, radius)
             socket(upper, trunk, y, root, cone)
-            world.add_joint(Hinge(feet + y * _Y + middle * _Z, _Y, bend), lower, upper, friction=0.5)
+            world.add_joint(
+                Hinge(feet + y * _UNIT_Y + middle * _UNIT_Z, _UNIT_Y, bend), lower, upper, friction=0.5
+            )
 
 
 def car() -> World:
@@ -141,7 +149,7 @@ def flatland() -> World:
     world.add_bodies(Box(0.3, 1, 3), position=walls, motion="static", name=["left wall", "right wall"])
     cross = Compound([Part(Box(3, 1, 0.15)), Part(Box(0.15, 1, 3))])
     wheel = world.add_body(cross, position=(0, 0, 3), lock=flat, name="wheel", color="dimgray")
-    world.add_joint(Hinge(wheel.position, _Y, motor=Motor(velocity=1)), wheel, name="axle")
+    world.add_joint(Hinge(wheel.position, _UNIT_Y, motor=Motor(velocity=1)), wheel, name="axle")
     places = [(0.6 * (i % 6) - 1.5 + 0.1 * (i // 6 % 2), 0, 5 + 0.6 * (i // 6)) for i in range(48)]
     shapes = [Sphere(0.22), Box(0.4, 0.4, 0.4), Capsule(0.14, 0.25), Box(0.5, 0.4, 0.25)] * 12
     world.add_bodies(shapes, position=places, lock=flat, **series("piece", 48))

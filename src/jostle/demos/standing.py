@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from jostle.demos.props import series, world_with_floor, yaw
+from jostle.demos.common import series, world_with_floor, yaw
 from jostle.shapes import Box, Sphere
 from jostle.shapes.algebra import rotate
 from jostle.world import World

@@ -10,7 +10,7 @@ from jostle.checks import Floats, Ints
 from jostle.state.schema.component import Column
 from jostle.world import World
 
-FIGURE = np.dtype(
+APPEARANCE = np.dtype(
     [
         ("position", np.float64, 3),
         ("rotation", np.float32, 4),
@@ -23,23 +23,25 @@ FIGURE = np.dtype(
 )
 
 
-class Frame(NamedTuple):
+class RenderFrame(NamedTuple):
     """The bodies of a world, by id."""
 
     ids: Ints
     shapes: Column
-    figures: Column  # of FIGURE
+    appearances: Column  # of FIGURE
     gravity: Floats
 
     @classmethod
-    def of(cls, world: World) -> Frame:
+    def of(cls, world: World) -> RenderFrame:
         with world._store.lock:
             bodies = world.bodies
-            rows, figures = bodies._selection.rows(), np.empty(len(bodies), FIGURE)
-            for name in FIGURE.names or ():
-                figures[name] = bodies.color if name == "color" else world._store.bodies.column(name)[rows]
-            return cls(bodies.ids, bodies.shape, figures, np.array(world.gravity, np.float64))
+            rows, appearances = bodies._selection.rows(), np.empty(len(bodies), APPEARANCE)
+            for name in APPEARANCE.names or ():
+                appearances[name] = (
+                    bodies.color if name == "color" else world._store.bodies.column(name)[rows]
+                )
+            return cls(bodies.ids, bodies.shape, appearances, np.array(world.gravity, np.float64))
 
-    def has_cast_of(self, other: Frame | None) -> bool:
+    def has_same_bodies(self, other: RenderFrame | None) -> bool:
         """Whether the same bodies are there, with the same shapes."""
         return other is not None and np.array_equal(self.ids, other.ids) and all(self.shapes == other.shapes)

@@ -8,14 +8,12 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import FIELD_OF_VIEW, FRAME_FILL, SCENERY_REACH, STRAY_SHARE
-from jostle.drawing.frame import Frame
+from jostle.drawing.frame import RenderFrame
 from jostle.shapes import Plane, Shape
 from jostle.shapes.algebra import rotate
-from jostle.shapes.surface import triangles
+from jostle.shapes.surface import UNIT_CUBE_CORNERS, triangles
 from jostle.state.schema.body import DYNAMIC, STATIC
 from jostle.world.camera import upward
-
-CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T  # of a unit box
 
 
 class Shot(NamedTuple):
@@ -38,7 +36,7 @@ def upright(up: Floats) -> Floats:
     return np.array([right, np.cross(up, right), up])
 
 
-def framed(frames: Iterable[Frame], aspect: float, fov: float = FIELD_OF_VIEW) -> Shot:
+def framed(frames: Iterable[RenderFrame], aspect: float, fov: float = FIELD_OF_VIEW) -> Shot:
     """The closest view, from the front and a little above, that holds what matters in all these frames."""
     points, up = _subject(frames)
     axes = upright(up)
@@ -60,12 +58,12 @@ def framed(frames: Iterable[Frame], aspect: float, fov: float = FIELD_OF_VIEW) -
     return Shot(target - distance * forward, target, up)
 
 
-def landed(frame: Frame) -> Frame:
+def after_landing(frame: RenderFrame) -> RenderFrame:
     """A guess at the future: the dynamic bodies dropped as one, onto the highest ground below them."""
-    figures, up = frame.figures.copy(), upward(frame.gravity)
+    appearances, up = frame.appearances.copy(), upward(frame.gravity)
     flat = np.array([isinstance(shape, Plane) for shape in frame.shapes], bool)
-    solid = frame.shapes.astype(bool) & ~flat & ~figures["trigger"]
-    falls, axes = figures["motion"] == DYNAMIC, upright(up)
+    solid = frame.shapes.astype(bool) & ~flat & ~appearances["trigger"]
+    falls, axes = appearances["motion"] == DYNAMIC, upright(up)
     falling = (_boxes(frame, solid & falls, {}) @ axes.T).reshape(-1, 3)
     if not (len(falling) and frame.gravity.any()):
         return frame
@@ -73,26 +71,26 @@ def landed(frame: Frame) -> Frame:
     boxes = _boxes(frame, solid & ~falls, {}) @ axes.T
     low, high = boxes.min(axis=1), boxes.max(axis=1)
     under = ((low[:, :2] <= middle) & (middle <= high[:, :2])).all(axis=1) & (low[:, 2] <= bottom)
-    level = [rotate(turn, np.array([0.0, 0.0, 1.0])) @ up > 0.99 for turn in figures["rotation"][flat]]
-    grounds = np.concatenate([high[under, 2], figures["position"][flat][level] @ up])
+    level = [rotate(turn, np.array([0.0, 0.0, 1.0])) @ up > 0.99 for turn in appearances["rotation"][flat]]
+    grounds = np.concatenate([high[under, 2], appearances["position"][flat][level] @ up])
     if len(grounds):
-        figures["position"][falls] -= max(0.0, bottom - grounds.max()) * up
-    return frame._replace(figures=figures)
+        appearances["position"][falls] -= max(0.0, bottom - grounds.max()) * up
+    return frame._replace(appearances=appearances)
 
 
-def _subject(frames: Iterable[Frame]) -> tuple[Floats, Floats]:
+def _subject(frames: Iterable[RenderFrame]) -> tuple[Floats, Floats]:
     """The corners of what moves, but for strays, and of the scenery around it; and which way is up."""
     known: dict[Shape, Floats] = {}
     moving: list[Floats] = []
     for frame in frames:
         solid = np.array([shape is not None and not isinstance(shape, Plane) for shape in frame.shapes], bool)
-        static = frame.figures["motion"] == STATIC
+        static = frame.appearances["motion"] == STATIC
         if not moving:
             first, scenery = frame, _boxes(frame, solid & static, known)
         moving.append(_boxes(frame, solid & ~static, known))
     up, boxes = upward(first.gravity), np.concatenate(moving)
     if not len(boxes):
-        return (scenery.reshape(-1, 3) if len(scenery) else CORNERS * 2.0 - 1), up
+        return (scenery.reshape(-1, 3) if len(scenery) else UNIT_CUBE_CORNERS * 2.0 - 1), up
 
     if len(scenery) and len(moving[0]):  # what has dropped off the edge is gone
         start = np.concatenate([scenery, moving[0]]) @ up
@@ -105,21 +103,21 @@ def _subject(frames: Iterable[Frame]) -> tuple[Floats, Floats]:
     center, reach = points.mean(axis=0), SCENERY_REACH * np.linalg.norm(np.ptp(points, axis=0))
     near = scenery[np.linalg.norm(scenery - center, axis=2).max(axis=1) <= reach].reshape(-1, 3)
     feet = []  # where things may land
-    for figure in first.figures[[isinstance(shape, Plane) for shape in first.shapes]]:
-        normal = rotate(figure["rotation"], np.array([0.0, 0.0, 1.0]))
-        height = (center - figure["position"]) @ normal
+    for appearance in first.appearances[[isinstance(shape, Plane) for shape in first.shapes]]:
+        normal = rotate(appearance["rotation"], np.array([0.0, 0.0, 1.0]))
+        height = (center - appearance["position"]) @ normal
         if normal @ up > 0.5 and abs(height) <= 2 * reach:
             feet.append(center - height * normal)
     return np.vstack([points, near, *feet]), up
 
 
-def _boxes(frame: Frame, chosen: np.ndarray, known: dict[Shape, Floats]) -> Floats:
+def _boxes(frame: RenderFrame, chosen: np.ndarray, known: dict[Shape, Floats]) -> Floats:
     """(n, 8, 3): the corners of a box around each chosen body."""
-    shapes, figures = frame.shapes[chosen], frame.figures[chosen]
+    shapes, appearances = frame.shapes[chosen], frame.appearances[chosen]
     if not len(shapes):
         return np.empty((0, 8, 3))
     for shape in set(shapes) - known.keys():
         vertices = triangles(shape, detail=0, plane_size=0).vertices
-        known[shape] = vertices.min(axis=0) + CORNERS * np.ptp(vertices, axis=0)
-    corners = np.array([known[shape] for shape in shapes]) * figures["scale"][:, None, None]
-    return rotate(figures["rotation"].repeat(8, axis=0), corners) + figures["position"][:, None]  # type: ignore[no-any-return]
+        known[shape] = vertices.min(axis=0) + UNIT_CUBE_CORNERS * np.ptp(vertices, axis=0)
+    corners = np.array([known[shape] for shape in shapes]) * appearances["scale"][:, None, None]
+    return rotate(appearances["rotation"].repeat(8, axis=0), corners) + appearances["position"][:, None]  # type: ignore[no-any-return]

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from jostle import __version__
 from jostle.checks import Floats
-from jostle.drawing.mesh_cache import creased, linear
-from jostle.formats.scene import Skin
+from jostle.drawing.mesh_cache import linear_color, split_at_creases
+from jostle.formats.scene import RenderMesh
 
 _FLOAT, _UNSIGNED = 5126, 5125
 _VERTICES, _INDICES = 34962, 34963
@@ -24,8 +24,8 @@ class Glb:
         self._tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self._pieces: list[tuple[int, bytes]] = []
         self._size = 0
-        self._geometries: dict[Skin, tuple[dict[str, Any], dict[str, Any]]] = {}
-        self._meshes: dict[tuple[Skin, tuple[float, ...]], int] = {}
+        self._geometries: dict[RenderMesh, tuple[dict[str, Any], dict[str, Any]]] = {}
+        self._meshes: dict[tuple[RenderMesh, tuple[float, ...]], int] = {}
 
     def add(self, table: str, **entry: Any) -> int:
         """Append an entry to a list such as "nodes", and give its index."""
@@ -58,29 +58,29 @@ class Glb:
             max=rows.max(axis=0).tolist(),
         )
 
-    def mesh(self, skin: Skin, color: Floats) -> int:
+    def mesh(self, mesh: RenderMesh, color: Floats) -> int:
         """The mesh of a skin. The `color`, which has an opacity, is for a skin without its own."""
-        color = color if skin.color is None else skin.color
-        factor = (*linear(color[:3]).round(4).tolist(), float(color[3]))
-        if (skin, factor) not in self._meshes:
-            if skin not in self._geometries:
-                self._geometries[skin] = self._geometry(skin)
-            primitive, texture = self._geometries[skin]
+        color = color if mesh.color is None else mesh.color
+        factor = (*linear_color(color[:3]).round(4).tolist(), float(color[3]))
+        if (mesh, factor) not in self._meshes:
+            if mesh not in self._geometries:
+                self._geometries[mesh] = self._geometry(mesh)
+            primitive, texture = self._geometries[mesh]
             surface = {"baseColorFactor": factor, "metallicFactor": 0, "roughnessFactor": 0.7} | texture
             mode = "OPAQUE" if color[3] == 1 else "BLEND"
             material = self.add("materials", pbrMetallicRoughness=surface, alphaMode=mode, doubleSided=True)
-            self._meshes[skin, factor] = self.add("meshes", primitives=[primitive | {"material": material}])
-        return self._meshes[skin, factor]
+            self._meshes[mesh, factor] = self.add("meshes", primitives=[primitive | {"material": material}])
+        return self._meshes[mesh, factor]
 
-    def _geometry(self, original: Skin) -> tuple[dict[str, Any], dict[str, Any]]:
-        skin, normals = creased(original)
-        columns, texture = {"POSITION": skin.vertices, "NORMAL": normals}, {}
-        if skin.texture is not None:
-            columns["TEXCOORD_0"], image, kind = skin.texture
+    def _geometry(self, original: RenderMesh) -> tuple[dict[str, Any], dict[str, Any]]:
+        mesh, normals = split_at_creases(original)
+        columns, texture = {"POSITION": mesh.vertices, "NORMAL": normals}, {}
+        if mesh.texture is not None:
+            columns["TEXCOORD_0"], image, kind = mesh.texture
             source = self.add("images", bufferView=self._view(len(image), image), mimeType=kind)
             texture = {"baseColorTexture": {"index": self.add("textures", source=source)}}
         attributes = {name: self.accessor(values, target=_VERTICES) for name, values in columns.items()}
-        indices = self.accessor(skin.faces.ravel(), target=_INDICES)
+        indices = self.accessor(mesh.faces.ravel(), target=_INDICES)
         return {"attributes": attributes, "indices": indices}, texture
 
     def write(self, file: BinaryIO, root: int) -> int:

@@ -4,15 +4,15 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import CREASE_COSINE
-from jostle.formats.scene import Skin
+from jostle.formats.scene import RenderMesh
 from jostle.shapes import Box, Cone, Cylinder, Shape, Sphere
 from jostle.shapes.surface import triangles
-from jostle.shapes.triangles import welded
+from jostle.shapes.triangles import directed_edges, edge_keys, welded
 from jostle.world import World
 
 Stretch = tuple[float, float, float]
-_EVEN = (1.0, 1.0, 1.0)
-_BOX, _SPHERE, _CYLINDER, _CONE = Box(1, 1, 1), Sphere(1), Cylinder(1, 1), Cone(1, 1)
+_UNSTRETCHED = (1.0, 1.0, 1.0)
+_UNIT_BOX, _UNIT_SPHERE, _UNIT_CYLINDER, _UNIT_CONE = Box(1, 1, 1), Sphere(1), Cylinder(1, 1), Cone(1, 1)
 
 
 class MeshCache:
@@ -20,59 +20,66 @@ class MeshCache:
 
     def __init__(self, world: World, plane_size: float) -> None:
         self._visuals, self._plane_size = world._visuals, plane_size
-        self._colliders: dict[int, Skin] = {}
+        self._colliders: dict[int, RenderMesh] = {}
 
-    def visuals(self, body: int, shape: Shape | None) -> list[Skin] | None:
+    def visuals(self, body: int, shape: Shape | None) -> list[RenderMesh] | None:
         """None unless the body came from a file, and still has the shape that it came with."""
         original, read = self._visuals.get(body, (None, None))
         return read() if read is not None and original is shape else None
 
-    def skins(self, body: int, shape: Shape | None, visuals: bool = True) -> list[tuple[Skin, Stretch]]:
+    def render_meshes(
+        self, body: int, shape: Shape | None, visuals: bool = True
+    ) -> list[tuple[RenderMesh, Stretch]]:
         """Each with a stretch along the body's axes, by which boxes of all sizes share one skin."""
-        if visuals and (skins := self.visuals(body, shape)) is not None:
-            return [(skin, _EVEN) for skin in skins]
+        if visuals and (render_meshes := self.visuals(body, shape)) is not None:
+            return [(mesh, _UNSTRETCHED) for mesh in render_meshes]
         if shape is None:
             return []
-        model, stretch = _unit(shape)
+        model, stretch = _unit_shape(shape)
         if model._digest not in self._colliders:
-            self._colliders[model._digest] = Skin(*triangles(model, plane_size=self._plane_size))
+            self._colliders[model._digest] = RenderMesh(*triangles(model, plane_size=self._plane_size))
         return [(self._colliders[model._digest], stretch)]
 
-    def forget(self, kept: set[Skin]) -> None:
+    def forget(self, kept: set[RenderMesh]) -> None:
         """Let go of the colliders' skins but these."""
-        self._colliders = {key: skin for key, skin in self._colliders.items() if skin in kept}
+        self._colliders = {key: mesh for key, mesh in self._colliders.items() if mesh in kept}
 
 
-def _unit(shape: Shape) -> tuple[Shape, Stretch]:
+def _unit_shape(shape: Shape) -> tuple[Shape, Stretch]:
     match shape:
         case Box():
-            return _BOX, (shape.x, shape.y, shape.z)
+            return _UNIT_BOX, (shape.x, shape.y, shape.z)
         case Sphere():
-            return _SPHERE, (shape.radius, shape.radius, shape.radius)
+            return _UNIT_SPHERE, (shape.radius, shape.radius, shape.radius)
         case Cylinder() | Cone():
-            return _CONE if isinstance(shape, Cone) else _CYLINDER, (shape.radius, shape.radius, shape.length)
-    return shape, _EVEN
+            return _UNIT_CONE if isinstance(shape, Cone) else _UNIT_CYLINDER, (
+                shape.radius,
+                shape.radius,
+                shape.length,
+            )
+    return shape, _UNSTRETCHED
 
 
-def linear(color: Floats) -> Floats:
+def linear_color(color: Floats) -> Floats:
     """A screen's red, green and blue, as amounts of light."""
     return np.asarray(color, np.float64) ** 2.2
 
 
-def creased(skin: Skin) -> tuple[Skin, Floats]:
+def split_at_creases(mesh: RenderMesh) -> tuple[RenderMesh, Floats]:
     """The skin with its vertices split along sharp edges and merged elsewhere, and their normals."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    vertices, faces = welded(np.ascontiguousarray(skin.vertices + 0.0), skin.faces)
+    vertices, faces = welded(np.ascontiguousarray(mesh.vertices + 0.0), mesh.faces)
     a, b, c = vertices[faces.T]
     areas = np.cross(b - a, c - a)
     # Edge i runs from corner i to the next one of its face. Its twin runs back.
     corners = np.arange(faces.size)
     following = corners + np.tile([1, 1, -2], len(faces))
-    tails, heads = faces.ravel(), faces.ravel()[following]
-    order = np.argsort(tails << 32 | heads)
-    twins = order[np.searchsorted((tails << 32 | heads)[order], heads << 32 | tails) % len(order)]
+    tails, heads = directed_edges(faces)
+    keys = edge_keys(tails, heads)
+    order = np.argsort(keys)
+    twins = order[np.searchsorted(keys[order], edge_keys(heads, tails)) % len(order)]
     facing = _unit_vectors(areas)
     smooth = (tails[twins] == heads) & (heads[twins] == tails)
     smooth &= (facing[corners // 3] * facing[twins // 3]).sum(axis=1) > CREASE_COSINE
@@ -83,10 +90,10 @@ def creased(skin: Skin) -> tuple[Skin, Floats]:
     points[groups] = vertices[tails]
     np.add.at(normals, groups, areas[corners // 3])
     normals = _unit_vectors(normals)
-    if skin.texture is None:
-        return Skin(points, groups.reshape(-1, 3), skin.color), normals
-    texture = skin.texture._replace(places=skin.texture.places[skin.faces.ravel()])
-    return Skin(points[groups], corners.reshape(-1, 3), skin.color, texture), normals[groups]
+    if mesh.texture is None:
+        return RenderMesh(points, groups.reshape(-1, 3), mesh.color), normals
+    texture = mesh.texture._replace(places=mesh.texture.places[mesh.faces.ravel()])
+    return RenderMesh(points[groups], corners.reshape(-1, 3), mesh.color, texture), normals[groups]
 
 
 def _unit_vectors(vectors: Floats) -> Floats:

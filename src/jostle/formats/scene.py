@@ -39,7 +39,7 @@ class Texture(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Skin:
+class RenderMesh:
     """Triangles to draw a body with, in its frame."""
 
     vertices: Floats
@@ -59,4 +59,6 @@ class Scene(NamedTuple):
     bodies: list[BodySpec]
     gravity: tuple[float, float, float]
     joints: Sequence[JointSpec] = ()
-    skins: Sequence[Callable[[], list[Skin] | None]] = ()  # each reads those of a body, if it has any
+    render_meshes: Sequence[
+        Callable[[], list[RenderMesh] | None]
+    ] = ()  # each reads those of a body, if it has any

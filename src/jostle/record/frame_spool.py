@@ -9,12 +9,14 @@ import numpy as np
 
 from jostle.checks import Ints
 from jostle.constants import FRAMED_BODIES, FRAMED_FRAMES
-from jostle.drawing.frame import FIGURE, Frame
+from jostle.drawing.frame import APPEARANCE, RenderFrame
 from jostle.drawing.framing import Shot
 from jostle.record.writer import Options, Writer, scratch_file
 from jostle.shapes import Shape
 from jostle.state.schema.component import Column
 from jostle.world import World
+
+FRAME_TICK_TOLERANCE = 1e-4  # frames; keeps a time that rounding left just short of a tick from missing it
 
 
 class SpooledWriter(Writer):
@@ -23,26 +25,26 @@ class SpooledWriter(Writer):
     def __init__(self, file: BinaryIO, options: Options) -> None:
         super().__init__(file, options)
         self.times = array("d")  # from 0, and always ascending
-        self.actors: dict[tuple[int, Shape | None], int] = {}
+        self.instances: dict[tuple[int, Shape | None], int] = {}
         self.names: list[str] = []
         self.moves = 0  # how many figures have changed, in all frames
         self._disk = scratch_file(file)
-        self._last: Frame | None = None
+        self._last: RenderFrame | None = None
         self._time = 0.0
 
     def add(self, world: World) -> None:
-        frame, last = Frame.of(world), self._last
-        cast, changed = [], np.arange(len(frame.ids))
-        if last is not None and frame.has_cast_of(last):
-            changed = np.flatnonzero(_raw(frame.figures) != _raw(last.figures))
+        frame, last = RenderFrame.of(world), self._last
+        present, changed = [], np.arange(len(frame.ids))
+        if last is not None and frame.has_same_bodies(last):
+            changed = np.flatnonzero(_raw(frame.appearances) != _raw(last.appearances))
         else:
             for body, shape, name in zip(frame.ids.tolist(), frame.shapes, world.bodies.name, strict=True):
-                cast.append(self.actors.setdefault((body, shape), len(self.actors)))
-                if len(self.names) < len(self.actors):
+                present.append(self.instances.setdefault((body, shape), len(self.instances)))
+                if len(self.names) < len(self.instances):
                     self.names.append(name)
-        header = len(cast) if not frame.has_cast_of(last) else -1, len(changed)
-        self._disk.write(np.concatenate([header, np.array(cast, np.int64), changed]).tobytes())
-        self._disk.write(frame.figures[changed].tobytes())
+        header = len(present) if not frame.has_same_bodies(last) else -1, len(changed)
+        self._disk.write(np.concatenate([header, np.array(present, np.int64), changed]).tobytes())
+        self._disk.write(frame.appearances[changed].tobytes())
         if last is None:
             self.world, self.gravity = world, frame.gravity
             self.times.append(0)
@@ -53,42 +55,42 @@ class SpooledWriter(Writer):
             self.moves += len(changed)
         self._last, self._time = frame, world.time
 
-    def replay(self, chosen: Ints | None = None) -> Iterator[tuple[Ints, Frame]]:
+    def replay(self, chosen: Ints | None = None) -> Iterator[tuple[Ints, RenderFrame]]:
         """The frames, or those of the `chosen` numbers, each with its actors."""
-        ids = np.array([body for body, _ in self.actors], np.int64)
-        shapes = np.array([shape for _, shape in self.actors], object)
+        ids = np.array([body for body, _ in self.instances], np.int64)
+        shapes = np.array([shape for _, shape in self.instances], object)
         wanted = np.full(len(self.times), chosen is None)
         wanted[chosen if chosen is not None else 0] = True
         self._disk.seek(0)
         for is_wanted in wanted:
             members, count = self._read(2)
             if members >= 0:
-                cast, figures = self._read(members), np.empty(members, FIGURE)
+                present, appearances = self._read(members), np.empty(members, APPEARANCE)
             changed = self._read(count)
-            figures[changed] = np.frombuffer(self._disk.read(count * FIGURE.itemsize), FIGURE)
+            appearances[changed] = np.frombuffer(self._disk.read(count * APPEARANCE.itemsize), APPEARANCE)
             if is_wanted:
-                yield cast, Frame(ids[cast], shapes[cast], figures.copy(), self.gravity)
+                yield present, RenderFrame(ids[present], shapes[present], appearances.copy(), self.gravity)
 
     def _read(self, count: int) -> Ints:
         return np.frombuffer(self._disk.read(8 * count), np.int64)
 
     def thinned(self, fps: float) -> Ints:
         """The numbers of the frames that make at most so many a second."""
-        ticks = np.floor(np.array(self.times) * fps + 1e-4)
+        ticks = np.floor(np.array(self.times) * fps + FRAME_TICK_TOLERANCE)
         return np.flatnonzero(np.diff(ticks, prepend=-1))
 
-    def spread(self, count: int) -> Ints:
+    def evenly_spaced(self, count: int) -> Ints:
         """The numbers of at most so many frames, evenly from the first to the last."""
         return np.unique(np.linspace(0, len(self.times) - 1, count).round().astype(np.int64))
 
     def shot(self) -> Shot:
         """A camera for the whole run."""
-        count = min(FRAMED_FRAMES, 1 + math.ceil(FRAMED_BODIES / (len(self.actors) + 1)))
-        return self.options.shot(frame for _, frame in self.replay(self.spread(count)))
+        count = min(FRAMED_FRAMES, 1 + math.ceil(FRAMED_BODIES / (len(self.instances) + 1)))
+        return self.options.shot(frame for _, frame in self.replay(self.evenly_spaced(count)))
 
     def release(self) -> None:
         self._disk.close()
 
 
-def _raw(figures: Column) -> Column:
-    return figures.view(f"V{FIGURE.itemsize}")
+def _raw(appearances: Column) -> Column:
+    return appearances.view(f"V{APPEARANCE.itemsize}")

@@ -12,15 +12,16 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.constants import MAX_FPS, MAX_IMAGE_SIDE, MAX_SAMPLES
 from jostle.formats.atomic import replacing
-from jostle.record.animation import GlbWriter
-from jostle.record.arrays import NpzWriter
-from jostle.record.page import HtmlWriter
-from jostle.record.pictures import GifWriter, PngWriter
-from jostle.record.table import CsvWriter
+from jostle.record.csv_writer import CsvWriter
+from jostle.record.glb_writer import GlbWriter
+from jostle.record.html_writer import HtmlWriter
+from jostle.record.image_writers import GifWriter, PngWriter
+from jostle.record.npz_writer import NpzWriter
 from jostle.record.writer import Writer
 from jostle.world import World
-from jostle.world.queries import place
 
+MIN_RECORDING_FOV = 0.01  # rad; a narrower view would put the automatic camera very far away
+MAX_RECORDING_FOV = 3  # rad; just short of π, at which a pinhole camera has no image
 WRITERS: dict[str, type[Writer]] = {
     ".png": PngWriter,
     ".gif": GifWriter,
@@ -36,9 +37,11 @@ def _side(name: str, value: object) -> int:
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "eye": place,
-    "target": place,
-    "fov": lambda name, value: float(checks.within(name, value, low=0.01, high=3)),
+    "eye": checks.position,
+    "target": checks.position,
+    "fov": lambda name, value: float(
+        checks.within(name, value, low=MIN_RECORDING_FOV, high=MAX_RECORDING_FOV)
+    ),
     "width": _side,
     "height": _side,
     "samples": lambda name, value: int(checks.integers(name, value, low=0, high=MAX_SAMPLES)),

@@ -10,7 +10,7 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import FIELD_OF_VIEW, PAGE_FPS, PNG_SAMPLES, PNG_SIZE
-from jostle.drawing.frame import Frame
+from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import Shot, framed
 from jostle.world import Bodies, World
 
@@ -27,7 +27,7 @@ class Options(NamedTuple):
     target: Floats | None = None
     progress: Callable[[list[int]], Iterable[int]] = iter
 
-    def shot(self, frames: Iterable[Frame]) -> Shot:
+    def shot(self, frames: Iterable[RenderFrame]) -> Shot:
         """The camera that was asked for, or else one that frames the scene."""
         eye, target, up = framed(frames, self.width / self.height, self.fov)
         return Shot(eye if self.eye is None else self.eye, target if self.target is None else self.target, up)

@@ -11,7 +11,7 @@ import numpy as np
 from jostle import checks
 from jostle.checks import Dimensions, Floats
 from jostle.constants import MAX_SIZE, MIN_SIZE
-from jostle.shapes.moments import NOTHING, Moments
+from jostle.shapes.moments import NO_MOMENTS, Moments
 
 
 def size(name: str, value: object, low: float = MIN_SIZE) -> float:
@@ -115,4 +115,4 @@ class Shape(Immutable):
         return self._integrate()
 
     def _integrate(self) -> Moments:
-        return NOTHING
+        return NO_MOMENTS

@@ -36,10 +36,10 @@ from jostle.shapes.algebra import cross, dot
 from jostle.shapes.base import Shape
 from jostle.shapes.compound import Compound
 from jostle.shapes.hull import Hull, hull_around
-from jostle.shapes.triangles import Surface, cleaned, distinct_rows
+from jostle.shapes.triangles import Surface, cleaned, directed_edges, distinct_rows, edge_keys
 
 # A short search, and no merging: CoACD's own takes several times as long as its cuts.
-_SETTINGS = {
+_COACD_SETTINGS = {
     "threshold": 2 * SPLIT_CONCAVITY,  # CoACD scales a mesh to a size of 2
     "preprocess_resolution": SPLIT_VOXELS,
     "resolution": 500,
@@ -49,7 +49,7 @@ _SETTINGS = {
     "merge": False,
     "seed": 0,
 }
-_REVISION = 2  # of the method, in the cache's key
+_METHOD_REVISION = 2  # of the method, in the cache's key
 
 
 def decomposed(surface: Surface, hull: Hull) -> Shape:
@@ -59,8 +59,8 @@ def decomposed(surface: Surface, hull: Hull) -> Shape:
     low, high = surface.vertices.min(axis=0), surface.vertices.max(axis=0)
     middle, size = (low + high) / 2, (high - low).max()
     recipe = (
-        _REVISION,
-        _SETTINGS,
+        _METHOD_REVISION,
+        _COACD_SETTINGS,
         MAX_PIECES,
         MAX_PIECE_VERTICES,
         CONVEX_ENOUGH,
@@ -88,7 +88,7 @@ def decomposed(surface: Surface, hull: Hull) -> Shape:
 
 def _split(mesh: Surface, wrapping: Surface) -> list[Floats]:
     """The corners of each piece; no pieces where the mesh lies close under all of its hull's faces."""
-    nearest = _Nearest(mesh)
+    nearest = _SurfaceProjector(mesh)
     if nearest(_samples(wrapping, 2000)[0])[1].max() < CONVEX_ENOUGH:
         return []
     pieces = []
@@ -109,8 +109,8 @@ def _patched(mesh: Surface) -> Surface:
     from scipy.sparse.csgraph import connected_components
 
     vertices, count = mesh.vertices, len(mesh.vertices)
-    tails, heads = mesh.faces.ravel(), mesh.faces[:, [1, 2, 0]].ravel()
-    keys = np.minimum(tails, heads) << 32 | np.maximum(tails, heads)
+    tails, heads = directed_edges(mesh.faces)
+    keys = edge_keys(np.minimum(tails, heads), np.maximum(tails, heads))
     _, first, uses = np.unique(keys, return_index=True, return_counts=True)
     tails, heads = tails[first[uses == 1]], heads[first[uses == 1]]
     if not len(tails):
@@ -143,7 +143,7 @@ def _samples(mesh: Surface, count: int) -> tuple[Floats, Floats]:
     return np.vstack([points, triangles.mean(axis=1)]), np.vstack([chosen, triangles])
 
 
-class _Nearest:
+class _SurfaceProjector:
     """Finds the nearest points of a surface, and their distances, among the triangles of nearby samples."""
 
     def __init__(self, mesh: Surface) -> None:
@@ -170,7 +170,7 @@ def _run_coacd(mesh: Surface) -> list[Floats]:
     label = f"Splitting a mesh of {len(mesh.faces)} triangles into hulls, once"
     with tempfile.TemporaryDirectory() as folder:
         given, made = Path(folder, "mesh.npz"), Path(folder, "pieces.npz")
-        np.savez(given, vertices=mesh.vertices, faces=mesh.faces, **_SETTINGS)  # type: ignore[arg-type]
+        np.savez(given, vertices=mesh.vertices, faces=mesh.faces, **_COACD_SETTINGS)  # type: ignore[arg-type]
         command = [sys.executable, "-P", str(Path(__file__).with_name("run_coacd.py")), str(given), str(made)]
         environment = os.environ | {"OMP_NUM_THREADS": "1"}  # its random choices are made by thread
         with (
@@ -211,7 +211,7 @@ def _corners(points: Floats) -> tuple[Floats, float]:
 def _merged(pieces: list[Floats]) -> list[Floats]:
     """At most `MAX_PIECES`, by merging those neighbors first whose common hull adds the least volume."""
     alive: dict[int, tuple[Floats, float, Floats, Floats]] = {}
-    offers: list[tuple[float, int, int]] = []
+    candidates: list[tuple[float, int, int]] = []
 
     def add(number: int, points: Floats) -> None:
         points, volume = _corners(points)
@@ -219,15 +219,15 @@ def _merged(pieces: list[Floats]) -> list[Floats]:
         gaps = {other: np.maximum(low - box[3], box[2] - high).max() for other, box in alive.items()}
         for other in heapq.nsmallest(8, gaps, key=gaps.__getitem__):
             added = _corners(np.vstack([points, alive[other][0]]))[1] - volume - alive[other][1]
-            heapq.heappush(offers, (added, other, number))
+            heapq.heappush(candidates, (added, other, number))
         alive[number] = points, volume, low, high
 
     for number, piece in enumerate(pieces):
         add(number, piece)
     negligible = NEGLIGIBLE_VOLUME * sum(piece[1] for piece in alive.values())
     number = len(pieces)
-    while offers and (len(alive) > MAX_PIECES or offers[0][0] < negligible):
-        _, first, second = heapq.heappop(offers)
+    while candidates and (len(alive) > MAX_PIECES or candidates[0][0] < negligible):
+        _, first, second = heapq.heappop(candidates)
         if first in alive and second in alive:
             add(number := number + 1, np.vstack([alive.pop(first)[0], alive.pop(second)[0]]))
     return [piece[0] for piece in alive.values()]

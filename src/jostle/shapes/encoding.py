@@ -18,11 +18,11 @@ from jostle.shapes.hull import Hull
 from jostle.shapes.mesh import HeightField, Mesh
 from jostle.shapes.primitives import Box, Capsule, Cone, Cylinder, Plane, Sphere
 
-_KINDS = Sphere, Box, Capsule, Cylinder, Cone, Plane, Hull, Mesh, HeightField, Compound
-_BY_NAME: dict[str, Any] = {kind.__name__: kind for kind in _KINDS}
+_SHAPE_CLASSES = Sphere, Box, Capsule, Cylinder, Cone, Plane, Hull, Mesh, HeightField, Compound
+_BY_NAME: dict[str, Any] = {kind.__name__: kind for kind in _SHAPE_CLASSES}
 POOLS = {"reals": np.float64, "integers": np.int64}
 _POLYGONS = "vertices", "face_starts", "face_vertices"
-_STAND_INS = "convex", "solid"  # of a mesh, if it has made them
+_DERIVED_SHAPES = "convex", "solid"  # of a mesh, if it has made them
 
 
 def encode_shapes(shapes: Iterable[Shape | None]) -> tuple[dict[Shape, int], dict[str, NDArray[Any]]]:
@@ -50,7 +50,7 @@ def encode_shapes(shapes: Iterable[Shape | None]) -> tuple[dict[Shape, int], dic
             elif isinstance(shape, Hull):
                 entry |= {name: getattr(shape._polytope, name) for name in _POLYGONS}
             elif isinstance(shape, Mesh):
-                made = (name for name in _STAND_INS if f"_{name}" in vars(shape))
+                made = (name for name in _DERIVED_SHAPES if f"_{name}" in vars(shape))
                 entry |= {name: place(vars(shape)[f"_{name}"]) for name in made}
             places[shape] = len(entries)
             entries.append({name: plain(value) for name, value in entry.items()})
@@ -86,13 +86,15 @@ def decode_shapes(text: bytes, pools: dict[str, NDArray[Any]]) -> list[Shape]:
             return Compound(
                 [Part(**arrays(p) | {"shape": _earlier(shapes, p["shape"])}) for p in parts], **entry
             )
-        stand_ins = {f"_{name}": _earlier(shapes, entry.pop(name)) for name in _STAND_INS if name in entry}
+        derived_shapes = {
+            f"_{name}": _earlier(shapes, entry.pop(name)) for name in _DERIVED_SHAPES if name in entry
+        }
         shape: Shape = (Hull._with_polygons if kind is Hull else kind)(**arrays(entry))
-        for name, stand_in in stand_ins.items():
-            pieces = Compound([stand_in])._leaves if name == "_solid" else [(0, Part(stand_in))]
+        for name, derived in derived_shapes.items():
+            pieces = Compound([derived])._leaves if name == "_solid" else [(0, Part(derived))]
             if kind is not Mesh or not all(isinstance(part.shape, Hull) for _, part in pieces):
                 raise ValueError(f"{name[1:]} must be hulls, and belong to a Mesh")
-        shape._set(**stand_ins)
+        shape._set(**derived_shapes)
         return shape
 
     place = "shapes.list"

@@ -9,15 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Floats, Ints
+from jostle.checks import ANY_LENGTH, Floats, Ints
 from jostle.constants import MAX_HULL_VERTICES, MAX_KEPT_HULL_POINTS, MIN_SIZE
 from jostle.native import RETRY
 from jostle.shapes.algebra import cross, dot
 from jostle.shapes.base import Shape, coordinates
 from jostle.shapes.moments import Moments
 from jostle.shapes.polygons import Polygons, measure
-from jostle.shapes.quickhull.building import FLAT, HullBuilder, build_hull
+from jostle.shapes.quickhull.building import HULL_IS_FLAT, HullBuilder, build_hull
 from jostle.shapes.triangles import distinct_rows
+
+FLAT_HULL_ASPECT = 1000  # extent / thickness of the hull around flat points: thin, yet well above rounding
+HULL_THINNING_CELLS = 60  # a side of the grid that thins out points; its surface has under MAX_HULL_VERTICES
 
 
 class FlatError(ValueError):
@@ -54,18 +57,20 @@ class Hull(Shape):
     _polytope: Polytope
 
     def __init__(self, points: ArrayLike) -> None:
-        checked = coordinates("points", points, (ANY, 3))
+        checked = coordinates("points", points, (ANY_LENGTH, 3))
         if len(checked) < 4:
             raise ValueError(f"points must number at least 4 to enclose a volume, got {len(checked)}")
-        polytope, moments = _wrap(checked)
+        polytope, moments = _convex_hull(checked)
         self._set(points=checked, _polytope=polytope, _moments=moments)
 
     @classmethod
     def _with_polygons(cls, points: Floats, vertices: Floats, face_starts: Ints, face_vertices: Ints) -> Hull:
         """A hull as it was saved, without building it again."""
-        vertices = coordinates("vertices", vertices, (ANY, 3))
-        corners = checks.integers("face_vertices", face_vertices, (ANY,), low=0, high=len(vertices) - 1)
-        starts = checks.integers("face_starts", face_starts, (ANY,), low=0, high=len(corners))
+        vertices = coordinates("vertices", vertices, (ANY_LENGTH, 3))
+        corners = checks.integers(
+            "face_vertices", face_vertices, (ANY_LENGTH,), low=0, high=len(vertices) - 1
+        )
+        starts = checks.integers("face_starts", face_starts, (ANY_LENGTH,), low=0, high=len(corners))
         sizes = np.diff(starts)
         # By Euler's formula, v corners make at most 2v − 4 triangles.
         if not (
@@ -76,12 +81,12 @@ class Hull(Shape):
             raise ValueError(f"{len(vertices)} vertices and {len(sizes)} faces make no hull")
         if sizes.sum() != len(corners) or sizes.min() < 3 or sizes.max() >= len(vertices):
             raise ValueError("face_starts must divide face_vertices into polygons")
-        points = coordinates("points", points, (ANY, 3))
+        points = coordinates("points", points, (ANY_LENGTH, 3))
         polygons = Polygons(vertices=vertices, face_starts=starts, face_vertices=corners)
         polygons.normals.resize(len(sizes))
         polygons.offsets.resize(len(sizes))
         measure(polygons)
-        polytope, moments = _Reader(polygons).copies()
+        polytope, moments = _PolygonReader(polygons).copies()
         if not (np.isfinite(polytope.normals).all() and moments.mass > 0):
             raise FlatError
         hull = cls.__new__(cls)
@@ -91,18 +96,18 @@ class Hull(Shape):
 
 def hull_around(points: Floats) -> Hull:
     """A hull for any points: flat ones get a thin thickness, and too many corners are thinned out."""
-    points = coordinates("points", points, (ANY, 3))
-    extent = max(float(np.ptp(points, axis=0).max()), 1000 * MIN_SIZE)
+    points = coordinates("points", points, (ANY_LENGTH, 3))
+    extent = max(float(np.ptp(points, axis=0).max()), FLAT_HULL_ASPECT * MIN_SIZE)
 
     def solid(points: Floats) -> Hull:
         with suppress(FlatError):
             if len(points) >= 4:
                 return Hull(points)
-        return Hull(_thickened(points, extent / 1000))
+        return Hull(_thickened(points, extent / FLAT_HULL_ASPECT))
 
     with suppress(ValueError):
         return solid(points)
-    cells = np.floor((points - points.min(axis=0)) * (60 / extent)).astype(np.int64)
+    cells = np.floor((points - points.min(axis=0)) * (HULL_THINNING_CELLS / extent)).astype(np.int64)
     return solid(points[distinct_rows(cells)[0]])  # one point for each cell of a coarse grid
 
 
@@ -112,12 +117,12 @@ def _thickened(points: Floats, thickness: float) -> Floats:
     normals = cross(spokes[dot(spokes, spokes).argmax()], spokes)
     lengths = np.sqrt(dot(normals, normals))
     widest = lengths.argmax()
-    is_plane = lengths[widest] > 1000 * thickness * thickness
+    is_plane = lengths[widest] > FLAT_HULL_ASPECT * thickness * thickness
     steps = normals[widest, None] / lengths[widest] if is_plane else np.eye(3)
     return (points[:, None] + np.vstack([steps, -steps]) * (thickness / 2)).reshape(-1, 3)
 
 
-class _Reader:
+class _PolygonReader:
     """Copies a kernel's results. It looks up the record's fields only once, since that is slow."""
 
     def __init__(self, polygons: Polygons) -> None:
@@ -129,20 +134,20 @@ class _Reader:
 
 
 # Builders that are not in use. A thread pops one, which is atomic, so no two threads share any memory.
-_idle: list[tuple[HullBuilder, _Reader]] = []
+_idle: list[tuple[HullBuilder, _PolygonReader]] = []
 
 
-def _wrap(points: Floats) -> tuple[Polytope, Moments]:
+def _convex_hull(points: Floats) -> tuple[Polytope, Moments]:
     """The hull of four or more points, the same whatever their order."""
     try:
         builder, reader = _idle.pop()
     except IndexError:
         builder = HullBuilder()
-        reader = _Reader(builder.polygons)
+        reader = _PolygonReader(builder.polygons)
     builder.points.assign(points)
     while (status := build_hull(builder)) == RETRY:
         builder.make_room()
-    found = None if status == FLAT else reader.copies()
+    found = None if status == HULL_IS_FLAT else reader.copies()
     if len(points) <= MAX_KEPT_HULL_POINTS:
         _idle.append((builder, reader))
     if found is None:

@@ -11,9 +11,9 @@ from jostle.checks import Floats
 from jostle.shapes.algebra import outer
 from jostle.shapes.base import Shape
 from jostle.shapes.compound import Compound
-from jostle.shapes.moments import NOTHING, PACKED_LENGTH, Moments
+from jostle.shapes.moments import NO_MOMENTS, PACKED_LENGTH, Moments
 
-_ROUNDING = 1e-12  # relative to the body, what is smaller is the rounding error of a sum that is zero
+MASS_ROUNDING_TOLERANCE = 1e-12  # relative to the body; less is the rounding of a sum that is zero
 
 
 class MassProperties(NamedTuple):
@@ -37,9 +37,9 @@ _compounds: WeakKeyDictionary[Compound, MassProperties] = WeakKeyDictionary()
 def mass_properties(shape: Shape | None) -> MassProperties:
     """The moments of a shape about its origin, at a scale of 1. They are computed once."""
     if not isinstance(shape, Compound):
-        return MassProperties(NOTHING if shape is None else shape._moments, NOTHING)
+        return MassProperties(NO_MOMENTS if shape is None else shape._moments, NO_MOMENTS)
     if shape not in _compounds:
-        per_density = fixed = NOTHING
+        per_density = fixed = NO_MOMENTS
         for _, part in shape._leaves:
             if part.trigger:
                 continue
@@ -84,7 +84,7 @@ def body_masses(
 def _packed(moments: list[Moments]) -> Floats:
     """A `Packed` row for each."""
     table = np.zeros((len(moments), PACKED_LENGTH))
-    if any(found is not NOTHING for found in moments):
+    if any(found is not NO_MOMENTS for found in moments):
         mass, first, second = zip(*moments, strict=True)
         table[:, 0], table[:, 1:4], table[:, 4:] = mass, first, np.array(second).reshape(-1, 9)
     return table
@@ -97,7 +97,7 @@ def _about_center(packed: Floats) -> BodyMasses:
     spread = second - mass[:, None, None] * outer(center, center)  # the parallel axis theorem
     xx, yy, zz = spread[:, 0, 0], spread[:, 1, 1], spread[:, 2, 2]
     trace = np.abs(xx + yy + zz)
-    center[np.abs(center) < _ROUNDING * np.sqrt(trace / divisor)[:, None]] = 0.0
-    inertia = np.where(np.abs(spread) <= _ROUNDING * trace[:, None, None], 0.0, -spread)
+    center[np.abs(center) < MASS_ROUNDING_TOLERANCE * np.sqrt(trace / divisor)[:, None]] = 0.0
+    inertia = np.where(np.abs(spread) <= MASS_ROUNDING_TOLERANCE * trace[:, None, None], 0.0, -spread)
     inertia[:, 0, 0], inertia[:, 1, 1], inertia[:, 2, 2] = yy + zz, xx + zz, xx + yy
     return BodyMasses(mass, center, inertia)

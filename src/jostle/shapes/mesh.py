@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Floats, Ints
+from jostle.checks import ANY_LENGTH, Floats, Ints
 from jostle.constants import MAX_SIZE, MAX_TRIANGLES, MIN_SIZE
 from jostle.errors import FormatError
 from jostle.shapes.algebra import outer
@@ -26,6 +26,8 @@ from jostle.shapes.hull import Hull, hull_around
 from jostle.shapes.moments import Moments, enclosed
 from jostle.shapes.triangles import Surface, cleaned, grid_faces, is_closed, welded
 
+MIN_ENCLOSED_VOLUME = 1e-9  # of its extent³; a closed mesh with less is a two-sided sheet
+
 
 def _limit_triangles(name: str, count: int) -> None:
     if count > MAX_TRIANGLES:
@@ -33,7 +35,7 @@ def _limit_triangles(name: str, count: int) -> None:
 
 
 @contextmanager
-def _hushed() -> Iterator[None]:
+def _silenced() -> Iterator[None]:
     """trimesh logs a traceback for each texture that a COLLADA file lacks, and pycollada uses old NumPy."""
     log, nothing = logging.getLogger("trimesh.util"), logging.Filter("nothing")
     log.addFilter(nothing)
@@ -57,8 +59,8 @@ class Mesh(Shape):
     _face_index: Ints  # for each face of `_surface`, its row in `faces`
 
     def __init__(self, vertices: ArrayLike, faces: ArrayLike) -> None:
-        points = coordinates("vertices", vertices, (ANY, 3))
-        corners = checks.integers("faces", faces, (ANY, 3), low=0, high=len(points) - 1)
+        points = coordinates("vertices", vertices, (ANY_LENGTH, 3))
+        corners = checks.integers("faces", faces, (ANY_LENGTH, 3), low=0, high=len(points) - 1)
         _limit_triangles("faces", len(corners))
         if not len(corners):
             raise ValueError("faces must hold at least one triangle")
@@ -83,7 +85,7 @@ class Mesh(Shape):
         stream = io.StringIO(content.decode(errors="replace"), None) if kind == "obj" else io.BytesIO(content)
         try:
             beside = trimesh.resolvers.FilePathResolver(str(path))
-            with _hushed():
+            with _silenced():
                 mesh = trimesh.load(stream, kind, beside, force="mesh", process=False, skip_materials=True)
             if not len(mesh.faces):
                 raise ValueError("it holds no triangles")
@@ -124,7 +126,7 @@ class Mesh(Shape):
 
 def _is_solid(moments: Moments, extent: float) -> bool:
     """False for a two-sided sheet, and for shells that face different ways and so cancel."""
-    if moments.mass <= 1e-9 * extent * extent * extent:
+    if moments.mass <= MIN_ENCLOSED_VOLUME * extent * extent * extent:
         return False
     spread = moments.second - outer(moments.first, moments.first) / moments.mass
     return bool(np.linalg.eigvalsh(spread)[0] > 0)
@@ -141,7 +143,7 @@ class HeightField(Shape):
     cell_size: float
 
     def __init__(self, heights: ArrayLike, cell_size: float) -> None:
-        grid = coordinates("heights", heights, (ANY, ANY))
+        grid = coordinates("heights", heights, (ANY_LENGTH, ANY_LENGTH))
         cell_size = size("cell_size", cell_size)
         rows, columns = grid.shape
         if min(rows, columns) < 2:

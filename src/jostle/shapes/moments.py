@@ -77,7 +77,7 @@ def aligned(volume: float, xx: float, yy: float, zz: float, z: float = 0.0) -> M
     return Moments(volume, np.array([0.0, 0.0, volume * z]), volume * np.diag([xx, yy, zz]))
 
 
-NOTHING = aligned(0.0, 0.0, 0.0, 0.0)
+NO_MOMENTS = aligned(0.0, 0.0, 0.0, 0.0)
 
 
 def enclosed(vertices: Floats, faces: Ints) -> Moments:

@@ -13,8 +13,9 @@ from jostle.shapes.mesh import HeightField, Mesh
 from jostle.shapes.primitives import Box, Capsule, Cone, Cylinder, Plane, Sphere
 from jostle.shapes.triangles import Surface, cleaned, grid_faces
 
-# Corner i of a box has the signs of i's three bits.
-_BOX_CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T - 0.5
+# The x, y and z of corner i are the three bits of i.
+UNIT_CUBE_CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T
+_BOX_CORNERS = UNIT_CUBE_CORNERS - 0.5
 _BOX_SIDES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
 
 

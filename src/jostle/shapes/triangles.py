@@ -7,6 +7,9 @@ import numpy as np
 from jostle.checks import Floats, Ints
 from jostle.shapes.algebra import cross, dot
 
+DEGENERATE_AREA_SQUARED = 1e-24  # of an edge length⁴; a triangle with less has an area only by rounding
+_VERTEX_INDEX_BITS = 32
+
 
 class Surface(NamedTuple):
     """Triangles that share their corners."""
@@ -50,17 +53,27 @@ def cleaned(vertices: Floats, faces: Ints) -> tuple[Surface, Ints]:
     ab, ac = b - a, c - a
     areas = cross(ab, ac)
     reach = np.maximum(dot(ab, ab), dot(ac, ac))
-    kept = kept[dot(areas, areas) > 1e-24 * reach * reach]  # zero but for rounding
+    kept = kept[dot(areas, areas) > DEGENERATE_AREA_SQUARED * reach * reach]
     faces = faces[kept]
     used = np.zeros(len(vertices), bool)
     used[faces] = True
     return Surface(vertices[used], (used.cumsum() - 1)[faces]), kept
 
 
+def directed_edges(faces: Ints) -> tuple[Ints, Ints]:
+    """The vertices at which the edges start and end. Edge 3f + i leaves corner i of face f."""
+    return faces.ravel(), faces[:, [1, 2, 0]].ravel()
+
+
+def edge_keys(tails: Ints, heads: Ints) -> Ints:
+    """One integer for each directed edge, by which edges can be sorted and compared."""
+    return tails << _VERTEX_INDEX_BITS | heads
+
+
 def is_closed(faces: Ints) -> bool:
     """Whether each edge is run along as often in one direction as in the other."""
-    tails, heads = faces.ravel(), faces[:, [1, 2, 0]].ravel()
-    return np.array_equal(np.sort(tails << 32 | heads), np.sort(heads << 32 | tails))
+    tails, heads = directed_edges(faces)
+    return np.array_equal(np.sort(edge_keys(tails, heads)), np.sort(edge_keys(heads, tails)))
 
 
 def grid_faces(rows: int, columns: int) -> Ints:

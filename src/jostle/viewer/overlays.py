@@ -10,12 +10,12 @@ import numpy as np
 from jostle import pipeline
 from jostle.checks import Floats, Ints
 from jostle.constants import MAX_OVERLAY_LINES, MAX_TREE_DEPTH, STAGE_DISTANCE
-from jostle.drawing.framing import CORNERS
 from jostle.errors import SimulationError
 from jostle.pipeline.events.reading import ContactForces
 from jostle.shapes import Plane
 from jostle.shapes.algebra import rotate
-from jostle.viewer.stage import Stage
+from jostle.shapes.surface import UNIT_CUBE_CORNERS
+from jostle.viewer.scene_view import SceneView
 from jostle.world import World
 
 TREES, PAIRS, POINTS, FORCES, JOINTS = "Tree boxes", "Pairs", "Contact points", "Contact forces", "Joints"
@@ -83,7 +83,9 @@ class Inspector:
                 boxes.append(np.moveaxis(ends, 3, 1)[links != 0 if below == depth - 1 else links < 0])
                 level = links[links > 0]
             low, high = np.concatenate(boxes).transpose(1, 0, 2)
-            corners = np.where(CORNERS, high[:, None], low[:, None])[(high - low).max(axis=1) < 1e3 * size]
+            corners = np.where(UNIT_CUBE_CORNERS, high[:, None], low[:, None])[
+                (high - low).max(axis=1) < 1e3 * size
+            ]
             yield corners[:, _EDGES].reshape(-1, 2, 3)
 
     def _centers(self, ids: Ints) -> Floats:
@@ -113,17 +115,17 @@ def _forces(contacts: ContactForces, size: float) -> Floats:
 class Canvas:
     """The scene's nodes for marks, by name."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, scene_view: SceneView) -> None:
+        self._scene_view = scene_view
         self._nodes: dict[str, Any] = {}
 
     def show(self, marks: dict[str, Marks]) -> None:
-        scene = self._stage.scene
+        scene = self._scene_view.scene
         marks = {name: some for name, some in marks.items() if len(some.points)}
         for name in self._nodes.keys() - marks.keys():
             self._nodes.pop(name).remove()
         for name, (points, color) in marks.items():
-            placed = self._stage.place(points[:MAX_OVERLAY_LINES]).astype(np.float32)
+            placed = self._scene_view.place(points[:MAX_OVERLAY_LINES]).astype(np.float32)
             if name in self._nodes:
                 self._nodes[name].points = placed
             elif points.ndim == 3:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from jostle.pipeline.driver import Stats
 from jostle.viewer.overlays import FORCES, JOINTS, PAIRS, POINTS, TREES
-from jostle.viewer.stage import Style
+from jostle.viewer.scene_view import Style
 
 if TYPE_CHECKING:
     from viser import GuiApi
 
 _SPEEDS = {"0.1 ×": 0.1, "0.25 ×": 0.25, "1 ×": 1.0, "4 ×": 4.0}
-_HANDS_OFF = 0.5  # s after a user has moved a control, in which it is not moved for them
+PANEL_HOLD_SECONDS = 0.5  # s after a user has moved a control, in which it is not moved for them
 
 
 class Panel:
@@ -52,7 +52,7 @@ class Panel:
 
     def display(self, control: Any, value: float) -> None:
         """Move a control, unless a user is doing so."""
-        if monotonic() - self._touched.get(id(control), -_HANDS_OFF) >= _HANDS_OFF:
+        if monotonic() - self._touched.get(id(control), -PANEL_HOLD_SECONDS) >= PANEL_HOLD_SECONDS:
             control.value = value
 
     @property

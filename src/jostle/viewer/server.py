@@ -35,13 +35,13 @@ def serving(host: str = LOOPBACK, port: int | None = None) -> Iterator[ViserServ
             """Any browser may ask for a public tunnel, whether or not it shows the button."""
 
     port = _free_port(host, port)
-    with _hushed():
+    with _silenced():
         server = PrivateServer(host, port, label="jostle", verbose=False)
     try:
         server.gui.configure_theme(show_logo=False, show_share_button=False, brand_color=(42, 157, 143))
         yield server
     finally:
-        with _hushed():
+        with _silenced():
             server.stop()
 
 
@@ -62,7 +62,7 @@ def _free_port(host: str, port: int | None) -> int:
 
 
 @contextlib.contextmanager
-def _hushed() -> Iterator[None]:
+def _silenced() -> Iterator[None]:
     import rich
 
     console = rich.get_console()

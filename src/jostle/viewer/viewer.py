@@ -18,21 +18,21 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import FIELD_OF_VIEW, MAX_LAG, PANEL_FPS, STAGE_DISTANCE, VIEWER_FPS
-from jostle.drawing.frame import Frame
-from jostle.drawing.framing import framed, landed
+from jostle.drawing.frame import RenderFrame
+from jostle.drawing.framing import after_landing, framed
 from jostle.errors import RemovedError, SimulationError
 from jostle.viewer.dragging import Drag
 from jostle.viewer.overlays import Canvas, Inspector, Marks
 from jostle.viewer.panel import Panel
+from jostle.viewer.scene_view import SceneView
 from jostle.viewer.server import LOOPBACK, serving
 from jostle.viewer.sliders import Sliders
-from jostle.viewer.stage import Stage
 from jostle.viewer.timeline import Timeline
 from jostle.world import World
 
-_ASPECT = 1.3  # of the part of a window that the panel leaves free
-_ROOMY = 0.8  # of the view, filled by the scene at its start
-_LOADING = 1.5  # s that a browser gets to draw the scene before it starts to play
+VIEWER_ASPECT = 1.3  # of the part of a window that the panel leaves free
+VIEWER_START_FILL = 0.8  # of the view that the scene fills at its start, which leaves it room to spread
+VIEWER_LOADING_SECONDS = 1.5  # s that a browser gets to draw the scene before it starts to play
 
 
 class Viewer:
@@ -58,10 +58,14 @@ class Viewer:
             self._server = server = resources.enter_context(serving(host, port))
             name = {"0.0.0.0": LOOPBACK, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
             self._url = f"http://{name}:{server.get_port()}"
-            now = Frame.of(world)
-            self._stage = Stage(server, world, framed([now, landed(now)], _ASPECT, _ROOMY * FIELD_OF_VIEW))
-            self._stage.light()
-            self._canvas, self._inspector = Canvas(self._stage), Inspector(world)
+            now = RenderFrame.of(world)
+            self._scene_view = SceneView(
+                server,
+                world,
+                framed([now, after_landing(now)], VIEWER_ASPECT, VIEWER_START_FILL * FIELD_OF_VIEW),
+            )
+            self._scene_view.light()
+            self._canvas, self._inspector = Canvas(self._scene_view), Inspector(world)
             self._timeline, self._panel = Timeline(world), Panel(server.gui)
             self._sliders = Sliders(self._panel, world, lambda: self._playing)
             self._connect()
@@ -74,7 +78,7 @@ class Viewer:
         panel.listen(panel.pause, lambda _: self._play(False))
         panel.listen(panel.buttons, self._go)
         panel.listen(panel.time, self._scrub)
-        self._stage.on_drag = lambda *event: panel.requests.put(partial(self._dragged, *event))
+        self._scene_view.on_drag = lambda *event: panel.requests.put(partial(self._dragged, *event))
         self._server.on_client_disconnect(lambda _: panel.requests.put(self._let_go))
 
     @property
@@ -104,21 +108,23 @@ class Viewer:
         self._timeline.record()
         self._due = max(self._due + elapsed / self._panel.speed, monotonic() - MAX_LAG)
         while not self._closed:
-            self._attend(0)
+            self._handle_requests(0)
             if monotonic() >= self._next_picture:
                 self._draw()
             if self._steps or (self._playing and monotonic() >= self._due):
                 break
-            self._attend(min(self._due - monotonic(), 1 / VIEWER_FPS) if self._playing else 1 / VIEWER_FPS)
+            self._handle_requests(
+                min(self._due - monotonic(), 1 / VIEWER_FPS) if self._playing else 1 / VIEWER_FPS
+            )
         self._steps, self._last_time = max(0, self._steps - 1), world.time
         if self._drag is not None:
             self._try(partial(self._drag.pull, world.dt))
         return not self._closed
 
-    def _attend(self, patience: float) -> None:
+    def _handle_requests(self, timeout: float) -> None:
         """Carry out the requests, after waiting at most so many seconds for the first."""
         with contextlib.suppress(queue.Empty):
-            request = self._panel.requests.get(timeout=max(patience, 0))
+            request = self._panel.requests.get(timeout=max(timeout, 0))
             while True:
                 self._try(request)
                 self._drawn = None
@@ -139,12 +145,12 @@ class Viewer:
             if world.time > self._timeline.snapshots[-1].time:  # stepped in a pause, as by a notebook's cell
                 self._timeline.record()
             if (moment := world._driver.moment) != self._drawn:
-                size, stepped = STAGE_DISTANCE / self._stage.scale, moment == self._stepped
+                size, stepped = STAGE_DISTANCE / self._scene_view.scale, moment == self._stepped
                 marks = self._inspector.marks(panel.shown, panel.depth.value, size, stepped)
                 if self._drag is not None and self._drag.body.alive:
                     marks["drag"] = Marks(np.array([[self._drag.grip, self._drag.pointer]]), (25, 30, 40))
                 with self._server.atomic():
-                    self._stage.show(Frame.of(world), panel.style)
+                    self._scene_view.show(RenderFrame.of(world), panel.style)
                     self._canvas.show(marks)
             if self._drawn is None or start >= self._next_panel:
                 snapshots, self._next_panel = self._timeline.snapshots, start + 1 / PANEL_FPS
@@ -193,7 +199,7 @@ class Viewer:
             if self._world._driver.moment[1] == start[1] and len(self._timeline.snapshots) == 1:
                 self._play(True)
 
-        timer = threading.Timer(_LOADING, self._panel.requests.put, [play])
+        timer = threading.Timer(VIEWER_LOADING_SECONDS, self._panel.requests.put, [play])
         timer.daemon = True
 
         async def connected(_: object) -> None:

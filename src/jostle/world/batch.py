@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Ints, frozen
+from jostle.checks import ANY_LENGTH, Ints, frozen
 from jostle.constants import MAX_WORLDS
 from jostle.pipeline.events.reading import ContactForces, Events
 from jostle.state.schema.component import Column
 from jostle.state.snapshot import Snapshot
-from jostle.state.snapshot.batch_template import Template
+from jostle.state.snapshot.batch_template import BatchTemplate
 from jostle.world.attributes import Strict
 from jostle.world.batch_handles import BatchBodies, BatchJoints, Flags
 from jostle.world.batch_queries import BatchQueries
@@ -64,7 +64,7 @@ class Batch(Stepping, BatchQueries, Strict):
         self._visuals.update(world._visuals)
 
     def _fill(self, snapshot: Snapshot, count: int, threads: int | None) -> None:
-        self._template = Template(snapshot)
+        self._template = BatchTemplate(snapshot)
         self._hold(self._template.store_of(count))
         self.threads = threads
         self._visuals: VisualSources = {}
@@ -128,7 +128,7 @@ class Batch(Stepping, BatchQueries, Strict):
         elif np.asarray(where).dtype.kind == "b":
             chosen = checks.flags("where", where, (len(self),))
         else:
-            chosen[checks.integers("where", where, (), ANY, low=-len(self), high=len(self) - 1)] = True
+            chosen[checks.integers("where", where, (), ANY_LENGTH, low=-len(self), high=len(self) - 1)] = True
         with self._store.lock:
             self._template.reset(self._store, chosen)
 
@@ -169,10 +169,7 @@ class Batch(Stepping, BatchQueries, Strict):
             worlds, ids = np.divmod(columns[name], stride)
             columns[name] = frozen(ids)
             columns[f"{name}_world"] = frozen(worlds if name == "broke" else worlds[:, 0])
-        held = columns["broke_bodies"]
-        columns["broke_bodies"] = frozen(
-            np.where(held < 0, -1, held % max(self._template.strides["bodies"], 1))
-        )
+        columns["broke_bodies"] = frozen(self._template.own_ids("bodies", columns["broke_bodies"]))
         return BatchEvents(**columns)
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ from jostle.checks import Dimensions, Floats, Ints
 from jostle.constants import MAX_FORCE
 from jostle.state.schema.body import BODY_COMPONENTS
 from jostle.state.schema.component import Column
-from jostle.state.snapshot.batch_template import Template
+from jostle.state.snapshot.batch_template import BatchTemplate
 from jostle.state.storage.store import Store
 from jostle.world.attributes import reading
 from jostle.world.bodies import Pose, Reals, _BodyHandle
@@ -29,14 +29,14 @@ Flags = NDArray[np.bool_]
 Objects = NDArray[np.object_]
 
 # How many axes one row of a value has, where it has any.
-_AXES = {name: len(component.shape) for name, component in BODY_COMPONENTS.items()} | {"limits": 1}
+_ROW_NDIM = {name: len(component.shape) for name, component in BODY_COMPONENTS.items()} | {"limits": 1}
 
 
 class BatchStorage(Protocol):
     """All that a handle needs of its `Batch`: the store, and the template that says how worlds lie in it."""
 
     _store: Store
-    _template: Template
+    _template: BatchTemplate
 
 
 class _FixedRows(Selection):
@@ -48,7 +48,7 @@ class _FixedRows(Selection):
         return self._rows
 
 
-def spread(name: str, array: Column, shape: Dimensions, axes: int) -> Column:
+def broadcast_rows(name: str, array: Column, shape: Dimensions, axes: int) -> Column:
     """Broadcast all but the last `axes` to `shape`, and make them one axis. A single value stays as it is."""
     if array.ndim <= axes:
         return array
@@ -89,17 +89,17 @@ class _BatchHandle(Handle):
         """A user's value, with a row an entity or as one for all. What is wrong with it is found later."""
         if isinstance(value, Description):
             return type(value)(**{key: self._flat(key, item, 0) for key, item in value._plain().items()})
-        value = value.as_quat() if hasattr(value, "as_quat") else value
+        value = checks.unwrap_rotation(value)
         try:
             array = np.asarray(value)
         except ValueError:
             return value
         if name == "color" and array.dtype.kind == "U":
-            return spread(name, array, self._shape, 0).tolist()
+            return broadcast_rows(name, array, self._shape, 0).tolist()
         if name == "inertia" and array.shape[-1:] == (3,) and array.shape[-2:] != (3, 3):
             array = np.where(np.eye(3, dtype=bool), checks.numbers(name, array)[..., None], 0.0)
-        axes = _AXES.get(name, 0) if axes is None else axes
-        return spread(name, array, self._shape, axes) if array.ndim > axes else value
+        axes = _ROW_NDIM.get(name, 0) if axes is None else axes
+        return broadcast_rows(name, array, self._shape, axes) if array.ndim > axes else value
 
     if not TYPE_CHECKING:
 
@@ -108,8 +108,7 @@ class _BatchHandle(Handle):
 
     def _own_ids(self, table: str, ids: Ints) -> Ints:
         """As they are in the world that was copied."""
-        stride = self._batch._template.strides[table]
-        return self._reading(np.where(ids < 0, -1, ids % max(stride, 1)))  # type: ignore[no-any-return]
+        return self._reading(self._batch._template.own_ids(table, ids))  # type: ignore[no-any-return]
 
     @property
     def ids(self) -> Ints:
@@ -152,15 +151,15 @@ class BatchBodies(_BatchHandle, _BodyHandle[Reals, NDArray[np.integer[Any]], Fla
         chosen = self if where is None else self[where]
         is_mask, values = np.asarray(where).dtype.kind == "b", {}
         for name, value in components.items():
-            array = np.asarray(value.as_quat() if hasattr(value, "as_quat") else value) if is_mask else None
+            array = np.asarray(checks.unwrap_rotation(value)) if is_mask else None
             if array is not None and self._has_every_world(name, array):
                 row = array.shape[len(self._shape) :]
-                value = spread(name, array, self._shape, len(row)).reshape(self._shape + row)[where]  # type: ignore[index]
+                value = broadcast_rows(name, array, self._shape, len(row)).reshape(self._shape + row)[where]  # type: ignore[index]
             values[name] = chosen._flat(name, value)
         _BodyHandle.set(chosen, None, **values)
 
     def _has_every_world(self, name: str, array: Column) -> bool:
-        axes = _AXES.get(name, 0)
+        axes = _ROW_NDIM.get(name, 0)
         if (name == "inertia" and array.shape[-2:] != (3, 3)) or (
             name == "color" and array.dtype.kind == "U"
         ):

@@ -9,31 +9,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Floats, Ints
+from jostle.checks import ANY_LENGTH, Floats
 from jostle.collision.queries import rays, shapes
 from jostle.collision.queries.runner import NO_DIRECTION, Answering, require_direction
 from jostle.constants import MAX_POSITION
 from jostle.state.schema.component import Column
-from jostle.state.snapshot.batch_template import Template
-from jostle.world.batch_handles import BatchBodies, spread
+from jostle.state.snapshot.batch_template import BatchTemplate
+from jostle.world.batch_handles import BatchBodies, broadcast_rows
 from jostle.world.bodies import Bodies, Body
-from jostle.world.camera import Images, aimed, palette_of, take
+from jostle.world.camera import Images, body_colors, make_camera, render_images
 from jostle.world.handles import Selection
 from jostle.world.hits import Hit, Hits
-from jostle.world.queries import LARGEST, Filtering, Filters, place
+from jostle.world.queries import LARGEST_FLOAT, Filtering, Filters
 
 
 def _vectors(name: str, value: object, limit: float) -> Floats:
     """An array with any number of axes before the last."""
     array = checks.numbers(name, value)
-    return checks.within(name, array, (ANY,) * (array.ndim - 1) + (3,), low=-limit, high=limit)
+    return checks.within(name, array, (ANY_LENGTH,) * (array.ndim - 1) + (3,), low=-limit, high=limit)
 
 
 class BatchQueries(Filtering):
     """The first axis of arguments and results is the world. `mask`, `ignore` and `triggers` hold for all."""
 
     __slots__ = ()
-    _template: Template
+    _template: BatchTemplate
 
     if TYPE_CHECKING:
 
@@ -43,13 +43,12 @@ class BatchQueries(Filtering):
     def _selected(self, bodies: Body | Bodies) -> Selection:
         return self[bodies]._selection
 
-    def _own_ids(self, ids: Ints) -> Ints:
-        return np.where(ids < 0, -1, ids % max(self._template.strides["bodies"], 1))
-
-    def _ask(self, answer: Answering, origins: Floats, ways: Floats, limit: object, filters: Filters) -> Hits:
+    def _run_queries(
+        self, answer: Answering, origins: Floats, directions: Floats, limit: object, filters: Filters
+    ) -> Hits:
         limits = checks.numbers("max_distance", limit)
         checks.require("max_distance", limits, limits >= 0, "zero or positive")
-        leading = origins.shape[:-1], ways.shape[:-1], limits.shape
+        leading = origins.shape[:-1], directions.shape[:-1], limits.shape
         try:
             shape = np.broadcast_shapes(*leading)
             shape = np.broadcast_shapes(shape, (len(self),) + (1,) * (len(shape) - 1))
@@ -58,16 +57,21 @@ class BatchQueries(Filtering):
                 f"the queries must broadcast together, with the {len(self)} worlds first, got {leading}"
             ) from None
         worlds = np.arange(len(self), dtype=np.int32).repeat(int(np.prod(shape[1:])))
-        origins, ways, limits = (
-            np.array(spread("queries", array, shape, axes), order="C")
-            for array, axes in ((origins, 1), (ways, 1), (limits, 0))
+        origins, directions, limits = (
+            np.array(broadcast_rows("queries", array, shape, axes), order="C")
+            for array, axes in ((origins, 1), (directions, 1), (limits, 0))
         )
         driver = self._driver
         with driver.store.lock:
             query_runner = self._query_runner(filters)
-            finds = query_runner.many(answer, origins, ways, limits, len(worlds), driver.threads, worlds)
-        finds = finds.reshape(shape)
-        return Hits(self._own_ids(finds["body"]), *(finds[name] for name in Hit._fields[1:]))
+            hit_records = query_runner.many(
+                answer, origins, directions, limits, len(worlds), driver.threads, worlds
+            )
+        hit_records = hit_records.reshape(shape)
+        return Hits(
+            self._template.own_ids("bodies", hit_records["body"]),
+            *(hit_records[name] for name in Hit._fields[1:]),
+        )
 
     def cast_rays(
         self,
@@ -77,17 +81,17 @@ class BatchQueries(Filtering):
         **filters: Unpack[Filters],
     ) -> Hits:
         """The first hit of each ray, in m. The arguments broadcast to (worlds, …), which the results have."""
-        ways = _vectors("directions", directions, LARGEST)
-        require_direction("directions", ways)
+        directions = _vectors("directions", directions, LARGEST_FLOAT)
+        require_direction("directions", directions)
         starts = _vectors("origins", origins, MAX_POSITION)
-        return self._ask(rays.cast_rays, starts, ways, max_distance, filters)
+        return self._run_queries(rays.cast_rays, starts, directions, max_distance, filters)
 
     def closest_points(
         self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]
     ) -> Hits:
         """The nearest surface to each point, in m. The arguments broadcast to (worlds, …)."""
         places = _vectors("points", points, MAX_POSITION)
-        return self._ask(shapes.closest_points, places, NO_DIRECTION, max_distance, filters)
+        return self._run_queries(shapes.closest_points, places, NO_DIRECTION, max_distance, filters)
 
     def render(
         self,
@@ -103,8 +107,8 @@ class BatchQueries(Filtering):
     ) -> Images:
         """`World.render` in each world. `eye`, `target` (m), `up` and `fov` (rad) may have a row a world."""
         driver, count, store = self._driver, len(self), self._driver.store
-        eyes = np.broadcast_to(place("eye", eye, count), (count, 3))
-        targets = np.broadcast_to(place("target", target, count), (count, 3))
+        eyes = np.broadcast_to(checks.position("eye", eye, count), (count, 3))
+        targets = np.broadcast_to(checks.position("target", target, count), (count, 3))
         tops = None if up is None else checks.finite("up", up, (3,), count)
         ups = [None] * count if tops is None else np.broadcast_to(tops, (count, 3))
         angles = np.broadcast_to(checks.finite("fov", fov, (), count), count)
@@ -112,14 +116,18 @@ class BatchQueries(Filtering):
         with store.lock:
             scope, palette, gravity = (
                 self._query_runner(filters).scope,
-                palette_of(store),
+                body_colors(store),
                 store.setting("gravity"),
             )
             for i in range(count):
-                camera = aimed(eyes[i], targets[i], ups[i], gravity[i], (width, height), angles[i], samples)
+                camera = make_camera(
+                    eyes[i], targets[i], ups[i], gravity[i], (width, height), angles[i], samples
+                )
                 camera.world = i
-                images = vars(take(camera, scope, palette, driver.threads))
-                for name, image in (images | {"body": self._own_ids(images["body"])}).items():
+                images = vars(render_images(camera, scope, palette, driver.threads))
+                for name, image in (
+                    images | {"body": self._template.own_ids("bodies", images["body"])}
+                ).items():
                     if i == 0:
                         stacks[name] = np.empty((count, *image.shape), image.dtype)
                     stacks[name][i] = image

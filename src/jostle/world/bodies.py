@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jostle import checks
-from jostle.checks import ANY, Floats, Ints
+from jostle.checks import ANY_LENGTH, Floats, Ints
 from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_STEPS
 from jostle.shapes import Shape
 from jostle.state.edit import actions
@@ -28,9 +28,9 @@ Real = TypeVar("Real")
 Whole = TypeVar("Whole")
 Flag = TypeVar("Flag")
 Text = TypeVar("Text")
-Collider = TypeVar("Collider")
+ShapeValue = TypeVar("ShapeValue")
 
-_ZERO = np.zeros(3)
+_NO_LOAD = np.zeros(3)
 
 
 class Pose(NamedTuple):
@@ -45,13 +45,13 @@ class Pose(NamedTuple):
         return pose_matrix(self.position, self.rotation)
 
 
-class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
+class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
     """What `Body` and `Bodies` share. On `Bodies`, an argument is one value for all, or a row a body."""
 
     __slots__ = ()
 
     # These lines only give types. The properties are made below, from `jostle.state.schema.body`.
-    shape: Property[Collider]
+    shape: Property[ShapeValue]
     scale: Property[Real]
     motion: Property[Text]
     position: Property[Floats]
@@ -133,7 +133,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
         else:
             selection, _ = self._part(where)
             if (mask := np.asarray(where)).dtype.kind == "b":
-                values = editing.masked(editing.checked(components, ANY), mask)
+                values = editing.masked(editing.checked(components, ANY_LENGTH), mask)
             else:
                 values = editing.checked(components, len(selection.ids))
         with selection.store.lock:
@@ -146,28 +146,28 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
         """
         load, store = self._vector("force", force, MAX_FORCE), self._selection.store
         with store.lock:
-            torque = self._moment(load, point)
-            checks.within("the force's torque", torque, (3,), ANY, low=-MAX_FORCE, high=MAX_FORCE)
+            torque = self._torque_of(load, point)
+            checks.within("the force's torque", torque, (3,), ANY_LENGTH, low=-MAX_FORCE, high=MAX_FORCE)
             actions.push(store, self._selection.rows(), load, torque, self._steps(steps))
 
     def apply_torque(self, torque: ArrayLike, *, steps: ArrayLike = 1) -> None:
         """Twist with a `torque` in N m and world axes for the next `steps`. Only dynamic bodies respond."""
         load, store = self._vector("torque", torque, MAX_FORCE), self._selection.store
         with store.lock:
-            actions.push(store, self._selection.rows(), _ZERO, load, self._steps(steps))
+            actions.push(store, self._selection.rows(), _NO_LOAD, load, self._steps(steps))
 
     def apply_impulse(self, impulse: ArrayLike, point: ArrayLike | None = None) -> None:
         """Strike at once with an `impulse` in N s, at the center of mass or at a world `point` (m)."""
         load, store = self._vector("impulse", impulse, MAX_FORCE), self._selection.store
         with store.lock:
-            twist = None if point is None else self._moment(load, point)
-            actions.kick(store, self._selection.rows(), load, twist)
+            twist = None if point is None else self._torque_of(load, point)
+            actions.apply_impulse(store, self._selection.rows(), load, twist)
 
     def apply_angular_impulse(self, impulse: ArrayLike) -> None:
         """Add an angular momentum in N m s and world axes. It acts at once."""
         load, store = self._vector("impulse", impulse, MAX_FORCE), self._selection.store
         with store.lock:
-            actions.kick(store, self._selection.rows(), None, load)
+            actions.apply_impulse(store, self._selection.rows(), None, load)
 
     def move_to(
         self, position: ArrayLike, rotation: ArrayLike | Rotation | None = None, *, steps: ArrayLike = 1
@@ -196,9 +196,9 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, Collider]):
     def _kinematics(self) -> Kinematics:
         return Kinematics(self._selection.table, self._selection.rows())
 
-    def _moment(self, load: Floats, point: ArrayLike | None) -> Floats:
+    def _torque_of(self, load: Floats, point: ArrayLike | None) -> Floats:
         if point is None:
-            return _ZERO
+            return _NO_LOAD
         return self._kinematics().moment(load, self._vector("point", point, MAX_POSITION))
 
     def _vector(self, name: str, value: object, limit: float) -> Floats:

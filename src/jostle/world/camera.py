@@ -14,6 +14,9 @@ from jostle.constants import MAX_IMAGE_SIDE, MAX_SAMPLES, MIN_SIZE
 from jostle.state.edit import bodies as editing
 from jostle.state.storage.store import Store
 
+MIN_RENDER_FOV = 1e-6  # rad from 0 or from π, at which the focal length would be infinite or zero
+CAMERA_UP_TOLERANCE = 1e-9  # sine; an `up` that is closer to the line of sight defines no right-hand side
+
 
 @dataclass(frozen=True, eq=False)
 class Images:
@@ -36,7 +39,7 @@ def upward(gravity: Floats) -> Floats:
     return checks.unit_vector("gravity", -gravity) if gravity.any() else np.array([0.0, 0.0, 1.0])
 
 
-def aimed(
+def make_camera(
     eye: Floats,
     target: Floats,
     up: ArrayLike | None,
@@ -50,14 +53,14 @@ def aimed(
         int(checks.integers(name, side, low=1, high=MAX_IMAGE_SIDE))
         for name, side in zip(("width", "height"), size, strict=True)
     )
-    fov = float(checks.within("fov", fov, low=1e-6, high=math.pi - 1e-6))
+    fov = float(checks.within("fov", fov, low=MIN_RENDER_FOV, high=math.pi - MIN_RENDER_FOV))
     samples = int(checks.integers("samples", samples, low=0, high=MAX_SAMPLES))
     if (distance := math.dist(eye, target)) < MIN_SIZE:
         raise ValueError(f"target must differ from eye, but both are {eye.tolist()}")
     top = upward(gravity) if up is None else checks.unit_vector("up", up)
     forward = (target - eye) / distance
     right = np.cross(forward, top)
-    if math.hypot(*right) < 1e-9:
+    if math.hypot(*right) < CAMERA_UP_TOLERANCE:
         if up is not None:
             raise ValueError(f"up must not lie along the line from eye to target, got {top.tolist()}")
         right = np.cross(np.cross(forward, np.eye(3)[np.abs(forward).argmin()]), forward)
@@ -75,12 +78,12 @@ def aimed(
     )
 
 
-def palette_of(store: Store) -> NDArray[np.float32]:
+def body_colors(store: Store) -> NDArray[np.float32]:
     """The color of the body in each row."""
     return np.ascontiguousarray(editing.read(store, np.arange(len(store.bodies)), "color"), np.float32)
 
 
-def take(camera: Camera, scope: QueryFilter, palette: NDArray[np.float32], threads: int) -> Images:
+def render_images(camera: Camera, scope: QueryFilter, palette: NDArray[np.float32], threads: int) -> Images:
     """Call it under the store's lock."""
     size = camera.height, camera.width
     color = np.empty((*size, 3), np.float32)

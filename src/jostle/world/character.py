@@ -24,15 +24,15 @@ from jostle.world.bodies import Body
 from jostle.world.camera import upward
 from jostle.world.hits import Hit
 from jostle.world.keywords import CharacterKeywords
-from jostle.world.queries import place
 from jostle.world.world import World
 
+MAX_CHARACTER_SLOPE = 1.5  # rad; just short of π / 2, so that a wall never counts as ground
 ONE_STEP = np.ones(1, np.int64)
-UNTURNING = {"angular_velocity": np.zeros((1, 3))}
+NO_ROTATION = {"angular_velocity": np.zeros((1, 3))}
 
-SETTINGS = {  # the largest value of each, and its meaning
+CHARACTER_SETTINGS = {  # the largest value of each, and its meaning
     "step_height": (MAX_SIZE, "The highest step that it walks up, or down without falling, in m."),
-    "max_slope": (1.5, "The steepest ground that it stands on, in radians."),
+    "max_slope": (MAX_CHARACTER_SLOPE, "The steepest ground that it stands on, in radians."),
     "mass": (MAX_MASS, "With which it weighs on a loose body underfoot, in kg."),
     "strength": (MAX_FORCE / MAX_SIZE, "The most force with which it pushes a loose body, in N."),
     "air_control": (MAX_SPEED, "How fast it gains the speed it wants while in the air, in m/s²."),
@@ -48,9 +48,9 @@ class Character(Strict):
     Call `move` before each step. All its state is that of its kinematic `body`, so snapshots rewind it.
     """
 
-    __slots__ = ("_body", "_settings", "_to_center", "_up", "_walker", "_world")
+    __slots__ = ("_body", "_controller", "_settings", "_to_center", "_up", "_world")
 
-    # Only the types are stated here. The properties are made from `SETTINGS`.
+    # Only the types are stated here. The properties are made from `CHARACTER_SETTINGS`.
     step_height: Property[float]
     max_slope: Property[float]
     mass: Property[float]
@@ -82,20 +82,20 @@ class Character(Strict):
         height = float(checks.within("height", height, low=2 * radius, high=MAX_SIZE))
         top = upward(np.array(world.gravity, float)) if up is None else checks.unit_vector("up", up)
         values = step_height, max_slope, mass, strength, air_control
-        self._equip(world, top, dict(zip(SETTINGS, values, strict=True)))
+        self._set_up(world, top, dict(zip(CHARACTER_SETTINGS, values, strict=True)))
         self._to_center = self._up * (height / 2 + radius * CHARACTER_SKIN)
         x, y, z = self._up * math.copysign(1, self._up[2])  # a capsule is the same upside down
         self._body = world.add_body(
             Capsule(radius, height - 2 * radius),
             motion="kinematic",
-            position=place("position", position) + self._to_center,
+            position=checks.position("position", position) + self._to_center,
             rotation=(-y, x, 0, 1 + z),
             **components,
         )
 
-    def _equip(self, world: World, up: Floats, settings: dict[str, float]) -> None:
-        self._world, self._walker, self._up = world, CharacterController(), up
-        self._walker._memory["mover"]["up"] = up
+    def _set_up(self, world: World, up: Floats, settings: dict[str, float]) -> None:
+        self._world, self._controller, self._up = world, CharacterController(), up
+        self._controller._memory["mover"]["up"] = up
         self._settings: dict[str, float] = {}
         for name, value in settings.items():
             self._set(name, value)
@@ -105,7 +105,7 @@ class Character(Strict):
 
     def __setstate__(self, state: _State) -> None:
         self._body, self._to_center = state[:2]
-        self._equip(*state[2:])
+        self._set_up(*state[2:])
 
     @property
     def body(self) -> Body:
@@ -124,7 +124,7 @@ class Character(Strict):
 
     @position.setter
     def position(self, feet: ArrayLike) -> None:
-        self._body.set(position=place("position", feet) + self._to_center, velocity=(0, 0, 0))
+        self._body.set(position=checks.position("position", feet) + self._to_center, velocity=(0, 0, 0))
 
     @property
     def velocity(self) -> Floats:
@@ -152,14 +152,14 @@ class Character(Strict):
         """
         wish = checks.within("velocity", velocity, (3,), low=-MAX_SPEED, high=MAX_SPEED)
         speed = checks.within("jump", jump, low=0, high=MAX_SPEED)
-        store, fields = self._world._store, self._walker._memory
+        store, fields = self._world._store, self._controller._memory
         with store.lock:
             store.require_idle()
             fields["wish"], fields["jump"] = wish, speed
             self._run(only_feel=False)
             rows = self._body._selection.rows()
             plan = {name: fields[name][None] for name in ("position", "previous_position", "velocity")}
-            store.edit(rows, AWAKE | UNTURNING | plan, move=fields["arrival"][None])
+            store.edit(rows, AWAKE | NO_ROTATION | plan, move=fields["arrival"][None])
             if len(shoves := fields["shoves"][: fields["shove_count"]]):
                 actions.push(
                     store, shoves["row"].astype(np.int64), shoves["force"], shoves["torque"], ONE_STEP
@@ -169,19 +169,21 @@ class Character(Strict):
         row, table = int(self._body._selection.rows()[0]), self._world._store.bodies
         if not isinstance(table.column("shape")[row], Capsule):
             raise ValueError("a character's body must keep a Capsule as its shape")
-        query_runner, fields = self._world._driver.current_query_runner(), self._walker._memory
+        query_runner, fields = self._world._driver.current_query_runner(), self._controller._memory
         query_runner.focus(int(table.view["mask"][row]), [row], False)
         fields["row"], fields["only_feel"] = row, only_feel
         fields["mover"]["nearby"]["scope"] = address_of(query_runner.scope)
-        move_character(self._walker)
+        move_character(self._controller)
         return fields
 
     def _set(self, name: str, value: float) -> None:
-        value = self._settings[name] = float(checks.within(name, value, low=0, high=SETTINGS[name][0]))
+        value = self._settings[name] = float(
+            checks.within(name, value, low=0, high=CHARACTER_SETTINGS[name][0])
+        )
         if name == "max_slope":
-            self._walker.mover.slope_sine, self._walker.mover.slope_cosine = sin_cos(value)
+            self._controller.mover.slope_sine, self._controller.mover.slope_cosine = sin_cos(value)
         else:
-            setattr(self._walker, name, value)
+            setattr(self._controller, name, value)
 
     def __repr__(self) -> str:
         return f"<Character at {brief(self.position)}>" if self._body.alive else "<Character, removed>"
@@ -189,9 +191,11 @@ class Character(Strict):
 
 def _property(name: str) -> property:
     return property(
-        lambda self: self._settings[name], lambda self, value: self._set(name, value), doc=SETTINGS[name][1]
+        lambda self: self._settings[name],
+        lambda self, value: self._set(name, value),
+        doc=CHARACTER_SETTINGS[name][1],
     )
 
 
-for _name in SETTINGS:
+for _name in CHARACTER_SETTINGS:
     setattr(Character, _name, _property(_name))

@@ -16,12 +16,13 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import Ints
 from jostle.constants import MAX_COEFFICIENT, MAX_POSITION
-from jostle.formats.scene import Skin
+from jostle.formats.scene import RenderMesh
 from jostle.shapes import Shape
 from jostle.state.edit import bodies as editing
 from jostle.state.edit import joints as joint_editing
 from jostle.state.schema.component import Column
-from jostle.state.storage.store import NO_ROWS, Store
+from jostle.state.storage.entities import NO_ROWS
+from jostle.state.storage.store import Store
 from jostle.world.bodies import Bodies, Body
 from jostle.world.handles import Handle, Selection
 from jostle.world.joint_kinds import JointKind
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 Removable: TypeAlias = Body | Bodies | Joint | Joints
 # By body id: the shape that a file gave the body, and a function that reads its render meshes from that file.
 # This serves only drawing, so it is not part of the state.
-VisualSources: TypeAlias = dict[int, tuple[Shape | None, Callable[[], list[Skin] | None]]]
+VisualSources: TypeAlias = dict[int, tuple[Shape | None, Callable[[], list[RenderMesh] | None]]]
 
 
 class Editing:

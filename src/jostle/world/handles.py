@@ -33,7 +33,10 @@ class Selection:
 
     @classmethod
     def of_all(cls, store: Store, table: Entities) -> Selection:
-        rows = table.living()
+        return cls.of_rows(store, table, table.living())
+
+    @classmethod
+    def of_rows(cls, store: Store, table: Entities, rows: Ints) -> Selection:
         return cls(store, table, table.view["id"][rows], rows)
 
     @classmethod

@@ -10,29 +10,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Floats
+from jostle.checks import ANY_LENGTH, Floats
 from jostle.constants import MAX_POSITION
 from jostle.geometry.joint_axes import DISTANCE, RX, RY, RZ, SWING, X, Y, Z
 from jostle.math import IDENTITY, Quat
 from jostle.shapes.algebra import dot, quaternion, vector
 from jostle.state.edit.joints import Plan, frame_along
-from jostle.state.schema.rules import AXES as AXIS_NAMES
-from jostle.state.storage.joint_table import Law
+from jostle.state.schema.rules import AXIS_NAMES
+from jostle.state.storage.joint_table import AxisFields
 from jostle.world.laws import (
-    GAIN,
+    GAIN_RULE,
     Description,
     Limit,
     Limits,
     Motor,
     PerJoint,
     checked_limits,
-    from_zero,
-    limit_law,
-    motor_law,
+    limit_fields,
+    motor_fields,
+    unsigned_limits,
 )
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
+
+MAX_CONE_ANGLE = np.pi + 1e-6  # rad; a half turn, with room for a π that was rounded up to float32
 
 
 class JointKind(Description):
@@ -48,7 +50,7 @@ class JointKind(Description):
         return self._plan
 
     def _point(self, name: str, value: object) -> Floats:
-        point = checks.within(name, value, (3,), ANY, low=-MAX_POSITION, high=MAX_POSITION)
+        point = checks.position(name, value, ANY_LENGTH)
         self._keep(name, point, (3,))
         return point
 
@@ -56,18 +58,18 @@ class JointKind(Description):
         return self._keep(name, None) if value is None else self._point(name, value)
 
     def _frame_along(self, value: object) -> Quat:
-        axis = self._keep("axis", checks.finite("axis", value, (3,), ANY), (3,))
+        axis = self._keep("axis", checks.finite("axis", value, (3,), ANY_LENGTH), (3,))
         largest = np.abs(axis).max(axis=-1, keepdims=True)
         checks.require("axis", axis, largest > 0, "a direction other than zero", (3,))
         return frame_along(vector(axis / largest))
 
     def _limits(self, name: str, limits: Limits, attribute: bool = True) -> dict[str, Any]:
-        return limit_law(name, self._keep(name, checked_limits(name, limits), (2,), attribute))
+        return limit_fields(name, self._keep(name, checked_limits(name, limits), (2,), attribute))
 
-    def _law(self, limits: Limits, motor: Motor | None) -> dict[str, Any]:
-        law = self._limits("limits", limits) | motor_law("motor", motor)
+    def _axis_fields(self, limits: Limits, motor: Motor | None) -> dict[str, Any]:
+        fields = self._limits("limits", limits) | motor_fields("motor", motor)
         self._keep("motor", motor)
-        return {} if limits is None and motor is None else law
+        return {} if limits is None and motor is None else fields
 
 
 class Fixed(JointKind):
@@ -105,7 +107,9 @@ class Ball(JointKind):
         else:
             plan.rotation_a = IDENTITY if cone is None and twist is None else None
             self._keep("axis", None)
-        angle = None if cone is None else checks.within("cone", cone, (), ANY, low=0, high=np.pi + 1e-6)
+        angle = (
+            None if cone is None else checks.within("cone", cone, (), ANY_LENGTH, low=0, high=MAX_CONE_ANGLE)
+        )
         if self._keep("cone", angle) is not None:
             plan.laws[SWING] = {"high": self._arguments["cone"]}
         plan.laws[RZ] = self._limits("twist", twist)
@@ -123,7 +127,7 @@ class Hinge(JointKind):
         self, anchor: ArrayLike, axis: ArrayLike, limits: Limits = None, motor: Motor | None = None
     ) -> None:
         point, frame = self._point("anchor", anchor), self._frame_along(axis)
-        laws: dict[int, Law] = {RZ: self._law(limits, motor)}
+        laws: dict[int, AxisFields] = {RZ: self._axis_fields(limits, motor)}
         self._plan = Plan("hinge", RZ, [X, Y, Z, RX, RY], laws, point, rotation_a=frame)
 
 
@@ -146,7 +150,7 @@ class Slider(JointKind):
         anchor: ArrayLike | None = None,
     ) -> None:
         frame = self._frame_along(axis)
-        laws: dict[int, Law] = {Z: self._law(limits, motor)}
+        laws: dict[int, AxisFields] = {Z: self._axis_fields(limits, motor)}
         point = self._optional_point("anchor", anchor)
         self._plan = Plan("slider", Z, [X, Y, RX, RY, RZ], laws, point, rotation_a=frame)
 
@@ -168,9 +172,9 @@ class Distance(_Between):
     limits: Floats | Limit | None
 
     def __init__(self, anchor_a: ArrayLike, anchor_b: ArrayLike, limits: Limits = None) -> None:
-        length, law = self._span("distance", anchor_a, anchor_b), self._limits("limits", limits)
+        length, fields = self._span("distance", anchor_a, anchor_b), self._limits("limits", limits)
         rod = {"low": length, "high": length}
-        self._plan.laws[DISTANCE] = from_zero("limits", rod if limits is None else law)
+        self._plan.laws[DISTANCE] = unsigned_limits("limits", rod if limits is None else fields)
 
 
 class Spring(_Between):
@@ -190,9 +194,9 @@ class Spring(_Between):
     ) -> None:
         rest = self._span("spring", anchor_a, anchor_b)
         for name, gain in ("stiffness", stiffness), ("damping", damping):
-            self._keep(name, GAIN.check(name, gain, (), ANY))
+            self._keep(name, GAIN_RULE.check(name, gain, (), ANY_LENGTH))
         if length is not None:
-            rest = checks.within("length", length, (), ANY, low=0, high=MAX_POSITION)
+            rest = checks.within("length", length, (), ANY_LENGTH, low=0, high=MAX_POSITION)
         self._keep("length", rest)
         self._plan.laws[DISTANCE] = Motor(target=rest, stiffness=stiffness, damping=damping)._law
 
@@ -229,12 +233,12 @@ class Generic(JointKind):
         free, shown = set(range(DISTANCE)), {}
         for key, given in _entries("limits", limits).items():
             name, axes = f"limits[{key!r}]", _axes("limits", key)
-            axis, law = self._combined(axes), self._limits(name, given, attribute=False)
+            axis, fields = self._combined(axes), self._limits(name, given, attribute=False)
             if axis in plan.laws:
                 raise ValueError(f"{name} is a second limit of its sort; put it in another joint")
-            plan.laws[axis] = law = from_zero(name, law) if len(axes) > 1 else law
-            held = law["high"] <= 0 if len(axes) > 1 else law["low"] == law["high"]
-            if np.all(held) and np.all(law.get("limit_stiffness", np.inf) == np.inf):
+            plan.laws[axis] = fields = unsigned_limits(name, fields) if len(axes) > 1 else fields
+            held = fields["high"] <= 0 if len(axes) > 1 else fields["low"] == fields["high"]
+            if np.all(held) and np.all(fields.get("limit_stiffness", np.inf) == np.inf):
                 free -= set(axes)
             checked = checked_limits(name, given)
             shown[key] = checked.tolist() if isinstance(checked, np.ndarray) else checked
@@ -242,13 +246,15 @@ class Generic(JointKind):
             if key not in AXIS_NAMES:
                 raise ValueError(f"a key of motors must be one of {', '.join(AXIS_NAMES)}, got {key!r}")
             name, axis = f"motors[{key!r}]", AXIS_NAMES.index(key)
-            plan.laws[axis] = {**plan.laws.get(axis, {}), **motor_law(name, motor)}
+            plan.laws[axis] = {**plan.laws.get(axis, {}), **motor_fields(name, motor)}
             self._keep(name, motor, attribute=False)
         self._arguments.update(limits=shown, motors=dict(motors or {}))
         plan.main_axis = free.pop() if len(free) == 1 else -1
 
     def _rotation(self, name: str, value: object) -> Quat | None:
-        checked = self._keep(name, None if value is None else checks.quaternion(name, value, ANY), (4,))
+        checked = self._keep(
+            name, None if value is None else checks.quaternion(name, value, ANY_LENGTH), (4,)
+        )
         return None if checked is None else quaternion(checked).unit()
 
     def _combined(self, axes: list[int]) -> int:

@@ -17,22 +17,22 @@ from jostle.state.edit import posing
 from jostle.state.edit.joint_frames import Frames
 from jostle.state.edit.joints import RESISTANCES, main_axes
 from jostle.state.schema.component import Column, Component
-from jostle.state.schema.joint import JOINT_COMPONENTS, KINDS, NO_MOTOR, POSITION_MOTOR
+from jostle.state.schema.joint import JOINT_COMPONENTS, JOINT_KINDS, NO_MOTOR, POSITION_MOTOR
 from jostle.world.attributes import Property
 from jostle.world.bodies import Body, Flag, Real, Reals, Text
 from jostle.world.handles import Handle, Selection, Several
 from jostle.world.laws import (
     MOTOR_RULES,
-    NO_MOTOR_LAW,
+    NO_MOTOR_FIELDS,
     Limit,
     Limits,
     Motor,
     checked_limits,
-    from_zero,
-    least_motor,
-    limit_law,
+    limit_fields,
+    motor_fields,
     motor_has,
-    motor_law,
+    simplest_motor_with,
+    unsigned_limits,
 )
 
 Drive = TypeVar("Drive")
@@ -65,7 +65,7 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
     @property
     def kind(self) -> Text:
         """The name of its kind, such as "hinge"."""
-        return self._reading(np.array(KINDS)[self._stored("kind")])  # type: ignore[no-any-return]
+        return self._reading(np.array(JOINT_KINDS)[self._stored("kind")])  # type: ignore[no-any-return]
 
     @property
     def force(self) -> Reals:
@@ -132,7 +132,9 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
             checks.shaped("limits", limits, (2,), self._count)
         with self._selection.store.lock:
             rows, axes = self._main("limits")
-            self._change(rows, axes, from_zero("limits", limit_law("limits", limits), axes == DISTANCE))
+            self._change(
+                rows, axes, unsigned_limits("limits", limit_fields("limits", limits), axes == DISTANCE)
+            )
 
     @property
     def motor(self) -> Drive:
@@ -146,12 +148,14 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
     def motor(self, value: Motor | list[Motor | None] | None) -> None:
         if self._count is not None and isinstance(value, list | tuple | np.ndarray):
             checks.shaped("motor", np.empty(len(value)), (), self._count)
-            laws = [_motor_law(f"motor[{row}]", motor, None) for row, motor in enumerate(value)]
-            law = {field: np.array([law[field] for law in laws]) for field in NO_MOTOR_LAW}
+            each_joint = [
+                _checked_motor_fields(f"motor[{row}]", motor, None) for row, motor in enumerate(value)
+            ]
+            fields = {field: np.array([one[field] for one in each_joint]) for field in NO_MOTOR_FIELDS}
         else:
-            law = _motor_law("motor", value, self._count)
+            fields = _checked_motor_fields("motor", value, self._count)
         with self._selection.store.lock:
-            self._change(*self._main("motor"), law)
+            self._change(*self._main("motor"), fields)
 
     def apply_effort(self, value: ArrayLike, *, steps: ArrayLike = 1) -> None:
         """Drive the free axis with a force in N or a torque in N m for the next `steps`. Efforts add up."""
@@ -187,15 +191,15 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
             raise ValueError(f"joint {joint} has no motor, and so no {wanted}; assign its motor first")
         return rows, axes, kinds
 
-    def _change(self, rows: Ints, axes: Ints, law: dict[str, Any]) -> None:
+    def _change(self, rows: Ints, axes: Ints, fields: dict[str, Any]) -> None:
         store = self._selection.store
-        store.edit_joints(rows, store.joints.law_change(rows, axes, law))
+        store.edit_joints(rows, store.joints.axis_change(rows, axes, fields))
 
 
-def _motor_law(name: str, motor: object, count: int | None) -> dict[str, Any]:
+def _checked_motor_fields(name: str, motor: object, count: int | None) -> dict[str, Any]:
     if isinstance(motor, Motor):
         motor._require_rows(count)
-    return motor_law(name, motor)
+    return motor_fields(name, motor)
 
 
 _Handle = _JointHandle[Any, Any, Any, Any]
@@ -222,7 +226,7 @@ def _component_property(component: Component) -> property:
 
 
 def _motor_property(name: str, doc: str) -> property:
-    least = least_motor(name)
+    least = simplest_motor_with(name)
 
     def read(self: _Handle) -> Any:
         with self._selection.store.lock:
@@ -231,14 +235,14 @@ def _motor_property(name: str, doc: str) -> property:
         return self._reading(np.where(motor_has(name, stored), stored[name], np.float32(np.nan)))
 
     def assign(self: _Handle, value: object) -> None:
-        law = {name: MOTOR_RULES[name].check(name, value, (), self._count)}
+        fields = {name: MOTOR_RULES[name].check(name, value, (), self._count)}
         with self._selection.store.lock:
             rows, axes, kinds = self._motors(name)
             if np.count_nonzero(kinds < least):
                 if name == "damping" and POSITION_MOTOR in kinds:
                     raise ValueError("a motor with a target needs a stiffness before it can have damping")
-                law["motor"] = np.maximum(kinds, least)
-            self._change(rows, axes, law)
+                fields["motor"] = np.maximum(kinds, least)
+            self._change(rows, axes, fields)
 
     return property(read, assign, doc=doc)
 
@@ -281,7 +285,7 @@ class Joint(_JointHandle[float, bool, str, Motor | None]):
             rows = self._stored(name).astype(np.int64)
             if rows[0] < 0:
                 return None
-            return Body._one(Selection(store, store.bodies, store.bodies.view["id"][rows], rows))
+            return Body._one(Selection.of_rows(store, store.bodies, rows))
 
     def __repr__(self) -> str:
         if not self.alive:

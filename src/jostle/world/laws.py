@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Dimensions, Floats
+from jostle.checks import ANY_LENGTH, Dimensions, Floats
 from jostle.constants import MAX_GAIN, MAX_POSITION, MAX_SPEED
 from jostle.state.schema.component import Column
 from jostle.state.schema.joint import ACCELERATION_SPRING, FORCE_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
@@ -17,16 +17,16 @@ from jostle.state.schema.rules import CAP, between, bounded
 from jostle.world.attributes import reading
 
 PerJoint: TypeAlias = float | Floats  # one number, or one a joint
-CRITICAL = -1.0  # as a motor's damping
-GAIN = between(0, MAX_GAIN)
+CRITICAL_DAMPING = -1.0  # as a motor's damping
+GAIN_RULE = between(0, MAX_GAIN)
 MOTOR_RULES = {
     "target_velocity": bounded(MAX_SPEED),
     "target": bounded(MAX_POSITION),
-    "stiffness": GAIN,
-    "damping": GAIN,
+    "stiffness": GAIN_RULE,
+    "damping": GAIN_RULE,
     "max_force": CAP,
 }
-NO_MOTOR_LAW = dict.fromkeys(MOTOR_RULES, 0.0) | {"motor": NO_MOTOR}
+NO_MOTOR_FIELDS = dict.fromkeys(MOTOR_RULES, 0.0) | {"motor": NO_MOTOR}
 
 
 class Description:
@@ -48,11 +48,8 @@ class Description:
             self._rows.update({f"{name}.{inner}": rows for inner, rows in value._rows.items()})
         elif isinstance(value, np.ndarray) and value.ndim > len(shape):
             self._rows[name] = len(value)
-        if len(self._rows) > 1 and len(set(self._rows.values())) > 1:
-            listed = ", ".join(f"{name} has {rows}" for name, rows in self._rows.items())
-            raise ValueError(
-                f"arguments must have one row for each joint, or be a single value, but {listed}"
-            )
+        if len(self._rows) > 1:
+            checks.common_length(self._rows, "arguments", "joint")
         return value
 
     def _count(self) -> int:
@@ -123,14 +120,14 @@ class Motor(Description):
         max_force: ArrayLike = np.inf,
         acceleration: bool = False,
     ) -> None:
-        self._law: dict[str, Any] = dict(NO_MOTOR_LAW, damping=CRITICAL)
+        self._law: dict[str, Any] = dict(NO_MOTOR_FIELDS, damping=CRITICAL_DAMPING)
         given = {"velocity": velocity, "target": target, "stiffness": stiffness, "damping": damping}
         for name, value in (given | {"max_force": max_force}).items():
             field = "target_velocity" if name == "velocity" else name
             if value is None and name in ("target", "stiffness", "damping"):
                 self._keep(name, None)
             else:
-                self._law[field] = self._keep(name, MOTOR_RULES[field].check(name, value, (), ANY))
+                self._law[field] = self._keep(name, MOTOR_RULES[field].check(name, value, (), ANY_LENGTH))
         scaled = self._keep("acceleration", checks.flags("acceleration", acceleration))
         if stiffness is None and damping is None:
             self._law["motor"] = SPEED_MOTOR if target is None else POSITION_MOTOR
@@ -149,7 +146,7 @@ class Motor(Description):
         return Motor(velocity=velocity, acceleration=bool(axis["motor"] == ACCELERATION_SPRING), **fields)
 
 
-def least_motor(field: str) -> int:
+def simplest_motor_with(field: str) -> int:
     """The first kind of motor that has a field."""
     kinds = {"target": POSITION_MOTOR, "stiffness": FORCE_SPRING, "damping": FORCE_SPRING}
     return kinds.get(field, SPEED_MOTOR)
@@ -157,7 +154,7 @@ def least_motor(field: str) -> int:
 
 def motor_has(field: str, axes: Column) -> Column:
     """Whether a field has a meaning for the motors of some stored axes."""
-    has: Column = axes["motor"] >= least_motor(field)
+    has: Column = axes["motor"] >= simplest_motor_with(field)
     return has & (axes["damping"] >= 0) if field == "damping" else has
 
 
@@ -180,14 +177,16 @@ class Limit(Description):
         damping: ArrayLike = 0,
     ) -> None:
         ends = [
-            self._keep(name, checks.shaped(name, checks.numbers(name, value), (), ANY))
+            self._keep(name, checks.shaped(name, checks.numbers(name, value), (), ANY_LENGTH))
             for name, value in (("low", low), ("high", high))
         ]
         self._law = _range("a limit", np.stack(np.broadcast_arrays(*ends), axis=-1))
-        spring = None if stiffness is None else GAIN.check("stiffness", stiffness, (), ANY)
+        spring = None if stiffness is None else GAIN_RULE.check("stiffness", stiffness, (), ANY_LENGTH)
         self._keep("stiffness", spring)
         self._law["limit_stiffness"] = np.inf if spring is None else spring
-        self._law["limit_damping"] = self._keep("damping", GAIN.check("damping", damping, (), ANY))
+        self._law["limit_damping"] = self._keep(
+            "damping", GAIN_RULE.check("damping", damping, (), ANY_LENGTH)
+        )
 
 
 Limits: TypeAlias = ArrayLike | Limit | None
@@ -197,22 +196,22 @@ NO_LIMITS = {"low": -np.inf, "high": np.inf}
 def checked_limits(name: str, limits: Limits) -> Floats | Limit | None:
     if limits is None or isinstance(limits, Limit):
         return limits
-    return checks.shaped(name, checks.numbers(name, limits), (2,), ANY)
+    return checks.shaped(name, checks.numbers(name, limits), (2,), ANY_LENGTH)
 
 
-def limit_law(name: str, limits: Floats | Limit | None) -> dict[str, Any]:
+def limit_fields(name: str, limits: Floats | Limit | None) -> dict[str, Any]:
     """The fields of an axis for limits that `checked_limits` gave."""
     if limits is None:
         return dict(NO_LIMITS)
     return dict(limits._law) if isinstance(limits, Limit) else _range(name, limits)
 
 
-def from_zero(name: str, law: dict[str, Any], where: Any = True) -> dict[str, Any]:
+def unsigned_limits(name: str, fields: dict[str, Any], where: Any = True) -> dict[str, Any]:
     """Limits on a length or a swing. These pass through zero freely, so a low limit there is none."""
-    high = np.asarray(law["high"])
+    high = np.asarray(fields["high"])
     wrong = np.asarray(where & (high < 0))
     checks.require(name, np.broadcast_to(high, wrong.shape), ~wrong, "zero or positive")
-    return law | {"low": np.where(where & (law["low"] <= 0), -np.inf, law["low"])}
+    return fields | {"low": np.where(where & (fields["low"] <= 0), -np.inf, fields["low"])}
 
 
 def _range(name: str, ends: Floats) -> dict[str, Any]:
@@ -226,10 +225,10 @@ def _range(name: str, ends: Floats) -> dict[str, Any]:
     }
 
 
-def motor_law(name: str, motor: object) -> dict[str, Any]:
+def motor_fields(name: str, motor: object) -> dict[str, Any]:
     """The fields of an axis for a `Motor`, or for None."""
     if motor is None:
-        return NO_MOTOR_LAW
+        return NO_MOTOR_FIELDS
     if not isinstance(motor, Motor):
         raise TypeError(f"{name} must be a Motor or None, got {reprlib.repr(motor)}")
     return motor._law

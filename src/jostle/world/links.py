@@ -14,7 +14,7 @@ from jostle.world.bodies import Body, Reals
 Carrier = TypeVar("Carrier", Body, BatchBodies)
 
 
-class _Link(Strict, Generic[Carrier]):
+class _LinkHandle(Strict, Generic[Carrier]):
     __slots__ = ("_body", "_name", "_spec")
 
     def __init__(self, name: str, body: Carrier, spec: LinkSpec) -> None:
@@ -65,7 +65,7 @@ class _Link(Strict, Generic[Carrier]):
         return self._body.angular_velocity
 
 
-class Link(_Link[Body]):
+class Link(_LinkHandle[Body]):
     """A link of a robot: a frame on a body. Links with fixed joints between them share their body."""
 
     __slots__ = ()
@@ -74,7 +74,7 @@ class Link(_Link[Body]):
         return f"<Link {self._name!r}{f' at {brief(self.position)}' if self._body.alive else ', removed'}>"
 
 
-class BatchLink(_Link[BatchBodies]):
+class BatchLink(_LinkHandle[BatchBodies]):
     """A `Link` in every world of a batch. Its readings have a leading world axis."""
 
     __slots__ = ()

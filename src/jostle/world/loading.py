@@ -51,8 +51,8 @@ def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> W
             world.add_body(shape, **components)
         except ValueError as error:
             raise FormatError(f"{path}: body {(components.get('name') or number)!r}: {error}") from None
-    for number, skins in enumerate(scene.skins):
-        world._visuals[number] = scene.bodies[number].shape, skins
+    for number, render_meshes in enumerate(scene.render_meshes):
+        world._visuals[number] = scene.bodies[number].shape, render_meshes
     for number, joint in enumerate(scene.joints):
         try:
             _add_joint(world, joint)

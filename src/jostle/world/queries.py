@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY, Floats, Ints
+from jostle.checks import ANY_LENGTH, Floats, Ints
 from jostle.collision.queries import rays, shapes
 from jostle.collision.queries.runner import (
     EVERY_LAYER,
@@ -20,22 +20,22 @@ from jostle.collision.queries.runner import (
     QueryRunner,
     require_direction,
 )
-from jostle.constants import ENDLESS, MAX_POSITION
+from jostle.constants import ENDLESS
 from jostle.geometry.cooking.shapes import bake
 from jostle.math import Quat
 from jostle.pipeline.driver import Driver
 from jostle.shapes import Shape
 from jostle.state.schema.component import Column, require_known
 from jostle.world.bodies import Bodies, Body
-from jostle.world.camera import Images, aimed, palette_of, take
+from jostle.world.camera import Images, body_colors, make_camera, render_images
 from jostle.world.handles import Selection
 from jostle.world.hits import Hit, Hits
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
-UNTURNED = np.eye(3)
-LARGEST = float(np.finfo(float).max)
+IDENTITY_AXES = np.eye(3)
+LARGEST_FLOAT = float(np.finfo(float).max)
 
 
 class Filters(TypedDict, total=False):
@@ -49,12 +49,8 @@ class Filters(TypedDict, total=False):
     """Whether it sees triggers. By default it does not."""
 
 
-def place(name: str, value: object, rows: int | None = None) -> Floats:
-    return checks.within(name, value, (3,), rows, low=-MAX_POSITION, high=MAX_POSITION)
-
-
-def _way(name: str, value: object, rows: int | None = None) -> Floats:
-    direction = checks.within(name, value, (3,), rows, low=-LARGEST, high=LARGEST)
+def _direction(name: str, value: object, rows: int | None = None) -> Floats:
+    direction = checks.within(name, value, (3,), rows, low=-LARGEST_FLOAT, high=LARGEST_FLOAT)
     if direction.ndim == 1 and not np.count_nonzero(direction):  # the kernel checks longer lists
         require_direction(name, direction)
     return direction
@@ -69,10 +65,7 @@ def _limit(value: object, rows: int | None = None) -> Floats:
 def _row_count(**arrays: tuple[Floats, int]) -> int:
     """Of arguments that each come with the number of axes in one row."""
     lengths = {name: len(array) for name, (array, axes) in arrays.items() if array.ndim > axes}
-    if len(set(lengths.values())) > 1:
-        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
-        raise ValueError(f"arguments must have one row for each query, or be a single value, but {listed}")
-    return next(iter(lengths.values()), 1)
+    return checks.common_length(lengths, "arguments", "query")
 
 
 class Filtering:
@@ -122,8 +115,8 @@ class Queries(Filtering):
     def _collision_view(self) -> CollisionView:
         return CollisionView(self._driver)
 
-    def _hit(self, find: Column) -> Hit | None:
-        distance, point, id, normal, part, row = find.item()
+    def _hit(self, hit_record: Column) -> Hit | None:
+        distance, point, id, normal, part, row = hit_record.item()
         if id < 0:
             return None
         store = self._driver.store
@@ -131,18 +124,26 @@ class Queries(Filtering):
         return Hit(body, distance, point.copy(), normal.copy(), part)
 
     def _one(
-        self, answer: Answering, origin: Floats, way: Floats, limit: Floats, filters: Filters
+        self, answer: Answering, origin: Floats, direction: Floats, limit: Floats, filters: Filters
     ) -> Hit | None:
         with self._driver.store.lock:
-            return self._hit(self._query_runner(filters).one(answer, origin, way, limit))
+            return self._hit(self._query_runner(filters).one(answer, origin, direction, limit))
 
     def _many(
-        self, answer: Answering, origins: Floats, ways: Floats, limits: Floats, count: int, filters: Filters
+        self,
+        answer: Answering,
+        origins: Floats,
+        directions: Floats,
+        limits: Floats,
+        count: int,
+        filters: Filters,
     ) -> Hits:
         driver = self._driver
         with driver.store.lock:
-            finds = self._query_runner(filters).many(answer, origins, ways, limits, count, driver.threads)
-        return Hits(*(finds[name] for name in Hit._fields))
+            hit_records = self._query_runner(filters).many(
+                answer, origins, directions, limits, count, driver.threads
+            )
+        return Hits(*(hit_records[name] for name in Hit._fields))
 
     def _with_shape(
         self,
@@ -150,23 +151,25 @@ class Queries(Filtering):
         shape: Shape,
         position: object,
         rotation: object,
-        way: Floats,
+        direction: Floats,
         limit: object,
         filters: Filters,
     ) -> tuple[Hit | None, Ints]:
         if not isinstance(shape, Shape):
             raise TypeError(f"shape must be a shape such as Box(1, 1, 1), got {reprlib.repr(shape)}")
-        origin, reach, axes = place("position", position), _limit(limit), UNTURNED
+        origin, reach, axes = checks.position("position", position), _limit(limit), IDENTITY_AXES
         if rotation is not None:
             turn = Quat(*checks.quaternion("rotation", rotation).tolist()).unit()
             axes = np.array([list(axis) for axis in turn.axes()])
         with self._driver.store.lock:
-            find, rows = self._query_runner(filters).with_shape(kind, bake(shape), origin, axes, way, reach)
-            return self._hit(find), rows
+            hit_record, rows = self._query_runner(filters).with_shape(
+                kind, bake(shape), origin, axes, direction, reach
+            )
+            return self._hit(hit_record), rows
 
     def _bodies_at(self, rows: Ints) -> Bodies:
         store = self._driver.store
-        return Bodies._many(Selection(store, store.bodies, store.bodies.view["id"][rows], rows))
+        return Bodies._many(Selection.of_rows(store, store.bodies, rows))
 
     def cast_ray(
         self, origin: ArrayLike, direction: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]
@@ -175,14 +178,14 @@ class Queries(Filtering):
 
         The direction may have any length but 0.
         """
-        ray = place("origin", origin), _way("direction", direction), _limit(max_distance)
+        ray = checks.position("origin", origin), _direction("direction", direction), _limit(max_distance)
         return self._one(rays.cast_rays, *ray, filters)
 
     def cast_ray_all(
         self, origin: ArrayLike, direction: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]
     ) -> list[Hit]:
         """The first hit on each body that a ray meets within `max_distance` m, nearest first."""
-        ray = place("origin", origin), _way("direction", direction), _limit(max_distance)
+        ray = checks.position("origin", origin), _direction("direction", direction), _limit(max_distance)
         with self._driver.store.lock:
             return [hit for hit in map(self._hit, self._query_runner(filters).along(*ray)) if hit]
 
@@ -194,10 +197,13 @@ class Queries(Filtering):
         **filters: Unpack[Filters],
     ) -> Hits:
         """`cast_ray` for many rays, on the world's threads. An argument is one value, or has a row a ray."""
-        starts, ways = place("origins", origins, ANY), _way("directions", directions, ANY)
-        limits = _limit(max_distance, ANY)
-        count = _row_count(origins=(starts, 1), directions=(ways, 1), max_distance=(limits, 0))
-        return self._many(rays.cast_rays, starts, ways, limits, count, filters)
+        starts, directions = (
+            checks.position("origins", origins, ANY_LENGTH),
+            _direction("directions", directions, ANY_LENGTH),
+        )
+        limits = _limit(max_distance, ANY_LENGTH)
+        count = _row_count(origins=(starts, 1), directions=(directions, 1), max_distance=(limits, 0))
+        return self._many(rays.cast_rays, starts, directions, limits, count, filters)
 
     def cast_shape(
         self,
@@ -212,19 +218,19 @@ class Queries(Filtering):
 
         A shape that starts in an overlap hits at 0.
         """
-        way = _way("direction", direction)
-        return self._with_shape(shapes.CAST, shape, position, rotation, way, max_distance, filters)[0]
+        direction = _direction("direction", direction)
+        return self._with_shape(shapes.CAST, shape, position, rotation, direction, max_distance, filters)[0]
 
     def closest(self, point: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]) -> Hit | None:
         """The nearest surface within `max_distance` m. Inside a convex solid the distance is negative."""
-        start, limit = place("point", point), _limit(max_distance)
+        start, limit = checks.position("point", point), _limit(max_distance)
         return self._one(shapes.closest_points, start, NO_DIRECTION, limit, filters)
 
     def closest_points(
         self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]
     ) -> Hits:
         """`closest` for many points, on the world's threads."""
-        places, limits = place("points", points, ANY), _limit(max_distance, ANY)
+        places, limits = checks.position("points", points, ANY_LENGTH), _limit(max_distance, ANY_LENGTH)
         count = _row_count(points=(places, 1), max_distance=(limits, 0))
         return self._many(shapes.closest_points, places, NO_DIRECTION, limits, count, filters)
 
@@ -278,10 +284,12 @@ class Queries(Filtering):
         `up` is against gravity unless given. More `samples` a pixel give smoother edges and shadows;
         0 gives none of either, at one ray a pixel.
         """
-        driver, ends = self._driver, (place("eye", eye), place("target", target))
+        driver, ends = self._driver, (checks.position("eye", eye), checks.position("target", target))
         with driver.store.lock:
-            camera = aimed(*ends, up, driver.store.setting("gravity")[0], (width, height), fov, samples)
-            return take(camera, self._query_runner(filters).scope, palette_of(driver.store), driver.threads)
+            camera = make_camera(*ends, up, driver.store.setting("gravity")[0], (width, height), fov, samples)
+            return render_images(
+                camera, self._query_runner(filters).scope, body_colors(driver.store), driver.threads
+            )
 
 
 class CollisionView(Queries):

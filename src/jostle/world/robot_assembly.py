@@ -13,16 +13,16 @@ import numpy as np
 
 from jostle.errors import FormatError
 from jostle.formats.urdf import Frame, MovingJoint, RobotSpec
-from jostle.formats.urdf.visuals import Visuals
+from jostle.formats.urdf.visuals import UrdfVisuals
 from jostle.shapes.algebra import compose, rotate, stacked, vector
 from jostle.state.edit.joints import frame_along
-from jostle.state.schema.rules import AXES
+from jostle.state.schema.rules import AXIS_NAMES
 from jostle.world.bodies import Bodies, Body
 from jostle.world.editing import Editing
 from jostle.world.handles import Selection
 from jostle.world.joint_kinds import Ball, Generic, Hinge, JointKind, Slider
 from jostle.world.joints import Joints
-from jostle.world.laws import Motor, motor_law
+from jostle.world.laws import Motor, motor_fields
 from jostle.world.robot import Robot
 
 
@@ -52,7 +52,7 @@ class Assembly(NamedTuple):
 
     def _motors(self) -> dict[str, Motor]:
         """For each of `Robot.joints`, its row of the motor, capped by its effort."""
-        motor_law("motor", self.motor)
+        motor_fields("motor", self.motor)
         if self.motor is None:
             return {}
         driven, motors = [joint for joint in self.spec.joints if not joint.mimic], {}
@@ -106,9 +106,9 @@ class Assembly(NamedTuple):
             posed = [joint for joint in driven if joint.kind in ("hinge", "slider")]
             if any(starts.values()) or any(gear.offset for gear in gears):
                 chosen(posed).position = [starts[joint.name] for joint in posed]
-        visuals = Visuals(self.spec)
+        visuals = UrdfVisuals(self.spec)
         for place, body in enumerate(bodies):
-            world._visuals[body.id] = body.shape, partial(visuals.skins, place)
+            world._visuals[body.id] = body.shape, partial(visuals.render_meshes, place)
         added = Selection.of_ids(world._store, world._store.bodies, np.array([body.id for body in bodies]))
         return Robot(self.spec, Bodies._many(added), chosen(driven), named)
 
@@ -143,5 +143,5 @@ def _kind(joint: MovingJoint, frame: Frame, motor: Motor | None) -> JointKind:
     free, rotation = ("rx", "ry", "rz"), frame.rotation
     if joint.kind == "planar":
         free, rotation = ("x", "y", "rz"), compose(rotation, stacked(frame_along(vector(joint.axis))).ravel())
-    locked = {name: (0, 0) for name in AXES if name not in free}
+    locked = {name: (0, 0) for name in AXIS_NAMES if name not in free}
     return Generic(anchor, rotation, locked, dict.fromkeys(free, motor) if motor else None)

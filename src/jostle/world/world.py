@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY
-from jostle.constants import MAX_POSITION
+from jostle.checks import ANY_LENGTH
 from jostle.formats.npz import write_npz
 from jostle.formats.urdf import Frame, read_urdf
 from jostle.pipeline.events.reading import ContactForces, Events
@@ -111,7 +110,7 @@ class World(Stepping, Editing, Queries, Strict):
 
         `motor` goes on each of `Robot.joints`, capped by the file's effort; it may have a row a joint.
         """
-        place = checks.within("position", position, (3,), low=-MAX_POSITION, high=MAX_POSITION)
+        place = checks.position("position", position)
         base = Frame(place, checks.quaternion("rotation", rotation))
         given = {"fixed_base": fixed_base, "self_collide": self_collide, "exact": exact}
         flags = {name: bool(checks.flags(name, value)) for name, value in given.items()}
@@ -150,7 +149,7 @@ class World(Stepping, Editing, Queries, Strict):
     def select(self, ids: ArrayLike, missing: Literal["raise", "skip"] = "raise") -> Bodies:
         """The bodies with these ids, in this order. With `missing="skip"`, only those that are there."""
         skip = bool(checks.choice("missing", missing, ("raise", "skip")))
-        wanted, store = checks.integers("ids", ids, (), ANY).reshape(-1), self._store
+        wanted, store = checks.integers("ids", ids, (), ANY_LENGTH).reshape(-1), self._store
         with store.lock:
             return Bodies._many(Selection.of_ids(store, store.bodies, wanted, skip))
 

@@ -10,6 +10,9 @@ from urllib.parse import unquote
 from jostle.constants import MAX_FILE_BYTES, MAX_TRIANGLES
 from jostle.formats.gltf.items import Item
 
+GLTF_BASE_ROWS = 2**22  # vertices and indices that any file may ask for, since instances repeat its meshes
+GLTF_ROWS_PER_BYTE = 50  # that it may ask for beyond those, so that memory stays in proportion to the file
+GLTF_ROWS_PER_PIECE = 100  # counted for each piece of geometry, since even an empty one takes time to read
 PHYSICS = "KHR_physics_rigid_bodies"
 
 
@@ -33,8 +36,8 @@ class Document:
 
     def spend(self, rows: int, item: Item) -> None:
         """Count vertices or indices before they are made, so a small file cannot ask for a vast scene."""
-        self._rows_made += rows + 100  # the fixed cost of a piece of geometry
-        limit = min(2**22 + 50 * self._bytes_read, 4 * MAX_TRIANGLES)
+        self._rows_made += rows + GLTF_ROWS_PER_PIECE
+        limit = min(GLTF_BASE_ROWS + GLTF_ROWS_PER_BYTE * self._bytes_read, 4 * MAX_TRIANGLES)
         if self._rows_made > limit:
             item.fail(f"takes the colliders past {limit} vertices and indices, the limit for this file")
 

@@ -22,27 +22,29 @@ from jostle.shapes.algebra import (
 )
 
 
-class Frame(NamedTuple):
+class NodeFrame(NamedTuple):
     """Takes a point x to position + rotation(stretch x)."""
 
     position: Floats
     rotation: Floats  # a unit quaternion
     stretch: Floats  # (3, 3); diagonal unless an uneven scale above a turned node shears it
 
-    def then(self, local: Frame) -> Frame:
+    def then(self, local: NodeFrame) -> NodeFrame:
         """The frame of a child whose own transform is `local`."""
         position = self.position + rotate(self.rotation, transform(self.stretch, local.position))
         rotation = compose(self.rotation, local.rotation)
         scale = even_scale(self.stretch)
         if scale is not None:
-            return Frame(position, rotation, scale * local.stretch)
+            return NodeFrame(position, rotation, scale * local.stretch)
         turn = rotation_matrix(local.rotation)
-        frame = Frame(
-            position, rotation, _tidy(product(product(turn.T, product(self.stretch, turn)), local.stretch))
+        frame = NodeFrame(
+            position,
+            rotation,
+            _without_rounding_shear(product(product(turn.T, product(self.stretch, turn)), local.stretch)),
         )
-        return frame if is_diagonal(frame.stretch) else frame._squared()
+        return frame if is_diagonal(frame.stretch) else frame._orthogonalized()
 
-    def _squared(self) -> Frame:
+    def _orthogonalized(self) -> NodeFrame:
         """The same transform with as much of the stretch as can be moved into the rotation (Gram-Schmidt).
 
         Y, the axis of round shapes, keeps its direction. A mirroring stays in the stretch, on X.
@@ -54,12 +56,12 @@ class Frame(NamedTuple):
         x, y = x / np.sqrt(dot(x, x)), y / np.sqrt(dot(y, y))
         axes = np.array([x, y, cross(x, y)])
         rotation = compose(self.rotation, matrix_quaternion(axes.T))
-        return Frame(self.position, rotation, _tidy(product(axes, self.stretch)))
+        return NodeFrame(self.position, rotation, _without_rounding_shear(product(axes, self.stretch)))
 
-    def seen_from(self, body: Frame) -> tuple[Floats, Floats]:
+    def seen_from(self, body: NodeFrame) -> tuple[Floats, Floats]:
         """This position and rotation in the rigid frame of `body`."""
         if self is body:
-            return ORIGIN.position, ORIGIN.rotation
+            return IDENTITY_NODE_FRAME.position, IDENTITY_NODE_FRAME.rotation
         back = inverse(body.rotation)
         return rotate(back, self.position - body.position), compose(back, self.rotation)
 
@@ -68,24 +70,24 @@ class Frame(NamedTuple):
         return self.position + rotate(self.rotation, transform(self.stretch, points))
 
 
-ORIGIN = Frame(np.zeros(3), np.array([0.0, 0.0, 0.0, 1.0]), np.eye(3))
+IDENTITY_NODE_FRAME = NodeFrame(np.zeros(3), np.array([0.0, 0.0, 0.0, 1.0]), np.eye(3))
 
 
-def child_frame(parent: Frame, node: Item) -> Frame:
+def child_frame(parent: NodeFrame, node: Item) -> NodeFrame:
     """The frame of `node`, from its parent's and its own matrix, or translation, rotation and scale."""
     if node["matrix"]:
         matrix = node["matrix"].vector((0,) * 16).reshape(4, 4).T
-        local = Frame(matrix[:3, 3], ORIGIN.rotation, matrix[:3, :3])._squared()
+        local = NodeFrame(matrix[:3, 3], IDENTITY_NODE_FRAME.rotation, matrix[:3, :3])._orthogonalized()
     else:
         scale = np.diag(node["scale"].vector((1, 1, 1)))
-        local = Frame(node["translation"].vector((0, 0, 0)), node["rotation"].quaternion(), scale)
-    frame = local if parent is ORIGIN else parent.then(local)
+        local = NodeFrame(node["translation"].vector((0, 0, 0)), node["rotation"].quaternion(), scale)
+    frame = local if parent is IDENTITY_NODE_FRAME else parent.then(local)
     if not np.abs(np.append(frame.stretch, frame.position)).max() <= MAX_FILE_NUMBER:
         node.fail(f"is scaled or moved beyond {MAX_FILE_NUMBER:g}")
     return frame
 
 
-def _tidy(stretch: Floats) -> Floats:
+def _without_rounding_shear(stretch: Floats) -> Floats:
     """The stretch without the shear that rounding to float32 leaves."""
     return np.where(np.abs(stretch) > EVEN_SCALE_TOLERANCE * np.abs(stretch).max(axis=0), stretch, 0.0)
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from jostle.checks import Floats
 from jostle.formats.gltf.document import Document
-from jostle.formats.gltf.frames import ORIGIN, Frame, child_frame, is_mirrored
+from jostle.formats.gltf.frames import IDENTITY_NODE_FRAME, NodeFrame, child_frame, is_mirrored
 from jostle.formats.gltf.implicit import implicit_part
 from jostle.formats.gltf.items import Item
 from jostle.formats.gltf.meshes import read_mesh
@@ -15,7 +15,7 @@ from jostle.shapes.surface import joined
 from jostle.shapes.triangles import Surface
 
 
-class Geometries:
+class GltfShapes:
     """Makes each distinct shape of a file once, so that instances share it."""
 
     def __init__(self, document: Document, hierarchy: Hierarchy) -> None:
@@ -36,7 +36,7 @@ class Geometries:
                 table = self._document.root["extensions"]["KHR_implicit_shapes"]["shapes"]
                 self._parts[key] = implicit_part(index.entry_in(table), stretch)
             else:
-                frame = ORIGIN._replace(stretch=stretch)
+                frame = IDENTITY_NODE_FRAME._replace(stretch=stretch)
                 vertices, faces = (
                     self._mesh(index, None, frame, hull)
                     if source == "mesh"
@@ -48,11 +48,11 @@ class Geometries:
                     self._parts[key] = Part(hull_around(vertices) if hull else Mesh(vertices, faces))
         return self._parts[key]
 
-    def _mesh(self, index: Item, weights: Item | None, frame: Frame, hull: bool) -> Surface:
+    def _mesh(self, index: Item, weights: Item | None, frame: NodeFrame, hull: bool) -> Surface:
         vertices, faces = read_mesh(self._document, index, weights, hull)
         return Surface(frame.apply(vertices), faces[:, ::-1] if is_mirrored(frame.stretch) else faces)
 
-    def _subtree(self, index: Item, frame: Frame, hull: bool, is_own: bool) -> Surface:
+    def _subtree(self, index: Item, frame: NodeFrame, hull: bool, is_own: bool) -> Surface:
         """The meshes of a node and its descendants. Its transform counts, once; its parents' do not."""
         top = index.index_in(self._document.root["nodes"])
         if not is_own:

@@ -37,7 +37,7 @@ def _upright(points: Floats, stretch: Floats) -> Floats:
     return transform(stretch, points[:, [1, 2, 0]])
 
 
-def _lathed(profile: Floats, stretch: Floats) -> Part:
+def _revolved_hull(profile: Floats, stretch: Floats) -> Part:
     return Part(hull_around(_upright(revolved(profile, _DETAIL).vertices, stretch)))
 
 
@@ -58,7 +58,7 @@ def _ball(radius: float, height: float, stretch: Floats) -> Part:
     scales = _scales(stretch)
     if scales and are_even(*scales):
         return Part(Sphere(radius * scales[1]), (0, height * scales[1], 0))
-    return _lathed(capsule_profile(radius, radius, 0.0, _DETAIL) + np.array([0, height]), stretch)
+    return _revolved_hull(capsule_profile(radius, radius, 0.0, _DETAIL) + np.array([0, height]), stretch)
 
 
 def _sphere(sizes: Item, stretch: Floats) -> Part:
@@ -79,7 +79,7 @@ def _capsule(sizes: Item, stretch: Floats) -> Part:
         return _ball(max(bottom, top), math.copysign(height / 2, top - bottom), stretch)
     if scales and are_even(*scales) and are_even(bottom, top):
         return Part(Capsule(top * scales[1], height * scales[1]), rotation=_Z_TO_UP)
-    return _lathed(capsule_profile(bottom, top, height, _DETAIL), stretch)
+    return _revolved_hull(capsule_profile(bottom, top, height, _DETAIL), stretch)
 
 
 def _cylinder(sizes: Item, stretch: Floats) -> Part:
@@ -91,7 +91,7 @@ def _cylinder(sizes: Item, stretch: Floats) -> Part:
             return Part(Cylinder(radius, length), rotation=_Z_TO_UP)
         if min(bottom, top) == 0:
             return Part(Cone(radius, length), rotation=_Z_TO_DOWN if top else _Z_TO_UP)
-    return _lathed(frustum_profile(bottom, top, height), stretch)
+    return _revolved_hull(frustum_profile(bottom, top, height), stretch)
 
 
 def _plane(sizes: Item, stretch: Floats) -> Part:

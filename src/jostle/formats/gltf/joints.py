@@ -8,12 +8,12 @@ from jostle.formats.gltf.items import Item
 
 _NAMES = {"linear": ("x", "y", "z"), "angular": ("rx", "ry", "rz")}
 
-Laws = dict[str, dict[str, Any]]  # by key of `Generic`: the keywords of a `Limit`, or of a `Motor`
+AxisKeywords = dict[str, dict[str, Any]]  # by key of `Generic`: the keywords of a `Limit`, or of a `Motor`
 
 
-def limits_and_motors(description: Item) -> list[tuple[Laws, Laws]]:
+def limits_and_motors(description: Item) -> list[tuple[AxisKeywords, AxisKeywords]]:
     """One pair for each joint that it takes: a joint has room for one limit and one motor a coordinate."""
-    joints: list[tuple[Laws, Laws]] = [({}, {})]
+    joints: list[tuple[AxisKeywords, AxisKeywords]] = [({}, {})]
     taken: Counter[tuple[int, str]] = Counter()
     limits = [entry for item in description["limits"] for entry in _limits(item)]
     motors = [entry for item in description["drives"] for entry in _motors(item)]

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from jostle.formats.gltf.items import Item
 
-_MODES = {"average": "mean", "minimum": "min", "maximum": "max", "multiply": "multiply"}
-_EVERYTHING = 2**32 - 1
+_COMBINE_MODE_NAMES = {"average": "mean", "minimum": "min", "maximum": "max", "multiply": "multiply"}
+DEFAULT_LAYER_BIT, FULL_MASK = 1, 2**32 - 1  # for a collider that has no filter
 _UNLISTED = frozenset(["\ud800"])  # stands for the systems that no list names; no file can spell it
 
 
@@ -14,7 +14,7 @@ def material_components(material: Item) -> dict[str, Any]:
 
     def mode(item: Item) -> str:
         # An absent mode has to yield to any that is stated, and "geometric" is the one that always does.
-        return _MODES[item.word(_MODES)] if item else "geometric"
+        return _COMBINE_MODE_NAMES[item.word(_COMBINE_MODE_NAMES)] if item else "geometric"
 
     friction = (material["dynamicFriction"] or material["staticFriction"]).number(0.6, low=0)
     static_friction = material["staticFriction"].number(friction, low=0)
@@ -27,7 +27,7 @@ def material_components(material: Item) -> dict[str, Any]:
     }
 
 
-class _Filter(NamedTuple):
+class _SystemFilter(NamedTuple):
     systems: frozenset[str]
     allowed: frozenset[str] | None
     denied: frozenset[str]
@@ -38,12 +38,12 @@ class _Filter(NamedTuple):
         return is_allowed and systems.isdisjoint(self.denied)
 
 
-def _read_filter(item: Item) -> _Filter:
+def _read_filter(item: Item) -> _SystemFilter:
     systems, allowed, denied = (
         frozenset(name.text() for name in item[key])
         for key in ("collisionSystems", "collideWithSystems", "notCollideWithSystems")
     )
-    return _Filter(systems, allowed if item["collideWithSystems"] else None, denied)
+    return _SystemFilter(systems, allowed if item["collideWithSystems"] else None, denied)
 
 
 def filter_components(table: Item) -> list[dict[str, int]]:
@@ -56,7 +56,7 @@ def filter_components(table: Item) -> list[dict[str, int]]:
     distinct = dict.fromkeys(filters)
     denied = frozenset().union(*(entry.denied for entry in distinct))
     named = denied.union(*(entry.allowed or () for entry in distinct))
-    bits: dict[frozenset[str], int] = {frozenset(): 1}
+    bits: dict[frozenset[str], int] = {frozenset(): DEFAULT_LAYER_BIT}
     layers = {}
     for entry in distinct:
         systems = entry.systems & named
@@ -71,5 +71,5 @@ def filter_components(table: Item) -> list[dict[str, int]]:
     masks = {}
     for entry in distinct:
         refused = sum(bit for group, bit in bits.items() if not entry.admits(group))
-        masks[entry] = _EVERYTHING - refused
+        masks[entry] = FULL_MASK - refused
     return [{"layer": layers[entry], "mask": masks[entry]} for entry in filters]

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.formats.gltf.frames import Frame
+from jostle.formats.gltf.frames import NodeFrame
 from jostle.formats.gltf.items import Item
 from jostle.shapes.algebra import outer, rotate, rotate_tensor, transform
 
-_ALMOST_INFINITE = 1e9  # times the largest finite moment: infinity has no place in a turned tensor
+ALMOST_INFINITE_INERTIA = 1e9  # times the largest moment; a rotated tensor cannot hold infinity
 
 
-def motion_components(motion: Item, frame: Frame, has_volume: bool) -> dict[str, Any]:
+def motion_components(motion: Item, frame: NodeFrame, has_volume: bool) -> dict[str, Any]:
     """Velocities and mass. The file gives them in the node's axes; scale moves only the center of mass."""
     mirror = np.where(frame.stretch.diagonal() < 0, -1.0, 1.0)
     spin = motion["angularVelocity"].vector((0, 0, 0)) * mirror * mirror.prod()  # an axial vector
@@ -42,5 +42,5 @@ def _inertia(motion: Item, mirror: Floats) -> Floats:
     orientation = motion["inertiaOrientation"].quaternion()
     if not orientation[:3].any() or moments.min() == moments.max():
         return np.where(moments > 0, moments, np.inf)
-    moments = np.where(moments > 0, moments, _ALMOST_INFINITE * moments.max())
+    moments = np.where(moments > 0, moments, ALMOST_INFINITE_INERTIA * moments.max())
     return rotate_tensor(orientation, np.diag(moments)) * outer(mirror, mirror)

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from jostle.constants import MAX_FILE_NODES
 from jostle.formats.gltf.document import PHYSICS
-from jostle.formats.gltf.frames import ORIGIN, Frame, child_frame
+from jostle.formats.gltf.frames import IDENTITY_NODE_FRAME, NodeFrame, child_frame
 from jostle.formats.gltf.items import Item
 
 
-class Node(NamedTuple):
+class SceneNode(NamedTuple):
     """A node in its place."""
 
     item: Item
-    frame: Frame
+    frame: NodeFrame
     carrier: int | None  # the nearest node with a motion, itself included
     solid: int | None = None  # the nearest with a collider
 
@@ -50,7 +50,7 @@ class Hierarchy:
                 "is in, or below, a cycle of children"
             )
 
-    def scene(self) -> dict[int, Node]:
+    def scene(self) -> dict[int, SceneNode]:
         """The nodes of the default scene in world space, by index and in that order."""
         root, tops = self._root, self._tops
         if root["scene"] or len(root["scenes"]):
@@ -59,14 +59,18 @@ class Hierarchy:
             tops = sorted(listed - self._parents.keys())
         else:
             listed = set()
-        nodes = dict(pair for top in tops for pair in self.below(top, child_frame(ORIGIN, self.items[top])))
+        nodes = dict(
+            pair
+            for top in tops
+            for pair in self.below(top, child_frame(IDENTITY_NODE_FRAME, self.items[top]))
+        )
         if strays := listed - nodes.keys():
             self.items[min(strays)].fail("is listed as a root of the scene, but has a parent outside it")
         return dict(sorted(nodes.items()))
 
-    def below(self, top: int, frame: Frame) -> Iterator[tuple[int, Node]]:
+    def below(self, top: int, frame: NodeFrame) -> Iterator[tuple[int, SceneNode]]:
         """The node `top`, standing at `frame`, and its descendants."""
-        pending: list[tuple[int, Frame, int | None, int | None]] = [(top, frame, None, None)]
+        pending: list[tuple[int, NodeFrame, int | None, int | None]] = [(top, frame, None, None)]
         while pending:
             index, frame, carrier, solid = pending.pop()
             item = self.items[index]
@@ -74,7 +78,7 @@ class Hierarchy:
                 carrier = index
             if item["extensions"][PHYSICS]["collider"]:
                 solid = index
-            yield index, Node(item, frame, carrier, solid)
+            yield index, SceneNode(item, frame, carrier, solid)
             pending += [
                 (child, child_frame(frame, self.items[child]), carrier, solid)
                 for child in self._children[index]

@@ -11,18 +11,19 @@ import numpy as np
 from jostle.checks import Floats
 from jostle.constants import MAX_FILE_NODES
 from jostle.formats.gltf.document import PHYSICS, Document
-from jostle.formats.gltf.frames import ORIGIN, even_scale
-from jostle.formats.gltf.geometry import Geometries
+from jostle.formats.gltf.frames import IDENTITY_NODE_FRAME, even_scale
+from jostle.formats.gltf.geometry import GltfShapes
 from jostle.formats.gltf.items import Item
 from jostle.formats.gltf.joints import limits_and_motors
-from jostle.formats.gltf.materials import filter_components, material_components
+from jostle.formats.gltf.materials import DEFAULT_LAYER_BIT, FULL_MASK, filter_components, material_components
 from jostle.formats.gltf.motion import motion_components
-from jostle.formats.gltf.nodes import Hierarchy, Node
-from jostle.formats.gltf.visuals import Visuals
+from jostle.formats.gltf.nodes import Hierarchy, SceneNode
+from jostle.formats.gltf.visuals import GltfVisuals
 from jostle.formats.scene import BodySpec, JointSpec, Scene
 from jostle.shapes import Compound, Part, Shape
 from jostle.shapes.algebra import compose, rotate
 
+MAX_SHARED_MESH_SCALE = 100  # a mesh that is scaled more, up or down, gets a copy at its true size
 _OLD_SHAPES = "KHR_collision_shapes"  # went with a KHR_physics_rigid_bodies of another layout
 _OTHER_DIALECTS = (
     *("MSFT_physics", "MSFT_rigid_bodies", "MSFT_collision_primitives", "KHR_rigid_bodies", _OLD_SHAPES),
@@ -33,12 +34,12 @@ _OTHER_DIALECTS = (
 def read_gltf(path: str | os.PathLike[str]) -> Scene:
     """The bodies and joints of a .gltf or .glb file, in the order of their nodes and the file's axes."""
     with np.errstate(all="ignore"):  # what overflows is refused, with its place, where it is used
-        reader = _Reader(document := Document(Path(path)))
+        reader = _GltfReader(document := Document(Path(path)))
         bodies = [reader.body(index) for index in reader.colliders]
         joints = reader.joints(bodies)
-    visuals = Visuals(document, reader.nodes, list(reader.colliders), bodies)
-    skins = [partial(visuals.skins, body) for body in range(len(reader.colliders))]
-    return Scene(bodies, (0.0, -9.81, 0.0), joints, skins)
+    visuals = GltfVisuals(document, reader.nodes, list(reader.colliders), bodies)
+    render_meshes = [partial(visuals.render_meshes, body) for body in range(len(reader.colliders))]
+    return Scene(bodies, (0.0, -9.81, 0.0), joints, render_meshes)
 
 
 def _check_dialect(root: Item) -> None:
@@ -51,7 +52,7 @@ def _check_dialect(root: Item) -> None:
         root.fail(f"has no physics: it does not use {PHYSICS}. Mesh.load reads its triangles")
 
 
-class _Collider(NamedTuple):
+class _PlacedShape(NamedTuple):
     """A shape in its body's frame, with its material and filter."""
 
     shape: Shape
@@ -60,7 +61,7 @@ class _Collider(NamedTuple):
     components: dict[str, Any]
 
 
-class _Reader:
+class _GltfReader:
     """Gathers colliders into bodies."""
 
     def __init__(self, document: Document) -> None:
@@ -68,7 +69,7 @@ class _Reader:
         _check_dialect(document.root)
         self._tables = document.root["extensions"][PHYSICS]
         self._filters = filter_components(self._tables["collisionFilters"])
-        self._geometries = Geometries(document, hierarchy)
+        self._geometries = GltfShapes(document, hierarchy)
         self._compounds: dict[Hashable, Compound] = {}
         self._all_nodes = document.root["nodes"]
         self.nodes = hierarchy.scene()
@@ -115,11 +116,11 @@ class _Reader:
             and members == [(index, "collider")]
             and not node.physics["collider"]["geometry"]["shape"]
             and scale
-            and 0.01 <= scale <= 100
+            and 1 / MAX_SHARED_MESH_SCALE <= scale <= MAX_SHARED_MESH_SCALE
         ):
             # A level's rocks and trees share one mesh, whatever their sizes.
             components["scale"] = scale
-            colliders = [self._collider(index, "collider", node, ORIGIN.stretch)]
+            colliders = [self._collider(index, "collider", node, IDENTITY_NODE_FRAME.stretch)]
         else:
             colliders = [self._collider(i, role, node, self.nodes[i].frame.stretch) for i, role in members]
         solids = [collider for collider in colliders if "trigger" not in collider.components]
@@ -135,7 +136,7 @@ class _Reader:
         """Each joint's own node is its frame b. A frame a that is fixed to the world adds to `bodies`."""
         places = {index: place for place, index in enumerate(self.colliders)}
 
-        def body_of(node: Node) -> int | None:
+        def body_of(node: SceneNode) -> int | None:
             index = node.solid if node.carrier is None else node.carrier
             return None if index is None else places.get(index)
 
@@ -146,8 +147,8 @@ class _Reader:
             other = self.nodes.get(joint["connectedNode"].index_in(self._all_nodes))
             if other is None:
                 joint["connectedNode"].fail("is a node that is not in the scene")
-            laws = limits_and_motors(joint["joint"].entry_in(self._tables["physicsJoints"]))
-            if len(joints) + len(laws) > MAX_FILE_NODES:
+            descriptions = limits_and_motors(joint["joint"].entry_in(self._tables["physicsJoints"]))
+            if len(joints) + len(descriptions) > MAX_FILE_NODES:
                 joint.fail(f"takes the scene past the limit of {MAX_FILE_NODES} joints")
             if node.carrier == other.carrier:  # nothing could move
                 continue
@@ -157,12 +158,12 @@ class _Reader:
             frames = {"anchor": other.frame.position, "rotation": other.frame.rotation}
             frames |= {"anchor_b": node.frame.position, "rotation_b": node.frame.rotation}
             components = {"name": node.item["name"].text(""), "collide": joint["enableCollision"].flag()}
-            for limits, motors in laws:
+            for limits, motors in descriptions:
                 joints.append(JointSpec(a, body_of(node), frames, limits, motors, components))
                 components = components | {"name": ""}
         return joints
 
-    def _collider(self, index: int, role: str, body: Node, stretch: Floats) -> _Collider:
+    def _collider(self, index: int, role: str, body: SceneNode, stretch: Floats) -> _PlacedShape:
         node = self.nodes[index]
         collider = node.physics[role]
         part = self._geometries.part(collider["geometry"], index, stretch)
@@ -173,16 +174,16 @@ class _Reader:
         if choice := collider["collisionFilter"]:
             components |= self._filters[choice.index_in(self._tables["collisionFilters"])]
         else:
-            components |= {"layer": 1, "mask": 2**32 - 1}
+            components |= {"layer": DEFAULT_LAYER_BIT, "mask": FULL_MASK}
         position, rotation = node.frame.seen_from(body.frame)
-        return _Collider(
+        return _PlacedShape(
             part.shape,
             position + rotate(rotation, part.position),
             compose(rotation, part.rotation),
             components,
         )
 
-    def _shape(self, colliders: list[_Collider], shared: dict[str, Any]) -> Shape | None:
+    def _shape(self, colliders: list[_PlacedShape], shared: dict[str, Any]) -> Shape | None:
         """One shape for all of a body's colliders. What they do not share, each part overrides."""
         if not colliders:
             return None

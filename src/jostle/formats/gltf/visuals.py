@@ -10,28 +10,28 @@ from jostle.checks import Floats
 from jostle.constants import MAX_FILE_BYTES
 from jostle.errors import FormatError
 from jostle.formats.gltf.document import Document
-from jostle.formats.gltf.frames import Frame, is_mirrored
+from jostle.formats.gltf.frames import NodeFrame, is_mirrored
 from jostle.formats.gltf.items import Item
 from jostle.formats.gltf.meshes import primitives, read_vectors
-from jostle.formats.gltf.nodes import Node
-from jostle.formats.scene import BodySpec, Skin, Texture
+from jostle.formats.gltf.nodes import SceneNode
+from jostle.formats.scene import BodySpec, RenderMesh, Texture
 
 
-class Visuals:
+class GltfVisuals:
     """Reads a body's meshes when they are first asked for. The simulation needs none of them."""
 
     def __init__(
-        self, document: Document, nodes: dict[int, Node], owners: list[int], bodies: list[BodySpec]
+        self, document: Document, nodes: dict[int, SceneNode], owners: list[int], bodies: list[BodySpec]
     ) -> None:
         """`owners` has the node of each body."""
         self._document, self._nodes, self._owners, self._bodies = document, nodes, owners, bodies
-        self._skins: dict[Hashable, list[Skin]] = {}
+        self._render_meshes: dict[Hashable, list[RenderMesh]] = {}
         self._images: dict[str, tuple[bytes, str]] = {}
 
     @cached_property
-    def _drawn(self) -> dict[int | None, list[Node]]:
+    def _drawn(self) -> dict[int | None, list[SceneNode]]:
         """The nodes with meshes, by their body's node. Scenery that has no body goes with a static one."""
-        drawn: dict[int | None, list[Node]] = {}
+        drawn: dict[int | None, list[SceneNode]] = {}
         owners = set(self._owners)
         for node in self._nodes.values():
             if node.item["mesh"] and node.frame.stretch.any():
@@ -46,32 +46,32 @@ class Visuals:
     @cached_property
     def _has_scenery(self) -> bool:
         first = next(body for body, index in enumerate(self._owners) if self._nodes[index].carrier is None)
-        return self.skins(first) is not None
+        return self.render_meshes(first) is not None
 
-    def skins(self, body: int) -> list[Skin] | None:
+    def render_meshes(self, body: int) -> list[RenderMesh] | None:
         """In the body's frame. None if it has no meshes, or one cannot be read."""
         owner, scale = self._owners[body], self._bodies[body].components.get("scale", 1)
         if owner not in self._drawn or not (self._drawn[owner] or self._has_scenery):
             return None
-        skins = []
+        render_meshes = []
         for node in self._drawn[owner]:
             position, rotation = node.frame.seen_from(self._nodes[owner].frame)
-            frame = Frame(position / scale, rotation, node.frame.stretch / scale)
+            frame = NodeFrame(position / scale, rotation, node.frame.stretch / scale)
             try:
                 key = (
                     node.item["mesh"].count(),
                     str(node.item["weights"].value),
                     *map(np.ndarray.tobytes, frame),
                 )
-                if key not in self._skins:
-                    self._skins[key] = self._read(node.item, frame)
+                if key not in self._render_meshes:
+                    self._render_meshes[key] = self._read(node.item, frame)
             except FormatError:
                 return None
-            skins += self._skins[key]
-        return skins
+            render_meshes += self._render_meshes[key]
+        return render_meshes
 
-    def _read(self, node: Item, frame: Frame) -> list[Skin]:
-        skins = []
+    def _read(self, node: Item, frame: NodeFrame) -> list[RenderMesh]:
+        render_meshes = []
         for primitive, (vertices, faces) in primitives(self._document, node["mesh"], node["weights"], False):
             color, texture = None, None
             if primitive["material"]:
@@ -80,8 +80,8 @@ class Visuals:
                 texture = self._texture(primitive, material, len(vertices))
             if len(faces):
                 outward = faces[:, ::-1] if is_mirrored(frame.stretch) else faces
-                skins.append(Skin(frame.apply(vertices), outward, color, texture))
-        return skins
+                render_meshes.append(RenderMesh(frame.apply(vertices), outward, color, texture))
+        return render_meshes
 
     def _texture(self, primitive: Item, material: Item, vertices: int) -> Texture | None:
         root, use = self._document.root, material["pbrMetallicRoughness"]["baseColorTexture"]

@@ -9,12 +9,12 @@ from jostle.checks import Floats
 from jostle.constants import MAX_COLLADA_ELEMENTS, MAX_ROBOT_MESH_BYTES, MAX_ROBOT_VERTICES, MIN_SIZE
 from jostle.errors import FormatError
 from jostle.formats.urdf.model import Visual
-from jostle.formats.urdf.paths import Finder
+from jostle.formats.urdf.paths import MeshFinder
 from jostle.formats.urdf.tags import Tag, quoted, read_xml
 from jostle.shapes import Box, Capsule, Cylinder, Hull, Mesh, Part, Shape, Sphere
 from jostle.shapes.hull import hull_around
 
-_KINDS = ("box", "sphere", "cylinder", "capsule", "mesh")
+_GEOMETRY_TYPES = ("box", "sphere", "cylinder", "capsule", "mesh")
 
 
 def load_mesh(path: Path) -> Mesh:
@@ -40,11 +40,11 @@ def _limit_instances(collada: Tag) -> None:
             collada.fail(f"may have a scene of {MAX_COLLADA_ELEMENTS} elements; export it as one mesh")
 
 
-class Geometries:
+class UrdfShapes:
     """Reads each mesh file once, however many links use it."""
 
     def __init__(self, robot: Tag) -> None:
-        self._finder = Finder(robot.file)
+        self._finder = MeshFinder(robot.file)
         self._files: dict[Path, Hull] = {}
         self._hulls: dict[tuple[Path, bytes], Hull] = {}
         self._vertices = 0
@@ -121,8 +121,8 @@ def _advice(filename: str) -> str:
 def _form(tag: Tag) -> Tag:
     """The one element inside a <geometry>."""
     forms = tag["geometry"].children
-    if len(forms) != 1 or forms[0].kind not in _KINDS:
-        tag["geometry"].fail(f"must hold exactly one of {', '.join(f'<{kind}>' for kind in _KINDS)}")
+    if len(forms) != 1 or forms[0].kind not in _GEOMETRY_TYPES:
+        tag["geometry"].fail(f"must hold exactly one of {', '.join(f'<{kind}>' for kind in _GEOMETRY_TYPES)}")
     return forms[0]
 
 

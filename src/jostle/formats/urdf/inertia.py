@@ -11,10 +11,11 @@ from jostle.constants import BORROWED_MASS, INERTIA_ROUNDING, LEAST_GYRATION, SI
 from jostle.formats.urdf.tags import Tag
 from jostle.shapes import Part
 from jostle.shapes.algebra import dot, outer, product
-from jostle.shapes.moments import NOTHING, Moments
+from jostle.shapes.moments import NO_MOMENTS, Moments
 
-_ZERO = np.zeros(3)
-_SMALL_LINK = 0.1  # m; the size of a link of which nothing else is known
+JACOBI_TOLERANCE = 1e-15  # of the largest entry; a smaller one off the diagonal is the rounding of float64
+_LINK_ORIGIN = np.zeros(3)
+FALLBACK_LINK_SIZE = 0.1  # m; the size of a link of which nothing else is known
 
 
 class Mass(NamedTuple):
@@ -32,14 +33,14 @@ class Mass(NamedTuple):
 
 
 # For a robot whose file says nothing from which a mass could follow: a cube of 1 kg.
-STAND_IN = Mass(1.0, _ZERO, np.eye(3) * _SMALL_LINK * _SMALL_LINK / 6)
+FALLBACK_MASS = Mass(1.0, _LINK_ORIGIN, np.eye(3) * FALLBACK_LINK_SIZE * FALLBACK_LINK_SIZE / 6)
 
 
-def principal(tensor: Floats) -> tuple[Floats, Floats]:
+def principal_axes(tensor: Floats) -> tuple[Floats, Floats]:
     """A symmetric tensor's eigenvalues, and its axes as columns, by Jacobi's method: LAPACK's bits vary."""
     axes = np.eye(3)
     for p, q in [(0, 1), (0, 2), (1, 2)] * 6:
-        if abs(tensor[p, q]) > 1e-15 * np.abs(tensor).max():
+        if abs(tensor[p, q]) > JACOBI_TOLERANCE * np.abs(tensor).max():
             ratio = (tensor[q, q] - tensor[p, p]) / (2 * tensor[p, q])
             tangent = math.copysign(1, ratio) / (abs(ratio) + math.sqrt(ratio * ratio + 1))
             turn = np.eye(3)
@@ -50,7 +51,7 @@ def principal(tensor: Floats) -> tuple[Floats, Floats]:
 
 
 def solid_moments(parts: list[Part], density: float = 1.0) -> Moments:
-    total = NOTHING
+    total = NO_MOMENTS
     for part in parts:
         total = total.plus(part.shape._moments.placed(part.position, part.rotation), density)
     return total
@@ -60,27 +61,27 @@ def stated_moments(inertial: Tag, colliders: list[Part]) -> tuple[Moments, bool]
     """The moments in the link's frame that an <inertial> gives, and whether they had to be mended."""
     mass = inertial["mass"].amount("value") if inertial.children else 0.0
     if not mass:
-        return NOTHING, False
+        return NO_MOMENTS, False
     frame = inertial.origin()
     if not inertial["inertia"] and colliders:
         solid = solid_moments(colliders)
         spread = solid.placed(-solid.first / solid.mass).second * (mass / solid.mass)
-        return Moments(mass, _ZERO, spread).placed(frame.position), False
+        return Moments(mass, _LINK_ORIGIN, spread).placed(frame.position), False
     rows = ("xx", "xy", "xz"), ("xy", "yy", "yz"), ("xz", "yz", "zz")
     inertia = np.array([[inertial["inertia"].number(f"i{pair}", 0) for pair in row] for row in rows])
 
     # A solid has this inertia only if ∫ r rᵀ dm is negative along no axis: that is the triangle inequality.
     spread = inertia.trace() / 2 * np.eye(3) - inertia
-    values, axes = principal(spread)
+    values, axes = principal_axes(spread)
     impossible = values.min() < -INERTIA_ROUNDING * values.max()
     if impossible:
         spread = (np.maximum(values, 0)[:, None, None] * outer(axes.T, axes.T)).sum(axis=0)
-    return Moments(mass, _ZERO, spread).placed(*frame), bool(impossible)
+    return Moments(mass, _LINK_ORIGIN, spread).placed(*frame), bool(impossible)
 
 
-def with_girth(body: Mass, colliders: list[Part]) -> Mass | None:
+def with_minimum_inertia(body: Mass, colliders: list[Part]) -> Mass | None:
     """A point or a line has no inertia about some axis, so it gets a little. None for any other body."""
-    moments = principal(body.inertia)[0]
+    moments = principal_axes(body.inertia)[0]
     solid = Mass.of(solid_moments(colliders))
     squares = (
         moments.max() / body.mass,
@@ -90,11 +91,11 @@ def with_girth(body: Mass, colliders: list[Part]) -> Mass | None:
     square = max(squares)  # of the body's size
     if moments.min() > SINGULAR_INERTIA * body.mass * square:
         return None
-    added = LEAST_GYRATION * LEAST_GYRATION * body.mass * (square or _SMALL_LINK * _SMALL_LINK)
+    added = LEAST_GYRATION * LEAST_GYRATION * body.mass * (square or FALLBACK_LINK_SIZE * FALLBACK_LINK_SIZE)
     return body._replace(inertia=body.inertia + (added - min(moments.min(), 0.0)) * np.eye(3))
 
 
-def lend(bodies: list[Mass], parents: list[int]) -> list[Mass]:
+def share_mass_with_massless(bodies: list[Mass], parents: list[int]) -> list[Mass]:
     """Give each massless body but the root a little of another's mass, so that the total stays the same.
 
     It borrows from the heaviest of the nearest bodies that it carries, or else from one that carries it.
@@ -117,6 +118,6 @@ def lend(bodies: list[Mass], parents: list[int]) -> list[Mass]:
     for index, lender in loans.items():
         mass, center, inertia = bodies[lender]
         share, kept = BORROWED_MASS / borrowers[lender], 1 - BORROWED_MASS
-        result[index] = Mass(mass * share, _ZERO, np.eye(3) * (inertia.trace() / 3 * share))
+        result[index] = Mass(mass * share, _LINK_ORIGIN, np.eye(3) * (inertia.trace() / 3 * share))
         result[lender] = Mass(mass * kept, center, inertia * kept)
     return result

@@ -9,7 +9,7 @@ from jostle.formats.urdf.model import Mimic, MovingJoint
 from jostle.formats.urdf.tags import Tag, quoted
 from jostle.shapes.algebra import dot
 
-KINDS = {
+JOINT_TYPES = {
     "revolute": "hinge",
     "continuous": "hinge",
     "prismatic": "slider",
@@ -37,8 +37,8 @@ def type_of(joint: Tag) -> str:
     word = joint.text("type").lower()
     return (
         word
-        if word in KINDS
-        else joint.fail(f"must have one of the types {', '.join(KINDS)}, got {quoted(word)}")
+        if word in JOINT_TYPES
+        else joint.fail(f"must have one of the types {', '.join(JOINT_TYPES)}, got {quoted(word)}")
     )
 
 
@@ -47,7 +47,7 @@ def end_of(joint: Tag, end: str) -> str:
     return joint[end].text("link")
 
 
-def descent(links: dict[str, Tag], joints: dict[str, Tag]) -> dict[str, Tag | None]:
+def depth_first_links(links: dict[str, Tag], joints: dict[str, Tag]) -> dict[str, Tag | None]:
     """Every link with the joint that carries it, depth first from the root, which has none."""
     carriers: dict[str, Tag] = {}
     children: dict[str, list[str]] = {name: [] for name in links}
@@ -115,7 +115,9 @@ def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | No
 
 def mimics(joints: dict[str, Tag]) -> dict[str, Mimic]:
     """What each mimic joint follows in the end, through any others."""
-    followers = {name: joint for name, joint in joints.items() if joint["mimic"] and KINDS[type_of(joint)]}
+    followers = {
+        name: joint for name, joint in joints.items() if joint["mimic"] and JOINT_TYPES[type_of(joint)]
+    }
     resolved: dict[str, Mimic] = {}
     for name in followers:
         trail: dict[str, Tag] = {}
@@ -126,7 +128,7 @@ def mimics(joints: dict[str, Tag]) -> dict[str, Mimic]:
             trail[name], leader = tag, tag.text("joint")
             if leader not in joints:
                 tag.fail(f"names the joint {quoted(leader)}, which the file does not have")
-            if any(KINDS[type_of(joints[end])] not in _ONE_AXIS for end in (name, leader)):
+            if any(JOINT_TYPES[type_of(joints[end])] not in _ONE_AXIS for end in (name, leader)):
                 tag.fail("can only couple revolute, continuous and prismatic joints")
             name = leader
         mimic = resolved.get(name, Mimic(name, 1.0, 0.0))

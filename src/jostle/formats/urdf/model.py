@@ -25,7 +25,7 @@ class Frame(NamedTuple):
         return Frame(position, compose(self.rotation, local.rotation))
 
 
-ORIGIN = Frame(np.zeros(3), np.array([0.0, 0.0, 0.0, 1.0]))
+IDENTITY_FRAME = Frame(np.zeros(3), np.array([0.0, 0.0, 0.0, 1.0]))
 
 
 class Visual(NamedTuple):

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-_MAX_DEPTH = 64  # folders in a filename
+MAX_MESH_PATH_DEPTH = 64  # folders in a filename; each may cost a directory listing
 
 
-class Finder:
+class MeshFinder:
     """Looks for files from a URDF's folder. Nothing is downloaded."""
 
     def __init__(self, urdf: Path) -> None:
@@ -23,7 +23,7 @@ class Finder:
     def find(self, filename: str) -> Path | None:
         if filename not in self._found:
             name = filename.replace("\\", "/")
-            places = self._places(name) if name.count("/") <= _MAX_DEPTH else ()
+            places = self._places(name) if name.count("/") <= MAX_MESH_PATH_DEPTH else ()
             self._found[filename] = next(filter(None, (self._inside(*place) for place in places)), None)
         return self._found[filename]
 

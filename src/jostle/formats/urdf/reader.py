@@ -8,11 +8,18 @@ from typing import Any
 
 from jostle.constants import DENSITY, MAX_URDF_BYTES, MIN_MASS
 from jostle.formats.scene import BodySpec
-from jostle.formats.urdf.geometry import Geometries
-from jostle.formats.urdf.inertia import STAND_IN, Mass, lend, solid_moments, stated_moments, with_girth
+from jostle.formats.urdf.geometry import UrdfShapes
+from jostle.formats.urdf.inertia import (
+    FALLBACK_MASS,
+    Mass,
+    share_mass_with_massless,
+    solid_moments,
+    stated_moments,
+    with_minimum_inertia,
+)
 from jostle.formats.urdf.joints import (
-    KINDS,
-    descent,
+    JOINT_TYPES,
+    depth_first_links,
     end_of,
     has_reversed_limits,
     joint_spec,
@@ -20,21 +27,21 @@ from jostle.formats.urdf.joints import (
     named,
     type_of,
 )
-from jostle.formats.urdf.model import ORIGIN, Frame, LinkSpec, RobotSpec
+from jostle.formats.urdf.model import IDENTITY_FRAME, Frame, LinkSpec, RobotSpec
 from jostle.formats.urdf.tags import Tag, quoted, read_xml
 from jostle.shapes import Compound, Part, Shape
-from jostle.shapes.moments import NOTHING, Moments
+from jostle.shapes.moments import NO_MOMENTS, Moments
 
 
 def read_urdf(path: str | os.PathLike[str]) -> RobotSpec:
     """The robot in a URDF file. One warning tells of all that had to be mended or assumed."""
     robot = read_xml(Path(path), MAX_URDF_BYTES)
     _check_dialect(robot)
-    reader = _Reader(robot)
+    reader = _UrdfReader(robot)
     spec = RobotSpec(robot.attributes.get("name", ""), reader.body_specs(), [], reader.links, {})
     followers = mimics(reader.joints)
     for name, joint in reader.joints.items():
-        if kind := KINDS[type_of(joint)]:
+        if kind := JOINT_TYPES[type_of(joint)]:
             child, parent = (spec.links[end_of(joint, end)].body for end in ("child", "parent"))
             spec.joints.append(joint_spec(joint, kind, child, parent, followers.get(name)))
         else:
@@ -59,14 +66,14 @@ def _check_dialect(robot: Tag) -> None:
 
 
 @dataclass
-class _Body:
+class _MergedLinks:
     """A link, with all that are fixed to it."""
 
     link: Tag
     frame: Frame  # in the root's
     parent: int
     colliders: list[Part] = field(default_factory=list)
-    moments: Moments = NOTHING
+    moments: Moments = NO_MOMENTS
 
     def shape(self) -> Shape | None:
         parts = self.colliders
@@ -76,37 +83,39 @@ class _Body:
             return Compound(parts) if parts else None
 
 
-class _Reader:
+class _UrdfReader:
     """Merges links across fixed joints, and settles the masses."""
 
     def __init__(self, robot: Tag) -> None:
         self._tags, self.joints = named(robot, "link"), named(robot, "joint")
-        self._geometries = Geometries(robot)
-        self._bodies: list[_Body] = []
-        self._mended: dict[str, None] = {}
+        self._geometries = UrdfShapes(robot)
+        self._bodies: list[_MergedLinks] = []
+        self._repaired: dict[str, None] = {}
         self._guess = ""
         self.links: dict[str, LinkSpec] = {}
-        for name, joint in descent(self._tags, self.joints).items():
+        for name, joint in depth_first_links(self._tags, self.joints).items():
             self._add_link(name, joint)
 
     def _add_link(self, name: str, joint: Tag | None) -> None:
-        link, index, frame = self._tags[name], len(self._bodies), ORIGIN
+        link, index, frame = self._tags[name], len(self._bodies), IDENTITY_FRAME
         if joint is None:
-            self._bodies.append(_Body(link, ORIGIN, 0))
+            self._bodies.append(_MergedLinks(link, IDENTITY_FRAME, 0))
         else:
             parent = self.links[end_of(joint, "parent")]
             place = parent.frame.then(joint.origin())
             if type_of(joint) == "fixed":
                 index, frame = parent.body, place
             else:
-                self._bodies.append(_Body(link, self._bodies[parent.body].frame.then(place), parent.body))
+                self._bodies.append(
+                    _MergedLinks(link, self._bodies[parent.body].frame.then(place), parent.body)
+                )
         self.links[name] = LinkSpec(index, frame, self._geometries.visuals(link))
 
         body, colliders = self._bodies[index], self._geometries.colliders(link)
-        moments, mended = stated_moments(link["inertial"], colliders)
+        moments, repaired = stated_moments(link["inertial"], colliders)
         body.moments = body.moments.plus(moments.placed(*frame))
-        if mended:
-            self._mended[name] = None
+        if repaired:
+            self._repaired[name] = None
         with link.blamed():
             body.colliders += [Part(p.shape, *frame.then(Frame(p.position, p.rotation))) for p in colliders]
 
@@ -125,13 +134,13 @@ class _Reader:
             self._weigh_shapes()
         masses = [Mass.of(body.moments) for body in self._bodies]
         if len(masses) > 1 and not any(mass.mass for mass in masses):
-            self._guess = f"each moving link weighs {STAND_IN.mass:g} kg"
-            return [masses[0], *[STAND_IN] * (len(masses) - 1)]
+            self._guess = f"each moving link weighs {FALLBACK_MASS.mass:g} kg"
+            return [masses[0], *[FALLBACK_MASS] * (len(masses) - 1)]
         for index, body in enumerate(self._bodies):
-            if masses[index].mass and (mended := with_girth(masses[index], body.colliders)):
-                masses[index] = mended
-                self._mended[body.link.text("name")] = None
-        return lend(masses, [body.parent for body in self._bodies])
+            if masses[index].mass and (repaired := with_minimum_inertia(masses[index], body.colliders)):
+                masses[index] = repaired
+                self._repaired[body.link.text("name")] = None
+        return share_mass_with_massless(masses, [body.parent for body in self._bodies])
 
     def body_specs(self) -> list[BodySpec]:
         colors = {
@@ -151,7 +160,7 @@ class _Reader:
                 "rotation": body.frame.rotation,
                 "mass": mass.mass or MIN_MASS,
                 "center_of_mass": mass.center,
-                "inertia": mass.inertia if mass.mass else STAND_IN.inertia * MIN_MASS,
+                "inertia": mass.inertia if mass.mass else FALLBACK_MASS.inertia * MIN_MASS,
                 "color": colors.get(index),
             }
             specs.append(BodySpec(body.shape(), components))
@@ -159,8 +168,8 @@ class _Reader:
 
     def notes(self) -> list[str]:
         notes = [f"the file gives no masses, so {self._guess}"] if self._guess else []
-        if self._mended:
-            notes.append(f"mended the impossible inertia of {_listed(list(self._mended), 'link')}")
+        if self._repaired:
+            notes.append(f"mended the impossible inertia of {_listed(list(self._repaired), 'link')}")
         if free := [name for name, joint in self.joints.items() if has_reversed_limits(joint)]:
             notes.append(f"ignored the limits of {_listed(free, 'joint')}, whose lower is above the upper")
         return notes

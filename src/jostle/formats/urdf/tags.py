@@ -15,7 +15,7 @@ import numpy as np
 from jostle.checks import Floats
 from jostle.constants import MAX_FILE_NODES, MAX_FILE_NUMBER, MAX_XML_DEPTH
 from jostle.errors import FormatError
-from jostle.formats.urdf.model import ORIGIN, Frame
+from jostle.formats.urdf.model import IDENTITY_FRAME, Frame
 from jostle.math import sin_cos
 from jostle.shapes.algebra import compose
 
@@ -100,7 +100,7 @@ class Tag:
 
     def origin(self) -> Frame:
         """The pose in this element's <origin>: roll, pitch and yaw turn about the fixed x, y and z."""
-        origin, rotation = self["origin"], ORIGIN.rotation
+        origin, rotation = self["origin"], IDENTITY_FRAME.rotation
         for axis, angle in enumerate(origin.numbers("rpy", (0, 0, 0)).tolist()):
             if angle:
                 turn = np.zeros(4)

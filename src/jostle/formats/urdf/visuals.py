@@ -5,14 +5,14 @@ from functools import cache
 import numpy as np
 
 from jostle.errors import FormatError
-from jostle.formats.scene import Skin
+from jostle.formats.scene import RenderMesh
 from jostle.formats.urdf.geometry import load_mesh
 from jostle.formats.urdf.model import Frame, RobotSpec, Visual
 from jostle.shapes.algebra import rotate
 from jostle.shapes.surface import triangles
 
 
-class Visuals:
+class UrdfVisuals:
     """Opens a body's mesh files when they are first asked for."""
 
     def __init__(self, robot: RobotSpec) -> None:
@@ -20,14 +20,14 @@ class Visuals:
         for link in robot.links.values():
             for visual in link.visuals:
                 self._listed.setdefault(link.body, []).append((link.frame, visual))
-        self._load, self._read = cache(load_mesh), cache(self._skins)
+        self._load, self._read = cache(load_mesh), cache(self._render_meshes)
 
-    def skins(self, body: int) -> list[Skin] | None:
+    def render_meshes(self, body: int) -> list[RenderMesh] | None:
         """In the body's frame. None if it has no visuals, or a file of theirs is missing or faulty."""
         return self._read(body)
 
-    def _skins(self, body: int) -> list[Skin] | None:
-        skins = []
+    def _render_meshes(self, body: int) -> list[RenderMesh] | None:
+        render_meshes = []
         for link, visual in self._listed.get(body, ()):
             try:
                 shape = visual.shape or (self._load(visual.path) if visual.path else None)
@@ -37,5 +37,7 @@ class Visuals:
                 return None
             (vertices, faces), frame = triangles(shape), link.then(visual.frame)
             points = frame.position + rotate(frame.rotation, vertices * visual.scale)
-            skins.append(Skin(points, faces[:, ::-1] if np.prod(visual.scale) < 0 else faces, visual.color))
-        return skins or None
+            render_meshes.append(
+                RenderMesh(points, faces[:, ::-1] if np.prod(visual.scale) < 0 else faces, visual.color)
+            )
+        return render_meshes or None

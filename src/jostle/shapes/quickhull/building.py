@@ -10,14 +10,14 @@ from jostle.constants import (
 from jostle.math import Point, Vec3
 from jostle.native import RETRY, Array, Record, kernel, maximum, select
 from jostle.shapes.polygons import Polygons, bounds, measure
-from jostle.shapes.quickhull.half_edges import NONE, HalfEdgeMesh
+from jostle.shapes.quickhull.half_edges import NO_INDEX, HalfEdgeMesh
 from jostle.shapes.quickhull.merge_sort import MergeSort, precedes
 from jostle.shapes.quickhull.merging import merge_faces
 from jostle.shapes.quickhull.orientation import grid_scale, snapped
 from jostle.shapes.quickhull.redundancy import keep_only_corners, prioritize_corners
 from jostle.shapes.quickhull.triangulation import Quickhull, expand, start_with_tetrahedron
 
-SOLID, FLAT = 0, 1
+HULL_IS_SOLID, HULL_IS_FLAT = 0, 1
 
 
 class HullBuilder(Record):
@@ -30,7 +30,7 @@ class HullBuilder(Record):
 
 @kernel
 def build_hull(builder: HullBuilder) -> int:
-    """Fill in the polygons with their planes and moments. Gives `SOLID`, `FLAT` or `RETRY`."""
+    """Fill in the polygons, planes and moments. Returns `HULL_IS_SOLID`, `HULL_IS_FLAT` or `RETRY`."""
     points, mesh, sort = builder.points, builder.hull.mesh, builder.sort
     count = len(points)
     if not _resize(builder, count, min(2 * count, max(builder.face_room, HULL_FACE_ROOM))):
@@ -38,14 +38,14 @@ def build_hull(builder: HullBuilder) -> int:
     low, high = bounds(points)
     extent = (high - low).largest()
     if extent < MIN_SIZE:
-        return FLAT
+        return HULL_IS_FLAT
 
     scale = grid_scale(extent)
     mesh.tolerance = COPLANAR_TOLERANCE * extent * scale
     _read_points(builder, low, scale)
     for attempt in range(2):
         if not start_with_tetrahedron(builder.hull, (high - low) * (scale / 2)):
-            return FLAT
+            return HULL_IS_FLAT
         if not expand(builder.hull):
             builder.face_room = 4 * len(mesh.faces)
             _resize(builder, count, min(2 * count, builder.face_room))
@@ -58,7 +58,7 @@ def build_hull(builder: HullBuilder) -> int:
     _write_polygons(builder)
     measure(builder.polygons)
     thickness = 2 * builder.polygons.moments[0] / builder.polygons.area
-    return SOLID if thickness >= MIN_HULL_THICKNESS * extent else FLAT
+    return HULL_IS_SOLID if thickness >= MIN_HULL_THICKNESS * extent else HULL_IS_FLAT
 
 
 @kernel
@@ -98,12 +98,12 @@ def _write_polygons(builder: HullBuilder) -> None:
     vertices = faces = corners = 0
     for i in range(mesh.vertex_count):
         vertex = mesh.vertices[i]
-        if vertex.edge != NONE:
+        if vertex.edge != NO_INDEX:
             vertex.index, polygons.vertices[vertices] = vertices, builder.points[vertex.source]
             vertices += 1
     for i in range(mesh.face_count):
         face = mesh.faces[i]
-        if face.edge != NONE:
+        if face.edge != NO_INDEX:
             lowest = _lowest_edge(mesh, face.edge)
             first, second = mesh.edges[lowest].origin, mesh.edges[mesh.edges[lowest].next].origin
             sort.put(faces, Vec3(first, second, 0.0), lowest)

@@ -3,7 +3,7 @@
 from jostle.math import Point, Vec3
 from jostle.native import Array, Double, Long, Record
 
-NONE = -1
+NO_INDEX = -1
 
 
 class HullVertex(Record):

@@ -2,7 +2,7 @@
 
 from jostle.math import Vec3, cross, dot
 from jostle.native import kernel
-from jostle.shapes.quickhull.half_edges import NONE, HalfEdgeMesh
+from jostle.shapes.quickhull.half_edges import NO_INDEX, HalfEdgeMesh
 from jostle.shapes.quickhull.merge_sort import MergeSort
 
 
@@ -11,13 +11,13 @@ def merge_faces(mesh: HalfEdgeMesh, sort: MergeSort) -> None:
     """Grow polygons from the largest triangles first, since rounding tilts their planes the least."""
     count = 0
     for face in range(mesh.face_count):
-        if mesh.faces[face].edge != NONE and _has_coplanar_neighbor(mesh, face):
+        if mesh.faces[face].edge != NO_INDEX and _has_coplanar_neighbor(mesh, face):
             sort.put(count, Vec3(-mesh.faces[face].length, 0.0, 0.0), face)
             count += 1
     sort.run(count)
     for i in range(count):
         face = sort.items[i].index
-        if mesh.faces[face].edge != NONE:
+        if mesh.faces[face].edge != NO_INDEX:
             _grow(mesh, face)
 
 
@@ -51,7 +51,7 @@ def _grow(mesh: HalfEdgeMesh, face: int) -> None:
             mesh.vertices[_apex(mesh, edge)].face = face
             mesh.vertices[inner.origin].degree -= 1
             mesh.vertices[outer.origin].degree -= 1
-            mesh.faces[inner.twin // 3].edge = NONE
+            mesh.faces[inner.twin // 3].edge = NO_INDEX
             mesh.chain(inner.previous, outer.next)
             mesh.chain(outer.previous, inner.next)
             edge, untried = outer.next, untried + 1

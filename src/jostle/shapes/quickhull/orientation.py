@@ -14,8 +14,8 @@ from jostle.shapes.quickhull.half_edges import HalfEdgeMesh
 
 # With coordinates from 0 to c, a determinant in float64 is off by less than 11 c³ / 2⁵³. A larger one than
 # this thus has the right sign, and a smaller one fits an int64.
-_CERTAIN = 32 * HULL_GRID_CELLS**3 / 2**53
-_COARSEST = HULL_GRID_CELLS / 2 ** int(2 * MAX_SIZE).bit_length()  # cells in a meter
+_CERTAIN_DETERMINANT = 32 * HULL_GRID_CELLS**3 / 2**53
+_COARSEST_SCALE = HULL_GRID_CELLS / 2 ** int(2 * MAX_SIZE).bit_length()  # cells in a meter
 
 
 class _IntegerMatrix(Record):
@@ -27,7 +27,7 @@ class _IntegerMatrix(Record):
 @kernel
 def grid_scale(extent: float) -> float:
     """Cells in a meter. It is a power of two, so that points with short binary fractions stay coplanar."""
-    scale: float = double(_COARSEST)
+    scale: float = double(_COARSEST_SCALE)
     while 2 * scale * extent <= HULL_GRID_CELLS:
         scale *= 2
     return scale
@@ -53,6 +53,6 @@ def height_above(mesh: HalfEdgeMesh, face: int, point: Vec3) -> float:
     """A point's height above a triangle, times twice the triangle's area. The sign is exact."""
     origin = mesh.faces[face].origin
     height = dot(mesh.faces[face].normal, point - origin)
-    if abs(height) > _CERTAIN:
+    if abs(height) > _CERTAIN_DETERMINANT:
         return height
     return _determinant(mesh.tail(3 * face + 1) - origin, mesh.tail(3 * face + 2) - origin, point - origin)

@@ -7,7 +7,7 @@ one has its turn, it is within the tolerance of the hull, and is left out.
 from jostle.constants import HULL_PRIORITIES, HULL_PRIORITY_RATIO
 from jostle.math import ZERO, dot
 from jostle.native import copy_record, double, kernel, reciprocal
-from jostle.shapes.quickhull.half_edges import NONE, HalfEdgeMesh
+from jostle.shapes.quickhull.half_edges import NO_INDEX, HalfEdgeMesh
 
 
 @kernel
@@ -16,7 +16,7 @@ def prioritize_corners(mesh: HalfEdgeMesh) -> bool:
     found = False
     for i in range(mesh.vertex_count):
         vertex = mesh.vertices[i]
-        if vertex.edge != NONE:
+        if vertex.edge != NO_INDEX:
             protrusion = _protrusion(mesh, i)
             while protrusion <= mesh.tolerance and vertex.priority > 0:
                 protrusion *= HULL_PRIORITY_RATIO
@@ -48,7 +48,7 @@ def keep_only_corners(mesh: HalfEdgeMesh) -> None:
     """Remove the other points. The corners keep their order, but the half-edges no longer refer to them."""
     count = 0
     for i in range(mesh.vertex_count):
-        if mesh.vertices[i].edge != NONE:
+        if mesh.vertices[i].edge != NO_INDEX:
             copy_record(mesh.vertices[count], mesh.vertices[i])
             count += 1
     mesh.vertex_count = count

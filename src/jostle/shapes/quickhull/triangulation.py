@@ -7,7 +7,7 @@ set is the next eye: the faces visible from it give way to a cone of triangles f
 from jostle.constants import HULL_PRIORITIES
 from jostle.math import ZERO, Point, Vec3, cross, dot
 from jostle.native import Array, Long, Record, clamp, double, kernel, local_array, minimum, select
-from jostle.shapes.quickhull.half_edges import NONE, HalfEdgeMesh
+from jostle.shapes.quickhull.half_edges import NO_INDEX, HalfEdgeMesh
 from jostle.shapes.quickhull.orientation import height_above
 
 
@@ -78,7 +78,7 @@ def expand(hull: Quickhull) -> bool:
         waiting = -1  # the highest priority that may be left after this pass over the faces
         for face in range(mesh.face_count):
             eye = mesh.faces[face].outside
-            if eye == NONE:
+            if eye == NO_INDEX:
                 continue
             waiting = max(waiting, min(mesh.vertices[eye].priority, priority))
             if mesh.vertices[eye].priority < priority:
@@ -144,8 +144,8 @@ def _is_near(mesh: HalfEdgeMesh, face: int, point: Vec3) -> bool:
 def _drop_near_points(hull: Quickhull, face: int) -> None:
     """Take the points that are within the tolerance of the hull out of a face's outside set."""
     mesh = hull.mesh
-    point, mesh.faces[face].outside = mesh.faces[face].outside, NONE
-    while point != NONE:
+    point, mesh.faces[face].outside = mesh.faces[face].outside, NO_INDEX
+    while point != NO_INDEX:
         following = mesh.vertices[point].next
         if _find_horizon(hull, face, point):
             _insert(mesh, face, point)
@@ -160,12 +160,12 @@ def _add_eye(hull: Quickhull, eye: int) -> None:
         face = hull.visible[i]
         hull.free[hull.free_count + i] = face
         hull.visible[i] = mesh.faces[face].outside  # the cone may take the face's slot
-        mesh.faces[face].outside, mesh.faces[face].edge = NONE, NONE
+        mesh.faces[face].outside, mesh.faces[face].edge = NO_INDEX, NO_INDEX
     hull.free_count += hull.visible_count
     _add_cone(hull, eye)
     for i in range(hull.visible_count):
         point = hull.visible[i]
-        while point != NONE:
+        while point != NO_INDEX:
             following = mesh.vertices[point].next
             if point != eye:
                 _assign(hull, point, hull.horizon_count)
@@ -208,7 +208,7 @@ def _set_triangle(mesh: HalfEdgeMesh, index: int, corners: tuple[int, int, int])
     a, b, c = (mesh.vertices[corner].position for corner in corners)
     face, normal = mesh.faces[index], cross(b - a, c - a)
     face.origin, face.normal, face.length = a, normal, normal.length()
-    face.visit, face.outside, face.edge = 0, NONE, 3 * index
+    face.visit, face.outside, face.edge = 0, NO_INDEX, 3 * index
 
 
 @kernel
@@ -228,7 +228,7 @@ def _assign(hull: Quickhull, point: int, count: int) -> None:
 def _insert(mesh: HalfEdgeMesh, face: int, point: int) -> None:
     """Add a point to an outside set, whose first stays the farthest of those of the highest priority."""
     vertex, first = mesh.vertices[point], mesh.faces[face].outside
-    if first != NONE:
+    if first != NO_INDEX:
         leader = mesh.vertices[first]
         if not _outranks(vertex.priority, vertex.height, leader.priority, leader.height):
             vertex.next, leader.next = leader.next, point
@@ -241,8 +241,8 @@ def _link_vertices(mesh: HalfEdgeMesh) -> None:
     """Give each corner of the hull a half-edge and its degree, and the other points none."""
     for i in range(mesh.vertex_count):
         vertex = mesh.vertices[i]
-        vertex.edge, vertex.degree, vertex.face = NONE, 0, NONE
+        vertex.edge, vertex.degree, vertex.face = NO_INDEX, 0, NO_INDEX
     for edge in range(3 * mesh.face_count):
-        if mesh.faces[edge // 3].edge != NONE:
+        if mesh.faces[edge // 3].edge != NO_INDEX:
             vertex = mesh.vertices[mesh.edges[edge].origin]
             vertex.edge, vertex.degree = edge, vertex.degree + 1

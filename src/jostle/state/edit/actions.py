@@ -5,7 +5,7 @@ import numpy as np
 from jostle.checks import Floats, Ints
 from jostle.constants import MAX_SPEED
 from jostle.shapes.algebra import quaternion, stacked, vector
-from jostle.state.edit.draft import require
+from jostle.state.edit.draft import last_occurrences, require
 from jostle.state.edit.kinematics import Kinematics
 from jostle.state.schema.body import AWAKE, DYNAMIC, KINEMATIC, MOTIONS
 from jostle.state.schema.component import Column
@@ -21,14 +21,14 @@ def push(store: Store, rows: Ints, force: Floats, torque: Floats, steps: Ints) -
     store.edit(rows[dynamic], AWAKE, push=records.compress(dynamic))
 
 
-def kick(store: Store, rows: Ints, impulse: Floats | None, angular_impulse: Floats | None) -> None:
+def apply_impulse(store: Store, rows: Ints, impulse: Floats | None, angular_impulse: Floats | None) -> None:
     """Change the velocities of those bodies that are dynamic. A body that is listed twice gets both."""
     bodies = Kinematics(store.bodies, rows)
     changes = {}
     if impulse is not None:
         changes["velocity"] = bodies.velocity_from(impulse)
     if angular_impulse is not None:
-        changes["angular_velocity"] = bodies.spin_from(vector(angular_impulse))
+        changes["angular_velocity"] = bodies.angular_velocity_from(vector(angular_impulse))
     dynamic = bodies["motion"] == DYNAMIC
     distinct, place = np.unique(rows, return_inverse=True) if len(rows) > 1 else (rows, np.arange(len(rows)))
     values = {}
@@ -56,7 +56,7 @@ def move(store: Store, rows: Ints, position: Floats, rotation: Floats | None, st
     seconds = steps.reshape(-1, 1) * store.setting("dt")
     values = {"velocity": stacked(travel) / seconds, "angular_velocity": stacked(turn) / seconds}
     _require_speed("the velocity for move_to", values["velocity"])
-    last = len(rows) - 1 - np.unique(rows[::-1], return_index=True)[1]
+    last = last_occurrences(rows)
     store.edit(rows, AWAKE | values, move=records.take(last))
 
 

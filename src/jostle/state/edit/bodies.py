@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from jostle.checks import ANY, Ints, shaped
+from jostle.checks import ANY_LENGTH, Ints, common_length, shaped
 from jostle.geometry.cooking.shapes import bake
 from jostle.native import address_of
 from jostle.shapes import Compound, HeightField, Mesh, Plane, Shape
@@ -31,26 +31,23 @@ def checked(components: Mapping[str, object], count: int | None) -> dict[str, Co
 
 def rows_given(components: Mapping[str, object]) -> tuple[int, dict[str, Column]]:
     """Columns that say themselves how many bodies they are for: one, unless any has rows."""
-    values = checked(components, ANY)
+    values = checked(components, ANY_LENGTH)
     lengths = {
         name: len(value) for name, value in values.items() if value.ndim > len(BODY_COMPONENTS[name].shape)
     }
-    if len(set(lengths.values())) > 1:
-        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
-        raise ValueError(f"components must have one row for each body, or be a single value, but {listed}")
-    return next(iter(lengths.values()), 1), values
+    return common_length(lengths, "components", "body"), values
 
 
 def add(store: Store, count: int, values: dict[str, Column]) -> tuple[Ints, Ints]:
     """Add bodies. Gives their ids and their rows."""
     draft = Draft(store.bodies, None, values if count else {})
     if "motion" not in draft:
-        motion = each(draft["shape"], _usual_motion, np.int8)
+        motion = each(draft["shape"], _default_motion, np.int8)
         draft["motion"] = np.where(draft["trigger"], STATIC, motion) if "trigger" in draft else motion
         if np.count_nonzero(draft["motion"] == _UNDECIDED):
             raise ValueError(f"motion must be given for a Mesh: one of {', '.join(map(repr, MOTIONS))}")
     _derive(draft)
-    _announce_sleepers(store, values)
+    _flag_sleepers(store, values)
     return store.add(count, draft if count else {})
 
 
@@ -60,12 +57,12 @@ def assign(store: Store, rows: Ints, values: dict[str, Column]) -> None:
         return store.require_idle()
     draft = Draft(store.bodies, rows, values)
     _derive(draft)
-    _announce_sleepers(store, values)
+    _flag_sleepers(store, values)
     ends_moves = store.has_moves and not _ENDS_A_MOVE.isdisjoint(values)
     store.edit(rows, AWAKE | draft, move=_NO_MOVES if ends_moves else None)
 
 
-def _announce_sleepers(store: Store, values: dict[str, Column]) -> None:
+def _flag_sleepers(store: Store, values: dict[str, Column]) -> None:
     if "asleep" in values and values["asleep"].any():
         store.state.has_sleepers = store.state.new_sleepers = True
 
@@ -97,14 +94,16 @@ def _derive(draft: Draft) -> None:
     complete_masses(draft)
 
 
-def _is_ground(shape: Shape | None) -> bool:
+def _is_always_static(shape: Shape | None) -> bool:
     if isinstance(shape, Compound):
-        return any(_is_ground(part.shape) for _, part in shape._leaves)
+        return any(_is_always_static(part.shape) for _, part in shape._leaves)
     return isinstance(shape, Plane | HeightField)
 
 
-def _usual_motion(shape: Shape | None) -> int:
-    if _is_ground(shape) or (isinstance(shape, Compound) and all(part.trigger for _, part in shape._leaves)):
+def _default_motion(shape: Shape | None) -> int:
+    if _is_always_static(shape) or (
+        isinstance(shape, Compound) and all(part.trigger for _, part in shape._leaves)
+    ):
         return STATIC
     return _UNDECIDED if isinstance(shape, Mesh) else DYNAMIC
 
@@ -114,7 +113,7 @@ def geometry_of(shapes: Column, motion: Column) -> Column:
     dynamic = motion == DYNAMIC
     if not np.count_nonzero(dynamic):
         return each(shapes, lambda shape: address_of(bake(shape)), np.int64)
-    wrong = dynamic & each(shapes, _is_ground, bool)
+    wrong = dynamic & each(shapes, _is_always_static, bool)
     if np.count_nonzero(wrong):
         require(
             "motion",

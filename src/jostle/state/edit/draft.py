@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from jostle import checks
 from jostle.checks import Ints
 from jostle.state.schema.component import Column
@@ -23,9 +25,14 @@ class Draft(dict[str, Column]):
 
     def stored(self, name: str) -> Column:
         """A column as it was before this edit."""
-        return self.table.blank[name] if self.rows is None else self.table.column(name)[self.rows]
+        return self.table.defaults[name] if self.rows is None else self.table.column(name)[self.rows]
 
     __missing__ = stored
+
+
+def last_occurrences(rows: Ints) -> Ints:
+    """The place at which each distinct row is listed last, since the last value given for a row counts."""
+    return len(rows) - 1 - np.unique(rows[::-1], return_index=True)[1]
 
 
 def require(name: str, values: Column, holds: Any, rule: str) -> None:

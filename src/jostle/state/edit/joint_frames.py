@@ -15,7 +15,7 @@ from jostle.state.storage.entities import Entities
 _OF_THE_WORLD = {"rotation": np.array([0.0, 0.0, 0.0, 1.0])}  # all else is zero
 
 
-class Ends:
+class JointBodies:
     """One body for each of some joints. A row of −1 is the world, which rests at the origin."""
 
     def __init__(self, bodies: Entities, rows: Ints) -> None:
@@ -44,7 +44,7 @@ class Ends:
         return self.to_world(self._vector("center_of_mass"))
 
     @cached_property
-    def spin(self) -> Vec3:
+    def angular_velocity(self) -> Vec3:
         return self._vector("angular_velocity")
 
     def to_world(self, point: Vec3) -> Vec3:
@@ -58,14 +58,18 @@ class Ends:
         return stacked(point) + 0.0, stacked(rotation) + 0.0  # no −0, so that both ways give the same bits
 
     def velocity_at(self, point: Vec3) -> Vec3:
-        return self._vector("velocity") + cross(self.spin, point - self.center)
+        return self._vector("velocity") + cross(self.angular_velocity, point - self.center)
 
 
 class Frames:
     """Frame a seen from frame b, for some joint records."""
 
     def __init__(self, bodies: Entities, joints: Column) -> None:
-        self._joints, self.a, self.b = joints, Ends(bodies, joints["a"]), Ends(bodies, joints["b"])
+        self._joints, self.a, self.b = (
+            joints,
+            JointBodies(bodies, joints["a"]),
+            JointBodies(bodies, joints["b"]),
+        )
         self.frame_b = (self.b.rotation * quaternion(joints["frame_b"])).unit()
 
     @cached_property
@@ -106,4 +110,6 @@ class Frames:
     def main_rate(self) -> Floats:
         gradient = vector(self.main()[1])
         slip = self.a.velocity_at(self.anchor_a) - self.b.velocity_at(self.anchor_a)
-        return np.where(self.linear, dot(gradient, slip), dot(gradient, self.a.spin - self.b.spin))
+        return np.where(
+            self.linear, dot(gradient, slip), dot(gradient, self.a.angular_velocity - self.b.angular_velocity)
+        )

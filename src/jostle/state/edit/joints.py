@@ -10,12 +10,19 @@ from jostle.constants import MAX_GAIN
 from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import IDENTITY, Quat, Vec3
 from jostle.shapes.algebra import stacked, vector
-from jostle.state.edit.draft import require
-from jostle.state.edit.joint_frames import Ends, Frames
+from jostle.state.edit.draft import last_occurrences, require
+from jostle.state.edit.joint_frames import Frames, JointBodies
 from jostle.state.schema.component import Column, component, encoded
-from jostle.state.schema.joint import JOINT_COMPONENTS, KINDS, Coupling, Effort, JointState
+from jostle.state.schema.joint import (
+    JOINT_COMPONENTS,
+    JOINT_KINDS,
+    LOCKABLE_AXIS_BITS,
+    Coupling,
+    Effort,
+    JointState,
+)
 from jostle.state.schema.rules import between
-from jostle.state.storage.joint_table import Law, derive_bits
+from jostle.state.storage.joint_table import AxisFields, derive_bits
 from jostle.state.storage.store import Store
 
 THE_WORLD = np.array([-1])
@@ -32,10 +39,14 @@ RESISTANCES = {
 _KEYWORDS = JOINT_COMPONENTS | RESISTANCES
 _NO_NAME = np.array([""], object)
 
-_FREE = np.zeros(1, JointState.dtype())
-_FREE["alive"], _FREE["break_force"], _FREE["break_torque"] = True, np.inf, np.inf
-_FREE["axes"]["low"], _FREE["axes"]["high"], _FREE["axes"]["limit_stiffness"] = -np.inf, np.inf, np.inf
-_FREE_BYTES = _FREE.view(np.uint8)[None]
+_FREE_JOINT = np.zeros(1, JointState.dtype())
+_FREE_JOINT["alive"], _FREE_JOINT["break_force"], _FREE_JOINT["break_torque"] = True, np.inf, np.inf
+_FREE_JOINT["axes"]["low"], _FREE_JOINT["axes"]["high"], _FREE_JOINT["axes"]["limit_stiffness"] = (
+    -np.inf,
+    np.inf,
+    np.inf,
+)
+_FREE_JOINT_BYTES = _FREE_JOINT.view(np.uint8)[None]
 
 
 @dataclass
@@ -45,7 +56,7 @@ class Plan:
     kind: str
     main_axis: int = -1
     locked: list[int] = field(default_factory=list)  # axes that are held at zero
-    laws: dict[int, Law] = field(default_factory=dict)
+    laws: dict[int, AxisFields] = field(default_factory=dict)
     anchor_a: Floats | None = None  # by default the center of mass of a, or of b if only that is dynamic
     anchor_b: Floats | None = None  # by default the same
     rotation_a: Quat | None = IDENTITY  # None points Z from the anchor to that center of mass
@@ -66,18 +77,18 @@ def add(
 ) -> tuple[Ints, Ints]:
     """Add `count` joints, or a lone one, between these rows of bodies. Gives their ids and their rows."""
     values = encoded(_KEYWORDS, components, count, "component of a joint")
-    joints = _FREE_BYTES.repeat(1 if count is None else count, axis=0).view(_FREE.dtype)[:, 0]
+    joints = _FREE_JOINT_BYTES.repeat(1 if count is None else count, axis=0).view(_FREE_JOINT.dtype)[:, 0]
     joints["a"], joints["b"] = a, b
     if np.count_nonzero(same := joints["a"] == joints["b"]):
         place = "" if count is None else f" (row {same.argmax()})"
         body = store.bodies.view["id"][joints["a"][same.argmax()]]
         raise ValueError(f"a joint needs two different bodies, but both ends are body {body}{place}")
-    joints["kind"], joints["main_axis"] = KINDS.index(plan.kind), plan.main_axis
+    joints["kind"], joints["main_axis"] = JOINT_KINDS.index(plan.kind), plan.main_axis
     joints["distance_axes"], joints["swing_axes"] = plan.distance_axes, plan.swing_axes
     axes = joints["axes"]
     axes["low"][:, plan.locked] = axes["high"][:, plan.locked] = 0
-    for axis, law in plan.laws.items():
-        for name, value in law.items():
+    for axis, fields in plan.laws.items():
+        for name, value in fields.items():
             axes[name][:, axis] = value
     derive_bits(joints)
     for name, value in values.items():
@@ -93,7 +104,7 @@ def add(
 
 
 def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
-    a, b = Ends(store.bodies, joints["a"]), Ends(store.bodies, joints["b"])
+    a, b = JointBodies(store.bodies, joints["a"]), JointBodies(store.bodies, joints["b"])
 
     def center() -> Vec3:
         return vector(np.where((b.dynamic & ~a.dynamic)[:, None], stacked(b.center), stacked(a.center)))
@@ -113,7 +124,7 @@ def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
 
 def _resisting(main_axis: Column, locked: Column) -> tuple[Ints, Ints]:
     """The axes that friction and drag act on, each with the place of its joint."""
-    bits = np.where(main_axis < 0, ~locked & (1 << DISTANCE) - 1, 1 << np.maximum(main_axis, 0))
+    bits = np.where(main_axis < 0, ~locked & LOCKABLE_AXIS_BITS, 1 << np.maximum(main_axis, 0))
     places, axes = np.nonzero(bits[:, None] >> np.arange(DISTANCE + 1) & 1)
     return places, axes
 
@@ -122,8 +133,8 @@ def resist(store: Store, rows: Ints, name: str, value: Column) -> None:
     """Assign friction or drag."""
     table = store.joints
     places, axes = _resisting(table.view["main_axis"][rows], table.view["locked"][rows])
-    law = {name: np.broadcast_to(value, len(rows))[places]}
-    store.edit_joints(rows, table.law_change(rows[places], axes, law))
+    fields = {name: np.broadcast_to(value, len(rows))[places]}
+    store.edit_joints(rows, table.axis_change(rows[places], axes, fields))
 
 
 def main_axes(store: Store, rows: Ints, wanted: str) -> Ints:
@@ -132,7 +143,7 @@ def main_axes(store: Store, rows: Ints, wanted: str) -> Ints:
     axes: Ints = view["main_axis"][rows]
     if np.count_nonzero(axes < 0):
         row = rows[axes.argmin()]
-        joint = f"joint {view['id'][row]} ({KINDS[view['kind'][row]]})"
+        joint = f"joint {view['id'][row]} ({JOINT_KINDS[view['kind'][row]]})"
         raise ValueError(f"{joint} has no {wanted}: that takes a joint with exactly one free axis")
     return axes
 
@@ -154,5 +165,5 @@ def couple(store: Store, followers: Ints, leaders: Ints, ratio: Floats, offset: 
     couplings = np.zeros(len(followers), Coupling.dtype())
     couplings["follower"], couplings["leader"] = followers, leaders
     couplings["ratio"], couplings["offset"] = ratio, offset
-    last = len(followers) - 1 - np.unique(followers[::-1], return_index=True)[1]
+    last = last_occurrences(followers)
     store.edit_joints(*store.joints.coupling(followers, couplings[last]))

@@ -8,10 +8,11 @@ from jostle.checks import Floats, Ints
 from jostle.math import Mat3, Quat, Vec3, cross, dot
 from jostle.native import select
 from jostle.shapes.algebra import columns, quaternion, stacked, transform, vector
+from jostle.state.schema.body import ANGULAR_LOCK_BITS, LINEAR_LOCK_BITS
 from jostle.state.schema.component import Column
 from jostle.state.storage.entities import Entities
 
-_PARALLEL = 1e-6  # a direction that shrinks to this share of its length was parallel to one removed before
+PARALLEL_LOCK_TOLERANCE = 1e-6  # a row that projection shrinks to this share was parallel to a locked one
 
 
 def pose_matrix(position: Column, rotation: Column) -> Floats:
@@ -57,8 +58,8 @@ class Kinematics:
         inertia, rotation = self["inertia"], self.rotation.unit()
         finite = inertia.diagonal(axis1=1, axis2=2) < np.inf
         inertia = np.where(finite[:, :, None] & finite[:, None, :], inertia, 0.0)
-        spin = stacked(rotation.inverse().rotate(vector(self["angular_velocity"])))
-        return stacked(rotation.rotate(vector(transform(inertia, spin))))
+        angular_velocity = stacked(rotation.inverse().rotate(vector(self["angular_velocity"])))
+        return stacked(rotation.rotate(vector(transform(inertia, angular_velocity))))
 
     def kinetic_energy(self) -> Floats:
         """(p · v + L · ω) / 2."""
@@ -80,19 +81,19 @@ class Kinematics:
 
     def velocity_from(self, impulse: Floats) -> Floats:
         """The change of velocity that an impulse makes: p / m, on the free axes."""
-        locked = self["lock"][:, None] >> np.arange(3) & 1
+        locked = self["lock"][:, None] & np.array(LINEAR_LOCK_BITS)
         return np.where(locked, 0.0, impulse / self["mass"][:, None])
 
-    def spin_from(self, angular_impulse: Vec3) -> Floats:
+    def angular_velocity_from(self, angular_impulse: Vec3) -> Floats:
         """The change of angular velocity that an angular impulse makes: L Lᵀ h, with L in world axes.
 
         A locked axis takes whatever impulse keeps it still, which projects its row of L out of all rows.
         """
         root = Mat3(*(self.rotation.rotate(vector(column)) for column in self["inertia_root"].swapaxes(0, 1)))
         (lock,), rows = columns(self["lock"], 1), list(root.transposed())
-        floors = [_PARALLEL**2 * dot(row, row) for row in rows]
-        for axis in range(3):
-            locked = lock >> 3 + axis & 1 != 0
+        floors = [PARALLEL_LOCK_TOLERANCE**2 * dot(row, row) for row in rows]
+        for axis, bit in enumerate(ANGULAR_LOCK_BITS):
+            locked = lock & bit != 0
             if locked.any():
                 along, square = rows[axis], dot(rows[axis], rows[axis])
                 weight = select(locked & (square > floors[axis]), 1 / np.maximum(square, 1e-300), 0.0)

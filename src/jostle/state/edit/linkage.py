@@ -10,7 +10,7 @@ from jostle.geometry.joint_axes import DISTANCE
 from jostle.state.schema.body import DYNAMIC
 from jostle.state.storage.store import Store
 
-GROUND = -1  # the world, with every body that is not dynamic
+GROUND_BODY = -1  # the world, with every body that is not dynamic
 
 
 class Linkage(NamedTuple):
@@ -25,22 +25,22 @@ class Linkage(NamedTuple):
 def linkage(store: Store, rows: Ints) -> Linkage:
     """The ground stays put, or in a floating mechanism whatever is on side b. No row may repeat."""
     places = {row: place for place, row in enumerate(rows.tolist())}
-    links = _links(store, rows)
+    graph = _joint_graph(store, rows)
     parents, signs = np.full(len(rows), -1), np.zeros(len(rows), np.int64)
     part_of: dict[int, int] = {}
-    for start in sorted(links):  # the ground first
+    for start in sorted(graph):  # the ground first
         if start in part_of:
             continue
-        root = start if start == GROUND else _root(links, places, start)
+        root = start if start == GROUND_BODY else _root(graph, places, start)
         part_of[root] = -1
-        for body, joint, sign, other in _outward(links, root):
+        for body, joint, sign, other in _breadth_first(graph, root):
             place = places.get(joint, -1)
             if other not in part_of:
                 part_of[other] = part_of[body] if place < 0 else place
                 if place >= 0:
                     parents[place], signs[place] = part_of[body], sign
             elif place >= 0 or part_of[other] != part_of[body]:
-                culprit = place if place >= 0 else _parting(parents, part_of[body], part_of[other])
+                culprit = place if place >= 0 else _joint_between(parents, part_of[body], part_of[other])
                 raise ValueError(
                     f"joint {store.joints.view['id'][rows[culprit]]} cannot be set: it is in a loop, "
                     "or both its sides are held still. Drive it with a motor, or move the bodies"
@@ -49,36 +49,38 @@ def linkage(store: Store, rows: Ints) -> Linkage:
     return Linkage(parents, signs, moving[:, 0], moving[:, 1])
 
 
-Links = dict[int, list[tuple[int, int, int]]]  # at each body: a joint, 1 if its far end is a or −1, that end
+JointGraph = dict[
+    int, list[tuple[int, int, int]]
+]  # at each body: a joint, 1 if its far end is a or −1, that end
 
 
-def _links(store: Store, rows: Ints) -> Links:
+def _joint_graph(store: Store, rows: Ints) -> JointGraph:
     """The set joints, and the rigid ones that are reached from them. Springs and ropes carry nothing."""
     table, bodies, attached = store.joints, store.bodies.view, store.joints.attached()
-    view, links = table.view, defaultdict(list)
+    view, graph = table.view, defaultdict(list)
     body_ids, motions, lengths = bodies["id"], bodies["motion"], view["axes"][:, DISTANCE]
     seen = set(view["id"][rows].tolist())
     while len(rows):
         ends = [view[end][rows] for end in "ab"]
-        a, b = (np.where((end >= 0) & (motions[end] == DYNAMIC), end, GROUND).tolist() for end in ends)
-        reached = {*a, *b} - {GROUND}
-        ids = {id for body in reached if body not in links for id in attached[body_ids[body]]} - seen
+        a, b = (np.where((end >= 0) & (motions[end] == DYNAMIC), end, GROUND_BODY).tolist() for end in ends)
+        reached = {*a, *b} - {GROUND_BODY}
+        ids = {id for body in reached if body not in graph for id in attached[body_ids[body]]} - seen
         for row, end_a, end_b in zip(rows.tolist(), a, b, strict=True):
-            links[end_b].append((row, 1, end_a))
-            links[end_a].append((row, -1, end_b))
+            graph[end_b].append((row, 1, end_a))
+            graph[end_a].append((row, -1, end_b))
         seen |= ids
         if not ids:
             break
         rows = table.find(np.array(sorted(ids)))
         rows = rows[(view["locked"][rows] != 0) | (lengths["low"][rows] == lengths["high"][rows])]
-    return links
+    return graph
 
 
-def _outward(links: Links, root: int) -> list[tuple[int, int, int, int]]:
+def _breadth_first(graph: JointGraph, root: int) -> list[tuple[int, int, int, int]]:
     """Every joint that is reached from a body, once, nearest first: near end, joint, sign, far end."""
     queue, reached, crossed, found = [root], {root}, set(), []
     for body in queue:
-        for joint, sign, other in links[body]:
+        for joint, sign, other in graph[body]:
             if joint not in crossed:
                 crossed.add(joint)
                 found.append((body, joint, sign, other))
@@ -88,15 +90,15 @@ def _outward(links: Links, root: int) -> list[tuple[int, int, int, int]]:
     return found
 
 
-def _root(links: Links, places: dict[int, int], start: int) -> int:
+def _root(graph: JointGraph, places: dict[int, int], start: int) -> int:
     """The body that is on side a of the fewest set joints."""
     sides = {start: 0}
-    for body, joint, sign, other in _outward(links, start):
+    for body, joint, sign, other in _breadth_first(graph, start):
         sides.setdefault(other, sides[body] + sign * (joint in places))
     return min(sides, key=sides.__getitem__)
 
 
-def _parting(parents: Ints, first: int, second: int) -> int:
+def _joint_between(parents: Ints, first: int, second: int) -> int:
     """A set joint on the way between two different parts."""
     above = second
     while above >= 0 and above != first:

@@ -13,13 +13,13 @@ from jostle.state.schema.component import Column
 _GIVEN = {"mass": MASS_GIVEN, "inertia": INERTIA_GIVEN, "center_of_mass": CENTER_GIVEN}
 MASS_INPUTS = frozenset({"shape", "scale", "density", "motion", *_GIVEN})
 
-_STAND_IN = np.eye(3) / 6  # a body without volume counts as a cube of 1 m and 1 kg
-_INFINITE = np.diag([np.inf] * 3)
-_LEAST_PIVOT = 1e-14  # of its diagonal entry: a smaller pivot is the rounding error of a singular tensor
+_UNIT_CUBE_INERTIA = np.eye(3) / 6  # a body without volume counts as a cube of 1 m and 1 kg
+_INFINITE_INERTIA = np.diag([np.inf] * 3)
+MIN_INERTIA_PIVOT = 1e-14  # of its diagonal entry; less is the rounding error of a singular tensor
 
 # Adding bodies one by one tends to repeat a few kinds, so the latest are kept, by the shape's digest.
 _recent: dict[object, BodyMasses] = {}
-_RECENT_LIMIT = 256
+MAX_CACHED_MASSES = 256  # bounds the memory of that cache, which is emptied when it has more
 
 
 def actual_density(draft: Draft) -> Floats:
@@ -44,17 +44,17 @@ def _from_shapes(draft: Draft) -> BodyMasses:
     shapes, density, scale = _weighed(draft), draft["density"], draft["scale"].astype(np.float32)
     count = max(len(density), len(scale))
     if len(shapes) != 1 or count != 1:
-        return _with_stand_ins(shapes.repeat(count) if len(shapes) == 1 else shapes, density, scale)
+        return _masses_or_unit_cube(shapes.repeat(count) if len(shapes) == 1 else shapes, density, scale)
     key = shapes[0] and shapes[0]._digest, density.item(), scale.item()
-    if len(_recent) > _RECENT_LIMIT:
+    if len(_recent) > MAX_CACHED_MASSES:
         _recent.clear()
-    return _recent.get(key) or _recent.setdefault(key, _with_stand_ins(shapes, density, scale))
+    return _recent.get(key) or _recent.setdefault(key, _masses_or_unit_cube(shapes, density, scale))
 
 
-def _with_stand_ins(shapes: Column, density: Column, scale: Column) -> BodyMasses:
+def _masses_or_unit_cube(shapes: Column, density: Column, scale: Column) -> BodyMasses:
     mass, center, inertia = body_masses(shapes, density, scale)
     empty = mass <= 0
-    mass[empty], inertia[empty] = 1.0, _STAND_IN
+    mass[empty], inertia[empty] = 1.0, _UNIT_CUBE_INERTIA
     return BodyMasses(mass, center, inertia)
 
 
@@ -76,7 +76,7 @@ def complete_masses(draft: Draft) -> None:
                 ratio = mass / draft.stored("mass")
                 inertia = inertia * np.where((ratio > 0) & (ratio < np.inf), ratio, 1.0)[:, None, None]
             derived = natural.inertia * (mass / natural.mass)[:, None, None]
-            derived = np.where((mass == np.inf)[:, None, None], _INFINITE, derived)
+            derived = np.where((mass == np.inf)[:, None, None], _INFINITE_INERTIA, derived)
             inertia = np.where((given & INERTIA_GIVEN)[:, None, None], inertia, derived)
 
     exempt = draft["motion"] != DYNAMIC  # only the solver divides by them
@@ -119,5 +119,5 @@ def _inverse_root(inertia: Floats) -> tuple[Floats, Column]:
     sound = True
     for pivot, moment in (xx, xx), (pivot_y, yy), (pivot_z, zz):
         in_range = (moment <= MAX_INERTIA) | (moment == np.inf)
-        sound &= (pivot >= MIN_INERTIA) & (pivot >= _LEAST_PIVOT * moment) & in_range
+        sound &= (pivot >= MIN_INERTIA) & (pivot >= MIN_INERTIA_PIVOT * moment) & in_range
     return root, np.reshape(sound, -1)

@@ -15,14 +15,14 @@ from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import ZERO, Quat, Vec3, cross
 from jostle.shapes.algebra import quaternion, stacked, vector
 from jostle.state.edit.draft import require
-from jostle.state.edit.joint_frames import Ends, Frames
+from jostle.state.edit.joint_frames import Frames, JointBodies
 from jostle.state.edit.joints import main_axes
 from jostle.state.edit.linkage import linkage
 from jostle.state.schema.body import AWAKE
 from jostle.state.schema.component import Column
 from jostle.state.storage.store import Store
 
-_STILL = np.array([[0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0]])
+_IDENTITY_MOTION = np.array([[0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0]])
 
 
 def set_positions(store: Store, rows: Ints, positions: Floats) -> None:
@@ -38,14 +38,16 @@ def set_positions(store: Store, rows: Ints, positions: Floats) -> None:
     with np.errstate(divide="ignore"):
         rotation = Quat.from_turn(turn).unit()
     own = _rows(rotation, frames.anchor_a - rotation.rotate(frames.anchor_a) + slide)
-    motions = _added_up(tree.parents, own, _composed)
+    motions = _accumulate(tree.parents, own, _composed)
 
     # Each part keeps its velocity relative to the link that carries it.
-    carriers = _field(Ends(store.bodies, np.where(tree.signs > 0, joints["b"], joints["a"])))
-    before = np.concatenate([motions, _STILL])[tree.parents]
-    changes = _added_up(tree.parents, _carried(before, carriers) - _carried(motions, carriers), np.add)
+    carriers = _twist_of(JointBodies(store.bodies, np.where(tree.signs > 0, joints["b"], joints["a"])))
+    before = np.concatenate([motions, _IDENTITY_MOTION])[tree.parents]
+    changes = _accumulate(
+        tree.parents, _transformed_twist(before, carriers) - _transformed_twist(motions, carriers), np.add
+    )
 
-    bodies, motion = Ends(store.bodies, tree.bodies), motions[tree.parts]
+    bodies, motion = JointBodies(store.bodies, tree.bodies), motions[tree.parts]
     rotation, shift = quaternion(motion[:, :4]), vector(motion[:, 4:])
     position = stacked(rotation.rotate(bodies.position) + shift)
     _require_within("position", position, MAX_POSITION)
@@ -56,8 +58,8 @@ def set_positions(store: Store, rows: Ints, positions: Floats) -> None:
         "rotation": turned,
         "previous_rotation": turned,
     }
-    fields = _carried(motion, _field(bodies)) + changes[tree.parts]
-    values |= _velocities(fields, rotation.rotate(bodies.center) + shift)
+    twists = _transformed_twist(motion, _twist_of(bodies)) + changes[tree.parts]
+    values |= _velocities(twists, rotation.rotate(bodies.center) + shift)
 
     angles, turning = joints["angles"], np.flatnonzero(~frames.linear)
     angles[turning, joints["main_axis"][turning] - RX] = positions[turning]
@@ -72,10 +74,12 @@ def set_velocities(store: Store, rows: Ints, velocities: Floats) -> None:
     rows, velocities = _with_coupled(store, rows, velocities, offsets=False)
     joints, tree = store.joints.packed(rows)[0], linkage(store, rows)
     frames = Frames(store.bodies, joints)
-    spin, slide = _screws(frames, joints, (velocities - frames.main_rate()) * tree.signs)
-    changes = _added_up(tree.parents, _rows(spin, slide - cross(spin, frames.anchor_a)), np.add)
-    bodies = Ends(store.bodies, tree.bodies)
-    store.edit(tree.bodies, AWAKE | _velocities(_field(bodies) + changes[tree.parts], bodies.center))
+    angular_velocity, slide = _screws(frames, joints, (velocities - frames.main_rate()) * tree.signs)
+    changes = _accumulate(
+        tree.parents, _rows(angular_velocity, slide - cross(angular_velocity, frames.anchor_a)), np.add
+    )
+    bodies = JointBodies(store.bodies, tree.bodies)
+    store.edit(tree.bodies, AWAKE | _velocities(_twist_of(bodies) + changes[tree.parts], bodies.center))
 
 
 def _with_coupled(store: Store, rows: Ints, values: Floats, offsets: bool) -> tuple[Ints, Floats]:
@@ -107,7 +111,7 @@ def _screws(frames: Frames, joints: Column, amounts: Floats) -> tuple[Vec3, Vec3
     return vector(np.where(linear, 0.0, along)), vector(np.where(linear, along, 0.0))
 
 
-def _added_up(parents: Ints, own: Floats, combine: Callable[[Floats, Floats], Floats]) -> Floats:
+def _accumulate(parents: Ints, own: Floats, combine: Callable[[Floats, Floats], Floats]) -> Floats:
     """Each item combined with all those above it. Every round doubles the length that is covered."""
     totals, above = own.copy(), parents.copy()
     while len(pending := np.flatnonzero(above >= 0)):
@@ -126,20 +130,23 @@ def _composed(outer: Floats, inner: Floats) -> Floats:
     return _rows(rotation * quaternion(inner[:, :4]), shift)
 
 
-def _field(bodies: Ends) -> Floats:
-    return _rows(bodies.spin, bodies.velocity_at(ZERO))
+def _twist_of(bodies: JointBodies) -> Floats:
+    return _rows(bodies.angular_velocity, bodies.velocity_at(ZERO))
 
 
-def _carried(motion: Floats, field: Floats) -> Floats:
+def _transformed_twist(motion: Floats, twist: Floats) -> Floats:
     """A velocity field after a rigid motion."""
     rotation = quaternion(motion[:, :4])
-    spin = rotation.rotate(vector(field[:, :3]))
-    return _rows(spin, rotation.rotate(vector(field[:, 3:])) - cross(spin, vector(motion[:, 4:])))
+    angular_velocity = rotation.rotate(vector(twist[:, :3]))
+    return _rows(
+        angular_velocity,
+        rotation.rotate(vector(twist[:, 3:])) - cross(angular_velocity, vector(motion[:, 4:])),
+    )
 
 
-def _velocities(fields: Floats, centers: Vec3) -> dict[str, Floats]:
-    velocity = stacked(vector(fields[:, 3:]) + cross(vector(fields[:, :3]), centers))
-    values = {"velocity": velocity, "angular_velocity": fields[:, :3]}
+def _velocities(twists: Floats, centers: Vec3) -> dict[str, Floats]:
+    velocity = stacked(vector(twists[:, 3:]) + cross(vector(twists[:, :3]), centers))
+    values = {"velocity": velocity, "angular_velocity": twists[:, :3]}
     for name, value in values.items():
         _require_within(name, value, MAX_SPEED)
     return values

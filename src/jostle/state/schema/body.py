@@ -14,23 +14,29 @@ from jostle.state.schema.rules import between, bounded, one_of, whole
 
 MOTIONS = ("dynamic", "kinematic", "static")
 DYNAMIC, KINEMATIC, STATIC = range(3)
-MASS_GIVEN, INERTIA_GIVEN, CENTER_GIVEN = 1, 2, 4
-AWAKE = dict.fromkeys(["asleep", "sways"], np.array([False]))  # as columns to write
+MASS_GIVEN, INERTIA_GIVEN, CENTER_GIVEN = 1, 2, 4  # the bits of `given`
+ALL_GIVEN = MASS_GIVEN | INERTIA_GIVEN | CENTER_GIVEN
+LINEAR_LOCK_BITS, ANGULAR_LOCK_BITS = (1, 2, 4), (8, 16, 32)  # the bits of `lock`, each for x, y and z
+
+# The columns that wake a body when they are written to its row.
+AWAKE = dict.fromkeys(["asleep", "sways"], np.array([False]))
 AWAKE |= dict.fromkeys(["rest_time", "swing_time"], np.zeros(1, np.float32))
 
-_ZERO = (0, 0, 0)
-_SPEED = bounded(limits.MAX_SPEED)
-_COEFFICIENT = between(0, limits.MAX_COEFFICIENT)
-_COMBINE = one_of(limits.COMBINE_MODES)
+_ZEROS = (0, 0, 0)
+_VELOCITY_RULE = bounded(limits.MAX_SPEED)
+_COEFFICIENT_RULE = between(0, limits.MAX_COEFFICIENT)
+_COMBINE_RULE = one_of(limits.COMBINE_MODES)
 
 
 class BodyState(Record):
     """One row of the body table. All that a step writes comes before `alive`: snapshots rely on it."""
 
-    position: Point = component(_ZERO, bounded(limits.MAX_POSITION), "Where the body's origin is, in m.")
+    position: Point = component(_ZEROS, bounded(limits.MAX_POSITION), "Where the body's origin is, in m.")
     rotation: Quat = component((0, 0, 0, 1), rules.ROTATION, "The orientation, as a quaternion `xyzw`.")
-    velocity: Vec3 = component(_ZERO, _SPEED, "The velocity of the center of mass, in m/s and world axes.")
-    angular_velocity: Vec3 = component(_ZERO, _SPEED, "The spin, in rad/s and world axes.")
+    velocity: Vec3 = component(
+        _ZEROS, _VELOCITY_RULE, "The velocity of the center of mass, in m/s and world axes."
+    )
+    angular_velocity: Vec3 = component(_ZEROS, _VELOCITY_RULE, "The spin, in rad/s and world axes.")
     previous_position: Point  # before the last step, for interpolation
     previous_rotation: Quat
     rest_time: float  # s for which it has hardly moved
@@ -40,37 +46,38 @@ class BodyState(Record):
 
     alive: bool  # false in the row of a removed body, until the table is compacted
     motion: Byte = component("dynamic", one_of(MOTIONS), "What moves it: dynamic, kinematic or static.")
-    # Bits 0 to 2 lock x, y, z, and bits 3 to 5 lock rx, ry, rz.
     lock: Byte = component("", rules.LOCK, "World axes that it may not move on: 'y rx rz' makes it 2D.")
     id: Long  # ascends with the row
     world: int  # ascends with the row
     scale: float = component(1, between(1 / limits.MAX_SCALE, limits.MAX_SCALE), "A factor on its shape.")
     geometry: Ref[Geometry]
-    center_of_mass: Vec3 = component(_ZERO, bounded(limits.MAX_SIZE), "In m from the origin, in body axes.")
+    center_of_mass: Vec3 = component(_ZEROS, bounded(limits.MAX_SIZE), "In m from the origin, in body axes.")
     inverse_mass: float  # 0 for an infinite mass; like the next, it does not depend on `motion`
     inertia_root: Mat3  # any L with L Lᵀ = I⁻¹, in body axes; an infinite moment gives a zero row
-    linear_damping: float = component(0, _COEFFICIENT, "The rate at which its velocity decays, in 1/s.")
-    angular_damping: float = component(0, _COEFFICIENT, "The rate at which its spin decays, in 1/s.")
+    linear_damping: float = component(0, _COEFFICIENT_RULE, "The rate at which its velocity decays, in 1/s.")
+    angular_damping: float = component(0, _COEFFICIENT_RULE, "The rate at which its spin decays, in 1/s.")
     gravity_scale: float = component(1, bounded(limits.MAX_COEFFICIENT), "A factor on the world's gravity.")
 
-    friction: float = component(0.5, _COEFFICIENT, "Coulomb's coefficient while a contact slides.")
+    friction: float = component(0.5, _COEFFICIENT_RULE, "Coulomb's coefficient while a contact slides.")
     static_friction: float = component(
         None,
         rules.STATIC_FRICTION,
         "The coefficient while a contact sticks. With None it follows `friction`.",
     )
-    restitution: float = component(0, _COEFFICIENT, "The share of an impact's speed that is given back.")
+    restitution: float = component(0, _COEFFICIENT_RULE, "The share of an impact's speed that is given back.")
     rolling_friction: float = component(
         0,
-        _COEFFICIENT,
+        _COEFFICIENT_RULE,
         "Resists rolling and spinning with a torque of this × load × the height of the center of mass.",
     )
     # Each is an index into COMBINE_MODES.
-    friction_combine: Byte = component("geometric", _COMBINE, "How two bodies' friction becomes one.")
-    restitution_combine: Byte = component("max", _COMBINE, "How two bodies' restitution becomes one.")
+    friction_combine: Byte = component("geometric", _COMBINE_RULE, "How two bodies' friction becomes one.")
+    restitution_combine: Byte = component("max", _COMBINE_RULE, "How two bodies' restitution becomes one.")
     trigger: bool = component(False, rules.FLAG, "Whether it only reports overlaps, and pushes nothing.")
-    given: Byte  # which mass properties came from the user rather than the shape, as bits
-    surface_velocity: Vec3 = component(_ZERO, _SPEED, "Of its surface, as on a conveyor: m/s in body axes.")
+    given: Byte  # which mass properties came from the user and not the shape: MASS_GIVEN and its like
+    surface_velocity: Vec3 = component(
+        _ZEROS, _VELOCITY_RULE, "Of its surface, as on a conveyor: m/s in body axes."
+    )
     layer: Word = component(1, rules.BITS, "32 bits. Bodies collide if each layer meets the other's mask.")
     mask: Word = component(-1, rules.BITS, "32 bits: the layers that it collides with.")
     group: int = component(

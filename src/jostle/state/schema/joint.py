@@ -10,11 +10,13 @@ from jostle.native import Array, Byte, Long, Record
 from jostle.state.schema import rules
 from jostle.state.schema.component import component, declared
 
-KINDS = ("fixed", "ball", "hinge", "slider", "distance", "spring", "generic")
+JOINT_KINDS = ("fixed", "ball", "hinge", "slider", "distance", "spring", "generic")
 
-LAWS = 4  # on each axis that is not locked: drag and effort, the motor, friction, the limit
+# The constraint rows of an axis that is not locked: drag with effort, the motor, friction and the limit.
+LAWS = 4
+LOCKABLE_AXIS_BITS = (1 << DISTANCE) - 1  # in `locked`: x, y, z, rx, ry and rz, but not distance or swing
 
-# Motors. The first two are as hard as `max_force` allows.
+# The kinds of motor. Those that hold a speed or a position are as hard as `max_force` allows.
 NO_MOTOR, SPEED_MOTOR, POSITION_MOTOR = range(3)
 FORCE_SPRING, ACCELERATION_SPRING = 3, 4  # the gains of the second are multiplied by the axis's mass
 

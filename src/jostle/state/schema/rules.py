@@ -22,7 +22,7 @@ from jostle.constants import (
 from jostle.shapes import Shape
 from jostle.state.schema.component import Column, Rule
 
-AXES = ("x", "y", "z", "rx", "ry", "rz")
+AXIS_NAMES = ("x", "y", "z", "rx", "ry", "rz")
 AUTOMATIC = -1.0  # for a static friction that was not given, and in every channel of such a color
 
 
@@ -68,11 +68,11 @@ def _objects(name: str, value: Any, _: Dimensions, count: int | None, *, kind: A
 
 def _lock_bits(text: str) -> int:
     words = set(re.findall(r"[^\s,]+", text))
-    return sum(1 << AXES.index(word) for word in words) if words <= set(AXES) else -1
+    return sum(1 << AXIS_NAMES.index(word) for word in words) if words <= set(AXIS_NAMES) else -1
 
 
 def _lock(name: str, value: object, shape: Dimensions, count: int | None) -> Column:
-    expected = f"some of {' '.join(AXES)!r}, with spaces between"
+    expected = f"some of {' '.join(AXIS_NAMES)!r}, with spaces between"
     texts = _objects(name, value, shape, count, kind=str, expected=expected)
     bits = each(texts.ravel(), _lock_bits, np.int8).reshape(texts.shape)
     checks.require(name, texts, np.asarray(bits >= 0), expected)
@@ -145,7 +145,9 @@ def _cap(name: str, value: object, shape: Dimensions, count: int | None) -> Colu
     return np.where(cap > MAX_FORCE, np.inf, cap)
 
 
-_LOCK_TEXTS = np.array([" ".join(w for i, w in enumerate(AXES) if bits >> i & 1) for bits in range(64)])
+_LOCK_TEXTS = np.array(
+    [" ".join(w for i, w in enumerate(AXIS_NAMES) if bits >> i & 1) for bits in range(2 ** len(AXIS_NAMES))]
+)
 
 FLAG = Rule(checks.flags)
 BITS = Rule(lambda name, value, _, count: checks.bits(name, value, count), limits=(0, 2**32 - 1))

@@ -12,22 +12,26 @@ from jostle.state.schema.component import component, declared
 from jostle.state.schema.joint import Coupling, Effort, JointState
 from jostle.state.schema.rules import FLAG, between, bounded, whole
 
-_COUNT = whole(1, limits.MAX_SWEEPS)
-_SPEED = between(0, limits.MAX_SPEED)
+_COUNT_RULE = whole(1, limits.MAX_SWEEPS)
+_SPEED_RULE = between(0, limits.MAX_SPEED)
 
 
 class Settings(Record):
     dt: Double = component(limits.DT, between(limits.MIN_DT, limits.MAX_DT), "The length of a step, in s.")
-    substeps: int = component(limits.SUBSTEPS, _COUNT, "The parts into which the solver divides a step.")
-    iterations: int = component(limits.ITERATIONS, _COUNT, "Sweeps of impulses in each substep.")
+    substeps: int = component(limits.SUBSTEPS, _COUNT_RULE, "The parts into which the solver divides a step.")
+    iterations: int = component(limits.ITERATIONS, _COUNT_RULE, "Sweeps of impulses in each substep.")
     contact_margin: float = component(
         limits.CONTACT_MARGIN, between(0, limits.MAX_SIZE), "How near bodies at rest get a contact, in m."
     )
-    bounce_threshold: float = component(limits.BOUNCE_THRESHOLD, _SPEED, "Slower hits do not bounce, in m/s.")
-    max_push_speed: float = component(limits.PUSH_SPEED, _SPEED, "How fast overlaps may part, in m/s.")
+    bounce_threshold: float = component(
+        limits.BOUNCE_THRESHOLD, _SPEED_RULE, "Slower hits do not bounce, in m/s."
+    )
+    max_push_speed: float = component(limits.PUSH_SPEED, _SPEED_RULE, "How fast overlaps may part, in m/s.")
     warm_start: bool = component(True, FLAG, "Whether impulses carry over to the next step.")
     sleep: bool = component(False, FLAG, "Whether resting islands stop costing time.")
-    sleep_speed: float = component(limits.SLEEP_SPEED, _SPEED, "The speed under which a body rests, in m/s.")
+    sleep_speed: float = component(
+        limits.SLEEP_SPEED, _SPEED_RULE, "The speed under which a body rests, in m/s."
+    )
     incremental_static: bool = component(False, FLAG, "Whether the static tree is updated, not rebuilt.")
     incremental_dynamic: bool = component(False, FLAG, "Whether the dynamic tree is updated, not rebuilt.")
 
@@ -63,6 +67,9 @@ class Move(Record):
     steps: int
     position: Point
     rotation: Quat
+
+
+ALL_TOUCH_ROLES = 0b111  # every bit that `Touch.roles` can have
 
 
 class Touch(Record):

@@ -12,7 +12,7 @@ from jostle.state.schema.tables import SCALARS, TABLES, State
 from jostle.state.snapshot import archive
 from jostle.state.snapshot.contents import Contents
 from jostle.state.storage.entities import Rows
-from jostle.state.storage.pages import Copy, rows_in
+from jostle.state.storage.pages import StateCopy, rows_in
 from jostle.state.storage.store import Store
 
 _NO_NAMES = np.zeros(0, object)
@@ -22,7 +22,7 @@ class Snapshot:
     """A world at one moment, for `World.restore`. It never changes, and it pickles."""
 
     __slots__ = ("_copy", "_dead", "_joint_names", "_next_ids", "_worlds")
-    _copy: Copy
+    _copy: StateCopy
     _joint_names: Column
     _worlds: int
     _next_ids: tuple[int, int]  # of bodies and of joints, like the next
@@ -33,7 +33,12 @@ class Snapshot:
 
     @classmethod
     def _made(
-        cls, copy: Copy, joint_names: Column, worlds: int, next_ids: tuple[int, int], dead: tuple[int, int]
+        cls,
+        copy: StateCopy,
+        joint_names: Column,
+        worlds: int,
+        next_ids: tuple[int, int],
+        dead: tuple[int, int],
     ) -> Self:
         self = object.__new__(cls)
         self._copy, self._joint_names, self._worlds = copy, joint_names, worlds
@@ -42,20 +47,20 @@ class Snapshot:
 
     def _table(self, name: str) -> Column:
         """Any but that of the bodies."""
-        return self._copy.parcel.parts()[name]
+        return self._copy.buffer.parts()[name]
 
     def _contents(self) -> Contents:
         records, objects = self._copy.bodies()
-        parts = self._copy.parcel.parts() | {"bodies": records}
+        parts = self._copy.buffer.parts() | {"bodies": records}
         beside = {"bodies": objects, "joints": {"name": self._joint_names}}
         return Contents(
-            {name: parts[name] for name in TABLES}, beside, self._copy.parcel.scalars, self._next_ids
+            {name: parts[name] for name in TABLES}, beside, self._copy.buffer.scalars, self._next_ids
         )
 
     @property
     def time(self) -> float:
         """The world's simulated time at that moment, in s."""
-        return float(self._copy.parcel.scalars["time"][0])
+        return float(self._copy.buffer.scalars["time"][0])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return unpacked, (archive.encode(self._contents()), "a pickled snapshot")
@@ -84,7 +89,7 @@ def snapshot_of(contents: Contents) -> Snapshot:
     for name in SCALARS:
         state._memory[name] = contents.scalars[name][0]
     state.has_sleepers = bool(contents.tables["bodies"]["asleep"].any())
-    copy = Copy.of(state, contents.objects["bodies"])
+    copy = StateCopy.of(state, contents.objects["bodies"])
     dead = 0, int(np.count_nonzero(~joints.records["alive"]))
     return Snapshot._made(copy, joints.objects["name"].copy(), len(state.worlds), contents.next_ids, dead)
 
@@ -101,8 +106,8 @@ def restore(store: Store, snapshot: Snapshot) -> None:
     bodies, joints, copy = store.bodies, store.joints, snapshot._copy
     pages, resized = store.pages.differences(copy), copy.length != len(bodies)
     # Every box in the trees hangs from the root of its world.
-    afresh = snapshot._worlds > 1 and resized
-    afresh |= store.is_batch and not np.array_equal(
+    invalidate = snapshot._worlds > 1 and resized
+    invalidate |= store.is_batch and not np.array_equal(
         snapshot._table("worlds")["failed"], store.setting("failed")
     )
 
@@ -115,7 +120,7 @@ def restore(store: Store, snapshot: Snapshot) -> None:
         joints.count_from(snapshot._next_ids[1])
         bodies.dead, joints.dead = snapshot._dead
 
-    store.rewind(rows_in(pages), write, afresh)
+    store.rewind(rows_in(pages), write, invalidate)
 
 
 def store_of(snapshot: Snapshot) -> Store:

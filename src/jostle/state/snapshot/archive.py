@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jostle import __version__, checks
-from jostle.checks import ANY, Dimensions
+from jostle.checks import ANY_LENGTH, Dimensions
 from jostle.constants import MAX_BODIES, MAX_JOINTS
 from jostle.errors import FormatError
 from jostle.native.runtime.records import aligned_zeros
@@ -19,7 +19,7 @@ from jostle.state.snapshot.validation import DERIVED, complete
 from jostle.state.storage.store import Store
 
 FORMAT = 1
-_MOST_ROWS = {"bodies": MAX_BODIES, "joints": MAX_JOINTS}
+_MAX_ROWS = {"bodies": MAX_BODIES, "joints": MAX_JOINTS}
 
 
 def encode(contents: Contents) -> dict[str, Column]:
@@ -30,10 +30,10 @@ def encode(contents: Contents) -> dict[str, Column]:
         arrays |= text_columns(f"{table}.name", arrays.pop(f"{table}.name"))
     arrays |= {f"shapes.{name}": array for name, array in shapes.items()}
     arrays |= {"format": np.array(FORMAT), "release": np.frombuffer(__version__.encode(), np.uint8)}
-    return sealed({name: np.array(column, order="C") for name, column in arrays.items()})
+    return with_digest({name: np.array(column, order="C") for name, column in arrays.items()})
 
 
-def sealed(arrays: Mapping[str, Column]) -> dict[str, Column]:
+def with_digest(arrays: Mapping[str, Column]) -> dict[str, Column]:
     """The same, with the digest of all the others."""
     others = {name: array for name, array in arrays.items() if name != "digest"}
     return others | {"digest": np.frombuffer(digest(others), np.uint8)}
@@ -53,26 +53,26 @@ def _decoded(arrays: dict[str, Column]) -> Contents:
     version = int(checks.integers("format", arrays["format"], low=1))
     if version > FORMAT:
         raise ValueError(f"it has format {version}, but jostle {__version__} reads up to {FORMAT}: upgrade")
-    if not np.array_equal(sealed(arrays)["digest"], _take(arrays, "digest", np.uint8, (32,))):
+    if not np.array_equal(with_digest(arrays)["digest"], _take(arrays, "digest", np.uint8, (32,))):
         raise ValueError("it was edited or damaged: its digest does not match")
     del arrays["format"]
-    _take(arrays, "release", np.uint8, (ANY,))
+    _take(arrays, "release", np.uint8, (ANY_LENGTH,))
 
-    blank = Store()
-    tables = {name: _blank_table(name, arrays) for name in TABLES}
-    for table, entities in zip(ENTITIES, (blank.bodies, blank.joints), strict=True):
-        for name in entities.blank.keys() - entities.objects.keys():
-            tables[table][name] = entities.blank[name]
+    empty = Store()
+    tables = {name: _empty_table(name, arrays) for name in TABLES}
+    for table, entities in zip(ENTITIES, (empty.bodies, empty.joints), strict=True):
+        for name in entities.defaults.keys() - entities.objects.keys():
+            tables[table][name] = entities.defaults[name]
     objects = {table: {"name": _texts(arrays, f"{table}.name", len(tables[table]))} for table in ENTITIES}
     next_body, next_joint = _take(arrays, "next_ids", np.int64, (2,)).tolist()
-    contents = Contents(tables, objects, blank.state._memory[None], (next_body, next_joint))
+    contents = Contents(tables, objects, empty.state._memory[None], (next_body, next_joint))
     for name, column in contents.fields().items():
         if name in arrays and name not in DERIVED:  # one that came after the file keeps its default
             column[...] = _take(arrays, name, column.dtype, column.shape)
 
     places = _take(arrays, "bodies.shape", np.int32, (len(tables["bodies"]),))
-    text = _take(arrays, "shapes.list", np.uint8, (ANY,)).tobytes()
-    pools = {name: _take(arrays, f"shapes.{name}", kind, (ANY,)) for name, kind in POOLS.items()}
+    text = _take(arrays, "shapes.list", np.uint8, (ANY_LENGTH,)).tobytes()
+    pools = {name: _take(arrays, f"shapes.{name}", kind, (ANY_LENGTH,)) for name, kind in POOLS.items()}
     if arrays:
         raise ValueError(f"it holds an unknown array, {reprlib.repr(next(iter(arrays)))}")
     shapes = decode_shapes(text, pools)
@@ -90,10 +90,10 @@ def _take(arrays: dict[str, Column], name: str, dtype: object, shape: Dimensions
     return checks.shaped(name, array, shape)
 
 
-def _blank_table(name: str, arrays: dict[str, Column]) -> Column:
+def _empty_table(name: str, arrays: dict[str, Column]) -> Column:
     columns = [array for key, array in arrays.items() if key.startswith(f"{name}.") and ".name." not in key]
     count = max((len(array) for array in columns if array.ndim), default=0)
-    if count > _MOST_ROWS.get(name, 2**31 - 1):
+    if count > _MAX_ROWS.get(name, 2**31 - 1):
         raise ValueError(f"{name} has too many rows: {count}")
     if count * TABLES[name].itemsize > 4 * sum(array.nbytes for array in columns):
         raise ValueError(f"most columns of {name} are missing, or shorter than {count} rows")
@@ -103,7 +103,7 @@ def _blank_table(name: str, arrays: dict[str, Column]) -> Column:
 def _texts(arrays: dict[str, Column], name: str, count: int) -> Column:
     lengths = _take(arrays, f"{name}.length", np.int64, (count,))
     try:
-        text = _take(arrays, f"{name}.text", np.uint8, (ANY,)).tobytes().decode(errors="surrogatepass")
+        text = _take(arrays, f"{name}.text", np.uint8, (ANY_LENGTH,)).tobytes().decode(errors="surrogatepass")
     except UnicodeDecodeError:
         raise ValueError(f"{name}.text must be UTF-8") from None
     ends = checks.integers(f"{name}.length", lengths, (count,), low=0, high=len(text)).cumsum().tolist()

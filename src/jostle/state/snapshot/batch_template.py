@@ -20,7 +20,7 @@ _LISTS = [name for name in TABLES if name not in (*ENTITIES, "worlds")]  # whose
 _STRUCTURE = "alive", "collide", "exact", "name"  # what the caches and indices know of a joint
 
 
-class Template:
+class BatchTemplate:
     """One world's state without dead rows, to fill the worlds of a batch from."""
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -44,6 +44,10 @@ class Template:
         """All the rows of bodies or joints in some worlds."""
         length = self.lengths[table]
         return (worlds[:, None] * length + np.arange(length)).ravel()
+
+    def own_ids(self, table: str, ids: Ints) -> Ints:
+        """The ids that some bodies or joints of a batch have in the world that was copied. A −1 stays."""
+        return np.where(ids < 0, -1, ids % max(self.strides[table], 1))
 
     def _shift(self, table: str, records: Column, worlds: Ints | int) -> Column:
         """Move records on by so many worlds, in place. A row of −1 stays."""
@@ -150,8 +154,8 @@ class Template:
                     getattr(state, name).resize(len(records))
                     as_bytes(getattr(state, name).view)[:] = as_bytes(records)
 
-        store.pages.note(rows, heads_only=False)
-        store.rewind(rows, write, afresh=False, whole=False)
+        store.pages.mark_dirty(rows, heads_only=False)
+        store.rewind(rows, write, invalidate=False, whole=False)
 
     def _list_after_reset(self, table: str, records: Column, chosen: Column) -> Column | None:
         """The other worlds' records and the template's, by world; None if nothing changes."""

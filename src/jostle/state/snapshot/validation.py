@@ -9,51 +9,52 @@ from jostle.geometry.manifold.reduction import MAX_POINTS
 from jostle.shapes import Compound, Mesh
 from jostle.state.edit.bodies import geometry_of
 from jostle.state.edit.masses import inverses
-from jostle.state.schema.body import BODY_COMPONENTS, DYNAMIC, KINEMATIC
+from jostle.state.schema.body import ALL_GIVEN, BODY_COMPONENTS, DYNAMIC, KINEMATIC
 from jostle.state.schema.component import Column
-from jostle.state.schema.joint import ACCELERATION_SPRING, JOINT_COMPONENTS, KINDS
-from jostle.state.schema.tables import ROW_FIELDS, SETTINGS
+from jostle.state.schema.joint import ACCELERATION_SPRING, JOINT_COMPONENTS, JOINT_KINDS
+from jostle.state.schema.tables import ALL_TOUCH_ROLES, ROW_FIELDS, SETTINGS
 from jostle.state.snapshot.contents import ENTITIES, Contents
-from jostle.state.storage.joint_table import derive_bits, drive
+from jostle.state.storage.joint_table import derive_bits, mark_driven
 
+SAVED_UNIT_TOLERANCE = 1e-4  # of a saved quaternion's squared length; far above the rounding of float32
 # These follow from the others, so they are not stored.
 DERIVED = {"bodies.alive", "bodies.inverse_mass", "bodies.inertia_root", "touching.row_a", "touching.row_b"}
 DERIVED |= {"joints.alive", "joints.locked", "joints.driven", "joints.effort_bit"}
 
-_FINITE, _ANY, _SERIAL = None, (-np.inf, np.inf), (0, 2**62)
-_GAIN, _STEPS = (0, limits.MAX_GAIN), (1, limits.MAX_STEPS)
+_ANY_FINITE, _UNBOUNDED, _COUNTER_RANGE = None, (-np.inf, np.inf), (0, 2**62)
+_GAIN_RANGE, _STEPS_RANGE = (0, limits.MAX_GAIN), (1, limits.MAX_STEPS)
 _DECLARED = {"bodies": BODY_COMPONENTS, "joints": JOINT_COMPONENTS, "settings": SETTINGS, "worlds": SETTINGS}
 
 # What a column may hold. One that is not listed may hold any finite number.
-RANGES: dict[str, tuple[float, float] | None] = {
+COLUMN_RANGES: dict[str, tuple[float, float] | None] = {
     f"{table}.{name}": item.rule.limits
     for table, components in _DECLARED.items()
     for name, item in components.items()
     if item.rule.limits
 }
-RANGES |= {
+COLUMN_RANGES |= {
     # Steps and scales can take these beyond what a user may assign.
-    **dict.fromkeys(["bodies.position", "bodies.velocity", "bodies.angular_velocity"], _FINITE),
-    "bodies.center_of_mass": _FINITE,
-    **dict.fromkeys(["bodies.inertia", "bodies.birth", "joints.birth"], _ANY),
-    **dict.fromkeys(["bodies.id", "joints.id", "touching.a", "touching.b", "steps"], _SERIAL),
-    **dict.fromkeys(["carried.a", "carried.b", "cached.a", "cached.b"], _SERIAL),
-    **dict.fromkeys(["pushes.steps", "moves.steps", "efforts.steps"], _STEPS),
-    **{f"joints.axes.{name}": _GAIN for name in ("limit_damping", "stiffness", "friction", "drag")},
+    **dict.fromkeys(["bodies.position", "bodies.velocity", "bodies.angular_velocity"], _ANY_FINITE),
+    "bodies.center_of_mass": _ANY_FINITE,
+    **dict.fromkeys(["bodies.inertia", "bodies.birth", "joints.birth"], _UNBOUNDED),
+    **dict.fromkeys(["bodies.id", "joints.id", "touching.a", "touching.b", "steps"], _COUNTER_RANGE),
+    **dict.fromkeys(["carried.a", "carried.b", "cached.a", "cached.b"], _COUNTER_RANGE),
+    **dict.fromkeys(["pushes.steps", "moves.steps", "efforts.steps"], _STEPS_RANGE),
+    **{f"joints.axes.{name}": _GAIN_RANGE for name in ("limit_damping", "stiffness", "friction", "drag")},
     "time": (0, 1e30),
     "bodies.mass": (0, np.inf),
-    "bodies.given": (0, 7),
+    "bodies.given": (0, ALL_GIVEN),
     "bodies.color": (-1, 1),
-    "touching.roles": (1, 7),
+    "touching.roles": (1, ALL_TOUCH_ROLES),
     **{f"{table}.part_{end}": (0, limits.MAX_TRIANGLES) for table in ("carried", "cached") for end in "ab"},
-    "cached.fingerprint": _ANY,
+    "cached.fingerprint": _UNBOUNDED,
     "cached.share": (0, 1),
     **{
         f"cached.{name}": (0, np.inf)
         for name in ("friction", "static_friction", "rolling_friction", "restitution")
     },
     **dict.fromkeys(["carried.count", "cached.count"], (0, MAX_POINTS)),
-    "joints.kind": (0, len(KINDS) - 1),
+    "joints.kind": (0, len(JOINT_KINDS) - 1),
     "joints.main_axis": (-1, DISTANCE),
     "joints.distance_axes": (0, 1),
     "joints.swing_axes": (0, 1),
@@ -66,7 +67,7 @@ RANGES |= {
     "joints.axes.max_force": (0, np.inf),
     "joints.axes.damping": (-1, limits.MAX_GAIN),
 }
-_ROTATIONS = (
+_QUATERNION_COLUMNS = (
     "bodies.rotation",
     "bodies.previous_rotation",
     "moves.rotation",
@@ -81,12 +82,12 @@ def complete(contents: Contents) -> None:
     with np.errstate(all="ignore"):
         for name, column in fields.items():
             _check_range(name, column, range_of(name, contents))
-        for name in _ROTATIONS:
+        for name in _QUATERNION_COLUMNS:
             squares = (fields[name] * fields[name]).sum(axis=1)
-            require(name, fields[name], abs(squares - 1) < 1e-4, "a unit quaternion", (4,))
+            require(name, fields[name], abs(squares - 1) < SAVED_UNIT_TOLERANCE, "a unit quaternion", (4,))
         for table, next_id in zip(ENTITIES, contents.next_ids, strict=True):
             ids, rule = fields[f"{table}.id"], "above the one before, and below the next to be issued"
-            _check_range("next_ids", np.array(next_id), _SERIAL)
+            _check_range("next_ids", np.array(next_id), _COUNTER_RANGE)
             require(f"{table}.id", ids, (np.diff(ids, prepend=-1) > 0) & (ids < next_id), rule)
             contents.tables[table]["alive"] = True
         _complete_joints(contents.tables)
@@ -97,7 +98,7 @@ def complete(contents: Contents) -> None:
 def range_of(name: str, contents: Contents) -> tuple[float, float] | None:
     if table := "worlds" if name.endswith(".world") else ROW_FIELDS.get(name):
         return -1 if name == "joints.b" else 0, len(contents.tables[table]) - 1
-    return RANGES.get(name)
+    return COLUMN_RANGES.get(name)
 
 
 def _check_range(name: str, column: Column, ends: tuple[float, float] | None) -> None:
@@ -147,7 +148,7 @@ def _complete_joints(tables: dict[str, Column]) -> None:
     rule = "listed once, and another joint in the world of its leader"
     require("couplings.follower", followers, sound & _first_of_its_value(followers), rule)
     derive_bits(joints)
-    drive(joints, pushed, np.concatenate([followers, leaders]))
+    mark_driven(joints, pushed, np.concatenate([followers, leaders]))
 
 
 def _complete_touches(tables: dict[str, Column]) -> None:

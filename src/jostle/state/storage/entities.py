@@ -51,20 +51,20 @@ class Entities:
         noun: str,
         records: Array[Any],
         components: Mapping[str, Component],
-        blank: Mapping[str, Column],
-        mark: Callable[[Column], Column],
+        defaults: Mapping[str, Column],
+        fingerprint: Callable[[Column], Column],
     ) -> None:
         self.noun, self.components, self._records = noun, components, records
         self.view = records.view
         fields = self.view.dtype.names or ()
         self.objects = {name: np.empty(0, object) for name in components if name not in fields}
-        self.blank = blank  # one row of defaults for each column that is not zero
-        self._template = np.zeros(1, self.view.dtype)
-        for name in blank.keys() - self.objects.keys():
-            self._template[name] = blank[name]
+        self.defaults = defaults  # one row of defaults for each column that is not zero
+        self._default_record = np.zeros(1, self.view.dtype)
+        for name in defaults.keys() - self.objects.keys():
+            self._default_record[name] = defaults[name]
         self.next_id = 0
-        self._mark = mark  # a float64 for each new record, which goes into `birth`
-        self._era = 0  # so does this, which is new whenever ids are to be issued again
+        self._fingerprint = fingerprint  # a float64 for each new record, which goes into `birth`
+        self._birth_salt = 0  # so does this, which is new whenever ids are to be issued again
         self.stride = 0  # in a batch: by how much the ids of one world exceed those of the one before
         self.dead = 0
         self.numbering = 0  # counts up when rows move
@@ -104,12 +104,8 @@ class Entities:
         for name, id in zip(
             self.objects["name"][: len(self)][rows], self.view["id"][rows].tolist(), strict=True
         ):
-            if name and enter:
-                index.setdefault(name, set()).add(id)
-            elif name in index:
-                index[name].discard(id)
-                if not index[name]:
-                    del index[name]
+            if name:
+                update_index(index, name, id, enter)
 
     def write(self, rows: Ints | slice, values: Mapping[str, Column]) -> None:
         if "name" in values:
@@ -127,12 +123,12 @@ class Entities:
         rows = slice(start, start + len(ids))
         self._resize(rows.stop)
         for name, column in self.objects.items():
-            column[rows] = self.blank[name]
-        as_bytes(self.view)[rows] = as_bytes(self._template if records is None else records)
+            column[rows] = self.defaults[name]
+        as_bytes(self.view)[rows] = as_bytes(self._default_record if records is None else records)
         self.write(rows, {**values, "id": ids})
         # Worlds that are built alike agree on it, so one's handles outlast a restore from the other.
         added = self.view[rows]
-        added["birth"] = self._era ^ self._mark(added).view(np.int64)
+        added["birth"] = self._birth_salt ^ self._fingerprint(added).view(np.int64)
 
     def _resize(self, length: int) -> None:
         for name, column in self.objects.items():
@@ -160,7 +156,7 @@ class Entities:
 
     def count_from(self, next_id: int) -> None:
         if next_id < self.next_id:
-            self._era = secrets.randbits(63)
+            self._birth_salt = secrets.randbits(63)
         self.next_id = next_id
 
     def packed(self, rows: Ints) -> Rows:
@@ -173,6 +169,16 @@ class Entities:
         self.view, self.objects, self.dead = self._records.view, objects, 0
         self.numbering += 1
         self.removals += 1
+
+
+def update_index(index: dict[Any, set[int]], key: object, id: int, enter: bool) -> None:
+    """Enter an id under a key, or take it out. A key with no ids left is dropped."""
+    if enter:
+        index.setdefault(key, set()).add(id)
+    elif key in index:
+        index[key].discard(id)
+        if not index[key]:
+            del index[key]
 
 
 def as_bytes(records: Column) -> Column:

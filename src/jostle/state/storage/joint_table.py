@@ -8,17 +8,17 @@ import numpy as np
 from jostle.checks import Ints
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, SWING
 from jostle.state.schema.component import Column
-from jostle.state.schema.joint import JOINT_COMPONENTS, NO_MOTOR, Coupling
+from jostle.state.schema.joint import JOINT_COMPONENTS, LOCKABLE_AXIS_BITS, NO_MOTOR, Coupling
 from jostle.state.schema.tables import State
-from jostle.state.storage.entities import NO_ROWS, Entities, Rows, as_bytes
+from jostle.state.storage.entities import NO_ROWS, Entities, Rows, as_bytes, update_index
 
 Write: TypeAlias = Callable[[], None]
-Law: TypeAlias = Mapping[str, Column | float]  # some fields of `Axis`: one value, or one a joint
+AxisFields: TypeAlias = Mapping[str, Column | float]  # some fields of `Axis`: one value, or one a joint
 
-_BLANK = {name: item.with_rows(item.encode(item.default)) for name, item in JOINT_COMPONENTS.items()}
-_TOMBSTONE = {"alive": np.array([False]), "name": _BLANK["name"]}
-_BITS = 1 << np.arange(AXES)
-_DECIDE_BITS = frozenset({"low", "high", "limit_stiffness", "motor", "friction", "drag"})
+_JOINT_DEFAULTS = {name: item.with_rows(item.encode(item.default)) for name, item in JOINT_COMPONENTS.items()}
+_REMOVED_JOINT = {"alive": np.array([False]), "name": _JOINT_DEFAULTS["name"]}
+_JOINT_AXIS_BITS = 1 << np.arange(AXES)
+_FIELDS_BEHIND_BITS = frozenset({"low", "high", "limit_stiffness", "motor", "friction", "drag"})
 
 
 def derive_bits(joints: Column) -> None:
@@ -39,14 +39,14 @@ def derive_bits(joints: Column) -> None:
         | (axes["motor"] != NO_MOTOR)
         | (axes["friction"] + axes["drag"] > 0)
     )
-    joints["locked"] = held.dot(_BITS) & (1 << DISTANCE) - 1
-    joints["driven"] = (acts & ~held).dot(_BITS)
+    joints["locked"] = held.dot(_JOINT_AXIS_BITS) & LOCKABLE_AXIS_BITS
+    joints["driven"] = (acts & ~held).dot(_JOINT_AXIS_BITS)
     main, locked = joints["main_axis"], joints["locked"]
     free = (main >= 0) & ((main != DISTANCE) | (locked == 0))
     joints["effort_bit"] = free << np.maximum(main, 0) & ~(locked | joints["driven"])
 
 
-def drive(joints: Column, pushed: Column, coupled: Column) -> None:
+def mark_driven(joints: Column, pushed: Column, coupled: Column) -> None:
     """Count the main axes of some rows as driven: while their efforts last, or for good."""
     for rows in pushed, coupled:
         joints["driven"][rows] |= joints["effort_bit"][rows]
@@ -57,7 +57,9 @@ class JointTable(Entities):
     """Its methods change nothing. Each prepares a write, which may be repeated, for `Store` to carry out."""
 
     def __init__(self, state: State, bodies: Entities) -> None:
-        super().__init__("joint", state.joints, JOINT_COMPONENTS, _BLANK, lambda joints: joints["kind"] / 1.0)
+        super().__init__(
+            "joint", state.joints, JOINT_COMPONENTS, _JOINT_DEFAULTS, lambda joints: joints["kind"] / 1.0
+        )
         self._state, self._bodies = state, bodies
         self.efforts, self.couplings = state.efforts, state.couplings
         self._ids_by_body: dict[int, set[int]] | None = None  # made at the first search
@@ -77,12 +79,7 @@ class JointTable(Entities):
             ends = self.view[end][rows]
             bodies, ids = self._bodies.view["id"][ends[ends >= 0]], self.view["id"][rows][ends >= 0]
             for body, id in zip(bodies.tolist(), ids.tolist(), strict=True):
-                if enter:
-                    index.setdefault(body, set()).add(id)
-                elif body in index:
-                    index[body].discard(id)
-                    if not index[body]:
-                        del index[body]
+                update_index(index, body, id, enter)
 
     def addition(self, ids: Ints, records: Column, names: Column) -> Write:
         start, next_id = len(self), self.next_id + len(ids)
@@ -102,17 +99,17 @@ class JointTable(Entities):
 
         return write
 
-    def law_change(self, rows: Ints, axes: Ints, law: Law) -> Write:
+    def axis_change(self, rows: Ints, axes: Ints, fields: AxisFields) -> Write:
         """Set fields of one axis of each row."""
 
         def write() -> None:
             stored = self.view["axes"]
-            for field, value in law.items():
+            for field, value in fields.items():
                 stored[field][rows, axes] = value
-            if "high" in law:  # only a length of zero locks these, so they follow the new limit
+            if "high" in fields:  # only a length of zero locks these, so they follow the new limit
                 lengths = rows[axes == DISTANCE]
                 stored["low"][lengths, :RX], stored["high"][lengths, :RX] = -np.inf, np.inf
-            if not _DECIDE_BITS.isdisjoint(law):
+            if not _FIELDS_BEHIND_BITS.isdisjoint(fields):
                 self._derive(rows)
 
         return write
@@ -123,7 +120,7 @@ class JointTable(Entities):
         def write() -> None:
             self.efforts.resize(start + len(efforts))
             self.efforts.view[start:] = efforts
-            drive(self.view, efforts["row"], NO_ROWS)
+            mark_driven(self.view, efforts["row"], NO_ROWS)
 
         return write
 
@@ -158,7 +155,7 @@ class JointTable(Entities):
 
         def write() -> None:
             self._attach(self._ids_by_body, rows, enter=False)
-            self.write(rows, _TOMBSTONE)
+            self.write(rows, _REMOVED_JOINT)
             self.efforts.assign(efforts)
             self.couplings.assign(couplings)
             if len(partners):
@@ -182,7 +179,7 @@ class JointTable(Entities):
 
         return write
 
-    def following(self, living_bodies: Ints) -> Write:
+    def body_renumbering(self, living_bodies: Ints) -> Write:
         """Keep up with a body table that is compacted to these rows."""
         ends = {
             end: np.where(self.view[end] < 0, -1, living_bodies.searchsorted(self.view[end])) for end in "ab"
@@ -215,4 +212,6 @@ class JointTable(Entities):
         self.view[rows] = records
         efforts, couplings = self.efforts.view, self.couplings.view
         if len(efforts) or len(couplings):
-            drive(self.view, efforts["row"], np.concatenate([couplings["follower"], couplings["leader"]]))
+            mark_driven(
+                self.view, efforts["row"], np.concatenate([couplings["follower"], couplings["leader"]])
+            )

@@ -18,25 +18,25 @@ from jostle.state.schema.body import BodyState
 from jostle.state.schema.component import Column
 from jostle.state.schema.tables import State
 from jostle.state.storage.entities import NO_ROWS, Entities, Page, Rows
-from jostle.state.storage.step_buffer import HEAD, Buffer, Packer, StepBuffer, scan_dirty, unpack
+from jostle.state.storage.step_buffer import HEAD, Allocation, Packer, StepBuffer, scan_dirty, unpack
 
-Books: TypeAlias = tuple[tuple[Page, ...], ...]  # two levels, so that a million rows compare in a moment
+Directory: TypeAlias = tuple[tuple[Page, ...], ...]  # two levels, so that a million rows compare in a moment
 
 
-class Copy(NamedTuple):
+class StateCopy(NamedTuple):
     length: int  # of the body table
-    books: Books  # right in everything but the heads of the moving rows
-    parcel: StepBuffer
+    directory: Directory  # right in everything but the heads of the moving rows
+    buffer: StepBuffer
 
     @classmethod
-    def of(cls, state: State, objects: dict[str, Column]) -> "Copy":
+    def of(cls, state: State, objects: dict[str, Column]) -> "StateCopy":
         """Of a state that no store owns."""
         packer, length = Packer.of(state), len(state.bodies)
-        books = _rewritten((), Rows(state.bodies.view, objects), set(range(_page_count(length))))
-        return cls(length, books, StepBuffer(packer, packer.run(scan_dirty, True), deque()))
+        directory = _rewritten((), Rows(state.bodies.view, objects), set(range(_page_count(length))))
+        return cls(length, directory, StepBuffer(packer, packer.run(scan_dirty, True), deque()))
 
     def bodies(self) -> Rows:
-        pages, parts = list(chain.from_iterable(self.books)), self.parcel.parts()
+        pages, parts = list(chain.from_iterable(self.directory)), self.buffer.parts()
         data = bytearray().join(page.records for page in pages)
         records = np.frombuffer(data, BodyState.dtype())
         np.ndarray(len(records), HEAD, data, 0, (records.itemsize,))[parts["moving"]] = parts["heads"]
@@ -47,75 +47,76 @@ class Copy(NamedTuple):
         return Rows(records, objects)
 
 
-class Pages:
+class PageTracker:
     """Follows how a body table has come to differ from the last copy that was made of it, or put into it."""
 
     def __init__(self, state: State, table: Entities) -> None:
         self._table, self._numbering, self._packer = table, -1, Packer.of(state)
-        self._stirred, self._odd = self._packer.stirred, self._packer.odd
+        self._dirty_rows, self._stale_rows = self._packer.dirty, self._packer.stale_rows
         self._switches_lost = state._memory["switches_lost"].data
-        self._spares: deque[Buffer] = deque(maxlen=2)
-        self._books: Books = ()
-        self._spoiled: set[int] = set()  # pages
+        self._spares: deque[Allocation] = deque(maxlen=2)
+        self._directory: Directory = ()
+        self._dirty_pages: set[int] = set()  # pages
 
     def share_out(self, thread_pool: ThreadPool) -> None:
         """Have these threads do the copying."""
         self._packer.thread_pool = thread_pool
 
-    def note(self, rows: Ints, heads_only: bool) -> None:
+    def mark_dirty(self, rows: Ints, heads_only: bool) -> None:
         """Call it before any change to the table, other than a step's to the heads of moving rows."""
         if self._numbering != self._table.numbering:
             return  # no copy yet, or none that shares anything
-        if len(self._stirred) > len(self._table):
-            self._catch_up()
+        if len(self._dirty_rows) > len(self._table):
+            self._scan()
         if not heads_only:
-            self._spoiled.update((rows // PAGE_ROWS).tolist())
-        first = self._stirred.claim(len(rows))
-        self._stirred.view[first:] = rows
+            self._dirty_pages.update((rows // PAGE_ROWS).tolist())
+        first = self._dirty_rows.claim(len(rows))
+        self._dirty_rows.view[first:] = rows
 
-    def _catch_up(self) -> int:
+    def _scan(self) -> int:
         """Take in the news. Gives the size of a parcel."""
         table, packer = self._table, self._packer
         while self._numbering != table.numbering or not (size := packer.run(scan_dirty, False)):
             if self._numbering != table.numbering or self._switches_lost[()]:
-                self._books, self._spoiled, self._numbering = (), set(range(_page_count(len(table)))), -1
+                self._directory, self._numbering = (), -1
+                self._dirty_pages = set(range(_page_count(len(table))))
                 packer.run(scan_dirty, True)
                 self._numbering = table.numbering
             else:  # so copies that share a page agree on who moves in it
-                self._spoiled.update([row // PAGE_ROWS for row in self._odd.view.tolist()])
-                self._odd.resize(0)
+                self._dirty_pages.update([row // PAGE_ROWS for row in self._stale_rows.view.tolist()])
+                self._stale_rows.resize(0)
         return size
 
-    def copy(self) -> Copy:
-        table, size = self._table, self._catch_up()
-        if self._spoiled:
-            self._books = _rewritten(self._books, Rows(table.view, table.objects), self._spoiled)
-            self._spoiled = set()
-        return Copy(len(table), self._books, StepBuffer(self._packer, size, self._spares))
+    def copy(self) -> StateCopy:
+        table, size = self._table, self._scan()
+        if self._dirty_pages:
+            self._directory = _rewritten(self._directory, Rows(table.view, table.objects), self._dirty_pages)
+            self._dirty_pages = set()
+        return StateCopy(len(table), self._directory, StepBuffer(self._packer, size, self._spares))
 
-    def differences(self, copy: Copy) -> dict[int, Page]:
+    def differences(self, copy: StateCopy) -> dict[int, Page]:
         """The copy's pages that differ, by their first rows. Other rows differ in their motion alone."""
-        self._catch_up()
-        if self._books is copy.books and not self._spoiled:
+        self._scan()
+        if self._directory is copy.directory and not self._dirty_pages:
             return {}
-        numbers = set(self._spoiled)
-        for book, (mine, theirs) in enumerate(zip_longest(self._books, copy.books, fillvalue=())):
+        numbers = set(self._dirty_pages)
+        for section, (mine, theirs) in enumerate(zip_longest(self._directory, copy.directory, fillvalue=())):
             if mine is not theirs:
                 numbers.update(
-                    compress(count(book * DIRECTORY_PAGES), map(is_not, theirs, chain(mine, repeat(None))))
+                    compress(count(section * DIRECTORY_PAGES), map(is_not, theirs, chain(mine, repeat(None))))
                 )
         return {
-            number * PAGE_ROWS: copy.books[number // DIRECTORY_PAGES][number % DIRECTORY_PAGES]
+            number * PAGE_ROWS: copy.directory[number // DIRECTORY_PAGES][number % DIRECTORY_PAGES]
             for number in sorted(numbers)
             if number * PAGE_ROWS < copy.length
         }
 
-    def put(self, copy: Copy, pages: dict[int, Page], reshaped: bool) -> None:
+    def put(self, copy: StateCopy, pages: dict[int, Page], reshaped: bool) -> None:
         """Make the state equal to a copy, given the `differences`. It may be repeated."""
         if reshaped:
             self._table.overwrite(copy.length, pages)
-        self._packer.run(unpack, copy.parcel.address, reshaped)
-        self._books, self._spoiled, self._numbering = copy.books, set(), self._table.numbering
+        self._packer.run(unpack, copy.buffer.address, reshaped)
+        self._directory, self._dirty_pages, self._numbering = copy.directory, set(), self._table.numbering
 
 
 def rows_in(pages: dict[int, Page]) -> Ints:
@@ -128,15 +129,15 @@ def _page_count(length: int) -> int:
     return -(-length // PAGE_ROWS)
 
 
-def _rewritten(books: Books, table: Rows, pages: set[int]) -> Books:
+def _rewritten(directory: Directory, table: Rows, pages: set[int]) -> Directory:
     """The same books, but for these pages, which are copied anew. They may lengthen the last book."""
     opened: dict[int, list[Page]] = {}
     for number in sorted(pages):
-        book, place = divmod(number, DIRECTORY_PAGES)
-        if book not in opened:
-            opened[book] = list(books[book]) if book < len(books) else []
-        opened[book][place : place + 1] = [table.page(number * PAGE_ROWS, (number + 1) * PAGE_ROWS)]
-    shelf = list(books)
-    for book, content in opened.items():
-        shelf[book : book + 1] = [tuple(content)]
-    return tuple(shelf)
+        section, place = divmod(number, DIRECTORY_PAGES)
+        if section not in opened:
+            opened[section] = list(directory[section]) if section < len(directory) else []
+        opened[section][place : place + 1] = [table.page(number * PAGE_ROWS, (number + 1) * PAGE_ROWS)]
+    sections = list(directory)
+    for section, content in opened.items():
+        sections[section : section + 1] = [tuple(content)]
+    return tuple(sections)

@@ -39,8 +39,8 @@ HEAD_SIZE, ROW_SIZE = _BODY.offset("alive"), np.dtype(np.int32).itemsize
 HEAD_FIELDS = frozenset(name for name in _BODY.fields if _BODY.offset(name) < HEAD_SIZE)
 HEAD = np.dtype((np.void, HEAD_SIZE))
 _PACKED = {name: dtype for name, dtype in TABLES.items() if name != "bodies"}
-_SHARE = 2**17  # bytes, which a thread copies at a time
-_AHEAD = 16  # rows, which are asked for before they are copied
+COPY_CHUNK_BYTES = 2**17  # that a thread copies at a time; less is not worth handing to another core
+COPY_PREFETCH_ROWS = 16  # by which the prefetch runs ahead of the copy, to hide the latency of memory
 
 
 class BufferHeader(Record):
@@ -62,13 +62,13 @@ class Packer(Record):
     thread_pool: Ref[ThreadPool]
     memmove: LazyKernel
     moving: Array[MovingRow]  # in no order
-    stirred: Array[int]  # rows that may have started or stopped moving
-    odd: Array[int]  # those of them that did not move throughout, so that their heads are not packed
+    dirty: Array[int]  # rows that may have started or stopped moving
+    stale_rows: Array[int]  # those of them that did not move throughout, so that their heads are not packed
     listed: Array[bool]  # for each row, within `scan_dirty`, whether it is among the moving; otherwise false
 
     # The copy that is under way.
     tables: Long  # the address after the label
-    shares: Long
+    chunks: Long
     unpacking: bool
 
     @classmethod
@@ -93,23 +93,23 @@ def _moves(body: BodyState) -> bool:
 
 
 @kernel
-def _enlist(packer: Packer, row: int) -> None:
+def _add_moving(packer: Packer, row: int) -> None:
     place = len(packer.moving)
     packer.moving.resize(place + 1)
     packer.moving[place].row = row
 
 
 @kernel
-def _sort_out(packer: Packer, rows: Array[int]) -> None:
+def _classify(packer: Packer, rows: Array[int]) -> None:
     bodies, listed = packer.state.bodies, packer.listed
     for i in range(len(rows)):
         row = rows[i]
         if row < len(bodies):
             moves = _moves(bodies[row])
             if not (moves and listed[row]):
-                packer.odd.append(row)
+                packer.stale_rows.append(row)
             if moves and not listed[row]:
-                _enlist(packer, row)
+                _add_moving(packer, row)
             listed[row] = moves
     rows.resize(0)
 
@@ -118,29 +118,30 @@ def _sort_out(packer: Packer, rows: Array[int]) -> None:
 def scan_dirty(packer: Packer, recount: int) -> int:
     """Bring `moving` up to date, from the news or else from every row.
 
-    Gives the size of a parcel; or 0 while there are `odd` rows for Python to take, or news has been lost.
+    Gives the size of a parcel; or 0 while there are `stale_rows` rows for Python to take, or news has been lost.
     """
     state, moving, listed = packer.state, packer.moving, packer.listed
-    news = len(packer.stirred) + len(state.switched)
+    pending = len(packer.dirty) + len(state.switched)
     if recount:
         if not moving.reserve(len(state.bodies)):
             return RETRY
         moving.resize(0)
         for row in range(len(state.bodies)):
             if _moves(state.bodies[row]):
-                _enlist(packer, row)
-        packer.stirred.resize(0)
-        packer.odd.resize(0)
+                _add_moving(packer, row)
+        packer.dirty.resize(0)
+        packer.stale_rows.resize(0)
         state.switched.resize(0)
         state.switches_lost = False
-    elif news:
-        fits = moving.reserve(len(moving) + news) & packer.odd.reserve(len(packer.odd) + news)
+    elif pending:
+        fits = moving.reserve(len(moving) + pending)
+        fits &= packer.stale_rows.reserve(len(packer.stale_rows) + pending)
         if not (listed.reserve(len(state.bodies)) & fits):
             return RETRY
         for i in range(len(moving)):
             listed[moving[i].row] = True
-        _sort_out(packer, packer.stirred)
-        _sort_out(packer, state.switched)
+        _classify(packer, packer.dirty)
+        _classify(packer, state.switched)
         count = 0
         for i in range(len(moving)):
             row = moving[i].row
@@ -148,7 +149,7 @@ def scan_dirty(packer: Packer, recount: int) -> int:
             count += select(listed[row], 1, 0)
             listed[row] = False
         moving.resize(count)
-    return select(state.switches_lost | (len(packer.odd) > 0), 0, _size(packer))
+    return select(state.switches_lost | (len(packer.stale_rows) > 0), 0, _size(packer))
 
 
 def _size(packer: Packer) -> int:
@@ -166,7 +167,7 @@ def _copy(packer: Packer, ours: int, packed: int, size: int) -> None:
 @kernel
 def _copy_items(packer: Packer, items: Array[Any], size: int, packed: int, start: int, stop: int) -> int:
     """Copy some shares of an array. Gives the place after all of it in the parcel."""
-    first, last = len(items) * start // packer.shares, len(items) * stop // packer.shares
+    first, last = len(items) * start // packer.chunks, len(items) * stop // packer.chunks
     if first < last:
         _copy(packer, address_of(items[first]), packed + first * size, (last - first) * size)
     return packed + len(items) * size
@@ -180,28 +181,28 @@ def _copy_tables(packer: Packer, start: int, stop: int) -> int:
 
 
 @kernel
-def _copy_shares(packer: Packer, start: int, stop: int) -> None:
+def _copy_chunks(packer: Packer, start: int, stop: int) -> None:
     bodies, moving = packer.state.bodies, packer.moving
     heads = _copy_items(packer, moving, ROW_SIZE, _copy_tables(packer, start, stop), start, stop)
-    last = len(moving) * stop // packer.shares
-    for i in range(len(moving) * start // packer.shares, last):
-        prefetch(bodies[moving[min(i + _AHEAD, last - 1)].row], 2)
+    last = len(moving) * stop // packer.chunks
+    for i in range(len(moving) * start // packer.chunks, last):
+        prefetch(bodies[moving[min(i + COPY_PREFETCH_ROWS, last - 1)].row], 2)
         _copy(packer, address_of(bodies[moving[i].row]), heads + i * HEAD_SIZE, HEAD_SIZE)
 
 
 @kernel
-def _copy_all(packer: Packer, label: BufferHeader, unpacking: bool) -> None:
-    packer.tables, packer.unpacking = address_of(label) + HEADER_SIZE, unpacking
-    packer.shares = 1 + _size(packer) // _SHARE
-    parallel(packer.thread_pool, _copy_shares, packer, packer.shares, 1)
+def _copy_all(packer: Packer, header: BufferHeader, unpacking: bool) -> None:
+    packer.tables, packer.unpacking = address_of(header) + HEADER_SIZE, unpacking
+    packer.chunks = 1 + _size(packer) // COPY_CHUNK_BYTES
+    parallel(packer.thread_pool, _copy_chunks, packer, packer.chunks, 1)
 
 
 @kernel
-def pack(packer: Packer, label: BufferHeader) -> None:
+def pack(packer: Packer, header: BufferHeader) -> None:
     """Fill a buffer of the size that `scan_dirty` has just given."""
-    copy_record(label.state, packer.state)
-    label.moving = len(packer.moving)
-    _copy_all(packer, label, False)
+    copy_record(header.state, packer.state)
+    header.moving = len(packer.moving)
+    _copy_all(packer, header, False)
 
 
 def _reserve_tables(state: State, saved: State) -> bool:
@@ -222,22 +223,22 @@ def _take_lengths_and_scalars(state: State, saved: State) -> None:
 
 
 @kernel
-def unpack(packer: Packer, label: BufferHeader, reshaped: int) -> int:
+def unpack(packer: Packer, header: BufferHeader, reshaped: int) -> int:
     """Put a parcel back, once the rest of the body table is as it was: `reshaped`, if that took a change."""
-    state, saved = packer.state, label.state
-    if not (packer.moving.reserve(label.moving) & _reserve_tables(state, saved)):
+    state, saved = packer.state, header.state
+    if not (packer.moving.reserve(header.moving) & _reserve_tables(state, saved)):
         return RETRY
     if saved.settings.contact_margin != state.settings.contact_margin:  # it pads every box in the trees
         state.renumbered = True
     if reshaped and (state.has_sleepers or saved.has_sleepers):
         state.has_sleepers, state.new_sleepers = True, True
     _take_lengths_and_scalars(state, saved)
-    packer.moving.resize(label.moving)
-    _copy_all(packer, label, True)
+    packer.moving.resize(header.moving)
+    _copy_all(packer, header, True)
     return 0
 
 
-class Buffer(NamedTuple):
+class Allocation(NamedTuple):
     size: int
     address: int
     memory: Column
@@ -246,24 +247,24 @@ class Buffer(NamedTuple):
 class StepBuffer:
     """A buffer that `pack` has filled, and that never changes. Views of it keep it alive."""
 
-    __slots__ = "_buffer", "_spares", "address"
+    __slots__ = "_allocation", "_spares", "address"
 
-    def __init__(self, packer: Packer, size: int, spares: deque[Buffer]) -> None:
+    def __init__(self, packer: Packer, size: int, spares: deque[Allocation]) -> None:
         """It leaves its buffer among the `spares` in the end, since fresh memory is slow to write."""
-        buffer = spares.pop() if spares else None
-        if buffer is None or not size <= buffer.size <= size + size // 4:
+        allocation = spares.pop() if spares else None
+        if allocation is None or not size <= allocation.size <= size + size // 4:
             memory = np.empty(size + size // 16, np.uint8)
-            buffer = Buffer(len(memory), memory.ctypes.data, memory)
-        self.address, self._spares, self._buffer = buffer.address, spares, buffer
+            allocation = Allocation(len(memory), memory.ctypes.data, memory)
+        self.address, self._spares, self._allocation = allocation.address, spares, allocation
         packer.run(pack, self.address)
 
     def __del__(self) -> None:
-        if hasattr(self, "_buffer"):
-            self._spares.append(self._buffer)
+        if hasattr(self, "_allocation"):
+            self._spares.append(self._allocation)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        return self._buffer.memory.__array_interface__
+        return self._allocation.memory.__array_interface__
 
     @property
     def scalars(self) -> Column:
@@ -273,9 +274,9 @@ class StepBuffer:
     def parts(self) -> dict[str, Column]:
         """Views of the tables, and of the `moving` rows and their `heads`."""
         data = np.asarray(self)
-        label = np.ndarray((), BufferHeader.dtype(), data)
-        shapes = {name: (label["state"][name]["count"], dtype) for name, dtype in _PACKED.items()}
-        shapes |= {"moving": (label["moving"], np.dtype(np.int32)), "heads": (label["moving"], HEAD)}
+        header = np.ndarray((), BufferHeader.dtype(), data)
+        shapes = {name: (header["state"][name]["count"], dtype) for name, dtype in _PACKED.items()}
+        shapes |= {"moving": (header["moving"], np.dtype(np.int32)), "heads": (header["moving"], HEAD)}
         parts, offset = {}, HEADER_SIZE
         for name, (count, dtype) in shapes.items():
             parts[name] = np.ndarray(int(count), dtype, data, offset)

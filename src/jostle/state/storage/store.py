@@ -13,18 +13,21 @@ from jostle.native import Array, address_of
 from jostle.state.schema.body import AWAKE, BODY_COMPONENTS
 from jostle.state.schema.component import Column, require_known
 from jostle.state.schema.tables import SETTINGS, WORLD_SETTINGS, State, WorldState
-from jostle.state.storage.entities import NO_ROWS as NO_ROWS
-from jostle.state.storage.entities import Entities
+from jostle.state.storage.entities import NO_ROWS, Entities
 from jostle.state.storage.joint_table import JointTable
-from jostle.state.storage.pages import Pages
+from jostle.state.storage.pages import PageTracker
 from jostle.state.storage.step_buffer import HEAD_FIELDS
 
 # A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
 _NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(bake(None))])}
-_BLANK = {name: item.with_rows(item.encode(item.default)) for name, item in BODY_COMPONENTS.items()}
-_BLANK |= _NO_SHAPE
-_BLANK |= {"alive": np.array([True]), "previous_rotation": _BLANK["rotation"], "given": np.zeros(1, np.int8)}
-_TOMBSTONE = _NO_SHAPE | {"alive": np.array([False]), "name": _BLANK["name"]}
+_BODY_DEFAULTS = {name: item.with_rows(item.encode(item.default)) for name, item in BODY_COMPONENTS.items()}
+_BODY_DEFAULTS |= _NO_SHAPE
+_BODY_DEFAULTS |= {
+    "alive": np.array([True]),
+    "previous_rotation": _BODY_DEFAULTS["rotation"],
+    "given": np.zeros(1, np.int8),
+}
+_REMOVED_BODY = _NO_SHAPE | {"alive": np.array([False]), "name": _BODY_DEFAULTS["name"]}
 
 
 class Store:
@@ -39,8 +42,8 @@ class Store:
         self.state = State()
         self.world_count = 1
         self.state.worlds.resize(1)
-        self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BLANK, _mark)
-        self.pages = Pages(self.state, self.bodies)
+        self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BODY_DEFAULTS, _birth_fingerprint)
+        self.pages = PageTracker(self.state, self.bodies)
         self.joints = JointTable(self.state, self.bodies)
         self.lock = threading.RLock()
         self.is_batch = False  # then rows never move, and a world that turns non-finite only freezes
@@ -80,7 +83,7 @@ class Store:
                 self.setting(name)[...] = value
             self.bodies.write(woken, AWAKE)
             if "contact_margin" in changed and len(self.bodies):  # it is part of the boxes that are kept
-                self._start_afresh()
+                self._invalidate_caches()
 
         with self.lock:
             old = {name: self.setting(name) for name in values}
@@ -171,7 +174,7 @@ class Store:
             remove_joints()
             if not len(rows):
                 return
-            table.write(rows, _TOMBSTONE)
+            table.write(rows, _REMOVED_BODY)
             table.dead = dead
             table.removals += 1
             for pending in self._pushes, self._moves:
@@ -191,23 +194,23 @@ class Store:
         _finish(self.joints.compaction())
         self._compact()
 
-    def rewind(self, rows: Ints, write: Callable[[], None], afresh: bool, whole: bool = True) -> None:
+    def rewind(self, rows: Ints, write: Callable[[], None], invalidate: bool, whole: bool = True) -> None:
         """Carry out a restore, which changes these rows. Only `after_restore` hears, if it is `whole`."""
 
-        def write_and_tell() -> None:
+        def write_and_flag() -> None:
             self.version += 1
             write()
             for callback in self.after_restore if whole else ():
                 callback()
-            if afresh:
-                self._start_afresh()
+            if invalidate:
+                self._invalidate_caches()
             elif len(self._changed):
                 changed = np.union1d(self._changed.view, rows)
                 self._changed.assign(changed[changed < len(self.bodies)])
             elif len(rows):
                 self._changed.assign(rows)
 
-        _finish(write_and_tell)
+        _finish(write_and_flag)
 
     def require_idle(self) -> None:
         if self.busy:
@@ -223,21 +226,21 @@ class Store:
         if len(rows):
             for callback in self.before_edit:
                 callback(rows)
-            self.pages.note(rows, heads_only)
+            self.pages.mark_dirty(rows, heads_only)
 
-        def write_and_tell() -> None:
+        def write_and_flag() -> None:
             self.version += 1
             write()
             if not len(rows):
                 return
             start = len(self._changed)
             if start + len(rows) > len(self.bodies):
-                self._start_afresh()
+                self._invalidate_caches()
             else:
                 self._changed.resize(start + len(rows))
                 self._changed.view[start:] = rows
 
-        _finish(write_and_tell)
+        _finish(write_and_flag)
         if len(rows):
             for callback in self.after_edit:
                 callback(rows)
@@ -245,7 +248,7 @@ class Store:
             for callback in self.after_joint_edit:
                 callback(joint_rows)
 
-    def _start_afresh(self) -> None:
+    def _invalidate_caches(self) -> None:
         self.state.renumbered = True
         self._changed.resize(0)
 
@@ -253,13 +256,13 @@ class Store:
         living = self.bodies.living()
         packed = self.bodies.packed(living)
         renamed = [(array, living.searchsorted(array.view["row"])) for array in (self._pushes, self._moves)]
-        follow, touching = self.joints.following(living), self.state.touching.view
+        follow, touching = self.joints.body_renumbering(living), self.state.touching.view
         new_rows = np.full(len(self.bodies) + 1, -1)  # the last is for rows that are −1 already
         new_rows[living] = np.arange(len(living))
         ends = new_rows[touching["row_a"]], new_rows[touching["row_b"]]
 
         def write() -> None:
-            self._start_afresh()
+            self._invalidate_caches()
             self.bodies.repack(*packed)
             follow()
             touching["row_a"], touching["row_b"] = ends
@@ -269,7 +272,7 @@ class Store:
         _finish(write)
 
 
-def _mark(bodies: Column) -> Column:
+def _birth_fingerprint(bodies: Column) -> Column:
     place = bodies["position"]
     mark: Column = bodies["mass"] + place[:, 0] + 3 * place[:, 1] + 7 * place[:, 2]
     return mark

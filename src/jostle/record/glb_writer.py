@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jostle.constants import TRACK_BYTES, TRIGGER_OPACITY
-from jostle.drawing.frame import FIGURE
+from jostle.drawing.frame import APPEARANCE
 from jostle.drawing.framing import upright
 from jostle.drawing.glb import Glb
 from jostle.drawing.mesh_cache import MeshCache
@@ -26,32 +26,33 @@ class GlbWriter(SpooledWriter):
     def finish(self) -> None:
         shot, glb = self.shot(), Glb()
         mesh_cache = MeshCache(self.world, 2 * (shot.distance + float(np.linalg.norm(shot.target))))
-        entrances = self._entrances()
-        transforms = self._transforms(entrances)
+        first_appearances = self._first_appearances()
+        transforms = self._transforms(first_appearances)
         first = next(transforms, None)
-        varies = np.zeros((len(entrances), 10), bool)
+        varies = np.zeros((len(first_appearances), 10), bool)
         for transform in transforms:
             varies |= transform != first
 
         nodes, tracks, channels = [], [], []
         samplers: list[dict[str, Any]] = []
-        for (body, shape), actor in self.actors.items():
+        for (body, shape), instance in self.instances.items():
             assert first is not None
             color = np.append(
-                entrances["color"][actor], TRIGGER_OPACITY if entrances["trigger"][actor] else 1
+                first_appearances["color"][instance],
+                TRIGGER_OPACITY if first_appearances["trigger"][instance] else 1,
             )
             parts = [
-                glb.add("nodes", mesh=glb.mesh(skin, color), scale=stretch)
-                for skin, stretch in mesh_cache.skins(body, shape)
+                glb.add("nodes", mesh=glb.mesh(mesh, color), scale=stretch)
+                for mesh, stretch in mesh_cache.render_meshes(body, shape)
             ]
-            pose = {path: first[actor, numbers].tolist() for path, numbers in _PATHS.items()}
+            pose = {path: first[instance, numbers].tolist() for path, numbers in _PATHS.items()}
             nodes.append(
-                glb.add("nodes", name=self.names[actor] or f"body {body}", **pose, **_children(parts))
+                glb.add("nodes", name=self.names[instance] or f"body {body}", **pose, **_children(parts))
             )
             for path, numbers in _PATHS.items():
-                if varies[actor, numbers].any():
+                if varies[instance, numbers].any():
                     output, offset = glb.reserve(len(self.times), numbers.stop - numbers.start)
-                    tracks.append((actor, numbers, offset))
+                    tracks.append((instance, numbers, offset))
                     channels.append({"sampler": len(samplers), "target": {"node": nodes[-1], "path": path}})
                     samplers.append(
                         {"output": output, "interpolation": "STEP" if path == "scale" else "LINEAR"}
@@ -62,23 +63,27 @@ class GlbWriter(SpooledWriter):
         right, back, up = upright(shot.up)
         to_y_up = matrix_quaternion(np.array([right, up, -back])).tolist()
         start = glb.write(self.file, glb.add("nodes", name="world", rotation=to_y_up, **_children(nodes)))
-        self._fill([(actor, numbers, start + offset) for actor, numbers, offset in tracks], entrances)
+        self._fill(
+            [(instance, numbers, start + offset) for instance, numbers, offset in tracks], first_appearances
+        )
 
-    def _entrances(self) -> Column:
+    def _first_appearances(self) -> Column:
         """Each actor's figure in the first frame that has it."""
-        figures, seen = np.empty(len(self.actors), FIGURE), np.zeros(len(self.actors), bool)
-        for cast, frame in self.replay():
-            new = ~seen[cast]
-            figures[cast[new]], seen[cast] = frame.figures[new], True
-        return figures
+        appearances, seen = np.empty(len(self.instances), APPEARANCE), np.zeros(len(self.instances), bool)
+        for present, frame in self.replay():
+            new = ~seen[present]
+            appearances[present[new]], seen[present] = frame.appearances[new], True
+        return appearances
 
-    def _transforms(self, entrances: Column) -> Iterator[Column]:
+    def _transforms(self, first_appearances: Column) -> Iterator[Column]:
         """For each frame, ten numbers an actor."""
-        figures = entrances.copy()
-        for cast, frame in self.replay():
-            figures["scale"], figures[cast] = 0, frame.figures
-            scale = figures["scale"][:, None].repeat(3, axis=1)
-            yield np.hstack([figures["position"], figures["rotation"].clip(-1, 1), scale]).astype("<f4")
+        appearances = first_appearances.copy()
+        for present, frame in self.replay():
+            appearances["scale"], appearances[present] = 0, frame.appearances
+            scale = appearances["scale"][:, None].repeat(3, axis=1)
+            yield np.hstack([appearances["position"], appearances["rotation"].clip(-1, 1), scale]).astype(
+                "<f4"
+            )
 
     def _clock(self) -> NDArray[np.float32]:
         """The times, which have to ascend even where float32 can no longer tell them apart."""
@@ -86,14 +91,16 @@ class GlbWriter(SpooledWriter):
         bits = np.array(self.times, np.float32).view(np.int32)
         return (np.maximum.accumulate(bits - steps) + steps).view(np.float32)
 
-    def _fill(self, tracks: list[tuple[int, slice, int]], entrances: Column) -> None:
+    def _fill(self, tracks: list[tuple[int, slice, int]], first_appearances: Column) -> None:
         """A track lies in one piece, so each batch of frames is dealt out over the file."""
-        transforms, done = self._transforms(entrances), 0
-        while tracks and (batch := list(islice(transforms, 1 + TRACK_BYTES // (40 * len(entrances) + 200)))):
+        transforms, done = self._transforms(first_appearances), 0
+        while tracks and (
+            batch := list(islice(transforms, 1 + TRACK_BYTES // (40 * len(first_appearances) + 200)))
+        ):
             frames = np.stack(batch)
-            for actor, numbers, start in tracks:
+            for instance, numbers, start in tracks:
                 self.file.seek(start + 4 * done * (numbers.stop - numbers.start))
-                self.file.write(frames[:, actor, numbers].tobytes())
+                self.file.write(frames[:, instance, numbers].tobytes())
             done += len(batch)
 
 

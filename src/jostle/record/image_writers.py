@@ -5,14 +5,16 @@ from numpy.typing import NDArray
 from PIL import GifImagePlugin, Image
 
 from jostle.constants import GIF_FPS, GIF_SAMPLES, GIF_SIZE, GIF_TOLERANCE
-from jostle.drawing.frame import Frame
+from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import Shot
 from jostle.record.frame_spool import SpooledWriter
 from jostle.record.writer import Options, Writer
 from jostle.world import World
 
 _UNCHANGED = 255  # the palette's transparent entry
-_KEEP = 1  # a frame is drawn over the one before
+_COVERAGE_COLORS = 160  # of a frame's palette, chosen for small details; the rest serve gradients
+_DRAW_OVER = 1  # GIF's disposal method by which a frame is drawn over the one before
+MAX_GIF_FPS = 50  # A GIF counts in hundredths of a second, and browsers slow down a delay of less than two.
 
 
 def _picture(world: World, shot: Shot, options: Options) -> NDArray[np.uint8]:
@@ -30,7 +32,7 @@ class PngWriter(Writer):
     def finish(self) -> None:
         world = World(threads=self._threads)
         world.restore(self._last)
-        picture = _picture(world, self.options.shot([Frame.of(world)]), self.options)
+        picture = _picture(world, self.options.shot([RenderFrame.of(world)]), self.options)
         Image.fromarray(picture).save(self.file, "png")
 
 
@@ -40,11 +42,10 @@ class GifWriter(SpooledWriter):
     defaults = Options(*GIF_SIZE, samples=GIF_SAMPLES, fps=GIF_FPS)
 
     def finish(self) -> None:
-        self._shot, self._stage = self.shot(), World(gravity=self.gravity, threads=self.world.threads)
-        self._on_stage: Frame | None = None
+        self._shot, self._scratch_world = self.shot(), World(gravity=self.gravity, threads=self.world.threads)
+        self._last_drawn: RenderFrame | None = None
 
-        # A GIF counts in hundredths of a second, and browsers slow down what is shorter than two.
-        fps = min(self.options.fps, 50)
+        fps = min(self.options.fps, MAX_GIF_FPS)
         chosen = self.thinned(fps)
         ends = np.append(np.array(self.times)[chosen], self.times[-1] + 1 / fps)
         delays = np.diff(np.round(ends * 100)).clip(2, 2**16 - 1).astype(int) * 10
@@ -62,23 +63,28 @@ class GifWriter(SpooledWriter):
             self.file.writelines(_encoded(picture, changed, delay))
         self.file.write(b";")
 
-    def _drawn(self, frame: Frame) -> NDArray[np.uint8]:
-        stage = self._stage
-        looks = {name: frame.figures[name] for name in ("position", "rotation", "scale", "color", "trigger")}
-        if frame.has_cast_of(self._on_stage):
-            stage.bodies.set(**looks)
+    def _drawn(self, frame: RenderFrame) -> NDArray[np.uint8]:
+        scratch = self._scratch_world
+        looks = {
+            name: frame.appearances[name] for name in ("position", "rotation", "scale", "color", "trigger")
+        }
+        if frame.has_same_bodies(self._last_drawn):
+            scratch.bodies.set(**looks)
         else:
-            stage.remove(stage.bodies)
-            stage.add_bodies(list(frame.shapes), motion="static", **looks)
-        self._on_stage = frame
-        return _picture(stage, self._shot, self.options)
+            scratch.remove(scratch.bodies)
+            scratch.add_bodies(list(frame.shapes), motion="static", **looks)
+        self._last_drawn = frame
+        return _picture(scratch, self._shot, self.options)
 
 
 def _encoded(picture: NDArray[np.uint8], changed: NDArray[np.bool_], milliseconds: int) -> list[bytes]:
     """A frame with a palette of its own. Where it has not changed, the frame before shows through."""
     # Median cut serves wide gradients such as the sky, and coverage the colors of small things.
     indices, errors, palette = [], [], b""
-    for count, method in (_UNCHANGED - 160, Image.Quantize.MEDIANCUT), (160, Image.Quantize.MAXCOVERAGE):
+    for count, method in (
+        (_UNCHANGED - _COVERAGE_COLORS, Image.Quantize.MEDIANCUT),
+        (_COVERAGE_COLORS, Image.Quantize.MAXCOVERAGE),
+    ):
         reduced = Image.fromarray(picture).quantize(count, method)
         indices.append(np.asarray(reduced) + len(palette) // 3)
         errors.append(np.abs(np.asarray(reduced.convert("RGB"), np.int16) - picture).sum(axis=2))
@@ -86,5 +92,5 @@ def _encoded(picture: NDArray[np.uint8], changed: NDArray[np.bool_], millisecond
     image = Image.fromarray(np.where(changed, np.where(errors[0] <= errors[1], *indices), _UNCHANGED))
     image.putpalette(palette.ljust(3 * 256, b"\0"))
     return GifImagePlugin.getdata(
-        image, duration=milliseconds, transparency=_UNCHANGED, disposal=_KEEP, include_color_table=True
+        image, duration=milliseconds, transparency=_UNCHANGED, disposal=_DRAW_OVER, include_color_table=True
     )

@@ -11,11 +11,11 @@ import numpy as np
 
 from jostle.checks import Floats, Ints
 from jostle.constants import FIELD_OF_VIEW, STAGE_DISTANCE, TRIGGER_OPACITY
-from jostle.drawing.frame import Frame
+from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import Shot, upright
 from jostle.drawing.glb import Glb
-from jostle.drawing.mesh_cache import MeshCache, Stretch, creased, linear
-from jostle.formats.scene import Skin
+from jostle.drawing.mesh_cache import MeshCache, Stretch, linear_color, split_at_creases
+from jostle.formats.scene import RenderMesh
 from jostle.shapes import Plane
 from jostle.state.schema.body import DYNAMIC, STATIC
 from jostle.state.schema.component import Column
@@ -25,8 +25,10 @@ if TYPE_CHECKING:
     from viser import BatchedGlbHandle, BatchedMeshHandle, GridHandle, ViserServer
 
 _WXYZ = [3, 0, 1, 2]
-_SLEEPING = np.array([0.42, 0.47, 0.72])
-_BLACK = 8  # of 255: the least light that a surface reflects, so that a black one still shows its form
+_SLEEPING_COLOR = np.array([0.42, 0.47, 0.72])
+_MIN_REFLECTANCE = (
+    8  # of 255: the least light that a surface reflects, so that a black one still shows its form
+)
 _GLASS_OPACITY = 0.3
 
 
@@ -36,31 +38,31 @@ class Style(NamedTuple):
     sleepers: bool = False
 
 
-class _Kind(NamedTuple):
+class _BatchKey(NamedTuple):
     """What the instances of a batch have in common."""
 
-    skin: Skin
+    mesh: RenderMesh
     motion: int
     trigger: bool
 
 
-class _Batch(NamedTuple):
+class _InstanceBatch(NamedTuple):
     node: BatchedMeshHandle | BatchedGlbHandle
     rows: Ints  # of the frame
     stretches: Floats
 
 
-class Stage:
+class SceneView:
     """The scene is centered and scaled, which keeps float32 precise and the shadows sharp at any size."""
 
     def __init__(self, server: ViserServer, world: World, shot: Shot, fov: float = FIELD_OF_VIEW) -> None:
         self.scene, self._origin, self.scale = server.scene, shot.target, STAGE_DISTANCE / shot.distance
         self.mesh_cache = MeshCache(world, 4 * shot.distance)
         self.on_drag: Callable[[int, str, Floats, Floats], None] | None = None  # id, phase, grip, pointer
-        self._batches: dict[_Kind, _Batch] = {}
+        self._batches: dict[_BatchKey, _InstanceBatch] = {}
         self._grids: dict[int, GridHandle] = {}  # by id
         self._names = (f"/bodies/{number}" for number in itertools.count())
-        self._frame: Frame | None = None
+        self._frame: RenderFrame | None = None
         self._colliders = False
 
         self.scene.set_up_direction(shot.up)
@@ -87,72 +89,76 @@ class Stage:
 
     @property
     def moving_batches(self) -> int:
-        return sum(kind.motion != STATIC for kind in self._batches)
+        return sum(key.motion != STATIC for key in self._batches)
 
-    def show(self, frame: Frame, style: Style = Style()) -> None:  # noqa: B008 (immutable)
+    def show(self, frame: RenderFrame, style: Style = Style()) -> None:  # noqa: B008 (immutable)
         """Only what has changed is sent to the browsers."""
-        last, figures = self._frame, frame.figures
+        last, appearances = self._frame, frame.appearances
         if (
             last is None
-            or not frame.has_cast_of(last)
+            or not frame.has_same_bodies(last)
             or style.colliders != self._colliders
-            or not np.array_equal(figures[["motion", "trigger"]], last.figures[["motion", "trigger"]])
+            or not np.array_equal(appearances[["motion", "trigger"]], last.appearances[["motion", "trigger"]])
         ):
-            self._recast(frame, style)
+            self._regroup(frame, style)
         self._frame, self._colliders = frame, style.colliders
-        for kind, (node, rows, stretches) in self._batches.items():
-            for name, value in self._properties(kind, figures[rows], stretches, style).items():
+        for key, (node, rows, stretches) in self._batches.items():
+            for name, value in self._properties(key, appearances[rows], stretches, style).items():
                 setattr(node, name, value)
         for body, grid in self._grids.items():
-            figure = figures[frame.ids.searchsorted(body)]
-            grid.position, grid.wxyz = self.place(figure["position"]), figure["rotation"][_WXYZ]
+            appearance = appearances[frame.ids.searchsorted(body)]
+            grid.position, grid.wxyz = self.place(appearance["position"]), appearance["rotation"][_WXYZ]
 
-    def _properties(self, kind: _Kind, figures: Column, stretches: Floats, style: Style) -> dict[str, Any]:
+    def _properties(
+        self, key: _BatchKey, appearances: Column, stretches: Floats, style: Style
+    ) -> dict[str, Any]:
         properties: dict[str, Any] = {
-            "batched_positions": self.place(figures["position"]),
-            "batched_wxyzs": figures["rotation"][:, _WXYZ],
-            "batched_scales": stretches * figures["scale"][:, None] * self.scale,
+            "batched_positions": self.place(appearances["position"]),
+            "batched_wxyzs": appearances["rotation"][:, _WXYZ],
+            "batched_scales": stretches * appearances["scale"][:, None] * self.scale,
         }
         # A sheet is drawn from both sides, and would lie in its own shadow: it casts one, or takes them.
-        is_sheet = kind.skin.texture is not None or not kind.skin.is_solid
-        casts = not is_sheet or kind.motion != STATIC
+        is_sheet = key.mesh.texture is not None or not key.mesh.is_solid
+        casts = not is_sheet or key.motion != STATIC
         properties |= {"cast_shadow": casts, "receive_shadow": not (is_sheet and casts)}
-        if kind.skin.texture is not None:
+        if key.mesh.texture is not None:
             return properties
-        own = kind.skin.color
-        colors = figures["color"] if own is None else np.tile(own[:3], (len(figures), 1))
+        own = key.mesh.color
+        colors = appearances["color"] if own is None else np.tile(own[:3], (len(appearances), 1))
         if style.sleepers:
-            colors = np.where(figures["asleep"][:, None], _SLEEPING, colors)
-        opacity = TRIGGER_OPACITY if kind.trigger else 1.0 if own is None else float(own[3])
-        if style.glass and kind.motion != STATIC:
+            colors = np.where(appearances["asleep"][:, None], _SLEEPING_COLOR, colors)
+        opacity = TRIGGER_OPACITY if key.trigger else 1.0 if own is None else float(own[3])
+        if style.glass and key.motion != STATIC:
             opacity = min(opacity, _GLASS_OPACITY)
         return properties | {
-            "batched_colors": (_BLACK + (255 - _BLACK) * linear(colors) + 0.5).astype(np.uint8),
+            "batched_colors": (
+                _MIN_REFLECTANCE + (255 - _MIN_REFLECTANCE) * linear_color(colors) + 0.5
+            ).astype(np.uint8),
             "opacity": opacity,
             "cast_shadow": opacity == 1 and casts,
         }
 
-    def _recast(self, frame: Frame, style: Style) -> None:
+    def _regroup(self, frame: RenderFrame, style: Style) -> None:
         """Sort the bodies into batches, and keep the nodes of those that were there before."""
-        members: dict[_Kind, list[tuple[int, Stretch]]] = {}
+        members: dict[_BatchKey, list[tuple[int, Stretch]]] = {}
         planes, visuals = set(), not style.colliders
-        roles = frame.figures[["motion", "trigger"]].tolist()
+        roles = frame.appearances[["motion", "trigger"]].tolist()
         for row, (body, shape, role) in enumerate(zip(frame.ids.tolist(), frame.shapes, roles, strict=True)):
             if isinstance(shape, Plane) and not (visuals and self.mesh_cache.visuals(body, shape)):
                 planes.add(body)
                 continue
-            for skin, stretch in self.mesh_cache.skins(body, shape, visuals):
-                members.setdefault(_Kind(skin, *role), []).append((row, stretch))
-        self.mesh_cache.forget({kind.skin for kind in members})
+            for mesh, stretch in self.mesh_cache.render_meshes(body, shape, visuals):
+                members.setdefault(_BatchKey(mesh, *role), []).append((row, stretch))
+        self.mesh_cache.forget({key.mesh for key in members})
 
         old, self._batches = self._batches, {}
-        for kind, listed in members.items():
+        for key, listed in members.items():
             rows, stretches = (np.array(column) for column in zip(*listed, strict=True))
-            if kind in old:
-                node = old.pop(kind).node
+            if key in old:
+                node = old.pop(key).node
             else:
-                node = self._node(kind, self._properties(kind, frame.figures[rows], stretches, style))
-            self._batches[kind] = _Batch(node, rows, stretches)
+                node = self._node(key, self._properties(key, frame.appearances[rows], stretches, style))
+            self._batches[key] = _InstanceBatch(node, rows, stretches)
         for batch in old.values():
             batch.node.remove()
         for body in self._grids.keys() - planes:
@@ -160,35 +166,35 @@ class Stage:
         for body in planes - self._grids.keys():
             self._grids[body] = self._grid()
 
-    def _node(self, kind: _Kind, properties: dict[str, Any]) -> BatchedMeshHandle | BatchedGlbHandle:
+    def _node(self, key: _BatchKey, properties: dict[str, Any]) -> BatchedMeshHandle | BatchedGlbHandle:
         node: BatchedMeshHandle | BatchedGlbHandle
-        if kind.skin.texture is None:
-            skin, _ = creased(kind.skin)
+        if key.mesh.texture is None:
+            mesh, _ = split_at_creases(key.mesh)
             node = self.scene.add_batched_meshes_simple(
                 next(self._names),
-                skin.vertices,
-                skin.faces,
+                mesh.vertices,
+                mesh.faces,
                 lod="off",
-                side="front" if kind.skin.is_solid else "double",
+                side="front" if key.mesh.is_solid else "double",
                 **properties,
             )
         else:
             glb, content = Glb(), io.BytesIO()
-            glb.write(content, glb.add("nodes", mesh=glb.mesh(kind.skin, np.ones(4))))
+            glb.write(content, glb.add("nodes", mesh=glb.mesh(key.mesh, np.ones(4))))
             node = self.scene.add_batched_glb(next(self._names), content.getvalue(), lod="off", **properties)
-        if kind.motion == DYNAMIC and self.on_drag is not None:
+        if key.motion == DYNAMIC and self.on_drag is not None:
 
             async def dragged(event: Any) -> None:  # coroutines are called in order, unlike functions
-                self._dragged(kind, event)
+                self._dragged(key, event)
 
             node.on_drag(dragged)
         return node
 
-    def _dragged(self, kind: _Kind, event: Any) -> None:
+    def _dragged(self, key: _BatchKey, event: Any) -> None:
         assert self.on_drag is not None
         assert self._frame is not None
         try:
-            body = int(self._frame.ids[self._batches[kind].rows[event.instance_index]])
+            body = int(self._frame.ids[self._batches[key].rows[event.instance_index]])
         except (KeyError, IndexError):  # it has gone since the browser drew it
             body = -1
         ends = np.array([event.start_position, event.end_position]) / self.scale + self._origin
