@@ -1,3 +1,5 @@
+"""The checks on arguments, and the read-only arrays that users get back."""
+
 import copy
 import pickle
 from fractions import Fraction

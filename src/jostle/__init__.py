@@ -1,4 +1,7 @@
-"""A 3D rigid-body physics engine."""
+"""A 3D rigid-body physics engine.
+
+This module only lists the public names. Each is imported on first use, so that `import jostle` is instant.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

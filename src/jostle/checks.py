@@ -1,9 +1,9 @@
-"""Checks on what users pass in, and the read-only arrays that they get back.
+"""Checks what users pass in, and makes the read-only arrays that they get back.
 
 Each check takes an argument's `name`, its `value` (any array-like) and the `shape` of one row, and returns a
 new C-contiguous array. With `rows=None` the value must be exactly one row. With `rows=n` it may be one row,
-which stands for all, or `n` rows; it comes back as it was, so the caller broadcasts. `ANY_LENGTH`, for `rows` or in
-`shape`, accepts every length.
+which stands for all, or `n` rows; it comes back as it was, so the caller broadcasts. `ANY_LENGTH`, for `rows`
+or in `shape`, accepts every length.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ ANY_LENGTH = -1
 
 
 def _array(name: str, value: object, expected: str, kinds: str, element: type) -> NDArray[Any]:
-    """`value` as an array whose dtype is one of `kinds`, or which holds objects of type `element`."""
+    """Convert `value` to an array whose dtype is one of `kinds`, or whose objects are all `element`s."""
     try:
         array = np.asarray(value)
     except ValueError:
@@ -40,7 +40,7 @@ def _array(name: str, value: object, expected: str, kinds: str, element: type) -
 
 
 def numbers(name: str, value: object) -> Floats:
-    """`value` as float64, of any shape. Booleans, text and complex numbers are refused."""
+    """Convert `value` to float64, of any shape. Booleans, text and complex numbers are refused."""
     try:
         return _array(name, value, "numeric", "iuf", Real).astype(np.float64, order="C")
     except OverflowError:
@@ -54,7 +54,10 @@ def _fits(found: Dimensions, wanted: Dimensions) -> bool:
 def shaped(
     name: str, array: NDArray[Scalar], shape: Dimensions = (), rows: int | None = None
 ) -> NDArray[Scalar]:
-    """`array` itself, if it is one row of `shape` or, where `rows` is given, that many."""
+    """Return `array` if it is one row of `shape` or, where `rows` is given, that many rows.
+
+    Otherwise raise.
+    """
     if array.shape == shape or array.shape == (rows, *shape):
         return array
     if array.ndim and shape == (ANY_LENGTH, *array.shape[1:]):  # the quick way for a list of points
@@ -79,21 +82,21 @@ def require(name: str, array: NDArray[Any], holds: Any, rule: str, shape: Dimens
 
 
 def finite(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> Floats:
-    """Numbers that are neither infinite nor NaN."""
+    """Accept numbers that are neither infinite nor NaN."""
     array = shaped(name, numbers(name, value), shape, rows)
     require(name, array, np.isfinite(array), "finite", shape)
     return array
 
 
 def positive(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> Floats:
-    """Finite numbers above zero."""
+    """Accept finite numbers above zero."""
     array = finite(name, value, shape, rows)
     require(name, array, array > 0, "positive", shape)
     return array
 
 
 def non_negative(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> Floats:
-    """Finite numbers from zero up."""
+    """Accept finite numbers from zero up."""
     array = finite(name, value, shape, rows)
     require(name, array, array >= 0, "zero or positive", shape)
     return array
@@ -102,7 +105,7 @@ def non_negative(name: str, value: object, shape: Dimensions = (), rows: int | N
 def within(
     name: str, value: object, shape: Dimensions = (), rows: int | None = None, *, low: float, high: float
 ) -> Floats:
-    """Numbers from `low` to `high`, both included. Infinity passes only where it is one of the two."""
+    """Accept numbers from `low` to `high`, both included. Infinity passes only if it is one of the two."""
     array = shaped(name, numbers(name, value), shape, rows)
     holds = (array >= low) & (array <= high)
     if np.count_nonzero(holds) < holds.size:  # on a few numbers, far quicker than all()
@@ -114,12 +117,12 @@ def within(
 
 
 def position(name: str, value: object, rows: int | None = None) -> Floats:
-    """Points in a world, in m."""
+    """Accept points in a world, in m."""
     return within(name, value, (3,), rows, low=-MAX_POSITION, high=MAX_POSITION)
 
 
 def common_length(lengths: Mapping[str, int], subject: str, noun: str) -> int:
-    """The number of rows on which these arguments must agree, or 1 if none of them has rows."""
+    """Return the number of rows on which these arguments must agree, or 1 if none has rows."""
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
         raise ValueError(f"{subject} must have one row for each {noun}, or be a single value, but {listed}")
@@ -135,7 +138,7 @@ def integers(
     low: int = -(2**63),
     high: int = 2**63 - 1,
 ) -> Ints:
-    """Whole numbers from `low` to `high`, both included, as int64. Floats pass if they are whole."""
+    """Accept whole numbers from `low` to `high`, both included, as int64. Whole floats pass too."""
     array = shaped(name, _array(name, value, "an integer", "iuf", Integral), shape, rows)
     if array.dtype.kind == "f":
         array = array.astype(np.float64)
@@ -145,19 +148,19 @@ def integers(
 
 
 def bits(name: str, value: object, rows: int | None = None) -> NDArray[np.uint32]:
-    """Sets of 32 bits. A negative number counts in two's complement, so `~4` is every bit but one."""
+    """Accept sets of 32 bits. A negative number is in two's complement, so `~4` is every bit but one."""
     return integers(name, value, (), rows, low=-(2**32), high=2**32 - 1).astype(np.uint32)
 
 
 def flags(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> NDArray[np.bool_]:
-    """Booleans; 0 and 1 count as such."""
+    """Accept booleans, and 0 and 1 as such."""
     array = shaped(name, _array(name, value, "True or False", "biu", bool), shape, rows)
     require(name, array, np.asarray((array == 0) | (array == 1)), "True or False", shape)
     return array.astype(np.bool_, order="C")
 
 
 def choice(name: str, value: object, options: Sequence[str], rows: int | None = None) -> Ints:
-    """The place in `options` of each of the words."""
+    """Accept words, and return the index in `options` of each."""
     expected = "one of " + ", ".join(map(repr, options))
     words = shaped(name, _array(name, value, expected, "UT", str), (), rows)
     matches = words.astype(object if not words.size else words.dtype)[..., None] == np.array(options)
@@ -166,12 +169,12 @@ def choice(name: str, value: object, options: Sequence[str], rows: int | None = 
 
 
 def unwrap_rotation(value: Any) -> Any:
-    """The quaternions of a SciPy `Rotation`. Any other value comes back as it is."""
+    """Return the quaternions of a SciPy `Rotation`. Any other value comes back as it is."""
     return value.as_quat() if hasattr(value, "as_quat") else value
 
 
 def quaternion(name: str, value: object, rows: int | None = None) -> Floats:
-    """Unit quaternions, `xyzw`, from any others but zero or from a SciPy `Rotation`.
+    """Accept quaternions (`xyzw`) other than zero, or a SciPy `Rotation`, and normalize them.
 
     One whose length is within 1e-6 of 1 keeps its bits, so that a reading can be assigned back exactly.
     """
@@ -185,7 +188,7 @@ def quaternion(name: str, value: object, rows: int | None = None) -> Floats:
 
 
 def unit_vector(name: str, value: object) -> Floats:
-    """One vector of length 1, from any other but zero."""
+    """Accept one vector other than zero, and normalize it."""
     array = finite(name, value, (3,))
     largest = np.abs(array).max(keepdims=True)
     require(name, array, largest > 0, "other than zero", (3,))
@@ -194,11 +197,12 @@ def unit_vector(name: str, value: object) -> Floats:
 
 
 def _plain(value: Any) -> Any:
+    """Turn a `_Reading` into an ordinary array, and leave any other value alone."""
     return value.view(np.ndarray) if isinstance(value, _Reading) else value
 
 
 def _on_plain(method: str) -> Callable[..., Any]:
-    """A method that runs `method` of the plain array."""
+    """Return a method that runs `method` of the plain array."""
     return lambda self, *args, **kwargs: getattr(_plain(self), method)(*args, **kwargs)
 
 
@@ -230,7 +234,7 @@ for _operator in "add sub mul truediv floordiv mod pow matmul and or xor lshift 
 
 
 def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
-    """A read-only copy: `ball.position[2] = 1` raises, where it would otherwise do nothing in silence.
+    """Make a read-only copy, so that `ball.position[2] = 1` raises instead of doing nothing in silence.
 
     `ball.position += v` still works, and whatever is computed from the copy is a plain, writable array.
     """

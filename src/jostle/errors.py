@@ -2,7 +2,7 @@
 
 
 def missing_extra(feature: str, extra: str, package: str) -> ModuleNotFoundError:
-    """The error for a feature whose optional package is not installed."""
+    """Make the error for a feature whose optional package is not installed."""
     return ModuleNotFoundError(
         f"{feature} needs jostle's extra `{extra}`: "
         f"run pip install '.[{extra}]' in a clone of jostle, or pip install '{package}' anywhere"

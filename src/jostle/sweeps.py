@@ -1,4 +1,4 @@
-"""Many independent simulations, on this machine's cores or on a cluster."""
+"""Runs many independent simulations, on this machine's cores or on a Dask cluster."""
 
 import reprlib
 import warnings
@@ -27,11 +27,11 @@ Finished: TypeAlias = Generator[tuple[int, Future[Any]], None, None]  # jobs as 
 def sweep(
     function: Callable[[Parameter], Result], parameters: Iterable[Parameter], executor: Any = None
 ) -> list[Result | BaseException]:
-    """`function(parameter)` for each of the parameters, in parallel. The results come in their order.
+    """Call `function(parameter)` for each parameter, in parallel. The results come in their order.
 
-    A call that fails leaves its exception in the list, with a warning, and the others go on. `executor` is
-    a `concurrent.futures.Executor`, a Dask client or the address of a Dask scheduler. By default the calls
-    run in new processes, one a core. A terminal shows the progress.
+    A call that fails leaves its exception in the list, with a warning, and the others go on. `executor` is a
+    `concurrent.futures.Executor`, a Dask client or the address of a Dask scheduler. By default the calls run
+    in new processes, one a core. A terminal shows the progress.
     """
     if not callable(function):
         raise TypeError(f"function must be callable, got {reprlib.repr(function)}")
@@ -43,7 +43,7 @@ def sweep(
 
 
 def run_jobs(jobs: list[Job], executor: Any) -> list[Any]:
-    """The result of each job, or its exception."""
+    """Run the jobs and return their results in order. A job that fails gives its exception as its result."""
     from tqdm import tqdm
 
     results: list[Any] = [None] * len(jobs)
@@ -74,6 +74,7 @@ def _connect(address: str) -> Any:
 
 
 def _submit(executor: Executor, job: Job) -> Future[Any]:
+    """Submit a job. If that itself fails, return a future that holds the error, so that the others go on."""
     try:
         return executor.submit(job)
     except Exception as error:  # such as a parameter that does not pickle
@@ -90,6 +91,7 @@ def _outcome(future: Future[Any]) -> Any:
 
 
 def _on(executor: Executor, jobs: list[Job]) -> Finished:
+    """Run the jobs on an executor, and yield each as it ends. Leaving early cancels the rest."""
     places: dict[Future[Any], int] = {}
     try:
         for place, job in enumerate(jobs):
@@ -102,7 +104,10 @@ def _on(executor: Executor, jobs: list[Job]) -> Finished:
 
 
 def _locally(jobs: list[Job]) -> Finished:
-    """A pool breaks whole when one of its processes dies, so each process is a pool of its own."""
+    """Run the jobs in new processes, and yield each as it ends.
+
+    A pool breaks as a whole when one of its processes dies, so each process is a pool of its own.
+    """
     from loky import ProcessPoolExecutor, cpu_count
 
     waiting = list(enumerate(jobs))[::-1]

@@ -1,3 +1,5 @@
+"""The Gymnasium environments."""
+
 import subprocess
 import sys
 

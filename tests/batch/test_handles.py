@@ -1,3 +1,5 @@
+"""Handles with a leading world axis."""
+
 import copy
 
 import numpy as np

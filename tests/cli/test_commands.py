@@ -1,3 +1,5 @@
+"""The subcommands of `jostle`."""
+
 import csv
 import os
 import shutil

@@ -1,3 +1,5 @@
+"""Recordings as animated glTF."""
+
 import json
 import shutil
 import struct

@@ -1,3 +1,5 @@
+"""Recordings as images, and the camera that frames them."""
+
 import tracemalloc
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""`Recorder`, and recordings of poses as tables."""
+
 import csv
 import tracemalloc
 

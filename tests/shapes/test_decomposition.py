@@ -1,3 +1,5 @@
+"""Splitting concave meshes into hulls, and the cache of the results."""
+
 import subprocess
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""Convex hulls, on ordinary points and on degenerate ones."""
+
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 

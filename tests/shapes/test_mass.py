@@ -1,3 +1,5 @@
+"""The mass properties of shapes."""
+
 import numpy as np
 import pytest
 import trimesh

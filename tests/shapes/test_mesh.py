@@ -1,3 +1,5 @@
+"""Meshes and height fields."""
+
 import numpy as np
 import pytest
 

@@ -1,3 +1,5 @@
+"""What all shapes share, and how compounds nest."""
+
 import os
 import pickle
 import subprocess

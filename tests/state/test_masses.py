@@ -1,3 +1,5 @@
+"""How the mass, density, inertia and center of mass of a body follow from each other."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose

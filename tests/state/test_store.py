@@ -16,19 +16,19 @@ from jostle.native import address_of
 BOX = jostle.Box(1, 2, 3)
 
 
-def take_news(store):
-    """Read and clear the news, as a step does."""
+def take_dirty_rows(store):
+    """Read and clear the dirty flags, as a step does."""
     dirty = store.state.changed.view.tolist(), store.state.renumbered
     store.state.changed.resize(0)
     store.state.renumbered = False
     return dirty
 
 
-def test_every_change_is_announced():
+def test_every_change_marks_its_rows_dirty():
     world = jostle.World()
     store, heard = world._store, []
     bodies = world.add_bodies(BOX, motion=["dynamic"] * 9 + ["kinematic"])
-    assert take_news(store) == (list(range(10)), False)
+    assert take_dirty_rows(store) == (list(range(10)), False)
     store.before_edit.append(lambda rows: heard.append(("before", rows.tolist(), store.version)))
     store.after_edit.append(lambda rows: heard.append(("after", rows.tolist(), store.version)))
     for rows, change in [
@@ -43,19 +43,19 @@ def test_every_change_is_announced():
         heard.clear()
         change()
         assert heard == [("before", rows, version), ("after", rows, version + 1)]
-        assert take_news(store) == (rows, False)
+        assert take_dirty_rows(store) == (rows, False)
     version = store.version
     world.gravity, world.dt = (0, 0, 0), 0.1
     assert store.version == version + 2
 
 
-def test_the_news_never_outgrows_the_table():
+def test_the_dirty_list_never_outgrows_the_table():
     world = jostle.World()
     bodies = world.add_bodies([BOX] * 5)
-    take_news(world._store)
+    take_dirty_rows(world._store)
     for _ in range(23):
         bodies[0].friction = 1
-    rows, renumbered = take_news(world._store)
+    rows, renumbered = take_dirty_rows(world._store)
     assert renumbered and len(rows) <= 5
 
 
@@ -112,7 +112,7 @@ def test_random_churn_agrees_with_a_dictionary(seed):
             assert not any(model.pop(id)[0].alive for id in set(gone))
             if len(state.bodies) < size:
                 compactions += 1
-                assert take_news(world._store) == ([], True)
+                assert take_dirty_rows(world._store) == ([], True)
         table = state.bodies.view
         assert world.bodies.ids.tolist() == world.bodies.tag.tolist() == list(model)
         assert (np.diff(table["id"]) > 0).all() and len(table) <= 2 * len(model)
@@ -159,11 +159,11 @@ def test_an_interrupted_edit_is_completed():
 
     world = jostle.World()
     body, ball = world.add_body(BOX), jostle.Sphere(1)
-    take_news(world._store)
+    take_dirty_rows(world._store)
     world._store.bodies.objects = Interrupted(world._store.bodies.objects)
     with pytest.raises(KeyboardInterrupt):
         body.shape = ball
-    assert body.shape is ball and take_news(world._store) == ([0], False)
+    assert body.shape is ball and take_dirty_rows(world._store) == ([0], False)
     assert world._store.state.bodies.view["geometry"][0] == address_of(bake(ball))
 
 

@@ -1,3 +1,5 @@
+"""The meshes that bodies are drawn with."""
+
 import copy
 
 import numpy as np

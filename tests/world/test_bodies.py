@@ -1,3 +1,5 @@
+"""Adding, reading, assigning and removing bodies through their handles."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal

@@ -1,3 +1,5 @@
+"""A world's settings, its subclasses, and `load`."""
+
 import inspect
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""`jostle compile`."""
+"""The command `jostle compile`, which fills the cache of kernels ahead of time."""
 
 import logging
 import signal
@@ -28,7 +28,7 @@ def compile_kernels() -> None:
 
 
 def _compile_in_parallel(names: list[str]) -> None:
-    """Numba holds a global lock, so this takes processes."""
+    """Compile kernels in several processes. Threads would not help, since Numba holds a global lock."""
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
@@ -52,6 +52,7 @@ def _compile_in_parallel(names: list[str]) -> None:
 
 
 def _compile(name: str) -> None:
+    """Compile one kernel into the cache, in a worker process."""
     from jostle.native.runtime.cache import cache_folder
     from jostle.pipeline.entry_points import entry_kernels
 

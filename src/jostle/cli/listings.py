@@ -1,4 +1,4 @@
-"""`jostle demos` and `jostle info`."""
+"""The commands `jostle demos` and `jostle info`."""
 
 import inspect
 import platform

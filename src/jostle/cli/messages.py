@@ -15,7 +15,7 @@ from jostle.errors import SimulationError
 def progress(
     total: int, label: str, unit: str, quiet: bool = False, items: Iterable[Any] | None = None
 ) -> Any:
-    """A bar that shows only on a terminal, and clears itself."""
+    """Make a progress bar that shows only on a terminal, and clears itself."""
     from tqdm import tqdm
 
     return tqdm(
@@ -30,7 +30,7 @@ def progress(
 
 
 def counted(count: int, one: str, many: str = "") -> str:
-    """A number with its noun."""
+    """Format a number with its noun, in the singular or the plural."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
@@ -47,6 +47,8 @@ def _one_line(message: object) -> str:
 
 
 class _Notices(logging.Handler):
+    """Prints the engine's log messages above any progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
 

@@ -1,4 +1,4 @@
-"""`jostle run`."""
+"""The command `jostle run`, which simulates scenes without a viewer and can record them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def _fraction(text: str) -> float:
-    """A number, or one divided by another."""
+    """Parse a number, or a fraction such as 1/60."""
     top, divided, bottom = text.partition("/")
     if not (divisor := float(bottom) if divided else 1.0):
         raise ValueError(f"{text} divides by zero")
@@ -69,7 +69,7 @@ def _given(settings: dict[str, float | None]) -> dict[str, Any]:
 
 
 def _prepare(scene: str, seconds: float, settings: dict[str, float | None]) -> tuple[World, int]:
-    """The world, and how many steps it is to take."""
+    """Open a scene and apply the settings. Returns the world, and how many steps it is to take."""
     world = open_scene(scene)
     for name, value in _given(settings).items():
         setattr(world, name, value)
@@ -80,6 +80,7 @@ def _prepare(scene: str, seconds: float, settings: dict[str, float | None]) -> t
 
 
 def _play(world: World, steps: int, out: str | Path | None, quiet: bool = False) -> str:
+    """Simulate a world, record it if there is an `out`, and return the summary."""
     from jostle.record import Recorder
 
     if recorder := None if out is None else Recorder(world, out):
@@ -98,7 +99,7 @@ def _report(scene: str, summary: str, out: str | None) -> None:
 
 
 def _play_elsewhere(world: World, steps: int, out: str | None) -> tuple[str, bytes]:
-    """A worker may see none of our files, so it is sent the world, and sends back the recording."""
+    """Play a world on a worker. It may see none of our files, so it sends the recording back as bytes."""
     with tempfile.TemporaryDirectory() as folder:
         path = None if out is None else Path(folder, Path(out).name)
         return _play(world, steps, path, quiet=True), path.read_bytes() if path else b""
@@ -111,6 +112,7 @@ def _run_many(
     settings: dict[str, Any],
     scheduler: str | None,
 ) -> None:
+    """Run scenes in parallel. One that fails is reported at the end, and does not stop the others."""
     from jostle.formats.atomic import replacing
     from jostle.sweeps import Job, run_jobs
 
@@ -140,7 +142,7 @@ def _run_many(
 
 
 def _simulate(world: World, steps: int, recorder: Recorder | None, quiet: bool) -> float:
-    """Take the steps. Gives the median seconds of one, which leaves out any that waited for the compiler."""
+    """Take the steps, and return the median seconds of one, which leaves out waits for the compiler."""
     times: deque[float] = deque(maxlen=TIMED_STEPS)
     with progress(steps, "simulating", "steps", quiet) as bar:
         for _ in range(steps):

@@ -1,4 +1,4 @@
-"""The SCENE argument: a demo's name or a file."""
+"""Opens the SCENE argument of a command, which is a demo's name or a file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def open_scene(scene: str) -> World:
-    """The world of a demo, or else of a file."""
+    """Make the world of a demo, or else load it from a file."""
     from jostle.demos import DEMOS
     from jostle.world.loading import is_robot, load
 
@@ -24,7 +24,7 @@ def open_scene(scene: str) -> World:
 
 
 def _standing(path: str) -> World:
-    """A robot on a floor, holding its pose on motors."""
+    """Stand a robot on a floor, with motors that hold its pose."""
     from jostle.shapes import Plane
     from jostle.shapes.algebra import rotate
     from jostle.shapes.surface import triangles

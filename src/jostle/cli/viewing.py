@@ -1,4 +1,4 @@
-"""`jostle view`."""
+"""The command `jostle view`, which plays a scene in the browser."""
 
 import sys
 

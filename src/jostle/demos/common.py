@@ -1,4 +1,4 @@
-"""What the scenes share. Nothing here calls a sine, so a demo starts from the same bits on any machine."""
+"""Helpers that the scenes share. None calls a sine, so a demo starts from the same bits on any machine."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ def lattice(counts: tuple[int, int, int], spacing: float, height: float) -> Floa
 
 
 def tumbled(count: int) -> Floats:
-    """Rotations every which way, the same each time."""
+    """Return random rotations, which are the same on every call."""
     return np.random.default_rng(0).uniform(-1, 1, (count, 4))
 
 

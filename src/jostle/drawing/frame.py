@@ -1,4 +1,4 @@
-"""All that it takes to draw a world at one moment."""
+"""`RenderFrame`, a copy of all that it takes to draw a world at one moment."""
 
 from __future__ import annotations
 
@@ -24,11 +24,14 @@ APPEARANCE = np.dtype(
 
 
 class RenderFrame(NamedTuple):
-    """The bodies of a world, by id."""
+    """The bodies of a world in order of id, each with its shape and its appearance.
+
+    An appearance is the pose, the color and the other fields of `APPEARANCE`, which may change in any frame.
+    """
 
     ids: Ints
     shapes: Column
-    appearances: Column  # of FIGURE
+    appearances: Column  # of APPEARANCE
     gravity: Floats
 
     @classmethod

@@ -1,4 +1,4 @@
-"""A camera that has the action in view."""
+"""Places a camera so that the moving bodies, and the scenery near them, fill its view."""
 
 import math
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ class Shot(NamedTuple):
 
 
 def upright(up: Floats) -> Floats:
-    """The rows right, back and up. The front of a scene is −Y where Z is up, and +Z where Y is."""
+    """Return a scene's axes right, back and up as rows. Its front is −Y where Z is up, and +Z where Y is."""
     right = np.eye(3)[int(abs(up[0]) > 0.9)]
     right = right - up * (right @ up)
     right /= np.linalg.norm(right)
@@ -37,7 +37,7 @@ def upright(up: Floats) -> Floats:
 
 
 def framed(frames: Iterable[RenderFrame], aspect: float, fov: float = FIELD_OF_VIEW) -> Shot:
-    """The closest view, from the front and a little above, that holds what matters in all these frames."""
+    """Find the closest view, from the front and a little above, that holds the subject of every frame."""
     points, up = _subject(frames)
     axes = upright(up)
     width, depth, height = np.ptp(points @ axes.T, axis=0)
@@ -59,7 +59,7 @@ def framed(frames: Iterable[RenderFrame], aspect: float, fov: float = FIELD_OF_V
 
 
 def after_landing(frame: RenderFrame) -> RenderFrame:
-    """A guess at the future: the dynamic bodies dropped as one, onto the highest ground below them."""
+    """Guess where the action will be, by dropping the dynamic bodies together onto the ground below them."""
     appearances, up = frame.appearances.copy(), upward(frame.gravity)
     flat = np.array([isinstance(shape, Plane) for shape in frame.shapes], bool)
     solid = frame.shapes.astype(bool) & ~flat & ~appearances["trigger"]
@@ -79,7 +79,10 @@ def after_landing(frame: RenderFrame) -> RenderFrame:
 
 
 def _subject(frames: Iterable[RenderFrame]) -> tuple[Floats, Floats]:
-    """The corners of what moves, but for strays, and of the scenery around it; and which way is up."""
+    """Return the points that must be in view, and which way is up.
+
+    They are the corners of the moving bodies, except outliers, and of the static bodies around them.
+    """
     known: dict[Shape, Floats] = {}
     moving: list[Floats] = []
     for frame in frames:
@@ -112,7 +115,7 @@ def _subject(frames: Iterable[RenderFrame]) -> tuple[Floats, Floats]:
 
 
 def _boxes(frame: RenderFrame, chosen: np.ndarray, known: dict[Shape, Floats]) -> Floats:
-    """(n, 8, 3): the corners of a box around each chosen body."""
+    """Return the corners of a box around each chosen body, as (n, 8, 3). `known` caches them by shape."""
     shapes, appearances = frame.shapes[chosen], frame.appearances[chosen]
     if not len(shapes):
         return np.empty((0, 8, 3))

@@ -1,4 +1,4 @@
-"""Writing binary glTF."""
+"""Writes binary glTF (GLB) files."""
 
 import json
 import struct
@@ -18,7 +18,10 @@ _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4"}
 
 
 class Glb:
-    """A file in the making. Room may be reserved in its buffer, and filled once the file is written."""
+    """Collects the tables and the buffer of one file.
+
+    Room may be reserved in the buffer, to be filled once the file is written.
+    """
 
     def __init__(self) -> None:
         self._tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -33,19 +36,23 @@ class Glb:
         return len(self._tables[table]) - 1
 
     def _view(self, length: int, content: bytes = b"", **members: Any) -> int:
+        """Add a buffer view of so many bytes, padded to a multiple of four as glTF requires."""
         start, self._size = self._size, self._size + length + -length % 4
         if content:
             self._pieces.append((start, content))
         return self.add("bufferViews", buffer=0, byteOffset=start, byteLength=length, **members)
 
     def reserve(self, count: int, width: int) -> tuple[int, int]:
-        """An accessor for rows of float32, and where in the buffer they are to go."""
+        """Add an accessor for rows of float32.
+
+        Returns its index, and where in the buffer the rows are to go.
+        """
         start, view = self._size, self._view(4 * count * width)
         index = self.add("accessors", bufferView=view, componentType=_FLOAT, count=count, type=_TYPES[width])
         return index, start
 
     def accessor(self, values: NDArray[Any], **of_view: Any) -> int:
-        """An accessor for these numbers, or rows of them."""
+        """Add an accessor for these numbers, or rows of them, and return its index."""
         whole = values.dtype.kind in "iu"
         rows = values.astype("<u4" if whole else "<f4").reshape(len(values), -1)
         return self.add(
@@ -59,7 +66,10 @@ class Glb:
         )
 
     def mesh(self, mesh: RenderMesh, color: Floats) -> int:
-        """The mesh of a skin. The `color`, which has an opacity, is for a skin without its own."""
+        """Add a mesh with its material, once, and return its index.
+
+        The `color`, which has an opacity, is for a mesh that has none of its own.
+        """
         color = color if mesh.color is None else mesh.color
         factor = (*linear_color(color[:3]).round(4).tolist(), float(color[3]))
         if (mesh, factor) not in self._meshes:
@@ -73,6 +83,10 @@ class Glb:
         return self._meshes[mesh, factor]
 
     def _geometry(self, original: RenderMesh) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Add a mesh's vertices, normals and texture.
+
+        Returns its primitive, and the texture for its material.
+        """
         mesh, normals = split_at_creases(original)
         columns, texture = {"POSITION": mesh.vertices, "NORMAL": normals}, {}
         if mesh.texture is not None:
@@ -84,7 +98,7 @@ class Glb:
         return {"attributes": attributes, "indices": indices}, texture
 
     def write(self, file: BinaryIO, root: int) -> int:
-        """Write a scene of the node `root` to an empty file. Gives the place at which the buffer starts."""
+        """Write a scene of the node `root` to an empty file. Returns the place at which the buffer starts."""
         document: dict[str, Any] = {"asset": {"version": "2.0", "generator": f"jostle {__version__}"}}
         document |= {"scene": 0, "scenes": [{"nodes": [root]}], **self._tables}
         if self._size:

@@ -1,4 +1,4 @@
-"""The skins that bodies are drawn with, shared wherever they can be."""
+"""Makes the render meshes of bodies, and shares them wherever it can."""
 
 import numpy as np
 
@@ -23,14 +23,17 @@ class MeshCache:
         self._colliders: dict[int, RenderMesh] = {}
 
     def visuals(self, body: int, shape: Shape | None) -> list[RenderMesh] | None:
-        """None unless the body came from a file, and still has the shape that it came with."""
+        """Return the meshes from a body's file, or None if it has none or its shape has been replaced."""
         original, read = self._visuals.get(body, (None, None))
         return read() if read is not None and original is shape else None
 
     def render_meshes(
         self, body: int, shape: Shape | None, visuals: bool = True
     ) -> list[tuple[RenderMesh, Stretch]]:
-        """Each with a stretch along the body's axes, by which boxes of all sizes share one skin."""
+        """Return the meshes to draw a body with, each with a stretch along the body's axes.
+
+        The stretch lets boxes of all sizes share one mesh, and so for spheres, cylinders and cones.
+        """
         if visuals and (render_meshes := self.visuals(body, shape)) is not None:
             return [(mesh, _UNSTRETCHED) for mesh in render_meshes]
         if shape is None:
@@ -41,11 +44,12 @@ class MeshCache:
         return [(self._colliders[model._digest], stretch)]
 
     def forget(self, kept: set[RenderMesh]) -> None:
-        """Let go of the colliders' skins but these."""
+        """Drop the cached meshes of colliders, except these."""
         self._colliders = {key: mesh for key, mesh in self._colliders.items() if mesh in kept}
 
 
 def _unit_shape(shape: Shape) -> tuple[Shape, Stretch]:
+    """Return a shared shape of unit size and the stretch that makes this one of it, where there is one."""
     match shape:
         case Box():
             return _UNIT_BOX, (shape.x, shape.y, shape.z)
@@ -61,12 +65,15 @@ def _unit_shape(shape: Shape) -> tuple[Shape, Stretch]:
 
 
 def linear_color(color: Floats) -> Floats:
-    """A screen's red, green and blue, as amounts of light."""
+    """Convert a screen's red, green and blue to linear light, with a gamma of 2.2."""
     return np.asarray(color, np.float64) ** 2.2
 
 
 def split_at_creases(mesh: RenderMesh) -> tuple[RenderMesh, Floats]:
-    """The skin with its vertices split along sharp edges and merged elsewhere, and their normals."""
+    """Split a mesh's vertices along its sharp edges and merge them elsewhere, and compute their normals.
+
+    Corners that meet across a smooth edge are linked, and each connected group becomes one vertex.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

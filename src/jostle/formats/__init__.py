@@ -1,1 +1,1 @@
-"""Readers that turn scene files into plain descriptions of bodies."""
+"""Reads glTF scenes and URDF robots into plain descriptions, and reads and writes `.npz` files."""

@@ -1,4 +1,4 @@
-"""`.npz` files of plain numbers. Unlike `numpy.load`, the reader believes no size before checking it."""
+"""Writes and reads `.npz` files of plain numbers. Unlike `numpy.load`, the reader checks every size first."""
 
 import math
 import os
@@ -17,6 +17,7 @@ from jostle.formats.atomic import replacing
 
 
 def write_npz(path: str | os.PathLike[str], arrays: dict[str, Any]) -> None:
+    """Write arrays atomically, unless they are more than `read_npz` would accept."""
     if sum(array.nbytes + 128 for array in arrays.values()) > MAX_SAVED_BYTES:  # with each one's header
         raise ValueError(f"a saved world may take at most {MAX_SAVED_BYTES} bytes")
     with replacing(Path(path)) as file:
@@ -24,6 +25,7 @@ def write_npz(path: str | os.PathLike[str], arrays: dict[str, Any]) -> None:
 
 
 def read_npz(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
+    """Read all arrays of a file. Whatever is wrong with its content raises `FormatError`."""
     with open(path, "rb") as file:
         size, place = os.fstat(file.fileno()).st_size, "it is not a whole .npz file"
         try:
@@ -46,6 +48,7 @@ def read_npz(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
 
 
 def _array(stream: IO[bytes], size: int) -> NDArray[Any]:
+    """Read one `.npy` member, whose header must agree with its `size` in the archive."""
     if npy.read_magic(stream) != (1, 0):
         raise ValueError("it must be an array of version 1.0")
     shape, fortran_order, dtype = npy.read_array_header_1_0(stream)

@@ -1,4 +1,4 @@
-"""What a file says, in the terms of `World.add_body` and `World.add_joint`."""
+"""Plain descriptions of what a file holds, in the terms of `World.add_body` and `World.add_joint`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class RenderMesh:
 
     @cached_property
     def is_solid(self) -> bool:
-        """Whether it has no rim, so that its back is never seen."""
+        """Whether the mesh is closed, so that its back faces are never seen."""
         return is_closed(welded(np.ascontiguousarray(self.vertices + 0.0), self.faces).faces)
 
 

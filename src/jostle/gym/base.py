@@ -1,4 +1,4 @@
-"""The episodes of Gymnasium's vector interface, on the worlds of a `Batch`."""
+"""`BatchEnv`, which runs the episodes of Gymnasium's vector interface on the worlds of a `Batch`."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -20,7 +20,7 @@ Info = dict[str, Any]
 
 
 def unbounded(size: int) -> Box:
-    """The space of `size` finite float32 numbers."""
+    """Return the space of `size` finite float32 numbers."""
     largest = float(np.finfo(np.float32).max)
     return Box(-largest, largest, (size,), np.float32)
 
@@ -68,14 +68,14 @@ class BatchEnv(VectorEnv[Array, Array, Array], ABC):
 
     @abstractmethod
     def observe(self) -> Array:
-        """The observations, with a row a world."""
+        """Return the observations, with a row a world."""
 
     @abstractmethod
     def judge(self, observations: Array, actions: Array) -> tuple[Array, Mask]:
-        """Each world's reward for the action just taken, and whether its episode has ended."""
+        """Return each world's reward for the action just taken, and whether its episode has ended."""
 
     def camera(self) -> tuple[ArrayLike, ArrayLike]:
-        """The eye and the target for `render`, in m: one of each, or a row a world."""
+        """Return the eye and the target for `render`, in m: one of each, or a row a world."""
         return (3, -4, 2), (0, 0, 0.5)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
@@ -109,6 +109,7 @@ class BatchEnv(VectorEnv[Array, Array, Array], ABC):
         return tuple(self.batch.render(*self.camera(), width=320, height=240, samples=2).color)
 
     def _restart(self, where: Mask) -> None:
+        """Reset the worlds under a mask, and begin their next episodes."""
         self.batch.reset(where)
         self._ages[where], self._ended[where] = 0, False
         self.begin(where)

@@ -1,4 +1,4 @@
-"""A pole to balance on a cart."""
+"""The cart-pole environment, in which a pole is to be balanced on a cart."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A four-legged robot that is to learn to walk."""
+"""The walker environment, in which a four-legged robot is to learn to walk."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ TORSO_HEIGHT = 2 * LINK_LENGTH * BEND[1] + LINK_RADIUS
 
 
 def walker_world() -> World:
-    """The robot standing on a plane, facing +X. Its joints are a hip and a knee for each leg."""
+    """Build the robot, standing on a plane and facing +X. Each leg has a hip and a knee."""
     world = World(dt=0.01, substeps=4)
     world.add_body(Plane(), friction=0.8)
     parts: dict[str, Any] = {"friction": 0.8, "group": -1}  # they pass through each other
@@ -72,7 +72,7 @@ class Walker(BatchEnv):
         return np.hstack([torso.position[:, 2:], *own, self.joints.position, self.joints.velocity])
 
     def judge(self, observations: Array, actions: Array) -> tuple[Array, Mask]:
-        """The speed in m/s, plus 0.5 for staying up, less 0.02 × the sum of the actions' squares."""
+        """Reward the speed in m/s, plus 0.5 for staying up, less 0.02 × the sum of the actions' squares."""
         fallen = (observations[:, 0] < TORSO_HEIGHT / 2) | (observations[:, 6] < 0.5)
         return self.torso.velocity[:, 0] + 0.5 - 0.02 * (actions * actions).sum(axis=1), fallen
 

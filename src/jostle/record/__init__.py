@@ -1,4 +1,4 @@
-"""Recordings of a world as it runs."""
+"""Records a world as it runs. `Recorder` is the interface, and each file format has a `Writer`."""
 
 from jostle.record.recorder import Recorder
 

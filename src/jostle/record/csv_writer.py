@@ -1,4 +1,4 @@
-"""Poses as CSV: a row for each moving body in each frame."""
+"""Records poses as CSV, with a row for each moving body in each frame."""
 
 import codecs
 import csv
@@ -11,7 +11,7 @@ COLUMNS = "time", "id", "name", "x", "y", "z", "qx", "qy", "qz", "qw"
 
 
 class CsvWriter(Writer):
-    """Poses have the fewest digits that read back to the same bits."""
+    """Writes a `.csv` file. Poses have the fewest digits that read back to the same bits."""
 
     may_be_empty = True
 

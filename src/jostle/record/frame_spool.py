@@ -1,4 +1,4 @@
-"""Frames on disk, for the formats that need to know the whole run before they can start."""
+"""Spools frames to disk, for the formats that need to know the whole run before they can start."""
 
 import math
 from array import array
@@ -20,19 +20,23 @@ FRAME_TICK_TOLERANCE = 1e-4  # frames; keeps a time that rounding left just shor
 
 
 class SpooledWriter(Writer):
-    """Keeps what changes from frame to frame. An actor is a body for as long as it has one shape."""
+    """A writer that stores what changes from frame to frame, and replays it at the end.
+
+    It numbers instances. An instance is a body for as long as it has one shape.
+    """
 
     def __init__(self, file: BinaryIO, options: Options) -> None:
         super().__init__(file, options)
         self.times = array("d")  # from 0, and always ascending
         self.instances: dict[tuple[int, Shape | None], int] = {}
         self.names: list[str] = []
-        self.moves = 0  # how many figures have changed, in all frames
+        self.moves = 0  # how many appearances have changed, in all frames
         self._disk = scratch_file(file)
         self._last: RenderFrame | None = None
         self._time = 0.0
 
     def add(self, world: World) -> None:
+        """Append a frame: a header, the instances present if they changed, and the changed appearances."""
         frame, last = RenderFrame.of(world), self._last
         present, changed = [], np.arange(len(frame.ids))
         if last is not None and frame.has_same_bodies(last):
@@ -56,7 +60,7 @@ class SpooledWriter(Writer):
         self._last, self._time = frame, world.time
 
     def replay(self, chosen: Ints | None = None) -> Iterator[tuple[Ints, RenderFrame]]:
-        """The frames, or those of the `chosen` numbers, each with its actors."""
+        """Yield the frames, or those of the `chosen` numbers, each with the instances present in it."""
         ids = np.array([body for body, _ in self.instances], np.int64)
         shapes = np.array([shape for _, shape in self.instances], object)
         wanted = np.full(len(self.times), chosen is None)
@@ -75,16 +79,16 @@ class SpooledWriter(Writer):
         return np.frombuffer(self._disk.read(8 * count), np.int64)
 
     def thinned(self, fps: float) -> Ints:
-        """The numbers of the frames that make at most so many a second."""
+        """Choose frames so that there are at most `fps` in a second, and return their numbers."""
         ticks = np.floor(np.array(self.times) * fps + FRAME_TICK_TOLERANCE)
         return np.flatnonzero(np.diff(ticks, prepend=-1))
 
     def evenly_spaced(self, count: int) -> Ints:
-        """The numbers of at most so many frames, evenly from the first to the last."""
+        """Choose at most `count` frames, evenly from the first to the last, and return their numbers."""
         return np.unique(np.linspace(0, len(self.times) - 1, count).round().astype(np.int64))
 
     def shot(self) -> Shot:
-        """A camera for the whole run."""
+        """Place one camera for the whole run, from a sample of its frames."""
         count = min(FRAMED_FRAMES, 1 + math.ceil(FRAMED_BODIES / (len(self.instances) + 1)))
         return self.options.shot(frame for _, frame in self.replay(self.evenly_spaced(count)))
 
@@ -93,4 +97,5 @@ class SpooledWriter(Writer):
 
 
 def _raw(appearances: Column) -> Column:
+    """View records as opaque bytes, which compare bit for bit."""
     return appearances.view(f"V{APPEARANCE.itemsize}")

@@ -1,4 +1,4 @@
-"""An animated glTF scene: a node for each body, and a track for whatever changes."""
+"""Records an animated glTF scene, with a node for each body and a track for whatever changes."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -21,9 +21,10 @@ _PATHS = {"translation": slice(0, 3), "rotation": slice(3, 7), "scale": slice(7,
 
 
 class GlbWriter(SpooledWriter):
-    """An actor that is absent from a frame has a scale of zero there."""
+    """Writes a `.glb` file. glTF cannot remove a node, so an absent instance has a scale of zero."""
 
     def finish(self) -> None:
+        """Lay out the nodes, reserve a track for each property that varies, and then fill the tracks."""
         shot, glb = self.shot(), Glb()
         mesh_cache = MeshCache(self.world, 2 * (shot.distance + float(np.linalg.norm(shot.target))))
         first_appearances = self._first_appearances()
@@ -68,7 +69,7 @@ class GlbWriter(SpooledWriter):
         )
 
     def _first_appearances(self) -> Column:
-        """Each actor's figure in the first frame that has it."""
+        """Return each instance's appearance in the first frame that has it."""
         appearances, seen = np.empty(len(self.instances), APPEARANCE), np.zeros(len(self.instances), bool)
         for present, frame in self.replay():
             new = ~seen[present]
@@ -76,7 +77,7 @@ class GlbWriter(SpooledWriter):
         return appearances
 
     def _transforms(self, first_appearances: Column) -> Iterator[Column]:
-        """For each frame, ten numbers an actor."""
+        """Yield for each frame the translation, rotation and scale of every instance, as ten numbers."""
         appearances = first_appearances.copy()
         for present, frame in self.replay():
             appearances["scale"], appearances[present] = 0, frame.appearances
@@ -86,13 +87,16 @@ class GlbWriter(SpooledWriter):
             )
 
     def _clock(self) -> NDArray[np.float32]:
-        """The times, which have to ascend even where float32 can no longer tell them apart."""
+        """Return the times as float32, nudged to ascend strictly where they would round to one value."""
         steps = np.arange(len(self.times), dtype=np.int32)
         bits = np.array(self.times, np.float32).view(np.int32)
         return (np.maximum.accumulate(bits - steps) + steps).view(np.float32)
 
     def _fill(self, tracks: list[tuple[int, slice, int]], first_appearances: Column) -> None:
-        """A track lies in one piece, so each batch of frames is dealt out over the file."""
+        """Write the tracks.
+
+        Each is contiguous in the file, so every batch of frames is scattered over them all.
+        """
         transforms, done = self._transforms(first_appearances), 0
         while tracks and (
             batch := list(islice(transforms, 1 + TRACK_BYTES // (40 * len(first_appearances) + 200)))

@@ -1,4 +1,4 @@
-"""A web page that replays a run, with nothing else to load."""
+"""Records a web page that replays a run, and needs nothing else to load."""
 
 from typing import BinaryIO
 
@@ -10,13 +10,14 @@ from jostle.viewer.server import import_viser, serving
 
 
 class HtmlWriter(SpooledWriter):
-    """A browser holds the whole replay, so a long one gets fewer frames a second."""
+    """Writes an `.html` file. A browser holds the whole replay, so a long one gets fewer frames a second."""
 
     def __init__(self, file: BinaryIO, options: Options) -> None:
         import_viser()  # before the run, not after it
         super().__init__(file, options)
 
     def finish(self) -> None:
+        """Replay the frames into a viser scene, and save its messages as a page."""
         chosen, shot = self.thinned(self.options.fps), self.shot()
         with serving(port=0) as server:
             scene_view = SceneView(server, self.world, shot, self.options.fov)

@@ -1,4 +1,4 @@
-"""A PNG of the last frame, and a GIF of them all, from `World.render`."""
+"""Records a PNG of the last frame, or a GIF of them all, with `World.render`."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ def _picture(world: World, shot: Shot, options: Options) -> NDArray[np.uint8]:
 
 
 class PngWriter(Writer):
-    """Only the last frame is drawn."""
+    """Writes a `.png` file. It keeps a snapshot of the latest frame, and draws only that."""
 
     def add(self, world: World) -> None:
         self._last, self._threads = world.snapshot(), world.threads
@@ -37,11 +37,12 @@ class PngWriter(Writer):
 
 
 class GifWriter(SpooledWriter):
-    """Pillow's own writer would hold every frame in memory, so they are encoded one by one."""
+    """Writes a `.gif` file, a frame at a time, since Pillow's own writer would hold them all in memory."""
 
     defaults = Options(*GIF_SIZE, samples=GIF_SAMPLES, fps=GIF_FPS)
 
     def finish(self) -> None:
+        """Render the frames, and write of each only the pixels that have visibly changed."""
         self._shot, self._scratch_world = self.shot(), World(gravity=self.gravity, threads=self.world.threads)
         self._last_drawn: RenderFrame | None = None
 
@@ -64,6 +65,7 @@ class GifWriter(SpooledWriter):
         self.file.write(b";")
 
     def _drawn(self, frame: RenderFrame) -> NDArray[np.uint8]:
+        """Pose a scratch world as this frame, and render it."""
         scratch = self._scratch_world
         looks = {
             name: frame.appearances[name] for name in ("position", "rotation", "scale", "color", "trigger")
@@ -78,7 +80,7 @@ class GifWriter(SpooledWriter):
 
 
 def _encoded(picture: NDArray[np.uint8], changed: NDArray[np.bool_], milliseconds: int) -> list[bytes]:
-    """A frame with a palette of its own. Where it has not changed, the frame before shows through."""
+    """Encode a frame with a palette of its own. Where it has not changed, the frame before shows through."""
     # Median cut serves wide gradients such as the sky, and coverage the colors of small things.
     indices, errors, palette = [], [], b""
     for count, method in (

@@ -1,4 +1,4 @@
-"""Poses as NumPy arrays of frames × bodies."""
+"""Records poses as NumPy arrays of frames × bodies."""
 
 import zipfile
 from array import array
@@ -15,7 +15,10 @@ POSE = np.dtype([("id", np.int64), ("position", np.float64, 3), ("rotation", np.
 
 
 class NpzWriter(Writer):
-    """An array's header states its shape, so frames wait in a scratch file until that is known."""
+    """Writes an `.npz` file.
+
+    An array's header states its shape, so frames wait in a scratch file until that is known.
+    """
 
     may_be_empty = True
 
@@ -46,6 +49,7 @@ class NpzWriter(Writer):
                     self._copy_frames(key, ids, member)
 
     def _copy_frames(self, key: str, ids: NDArray[np.int64], member: IO[bytes]) -> None:
+        """Write one field of all frames as an array, with NaN where a body is absent."""
         frame = np.empty(len(ids), POSE[key])
         shape = len(self._counts), *frame.shape
         npy.write_array_header_1_0(member, {"descr": frame.dtype.str, "fortran_order": False, "shape": shape})

@@ -1,4 +1,4 @@
-"""What a format of recording has to provide."""
+"""`Writer`, the interface that each format of recording implements."""
 
 import tempfile
 from abc import ABC, abstractmethod
@@ -28,7 +28,7 @@ class Options(NamedTuple):
     progress: Callable[[list[int]], Iterable[int]] = iter
 
     def shot(self, frames: Iterable[RenderFrame]) -> Shot:
-        """The camera that was asked for, or else one that frames the scene."""
+        """Return the camera that was asked for, or else one that frames the scene."""
         eye, target, up = framed(frames, self.width / self.height, self.fov)
         return Shot(eye if self.eye is None else self.eye, target if self.target is None else self.target, up)
 
@@ -54,11 +54,11 @@ class Writer(ABC):
 
 
 def scratch_file(recording: BinaryIO) -> IO[bytes]:
-    """Beside the recording, since the system's temporary folder may be in memory."""
+    """Open a temporary file beside the recording, since the system's temporary folder may be in memory."""
     return tempfile.TemporaryFile(dir=Path(recording.name).parent)
 
 
 def moving_bodies(world: World) -> Bodies:
-    """The dynamic and kinematic bodies, by id."""
+    """Return the dynamic and kinematic bodies, by id."""
     bodies = world.bodies
     return bodies[np.flatnonzero(bodies.motion != "static")]

@@ -1,4 +1,7 @@
-"""Vector algebra on NumPy arrays, written out so that no BLAS makes the bits depend on the CPU."""
+"""Vector algebra on NumPy arrays.
+
+Every sum is written out, because the order in which BLAS adds depends on the CPU, and so would the bits.
+"""
 
 from typing import Any, cast
 
@@ -11,21 +14,22 @@ from jostle.math import vectors as formulas
 
 
 def columns(array: NDArray[Any], width: int) -> NDArray[Any]:
-    """Rows of `width` numbers, as that many columns. A lone row gives scalars, which compute much faster."""
+    """Split rows of `width` numbers into columns. A lone row gives scalars, which compute much faster."""
     return array.reshape(width) if array.size == width else array.reshape(-1, width).T
 
 
 def vector(array: NDArray[Any]) -> Vec3:
-    """One vector, or one a row, in float64 for the formulas of `jostle.native`."""
+    """Convert one vector, or one in each row, to a float64 `Vec3` for the formulas of `jostle.math`."""
     return Vec3(*columns(np.asarray(array, np.float64), 3))
 
 
 def quaternion(array: NDArray[Any]) -> Quat:
+    """Convert one quaternion, or one in each row, to a float64 `Quat`."""
     return Quat(*columns(np.asarray(array, np.float64), 4))
 
 
 def stacked(parts: Vec3 | Quat) -> Floats:
-    """The inverse of `vector` and `quaternion`. It always has rows."""
+    """Convert a `Vec3` or a `Quat` back to an array, which always has rows."""
     array = np.array(tuple(parts))
     return array.reshape(len(array), -1).T
 
@@ -35,59 +39,62 @@ def _along_last(array: Floats) -> Vec3:
 
 
 def dot(a: Floats, b: Floats) -> Floats:
-    """`native.dot` along the last axis, which has length 3."""
+    """Return the dot products along the last axis, which has length 3."""
     return cast(Floats, formulas.dot(_along_last(a), _along_last(b)))
 
 
 def cross(a: Floats, b: Floats) -> Floats:
-    """`native.cross`, likewise."""
+    """Return the cross products along the last axis, which has length 3."""
     return np.stack(tuple(formulas.cross(_along_last(a), _along_last(b))), axis=-1)
 
 
 def outer(a: Floats, b: Floats) -> Floats:
-    """The 3 × 3 matrices a bᵀ."""
+    """Return the 3 × 3 matrices a bᵀ."""
     return a[..., :, None] * b[..., None, :]
 
 
 def transform(matrix: Floats, vectors: Floats) -> Floats:
-    """A 3 × 3 matrix times each of `vectors`."""
+    """Multiply each of `vectors` by a 3 × 3 matrix."""
     return dot(matrix, vectors[..., None, :])
 
 
 def product(a: Floats, b: Floats) -> Floats:
-    """The product of two 3 × 3 matrices."""
+    """Return the product of two 3 × 3 matrices."""
     return transform(b.T, a)
 
 
 def rotate(rotation: Floats, vectors: Floats) -> Floats:
-    """`vectors` turned by a unit quaternion."""
+    """Rotate `vectors` by a unit quaternion."""
     return stacked(quaternion(rotation).rotate(vector(vectors))).reshape(vectors.shape)
 
 
 def rotation_matrix(rotation: Floats) -> Floats:
-    """The 3 × 3 matrix of a unit quaternion."""
+    """Return the 3 × 3 matrix of a unit quaternion."""
     return rotate(rotation, np.eye(3)).T
 
 
 def rotate_tensor(rotation: Floats, tensor: Floats) -> Floats:
-    """R T Rᵀ for a symmetric T; the result is symmetric to the bit."""
+    """Return R T Rᵀ for a symmetric T. The result is symmetric to the bit."""
     matrix = rotation_matrix(rotation)
     turned = product(product(matrix, tensor), matrix.T)
     return (turned + turned.T) / 2
 
 
 def compose(a: Floats, b: Floats) -> Floats:
-    """The quaternion that turns by `b`, then by `a`."""
+    """Return the quaternion that turns by `b`, then by `a`."""
     return stacked(quaternion(a) * quaternion(b)).ravel()
 
 
 def inverse(rotation: Floats) -> Floats:
-    """The quaternion that turns back."""
+    """Return the quaternion that turns back."""
     return stacked(quaternion(rotation).inverse()).ravel()
 
 
 def matrix_quaternion(matrix: Floats) -> Floats:
-    """The unit quaternion q of a rotation matrix, from the longest row of 4 q qᵀ."""
+    """Convert a rotation matrix to a unit quaternion q.
+
+    Each row of 4 q qᵀ is a multiple of q, and follows from the matrix. The longest row is the most precise.
+    """
     trace = matrix[0, 0] + matrix[1, 1] + matrix[2, 2]
     rows = np.empty((4, 4))
     rows[:3, :3] = matrix + matrix.T + (1 - trace) * np.eye(3)

@@ -1,4 +1,7 @@
-"""What all shapes share: they never change, and they are known by their arguments."""
+"""The base class of shapes.
+
+A shape never changes, so bodies share it, and its arguments identify its content.
+"""
 
 from __future__ import annotations
 
@@ -15,12 +18,12 @@ from jostle.shapes.moments import NO_MOMENTS, Moments
 
 
 def size(name: str, value: object, low: float = MIN_SIZE) -> float:
-    """A length in meters that float32 kernels can square and cube."""
+    """Check a length in meters, which float32 kernels must be able to square and cube."""
     return float(checks.within(name, value, low=low, high=MAX_SIZE))
 
 
 def coordinates(name: str, value: object, shape: Dimensions) -> Floats:
-    """Points in meters, in a shape's own frame."""
+    """Check points in meters, in a shape's own frame."""
     array = checks.within(name, value, shape, low=-MAX_SIZE, high=MAX_SIZE)
     array += 0.0  # turns −0 into 0, so that equal points have equal bits
     return array
@@ -37,6 +40,7 @@ class Immutable:
         cls._kind = next(kind.__name__ for kind in cls.__mro__ if kind.__module__.startswith("jostle."))
 
     def _set(self, **attributes: object) -> None:
+        """Set attributes during construction. Arrays that users can read are made read-only."""
         for name, value in attributes.items():
             vars(self)[name] = (
                 checks.frozen(value) if isinstance(value, np.ndarray) and name in self._arguments else value
@@ -115,4 +119,5 @@ class Shape(Immutable):
         return self._integrate()
 
     def _integrate(self) -> Moments:
+        """Compute the moments at a density of 1. Each kind of solid overrides this."""
         return NO_MOMENTS

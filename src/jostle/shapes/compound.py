@@ -1,4 +1,4 @@
-"""Several shapes on one body."""
+"""`Compound` and `Part`, which put several shapes on one body."""
 
 from __future__ import annotations
 
@@ -108,7 +108,7 @@ class Part(Immutable):
             self._set(**{name: None if given[name] is None else check(name, given[name])})
 
     def _inside(self, outer: Part) -> Part:
-        """This part of the compound `outer.shape`, as seen from the compound that `outer` is in."""
+        """Re-express this part of the compound `outer.shape` as a part of the compound that `outer` is in."""
         overrides = {
             name: getattr(outer if getattr(self, name) is None else self, name) for name in OVERRIDES
         }
@@ -161,6 +161,7 @@ class Compound(Shape):
 
     @cached_property
     def _with_hulls(self) -> Compound | None:
+        """This compound with hulls in place of its open meshes, or None if it has none."""
         parts = [part for _, part in self._leaves if not part.trigger]
         if all(part.shape._weighed is part.shape for part in parts):
             return None
@@ -170,6 +171,7 @@ class Compound(Shape):
 
 
 def _flattened(part: Part) -> list[Part]:
+    """List the parts that are not compounds themselves, with nested poses and overrides applied."""
     if isinstance(part.shape, Compound):
         return [leaf._inside(part) for _, leaf in part.shape._leaves]
     return [part]

@@ -1,8 +1,9 @@
-"""Splits a concave mesh into a few small hulls, for a body that moves.
+"""Approximate convex decomposition: splits a concave mesh into a few small hulls, for a body that moves.
 
-CoACD chooses the cuts. It first wraps a mesh that is not watertight in a skin of voxels, so the pieces are
-drawn back onto the triangles. Then the neighbors whose union is nearest to convex are merged, until few are
-left. All of it happens on a copy that fits a cube of size 1.
+The library CoACD (Wei, Liu, Ling and Su) chooses the cuts. It first wraps a mesh that is not watertight in a
+shell of voxels, so the corners of its pieces are projected back onto the triangles. Then the neighbors whose
+union is nearest to convex are merged, until few are left. All of it happens on a copy that fits a cube of
+size 1, and the result is cached on disk.
 """
 
 from __future__ import annotations
@@ -38,7 +39,7 @@ from jostle.shapes.compound import Compound
 from jostle.shapes.hull import Hull, hull_around
 from jostle.shapes.triangles import Surface, cleaned, directed_edges, distinct_rows, edge_keys
 
-# A short search, and no merging: CoACD's own takes several times as long as its cuts.
+# The search is short because a user is waiting. CoACD's own merging is slow, so `_merged` takes its place.
 _COACD_SETTINGS = {
     "threshold": 2 * SPLIT_CONCAVITY,  # CoACD scales a mesh to a size of 2
     "preprocess_resolution": SPLIT_VOXELS,
@@ -53,7 +54,7 @@ _METHOD_REVISION = 2  # of the method, in the cache's key
 
 
 def decomposed(surface: Surface, hull: Hull) -> Shape:
-    """A compound of hulls that fills a surface, or its own `hull` if that is as good."""
+    """Return a compound of hulls that fills a surface, or its own `hull` if that is as good."""
     from jostle.native.runtime.cache import read_cached, write_cached
 
     low, high = surface.vertices.min(axis=0), surface.vertices.max(axis=0)
@@ -87,7 +88,10 @@ def decomposed(surface: Surface, hull: Hull) -> Shape:
 
 
 def _split(mesh: Surface, wrapping: Surface) -> list[Floats]:
-    """The corners of each piece; no pieces where the mesh lies close under all of its hull's faces."""
+    """Return the corners of each piece.
+
+    There are none if the mesh lies close under all of its hull's faces.
+    """
     nearest = _SurfaceProjector(mesh)
     if nearest(_samples(wrapping, 2000)[0])[1].max() < CONVEX_ENOUGH:
         return []
@@ -104,7 +108,7 @@ def _areas(triangles: Floats) -> Floats:
 
 
 def _patched(mesh: Surface) -> Surface:
-    """A fan of triangles closes each small hole. Through one, the skin would line the whole inside."""
+    """Close each small hole with a fan of triangles, or else the voxel shell would line the whole inside."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -124,7 +128,7 @@ def _patched(mesh: Surface) -> Surface:
 
 
 def _simplified(mesh: Surface) -> Surface:
-    """Vertices that share a cell of a grid become one, on ever coarser grids, until few triangles remain."""
+    """Simplify by vertex clustering, on ever coarser grids, until few triangles remain."""
     cells = 128
     while len(mesh.faces) > MAX_SPLIT_TRIANGLES and cells >= 8:
         kept, merged = distinct_rows(np.floor(mesh.vertices * cells).astype(np.int64))
@@ -134,7 +138,10 @@ def _simplified(mesh: Surface) -> Surface:
 
 
 def _samples(mesh: Surface, count: int) -> tuple[Floats, Floats]:
-    """Points spread evenly over a surface, and each triangle's middle; and the triangle of each."""
+    """Spread points evenly over a surface, and add each triangle's middle.
+
+    Also returns the triangle of each.
+    """
     triangles = mesh.vertices[mesh.faces]
     areas = _areas(triangles).cumsum()
     chosen = triangles[areas.searchsorted(np.arange(count) / count * areas[-1])]
@@ -164,7 +171,7 @@ class _SurfaceProjector:
 
 
 def _run_coacd(mesh: Surface) -> list[Floats]:
-    """CoACD's pieces, or `SubprocessError` with what went wrong."""
+    """Run CoACD in a process of its own and return its pieces, or raise `SubprocessError`."""
     from tqdm import tqdm
 
     label = f"Splitting a mesh of {len(mesh.faces)} triangles into hulls, once"
@@ -198,7 +205,7 @@ def _run_coacd(mesh: Surface) -> list[Floats]:
 
 
 def _corners(points: Floats) -> tuple[Floats, float]:
-    """The corners of the hull of some points, and its volume."""
+    """Return the corners of the hull of some points, and its volume."""
     from scipy.spatial import ConvexHull
 
     try:
@@ -209,11 +216,12 @@ def _corners(points: Floats) -> tuple[Floats, float]:
 
 
 def _merged(pieces: list[Floats]) -> list[Floats]:
-    """At most `MAX_PIECES`, by merging those neighbors first whose common hull adds the least volume."""
+    """Merge pieces greedily down to `MAX_PIECES`, first those whose common hull adds the least volume."""
     alive: dict[int, tuple[Floats, float, Floats, Floats]] = {}
     candidates: list[tuple[float, int, int]] = []
 
     def add(number: int, points: Floats) -> None:
+        """Keep a piece, and queue its merges with the pieces whose bounds are nearest."""
         points, volume = _corners(points)
         low, high = points.min(axis=0), points.max(axis=0)
         gaps = {other: np.maximum(low - box[3], box[2] - high).max() for other, box in alive.items()}
@@ -234,7 +242,7 @@ def _merged(pieces: list[Floats]) -> list[Floats]:
 
 
 def _thinned(points: Floats) -> Floats:
-    """At most `MAX_PIECE_VERTICES` of the points: each next one lies farthest outside those chosen."""
+    """Keep at most `MAX_PIECE_VERTICES` of the points, each time adding the one farthest outside the rest."""
     points = hull_around(points)._polytope.vertices
     if len(points) <= MAX_PIECE_VERTICES:
         return points

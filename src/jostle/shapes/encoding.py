@@ -1,6 +1,7 @@
-"""Shapes as a JSON list and two pools of numbers, with the hulls that were derived from them.
+"""Saves shapes as a JSON list and two pools of numbers, and reads them back.
 
-Another version of jostle or CoACD might derive other hulls, and a saved world would then go on differently.
+The hulls that were derived from a shape are saved with it. Another version of jostle or CoACD might derive
+other hulls, and a saved world would then go on differently.
 """
 
 import json
@@ -26,7 +27,7 @@ _DERIVED_SHAPES = "convex", "solid"  # of a mesh, if it has made them
 
 
 def encode_shapes(shapes: Iterable[Shape | None]) -> tuple[dict[Shape, int], dict[str, NDArray[Any]]]:
-    """The place of each shape in the list, and the arrays `list`, `reals` and `integers`."""
+    """Return the index of each shape in the list, and the arrays `list`, `reals` and `integers`."""
     places: dict[Shape, int] = {}
     entries: list[Any] = []
     pools: dict[str, list[Any]] = {name: [np.zeros(0, dtype)] for name, dtype in POOLS.items()}
@@ -42,6 +43,7 @@ def encode_shapes(shapes: Iterable[Shape | None]) -> tuple[dict[Shape, int], dic
         return value
 
     def place(shape: Shape) -> int:
+        """Append a shape after those that it refers to, unless it is listed already, and return its index."""
         if shape not in places:
             entry = {"kind": shape._kind} | arguments(shape)
             if isinstance(shape, Compound):
@@ -65,7 +67,7 @@ def encode_shapes(shapes: Iterable[Shape | None]) -> tuple[dict[Shape, int], dic
 
 
 def decode_shapes(text: bytes, pools: dict[str, NDArray[Any]]) -> list[Shape]:
-    """Each goes through the checks of its constructor. Whatever is wrong raises `ValueError`."""
+    """Rebuild the shapes through the checks of their constructors. Whatever is wrong raises `ValueError`."""
     shapes: list[Shape] = []
     pools = dict(pools)
 
@@ -80,6 +82,7 @@ def decode_shapes(text: bytes, pools: dict[str, NDArray[Any]]) -> list[Shape]:
         return array.reshape(shape)
 
     def made(entry: dict[str, Any]) -> Shape:
+        """Construct one shape, and attach the hulls that were derived from it."""
         kind = _BY_NAME[entry.pop("kind")]
         if kind is Compound:
             parts = entry.pop("parts")
@@ -111,13 +114,14 @@ def decode_shapes(text: bytes, pools: dict[str, NDArray[Any]]) -> list[Shape]:
 
 
 def _earlier(items: list[Any], place: object) -> Any:
+    """Follow a reference, which must point backward so that shapes cannot form a cycle."""
     if type(place) is not int or not 0 <= place < len(items):
         raise ValueError("a shape may refer only to one before it in the list")
     return items[place]
 
 
 def _limit_leaves(entries: list[Any]) -> None:
-    """A few lines of compounds within compounds can stand for any number of parts."""
+    """Refuse a list that unfolds to too many parts, as a few lines of nested compounds can."""
     counts: list[int] = []
     repeated = 0
     for entry in entries:

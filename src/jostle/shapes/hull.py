@@ -1,4 +1,4 @@
-"""Convex hulls, and the polygons that bound them."""
+"""`Hull`, the convex hull of some points, and the polygons that bound it. The kernels are in `quickhull/`."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ HULL_THINNING_CELLS = 60  # a side of the grid that thins out points; its surfac
 
 
 class FlatError(ValueError):
-    """Points enclose no volume."""
+    """The points lie in one plane, so their hull has no volume."""
 
     def __init__(self) -> None:
         super().__init__("points must enclose a volume, but they lie in one plane; give them a thickness")
@@ -40,7 +40,7 @@ class Polytope(NamedTuple):
     face_vertices: Ints  # counter-clockwise from outside, each face from its lowest index
 
     def triangles(self) -> Ints:
-        """The faces as fans of triangles, (t, 3)."""
+        """Return the faces as fans of triangles, (t, 3)."""
         corners, starts = self.face_vertices, self.face_starts
         inner = np.ones(len(corners), bool)
         inner[starts[:-1]] = inner[starts[1:] - 1] = False
@@ -65,7 +65,7 @@ class Hull(Shape):
 
     @classmethod
     def _with_polygons(cls, points: Floats, vertices: Floats, face_starts: Ints, face_vertices: Ints) -> Hull:
-        """A hull as it was saved, without building it again."""
+        """Check the polygons of a saved hull and make it from them, without running quickhull again."""
         vertices = coordinates("vertices", vertices, (ANY_LENGTH, 3))
         corners = checks.integers(
             "face_vertices", face_vertices, (ANY_LENGTH,), low=0, high=len(vertices) - 1
@@ -95,7 +95,7 @@ class Hull(Shape):
 
 
 def hull_around(points: Floats) -> Hull:
-    """A hull for any points: flat ones get a thin thickness, and too many corners are thinned out."""
+    """Make a hull for any points. Flat ones are given a small thickness, and too many are thinned out."""
     points = coordinates("points", points, (ANY_LENGTH, 3))
     extent = max(float(np.ptp(points, axis=0).max()), FLAT_HULL_ASPECT * MIN_SIZE)
 
@@ -112,7 +112,7 @@ def hull_around(points: Floats) -> Hull:
 
 
 def _thickened(points: Floats, thickness: float) -> Floats:
-    """Copies of flat points on both sides of their plane; of points on a line, all around it."""
+    """Copy flat points to both sides of their plane, or points on a line to all sides of it."""
     spokes = points - points[0]
     normals = cross(spokes[dot(spokes, spokes).argmax()], spokes)
     lengths = np.sqrt(dot(normals, normals))
@@ -138,7 +138,7 @@ _idle: list[tuple[HullBuilder, _PolygonReader]] = []
 
 
 def _convex_hull(points: Floats) -> tuple[Polytope, Moments]:
-    """The hull of four or more points, the same whatever their order."""
+    """Run quickhull on four or more points. The result does not depend on their order."""
     try:
         builder, reader = _idle.pop()
     except IndexError:

@@ -1,4 +1,4 @@
-"""The mass, center of mass and inertia of bodies, from their shapes."""
+"""Computes the mass, the center of mass and the inertia of bodies from the moments of their shapes."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ class MassProperties(NamedTuple):
 
 
 class BodyMasses(NamedTuple):
-    """One row a body, in the body's axes. A body without mass has zeros."""
+    """The mass properties of some bodies, in their own axes. A body without mass has zeros."""
 
     mass: Floats  # (n,), kg
     center_of_mass: Floats  # (n, 3), m
@@ -35,7 +35,7 @@ _compounds: WeakKeyDictionary[Compound, MassProperties] = WeakKeyDictionary()
 
 
 def mass_properties(shape: Shape | None) -> MassProperties:
-    """The moments of a shape about its origin, at a scale of 1. They are computed once."""
+    """Return the moments of a shape about its origin, at a scale of 1. They are computed once."""
     if not isinstance(shape, Compound):
         return MassProperties(NO_MOMENTS if shape is None else shape._moments, NO_MOMENTS)
     if shape not in _compounds:
@@ -55,7 +55,7 @@ def mass_properties(shape: Shape | None) -> MassProperties:
 def body_masses(
     shapes: Sequence[Shape | None] | NDArray[Any], density: ArrayLike, scale: ArrayLike = 1.0
 ) -> BodyMasses:
-    """A body for each of `shapes`; `density` (kg/m³) and `scale` are one value, or one a body."""
+    """Weigh a body for each of `shapes`. `density` (kg/m³) and `scale` are one value, or one for each."""
     count = len(shapes)
     kinds = {shape: kind for kind, shape in enumerate(dict.fromkeys(shapes))}
     rows = np.fromiter(map(kinds.__getitem__, shapes), np.int64, count)
@@ -82,7 +82,7 @@ def body_masses(
 
 
 def _packed(moments: list[Moments]) -> Floats:
-    """A `Packed` row for each."""
+    """Stack moments into a table of `Packed` rows."""
     table = np.zeros((len(moments), PACKED_LENGTH))
     if any(found is not NO_MOMENTS for found in moments):
         mass, first, second = zip(*moments, strict=True)
@@ -91,6 +91,7 @@ def _packed(moments: list[Moments]) -> Floats:
 
 
 def _about_center(packed: Floats) -> BodyMasses:
+    """Convert moments about the origin into mass, center of mass, and inertia about that center."""
     mass, first, second = packed[:, 0], packed[:, 1:4], packed[:, 4:].reshape(-1, 3, 3)
     divisor = np.where(mass > 0, mass, 1.0)
     center = first / divisor[:, None]

@@ -1,4 +1,4 @@
-"""Shapes made of triangles: meshes and terrain."""
+"""`Mesh` and `HeightField`, the shapes that are made of triangles."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _limit_triangles(name: str, count: int) -> None:
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    """trimesh logs a traceback for each texture that a COLLADA file lacks, and pycollada uses old NumPy."""
+    """Hide trimesh's tracebacks for missing COLLADA textures, and pycollada's deprecation warnings."""
     log, nothing = logging.getLogger("trimesh.util"), logging.Filter("nothing")
     log.addFilter(nothing)
     try:
@@ -125,7 +125,7 @@ class Mesh(Shape):
 
 
 def _is_solid(moments: Moments, extent: float) -> bool:
-    """False for a two-sided sheet, and for shells that face different ways and so cancel."""
+    """Whether moments are a real solid's, unlike those of a two-sided sheet or of shells that cancel."""
     if moments.mass <= MIN_ENCLOSED_VOLUME * extent * extent * extent:
         return False
     spread = moments.second - outer(moments.first, moments.first) / moments.mass

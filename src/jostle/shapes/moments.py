@@ -1,4 +1,7 @@
-"""The integrals over a solid from which its mass, center of mass and inertia follow."""
+"""The volume integrals from which a solid's mass, center of mass and inertia follow.
+
+Those of a polyhedron are the sum over the signed tetrahedra between a fixed point and its triangles.
+"""
 
 from __future__ import annotations
 
@@ -25,11 +28,11 @@ class Moments(NamedTuple):
 
     @staticmethod
     def unpacked(row: Floats) -> Moments:
-        """The moments in a `Packed` row, whose memory they share."""
+        """Return the moments in a `Packed` row, whose memory they share."""
         return Moments(row.item(0), row[1:4], row[4:].reshape(3, 3))
 
     def plus(self, other: Moments, weight: float = 1.0) -> Moments:
-        """These and `weight` times `other` together."""
+        """Return the sum of these moments and `weight` times the `other`."""
         return Moments(
             self.mass + weight * other.mass,
             self.first + weight * other.first,
@@ -37,7 +40,7 @@ class Moments(NamedTuple):
         )
 
     def placed(self, position: Floats, rotation: Floats | None = None) -> Moments:
-        """The moments of the same solid, turned and then moved: r becomes R r + p."""
+        """Return the moments of the same solid, turned and then moved: r becomes R r + p."""
         mass, first, second = self
         if rotation is not None:
             first, second = rotate(rotation, first), rotate_tensor(rotation, second)
@@ -46,7 +49,7 @@ class Moments(NamedTuple):
 
 
 def translated(moments: Packed, offset: Vec3) -> Packed:
-    """The moments of the same solid once r becomes r + p, by the parallel axis theorem."""
+    """Return the moments of the same solid once r becomes r + p, by the parallel axis theorem."""
     mass, first, second, p = moments[0], moments[1:4], moments[4:], tuple(offset)
     return (
         mass,
@@ -59,7 +62,7 @@ def translated(moments: Packed, offset: Vec3) -> Packed:
 
 
 def tetrahedron(a: Vec3, b: Vec3, c: Vec3) -> Packed:
-    """The moments of the signed tetrahedron between the origin and a triangle, at unit density.
+    """Return the moments of the signed tetrahedron between the origin and a triangle, at unit density.
 
     With s = a + b + c, they are ∫ r dV = V s / 4 and ∫ r rᵀ dV = V (a aᵀ + b bᵀ + c cᵀ + s sᵀ) / 20.
     """
@@ -73,7 +76,7 @@ def tetrahedron(a: Vec3, b: Vec3, c: Vec3) -> Packed:
 
 
 def aligned(volume: float, xx: float, yy: float, zz: float, z: float = 0.0) -> Moments:
-    """The moments of a solid mirrored in x and y, from the means of x², y², z² and z over it."""
+    """Return the moments of a solid that is symmetric in x and y, from its means of x², y², z² and z."""
     return Moments(volume, np.array([0.0, 0.0, volume * z]), volume * np.diag([xx, yy, zz]))
 
 
@@ -81,7 +84,7 @@ NO_MOMENTS = aligned(0.0, 0.0, 0.0, 0.0)
 
 
 def enclosed(vertices: Floats, faces: Ints) -> Moments:
-    """The moments inside a closed surface of triangles, whichever way it faces, at unit density.
+    """Return the moments inside a closed surface of triangles, whichever way it faces, at unit density.
 
     Each triangle spans a signed tetrahedron with the middle of the bounds.
     """

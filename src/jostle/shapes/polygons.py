@@ -1,4 +1,4 @@
-"""The planes and the moments of a solid, from its polygons. New and loaded hulls both get them here."""
+"""Computes the planes and the moments of a solid from its polygons, for both new and loaded hulls."""
 
 from typing import Annotated
 
@@ -21,7 +21,7 @@ class Polygons(Record):
 
 @kernel
 def bounds(points: Array[Point]) -> tuple[Vec3, Vec3]:
-    """The lowest and the highest coordinates of one or more points."""
+    """Return the lowest and the highest coordinates of one or more points."""
     low = high = points[0]
     for i in range(len(points)):
         low, high = minimum(low, points[i]), maximum(high, points[i])

@@ -7,11 +7,13 @@ from jostle.shapes.moments import Moments, aligned
 
 
 def _ball(radius: float) -> Moments:
+    """Return the moments of a solid sphere about its center."""
     spread = radius * radius / 5
     return aligned(4 / 3 * pi * radius * radius * radius, spread, spread, spread)
 
 
 def _rod(radius: float, length: float) -> Moments:
+    """Return the moments of a solid cylinder along Z, about its center."""
     spread = radius * radius / 4
     return aligned(pi * radius * radius * length, spread, spread, length * length / 12)
 

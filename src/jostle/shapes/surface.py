@@ -1,4 +1,4 @@
-"""Any shape as triangles."""
+"""Tessellates any shape into triangles, for drawing and for building hulls around it."""
 
 import math
 
@@ -20,9 +20,9 @@ _BOX_SIDES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [
 
 
 def triangles(shape: Shape, *, detail: int = 3, plane_size: float = 100.0) -> Surface:
-    """Vertices (m) and faces, counter-clockwise from outside, to draw a shape with. Do not write to them.
+    """Tessellate a shape into vertices (m) and faces that run counter-clockwise from outside.
 
-    A circle has 4 × 2^`detail` sides, and a plane is a square of `plane_size` meters.
+    Do not write to them. A circle has 4 × 2^`detail` sides, and a plane is a square of `plane_size` meters.
     """
     match shape:
         case Sphere():
@@ -52,7 +52,7 @@ def triangles(shape: Shape, *, detail: int = 3, plane_size: float = 100.0) -> Su
 
 
 def joined(pieces: list[Surface]) -> Surface:
-    """Several surfaces as one."""
+    """Concatenate several surfaces into one."""
     if not pieces:
         return Surface(np.empty((0, 3)), np.empty((0, 3), np.int64))
     starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces[:-1])])
@@ -63,7 +63,10 @@ def joined(pieces: list[Surface]) -> Surface:
 
 
 def _arc(knots: list[tuple[float, float]], detail: int) -> Floats:
-    """Points on the unit circle, by halving the arcs between `knots`: unlike sines, the same on any CPU."""
+    """Make points on the unit circle by halving the arcs between `knots`.
+
+    This takes only square roots, which unlike sines give the same bits on every CPU.
+    """
     points = np.array(knots, np.float64)
     for _ in range(detail):
         sums = points[:-1] + points[1:]
@@ -73,12 +76,12 @@ def _arc(knots: list[tuple[float, float]], detail: int) -> Floats:
 
 
 def frustum_profile(bottom: float, top: float, length: float) -> Floats:
-    """The outline, as (radius, z) from the bottom up, of a cylinder with a radius for each end."""
+    """Return the outline, as (radius, z) from the bottom up, of a cylinder with a radius for each end."""
     return np.array([[0.0, -length / 2], [bottom, -length / 2], [top, length / 2], [0.0, length / 2]])
 
 
 def capsule_profile(bottom: float, top: float, length: float, detail: int) -> Floats:
-    """The outline of the hull of two balls, `length` apart, of which neither is inside the other."""
+    """Outline the hull of two spheres, `length` apart, of which neither is inside the other."""
     sine = (bottom - top) / length if length else 0.0
     side = (math.sqrt(1 - sine * sine), sine)  # the normal of the line that touches both
     lower = _arc([(0, -1), side], detail) * bottom - (0, length / 2)
@@ -87,7 +90,7 @@ def capsule_profile(bottom: float, top: float, length: float, detail: int) -> Fl
 
 
 def revolved(profile: Floats, detail: int) -> Surface:
-    """The surface that an outline sweeps out about Z."""
+    """Return the surface that an outline sweeps out about Z."""
     circle = _arc([(1, 0), (0, 1), (-1, 0), (0, -1), (1, 0)], detail)
     vertices = np.empty((len(circle), len(profile), 3))
     vertices[..., :2] = circle[:, None] * profile[:, :1]

@@ -1,4 +1,4 @@
-"""Making and cleaning surfaces of triangles."""
+"""Makes, welds and cleans surfaces of indexed triangles."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class Surface(NamedTuple):
 
 
 def distinct_rows(rows: Ints) -> tuple[Ints, Ints]:
-    """Where each distinct row first occurs, in ascending order, and for every row which of those it equals.
+    """Return where each distinct row first occurs, ascending, and for every row which of those it equals.
 
     Sorting by a hash is several times as fast as `np.unique(axis=0)`.
     """
@@ -40,13 +40,16 @@ def distinct_rows(rows: Ints) -> tuple[Ints, Ints]:
 
 
 def welded(vertices: Floats, faces: Ints) -> Surface:
-    """The same faces, with equal vertices merged."""
+    """Merge equal vertices, and keep all the faces."""
     kept, renumbered = distinct_rows(vertices.view(np.int64))
     return Surface(vertices[kept], renumbered[faces])
 
 
 def cleaned(vertices: Floats, faces: Ints) -> tuple[Surface, Ints]:
-    """The surface without repeated or unused vertices and repeated or zero-area faces, and the faces kept."""
+    """Drop repeated or unused vertices, and repeated or zero-area faces.
+
+    Also returns which faces were kept.
+    """
     vertices, faces = welded(vertices, faces)
     kept = distinct_rows(np.sort(faces, axis=1))[0]
     a, b, c = vertices.take(faces[kept].T, axis=0)
@@ -61,12 +64,12 @@ def cleaned(vertices: Floats, faces: Ints) -> tuple[Surface, Ints]:
 
 
 def directed_edges(faces: Ints) -> tuple[Ints, Ints]:
-    """The vertices at which the edges start and end. Edge 3f + i leaves corner i of face f."""
+    """Return the vertices at which edges start and end. Edge 3f + i leaves corner i of face f."""
     return faces.ravel(), faces[:, [1, 2, 0]].ravel()
 
 
 def edge_keys(tails: Ints, heads: Ints) -> Ints:
-    """One integer for each directed edge, by which edges can be sorted and compared."""
+    """Pack each directed edge into one integer, by which edges can be sorted and compared."""
     return tails << _VERTEX_INDEX_BITS | heads
 
 

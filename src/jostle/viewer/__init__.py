@@ -1,4 +1,4 @@
-"""A world live in the browser. It needs the extra `view`."""
+"""Shows a world live in the browser, through the library viser. It needs the extra `view`."""
 
 from jostle.viewer.viewer import Viewer, view
 

@@ -1,4 +1,4 @@
-"""A body on the end of the mouse."""
+"""Drags a body with the mouse, much as a mouse joint does in other engines."""
 
 import numpy as np
 
@@ -9,7 +9,11 @@ from jostle.world import Body
 
 
 class Drag:
-    """It pulls with forces, so the body still collides, and the world gains nothing that would be saved."""
+    """Pulls a point of a body toward the pointer.
+
+    It uses forces and not a joint, so the world gains nothing that would be saved, and the body still
+    collides.
+    """
 
     def __init__(self, body: Body, grip: Floats, pointer: Floats) -> None:
         self.body, self.pointer = body, pointer

@@ -1,4 +1,4 @@
-"""What the stages of a step find, drawn as lines and dots."""
+"""Debug drawing: shows the trees, pairs, contacts and joints of a step as lines and dots."""
 
 from __future__ import annotations
 
@@ -38,7 +38,11 @@ class Inspector:
         self._world, self._copy = world, World(threads=world.threads)
 
     def marks(self, shown: Collection[str], depth: int, size: float, stepped: bool) -> dict[str, Marks]:
-        """`size` is that of the view in m. Unless the world has just `stepped`, its contacts are outdated."""
+        """Return the overlays that are `shown`, by name, for a view of `size` meters.
+
+        Unless the world has just `stepped` its contacts are outdated, so those of the coming step are shown
+        instead.
+        """
         world, touching = self._world, POINTS in shown or FORCES in shown
         marks: dict[str, Marks] = {}
         if TREES in shown or PAIRS in shown or (touching and not stepped):
@@ -65,6 +69,7 @@ class Inspector:
         return marks
 
     def _coming_contacts(self) -> ContactForces | None:
+        """Step the copy, and return its contacts, or None if that step fails."""
         try:
             self._copy.step()
         except SimulationError:
@@ -72,7 +77,10 @@ class Inspector:
         return self._copy.contacts
 
     def _trees(self, depth: int, size: float) -> Iterator[Floats]:
-        """The boxes at a depth, with the leaves above it. Those around a plane are endless, and left out."""
+        """Yield for each tree the edges of its boxes at a depth, and of the leaves above that depth.
+
+        Boxes around a plane are endless, and are left out.
+        """
         trees = self._copy._driver.physics.collision.trees
         for index in range(len(_TREE_COLORS)):
             tree, boxes = trees[index].tree, [np.empty((0, 2, 3))]
@@ -95,7 +103,7 @@ class Inspector:
         return bodies.position + rotate(bodies.rotation.astype(float), bodies.center_of_mass.astype(float))
 
     def _between(self, a: Ints, b: Ints) -> Floats:
-        """From center to center. A plane has none, so a line drops straight onto it."""
+        """Make lines from center to center. A plane has no center, so its line drops straight onto it."""
         lines = np.stack([self._centers(a), self._centers(b)], axis=1)
         for end, ids in enumerate((a, b)):
             flat = np.array([isinstance(shape, Plane) for shape in self._world.select(ids).shape], bool)
@@ -106,14 +114,14 @@ class Inspector:
 
 
 def _forces(contacts: ContactForces, size: float) -> Floats:
-    """A line along each force, whose length goes with the root of its strength."""
+    """Make a line along each contact force, whose length goes with the square root of its strength."""
     strength = np.linalg.norm(contacts.force.astype(float), axis=1, keepdims=True) + 1e-30
     half = 0.02 * size * contacts.force / strength * np.sqrt(strength / strength.max())
     return np.stack([contacts.point - half, contacts.point + half], axis=1)
 
 
 class Canvas:
-    """The scene's nodes for marks, by name."""
+    """Keeps a node of the viser scene for each named overlay, and updates it in place."""
 
     def __init__(self, scene_view: SceneView) -> None:
         self._scene_view = scene_view

@@ -21,6 +21,8 @@ PANEL_HOLD_SECONDS = 0.5  # s after a user has moved a control, in which it is n
 
 
 class Panel:
+    """The buttons, the time slider and the switches for overlays."""
+
     def __init__(self, gui: GuiApi) -> None:
         self.gui = gui
         gui.main_panel.dock_right()
@@ -77,7 +79,7 @@ class Panel:
         self._notice.visible = bool(message)
 
     def refresh(self, playing: bool, times: tuple[float, float, float], stats: Stats) -> None:
-        """`times` are the first, the present and the last one of the timeline."""
+        """Update the controls. `times` are the first, the present and the last one of the timeline."""
         self.play.visible, self.pause.visible = not playing, playing
         first, now, last = (round(time, 3) for time in times)
         self.time.min, self.time.max = first, max(last, first + 0.001)
@@ -89,6 +91,7 @@ class Panel:
 
 
 def _table(stats: Stats) -> str:
+    """Format the time of each stage as an HTML bar chart."""
     total = sum(stats.seconds.values())
     rows = "".join(
         f'<tr><td>{stage}</td><td style="width:40%"><div style="height:.7em;background:#2a9d8f;'

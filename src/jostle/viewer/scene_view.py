@@ -1,4 +1,4 @@
-"""Bodies in a viser scene: one instanced mesh for each skin."""
+"""Draws bodies in a viser scene, as one batch of instances for each render mesh."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ _GLASS_OPACITY = 0.3
 
 
 class Style(NamedTuple):
+    """The panel's switches that change how bodies are drawn."""
+
     colliders: bool = False  # instead of the meshes from a file
     glass: bool = False  # so that overlays show inside the bodies
     sleepers: bool = False
@@ -47,13 +49,18 @@ class _BatchKey(NamedTuple):
 
 
 class _InstanceBatch(NamedTuple):
+    """A node of the scene that draws one mesh many times, with the bodies that it stands for."""
+
     node: BatchedMeshHandle | BatchedGlbHandle
     rows: Ints  # of the frame
     stretches: Floats
 
 
 class SceneView:
-    """The scene is centered and scaled, which keeps float32 precise and the shadows sharp at any size."""
+    """Keeps a viser scene in step with the frames that it is shown.
+
+    The scene is centered and scaled, which keeps float32 precise and the shadows sharp at any size.
+    """
 
     def __init__(self, server: ViserServer, world: World, shot: Shot, fov: float = FIELD_OF_VIEW) -> None:
         self.scene, self._origin, self.scale = server.scene, shot.target, STAGE_DISTANCE / shot.distance
@@ -72,7 +79,10 @@ class SceneView:
         self._up = shot.up
 
     def light(self) -> None:
-        """A sun in place of viser's lights. A replay goes without: it would flash each time that it loops."""
+        """Replace viser's lights by a sun.
+
+        A replay goes without, since it would flash each time that it loops.
+        """
         self.scene.configure_default_lights(enabled=False)
         self.scene.configure_environment_map(None)
         right, back, up = upright(self._up)
@@ -84,7 +94,7 @@ class SceneView:
         self.scene.add_light_ambient("/sky", color=(240, 245, 255), intensity=1.1)
 
     def place(self, points: Floats) -> Floats:
-        """From the world's coordinates to the scene's."""
+        """Convert points from the world's coordinates to the scene's."""
         return (points - self._origin) * self.scale
 
     @property
@@ -92,7 +102,7 @@ class SceneView:
         return sum(key.motion != STATIC for key in self._batches)
 
     def show(self, frame: RenderFrame, style: Style = Style()) -> None:  # noqa: B008 (immutable)
-        """Only what has changed is sent to the browsers."""
+        """Draw a frame. Only what has changed is sent to the browsers."""
         last, appearances = self._frame, frame.appearances
         if (
             last is None
@@ -112,6 +122,7 @@ class SceneView:
     def _properties(
         self, key: _BatchKey, appearances: Column, stretches: Floats, style: Style
     ) -> dict[str, Any]:
+        """Return the poses, scales, colors and shadows of a batch, as the keywords of its node."""
         properties: dict[str, Any] = {
             "batched_positions": self.place(appearances["position"]),
             "batched_wxyzs": appearances["rotation"][:, _WXYZ],
@@ -167,6 +178,7 @@ class SceneView:
             self._grids[body] = self._grid()
 
     def _node(self, key: _BatchKey, properties: dict[str, Any]) -> BatchedMeshHandle | BatchedGlbHandle:
+        """Add the node for a batch. A textured mesh is passed to viser as a small GLB file."""
         node: BatchedMeshHandle | BatchedGlbHandle
         if key.mesh.texture is None:
             mesh, _ = split_at_creases(key.mesh)
@@ -191,6 +203,7 @@ class SceneView:
         return node
 
     def _dragged(self, key: _BatchKey, event: Any) -> None:
+        """Pass on a browser's drag event, with the body's id and in the world's coordinates."""
         assert self.on_drag is not None
         assert self._frame is not None
         try:
@@ -201,7 +214,7 @@ class SceneView:
         self.on_drag(body, event.phase, *ends)
 
     def _grid(self) -> GridHandle:
-        """Its cells are a power of ten in meters."""
+        """Add the grid that stands for a plane. Its cells are a power of ten in meters."""
         cell = self.scale * 10.0 ** round(np.log10(0.04 * STAGE_DISTANCE / self.scale))
         return self.scene.add_grid(
             next(self._names),

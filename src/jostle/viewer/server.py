@@ -1,4 +1,4 @@
-"""viser's web server, made private and quiet."""
+"""Starts viser's web server, without its messages and without its public tunnel."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def import_viser() -> Any:
+    """Import viser, or raise an error that says how to install it."""
     try:
         import viser
     except ImportError as error:
@@ -27,12 +28,17 @@ def import_viser() -> Any:
 
 @contextlib.contextmanager
 def serving(host: str = LOOPBACK, port: int | None = None) -> Iterator[ViserServer]:
-    """A running server. Without a `port` it takes the usual one, or any that is free."""
+    """Run a server for the length of a block.
+
+    Without a `port` it takes the usual one, or any that is free.
+    """
     viser = import_viser()
 
     class PrivateServer(viser.ViserServer):  # type: ignore[name-defined, misc]
+        """A viser server that cannot be shared through a tunnel."""
+
         def request_share_url(self, verbose: bool = True) -> None:
-            """Any browser may ask for a public tunnel, whether or not it shows the button."""
+            """Do nothing. Any browser may ask for a public tunnel, even with the button hidden."""
 
     port = _free_port(host, port)
     with _silenced():
@@ -46,7 +52,7 @@ def serving(host: str = LOOPBACK, port: int | None = None) -> Iterator[ViserServ
 
 
 def _free_port(host: str, port: int | None) -> int:
-    """Tried out here, because viser waits forever for an address that it cannot have."""
+    """Find a port that can be bound, because viser waits forever for an address that it cannot have."""
     if not isinstance(host, str) or not host:
         raise ValueError(f"host must be an address of this machine such as {LOOPBACK!r}, got {host!r}")
     ports = [VIEWER_PORT, 0] if port is None else [int(checks.integers("port", port, low=0, high=65535))]
@@ -63,6 +69,7 @@ def _free_port(host: str, port: int | None) -> int:
 
 @contextlib.contextmanager
 def _silenced() -> Iterator[None]:
+    """Hide what viser prints as it starts and stops."""
     import rich
 
     console = rich.get_console()

@@ -15,7 +15,10 @@ from jostle.world import Joint, Joints, World
 
 
 class Sliders:
-    """A slider sets a motor's target. Without one, or in a pause, it moves the joint itself."""
+    """The panel's joint sliders.
+
+    One sets a motor's target; without that, or in a pause, it moves the joint.
+    """
 
     def __init__(self, panel: Panel, world: World, is_playing: Callable[[], bool]) -> None:
         self._panel, self._world, self._is_playing = panel, world, is_playing
@@ -24,6 +27,7 @@ class Sliders:
         self._sliders: dict[Joint, Any] = {}
 
     def refresh(self) -> None:
+        """Show the joints' present values, and rebuild the sliders if joints have come or gone."""
         if (joints := self._world.joints) != self._all:
             self._all = joints
             self._rebuild(joints)
@@ -32,6 +36,7 @@ class Sliders:
             self._panel.display(slider, round(min(max(value, slider.min), slider.max), 3))
 
     def _rebuild(self, joints: Joints) -> None:
+        """Make the sliders anew. A joint that follows another through a coupling gets none."""
         chosen = np.isin(joints.kind, ("hinge", "slider")) & (joints.name != "")
         chosen &= ~np.isin(joints._selection.rows(), self._world._store.state.couplings.view["follower"])
         for slider in self._sliders.values():
@@ -41,6 +46,7 @@ class Sliders:
         self._folder.visible = bool(self._sliders)
 
     def _slider(self, joint: Joint) -> Any:
+        """Add a slider over a joint's limits. A side without a limit gets half a turn, or 1 m."""
         reach = math.pi if joint.kind == "hinge" else 1.0
         low, high = joint.limits.tolist()
         low = low if math.isfinite(low) else min(-reach, high - reach)

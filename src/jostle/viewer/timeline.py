@@ -1,4 +1,4 @@
-"""The past of a world, in bounded memory."""
+"""Keeps snapshots of a world's past in bounded memory, so that the viewer can rewind it."""
 
 import bisect
 import math

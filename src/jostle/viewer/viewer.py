@@ -73,6 +73,7 @@ class Viewer:
             self._resources = resources.pop_all()
 
     def _connect(self) -> None:
+        """Route the browser's events into the queue of requests, which the stepping thread carries out."""
         panel = self._panel
         panel.listen(panel.play, lambda _: self._play(True))
         panel.listen(panel.pause, lambda _: self._play(False))
@@ -131,6 +132,7 @@ class Viewer:
                 request = self._panel.requests.get_nowait()
 
     def _try(self, action: Callable[[], object]) -> None:
+        """Run a request. A refused value is shown in the panel, and a removed body ends the drag."""
         try:
             with self._world._store.lock:
                 action()
@@ -140,6 +142,7 @@ class Viewer:
             self._panel.say(str(error))
 
     def _draw(self) -> None:
+        """Update the scene if the world has changed, and the panel at its slower rate."""
         world, panel, start = self._world, self._panel, monotonic()
         with world._store.lock:
             if world.time > self._timeline.snapshots[-1].time:  # stepped in a pause, as by a notebook's cell
@@ -157,13 +160,16 @@ class Viewer:
                 panel.refresh(self._playing, (snapshots[0].time, world.time, snapshots[-1].time), world.stats)
                 self._sliders.refresh()
             self._drawn = moment
-        self._next_picture = start + max(0.75 / VIEWER_FPS, 3 * (monotonic() - start))  # the steps come first
+        self._next_picture = start + max(
+            0.75 / VIEWER_FPS, 3 * (monotonic() - start)
+        )  # leaves time for steps
 
     def _play(self, playing: bool) -> None:
         self._playing, self._due = playing, monotonic()
         self._panel.say("")
 
     def _go(self, where: str) -> None:
+        """Handle the buttons Reset, Back and Step."""
         if where == "Reset":
             self._let_go()
             self._timeline.reset()
@@ -174,11 +180,16 @@ class Viewer:
             self._playing, self._steps = False, self._steps + 1
 
     def _scrub(self, time: float) -> None:
+        """Pause, and go to the snapshot that is nearest to a time."""
         self._playing = False
         self._let_go()
         self._timeline.go_to(time)
 
     def _dragged(self, body: int, phase: str, grip: Floats, pointer: Floats) -> None:
+        """Start, move or end a drag.
+
+        In a pause the body is moved directly, since no step would apply a force.
+        """
         if phase == "start" and body >= 0:
             self._drag = Drag(self._world.body(body), grip, pointer)
         if self._drag is not None:
@@ -192,7 +203,7 @@ class Viewer:
         self._drag = None
 
     def _play_when_seen(self) -> None:
-        """So that the start of the action is not missed."""
+        """Start playing shortly after the first browser connects, so that the start is not missed."""
         start = self._world._driver.moment
 
         def play() -> None:
@@ -209,6 +220,7 @@ class Viewer:
         self._server.on_client_connect(connected)
 
     def _run(self, step: Callable[[], object]) -> None:
+        """Step and draw until the viewer is closed. A failed step pauses it, and shows the error."""
         try:
             while self.sync():
                 try:

@@ -1,4 +1,9 @@
-"""What users hold: worlds, and handles to the things in them."""
+"""What users hold: worlds, batches, and handles to the things in them.
+
+Imports point from `batch` and `character` down to `world`, from there to the classes that make it up
+(`stepping`, `editing`, `queries`), and from those to the handles (`bodies`, `joints`, `robot`). A handle
+holds no data, only ids. The work itself is done in `jostle.state` and `jostle.pipeline`.
+"""
 
 from jostle.state.snapshot import Snapshot
 from jostle.world.batch import Batch

@@ -1,4 +1,4 @@
-"""Attributes as users meet them: typed for editors, read-only when read, and strict about spelling."""
+"""Makes attributes that are typed for editors, read-only when read, and strict about spelling."""
 
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -18,7 +18,7 @@ class Property(Protocol[T_co]):
 
 
 def reading(value: Any) -> Any:
-    """What users get of a stored value: a read-only copy of an array, or a plain Python scalar."""
+    """Convert a stored value to what users get: a read-only copy of an array, or a plain Python scalar."""
     if isinstance(value, np.ndarray):
         return checks.frozen(value)
     if isinstance(value, np.float32):
@@ -27,11 +27,12 @@ def reading(value: Any) -> Any:
 
 
 def brief(vector: Column) -> str:
+    """Format a vector to four digits, for a `repr`."""
     return f"({', '.join(f'{number:.4g}' for number in vector)})"
 
 
 class Strict:
-    """For classes with `__slots__`: a misspelled attribute gets an error that suggests the right one."""
+    """A base for classes with `__slots__`, on which a misspelled attribute gets a suggestion."""
 
     __slots__ = ()
 

@@ -64,6 +64,7 @@ class Batch(Stepping, BatchQueries, Strict):
         self._visuals.update(world._visuals)
 
     def _fill(self, snapshot: Snapshot, count: int, threads: int | None) -> None:
+        """Lay out `count` copies of a snapshot in a new store."""
         self._template = BatchTemplate(snapshot)
         self._hold(self._template.store_of(count))
         self.threads = threads
@@ -86,7 +87,7 @@ class Batch(Stepping, BatchQueries, Strict):
     @overload
     def __getitem__(self, handle: Link) -> BatchLink: ...
     def __getitem__(self, handle: Removable | Link) -> BatchBodies | BatchJoints | BatchLink:
-        """Bodies, joints or a robot's link of the world that was copied, in every world."""
+        """Get a handle, in every world, to bodies, joints or a link of the world that was copied."""
         if isinstance(handle, Link):
             return BatchLink(handle.name, self[handle.body], handle._spec)
         if not isinstance(handle, Body | Bodies | Joint | Joints):
@@ -133,7 +134,7 @@ class Batch(Stepping, BatchQueries, Strict):
             self._template.reset(self._store, chosen)
 
     def world(self, index: int) -> World:
-        """A copy of one world, which goes on by itself. Its bodies and joints have their old ids."""
+        """Copy out one world, which goes on by itself. Its bodies and joints have their old ids."""
         index = int(checks.integers("index", index, low=-len(self), high=len(self) - 1)) % len(self)
         world = World(threads=self.threads)
         with self._store.lock:

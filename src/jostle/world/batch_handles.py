@@ -1,4 +1,8 @@
-"""Handles with a leading world axis. Each is a plain list of rows, which it reads and writes in its shape."""
+"""`BatchBodies` and `BatchJoints`: handles whose values have a leading world axis.
+
+Inside, each is a flat list of rows like any other handle. It reshapes what it reads, and broadcasts and
+flattens what it is given.
+"""
 
 from __future__ import annotations
 
@@ -40,7 +44,10 @@ class BatchStorage(Protocol):
 
 
 class _FixedRows(Selection):
-    """In a batch, rows never move, and a joint that breaks keeps its row until a reset mends it."""
+    """A selection that never has to look up its rows again.
+
+    In a batch, rows never move, and a joint that breaks keeps its row until a reset repairs it.
+    """
 
     __slots__ = ()
 
@@ -62,6 +69,8 @@ def broadcast_rows(name: str, array: Column, shape: Dimensions, axes: int) -> Co
 
 
 class _BatchHandle(Handle):
+    """What `BatchBodies` and `BatchJoints` share: converting values to and from the shape of their rows."""
+
     __slots__ = ("_batch", "_shape")
     _batch: BatchStorage
     _shape: Dimensions
@@ -69,6 +78,7 @@ class _BatchHandle(Handle):
 
     @classmethod
     def _at(cls, batch: BatchStorage, rows: Ints) -> Self:
+        """Make a handle to an array of rows, whose shape it takes."""
         store, flat = batch._store, rows.ravel()
         table = getattr(store, cls._table)
         handle = cls._many(_FixedRows(store, table, table.view["id"][flat], flat))
@@ -80,13 +90,17 @@ class _BatchHandle(Handle):
         return self._at, (self._batch, self._grid())
 
     def _grid(self) -> Ints:
+        """Return the rows in the handle's shape."""
         return self._selection.rows().reshape(self._shape)
 
     def _reading(self, column: Column) -> Any:
         return reading(column.reshape(self._shape + column.shape[1:])[()])
 
     def _flat(self, name: str, value: Any, axes: int | None = None) -> Any:
-        """A user's value, with a row an entity or as one for all. What is wrong with it is found later."""
+        """Flatten a user's value to a row for each entity, unless it is one for all.
+
+        Its checks come later.
+        """
         if isinstance(value, Description):
             return type(value)(**{key: self._flat(key, item, 0) for key, item in value._plain().items()})
         value = checks.unwrap_rotation(value)
@@ -107,7 +121,7 @@ class _BatchHandle(Handle):
             super().__setattr__(name, self._flat(name, value) if hasattr(type(self), name) else value)
 
     def _own_ids(self, table: str, ids: Ints) -> Ints:
-        """As they are in the world that was copied."""
+        """Return ids as they are in the world that was copied, in the handle's shape."""
         return self._reading(self._batch._template.own_ids(table, ids))  # type: ignore[no-any-return]
 
     @property
@@ -119,7 +133,7 @@ class _BatchHandle(Handle):
         return len(self._grid())
 
     def __getitem__(self, index: Any) -> Self:
-        """Some of them, indexed like the array of their `ids`: the worlds come first."""
+        """Select some of them, as from the array of their `ids`. The worlds come first."""
         return self._at(self._batch, np.asarray(self._grid()[index]))
 
     def __repr__(self) -> str:
@@ -159,6 +173,7 @@ class BatchBodies(_BatchHandle, _BodyHandle[Reals, NDArray[np.integer[Any]], Fla
         _BodyHandle.set(chosen, None, **values)
 
     def _has_every_world(self, name: str, array: Column) -> bool:
+        """Whether a value has a row for every world, and not just for those under a mask."""
         axes = _ROW_NDIM.get(name, 0)
         if (name == "inertia" and array.shape[-2:] != (3, 3)) or (
             name == "color" and array.dtype.kind == "U"
@@ -173,7 +188,7 @@ class BatchBodies(_BatchHandle, _BodyHandle[Reals, NDArray[np.integer[Any]], Fla
         super().move_to(position, self._flat("rotation", rotation), steps=steps)
 
     def interpolated(self, alpha: ArrayLike) -> Pose:
-        """Poses for drawing, between those before the last step (`alpha` = 0) and the present ones (1)."""
+        """Return poses for drawing, from before the last step (`alpha` = 0) to the present (1)."""
         return super().interpolated(self._flat("alpha", alpha))
 
     def _vector(self, name: str, value: object, limit: float) -> Floats:
@@ -204,10 +219,11 @@ class BatchJoints(_BatchHandle, _JointHandle[Reals, Flags, Column, Objects]):
         return self._own_ids("bodies", self._plain(slice(None))._ends("b"))
 
     def _plain(self, places: Column | slice) -> Joints:
+        """Return some of these joints as a flat handle."""
         return Joints._many(self._selection.part(places))
 
     def _unbroken(self, *values: Any) -> tuple[Any, ...]:
-        """These joints, with values that have a row for each, but for those that have broken."""
+        """Leave the broken joints out of this handle, and out of any values that have a row for each."""
         if not self._selection.table.dead:
             return Joints._many(self._selection), *values
         alive = self._stored("alive")

@@ -1,4 +1,4 @@
-"""Rays, nearest points and pictures in every world of a batch at once."""
+"""Casts rays, finds nearest points and renders images in every world of a batch at once."""
 
 from __future__ import annotations
 
@@ -24,13 +24,16 @@ from jostle.world.queries import LARGEST_FLOAT, Filtering, Filters
 
 
 def _vectors(name: str, value: object, limit: float) -> Floats:
-    """An array with any number of axes before the last."""
+    """Check an array of vectors that may have any number of leading axes."""
     array = checks.numbers(name, value)
     return checks.within(name, array, (ANY_LENGTH,) * (array.ndim - 1) + (3,), low=-limit, high=limit)
 
 
 class BatchQueries(Filtering):
-    """The first axis of arguments and results is the world. `mask`, `ignore` and `triggers` hold for all."""
+    """The queries of a `Batch`. The first axis of their arguments and results is the world.
+
+    `mask`, `ignore` and `triggers` hold for all worlds.
+    """
 
     __slots__ = ()
     _template: BatchTemplate
@@ -46,6 +49,7 @@ class BatchQueries(Filtering):
     def _run_queries(
         self, answer: Answering, origins: Floats, directions: Floats, limit: object, filters: Filters
     ) -> Hits:
+        """Broadcast the arguments to (worlds, …), run them as one flat list, and reshape the hits."""
         limits = checks.numbers("max_distance", limit)
         checks.require("max_distance", limits, limits >= 0, "zero or positive")
         leading = origins.shape[:-1], directions.shape[:-1], limits.shape
@@ -80,7 +84,7 @@ class BatchQueries(Filtering):
         max_distance: ArrayLike = inf,
         **filters: Unpack[Filters],
     ) -> Hits:
-        """The first hit of each ray, in m. The arguments broadcast to (worlds, …), which the results have."""
+        """Find the first hit of each ray, in m. The arguments and results broadcast to (worlds, …)."""
         directions = _vectors("directions", directions, LARGEST_FLOAT)
         require_direction("directions", directions)
         starts = _vectors("origins", origins, MAX_POSITION)
@@ -89,7 +93,7 @@ class BatchQueries(Filtering):
     def closest_points(
         self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]
     ) -> Hits:
-        """The nearest surface to each point, in m. The arguments broadcast to (worlds, …)."""
+        """Find the nearest surface to each point, in m. The arguments broadcast to (worlds, …)."""
         places = _vectors("points", points, MAX_POSITION)
         return self._run_queries(shapes.closest_points, places, NO_DIRECTION, max_distance, filters)
 
@@ -105,7 +109,10 @@ class BatchQueries(Filtering):
         samples: int = 8,
         **filters: Unpack[Filters],
     ) -> Images:
-        """`World.render` in each world. `eye`, `target` (m), `up` and `fov` (rad) may have a row a world."""
+        """Run `World.render` in each world.
+
+        `eye`, `target` (m), `up` and `fov` (rad) may have a row for each world.
+        """
         driver, count, store = self._driver, len(self), self._driver.store
         eyes = np.broadcast_to(checks.position("eye", eye, count), (count, 3))
         targets = np.broadcast_to(checks.position("target", target, count), (count, 3))

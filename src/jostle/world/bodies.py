@@ -182,13 +182,13 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
             actions.move(store, self._selection.rows(), place, turned, self._steps(steps))
 
     def velocity_at(self, point: ArrayLike) -> Floats:
-        """The velocity in m/s of the body's material at a world `point` (m)."""
+        """Return the velocity in m/s of the body's material at a world `point` (m)."""
         place = self._vector("point", point, MAX_POSITION)
         with self._selection.store.lock:
             return self._reading(self._kinematics().velocity_at(place))  # type: ignore[no-any-return]
 
     def interpolated(self, alpha: ArrayLike) -> Pose:
-        """A pose for drawing, between the one before the last step (`alpha` = 0) and the present one (1)."""
+        """Return a pose for drawing, from before the last step (`alpha` = 0) to the present (1)."""
         share = checks.within("alpha", alpha, (), self._count, low=0, high=1)
         with self._selection.store.lock:
             return Pose(*map(self._reading, self._kinematics().between_poses(share)))
@@ -197,6 +197,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
         return Kinematics(self._selection.table, self._selection.rows())
 
     def _torque_of(self, load: Floats, point: ArrayLike | None) -> Floats:
+        """Return the torque about the center of mass of a load at a point, which is zero without a point."""
         if point is None:
             return _NO_LOAD
         return self._kinematics().moment(load, self._vector("point", point, MAX_POSITION))
@@ -209,6 +210,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
 
 
 def _property(component: Component) -> property:
+    """Make the property that reads and assigns one component."""
     name = component.name
 
     def read(self: Handle) -> Any:

@@ -1,4 +1,4 @@
-"""A pinhole camera, and the images that it takes."""
+"""Sets up a pinhole camera for the ray-casting renderer, and collects its images."""
 
 import math
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Images:
 
 
 def upward(gravity: Floats) -> Floats:
-    """Against gravity, or Z where there is none."""
+    """Return the unit vector against gravity, or Z where there is none."""
     return checks.unit_vector("gravity", -gravity) if gravity.any() else np.array([0.0, 0.0, 1.0])
 
 
@@ -48,7 +48,7 @@ def make_camera(
     fov: float,
     samples: int,
 ) -> Camera:
-    """Check the arguments of `render`."""
+    """Check the arguments of `render`, and work out the camera's axes and focal length."""
     width, height = (
         int(checks.integers(name, side, low=1, high=MAX_IMAGE_SIDE))
         for name, side in zip(("width", "height"), size, strict=True)
@@ -79,12 +79,12 @@ def make_camera(
 
 
 def body_colors(store: Store) -> NDArray[np.float32]:
-    """The color of the body in each row."""
+    """Return the color of the body in each row."""
     return np.ascontiguousarray(editing.read(store, np.arange(len(store.bodies)), "color"), np.float32)
 
 
 def render_images(camera: Camera, scope: QueryFilter, palette: NDArray[np.float32], threads: int) -> Images:
-    """Call it under the store's lock."""
+    """Run the renderer into new arrays. The caller holds the store's lock."""
     size = camera.height, camera.width
     color = np.empty((*size, 3), np.float32)
     depth, body = np.empty(size, np.float32), np.empty(size, np.int64)

@@ -1,4 +1,8 @@
-"""`Character`: a capsule that walks."""
+"""`Character`, a kinematic character controller.
+
+This is its Python side. The kernel in `collision/queries/character.py` plans each move by shape casts, and
+this class turns the plan into a move of the kinematic body and into forces on what it pushes.
+"""
 
 from __future__ import annotations
 
@@ -94,6 +98,7 @@ class Character(Strict):
         )
 
     def _set_up(self, world: World, up: Floats, settings: dict[str, float]) -> None:
+        """Make the native controller, which is scratch memory and so is not pickled."""
         self._world, self._controller, self._up = world, CharacterController(), up
         self._controller._memory["mover"]["up"] = up
         self._settings: dict[str, float] = {}
@@ -166,6 +171,10 @@ class Character(Strict):
                 )
 
     def _run(self, only_feel: bool) -> Column:
+        """Run the controller's kernel and return its fields.
+
+        With `only_feel` it only looks for the ground.
+        """
         row, table = int(self._body._selection.rows()[0]), self._world._store.bodies
         if not isinstance(table.column("shape")[row], Capsule):
             raise ValueError("a character's body must keep a Capsule as its shape")
@@ -177,6 +186,7 @@ class Character(Strict):
         return fields
 
     def _set(self, name: str, value: float) -> None:
+        """Check a setting, and pass it on to the controller."""
         value = self._settings[name] = float(
             checks.within(name, value, low=0, high=CHARACTER_SETTINGS[name][0])
         )

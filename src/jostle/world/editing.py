@@ -92,6 +92,10 @@ class Editing:
             return Joints._many(self._join(kind, rows_a, rows_b, count, components))
 
     def _ends(self, name: str, bodies: object, or_world: bool) -> Ints:
+        """Return the rows of the bodies at one end of some joints.
+
+        With `or_world`, None stands for the world.
+        """
         if bodies is None and or_world:
             return joint_editing.THE_WORLD
         if isinstance(bodies, Bodies | str) or not isinstance(bodies, Iterable):
@@ -148,6 +152,7 @@ class Editing:
             store.remove(bodies, joints)
 
     def _own(self, name: str, handle: object, *kinds: type[Handle]) -> Selection:
+        """Return a handle's selection, after checking its type and that it belongs to this world."""
         if not isinstance(handle, kinds):
             expected = " or ".join(kind.__name__ for kind in kinds)
             raise TypeError(f"{name} must be a {expected}, got {reprlib.repr(handle)}")

@@ -1,4 +1,4 @@
-"""Handles to entities of any kind. A handle holds ids, and remembers their rows while those stay put."""
+"""The base of all handles. A handle holds ids, and caches their rows for as long as those stay the same."""
 
 from __future__ import annotations
 
@@ -20,7 +20,11 @@ _put = object.__setattr__  # past the spelling check, which is slow
 
 
 class Selection:
-    """Some entities of a table. Use it under the store's lock."""
+    """Some entities of a table, by id, with their cached rows. Use it under the store's lock.
+
+    A restore can issue an id again, so each entity's `birth` is kept too. It serves as the generation of the
+    id.
+    """
 
     __slots__ = ("_numbering", "_removals", "_rows", "births", "ids", "store", "table")
 
@@ -57,12 +61,13 @@ class Selection:
         return cls.of_ids(store, table, np.array(ids))
 
     def part(self, index: Any) -> Selection:
-        """Some of these, at a cost that does not depend on how many there are."""
+        """Select some of these, at a cost that does not depend on how many there are."""
         part = type(self)(self.store, self.table, self.ids[index], self._rows[index], self.births[index])
         part._numbering, part._removals = self._numbering, self._removals
         return part
 
     def rows(self) -> Ints:
+        """Return the rows, looking them up again only if rows have moved. Raises if an entity was removed."""
         table = self.table
         if self._removals != table.removals:
             if self._numbering != table.numbering:
@@ -78,12 +83,13 @@ class Selection:
         return _revived, (self.store, self.table is self.store.bodies, self.ids, self.births)
 
     def search(self) -> Ints:
-        """The row of each, or −1 if it is gone. After a restore its id may be another's."""
+        """Look up the row of each, or −1 if it is gone or its id now belongs to another entity."""
         rows = self.table.find(self.ids)
         return np.where(self.table.view["birth"][rows] == self.births, rows, -1) if len(self.table) else rows
 
 
 def _revived(store: Store, of_bodies: bool, ids: Ints, births: Ints) -> Selection:
+    """Unpickle a selection, which looks up its rows on first use. Pickles name this function."""
     selection = Selection(store, store.bodies if of_bodies else store.joints, ids, np.zeros_like(ids), births)
     selection._numbering = selection._removals = -1
     return selection
@@ -102,7 +108,10 @@ def _require_found(table: Entities, ids: Ints, found: Column) -> None:
 
 
 class Handle(Strict):
-    """One entity, or several. `_count` is `None` for one, and its readings have no leading axis."""
+    """A reference to one entity or to several.
+
+    For one, `_count` is `None` and readings have no leading axis.
+    """
 
     __slots__ = ("_count", "_selection")
     _selection: Selection
@@ -135,7 +144,7 @@ class Handle(Strict):
             return selection.search() >= 0
 
     def _part(self, index: Any) -> tuple[Selection, bool]:
-        """What a user's index selects, and whether that is a lone entity."""
+        """Apply a user's index. Returns what it selects, and whether that is a lone entity."""
         selection, lone = self._selection, False
         if not isinstance(index, slice):
             given, index = index, np.asarray(index)
@@ -194,7 +203,7 @@ class Several(Handle, Generic[One]):
     @overload
     def __getitem__(self, index: slice | Column | list[int] | list[bool]) -> Self: ...
     def __getitem__(self, index: Any) -> One | Self:
-        """One by its place in the list, or several by a slice, a mask or an array of places."""
+        """Select one by its place in the list, or several by a slice, a mask or an array of places."""
         selection, lone = self._part(index)
         return self._item._one(selection) if lone else self._many(selection)
 

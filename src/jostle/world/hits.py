@@ -1,4 +1,4 @@
-"""What queries find."""
+"""`Hit` and `Hits`, the results of queries."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

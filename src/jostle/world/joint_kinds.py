@@ -1,4 +1,7 @@
-"""The kinds of joint. Each only says where the two frames are, and what acts along which axis."""
+"""The kinds of joint. Each only says where the two frames are, and what acts along which axis.
+
+A constructor checks its arguments and fills in a `Plan`, from which `add_joint` makes the one generic record.
+"""
 
 from __future__ import annotations
 
@@ -46,6 +49,7 @@ class JointKind(Description):
         raise TypeError("JointKind is only the base of Hinge, Ball and the other kinds")
 
     def _plan_for(self, count: int | None) -> Plan:
+        """Return the plan, after checking that its arguments suit `count` joints."""
         self._require_rows(count)
         return self._plan
 
@@ -58,6 +62,7 @@ class JointKind(Description):
         return self._keep(name, None) if value is None else self._point(name, value)
 
     def _frame_along(self, value: object) -> Quat:
+        """Check an axis, and return a frame whose Z lies along it."""
         axis = self._keep("axis", checks.finite("axis", value, (3,), ANY_LENGTH), (3,))
         largest = np.abs(axis).max(axis=-1, keepdims=True)
         checks.require("axis", axis, largest > 0, "a direction other than zero", (3,))
@@ -67,6 +72,7 @@ class JointKind(Description):
         return limit_fields(name, self._keep(name, checked_limits(name, limits), (2,), attribute))
 
     def _axis_fields(self, limits: Limits, motor: Motor | None) -> dict[str, Any]:
+        """Return the fields of the free axis, for its limits and its motor."""
         fields = self._limits("limits", limits) | motor_fields("motor", motor)
         self._keep("motor", motor)
         return {} if limits is None and motor is None else fields
@@ -156,11 +162,13 @@ class Slider(JointKind):
 
 
 class _Between(JointKind):
+    """The base of the joints that act on the distance between two anchors."""
+
     anchor_a: Floats
     anchor_b: Floats
 
     def _span(self, kind: str, anchor_a: ArrayLike, anchor_b: ArrayLike) -> Floats:
-        """Start the plan. Gives the present length."""
+        """Start the plan, and return the present distance between the anchors."""
         a, b = self._point("anchor_a", anchor_a), self._point("anchor_b", anchor_b)
         self._plan = Plan(kind, DISTANCE, anchor_a=a, anchor_b=b)
         return np.asarray(np.sqrt(dot(a - b, a - b)))
@@ -258,7 +266,7 @@ class Generic(JointKind):
         return None if checked is None else quaternion(checked).unit()
 
     def _combined(self, axes: list[int]) -> int:
-        """The coordinate that measures these axes together."""
+        """Return the coordinate that measures these axes together, and note them in the plan."""
         if len(axes) == 1:
             return axes[0]
         counted = tuple(int(part in axes or RX + part in axes) for part in range(3))
@@ -276,6 +284,7 @@ def _entries(name: str, value: Mapping[str, Any] | None) -> Mapping[str, Any]:
 
 
 def _axes(name: str, key: object) -> list[int]:
+    """Parse a key such as "rx ry" into axis numbers. It may not mix lengths with angles."""
     words = set(key.split()) if isinstance(key, str) else set()
     if not words or not (words <= set(AXIS_NAMES[:RX]) or words <= set(AXIS_NAMES[RX:])):
         raise ValueError(f"a key of {name} must be some of 'x y z', or some of 'rx ry rz', got {key!r}")

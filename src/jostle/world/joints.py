@@ -178,12 +178,12 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
             return Frames(selection.store.bodies, selection.table.packed(selection.rows())[0])
 
     def _main(self, wanted: str) -> tuple[Ints, Ints]:
-        """The rows, and the main axis of each."""
+        """Return the rows and the main axis of each, or raise an error that names what was `wanted`."""
         rows = self._selection.rows()
         return rows, main_axes(self._selection.store, rows, wanted)
 
     def _motors(self, wanted: str) -> tuple[Ints, Ints, Column]:
-        """The rows, their main axes and the kind of motor on each."""
+        """Return the rows, their main axes and the kind of motor on each. Raises if a joint has no motor."""
         (rows, axes), selection = self._main(wanted), self._selection
         kinds = selection.table.view["axes"]["motor"][rows, axes]
         if np.count_nonzero(kinds) < len(kinds):
@@ -192,6 +192,7 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
         return rows, axes, kinds
 
     def _change(self, rows: Ints, axes: Ints, fields: dict[str, Any]) -> None:
+        """Write fields of one axis of each joint."""
         store = self._selection.store
         store.edit_joints(rows, store.joints.axis_change(rows, axes, fields))
 
@@ -206,6 +207,7 @@ _Handle = _JointHandle[Any, Any, Any, Any]
 
 
 def _component_property(component: Component) -> property:
+    """Make the property that reads and assigns one component."""
     name = component.name
 
     def read(self: _Handle) -> Any:
@@ -226,6 +228,7 @@ def _component_property(component: Component) -> property:
 
 
 def _motor_property(name: str, doc: str) -> property:
+    """Make the property for one field of the motor. Assigning it upgrades a motor that lacks the field."""
     least = simplest_motor_with(name)
 
     def read(self: _Handle) -> Any:
@@ -280,6 +283,7 @@ class Joint(_JointHandle[float, bool, str, Motor | None]):
         return self._end("b")
 
     def _end(self, name: str) -> Body | None:
+        """Return the body at end "a" or "b", or None for the world."""
         store = self._selection.store
         with store.lock:
             rows = self._stored(name).astype(np.int64)

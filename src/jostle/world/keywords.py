@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def spelled_out(keywords: type) -> Callable[[Function], Function]:
-    """Put these in the place of `**` in a signature, for `help` and for notebooks, which read no `Unpack`."""
+    """Replace the `**` in a signature by these keywords, since `help` and notebooks do not read `Unpack`."""
 
     def decorate(function: Function) -> Function:
         signature, kind = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
@@ -32,6 +32,8 @@ def spelled_out(keywords: type) -> Callable[[Function], Function]:
 
 
 class SettingKeywords(TypedDict, total=False):
+    """The keywords of `World` and of `load`."""
+
     gravity: ArrayLike
     dt: float
     substeps: int
@@ -48,6 +50,8 @@ class SettingKeywords(TypedDict, total=False):
 
 
 class CharacterKeywords(TypedDict, total=False):
+    """The components that the user may give to a character's body."""
+
     scale: ArrayLike
     velocity: ArrayLike
     angular_velocity: ArrayLike
@@ -76,7 +80,7 @@ class CharacterKeywords(TypedDict, total=False):
 
 
 class BodyKeywords(CharacterKeywords, total=False):
-    """A character decides these for its body."""
+    """The keywords of `add_body`. They add the components that a character decides for itself."""
 
     motion: Texts
     position: ArrayLike
@@ -85,10 +89,14 @@ class BodyKeywords(CharacterKeywords, total=False):
 
 
 class BodyChanges(BodyKeywords, total=False):
+    """The keywords of `Body.set`, which can also replace the shape."""
+
     shape: Shapes
 
 
 class JointKeywords(TypedDict, total=False):
+    """The keywords of `add_joint`."""
+
     name: Texts
     collide: ArrayLike
     break_force: ArrayLike

@@ -1,4 +1,7 @@
-"""`Motor` and `Limit`: what can act along an axis of a joint."""
+"""`Motor` and `Limit`, the force laws that can act along an axis of a joint.
+
+Each checks its arguments, and keeps in `_law` the fields of the `Axis` record that they translate to.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from jostle.state.schema.rules import CAP, between, bounded
 from jostle.world.attributes import reading
 
 PerJoint: TypeAlias = float | Floats  # one number, or one a joint
-CRITICAL_DAMPING = -1.0  # as a motor's damping
+CRITICAL_DAMPING = -1.0  # stored as a motor's damping, it asks for critical damping
 GAIN_RULE = between(0, MAX_GAIN)
 MOTOR_RULES = {
     "target_velocity": bounded(MAX_SPEED),
@@ -41,7 +44,7 @@ class Description:
         return self
 
     def _keep(self, name: str, value: Any, shape: Dimensions = (), attribute: bool = True) -> Any:
-        """Note an argument that has been checked."""
+        """Keep a checked argument as an attribute, and require its rows to agree with those of the others."""
         if attribute:
             self._arguments[name] = value
         if isinstance(value, Description):
@@ -53,9 +56,11 @@ class Description:
         return value
 
     def _count(self) -> int:
+        """Return the number of joints that the arguments describe."""
         return next(iter(self._rows.values()), 1)
 
     def _require_rows(self, count: int | None) -> None:
+        """Raise unless each argument is a single value or has `count` rows."""
         for name, rows in self._rows.items():
             if rows != count:
                 wanted = "a single value" + ("" if count is None else f" or have {count} rows")
@@ -76,6 +81,7 @@ class Description:
         vars(self)[name] = value
 
     def _plain(self) -> dict[str, Any]:
+        """Return the arguments that were given, as plain lists and numbers."""
         given = {name: value for name, value in self._arguments.items() if value is not None}
         return {
             name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in given.items()
@@ -138,7 +144,7 @@ class Motor(Description):
 
     @staticmethod
     def _of(axis: Column) -> Motor | None:
-        """The motor of a stored axis."""
+        """Make a `Motor` from a stored axis, or return None if it has none."""
         if axis["motor"] == NO_MOTOR:
             return None
         fields = {name: reading(axis[name]) for name in MOTOR_RULES if motor_has(name, axis)}
@@ -147,7 +153,7 @@ class Motor(Description):
 
 
 def simplest_motor_with(field: str) -> int:
-    """The first kind of motor that has a field."""
+    """Return the first kind of motor that uses a field. Every later kind uses it too."""
     kinds = {"target": POSITION_MOTOR, "stiffness": FORCE_SPRING, "damping": FORCE_SPRING}
     return kinds.get(field, SPEED_MOTOR)
 
@@ -194,20 +200,24 @@ NO_LIMITS = {"low": -np.inf, "high": np.inf}
 
 
 def checked_limits(name: str, limits: Limits) -> Floats | Limit | None:
+    """Check limits that are a `Limit`, None, or pairs of (low, high)."""
     if limits is None or isinstance(limits, Limit):
         return limits
     return checks.shaped(name, checks.numbers(name, limits), (2,), ANY_LENGTH)
 
 
 def limit_fields(name: str, limits: Floats | Limit | None) -> dict[str, Any]:
-    """The fields of an axis for limits that `checked_limits` gave."""
+    """Return the fields of an axis, for limits that have passed `checked_limits`."""
     if limits is None:
         return dict(NO_LIMITS)
     return dict(limits._law) if isinstance(limits, Limit) else _range(name, limits)
 
 
 def unsigned_limits(name: str, fields: dict[str, Any], where: Any = True) -> dict[str, Any]:
-    """Limits on a length or a swing. These pass through zero freely, so a low limit there is none."""
+    """Adapt limits to a distance or a swing, neither of which is ever negative.
+
+    A low limit of zero is dropped, because the joint must pass through zero freely.
+    """
     high = np.asarray(fields["high"])
     wrong = np.asarray(where & (high < 0))
     checks.require(name, np.broadcast_to(high, wrong.shape), ~wrong, "zero or positive")
@@ -215,6 +225,7 @@ def unsigned_limits(name: str, fields: dict[str, Any], where: Any = True) -> dic
 
 
 def _range(name: str, ends: Floats) -> dict[str, Any]:
+    """Check pairs of (low, high). An end that is beyond any position becomes infinite, which is no limit."""
     low, high = ends[..., 0], ends[..., 1]
     checks.require(name, ends, (low <= high)[..., None], "(low, high) with low <= high", (2,))
     reachable = (low <= MAX_POSITION) & (high >= -MAX_POSITION)
@@ -226,7 +237,7 @@ def _range(name: str, ends: Floats) -> dict[str, Any]:
 
 
 def motor_fields(name: str, motor: object) -> dict[str, Any]:
-    """The fields of an axis for a `Motor`, or for None."""
+    """Return the fields of an axis for a `Motor`, or for None."""
     if motor is None:
         return NO_MOTOR_FIELDS
     if not isinstance(motor, Motor):

@@ -15,6 +15,8 @@ Carrier = TypeVar("Carrier", Body, BatchBodies)
 
 
 class _LinkHandle(Strict, Generic[Carrier]):
+    """What `Link` and `BatchLink` share: a frame at a fixed pose on a body."""
+
     __slots__ = ("_body", "_name", "_spec")
 
     def __init__(self, name: str, body: Carrier, spec: LinkSpec) -> None:
@@ -32,6 +34,7 @@ class _LinkHandle(Strict, Generic[Carrier]):
         return self._body
 
     def _pose(self) -> tuple[Floats, Floats]:
+        """Compose the body's pose with the link's frame on it."""
         with self._body._selection.store.lock:
             origin, rotation = self._body.position, self._body.rotation
         turn, local = quaternion(rotation), self._spec.frame

@@ -1,4 +1,4 @@
-"""Worlds from files."""
+"""`load`, which makes a world from a saved file, a glTF scene or a URDF robot."""
 
 import os
 from pathlib import Path
@@ -15,7 +15,7 @@ from jostle.world.world import World
 
 
 def is_robot(path: str | os.PathLike[str]) -> bool:
-    """Whether the name is a URDF's. A xacro file counts, so that it is told how to become one."""
+    """Whether the name is a URDF's. A xacro file counts, so that the reader can say how to convert it."""
     return Path(path).suffix.lower() in (".urdf", ".xacro")
 
 

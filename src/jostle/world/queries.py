@@ -1,4 +1,7 @@
-"""The queries, as a `World` and the `collision` of `pipeline.build` offer them."""
+"""The queries of a `World`: ray casts, shape casts, nearest points, overlaps and images.
+
+The methods here check their arguments and convert the results. The kernels are in `collision/queries/`.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,7 @@ LARGEST_FLOAT = float(np.finfo(float).max)
 
 
 class Filters(TypedDict, total=False):
-    """What a query sees."""
+    """The keywords that choose which bodies a query sees."""
 
     mask: int
     """Only bodies and parts whose `layer` has one of these bits. The default is all bits."""
@@ -63,13 +66,13 @@ def _limit(value: object, rows: int | None = None) -> Floats:
 
 
 def _row_count(**arrays: tuple[Floats, int]) -> int:
-    """Of arguments that each come with the number of axes in one row."""
+    """Return the number of queries. Each argument comes with the number of axes that one of its rows has."""
     lengths = {name: len(array) for name, (array, axes) in arrays.items() if array.ndim > axes}
     return checks.common_length(lengths, "arguments", "query")
 
 
 class Filtering:
-    """What the queries of a world and of a batch share."""
+    """Turns the keywords of `Filters` into a query filter, for both a world and a batch."""
 
     __slots__ = ()
 
@@ -79,7 +82,7 @@ class Filtering:
         def _driver(self) -> Driver: ...
 
     def _query_runner(self, filters: Filters) -> QueryRunner:
-        """Call it under the lock."""
+        """Return a runner with up-to-date trees and with these filters. The caller holds the store's lock."""
         mask, ignored, triggers = EVERY_LAYER, [], False
         if filters:
             require_known(filters, list(Filters.__annotations__), "keyword")
@@ -94,6 +97,7 @@ class Filtering:
         return query_runner
 
     def _rows_of(self, given: object) -> list[int]:
+        """Return the rows of the bodies that a query is to ignore."""
         rows = []
         for item in given if isinstance(given, Iterable) and not isinstance(given, Bodies) else [given]:
             if not isinstance(item, Body | Bodies):
@@ -116,6 +120,7 @@ class Queries(Filtering):
         return CollisionView(self._driver)
 
     def _hit(self, hit_record: Column) -> Hit | None:
+        """Convert a kernel's hit record to a `Hit`, or to None for a miss."""
         distance, point, id, normal, part, row = hit_record.item()
         if id < 0:
             return None
@@ -155,6 +160,7 @@ class Queries(Filtering):
         limit: object,
         filters: Filters,
     ) -> tuple[Hit | None, Ints]:
+        """Run a query that takes a shape. Returns its hit, and the rows of the bodies that it overlaps."""
         if not isinstance(shape, Shape):
             raise TypeError(f"shape must be a shape such as Box(1, 1, 1), got {reprlib.repr(shape)}")
         origin, reach, axes = checks.position("position", position), _limit(limit), IDENTITY_AXES
@@ -174,9 +180,9 @@ class Queries(Filtering):
     def cast_ray(
         self, origin: ArrayLike, direction: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]
     ) -> Hit | None:
-        """The first thing that a ray meets within `max_distance` m. From inside a solid it hits at 0.
+        """Find the first thing that a ray meets within `max_distance` m.
 
-        The direction may have any length but 0.
+        From inside a solid it hits at 0. The direction may have any length but 0.
         """
         ray = checks.position("origin", origin), _direction("direction", direction), _limit(max_distance)
         return self._one(rays.cast_rays, *ray, filters)
@@ -184,7 +190,7 @@ class Queries(Filtering):
     def cast_ray_all(
         self, origin: ArrayLike, direction: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]
     ) -> list[Hit]:
-        """The first hit on each body that a ray meets within `max_distance` m, nearest first."""
+        """Find the first hit on each body that a ray meets within `max_distance` m, nearest first."""
         ray = checks.position("origin", origin), _direction("direction", direction), _limit(max_distance)
         with self._driver.store.lock:
             return [hit for hit in map(self._hit, self._query_runner(filters).along(*ray)) if hit]
@@ -196,7 +202,7 @@ class Queries(Filtering):
         max_distance: ArrayLike = inf,
         **filters: Unpack[Filters],
     ) -> Hits:
-        """`cast_ray` for many rays, on the world's threads. An argument is one value, or has a row a ray."""
+        """Cast many rays, on the world's threads. An argument is one value, or has a row for each ray."""
         starts, directions = (
             checks.position("origins", origins, ANY_LENGTH),
             _direction("directions", directions, ANY_LENGTH),
@@ -214,7 +220,7 @@ class Queries(Filtering):
         rotation: ArrayLike | Rotation | None = None,
         **filters: Unpack[Filters],
     ) -> Hit | None:
-        """The first thing that a shape meets as it moves, without turning, by up to `max_distance` m.
+        """Find the first thing that a shape meets as it moves, without turning, up to `max_distance` m.
 
         A shape that starts in an overlap hits at 0.
         """
@@ -222,14 +228,17 @@ class Queries(Filtering):
         return self._with_shape(shapes.CAST, shape, position, rotation, direction, max_distance, filters)[0]
 
     def closest(self, point: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]) -> Hit | None:
-        """The nearest surface within `max_distance` m. Inside a convex solid the distance is negative."""
+        """Find the nearest surface within `max_distance` m.
+
+        Inside a convex solid the distance is negative.
+        """
         start, limit = checks.position("point", point), _limit(max_distance)
         return self._one(shapes.closest_points, start, NO_DIRECTION, limit, filters)
 
     def closest_points(
         self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]
     ) -> Hits:
-        """`closest` for many points, on the world's threads."""
+        """Run `closest` for many points, on the world's threads."""
         places, limits = checks.position("points", points, ANY_LENGTH), _limit(max_distance, ANY_LENGTH)
         count = _row_count(points=(places, 1), max_distance=(limits, 0))
         return self._many(shapes.closest_points, places, NO_DIRECTION, limits, count, filters)
@@ -242,7 +251,10 @@ class Queries(Filtering):
         max_distance: float = inf,
         **filters: Unpack[Filters],
     ) -> Hit | None:
-        """The body nearest to a shape, within `max_distance` m. A negative distance is an overlap's depth."""
+        """Find the body nearest to a shape, within `max_distance` m.
+
+        A negative distance is the depth of an overlap.
+        """
         posed = shape, position, rotation
         return self._with_shape(shapes.CLOSEST, *posed, NO_DIRECTION, max_distance, filters)[0]
 
@@ -253,13 +265,16 @@ class Queries(Filtering):
         rotation: ArrayLike | Rotation | None = None,
         **filters: Unpack[Filters],
     ) -> Bodies:
-        """The bodies that a shape at `position` (m) touches or overlaps, by id."""
+        """Find the bodies that a shape at `position` (m) touches or overlaps, by id."""
         with self._driver.store.lock:
             _, rows = self._with_shape(shapes.OVERLAP, shape, position, rotation, NO_DIRECTION, 0.0, filters)
             return self._bodies_at(rows)
 
     def overlap_bounds(self, low: ArrayLike, high: ArrayLike, **filters: Unpack[Filters]) -> Bodies:
-        """The bodies whose smallest axis-aligned boxes meet the one from `low` to `high` (m), by id."""
+        """Find the bodies whose smallest axis-aligned boxes meet the one from `low` to `high` (m).
+
+        They come in order of id.
+        """
         ends = {"low": low, "high": high}
         least, most = (checks.within(name, end, (3,), low=-inf, high=inf) for name, end in ends.items())
         checks.require("high", most, most >= least, f"at least low, which is {least.tolist()}", (3,))
@@ -279,10 +294,10 @@ class Queries(Filtering):
         samples: int = 8,
         **filters: Unpack[Filters],
     ) -> Images:
-        """Color, depth and id images, from `eye` toward `target` (m). `fov` is vertical, in radians.
+        """Render color, depth and id images, from `eye` toward `target` (m).
 
-        `up` is against gravity unless given. More `samples` a pixel give smoother edges and shadows;
-        0 gives none of either, at one ray a pixel.
+        `fov` is vertical, in radians. `up` is against gravity unless given. More `samples` a pixel give
+        smoother edges and shadows; 0 gives none of either, at one ray a pixel.
         """
         driver, ends = self._driver, (checks.position("eye", eye), checks.position("target", target))
         with driver.store.lock:

@@ -1,4 +1,4 @@
-"""Snapshots and checksums, for whatever owns a store."""
+"""The methods for snapshots and checksums, which a world and a batch share."""
 
 import reprlib
 
@@ -9,11 +9,13 @@ from jostle.state.storage.store import Store
 
 
 class Rewinding:
+    """Adds `snapshot`, `restore` and `checksum` to a class that has a store."""
+
     __slots__ = ()
     _store: Store
 
     def snapshot(self) -> Snapshot:
-        """The whole state, for `restore`. It takes time only for the bodies that move or have changed."""
+        """Copy the whole state, for `restore`. It takes time only for bodies that move or have changed."""
         with self._store.lock:
             return snapshots.take(self._store)
 
@@ -31,6 +33,6 @@ class Rewinding:
             snapshots.restore(self._store, snapshot)
 
     def checksum(self) -> int:
-        """A 64-bit hash of the state, equal in any process for one version of jostle."""
+        """Return a 64-bit hash of the state, equal in any process for one version of jostle."""
         with self._store.lock:
             return checksum(Contents.of(self._store))

@@ -39,7 +39,7 @@ class Robot(Strict):
         return [self.link(name) for name in self._spec.links]
 
     def joint(self, name: str) -> Joint:
-        """The joint of this name, which may be a mimic."""
+        """Return the joint of this name, which may be a mimic."""
         if name in self._spec.jointless:
             kind = self._spec.jointless[name]
             raise ValueError(
@@ -50,7 +50,7 @@ class Robot(Strict):
         return self._named[name]
 
     def link(self, name: str) -> Link:
-        """The link of this name, also if it has no mass or was merged with its parent."""
+        """Return the link of this name, also if it has no mass or was merged with its parent."""
         links = self._spec.links
         if name not in links:
             raise ValueError(f"the robot has no link {name!r}{suggestion(str(name), links)}")

@@ -27,7 +27,7 @@ from jostle.world.robot import Robot
 
 
 class Assembly(NamedTuple):
-    """A robot's file, and how it is to be put into a world."""
+    """A robot that has been read from its file, with the arguments that say how to put it into a world."""
 
     path: str | os.PathLike[str]
     spec: RobotSpec
@@ -40,7 +40,7 @@ class Assembly(NamedTuple):
     def add_to(self, world: Editing) -> Robot:
         """Add all of the robot, or nothing."""
         motors = self._motors()
-        self._build(type(world)(), motors)  # a rehearsal: a fault in the file costs `world` not even an id
+        self._build(type(world)(), motors)  # a dry run, so that a fault in the file uses up no id of `world`
         store = world._store
         with store.lock:
             first = len(store.bodies)
@@ -51,7 +51,7 @@ class Assembly(NamedTuple):
                 raise
 
     def _motors(self) -> dict[str, Motor]:
-        """For each of `Robot.joints`, its row of the motor, capped by its effort."""
+        """Make a motor for each of `Robot.joints` from its row of `motor`, capped by the file's effort."""
         motor_fields("motor", self.motor)
         if self.motor is None:
             return {}
@@ -66,6 +66,7 @@ class Assembly(NamedTuple):
         return motors
 
     def _build(self, world: Editing, motors: dict[str, Motor]) -> Robot:
+        """Add the bodies, the joints and the mimics' gears, and then move the joints into their limits."""
         group = 0 if self.self_collide else _unused_group(world)
         bodies: list[Body] = []
         for shape, components in self.spec.bodies:
@@ -114,6 +115,7 @@ class Assembly(NamedTuple):
 
     @contextlib.contextmanager
     def _blamed(self, place: str) -> Iterator[None]:
+        """Report a refused argument as a fault at this place in the file."""
         try:
             yield
         except ValueError as error:
@@ -125,14 +127,17 @@ def _frame_of(body: Body) -> Frame:
 
 
 def _unused_group(world: Editing) -> int:
-    """Counted up from the lowest of all, far from the small numbers that users pick."""
+    """Find a negative collision group that no body has, so that the robot's links pass through each other.
+
+    The search starts at the lowest of all, far from the small numbers that users pick.
+    """
     table = world._store.bodies
     used = set(table.view["group"].tolist())
     return next(group for group in itertools.count(-(2**31) + table.next_id % 2**30) if group not in used)
 
 
 def _kind(joint: MovingJoint, frame: Frame, motor: Motor | None) -> JointKind:
-    """The joint for a child body that is at `frame`."""
+    """Describe a URDF joint as one of ours, for a child body that is at `frame`."""
     anchor, axis = frame.position, rotate(frame.rotation, joint.axis)
     if joint.kind == "hinge":
         return Hinge(anchor, axis, joint.limits, motor)

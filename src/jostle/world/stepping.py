@@ -17,6 +17,8 @@ from jostle.world.rewinding import Rewinding
 
 
 class Stepping(Rewinding):
+    """Owns a store, and steps it through a driver."""
+
     __slots__ = ("__weakref__", "_hooks", "_started", "_store", "_threads")
 
     # These lines only give types. The properties are made below, from `jostle.state.schema.tables`.
@@ -34,6 +36,7 @@ class Stepping(Rewinding):
     incremental_dynamic: Property[bool]
 
     def _hold(self, store: Store) -> None:
+        """Take on a store. The driver is made only when it is first needed."""
         self._store, self._hooks = store, Hooks(self)
         self._started: Driver | None = None
         Waker(self, store)
@@ -83,6 +86,8 @@ class Stepping(Rewinding):
 
 
 def _property(setting: Component) -> property:
+    """Make the property that reads and assigns one setting."""
+
     def read(self: Stepping) -> Any:
         rows = self._store.setting(setting.name)
         return reading(rows if self._store.is_batch and setting.name in WORLD_SETTINGS else rows[0])

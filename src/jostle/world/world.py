@@ -1,4 +1,8 @@
-"""`World`: bodies, settings and the passing of time."""
+"""`World`, the class that users start from.
+
+It gets stepping and settings from `Stepping`, adding and removing from `Editing`, and queries from `Queries`.
+This file adds hooks, robots, the look-up of bodies and joints, and saving.
+"""
 
 from __future__ import annotations
 
@@ -72,7 +76,7 @@ class World(Stepping, Editing, Queries, Strict):
             return self._driver.output.events()
 
     def on(self, stage: Literal["pairs", "contacts"]) -> Callable[[AnyHook], AnyHook]:
-        """A decorator: have `function(world, rows)` called in each step, on its pairs or its contacts."""
+        """Return a decorator that has `function(world, rows)` called on each step's pairs or contacts."""
         after = list(HOOK_STAGES.values())[int(checks.choice("stage", stage, list(HOOK_STAGES)))]
 
         def add(function: AnyHook) -> AnyHook:
@@ -123,7 +127,7 @@ class World(Stepping, Editing, Queries, Strict):
             return Joints._many(Selection.of_all(self._store, self._store.joints))
 
     def joint(self, id_or_name: int | str) -> Joint:
-        """The joint with this id, or the only one with this name."""
+        """Return the joint with this id, or the only one with this name."""
         return Joint._one(self._find(self._store.joints, id_or_name))
 
     @property
@@ -137,17 +141,21 @@ class World(Stepping, Editing, Queries, Strict):
             return self._all[1]
 
     def body(self, id_or_name: int | str) -> Body:
-        """The body with this id, or the only one with this name."""
+        """Return the body with this id, or the only one with this name."""
         return Body._one(self._find(self._store.bodies, id_or_name))
 
     def _find(self, table: Entities, id_or_name: int | str) -> Selection:
+        """Select the one entity that has this id or name."""
         with self._store.lock:
             if isinstance(id_or_name, str):
                 return Selection.of_name(self._store, table, id_or_name)
             return Selection.of_ids(self._store, table, checks.integers("id", id_or_name)[None])
 
     def select(self, ids: ArrayLike, missing: Literal["raise", "skip"] = "raise") -> Bodies:
-        """The bodies with these ids, in this order. With `missing="skip"`, only those that are there."""
+        """Return the bodies with these ids, in this order.
+
+        With `missing="skip"`, absent ones are left out.
+        """
         skip = bool(checks.choice("missing", missing, ("raise", "skip")))
         wanted, store = checks.integers("ids", ids, (), ANY_LENGTH).reshape(-1), self._store
         with store.lock:
@@ -171,6 +179,7 @@ class World(Stepping, Editing, Queries, Strict):
         return self._state_with([])
 
     def _state_with(self, hooks: list[tuple[int, Hook]]) -> dict[str, Any]:
+        """Return what a pickle or a copy holds, with these hooks."""
         extra = getattr(self, "__dict__", {})  # a subclass's
         return {"store": self._store, "threads": self._threads, "hooks": hooks, "extra": extra}
 
@@ -180,7 +189,7 @@ class World(Stepping, Editing, Queries, Strict):
         getattr(self, "__dict__", {}).update(state["extra"])
 
     def __copy__(self) -> Self:
-        """An independent world in the same state, with the same hooks and visual meshes."""
+        """Return an independent world in the same state, with the same hooks and visual meshes."""
         twin = type(self).__new__(type(self))
         twin.__setstate__(self._state_with(list(self._hooks.entries)) | {"store": copy.copy(self._store)})
         twin._visuals.update(self._visuals)

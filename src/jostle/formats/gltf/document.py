@@ -1,4 +1,4 @@
-"""The container: JSON, or GLB's chunks, and the binary buffers that go with it."""
+"""Opens the container of a scene: its JSON or its GLB chunks, and the binary buffers that go with it."""
 
 import base64
 import json
@@ -42,7 +42,7 @@ class Document:
             item.fail(f"takes the colliders past {limit} vertices and indices, the limit for this file")
 
     def buffer(self, index: Item) -> memoryview:
-        """The bytes of the buffer that `index` refers to."""
+        """Return the bytes of the buffer that `index` refers to."""
         buffer = index.entry_in(self.root["buffers"])
         if buffer.place not in self._buffers:
             length = buffer["byteLength"].count()
@@ -61,7 +61,7 @@ class Document:
         return self._buffers[buffer.place]
 
     def resolve(self, uri: Item, length: int) -> memoryview:
-        """The bytes that a URI holds, or at most `length` of the file that it names."""
+        """Return the bytes that a URI holds, or at most `length` of the file that it names."""
         text = uri.text()
         if text.startswith("data:"):
             with uri.blamed():
@@ -78,6 +78,7 @@ class Document:
             uri.fail(f"cannot be read: {error}")
 
     def _read(self, path: Path, length: int, item: Item) -> memoryview:
+        """Read part of a file, and count it against the limit for the whole scene."""
         self._bytes_read += length
         if self._bytes_read > MAX_FILE_BYTES:
             item.fail(f"is too large: a scene with its buffers may have {MAX_FILE_BYTES} bytes")
@@ -86,7 +87,7 @@ class Document:
 
 
 def _chunks(content: memoryview, whole: Item) -> tuple[memoryview, memoryview | None]:
-    """The JSON and the binary chunk of a GLB file."""
+    """Split a GLB file into its JSON chunk and its binary chunk."""
     if len(content) < 20:
         whole.fail("is cut off in its GLB header")
     version, length = struct.unpack_from("<II", content, 4)

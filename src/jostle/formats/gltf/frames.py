@@ -1,4 +1,4 @@
-"""A node's transform, split into a rigid pose for its body and a stretch for its geometry."""
+"""Splits a node's transform into a rigid pose for its body and a stretch for its geometry."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from jostle.shapes.algebra import (
 
 
 class NodeFrame(NamedTuple):
-    """Takes a point x to position + rotation(stretch x)."""
+    """An affine transform, which takes a point x to position + rotation(stretch x)."""
 
     position: Floats
     rotation: Floats  # a unit quaternion
     stretch: Floats  # (3, 3); diagonal unless an uneven scale above a turned node shears it
 
     def then(self, local: NodeFrame) -> NodeFrame:
-        """The frame of a child whose own transform is `local`."""
+        """Return the frame of a child whose own transform is `local`."""
         position = self.position + rotate(self.rotation, transform(self.stretch, local.position))
         rotation = compose(self.rotation, local.rotation)
         scale = even_scale(self.stretch)
@@ -45,7 +45,7 @@ class NodeFrame(NamedTuple):
         return frame if is_diagonal(frame.stretch) else frame._orthogonalized()
 
     def _orthogonalized(self) -> NodeFrame:
-        """The same transform with as much of the stretch as can be moved into the rotation (Gram-Schmidt).
+        """Move as much of the stretch as possible into the rotation, by Gram-Schmidt orthogonalization.
 
         Y, the axis of round shapes, keeps its direction. A mirroring stays in the stretch, on X.
         """
@@ -59,14 +59,14 @@ class NodeFrame(NamedTuple):
         return NodeFrame(self.position, rotation, _without_rounding_shear(product(axes, self.stretch)))
 
     def seen_from(self, body: NodeFrame) -> tuple[Floats, Floats]:
-        """This position and rotation in the rigid frame of `body`."""
+        """Express this position and rotation in the rigid frame of `body`."""
         if self is body:
             return IDENTITY_NODE_FRAME.position, IDENTITY_NODE_FRAME.rotation
         back = inverse(body.rotation)
         return rotate(back, self.position - body.position), compose(back, self.rotation)
 
     def apply(self, points: Floats) -> Floats:
-        """The points, transformed."""
+        """Transform some points."""
         return self.position + rotate(self.rotation, transform(self.stretch, points))
 
 
@@ -74,7 +74,7 @@ IDENTITY_NODE_FRAME = NodeFrame(np.zeros(3), np.array([0.0, 0.0, 0.0, 1.0]), np.
 
 
 def child_frame(parent: NodeFrame, node: Item) -> NodeFrame:
-    """The frame of `node`, from its parent's and its own matrix, or translation, rotation and scale."""
+    """Compose the frame of `node` from its parent's and its own matrix, or its own TRS properties."""
     if node["matrix"]:
         matrix = node["matrix"].vector((0,) * 16).reshape(4, 4).T
         local = NodeFrame(matrix[:3, 3], IDENTITY_NODE_FRAME.rotation, matrix[:3, :3])._orthogonalized()
@@ -88,7 +88,7 @@ def child_frame(parent: NodeFrame, node: Item) -> NodeFrame:
 
 
 def _without_rounding_shear(stretch: Floats) -> Floats:
-    """The stretch without the shear that rounding to float32 leaves."""
+    """Remove from a stretch the shear that rounding to float32 leaves."""
     return np.where(np.abs(stretch) > EVEN_SCALE_TOLERANCE * np.abs(stretch).max(axis=0), stretch, 0.0)
 
 
@@ -103,7 +103,7 @@ def are_even(*scales: float) -> bool:
 
 
 def even_scale(stretch: Floats) -> float | None:
-    """The one scale of all three axes, if there is such a thing."""
+    """Return the scale that all three axes share, or None if the stretch is not uniform."""
     scales = stretch.diagonal().tolist()
     return scales[1] if is_diagonal(stretch) and are_even(*scales) else None
 

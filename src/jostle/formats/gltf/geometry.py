@@ -1,4 +1,4 @@
-"""The shape that a collider's `geometry` describes."""
+"""Makes the shape that a collider's `geometry` describes: an implicit shape, a mesh or a convex hull."""
 
 from collections.abc import Hashable
 
@@ -23,7 +23,7 @@ class GltfShapes:
         self._parts: dict[Hashable, Part] = {}
 
     def part(self, geometry: Item, owner: int, stretch: Floats) -> Part:
-        """The `geometry` of the node `owner`, stretched, in that node's rigid frame."""
+        """Return the `geometry` of the node `owner`, stretched, in that node's rigid frame."""
         sources = [source for source in ("shape", "mesh", "node") if geometry[source]]
         if len(sources) != 1:
             geometry.expect("an object with exactly one of shape, mesh and node")
@@ -49,11 +49,18 @@ class GltfShapes:
         return self._parts[key]
 
     def _mesh(self, index: Item, weights: Item | None, frame: NodeFrame, hull: bool) -> Surface:
+        """Read and transform a mesh.
+
+        A mirroring transform reverses its faces, so that they still face outward.
+        """
         vertices, faces = read_mesh(self._document, index, weights, hull)
         return Surface(frame.apply(vertices), faces[:, ::-1] if is_mirrored(frame.stretch) else faces)
 
     def _subtree(self, index: Item, frame: NodeFrame, hull: bool, is_own: bool) -> Surface:
-        """The meshes of a node and its descendants. Its transform counts, once; its parents' do not."""
+        """Join the meshes of a node and its descendants.
+
+        Its own transform counts once, and its parents' do not.
+        """
         top = index.index_in(self._document.root["nodes"])
         if not is_own:
             frame = child_frame(frame, self._hierarchy.items[top])

@@ -1,4 +1,4 @@
-"""The shapes of KHR_implicit_shapes. Where scale or taper leaves none of ours that fits, a hull stands in."""
+"""Reads the shapes of KHR_implicit_shapes. A hull stands in for one that is tapered or unevenly scaled."""
 
 import math
 
@@ -20,24 +20,25 @@ _DETAIL = 3  # 32 sides
 
 
 def implicit_part(shape: Item, stretch: Floats) -> Part:
-    """An entry of `shapes` under a node's stretch, in the node's rigid frame."""
+    """Read an entry of `shapes`, under a node's stretch and in the node's rigid frame."""
     kind = shape["type"].word(_READERS)
     with shape.blamed():
         return _READERS[kind](shape[kind], np.abs(stretch) if is_diagonal(stretch) else stretch)
 
 
 def _scales(stretch: Floats) -> tuple[float, float, float] | None:
-    """The scales of the three axes, unless the shape is sheared or flattened."""
+    """Return the scales of the three axes, or None if the shape is sheared or flattened."""
     x, y, z = stretch.diagonal().tolist()
     return (x, y, z) if is_diagonal(stretch) and min(x, y, z) > 0 else None
 
 
 def _upright(points: Floats, stretch: Floats) -> Floats:
-    """Points about Z, turned to lie about Y and then stretched."""
+    """Turn points that lie about Z to lie about Y, and then stretch them."""
     return transform(stretch, points[:, [1, 2, 0]])
 
 
 def _revolved_hull(profile: Floats, stretch: Floats) -> Part:
+    """Make the hull of an outline that is revolved about Y and then stretched."""
     return Part(hull_around(_upright(revolved(profile, _DETAIL).vertices, stretch)))
 
 
@@ -55,6 +56,7 @@ def _radii(sizes: Item) -> tuple[float, float]:
 
 
 def _ball(radius: float, height: float, stretch: Floats) -> Part:
+    """Make a sphere whose center is at this `height`, or a hull if the stretch makes it an ellipsoid."""
     scales = _scales(stretch)
     if scales and are_even(*scales):
         return Part(Sphere(radius * scales[1]), (0, height * scales[1], 0))
@@ -73,6 +75,7 @@ def _box(sizes: Item, stretch: Floats) -> Part:
 
 
 def _capsule(sizes: Item, stretch: Floats) -> Part:
+    """Make a capsule, or a hull if it is tapered or unevenly scaled."""
     (bottom, top), height = _radii(sizes), sizes["height"].number(0.5, low=0)
     scales = _scales(stretch)
     if abs(top - bottom) >= height:  # one ball holds the other
@@ -83,6 +86,7 @@ def _capsule(sizes: Item, stretch: Floats) -> Part:
 
 
 def _cylinder(sizes: Item, stretch: Floats) -> Part:
+    """Make a cylinder or a cone, or a hull if it is a frustum or is not round."""
     (bottom, top), height = _radii(sizes), _length(sizes["height"], 0.5)
     scales = _scales(stretch)
     if scales and are_even(scales[0], scales[2]):
@@ -95,6 +99,7 @@ def _cylinder(sizes: Item, stretch: Floats) -> Part:
 
 
 def _plane(sizes: Item, stretch: Floats) -> Part:
+    """Make a `Plane`, or two triangles if the plane is bounded, double-sided or sheared."""
     if not (sizes["sizeX"] or sizes["sizeZ"] or sizes["doubleSided"].flag()) and is_diagonal(stretch):
         return Part(Plane(), rotation=_Z_TO_UP)
     endless = ENDLESS_SHEET_SIZE / float(np.abs(stretch).max())

@@ -16,7 +16,10 @@ Value = TypeVar("Value")
 
 
 class Item:
-    """One value. It is false where the key is absent or null, and then reads as the default, if any."""
+    """One JSON value, with checked ways to read it.
+
+    It is false where the key is absent or null, and then reads as the default, if there is one.
+    """
 
     __slots__ = ("file", "place", "value")
 
@@ -64,55 +67,55 @@ class Item:
             self.fail(f"cannot be used: {error}")
 
     def names(self) -> list[str]:
-        """The keys of an object."""
+        """Read the keys of an object."""
         return list(self._typed(dict, "an object", {}))
 
     def flag(self) -> bool:
-        """A boolean; false by default."""
+        """Read a boolean, which is false by default."""
         return self._typed(bool, "true or false", False)
 
     def text(self, default: str | None = None) -> str:
-        """A string, without the lone surrogates that JSON allows and no text file can hold."""
+        """Read a string, without the lone surrogates that JSON allows and no text file can hold."""
         return self._typed(str, "a string", default).encode(errors="replace").decode()
 
     def word(self, options: Collection[str]) -> str:
-        """One of the strings in `options`."""
+        """Read one of the strings in `options`."""
         if self.text() not in options:
             self.expect("one of " + ", ".join(options))
         return self.text()
 
     def count(self, default: int | None = None) -> int:
-        """A whole number from zero up."""
+        """Read a whole number from zero up."""
         value: Any = self.value if self else default
         if type(value) not in (int, float) or not 0 <= value < 2**53 or value % 1:
             self.expect("a whole number from 0 up")
         return int(value)
 
     def number(self, default: float | None = None, low: float = -MAX_FILE_NUMBER) -> float:
-        """A finite number from `low` up."""
+        """Read a finite number from `low` up."""
         value: Any = self.value if self else default
         if type(value) not in (int, float) or not low <= value <= MAX_FILE_NUMBER:
             self.expect(f"a number between {low:g} and {MAX_FILE_NUMBER:g}")
         return float(value)
 
     def vector(self, default: tuple[float, ...], low: float = -MAX_FILE_NUMBER) -> Floats:
-        """As many numbers as the default has."""
+        """Read as many numbers as the default has."""
         if self and len(self) != len(default):
             self.expect(f"a list of {len(default)} numbers")
         return checks.numbers(self.place, [item.number(low=low) for item in self] if self else default)
 
     def quaternion(self) -> Floats:
-        """A rotation, of unit length to the last bits; none by default."""
+        """Read a rotation, and normalize it to the last bits. The default is no rotation."""
         quaternion = self.vector((0, 0, 0, 1))
         with self.blamed():
             return checks.quaternion("it", 4 * quaternion)  # far from unit length, so always normalized
 
     def index_in(self, table: Item) -> int:
-        """An index that is valid in the list `table`."""
+        """Read an index that is valid in the list `table`."""
         if self.count() >= len(table):
             self.fail(f"is {self.count()}, but {table.place} has {len(table)} entries")
         return self.count()
 
     def entry_in(self, table: Item) -> Item:
-        """The entry of `table` that this index refers to."""
+        """Return the entry of `table` that this index refers to."""
         return table._element(self.index_in(table))

@@ -1,4 +1,4 @@
-"""From a joint's limits and drives to the arguments of `Generic`."""
+"""Translates a glTF joint's limits and drives into the arguments of `Generic`."""
 
 from collections import Counter
 from math import inf
@@ -12,7 +12,11 @@ AxisKeywords = dict[str, dict[str, Any]]  # by key of `Generic`: the keywords of
 
 
 def limits_and_motors(description: Item) -> list[tuple[AxisKeywords, AxisKeywords]]:
-    """One pair for each joint that it takes: a joint has room for one limit and one motor a coordinate."""
+    """Return the limits and the motors of each `Generic` that this joint needs.
+
+    One of ours has room for one limit and one motor on each coordinate, so any further ones take another
+    joint.
+    """
     joints: list[tuple[AxisKeywords, AxisKeywords]] = [({}, {})]
     taken: Counter[tuple[int, str]] = Counter()
     limits = [entry for item in description["limits"] for entry in _limits(item)]
@@ -34,6 +38,7 @@ def _axis(item: Item, kind: str) -> str:
 
 
 def _limits(limit: Item) -> list[tuple[str, dict[str, Any]]]:
+    """Convert a limit. A hard limit of zero on several axes becomes a lock on each of them."""
     kinds = [kind for kind in _NAMES if len(limit[f"{kind}Axes"])]
     if len(kinds) != 1:
         limit.fail("must list either linearAxes or angularAxes")
@@ -51,6 +56,7 @@ def _limits(limit: Item) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _motors(drive: Item) -> list[tuple[str, dict[str, Any]]]:
+    """Convert a drive to the keywords of a `Motor` on its axis."""
     axis = _axis(drive["axis"], drive["type"].word(_NAMES))
     keywords = {
         "acceleration": drive["mode"].word(("force", "acceleration")) == "acceleration",

@@ -1,4 +1,4 @@
-"""Physics materials and collision filters, as components."""
+"""Translates physics materials and collision filters into the components of a body."""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ _UNLISTED = frozenset(["\ud800"])  # stands for the systems that no list names; 
 
 
 def material_components(material: Item) -> dict[str, Any]:
-    """Friction and restitution. An absent material has the extension's defaults."""
+    """Read friction and restitution. An absent material has the extension's defaults."""
 
     def mode(item: Item) -> str:
         # An absent mode has to yield to any that is stated, and "geometric" is the one that always does.
@@ -28,6 +28,8 @@ def material_components(material: Item) -> dict[str, Any]:
 
 
 class _SystemFilter(NamedTuple):
+    """A glTF collision filter: the systems that a collider is in, and those that it may or may not hit."""
+
     systems: frozenset[str]
     allowed: frozenset[str] | None
     denied: frozenset[str]
@@ -47,7 +49,7 @@ def _read_filter(item: Item) -> _SystemFilter:
 
 
 def filter_components(table: Item) -> list[dict[str, int]]:
-    """The `layer` and `mask` of each collision filter.
+    """Return the `layer` and `mask` of each collision filter.
 
     Bit 0, the default layer, is for colliders in no system. Each system has a bit too. But a mask cannot say
     "any of these and none of those", so a combination of systems with a denied one gets a bit of its own.

@@ -1,4 +1,4 @@
-"""The points and triangles of glTF meshes, decoded from their accessors."""
+"""Decodes the points and triangles of glTF meshes from their accessors."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,14 +17,14 @@ _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 
 def read_mesh(document: Document, index: Item, weights: Item | None, hull: bool) -> Surface:
-    """A mesh, morphed by `weights` or else its own. For a `hull`, all of its points and no faces."""
+    """Read a mesh, morphed by `weights` or else by its own. For a `hull`, read all points and no faces."""
     return joined([surface for _, surface in primitives(document, index, weights, hull)])
 
 
 def primitives(
     document: Document, index: Item, weights: Item | None, hull: bool
 ) -> Iterator[tuple[Item, Surface]]:
-    """The pieces of a mesh, each of which has one material."""
+    """Read the primitives of a mesh, which are its pieces of one material each."""
     mesh = index.entry_in(document.root["meshes"])
     amounts = [weight.number() for weight in weights or mesh["weights"]]
     document.spend(len(amounts), mesh)
@@ -43,6 +43,7 @@ def primitives(
 
 
 def _morphed(document: Document, primitive: Item, weights: list[float]) -> Floats:
+    """Read a primitive's points, and add its weighted morph targets."""
     points = read_vectors(document, primitive["attributes"]["POSITION"])
     for target, weight in zip(primitive["targets"], weights, strict=False):
         if weight and target["POSITION"]:
@@ -54,7 +55,7 @@ def _morphed(document: Document, primitive: Item, weights: list[float]) -> Float
 
 
 def read_vectors(document: Document, index: Item, width: int = 3) -> Floats:
-    """The rows of an accessor."""
+    """Read the rows of an accessor as floats."""
     accessor = index.entry_in(document.root["accessors"])
     accessor["type"].word([f"VEC{width}"])
     values = _values(document, accessor, width)
@@ -67,6 +68,7 @@ def read_vectors(document: Document, index: Item, width: int = 3) -> Floats:
 
 
 def _faces(document: Document, primitive: Item, mode: int, count: int) -> Ints:
+    """Read a primitive's triangles, whether they are stored as a list, a strip or a fan."""
     corners = np.arange(count)
     if primitive["indices"]:
         accessor = primitive["indices"].entry_in(document.root["accessors"])
@@ -90,7 +92,7 @@ def _indices(values: NDArray[Any], limit: int, owner: Item) -> Ints:
 
 
 def _values(document: Document, accessor: Item, width: int) -> NDArray[Any]:
-    """An accessor's rows as they are stored, with its sparse changes made."""
+    """Read an accessor's rows as they are stored, and apply its sparse changes."""
     count, dtype = accessor["count"].count(), _dtype(accessor)
     stored = _view(document, accessor, count, width, dtype) if accessor["bufferView"] else None
     document.spend(count, accessor)
@@ -112,7 +114,7 @@ def _dtype(owner: Item) -> np.dtype[Any]:
 
 
 def _view(document: Document, owner: Item, count: int, width: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """`count` rows from the buffer view and byte offset that `owner` names."""
+    """View `count` rows at the buffer view and byte offset that `owner` names, after checking the bounds."""
     view = owner["bufferView"].entry_in(document.root["bufferViews"])
     buffer = document.buffer(view["buffer"])
     start, length = view["byteOffset"].count(0), view["byteLength"].count()

@@ -1,4 +1,4 @@
-"""A node's `motion`, as components."""
+"""Translates a node's `motion` into the components of a body."""
 
 import math
 from typing import Any
@@ -14,7 +14,10 @@ ALMOST_INFINITE_INERTIA = 1e9  # times the largest moment; a rotated tensor cann
 
 
 def motion_components(motion: Item, frame: NodeFrame, has_volume: bool) -> dict[str, Any]:
-    """Velocities and mass. The file gives them in the node's axes; scale moves only the center of mass."""
+    """Read the velocities and the mass properties.
+
+    The file gives them in the node's axes. The node's scale moves only the center of mass.
+    """
     mirror = np.where(frame.stretch.diagonal() < 0, -1.0, 1.0)
     spin = motion["angularVelocity"].vector((0, 0, 0)) * mirror * mirror.prod()  # an axial vector
     components: dict[str, Any] = {
@@ -38,6 +41,7 @@ def motion_components(motion: Item, frame: NodeFrame, has_volume: bool) -> dict[
 
 
 def _inertia(motion: Item, mirror: Floats) -> Floats:
+    """Build the inertia tensor from its principal moments and axes. In glTF, a moment of zero is infinite."""
     moments = motion["inertiaDiagonal"].vector((0, 0, 0), low=0)
     orientation = motion["inertiaOrientation"].quaternion()
     if not orientation[:3].any() or moments.min() == moments.max():

@@ -1,4 +1,4 @@
-"""The hierarchy: where each node of the scene stands, and which body carries it."""
+"""Walks the hierarchy of nodes, to find where each one stands and which body carries it."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from jostle.formats.gltf.items import Item
 
 
 class SceneNode(NamedTuple):
-    """A node in its place."""
+    """A node with its world transform, and the ancestors that it belongs to."""
 
     item: Item
     frame: NodeFrame
@@ -51,7 +51,7 @@ class Hierarchy:
             )
 
     def scene(self) -> dict[int, SceneNode]:
-        """The nodes of the default scene in world space, by index and in that order."""
+        """Return the nodes of the default scene in world space, by index and in that order."""
         root, tops = self._root, self._tops
         if root["scene"] or len(root["scenes"]):
             scene = root["scene"].entry_in(root["scenes"]) if root["scene"] else next(iter(root["scenes"]))
@@ -69,7 +69,7 @@ class Hierarchy:
         return dict(sorted(nodes.items()))
 
     def below(self, top: int, frame: NodeFrame) -> Iterator[tuple[int, SceneNode]]:
-        """The node `top`, standing at `frame`, and its descendants."""
+        """Yield the node `top`, standing at `frame`, and its descendants."""
         pending: list[tuple[int, NodeFrame, int | None, int | None]] = [(top, frame, None, None)]
         while pending:
             index, frame, carrier, solid = pending.pop()

@@ -1,4 +1,7 @@
-"""From a file's nodes to bodies and joints."""
+"""Turns the nodes of a glTF file into bodies and joints.
+
+A node with a motion is a body, and takes the colliders below it. Any other collider is a static body.
+"""
 
 import os
 from collections.abc import Hashable
@@ -32,7 +35,7 @@ _OTHER_DIALECTS = (
 
 
 def read_gltf(path: str | os.PathLike[str]) -> Scene:
-    """The bodies and joints of a .gltf or .glb file, in the order of their nodes and the file's axes."""
+    """Read the bodies and joints of a .gltf or .glb file, in the order of their nodes and in its axes."""
     with np.errstate(all="ignore"):  # what overflows is refused, with its place, where it is used
         reader = _GltfReader(document := Document(Path(path)))
         bodies = [reader.body(index) for index in reader.colliders]
@@ -43,6 +46,7 @@ def read_gltf(path: str | os.PathLike[str]) -> Scene:
 
 
 def _check_dialect(root: Item) -> None:
+    """Refuse a file that has no physics, or has that of another extension, and say what to do."""
     used = {name.text() for name in root["extensionsUsed"]}
     used.update(name for owner in (root, *root["nodes"]) for name in owner["extensions"].names())
     others = [name for name in _OTHER_DIALECTS if name in used]
@@ -88,7 +92,7 @@ class _GltfReader:
         self.colliders = dict(sorted(colliders.items()))
 
     def _trigger_groups(self) -> dict[int, int]:
-        """For each node that a trigger lists in its `nodes`, the node of that trigger."""
+        """Map each node that a trigger lists in its `nodes` to the node of that trigger."""
         groups = {}
         for index, node in self.nodes.items():
             trigger = node.physics["trigger"]
@@ -102,7 +106,7 @@ class _GltfReader:
         return groups
 
     def body(self, index: int) -> BodySpec:
-        """The body of a node that has a motion, or a collider or a trigger that nothing carries."""
+        """Return the body of a node that has a motion, or a collider or a trigger that nothing carries."""
         node = self.nodes[index]
         frame, motion = node.frame, node.physics["motion"]
         components: dict[str, Any] = {
@@ -133,7 +137,11 @@ class _GltfReader:
         return BodySpec(shape, components | shared | motion_components(motion, frame, has_volume))
 
     def joints(self, bodies: list[BodySpec]) -> list[JointSpec]:
-        """Each joint's own node is its frame b. A frame a that is fixed to the world adds to `bodies`."""
+        """Read the joints. The node that has the joint is its frame b, and the connected node its frame a.
+
+        Only side b can be the world, so a frame a that has no body gets a static one, which is added to
+        `bodies`.
+        """
         places = {index: place for place, index in enumerate(self.colliders)}
 
         def body_of(node: SceneNode) -> int | None:
@@ -164,6 +172,7 @@ class _GltfReader:
         return joints
 
     def _collider(self, index: int, role: str, body: SceneNode, stretch: Floats) -> _PlacedShape:
+        """Read a node's collider or trigger, and place it in the frame of its body."""
         node = self.nodes[index]
         collider = node.physics[role]
         part = self._geometries.part(collider["geometry"], index, stretch)
@@ -184,7 +193,7 @@ class _GltfReader:
         )
 
     def _shape(self, colliders: list[_PlacedShape], shared: dict[str, Any]) -> Shape | None:
-        """One shape for all of a body's colliders. What they do not share, each part overrides."""
+        """Make one shape of a body's colliders. Each part overrides the components that they do not share."""
         if not colliders:
             return None
         if len(colliders) == 1 and not colliders[0].position.any() and not colliders[0].rotation[:3].any():
@@ -200,6 +209,6 @@ class _GltfReader:
 
 
 def _shared(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    """The components on which all rows agree."""
+    """Return the components on which all rows agree."""
     first = rows[0] if rows else {}
     return {name: value for name, value in first.items() if all(row[name] == value for row in rows)}

@@ -1,4 +1,4 @@
-"""The meshes that a scene is drawn with."""
+"""Reads the meshes, colors and textures that a glTF scene is drawn with."""
 
 import io
 from collections.abc import Hashable
@@ -23,7 +23,7 @@ class GltfVisuals:
     def __init__(
         self, document: Document, nodes: dict[int, SceneNode], owners: list[int], bodies: list[BodySpec]
     ) -> None:
-        """`owners` has the node of each body."""
+        """Keep what is needed to read meshes later. `owners` has the node of each body."""
         self._document, self._nodes, self._owners, self._bodies = document, nodes, owners, bodies
         self._render_meshes: dict[Hashable, list[RenderMesh]] = {}
         self._images: dict[str, tuple[bytes, str]] = {}
@@ -45,11 +45,12 @@ class GltfVisuals:
 
     @cached_property
     def _has_scenery(self) -> bool:
+        """Whether the scenery can be read, so that it can be drawn in place of the static colliders."""
         first = next(body for body, index in enumerate(self._owners) if self._nodes[index].carrier is None)
         return self.render_meshes(first) is not None
 
     def render_meshes(self, body: int) -> list[RenderMesh] | None:
-        """In the body's frame. None if it has no meshes, or one cannot be read."""
+        """Return a body's meshes in its own frame, or None if it has none or one cannot be read."""
         owner, scale = self._owners[body], self._bodies[body].components.get("scale", 1)
         if owner not in self._drawn or not (self._drawn[owner] or self._has_scenery):
             return None
@@ -84,6 +85,7 @@ class GltfVisuals:
         return render_meshes
 
     def _texture(self, primitive: Item, material: Item, vertices: int) -> Texture | None:
+        """Read a material's base color texture. A faulty one is left out."""
         root, use = self._document.root, material["pbrMetallicRoughness"]["baseColorTexture"]
         try:
             image = use["index"].entry_in(root["textures"])["source"].entry_in(root["images"])
@@ -96,6 +98,7 @@ class GltfVisuals:
         return Texture(places, *self._images[image.place]) if len(places) == vertices else None
 
     def _image(self, image: Item) -> tuple[bytes, str]:
+        """Read the bytes of a PNG or a JPEG image, and tell its media type."""
         from PIL import Image
 
         if image["uri"]:
@@ -112,6 +115,6 @@ class GltfVisuals:
 
 
 def _color(material: Item) -> Floats:
-    """The file has amounts of light, and a skin the colors of a screen."""
+    """Read a material's base color, and convert it from linear light to the gamma of a screen."""
     factor = material["pbrMetallicRoughness"]["baseColorFactor"].vector((1, 1, 1, 1)).clip(0, 1)
     return np.append(factor[:3] ** (1 / 2.2), factor[3] if material["alphaMode"].text("") == "BLEND" else 1)

@@ -1,4 +1,4 @@
-"""Robots in URDF, the Unified Robot Description Format of ROS."""
+"""Reads robots in URDF, the Unified Robot Description Format of ROS. Start with `reader.py`."""
 
 from jostle.formats.urdf.model import Frame, LinkSpec, Mimic, MovingJoint, RobotSpec, Visual
 from jostle.formats.urdf.reader import read_urdf

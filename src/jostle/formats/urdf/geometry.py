@@ -1,4 +1,4 @@
-"""The shapes of <collision> and <visual> elements."""
+"""Makes the shapes of <collision> and <visual> elements. A collision mesh becomes its convex hull."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +18,7 @@ _GEOMETRY_TYPES = ("box", "sphere", "cylinder", "capsule", "mesh")
 
 
 def load_mesh(path: Path) -> Mesh:
-    """A mesh file in meters, as ROS reads it: COLLADA's <unit> counts, and its <up_axis> turns nothing."""
+    """Load a mesh file in meters as ROS does: COLLADA's <unit> counts, but its <up_axis> is ignored."""
     if path.stat().st_size > MAX_ROBOT_MESH_BYTES:
         raise FormatError(f"{path}: the file is too large: it may have {MAX_ROBOT_MESH_BYTES} bytes")
     if path.suffix.lower() != ".dae":
@@ -29,7 +29,7 @@ def load_mesh(path: Path) -> Mesh:
 
 
 def _limit_instances(collada: Tag) -> None:
-    """Nodes that each repeat the next would let a small file stand for a vast one."""
+    """Refuse a COLLADA file whose nodes repeat each other so often that a small file makes a vast scene."""
     nodes = {f"#{tag.attributes.get('id')}": tag for tag in collada.walk() if tag.kind == "node"}
     reached = [tag for tag in collada.walk() if tag.kind == "visual_scene"]
     for tag in reached:
@@ -41,7 +41,7 @@ def _limit_instances(collada: Tag) -> None:
 
 
 class UrdfShapes:
-    """Reads each mesh file once, however many links use it."""
+    """Makes the shapes of a robot's links. It reads each mesh file once, however many links use it."""
 
     def __init__(self, robot: Tag) -> None:
         self._finder = MeshFinder(robot.file)
@@ -53,11 +53,11 @@ class UrdfShapes:
         self._materials = {tag.attributes.get("name"): tag["color"] for tag in reversed(materials)}
 
     def colliders(self, link: Tag) -> list[Part]:
-        """The link's collision shapes, in its frame."""
+        """Return the link's collision shapes, in its frame."""
         return [part for tag in link.all("collision") if (part := self._part(tag))]
 
     def visible_solids(self, link: Tag) -> list[Part]:
-        """The link's visual shapes, as far as they can be read."""
+        """Return the link's visual shapes, as far as they can be read."""
         parts = []
         for tag in link.all("visual"):
             with suppress(FormatError):
@@ -65,7 +65,7 @@ class UrdfShapes:
         return [part for part in parts if part]
 
     def visuals(self, link: Tag) -> list[Visual]:
-        """What to draw. The simulation needs none of it, so a faulty element is left out."""
+        """List what to draw. The simulation needs none of it, so a faulty element is left out."""
         visuals = []
         for tag in link.all("visual"):
             with suppress(FormatError):
@@ -90,6 +90,7 @@ class UrdfShapes:
             return Part(shape, *frame) if shape else None
 
     def _hull(self, mesh: Tag) -> Hull | None:
+        """Return the hull of a <mesh>, which is built once for each file and scale."""
         name, scale = mesh.text("filename"), _scale(mesh)
         path = self._finder.find(name) or mesh.fail(
             f"names {quoted(name)}, which was not found. {_advice(name)}"
@@ -111,6 +112,7 @@ class UrdfShapes:
 
 
 def _advice(filename: str) -> str:
+    """Say what to do about a mesh file that was not found."""
     scheme, is_uri, rest = filename.partition("://")
     if is_uri and scheme in ("package", "model"):
         package = quoted(rest.lstrip("/").partition("/")[0])
@@ -119,7 +121,7 @@ def _advice(filename: str) -> str:
 
 
 def _form(tag: Tag) -> Tag:
-    """The one element inside a <geometry>."""
+    """Return the one element inside a <geometry>."""
     forms = tag["geometry"].children
     if len(forms) != 1 or forms[0].kind not in _GEOMETRY_TYPES:
         tag["geometry"].fail(f"must hold exactly one of {', '.join(f'<{kind}>' for kind in _GEOMETRY_TYPES)}")
@@ -131,7 +133,10 @@ def _scale(mesh: Tag) -> Floats:
 
 
 def _primitive(form: Tag) -> Shape | None:
-    """None for a placeholder without any size. A flat box or cylinder gets the least thickness."""
+    """Make a primitive shape, or return None for a placeholder without any size.
+
+    A flat box or cylinder gets the least thickness that a shape may have.
+    """
     if form.kind == "box":
         sizes = form.numbers("size").tolist()
     else:

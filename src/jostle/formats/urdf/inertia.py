@@ -1,4 +1,4 @@
-"""The masses of links and bodies: as the file gives them, unless no solid could have them."""
+"""Reads the masses of links and bodies, and repairs those that no solid could have."""
 
 import math
 from collections import Counter
@@ -19,7 +19,7 @@ FALLBACK_LINK_SIZE = 0.1  # m; the size of a link of which nothing else is known
 
 
 class Mass(NamedTuple):
-    """In kg, m and kg m². The inertia is about the center."""
+    """A mass in kg, its center in m, and its inertia about that center in kg m²."""
 
     mass: float
     center: Floats
@@ -37,7 +37,10 @@ FALLBACK_MASS = Mass(1.0, _LINK_ORIGIN, np.eye(3) * FALLBACK_LINK_SIZE * FALLBAC
 
 
 def principal_axes(tensor: Floats) -> tuple[Floats, Floats]:
-    """A symmetric tensor's eigenvalues, and its axes as columns, by Jacobi's method: LAPACK's bits vary."""
+    """Return a symmetric tensor's eigenvalues, and its eigenvectors as columns.
+
+    It uses Jacobi's eigenvalue method, because the bits that LAPACK gives vary from one machine to another.
+    """
     axes = np.eye(3)
     for p, q in [(0, 1), (0, 2), (1, 2)] * 6:
         if abs(tensor[p, q]) > JACOBI_TOLERANCE * np.abs(tensor).max():
@@ -51,6 +54,7 @@ def principal_axes(tensor: Floats) -> tuple[Floats, Floats]:
 
 
 def solid_moments(parts: list[Part], density: float = 1.0) -> Moments:
+    """Add up the moments of some shapes at one density."""
     total = NO_MOMENTS
     for part in parts:
         total = total.plus(part.shape._moments.placed(part.position, part.rotation), density)
@@ -58,7 +62,7 @@ def solid_moments(parts: list[Part], density: float = 1.0) -> Moments:
 
 
 def stated_moments(inertial: Tag, colliders: list[Part]) -> tuple[Moments, bool]:
-    """The moments in the link's frame that an <inertial> gives, and whether they had to be mended."""
+    """Return the moments that an <inertial> gives, in the link's frame, and whether they were repaired."""
     mass = inertial["mass"].amount("value") if inertial.children else 0.0
     if not mass:
         return NO_MOMENTS, False
@@ -80,7 +84,10 @@ def stated_moments(inertial: Tag, colliders: list[Part]) -> tuple[Moments, bool]
 
 
 def with_minimum_inertia(body: Mass, colliders: list[Part]) -> Mass | None:
-    """A point or a line has no inertia about some axis, so it gets a little. None for any other body."""
+    """Give a little inertia to a point or a line, which has none about some axis.
+
+    Returns None for any other body.
+    """
     moments = principal_axes(body.inertia)[0]
     solid = Mass.of(solid_moments(colliders))
     squares = (

@@ -1,4 +1,4 @@
-"""The <joint> elements: the tree that they make of the links, and what each allows."""
+"""Reads the <joint> elements: the tree that they make of the links, and the motion that each allows."""
 
 import math
 
@@ -22,7 +22,7 @@ _ONE_AXIS = ("hinge", "slider")
 
 
 def named(robot: Tag, kind: str) -> dict[str, Tag]:
-    """The links or the joints by name, in the file's order."""
+    """Index the links or the joints by name, in the file's order. A repeated name is an error."""
     tags: dict[str, Tag] = {}
     for tag in robot.all(kind):
         first = tags.setdefault(tag.text("name"), tag)
@@ -43,12 +43,15 @@ def type_of(joint: Tag) -> str:
 
 
 def end_of(joint: Tag, end: str) -> str:
-    """The name of the "parent" or the "child" link."""
+    """Return the name of the "parent" or the "child" link."""
     return joint[end].text("link")
 
 
 def depth_first_links(links: dict[str, Tag], joints: dict[str, Tag]) -> dict[str, Tag | None]:
-    """Every link with the joint that carries it, depth first from the root, which has none."""
+    """List every link with the joint that carries it, depth first from the root, which has none.
+
+    It fails unless the joints make exactly one tree.
+    """
     carriers: dict[str, Tag] = {}
     children: dict[str, list[str]] = {name: [] for name in links}
     advice = "A URDF must be a tree: delete a joint of the cycle, and close it with add_joint after loading"
@@ -87,6 +90,7 @@ def has_reversed_limits(joint: Tag) -> bool:
 
 
 def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | None) -> MovingJoint:
+    """Read the axis, the limits, the effort and the dynamics of a joint that moves."""
     axis = joint["axis"].numbers("xyz", (1, 0, 0)) if kind != "ball" else np.array([1.0, 0.0, 0.0])
     if not axis.any():
         joint["axis"].fail("must have an xyz other than zero, such as 0 0 1")
@@ -114,7 +118,7 @@ def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | No
 
 
 def mimics(joints: dict[str, Tag]) -> dict[str, Mimic]:
-    """What each mimic joint follows in the end, through any others."""
+    """Resolve each mimic joint to the joint that it follows in the end, through any other mimics."""
     followers = {
         name: joint for name, joint in joints.items() if joint["mimic"] and JOINT_TYPES[type_of(joint)]
     }

@@ -1,4 +1,7 @@
-"""A robot as plain values: bodies in the root's frame with every joint at zero, and what joins them."""
+"""A robot as plain values: its bodies in the root's frame with every joint at zero, and what joins them.
+
+A pickled `Robot` or `Link` names these classes.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ class Frame(NamedTuple):
     rotation: Floats
 
     def then(self, local: Frame) -> Frame:
-        """The frame that has the pose `local` in this one."""
+        """Return the frame that has the pose `local` in this one."""
         position = self.position + rotate(self.rotation, local.position)
         return Frame(position, compose(self.rotation, local.rotation))
 

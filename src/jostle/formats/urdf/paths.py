@@ -21,6 +21,7 @@ class MeshFinder:
         self._found: dict[str, Path | None] = {}
 
     def find(self, filename: str) -> Path | None:
+        """Return the file that a path or a URI such as `package://` names, or None."""
         if filename not in self._found:
             name = filename.replace("\\", "/")
             places = self._places(name) if name.count("/") <= MAX_MESH_PATH_DEPTH else ()
@@ -28,7 +29,7 @@ class MeshFinder:
         return self._found[filename]
 
     def _places(self, filename: str) -> Iterator[tuple[Path, str]]:
-        """Folders, each with a path to try in it, the likeliest first."""
+        """Yield folders, each with a path to try in it, the likeliest first."""
         scheme, is_uri, rest = filename.partition("://")
         if not is_uri:
             yield from ((folder, filename) for folder in self._folders)
@@ -49,7 +50,7 @@ class MeshFinder:
                     yield folder, inner
 
     def _inside(self, folder: Path, name: str) -> Path | None:
-        """The regular file of this name, in whatever case: many URDFs are exported on Windows."""
+        """Find the regular file of this name, ignoring case, since many URDFs are exported on Windows."""
         with suppress(OSError, ValueError):
             path = folder
             for part in Path(name).parts:

@@ -1,4 +1,4 @@
-"""From a file's links to bodies."""
+"""Turns the links of a URDF file into bodies. Links with fixed joints between them become one body."""
 
 import os
 import warnings
@@ -34,7 +34,7 @@ from jostle.shapes.moments import NO_MOMENTS, Moments
 
 
 def read_urdf(path: str | os.PathLike[str]) -> RobotSpec:
-    """The robot in a URDF file. One warning tells of all that had to be mended or assumed."""
+    """Read the robot in a URDF file. One warning tells of all that had to be repaired or assumed."""
     robot = read_xml(Path(path), MAX_URDF_BYTES)
     _check_dialect(robot)
     reader = _UrdfReader(robot)
@@ -52,6 +52,7 @@ def read_urdf(path: str | os.PathLike[str]) -> RobotSpec:
 
 
 def _check_dialect(robot: Tag) -> None:
+    """Refuse a file that is xacro or is not URDF at all, and say what to do."""
     advice = "is xacro, which has to be expanded first: run `xacro robot.xacro > robot.urdf`"
     for tag in robot.walk():
         if tag.kind.startswith("xacro:"):
@@ -67,7 +68,7 @@ def _check_dialect(robot: Tag) -> None:
 
 @dataclass
 class _MergedLinks:
-    """A link, with all that are fixed to it."""
+    """A link together with all those that are fixed to it, which make one body."""
 
     link: Tag
     frame: Frame  # in the root's
@@ -97,6 +98,7 @@ class _UrdfReader:
             self._add_link(name, joint)
 
     def _add_link(self, name: str, joint: Tag | None) -> None:
+        """Start a new body for a link or, after a fixed joint, add the link to its parent's body."""
         link, index, frame = self._tags[name], len(self._bodies), IDENTITY_FRAME
         if joint is None:
             self._bodies.append(_MergedLinks(link, IDENTITY_FRAME, 0))
@@ -120,7 +122,10 @@ class _UrdfReader:
             body.colliders += [Part(p.shape, *frame.then(Frame(p.position, p.rotation))) for p in colliders]
 
     def _weigh_shapes(self) -> None:
-        """For a file without masses. A root that states a mass of zero is scenery, and stays so."""
+        """Take the masses from the shapes, for a file that gives none.
+
+        A root that states a mass of zero is scenery, and stays so.
+        """
         scenery = any(link.body == 0 and self._tags[name]["inertial"] for name, link in self.links.items())
         for name, link in self.links.items():
             if link.body or not scenery:
@@ -130,6 +135,7 @@ class _UrdfReader:
                     self._guess = f"the links weigh what their shapes would at {DENSITY:g} kg/m³"
 
     def _masses(self) -> list[Mass]:
+        """Return the mass of each body, guessed or repaired where need be so that all can be simulated."""
         if not any(body.moments.mass for body in self._bodies):
             self._weigh_shapes()
         masses = [Mass.of(body.moments) for body in self._bodies]
@@ -143,6 +149,7 @@ class _UrdfReader:
         return share_mass_with_massless(masses, [body.parent for body in self._bodies])
 
     def body_specs(self) -> list[BodySpec]:
+        """Describe the bodies. The root is static if it is named "world" or has no mass."""
         colors = {
             link.body: visual.color[:3]
             for link in reversed(self.links.values())
@@ -167,6 +174,7 @@ class _UrdfReader:
         return specs
 
     def notes(self) -> list[str]:
+        """List what had to be assumed or repaired, for one warning."""
         notes = [f"the file gives no masses, so {self._guess}"] if self._guess else []
         if self._repaired:
             notes.append(f"mended the impossible inertia of {_listed(list(self._repaired), 'link')}")

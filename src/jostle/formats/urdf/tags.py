@@ -26,7 +26,7 @@ quoted = _names.repr
 
 
 class Tag:
-    """One element. One that is absent is false, and its attributes read as their defaults, if any."""
+    """One XML element. An absent one is false, and its attributes read as their defaults, if any."""
 
     __slots__ = ("attributes", "children", "file", "kind", "line", "parent")
 
@@ -38,14 +38,14 @@ class Tag:
         return self.line > 0
 
     def __getitem__(self, kind: str) -> Tag:
-        """The first child of this kind."""
+        """Return the first child of this kind."""
         return next(iter(self.all(kind)), None) or Tag(kind, {}, self.file, 0, self)
 
     def all(self, kind: str) -> list[Tag]:
         return [child for child in self.children if child.kind == kind]
 
     def walk(self) -> Iterator[Tag]:
-        """This element and all inside it."""
+        """Yield this element and all inside it."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -71,13 +71,13 @@ class Tag:
             self.fail(f"cannot be used: {error}")
 
     def text(self, name: str) -> str:
-        """An attribute that must be there."""
+        """Read an attribute that must be there."""
         return self.attributes.get(name, "").strip() or self.fail(f"needs the attribute {name}")
 
     def numbers(
         self, name: str, default: Sequence[float] | None = None, counts: Sequence[int] = (3,)
     ) -> Floats:
-        """An attribute that lists numbers, as many as one of `counts`."""
+        """Read an attribute that lists numbers, as many as one of `counts`."""
         if default is not None and not self.attributes.get(name, "").strip():
             return np.array(default, np.float64)
         text = self.text(name)
@@ -94,12 +94,12 @@ class Tag:
         return float(self.numbers(name, None if default is None else [default], (1,))[0])
 
     def amount(self, name: str, default: float | None = None) -> float:
-        """A number that cannot be negative."""
+        """Read a number that cannot be negative."""
         value = self.number(name, default)
         return value if value >= 0 else self.fail(f"must have a {name} of zero or more, got {value:g}")
 
     def origin(self) -> Frame:
-        """The pose in this element's <origin>: roll, pitch and yaw turn about the fixed x, y and z."""
+        """Read the pose in this element's <origin>. Roll, pitch and yaw turn about the fixed x, y and z."""
         origin, rotation = self["origin"], IDENTITY_FRAME.rotation
         for axis, angle in enumerate(origin.numbers("rpy", (0, 0, 0)).tolist()):
             if angle:
@@ -110,7 +110,10 @@ class Tag:
 
 
 def read_xml(path: Path, max_bytes: int) -> Tag:
-    """The outermost element of a file. Text between elements is dropped, and prefixes are left as written."""
+    """Parse a file, and return its outermost element.
+
+    Text between elements is dropped, and prefixes are left as written.
+    """
     with path.open("rb") as file:
         whole = file.read(max_bytes + 1)
     if len(whole) > max_bytes:
@@ -134,7 +137,7 @@ def read_xml(path: Path, max_bytes: int) -> Tag:
         inside.append(tag)
 
     def declare(*_: object) -> None:
-        """With these a small file could swell without bound, or quote other files."""
+        """Refuse entities and defaults, with which a small file could swell or quote other files."""
         refuse("declares XML entities or defaults; write their values out, and delete the <!DOCTYPE>")
 
     parser.StartElementHandler = start

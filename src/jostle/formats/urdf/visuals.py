@@ -1,4 +1,4 @@
-"""The meshes that a robot is drawn with."""
+"""Reads the meshes that a robot is drawn with."""
 
 from functools import cache
 
@@ -23,7 +23,7 @@ class UrdfVisuals:
         self._load, self._read = cache(load_mesh), cache(self._render_meshes)
 
     def render_meshes(self, body: int) -> list[RenderMesh] | None:
-        """In the body's frame. None if it has no visuals, or a file of theirs is missing or faulty."""
+        """Return a body's meshes in its own frame, or None if it has none or a file is missing or faulty."""
         return self._read(body)
 
     def _render_meshes(self, body: int) -> list[RenderMesh] | None:

@@ -1,4 +1,9 @@
-"""From points to the polygons of their hull, in an order that does not depend on the order of the points."""
+"""Runs the steps that lead from points to the polygons of their hull.
+
+The points are sorted and snapped to a grid, and quickhull triangulates their hull. If that has redundant
+corners, it runs once more. Coplanar triangles are then merged, and the polygons are written in an order that
+does not depend on the order of the points.
+"""
 
 from jostle.constants import (
     COPLANAR_TOLERANCE,
@@ -21,11 +26,13 @@ HULL_IS_SOLID, HULL_IS_FLAT = 0, 1
 
 
 class HullBuilder(Record):
+    """The input, the output and the scratch memory of one hull. It is reused for the next."""
+
     points: Array[Point]  # given: four or more, within MAX_SIZE of the origin
     polygons: Polygons  # the result
     hull: Quickhull
     sort: MergeSort
-    face_room: int  # asked for by an attempt that ran out of it
+    face_room: int  # the capacity in faces that the last attempt asked for when it ran out
 
 
 @kernel
@@ -79,7 +86,10 @@ def _read_points(builder: HullBuilder, origin: Vec3, scale: float) -> None:
 
 
 def _resize(builder: HullBuilder, points: int, faces: int) -> bool:
-    """Whether all arrays have room. By Euler's formula, f triangles have f / 2 + 2 corners."""
+    """Resize all arrays, and say whether they had room.
+
+    By Euler's formula, f triangles have f / 2 + 2 corners.
+    """
     hull, sort, polygons = builder.hull, builder.sort, builder.polygons
     per_face = hull.mesh.faces, hull.visible, hull.horizon, hull.cone, hull.free
     fits = hull.mesh.vertices.resize(points)
@@ -125,7 +135,7 @@ def _write_polygons(builder: HullBuilder) -> None:
 
 @kernel
 def _lowest_edge(mesh: HalfEdgeMesh, start: int) -> int:
-    """The half-edge of a face that starts at its lowest vertex."""
+    """Find the half-edge of a face that starts at its lowest-numbered vertex."""
     lowest, edge = start, mesh.edges[start].next
     while edge != start:
         lowest = select(mesh.edges[edge].origin < mesh.edges[lowest].origin, edge, lowest)

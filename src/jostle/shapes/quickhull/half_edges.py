@@ -41,7 +41,10 @@ class HullFace(Record):
 
 
 class HalfEdgeMesh(Record):
-    """The arrays are as long as their room, and the counts say how much of it is in use."""
+    """The vertices, half-edges and faces.
+
+    Each array is as long as its capacity, and a count says how much is in use.
+    """
 
     vertices: Array[HullVertex]  # sorted by x, y, z
     edges: Array[HalfEdge]
@@ -51,15 +54,15 @@ class HalfEdgeMesh(Record):
     tolerance: Double
 
     def tail(self, edge: int) -> Vec3:
-        """Where a half-edge starts."""
+        """Return the point at which a half-edge starts."""
         return self.vertices[self.edges[edge].origin].position
 
     def head(self, edge: int) -> Vec3:
-        """Where a half-edge ends."""
+        """Return the point at which a half-edge ends."""
         return self.tail(self.edges[edge].next)
 
     def around(self, edge: int) -> int:
-        """The next half-edge that starts at the same vertex."""
+        """Return the next half-edge that starts at the same vertex."""
         return self.edges[self.edges[edge].twin].next
 
     def chain(self, first: int, second: int) -> None:

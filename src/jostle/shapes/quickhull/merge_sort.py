@@ -1,15 +1,19 @@
-"""Sorting by keys of three numbers, which are too long for the radix sort of `geometry/sorting.py`."""
+"""A bottom-up merge sort, for keys of three numbers, which are too long for the trees' radix sort."""
 
 from jostle.math import Point, Vec3
 from jostle.native import Array, Record, copy_record, kernel, select
 
 
 class SortItem(Record):
+    """A key, with the index of what it belongs to."""
+
     key: Point
     index: int  # of what the key belongs to
 
 
 class MergeSort(Record):
+    """The items to sort, and a second array that each pass merges them into."""
+
     items: Array[SortItem]
     spare: Array[SortItem]  # as many
 

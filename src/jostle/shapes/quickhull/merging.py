@@ -22,7 +22,7 @@ def merge_faces(mesh: HalfEdgeMesh, sort: MergeSort) -> None:
 
 
 def _apex(mesh: HalfEdgeMesh, edge: int) -> int:
-    """The third corner of the triangle on the other side of a half-edge."""
+    """Return the third corner of the triangle on the other side of a half-edge."""
     return mesh.edges[mesh.edges[mesh.edges[edge].twin].previous].origin
 
 

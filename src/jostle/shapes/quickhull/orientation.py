@@ -19,6 +19,8 @@ _COARSEST_SCALE = HULL_GRID_CELLS / 2 ** int(2 * MAX_SIZE).bit_length()  # cells
 
 
 class _IntegerMatrix(Record):
+    """Three vectors as int64. Storing floats in it is how a kernel converts them."""
+
     u: Annotated[Vec3, np.int64]
     v: Annotated[Vec3, np.int64]
     w: Annotated[Vec3, np.int64]
@@ -26,7 +28,10 @@ class _IntegerMatrix(Record):
 
 @kernel
 def grid_scale(extent: float) -> float:
-    """Cells in a meter. It is a power of two, so that points with short binary fractions stay coplanar."""
+    """Choose the cells in a meter.
+
+    It is a power of two, so that points with short binary fractions stay coplanar.
+    """
     scale: float = double(_COARSEST_SCALE)
     while 2 * scale * extent <= HULL_GRID_CELLS:
         scale *= 2
@@ -34,12 +39,12 @@ def grid_scale(extent: float) -> float:
 
 
 def snapped(offset: Vec3, scale: float) -> Vec3:
-    """The nearest grid point to an offset in meters."""
+    """Return the nearest grid point to an offset in meters."""
     return Vec3(*(floor(part * scale + 0.5) for part in offset))
 
 
 def _determinant(a: Vec3, b: Vec3, c: Vec3) -> float:
-    """Products wrap around, so the result is right modulo 2⁶⁴, and exact if it fits an int64."""
+    """Compute a determinant in int64. Products wrap around, but the result is exact if it fits an int64."""
     matrix = local(_IntegerMatrix)
     matrix.u, matrix.v, matrix.w = a, b, c
     u, v, w = matrix.u, matrix.v, matrix.w
@@ -50,7 +55,7 @@ def _determinant(a: Vec3, b: Vec3, c: Vec3) -> float:
 
 @kernel
 def height_above(mesh: HalfEdgeMesh, face: int, point: Vec3) -> float:
-    """A point's height above a triangle, times twice the triangle's area. The sign is exact."""
+    """Return a point's height above a triangle, times twice the triangle's area. The sign is exact."""
     origin = mesh.faces[face].origin
     height = dot(mesh.faces[face].normal, point - origin)
     if abs(height) > _CERTAIN_DETERMINANT:

@@ -27,7 +27,7 @@ def prioritize_corners(mesh: HalfEdgeMesh) -> bool:
 
 @kernel
 def _protrusion(mesh: HalfEdgeMesh, corner: int) -> float:
-    """A lower bound of a corner's distance from the hull of the others.
+    """Return a lower bound of a corner's distance from the hull of the others.
 
     It is the height over the highest neighbor, along the mean of the normals of the corner's faces.
     """

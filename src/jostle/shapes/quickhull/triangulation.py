@@ -12,6 +12,8 @@ from jostle.shapes.quickhull.orientation import height_above
 
 
 class Quickhull(Record):
+    """The mesh so far, and the lists that are needed to add one more point to it."""
+
     mesh: HalfEdgeMesh
     visible: Array[int]  # faces that the eye is above
     horizon: Array[int]  # the half-edges of other faces that border on those
@@ -57,7 +59,7 @@ def start_with_tetrahedron(hull: Quickhull, middle: Vec3) -> bool:
 
 
 def _rejection(vector: Vec3, axis: Vec3) -> Vec3:
-    """The part of a vector that is square to a unit axis."""
+    """Return the part of a vector that is perpendicular to a unit axis."""
     return vector.plus(axis, -dot(vector, axis))
 
 
@@ -66,6 +68,7 @@ def _squared(value: float) -> float:
 
 
 def _outranks(priority: int, distance: float, other_priority: int, other_distance: float) -> bool:
+    """Whether a point is to be added before another: by higher priority, and then by greater distance."""
     return (priority > other_priority) | (priority == other_priority) & (distance > other_distance)
 
 
@@ -189,7 +192,7 @@ def _add_cone(hull: Quickhull, eye: int) -> None:
 
 @kernel
 def _add_face(hull: Quickhull, a: int, b: int, c: int) -> int:
-    """A new triangle, whose half-edges have no twins yet."""
+    """Add a triangle, in a free slot if there is one. Its half-edges have no twins yet."""
     mesh = hull.mesh
     index = mesh.face_count
     if hull.free_count > 0:
@@ -202,6 +205,7 @@ def _add_face(hull: Quickhull, a: int, b: int, c: int) -> int:
 
 
 def _set_triangle(mesh: HalfEdgeMesh, index: int, corners: tuple[int, int, int]) -> None:
+    """Link the three half-edges of a face, and work out its plane."""
     for k, corner in enumerate(corners):
         mesh.edges[3 * index + k].origin = corner
         mesh.chain(3 * index + k, 3 * index + (k + 1) % 3)

@@ -1,4 +1,7 @@
-"""Forces, impulses and moves. Arguments are checked, and the caller holds the lock."""
+"""Applies forces and impulses to bodies, and starts the moves of kinematic ones.
+
+The arguments have been checked already, and the caller holds the store's lock.
+"""
 
 import numpy as np
 
@@ -14,7 +17,7 @@ from jostle.state.storage.store import Store
 
 
 def push(store: Store, rows: Ints, force: Floats, torque: Floats, steps: Ints) -> None:
-    """Have a force and a torque act on those bodies that are dynamic."""
+    """Queue a force and a torque that act for some `steps` on those of the bodies that are dynamic."""
     records = np.zeros(len(rows), Push.dtype())
     records["row"], records["steps"], records["force"], records["torque"] = rows, steps, force, torque
     dynamic = store.bodies.view["motion"][rows] == DYNAMIC
@@ -61,6 +64,7 @@ def move(store: Store, rows: Ints, position: Floats, rotation: Floats | None, st
 
 
 def _require_speed(name: str, velocity: Column) -> None:
+    """Refuse a velocity that the solver could not hold in float32."""
     require(
         name, velocity, (np.abs(velocity) <= MAX_SPEED).all(axis=1), f"at most {MAX_SPEED:g} on each axis"
     )

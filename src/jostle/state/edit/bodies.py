@@ -1,4 +1,8 @@
-"""Adding, assigning and reading components, with all that follows from each. The caller holds the lock."""
+"""Adds bodies, and assigns and reads their components.
+
+An assignment also updates what follows from it, such as the mass after a change of shape. The caller holds
+the store's lock.
+"""
 
 from collections.abc import Mapping
 
@@ -25,12 +29,12 @@ _HUES = np.array([(204, 78, 70), (240, 146, 78), (238, 204, 112), (62, 168, 150)
 
 
 def checked(components: Mapping[str, object], count: int | None) -> dict[str, Column]:
-    """The columns for `count` bodies, or for a lone one."""
+    """Check the components of `count` bodies, or of a lone one, and convert them to stored columns."""
     return encoded(BODY_COMPONENTS, components, count, "component")
 
 
 def rows_given(components: Mapping[str, object]) -> tuple[int, dict[str, Column]]:
-    """Columns that say themselves how many bodies they are for: one, unless any has rows."""
+    """Check components that decide the number of bodies themselves: one, unless any of them has rows."""
     values = checked(components, ANY_LENGTH)
     lengths = {
         name: len(value) for name, value in values.items() if value.ndim > len(BODY_COMPONENTS[name].shape)
@@ -39,7 +43,7 @@ def rows_given(components: Mapping[str, object]) -> tuple[int, dict[str, Column]
 
 
 def add(store: Store, count: int, values: dict[str, Column]) -> tuple[Ints, Ints]:
-    """Add bodies. Gives their ids and their rows."""
+    """Add bodies, and return their ids and their rows."""
     draft = Draft(store.bodies, None, values if count else {})
     if "motion" not in draft:
         motion = each(draft["shape"], _default_motion, np.int8)
@@ -63,12 +67,13 @@ def assign(store: Store, rows: Ints, values: dict[str, Column]) -> None:
 
 
 def _flag_sleepers(store: Store, values: dict[str, Column]) -> None:
+    """Tell the next step that some bodies were put to sleep by an assignment."""
     if "asleep" in values and values["asleep"].any():
         store.state.has_sleepers = store.state.new_sleepers = True
 
 
 def read(store: Store, rows: Ints, name: str) -> Column:
-    """A component as users see it, with a row a body."""
+    """Return a component as users see it, with a row for each body and with automatic values filled in."""
     if name == "density":
         return actual_density(Draft(store.bodies, rows, {}))
     stored = store.bodies.column(name)[rows]
@@ -80,6 +85,11 @@ def read(store: Store, rows: Ints, name: str) -> Column:
 
 
 def _derive(draft: Draft) -> None:
+    """Add to a draft the columns that follow from those it assigns.
+
+    A new pose is also the previous pose, so that a teleport is not interpolated. A static body has no
+    velocity. A new shape, density or motion changes the geometry and the mass properties.
+    """
     if "position" in draft:
         draft["previous_position"] = draft["position"]
     if "rotation" in draft:
@@ -95,12 +105,14 @@ def _derive(draft: Draft) -> None:
 
 
 def _is_always_static(shape: Shape | None) -> bool:
+    """Whether a shape is or holds a plane or a height field, which no dynamic body may have."""
     if isinstance(shape, Compound):
         return any(_is_always_static(part.shape) for _, part in shape._leaves)
     return isinstance(shape, Plane | HeightField)
 
 
 def _default_motion(shape: Shape | None) -> int:
+    """Choose the motion of a body that was given none. A mesh could be either, so the user must say."""
     if _is_always_static(shape) or (
         isinstance(shape, Compound) and all(part.trigger for _, part in shape._leaves)
     ):
@@ -109,7 +121,7 @@ def _default_motion(shape: Shape | None) -> int:
 
 
 def geometry_of(shapes: Column, motion: Column) -> Column:
-    """The address of each body's baked shape."""
+    """Bake each body's shape, and return its address. A mesh is baked as hulls where its body is dynamic."""
     dynamic = motion == DYNAMIC
     if not np.count_nonzero(dynamic):
         return each(shapes, lambda shape: address_of(bake(shape)), np.int64)
@@ -130,7 +142,7 @@ def geometry_of(shapes: Column, motion: Column) -> Column:
 
 
 def _automatic_color(bodies: Draft) -> Column:
-    """Gray for static bodies. The others' hues step by the golden ratio, so near ids differ most."""
+    """Color static bodies gray. The others' hues step by the golden ratio, so that near ids differ most."""
     own_id = bodies["id"] - bodies["world"] * np.int64(bodies.table.stride)
     hue = own_id * 0.6180339887498949 % 1 * (len(_HUES) - 1)
     colors = np.stack([np.interp(hue, range(len(_HUES)), channel) for channel in _HUES.T], axis=-1)
@@ -138,7 +150,10 @@ def _automatic_color(bodies: Draft) -> Column:
 
 
 def masked(values: dict[str, Column], where: Column) -> dict[str, Column]:
-    """Columns for the bodies under a mask, from columns with a row for each of those or for every body."""
+    """Return the columns for the bodies under a mask.
+
+    A value may have a row for each of those, or for all.
+    """
     chosen = {}
     for name, value in values.items():
         shape = BODY_COMPONENTS[name].shape

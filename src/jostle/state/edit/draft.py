@@ -1,4 +1,4 @@
-"""An edit in the making."""
+"""`Draft`, which collects the columns of an edit before any of them is written."""
 
 from typing import Any
 
@@ -13,7 +13,8 @@ from jostle.state.storage.entities import Entities
 class Draft(dict[str, Column]):
     """The columns to write to some `rows`, or to new ones. Any other column reads as it stands.
 
-    Each has a row an entity, or a single row that suits all: so like bodies are worked out only once.
+    Each column has a row for each entity, or a single row that suits all. So what follows from the columns is
+    worked out only once for bodies that are alike.
     """
 
     __slots__ = ("rows", "table")
@@ -24,19 +25,19 @@ class Draft(dict[str, Column]):
         self.table, self.rows = table, rows
 
     def stored(self, name: str) -> Column:
-        """A column as it was before this edit."""
+        """Return a column as it was before this edit, which for new rows is its default."""
         return self.table.defaults[name] if self.rows is None else self.table.column(name)[self.rows]
 
     __missing__ = stored
 
 
 def last_occurrences(rows: Ints) -> Ints:
-    """The place at which each distinct row is listed last, since the last value given for a row counts."""
+    """Find where each distinct row is listed last, since the last value given for a row counts."""
     return len(rows) - 1 - np.unique(rows[::-1], return_index=True)[1]
 
 
 def require(name: str, values: Column, holds: Any, rule: str) -> None:
-    """`checks.require` for a draft's columns, of which either may have a single row."""
+    """Do as `checks.require` does, where either the values or the mask may be one row that stands for all."""
     if holds.all():
         return
     if len(holds) == 1:

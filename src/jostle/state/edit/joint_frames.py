@@ -1,4 +1,7 @@
-"""Where the two frames of some joints are, and how they move."""
+"""Measures joints between steps: where their two frames are, and how fast they move.
+
+It runs the solver's formulas from `geometry/joint_axes.py` on NumPy arrays, so both agree on the coordinates.
+"""
 
 from functools import cached_property
 
@@ -16,7 +19,10 @@ _OF_THE_WORLD = {"rotation": np.array([0.0, 0.0, 0.0, 1.0])}  # all else is zero
 
 
 class JointBodies:
-    """One body for each of some joints. A row of −1 is the world, which rests at the origin."""
+    """The poses and velocities of one body for each of some joints.
+
+    A row of −1 is the world, which rests at the origin.
+    """
 
     def __init__(self, bodies: Entities, rows: Ints) -> None:
         self._view, self._rows, self._world = bodies.view, rows, rows < 0
@@ -40,7 +46,7 @@ class JointBodies:
 
     @cached_property
     def center(self) -> Vec3:
-        """Of mass."""
+        """The center of mass, in world coordinates."""
         return self.to_world(self._vector("center_of_mass"))
 
     @cached_property
@@ -51,6 +57,7 @@ class JointBodies:
         return self.position + self.rotation.rotate(point)
 
     def to_body(self, point: Vec3, rotation: Quat) -> tuple[Floats, Floats]:
+        """Express a point and a rotation of the world in the body's frame."""
         point -= self.position
         if self._turned:
             back = self.rotation.inverse()
@@ -62,7 +69,7 @@ class JointBodies:
 
 
 class Frames:
-    """Frame a seen from frame b, for some joint records."""
+    """The two frames of some joints, from which it measures frame a relative to frame b."""
 
     def __init__(self, bodies: Entities, joints: Column) -> None:
         self._joints, self.a, self.b = (
@@ -81,7 +88,7 @@ class Frames:
         return self.b.to_world(vector(self._joints["anchor_b"]))
 
     def coordinate(self, axis: int) -> tuple[Floats, Vec3]:
-        """One of the eight coordinates of every joint, and its gradient in world axes."""
+        """Return one of the eight coordinates of every joint, and its gradient in world axes."""
         joints, back = self._joints, self.frame_b.inverse()
         if is_linear(axis):
             offset, rotation = back.rotate(self.anchor_a - self.anchor_b), IDENTITY
@@ -93,7 +100,7 @@ class Frames:
         return np.reshape(value, -1), self.frame_b.rotate(gradient)
 
     def main(self) -> tuple[Floats, Floats]:
-        """The coordinate along each joint's main axis, and its gradient."""
+        """Return the coordinate along each joint's main axis, and its gradient."""
         axes = self._joints["main_axis"]
         values, gradients = np.zeros(len(axes)), np.zeros((len(axes), 3))
         for axis in set(axes.tolist()):
@@ -108,6 +115,7 @@ class Frames:
         return np.array([is_linear(axis) for axis in range(AXES)])[self._joints["main_axis"]]  # type: ignore[no-any-return]
 
     def main_rate(self) -> Floats:
+        """Return how fast each main coordinate changes: its gradient times the bodies' relative velocity."""
         gradient = vector(self.main()[1])
         slip = self.a.velocity_at(self.anchor_a) - self.b.velocity_at(self.anchor_a)
         return np.where(

@@ -1,4 +1,4 @@
-"""Adding joints, and changing what acts along their axes. The caller holds the lock."""
+"""Adds joints, and changes what acts along their axes. The caller holds the store's lock."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ from jostle.state.storage.store import Store
 
 THE_WORLD = np.array([-1])
 
-# These act on the main axis, or in a joint that has none on every axis that is not locked.
+# Friction and drag act on the main axis, or in a joint that has none on every axis that is not locked.
 _RESISTANCE_DOCS = {
     "friction": "A dry force against any motion, in N or N m.",
     "drag": "A viscous force against the speed, in N s/m or N m s/rad.",
@@ -66,7 +66,11 @@ class Plan:
 
 
 def frame_along(direction: Vec3) -> Quat:
-    """A rotation that takes Z to a direction: the shortest from +Z or from −Z. Zero gives no rotation."""
+    """Return a rotation that takes Z to a direction, or none for a direction of zero.
+
+    It is the shortest one from +Z or from −Z, whichever is nearer, since the arc from the other is
+    ill-defined.
+    """
     (x, y, z), length = direction, direction.length()
     up, down, far = 1.0 * (z >= 0), 1.0 * (z < 0), length + abs(z) + (length == 0)
     return Quat(down * far - up * y, up * x, down * x, up * far - down * y).unit()
@@ -75,7 +79,7 @@ def frame_along(direction: Vec3) -> Quat:
 def add(
     store: Store, plan: Plan, a: Ints, b: Ints, count: int | None, components: Mapping[str, object]
 ) -> tuple[Ints, Ints]:
-    """Add `count` joints, or a lone one, between these rows of bodies. Gives their ids and their rows."""
+    """Add `count` joints, or a lone one, between these rows of bodies. Returns their ids and their rows."""
     values = encoded(_KEYWORDS, components, count, "component of a joint")
     joints = _FREE_JOINT_BYTES.repeat(1 if count is None else count, axis=0).view(_FREE_JOINT.dtype)[:, 0]
     joints["a"], joints["b"] = a, b
@@ -104,6 +108,7 @@ def add(
 
 
 def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
+    """Convert the plan's anchors and rotations from world coordinates into the frames of the two bodies."""
     a, b = JointBodies(store.bodies, joints["a"]), JointBodies(store.bodies, joints["b"])
 
     def center() -> Vec3:
@@ -123,7 +128,7 @@ def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
 
 
 def _resisting(main_axis: Column, locked: Column) -> tuple[Ints, Ints]:
-    """The axes that friction and drag act on, each with the place of its joint."""
+    """List the axes that friction and drag act on, each with the index of its joint."""
     bits = np.where(main_axis < 0, ~locked & LOCKABLE_AXIS_BITS, 1 << np.maximum(main_axis, 0))
     places, axes = np.nonzero(bits[:, None] >> np.arange(DISTANCE + 1) & 1)
     return places, axes
@@ -138,7 +143,10 @@ def resist(store: Store, rows: Ints, name: str, value: Column) -> None:
 
 
 def main_axes(store: Store, rows: Ints, wanted: str) -> Ints:
-    """The one free axis of each joint, without which there is no such thing as `wanted`."""
+    """Return the one free axis of each joint.
+
+    If a joint has none, raise an error that names what was `wanted`.
+    """
     view = store.joints.view
     axes: Ints = view["main_axis"][rows]
     if np.count_nonzero(axes < 0):
@@ -149,7 +157,7 @@ def main_axes(store: Store, rows: Ints, wanted: str) -> Ints:
 
 
 def drive(store: Store, rows: Ints, value: Floats, steps: Ints) -> None:
-    """Have a force or a torque act along the main axes."""
+    """Queue a force or a torque that acts along the main axes for some `steps`."""
     main_axes(store, rows, "effort")
     efforts = np.zeros(len(rows), Effort.dtype())
     efforts["row"], efforts["steps"], efforts["value"] = rows, steps, value

@@ -1,4 +1,7 @@
-"""The poses and velocities of some bodies, as the vectors that formulas take."""
+"""Works out the momentum, the energy and the response to impulses of some bodies, with NumPy.
+
+Every operation is written out in the formulas of `jostle.math`, so the results do not depend on the CPU.
+"""
 
 from functools import cached_property
 
@@ -16,7 +19,7 @@ PARALLEL_LOCK_TOLERANCE = 1e-6  # a row that projection shrinks to this share wa
 
 
 def pose_matrix(position: Column, rotation: Column) -> Floats:
-    """The 4 × 4 matrices that take points from body axes to the world's."""
+    """Return the 4 × 4 matrices that take points from body axes to the world's."""
     matrix = np.zeros((position.size // 3, 4, 4))
     for column, axis in enumerate(quaternion(rotation).unit().axes()):
         matrix[:, :3, column] = stacked(axis)
@@ -25,7 +28,7 @@ def pose_matrix(position: Column, rotation: Column) -> Floats:
 
 
 class Kinematics:
-    """Some rows of the body table."""
+    """Reads some rows of the body table as rigid bodies. Indexing it by a name gives that column."""
 
     def __init__(self, table: Entities, rows: Ints) -> None:
         self._view, self._rows = table.view, rows
@@ -38,23 +41,26 @@ class Kinematics:
         return quaternion(self["rotation"])
 
     def arm_to(self, point: Floats) -> Vec3:
-        """From the center of mass to a point."""
+        """Return the vector r from the center of mass to a point."""
         return vector(point - self["position"]) - self.rotation.rotate(vector(self["center_of_mass"]))
 
     def moment(self, load: Floats, point: Floats) -> Floats:
-        """r × f about the center of mass, for a force or an impulse at a point."""
+        """Return the moment r × f about the center of mass, for a force or an impulse at a point."""
         return stacked(cross(self.arm_to(point), vector(load)))
 
     def velocity_at(self, point: Floats) -> Floats:
-        """v + ω × r."""
+        """Return the velocity v + ω × r of the material at a point."""
         return stacked(vector(self["velocity"]) + cross(vector(self["angular_velocity"]), self.arm_to(point)))
 
     def momentum(self) -> Floats:
-        """m v. An infinite mass counts as none."""
+        """Return the linear momentum m v. An infinite mass counts as none."""
         return np.where(self["mass"] < np.inf, self["mass"], 0.0)[:, None] * self["velocity"]
 
     def angular_momentum(self) -> Floats:
-        """R I Rᵀ ω. An infinite moment counts as none, and so do the products of inertia with its axis."""
+        """Return the angular momentum R I Rᵀ ω.
+
+        An infinite moment counts as none, and so do the products of inertia with its axis.
+        """
         inertia, rotation = self["inertia"], self.rotation.unit()
         finite = inertia.diagonal(axis1=1, axis2=2) < np.inf
         inertia = np.where(finite[:, :, None] & finite[:, None, :], inertia, 0.0)
@@ -62,13 +68,16 @@ class Kinematics:
         return stacked(rotation.rotate(vector(transform(inertia, angular_velocity))))
 
     def kinetic_energy(self) -> Floats:
-        """(p · v + L · ω) / 2."""
+        """Return the kinetic energy (p · v + L · ω) / 2."""
         linear = dot(vector(self.momentum()), vector(self["velocity"]))
         angular = dot(vector(self.angular_momentum()), vector(self["angular_velocity"]))
         return np.reshape((linear + angular) / 2, -1)
 
     def between_poses(self, alpha: Floats) -> tuple[Floats, Floats]:
-        """The pose a share `alpha` of the way through the last step. The center of mass goes straight."""
+        """Interpolate the pose to a fraction `alpha` of the last step.
+
+        The rotation is a normalized linear blend, and the center of mass moves in a straight line.
+        """
         before, after = self["previous_rotation"].astype(np.float64), self["rotation"].astype(np.float64)
         share, center = alpha.reshape(-1, 1), vector(self["center_of_mass"])
         before[(before * after).sum(axis=1) < 0] *= -1  # the short way around
@@ -80,14 +89,15 @@ class Kinematics:
         return position + (start * (1 - share) + end * share - now), stacked(rotation).astype(np.float32)
 
     def velocity_from(self, impulse: Floats) -> Floats:
-        """The change of velocity that an impulse makes: p / m, on the free axes."""
+        """Return the change of velocity p / m that an impulse makes, on the axes that are not locked."""
         locked = self["lock"][:, None] & np.array(LINEAR_LOCK_BITS)
         return np.where(locked, 0.0, impulse / self["mass"][:, None])
 
     def angular_velocity_from(self, angular_impulse: Vec3) -> Floats:
-        """The change of angular velocity that an angular impulse makes: L Lᵀ h, with L in world axes.
+        """Return the change of angular velocity I⁻¹ h that an angular impulse h makes.
 
-        A locked axis takes whatever impulse keeps it still, which projects its row of L out of all rows.
+        The table stores a factor L with L Lᵀ = I⁻¹, which is first rotated into world axes. A locked axis
+        takes whatever impulse keeps it still, which amounts to projecting its row of L out of all rows.
         """
         root = Mat3(*(self.rotation.rotate(vector(column)) for column in self["inertia_root"].swapaxes(0, 1)))
         (lock,), rows = columns(self["lock"], 1), list(root.transposed())

@@ -1,4 +1,8 @@
-"""Which bodies move when some joints are set by hand."""
+"""Finds which bodies must move when the user assigns the positions or velocities of some joints.
+
+Those joints are the set joints. A breadth-first search of the joint graph, from the ground outward, splits
+the mechanism into the rigid parts between them. A set joint in a closed loop is an error.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -14,7 +18,7 @@ GROUND_BODY = -1  # the world, with every body that is not dynamic
 
 
 class Linkage(NamedTuple):
-    """The set joints, in their order, cut a mechanism into rigid parts. Each has one part beyond it."""
+    """The tree of rigid parts into which the set joints cut a mechanism. Part i lies beyond set joint i."""
 
     parents: Ints  # for each set joint, the one that it lies beyond, or −1
     signs: Ints  # 1 where the part beyond holds a, and −1 where it holds b
@@ -23,7 +27,10 @@ class Linkage(NamedTuple):
 
 
 def linkage(store: Store, rows: Ints) -> Linkage:
-    """The ground stays put, or in a floating mechanism whatever is on side b. No row may repeat."""
+    """Split a mechanism at the joints in `rows`, none of which may repeat.
+
+    The ground stays where it is. In a floating mechanism, whatever is on side b of the joints stays.
+    """
     places = {row: place for place, row in enumerate(rows.tolist())}
     graph = _joint_graph(store, rows)
     parents, signs = np.full(len(rows), -1), np.zeros(len(rows), np.int64)
@@ -55,7 +62,10 @@ JointGraph = dict[
 
 
 def _joint_graph(store: Store, rows: Ints) -> JointGraph:
-    """The set joints, and the rigid ones that are reached from them. Springs and ropes carry nothing."""
+    """Collect the set joints, and the rigid ones that are reached from them.
+
+    Springs and ropes are left out, because they do not carry a body along.
+    """
     table, bodies, attached = store.joints, store.bodies.view, store.joints.attached()
     view, graph = table.view, defaultdict(list)
     body_ids, motions, lengths = bodies["id"], bodies["motion"], view["axes"][:, DISTANCE]
@@ -77,7 +87,7 @@ def _joint_graph(store: Store, rows: Ints) -> JointGraph:
 
 
 def _breadth_first(graph: JointGraph, root: int) -> list[tuple[int, int, int, int]]:
-    """Every joint that is reached from a body, once, nearest first: near end, joint, sign, far end."""
+    """List each joint that is reached from a body, nearest first, as (near end, joint, sign, far end)."""
     queue, reached, crossed, found = [root], {root}, set(), []
     for body in queue:
         for joint, sign, other in graph[body]:
@@ -91,7 +101,7 @@ def _breadth_first(graph: JointGraph, root: int) -> list[tuple[int, int, int, in
 
 
 def _root(graph: JointGraph, places: dict[int, int], start: int) -> int:
-    """The body that is on side a of the fewest set joints."""
+    """Choose the body of a floating mechanism that stays still: that on side a of the fewest set joints."""
     sides = {start: 0}
     for body, joint, sign, other in _breadth_first(graph, start):
         sides.setdefault(other, sides[body] + sign * (joint in places))
@@ -99,7 +109,7 @@ def _root(graph: JointGraph, places: dict[int, int], start: int) -> int:
 
 
 def _joint_between(parents: Ints, first: int, second: int) -> int:
-    """A set joint on the way between two different parts."""
+    """Find a set joint on the way between two different parts, to name in an error."""
     above = second
     while above >= 0 and above != first:
         above = parents[above]

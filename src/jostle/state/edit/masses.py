@@ -17,19 +17,19 @@ _UNIT_CUBE_INERTIA = np.eye(3) / 6  # a body without volume counts as a cube of 
 _INFINITE_INERTIA = np.diag([np.inf] * 3)
 MIN_INERTIA_PIVOT = 1e-14  # of its diagonal entry; less is the rounding error of a singular tensor
 
-# Adding bodies one by one tends to repeat a few kinds, so the latest are kept, by the shape's digest.
+# Bodies that are added one by one tend to be alike, so recent mass properties are cached by shape.
 _recent: dict[object, BodyMasses] = {}
 MAX_CACHED_MASSES = 256  # bounds the memory of that cache, which is emptied when it has more
 
 
 def actual_density(draft: Draft) -> Floats:
-    """The density in kg/m³ at which each shape has its body's mass."""
+    """Return the density in kg/m³ at which each shape has its body's mass."""
     scaled = draft["mass"] / _from_shapes(draft).mass
     return draft["density"] * np.where(draft["given"] & MASS_GIVEN, scaled, 1.0)
 
 
 def _weighed(draft: Draft) -> Column:
-    """The shapes that give the masses. Only a dynamic body is worth splitting an open mesh for."""
+    """Return the shapes that give the masses. Only a dynamic body is worth splitting an open mesh for."""
     shapes, dynamic = draft["shape"], draft["motion"] == DYNAMIC
     if not dynamic.any():
         return shapes
@@ -41,6 +41,7 @@ def _weighed(draft: Draft) -> Column:
 
 
 def _from_shapes(draft: Draft) -> BodyMasses:
+    """Return the mass properties that shape, density and scale give. Those of a lone body are cached."""
     shapes, density, scale = _weighed(draft), draft["density"], draft["scale"].astype(np.float32)
     count = max(len(density), len(scale))
     if len(shapes) != 1 or count != 1:
@@ -52,6 +53,7 @@ def _from_shapes(draft: Draft) -> BodyMasses:
 
 
 def _masses_or_unit_cube(shapes: Column, density: Column, scale: Column) -> BodyMasses:
+    """Compute mass properties from shapes. A body without volume gets those of a cube of 1 m and 1 kg."""
     mass, center, inertia = body_masses(shapes, density, scale)
     empty = mass <= 0
     mass[empty], inertia[empty] = 1.0, _UNIT_CUBE_INERTIA
@@ -86,7 +88,11 @@ def complete_masses(draft: Draft) -> None:
 
 
 def inverses(mass: Floats, inertia: Floats, exempt: Column, strict: bool = False) -> tuple[Floats, Floats]:
-    """`inverse_mass` and `inertia_root`. An `exempt` body need not have them, unless `strict` for inertia."""
+    """Return `inverse_mass` and `inertia_root`, or raise if the solver could not invert a mass or an inertia.
+
+    An `exempt` body, which the solver never moves, may have any. With `strict`, its inertia must still be
+    valid.
+    """
     with np.errstate(invalid="ignore", divide="ignore"):
         root, sound = _inverse_root(inertia)
     in_range = (mass >= MIN_MASS) & ((mass <= MAX_MASS) | (mass == np.inf))
@@ -99,7 +105,7 @@ def inverses(mass: Floats, inertia: Floats, exempt: Column, strict: bool = False
 
 
 def _inverse_root(inertia: Floats) -> tuple[Floats, Column]:
-    """C⁻¹, where I = C Cᵀ is Cholesky's factoring, and whether it exists.
+    """Return C⁻¹, where I = C Cᵀ is the Cholesky factorization, and whether that exists.
 
     A `Mat3` is stored by columns, so kernels see L = C⁻ᵀ, and L Lᵀ = I⁻¹.
     """

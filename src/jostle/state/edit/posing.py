@@ -1,7 +1,8 @@
-"""Setting joints' positions and velocities, by moving the bodies beyond them. The caller holds the lock.
+"""Sets the positions and velocities of joints by forward kinematics, which moves the bodies beyond them.
 
-A rigid motion is x → q x + t, a row of seven numbers. A rigid velocity field is x → v + ω × x, a row of six.
-Both are in world coordinates, and both add up along the way from the root of a mechanism to a body.
+A rigid motion x → q x + t is a row of seven numbers. A twist, which is the velocity field x → v + ω × x of a
+rigid body, is a row of six. Both are in world coordinates, and both accumulate along the way from the root of
+a mechanism to a body. The caller holds the store's lock.
 """
 
 from collections import defaultdict
@@ -83,7 +84,7 @@ def set_velocities(store: Store, rows: Ints, velocities: Floats) -> None:
 
 
 def _with_coupled(store: Store, rows: Ints, values: Floats, offsets: bool) -> tuple[Ints, Floats]:
-    """Each row once, followed by the joints that are geared to them, with the values that the gears give."""
+    """Add the joints that are geared to these rows, with the values that the gears give them."""
     wanted = dict(zip(rows.tolist(), np.broadcast_to(values, len(rows)).tolist(), strict=True))
     gears = defaultdict(list)
     for follower, leader, ratio, offset in store.joints.couplings.view.tolist():
@@ -104,7 +105,7 @@ def _with_coupled(store: Store, rows: Ints, values: Floats, offsets: bool) -> tu
 
 
 def _screws(frames: Frames, joints: Column, amounts: Floats) -> tuple[Vec3, Vec3]:
-    """The turn about a's anchor and the slide that change each main coordinate by so much."""
+    """Return the rotation about a's anchor and the slide that change each main coordinate by `amounts`."""
     linear = frames.linear[:, None]
     axis = stacked(frames.frame_b.rotate(vector(np.eye(3)[joints["main_axis"] % 3])))
     along = np.where(linear, frames.main()[1], axis) * amounts[:, None]
@@ -112,7 +113,11 @@ def _screws(frames: Frames, joints: Column, amounts: Floats) -> tuple[Vec3, Vec3
 
 
 def _accumulate(parents: Ints, own: Floats, combine: Callable[[Floats, Floats], Floats]) -> Floats:
-    """Each item combined with all those above it. Every round doubles the length that is covered."""
+    """Combine each item of a tree with all its ancestors.
+
+    This is pointer jumping: each round doubles the number of ancestors covered, so a long chain takes few
+    rounds.
+    """
     totals, above = own.copy(), parents.copy()
     while len(pending := np.flatnonzero(above >= 0)):
         totals[pending] = combine(totals[above[pending]], totals[pending])
@@ -121,21 +126,24 @@ def _accumulate(parents: Ints, own: Floats, combine: Callable[[Floats, Floats], 
 
 
 def _rows(first: Quat | Vec3, second: Vec3) -> Floats:
+    """Join the angular and the linear part of rigid motions, or of twists, into rows."""
     return np.hstack([stacked(first), stacked(second)])
 
 
 def _composed(outer: Floats, inner: Floats) -> Floats:
+    """Return the rigid motion that does `inner` and then `outer`."""
     rotation = quaternion(outer[:, :4])
     shift = rotation.rotate(vector(inner[:, 4:])) + vector(outer[:, 4:])
     return _rows(rotation * quaternion(inner[:, :4]), shift)
 
 
 def _twist_of(bodies: JointBodies) -> Floats:
+    """Return each body's angular velocity, with the velocity of its material at the world's origin."""
     return _rows(bodies.angular_velocity, bodies.velocity_at(ZERO))
 
 
 def _transformed_twist(motion: Floats, twist: Floats) -> Floats:
-    """A velocity field after a rigid motion."""
+    """Return what a twist becomes when a rigid motion carries its body along."""
     rotation = quaternion(motion[:, :4])
     angular_velocity = rotation.rotate(vector(twist[:, :3]))
     return _rows(
@@ -145,6 +153,7 @@ def _transformed_twist(motion: Floats, twist: Floats) -> Floats:
 
 
 def _velocities(twists: Floats, centers: Vec3) -> dict[str, Floats]:
+    """Convert twists into the velocity columns of bodies that have these centers of mass."""
     velocity = stacked(vector(twists[:, 3:]) + cross(vector(twists[:, :3]), centers))
     values = {"velocity": velocity, "angular_velocity": twists[:, :3]}
     for name, value in values.items():

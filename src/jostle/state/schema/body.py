@@ -1,4 +1,4 @@
-"""The components of a body."""
+"""Declares the body table: the record that kernels read, and the components that users assign."""
 
 from typing import Annotated
 
@@ -29,7 +29,11 @@ _COMBINE_RULE = one_of(limits.COMBINE_MODES)
 
 
 class BodyState(Record):
-    """One row of the body table. All that a step writes comes before `alive`: snapshots rely on it."""
+    """One row of the body table.
+
+    Every field that a step writes comes before `alive`, so a snapshot of a moving body copies only that
+    prefix.
+    """
 
     position: Point = component(_ZEROS, bounded(limits.MAX_POSITION), "Where the body's origin is, in m.")
     rotation: Quat = component((0, 0, 0, 1), rules.ROTATION, "The orientation, as a quaternion `xyzw`.")

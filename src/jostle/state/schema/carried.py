@@ -1,4 +1,7 @@
-"""What `warm_start` carries over for contacts. Both tables are sorted by (a, b), with a < b."""
+"""The contact cache: the forces and the manifolds that `warm_start` carries from one step to the next.
+
+Both tables are sorted by the pair of body ids (a, b), with a < b, so a pair is found by binary search.
+"""
 
 from typing import Annotated, Any
 
@@ -8,7 +11,7 @@ from jostle.native import Array, Long, Record, kernel
 
 
 class CarriedForces(Record, padding=64):
-    """The forces of one manifold on b in the last substep, in world axes."""
+    """The forces of one manifold on b in the last substep, in world axes. They warm start the next step."""
 
     a: Long  # ids
     b: Long
@@ -46,7 +49,10 @@ class BareManifold(Record):
 
 
 class CachedManifold(BareManifold, padding=64):
-    """Of two bodies that have barely moved since it was measured. It has no points if they are apart."""
+    """A manifold that is reused while its two bodies have barely moved since it was measured.
+
+    It has no points if they are apart.
+    """
 
     a: Long  # ids
     b: Long
@@ -60,13 +66,14 @@ def has_ids(record: Any, a: int, b: int) -> bool:
 
 
 def is_before(record: Any, a: int, b: int) -> bool:
+    """Whether a record's pair of ids sorts before (a, b)."""
     is_less: bool = (record.a < a) | (record.a == a) & (record.b < b)
     return is_less
 
 
 @kernel
 def search(records: Array[Any], a: int, b: int) -> int:
-    """The place of the first record that is not before these ids."""
+    """Find by binary search the index of the first record that is not before these ids."""
     low, high = 0, len(records)
     while low < high:
         middle = (low + high) // 2

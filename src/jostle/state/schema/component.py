@@ -1,4 +1,7 @@
-"""A component is declared once, on its field of a record. Its checks and properties follow."""
+"""The means to declare a component once, on its field of a record.
+
+Its checks and properties follow from that.
+"""
 
 import difflib
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -24,6 +27,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class Component:
+    """A column that users read and assign, with its default, its rule and its documentation."""
+
     default: Any  # as a user would give it
     rule: Rule
     doc: str
@@ -31,11 +36,11 @@ class Component:
     shape: Dimensions = ()  # of one row
 
     def encode(self, value: object, count: int | None = None) -> Column:
-        """What to store for `count` entities, or for a lone one: `count` rows, or one value for all."""
+        """Check a user's value, and return what to store: `count` rows, or one value for all."""
         return self.rule.check(self.name, value, self.shape, count)
 
     def with_rows(self, stored: Column) -> Column:
-        """One value becomes one row."""
+        """Give a single value a leading axis of length one. A column with rows is left as it is."""
         return stored[None] if stored.ndim == len(self.shape) else stored
 
 
@@ -55,11 +60,12 @@ def declared(record: type[Record], **objects: Component) -> dict[str, Component]
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, if any is near."""
+    """Return the end of a message about an unknown name, which offers a known one if any is near."""
     return "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, list(known), 1))
 
 
 def require_known(names: Iterable[str], known: Collection[str], noun: str) -> None:
+    """Raise `TypeError` for the first of the keywords that is not known."""
     for name in names:
         if name not in known:
             hint = suggestion(name, known) or f"; there are {', '.join(known)}"

@@ -1,4 +1,8 @@
-"""The components of a joint. Every kind of joint is the same record: two frames, and a law for each axis."""
+"""Declares the joint table, and the efforts and couplings that act on joints.
+
+Every kind of joint is the same record: a frame on each body, and eight coordinates of one frame relative to
+the other. Each coordinate has an `Axis`, which holds its limit, motor, friction and drag.
+"""
 
 from typing import Annotated
 
@@ -67,10 +71,10 @@ class JointState(Record, padding=64):
     swing_axes: Vec3  # 1 for each axis that counts toward SWING
     main_axis: int  # the one that `position` reads, and efforts and couplings act on; −1 if there is none
     id: Long
-    birth: Long  # as for a body
+    birth: Long  # tells apart the joints that have had one id, before and after a restore
     effort_bit: int  # what `driven` gains while an effort lasts
     axes: Annotated[Array[Axis], AXES]
-    law_forces: Annotated[Array[float], AXES * LAWS]  # like `lock_forces`, for each law on the other axes
+    law_forces: Annotated[Array[float], AXES * LAWS]  # like `lock_forces`, for each row of the other axes
     kind: Byte  # an index into KINDS, for users alone
 
 

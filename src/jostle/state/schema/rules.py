@@ -1,4 +1,4 @@
-"""What each kind of component accepts, and how it is stored."""
+"""The rules by which each kind of component is checked, stored and read back."""
 
 import re
 import reprlib
@@ -27,19 +27,22 @@ AUTOMATIC = -1.0  # for a static friction that was not given, and in every chann
 
 
 def between(low: float, high: float) -> Rule:
+    """Make the rule for numbers from `low` to `high`."""
     return Rule(partial(checks.within, low=low, high=high), limits=(low, high))
 
 
 def bounded(limit: float) -> Rule:
+    """Make the rule for numbers from −`limit` to `limit`."""
     return between(-limit, limit)
 
 
 def whole(low: int, high: int) -> Rule:
+    """Make the rule for integers from `low` to `high`."""
     return Rule(partial(checks.integers, low=low, high=high), limits=(low, high))
 
 
 def one_of(words: Sequence[str]) -> Rule:
-    """Stored as the word's index."""
+    """Make the rule for a choice of words, which is stored as the word's index."""
     return Rule(
         lambda name, value, _, count: checks.choice(name, value, words, count),
         np.array(words).take,
@@ -48,13 +51,14 @@ def one_of(words: Sequence[str]) -> Rule:
 
 
 def each(items: Column, function: Callable[[Any], Any], dtype: Any) -> Column:
-    """A function of every item of an object column, called once for equal items."""
+    """Apply a function to every item of an object column, calling it only once for equal items."""
     listed = items.tolist()
     results = {item: function(item) for item in dict.fromkeys(listed)}
     return np.fromiter(map(results.__getitem__, listed), dtype, len(listed))
 
 
 def _objects(name: str, value: Any, _: Dimensions, count: int | None, *, kind: Any, expected: str) -> Column:
+    """Check one Python object of a `kind`, or a list of them, and return an object array."""
     if isinstance(value, kind):
         return np.fromiter([value], object, 1).reshape(())
     if count is None or isinstance(value, str | bytes) or not isinstance(value, Iterable):
@@ -67,6 +71,7 @@ def _objects(name: str, value: Any, _: Dimensions, count: int | None, *, kind: A
 
 
 def _lock_bits(text: str) -> int:
+    """Convert a text such as "y rx rz" to the bits of `lock`, or to −1 if it has an unknown word."""
     words = set(re.findall(r"[^\s,]+", text))
     return sum(1 << AXIS_NAMES.index(word) for word in words) if words <= set(AXIS_NAMES) else -1
 
@@ -89,6 +94,7 @@ def _rgb(name: str, text: str) -> list[float]:
 
 
 def _color(name: str, value: Any, shape: Dimensions, count: int | None) -> Column:
+    """Accept red, green and blue, CSS colors, or None for the automatic color."""
     if value is None:
         return np.full(shape, AUTOMATIC)
     if isinstance(value, str):
@@ -109,6 +115,7 @@ def _static_friction(name: str, value: object, shape: Dimensions, count: int | N
 def _require_amount(
     name: str, array: Column, amounts: Column, limits: tuple[float, float], shape: Any
 ) -> None:
+    """Require masses or moments of inertia to be within their limits, or infinite."""
     holds = (amounts >= limits[0]) & ((amounts <= limits[1]) | (amounts == np.inf))
     rule = "positive" + " on its diagonal" * (len(shape) == 2)
     checks.require(name, array, holds, f"{rule}: between {limits[0]:g} and {limits[1]:g}, or inf", shape)
@@ -121,6 +128,7 @@ def _mass(name: str, value: object, shape: Dimensions, count: int | None) -> Col
 
 
 def _inertia(name: str, value: object, shape: Dimensions, count: int | None) -> Column:
+    """Accept three principal moments or a symmetric 3 × 3 tensor, and return the tensor."""
     given, axes = checks.numbers(name, value), np.arange(3)
     if given.ndim < 3 and given.shape != shape:
         moments = checks.shaped(name, given, (3,), count)
@@ -141,6 +149,7 @@ def _inertia(name: str, value: object, shape: Dimensions, count: int | None) -> 
 
 
 def _cap(name: str, value: object, shape: Dimensions, count: int | None) -> Column:
+    """Check a limit on a force or a torque. One that is too large to matter is stored as infinity."""
     cap = checks.within(name, value, shape, count, low=0, high=np.inf)
     return np.where(cap > MAX_FORCE, np.inf, cap)
 

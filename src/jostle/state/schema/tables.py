@@ -1,4 +1,7 @@
-"""The state as kernels see it: a batch of worlds, of which a `World` has one."""
+"""Declares `State`, which is all the tables and settings as kernels see them.
+
+A state always holds a batch of worlds. That of a `World` is a batch of one.
+"""
 
 from itertools import takewhile
 
@@ -17,9 +20,11 @@ _SPEED_RULE = between(0, limits.MAX_SPEED)
 
 
 class Settings(Record):
+    """The settings that all worlds of a batch share."""
+
     dt: Double = component(limits.DT, between(limits.MIN_DT, limits.MAX_DT), "The length of a step, in s.")
     substeps: int = component(limits.SUBSTEPS, _COUNT_RULE, "The parts into which the solver divides a step.")
-    iterations: int = component(limits.ITERATIONS, _COUNT_RULE, "Sweeps of impulses in each substep.")
+    iterations: int = component(limits.ITERATIONS, _COUNT_RULE, "The solver's iterations in each substep.")
     contact_margin: float = component(
         limits.CONTACT_MARGIN, between(0, limits.MAX_SIZE), "How near bodies at rest get a contact, in m."
     )
@@ -37,12 +42,17 @@ class Settings(Record):
 
 
 def substeps_of(settings: Settings) -> int:
-    """Those of an island with light loads. A warm start finds them with half as many."""
+    """Return the substeps of an island with light loads.
+
+    With a warm start it takes half of `settings.substeps`, since the solver does not begin from zero.
+    """
     half = maximum((settings.substeps + 1) >> 1, minimum(settings.substeps, limits.SUBSTEPS // 2))
     return select(settings.warm_start, half, settings.substeps)
 
 
 class WorldState(Record):
+    """What each world of a batch has for itself."""
+
     gravity: Vec3 = component(limits.GRAVITY, bounded(limits.MAX_SPEED), "In m/s².")
     failed: bool  # frozen, because a step would have made it non-finite
 
@@ -84,12 +94,14 @@ class Touch(Record):
 
 
 class State(Record):
+    """Everything that a step reads or writes, followed by the dirty flags that keep the caches up to date."""
+
     bodies: Array[BodyState]
     worlds: Array[WorldState]
     pushes: Array[Push]  # in the order given; export counts them down and drops them
-    moves: Array[Move]  # at most one a body; likewise
+    moves: Array[Move]  # at most one a body; export counts them down too
     joints: Array[JointState]
-    efforts: Array[Effort]  # like pushes
+    efforts: Array[Effort]  # on joints; export counts them down too
     couplings: Array[Coupling]
     touching: Array[Touch]
     carried: Array[CarriedForces]
@@ -98,19 +110,19 @@ class State(Record):
     time: Double
     steps: Long
 
-    # Not state, but news for the caches. Build takes it in and clears it.
+    # The dirty flags for the caches, which are not part of the state. The build stage reads and clears them.
     changed: Array[int]  # rows added, edited or removed; repeats do no harm
     joints_changed: bool  # joints came, went or were renumbered, or `collide` or `exact` changed
-    renumbered: bool  # rows moved, or anything else may have changed: start afresh
+    renumbered: bool  # rows moved, or anything else may have changed, so every cache is rebuilt
     has_sleepers: bool  # some body may be asleep; whoever writes `asleep` sets this and the next
     new_sleepers: bool  # one of them may be missing from the sleeping tree
 
-    # News for snapshots: the rows that steps have woken or put to sleep.
+    # The dirty list for snapshots: the rows that steps have woken or put to sleep.
     switched: Array[int]
     switches_lost: bool  # the list grew as long as the body table, and was emptied
 
 
-# Snapshots, checksums and files hold every field of `State` before the news.
+# Snapshots, checksums and files hold every field of `State` before the dirty flags.
 _FIELDS = dict(takewhile(lambda field: field[0] != "changed", Struct(State).fields.items()))
 TABLES = {name: layout.item.dtype for name, layout in _FIELDS.items() if isinstance(layout, Growable)}
 SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
@@ -120,7 +132,7 @@ ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "joints.a", "joints.b"], 
 ROW_FIELDS |= dict.fromkeys(["touching.row_a", "touching.row_b"], "bodies")
 ROW_FIELDS |= dict.fromkeys(["efforts.row", "couplings.follower", "couplings.leader"], "joints")
 
-# The fields that hold ids, likewise.
+# The fields that hold ids, each with the table whose ids they are.
 ID_FIELDS = dict.fromkeys(["bodies.id", "touching.a", "touching.b", "carried.a", "carried.b"], "bodies")
 ID_FIELDS |= dict.fromkeys(["cached.a", "cached.b"], "bodies")
 ID_FIELDS |= {"joints.id": "joints"}

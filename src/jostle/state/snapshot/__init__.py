@@ -1,4 +1,7 @@
-"""Taking the whole state of a store, and putting it back. The caller holds the lock."""
+"""Takes snapshots of a store, and restores them. The caller holds the store's lock.
+
+`Snapshot`, `unpacked` and `store_of` live in this file because pickles name them by this path.
+"""
 
 from __future__ import annotations
 
@@ -25,8 +28,8 @@ class Snapshot:
     _copy: StateCopy
     _joint_names: Column
     _worlds: int
-    _next_ids: tuple[int, int]  # of bodies and of joints, like the next
-    _dead: tuple[int, int]
+    _next_ids: tuple[int, int]  # of bodies and of joints
+    _dead: tuple[int, int]  # how many rows of each are dead
 
     def __init__(self) -> None:
         raise TypeError("a Snapshot comes from world.snapshot()")
@@ -46,10 +49,11 @@ class Snapshot:
         return self
 
     def _table(self, name: str) -> Column:
-        """Any but that of the bodies."""
+        """Return any table but that of the bodies, which is held in pages."""
         return self._copy.buffer.parts()[name]
 
     def _contents(self) -> Contents:
+        """Assemble the whole state as plain arrays."""
         records, objects = self._copy.bodies()
         parts = self._copy.buffer.parts() | {"bodies": records}
         beside = {"bodies": objects, "joints": {"name": self._joint_names}}
@@ -77,12 +81,12 @@ class Snapshot:
 
 
 def unpacked(arrays: dict[str, Column], source: object) -> Snapshot:
-    """From the arrays of a file or a pickle, which are checked."""
+    """Make a snapshot from the arrays of a file or a pickle, after checking them."""
     return snapshot_of(archive.decode(arrays, source))
 
 
 def snapshot_of(contents: Contents) -> Snapshot:
-    """From tables that no store owns. All their bodies are alive."""
+    """Make a snapshot from tables that no store owns. All their bodies must be alive."""
     state, joints = State(), contents.rows("joints")
     for name, records in contents.tables.items():
         getattr(state, name).adopt(records)
@@ -95,6 +99,7 @@ def snapshot_of(contents: Contents) -> Snapshot:
 
 
 def take(store: Store) -> Snapshot:
+    """Take a snapshot, which shares its unchanged pages with the one before."""
     bodies, joints = store.bodies, store.joints
     names = joints.objects["name"][: len(joints)].copy() if len(joints) else _NO_NAMES
     next_ids, dead = (bodies.next_id, joints.next_id), (bodies.dead, joints.dead)
@@ -102,6 +107,7 @@ def take(store: Store) -> Snapshot:
 
 
 def restore(store: Store, snapshot: Snapshot) -> None:
+    """Make a store equal to a snapshot, writing only the pages that differ."""
     store.require_idle()
     bodies, joints, copy = store.bodies, store.joints, snapshot._copy
     pages, resized = store.pages.differences(copy), copy.length != len(bodies)
@@ -124,6 +130,7 @@ def restore(store: Store, snapshot: Snapshot) -> None:
 
 
 def store_of(snapshot: Snapshot) -> Store:
+    """Make a new store from a snapshot."""
     restore(store := Store(), snapshot)
     return store
 

@@ -1,4 +1,4 @@
-"""A state as named arrays of plain numbers: what a saved world and a pickle hold. See docs/saving.md."""
+"""Converts a state to and from the named arrays that a saved world or a pickle holds. See docs/saving.md."""
 
 import reprlib
 from collections.abc import Mapping
@@ -23,6 +23,7 @@ _MAX_ROWS = {"bodies": MAX_BODIES, "joints": MAX_JOINTS}
 
 
 def encode(contents: Contents) -> dict[str, Column]:
+    """Convert a state to arrays of plain numbers, leaving out the columns that follow from others."""
     arrays = {name: column for name, column in contents.columns().items() if name not in DERIVED}
     places, shapes = encode_shapes(dict.fromkeys(arrays["bodies.shape"].tolist()))
     arrays["bodies.shape"] = each(arrays["bodies.shape"], lambda shape: places.get(shape, -1), np.int32)
@@ -34,13 +35,13 @@ def encode(contents: Contents) -> dict[str, Column]:
 
 
 def with_digest(arrays: Mapping[str, Column]) -> dict[str, Column]:
-    """The same, with the digest of all the others."""
+    """Return the same arrays, with a `digest` that is the hash of all the others."""
     others = {name: array for name, array in arrays.items() if name != "digest"}
     return others | {"digest": np.frombuffer(digest(others), np.uint8)}
 
 
 def decode(arrays: Mapping[str, Column], source: object) -> Contents:
-    """Raises `FormatError`, with the name of the `source`, unless all is sound."""
+    """Convert arrays back to a state. If anything is wrong, raise a `FormatError` that names the `source`."""
     try:
         return _decoded(dict(arrays))
     except (ValueError, TypeError) as error:
@@ -48,6 +49,7 @@ def decode(arrays: Mapping[str, Column], source: object) -> Contents:
 
 
 def _decoded(arrays: dict[str, Column]) -> Contents:
+    """Check the format and the digest, fill blank tables from the arrays, and validate the result."""
     if "format" not in arrays or not all(type(array) is np.ndarray for array in arrays.values()):
         raise ValueError("it is not a saved world")
     version = int(checks.integers("format", arrays["format"], low=1))
@@ -83,6 +85,7 @@ def _decoded(arrays: dict[str, Column]) -> Contents:
 
 
 def _take(arrays: dict[str, Column], name: str, dtype: object, shape: Dimensions) -> Column:
+    """Remove an array from those that are still unread, and check its dtype and shape."""
     if name not in arrays:
         raise ValueError(f"it lacks the array {name}")
     if (array := arrays.pop(name)).dtype != dtype:
@@ -91,6 +94,7 @@ def _take(arrays: dict[str, Column], name: str, dtype: object, shape: Dimensions
 
 
 def _empty_table(name: str, arrays: dict[str, Column]) -> Column:
+    """Allocate a table for the rows in a file, unless a small file asks for far more memory than it fills."""
     columns = [array for key, array in arrays.items() if key.startswith(f"{name}.") and ".name." not in key]
     count = max((len(array) for array in columns if array.ndim), default=0)
     if count > _MAX_ROWS.get(name, 2**31 - 1):
@@ -101,6 +105,7 @@ def _empty_table(name: str, arrays: dict[str, Column]) -> Column:
 
 
 def _texts(arrays: dict[str, Column], name: str, count: int) -> Column:
+    """Read the strings that `text_columns` packed."""
     lengths = _take(arrays, f"{name}.length", np.int64, (count,))
     try:
         text = _take(arrays, f"{name}.text", np.uint8, (ANY_LENGTH,)).tobytes().decode(errors="surrogatepass")

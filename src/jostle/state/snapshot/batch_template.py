@@ -1,4 +1,4 @@
-"""Many worlds in one store. Each is a copy of a template, and they follow each other in every table.
+"""Lays out the worlds of a batch in one store. Each is a copy of a template, and they follow each other.
 
 World w holds the template's rows plus w × its length, and its ids plus w × its next id. So ids still ascend
 with rows, and a division tells the world of either. The caller holds the store's lock.
@@ -21,7 +21,7 @@ _STRUCTURE = "alive", "collide", "exact", "name"  # what the caches and indices 
 
 
 class BatchTemplate:
-    """One world's state without dead rows, to fill the worlds of a batch from."""
+    """One world's state without dead rows, from which the worlds of a batch are filled and reset."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         snapshots.restore(store := Store(), snapshot)
@@ -41,27 +41,29 @@ class BatchTemplate:
                 self._steps[table][field] = steps[target]
 
     def rows(self, table: str, worlds: Ints) -> Ints:
-        """All the rows of bodies or joints in some worlds."""
+        """Return all the rows of the bodies, or of the joints, in some worlds."""
         length = self.lengths[table]
         return (worlds[:, None] * length + np.arange(length)).ravel()
 
     def own_ids(self, table: str, ids: Ints) -> Ints:
-        """The ids that some bodies or joints of a batch have in the world that was copied. A −1 stays."""
+        """Convert ids of a batch to those in the world that was copied. A −1 stays."""
         return np.where(ids < 0, -1, ids % max(self.strides[table], 1))
 
     def _shift(self, table: str, records: Column, worlds: Ints | int) -> Column:
-        """Move records on by so many worlds, in place. A row of −1 stays."""
+        """Move records on by so many worlds, by changing their ids and rows in place. A row of −1 stays."""
         for field, step in self._steps[table].items():
             column = records[field]
             column += np.where(column < 0, 0, worlds * step)
         return records
 
     def _worlds_of(self, table: str, records: Column) -> Ints:
+        """Tell which world each record belongs to, from any field that grows with the world."""
         field, step = next(iter(self._steps[table].items()))
         worlds: Ints = records[field] // step
         return worlds
 
     def _copies(self, table: str, worlds: Ints) -> Rows:
+        """Copy the template's rows of a table for each of these worlds."""
         records = self.contents.tables[table]
         original = self.contents.rows(table) if table in ENTITIES else Rows(records, {})
         copies = original.take(np.tile(np.arange(len(records)), len(worlds)))
@@ -69,7 +71,7 @@ class BatchTemplate:
         return copies
 
     def store_of(self, count: int) -> Store:
-        """A store with `count` worlds."""
+        """Make a store with `count` copies of the template."""
         limits = ("bodies", MAX_BODIES), ("joints", MAX_JOINTS)
         for table, limit in limits:
             if count * self.lengths[table] > limit:
@@ -83,7 +85,7 @@ class BatchTemplate:
         return store
 
     def extract(self, store: Store, world: int) -> Snapshot:
-        """One world of a batch, as a world of its own."""
+        """Take a snapshot of one world of a batch, as a world of its own."""
         contents, tables = Contents.of(store), {}
         for name, records in contents.tables.items():
             if name in ENTITIES:
@@ -96,7 +98,10 @@ class BatchTemplate:
         return _snapshot(tables, contents.scalars, self.contents.next_ids)
 
     def fitted(self, store: Store, snapshot: Snapshot) -> Snapshot:
-        """A snapshot with the rows of a batch. A pickled one has lost those of its broken joints."""
+        """Check that a snapshot is of this batch, and give it the batch's rows.
+
+        A pickled snapshot has lost the rows of its broken joints, so these are put back as dead rows.
+        """
         joints, table = snapshot._table("joints"), store.joints
         sizes = snapshot._next_ids, snapshot._copy.length, snapshot._dead[0]
         ids = table.view["id"]
@@ -158,7 +163,7 @@ class BatchTemplate:
         store.rewind(rows, write, invalidate=False, whole=False)
 
     def _list_after_reset(self, table: str, records: Column, chosen: Column) -> Column | None:
-        """The other worlds' records and the template's, by world; None if nothing changes."""
+        """Merge the other worlds' records with the template's, by world. Returns None if nothing changes."""
         has_own = len(self.contents.tables[table]) > 0
         if not (len(records) or has_own):
             return None
@@ -171,6 +176,7 @@ class BatchTemplate:
 
 
 def _differs(old: Rows, new: Rows) -> Column:
+    """Tell for each row whether any of its bytes or objects differs."""
     words = as_bytes(old.records).view(np.int32) != as_bytes(new.records).view(np.int32)
     differs: Column = words.any(axis=1)
     for name, column in old.objects.items():

@@ -1,4 +1,7 @@
-"""The whole state as plain arrays, and its checksum. All of it follows from the declaration of `State`."""
+"""The whole state as plain arrays, and its checksum.
+
+The list of arrays follows from the fields of `State`.
+"""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -14,11 +17,13 @@ from jostle.state.storage.store import Store
 
 ENTITIES = "bodies", "joints"
 
-# These change no result.
+# These columns change no result, so the checksum leaves them out.
 _UNHASHED = {"bodies.birth", "joints.birth", "settings.incremental_static", "settings.incremental_dynamic"}
 
 
 class Contents(NamedTuple):
+    """The tables and scalars of a state as NumPy arrays, whether from a store, a snapshot or a file."""
+
     tables: dict[str, Column]
     objects: dict[str, dict[str, Column]]  # the columns beside each table of entities, which may be longer
     scalars: Column  # one record of `State`, of which only the SCALARS count
@@ -26,7 +31,7 @@ class Contents(NamedTuple):
 
     @classmethod
     def of(cls, store: Store) -> "Contents":
-        """Views, which last until the store next changes."""
+        """Return views of a store, which stay valid until it next changes."""
         state, bodies, joints = store.state, store.bodies, store.joints
         tables = {name: state._read(name).view for name in TABLES}
         objects = {"bodies": bodies.objects, "joints": joints.objects}
@@ -37,12 +42,12 @@ class Contents(NamedTuple):
         return Rows(records, {key: column[: len(records)] for key, column in self.objects[name].items()})
 
     def fields(self) -> dict[str, Column]:
-        """A view of every number but the addresses, by names such as `joints.axes.low`."""
+        """Return a view of every number but the addresses, by names such as `joints.axes.low`."""
         found = {name: self.scalars[name][0, ...] for name in SCALARS} | self.tables
         return {name: column for name, column in _leaves("", found) if name != "bodies.geometry"}
 
     def columns(self) -> dict[str, Column]:
-        """The fields and objects as if the dead rows had never been: equal states give equal columns."""
+        """Return the fields and objects without dead rows, so that equal states give equal columns."""
         living = {name: np.flatnonzero(self.tables[name]["alive"]) for name in ENTITIES}
         columns = self.fields()
         for table in ENTITIES:
@@ -62,6 +67,7 @@ class Contents(NamedTuple):
 
 
 def _leaves(prefix: str, columns: Mapping[str, Column]) -> Iterator[tuple[str, Column]]:
+    """Flatten nested records into columns of plain numbers with dotted names."""
     for name, column in columns.items():
         if column.dtype.names:
             yield from _leaves(f"{prefix}{name}.", {part: column[part] for part in column.dtype.names})
@@ -70,13 +76,14 @@ def _leaves(prefix: str, columns: Mapping[str, Column]) -> Iterator[tuple[str, C
 
 
 def text_columns(name: str, texts: Column) -> dict[str, Column]:
-    """Strings as their UTF-8 bytes end to end, and the number of characters in each."""
+    """Pack strings as their UTF-8 bytes end to end, with the number of characters in each."""
     listed = texts.tolist()
     data = np.frombuffer("".join(listed).encode(errors="surrogatepass"), np.uint8)
     return {f"{name}.text": data, f"{name}.length": np.fromiter(map(len, listed), np.int64, len(listed))}
 
 
 def digest(columns: Mapping[str, Column]) -> bytes:
+    """Hash the names, dtypes, shapes and bytes of some columns with SHA-256."""
     hasher = hashlib.sha256()
     for name, column in sorted(columns.items()):
         hasher.update(f"{name} {column.dtype.str} {column.shape}".encode())
@@ -85,6 +92,7 @@ def digest(columns: Mapping[str, Column]) -> bytes:
 
 
 def checksum(contents: Contents) -> int:
+    """Hash all that can affect a result into 64 bits."""
     columns = {name: column for name, column in contents.columns().items() if name not in _UNHASHED}
     columns["bodies.shape"] = each(columns["bodies.shape"], lambda s: s._digest if s else 0, np.int64)
     for name in "bodies.name", "joints.name":

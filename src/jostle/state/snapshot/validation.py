@@ -77,7 +77,7 @@ _QUATERNION_COLUMNS = (
 
 
 def complete(contents: Contents) -> None:
-    """Raise `ValueError` unless every number is sound. Then derive the rest, and bake the shapes."""
+    """Raise `ValueError` unless every number is valid. Then derive the other columns, and bake the shapes."""
     fields = {name: column for name, column in contents.fields().items() if name not in DERIVED}
     with np.errstate(all="ignore"):
         for name, column in fields.items():
@@ -96,12 +96,14 @@ def complete(contents: Contents) -> None:
 
 
 def range_of(name: str, contents: Contents) -> tuple[float, float] | None:
+    """Return the least and the greatest value that a column may hold, or None for any finite number."""
     if table := "worlds" if name.endswith(".world") else ROW_FIELDS.get(name):
         return -1 if name == "joints.b" else 0, len(contents.tables[table]) - 1
     return COLUMN_RANGES.get(name)
 
 
 def _check_range(name: str, column: Column, ends: tuple[float, float] | None) -> None:
+    """Require a column to lie within its range. A boolean's byte must be 0 or 1."""
     if column.dtype == bool:
         column, ends = column.view(np.uint8), (0, 1)
     if ends is None:
@@ -113,12 +115,14 @@ def _check_range(name: str, column: Column, ends: tuple[float, float] | None) ->
 
 
 def _first_of_its_value(column: Column) -> Column:
+    """Mark the entries whose value has not occurred before."""
     first = np.zeros(len(column), bool)
     first[np.unique(column, return_index=True)[1]] = True
     return first
 
 
 def _complete_bodies(tables: dict[str, Column], shapes: Column) -> None:
+    """Check the bodies and their moves, and derive the inverse masses and the geometry."""
     bodies, moved = tables["bodies"], tables["moves"]["row"]
     dynamic = bodies["motion"] == DYNAMIC
     require("bodies.world", bodies["world"], np.diff(bodies["world"], prepend=0) >= 0, "ascending")
@@ -133,6 +137,7 @@ def _complete_bodies(tables: dict[str, Column], shapes: Column) -> None:
 
 
 def _complete_joints(tables: dict[str, Column]) -> None:
+    """Check the joints with their efforts and couplings, and derive the bits `locked` and `driven`."""
     joints, pushed, worlds = tables["joints"], tables["efforts"]["row"], tables["bodies"]["world"]
     followers, leaders = tables["couplings"]["follower"], tables["couplings"]["leader"]
     a, b, low = joints["a"], joints["b"], joints["axes"]["low"]
@@ -152,6 +157,7 @@ def _complete_joints(tables: dict[str, Column]) -> None:
 
 
 def _complete_touches(tables: dict[str, Column]) -> None:
+    """Check that the touching pairs are sorted, and find the rows of their ids."""
     touching, ids = tables["touching"], np.append(tables["bodies"]["id"], 2**63 - 1)
     a, b = touching["a"], touching["b"]
     rise_a, rise_b = np.diff(a, prepend=-1), np.diff(b, prepend=-1)

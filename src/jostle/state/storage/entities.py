@@ -16,7 +16,7 @@ NO_ROWS = np.zeros(0, np.int64)
 
 
 class Page(NamedTuple):
-    """A copy of some consecutive rows."""
+    """An immutable copy of some consecutive rows, which snapshots can share."""
 
     length: int
     records: bytes
@@ -24,26 +24,30 @@ class Page(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Some entities, apart from their table."""
+    """The records and objects of some entities, apart from their table."""
 
     records: Column
     objects: dict[str, Column]
 
     def take(self, rows: Ints) -> "Rows":
+        """Copy the given rows."""
         records = aligned_zeros(len(rows), self.records.dtype)
         as_bytes(self.records).take(rows, axis=0, out=as_bytes(records), mode="clip")
         return Rows(records, {name: column[rows] for name, column in self.objects.items()})
 
     def page(self, start: int, stop: int) -> Page:
+        """Copy the rows from `start` up to `stop`, or up to the end, as a page."""
         rows = slice(start, min(stop, len(self.records)))
         objects = {name: column[rows].copy() for name, column in self.objects.items()}
         return Page(rows.stop - start, self.records[rows].tobytes(), objects)
 
 
 class Entities:
-    """Rows ascend with `id`. A removed entity keeps its row, with `alive` false, until `repack`.
+    """The table of the bodies or of the joints. Rows ascend with `id`, so binary search finds an id.
 
-    Nothing is checked here, and only `Store` changes it. Every change may be repeated to the same effect.
+    A removed entity keeps its row, with `alive` false, until `repack`. Nothing is checked here, and only
+    `Store` changes the table. Every change may be repeated to the same effect, so one that Ctrl-C cuts short
+    can be completed.
     """
 
     def __init__(
@@ -64,7 +68,7 @@ class Entities:
             self._default_record[name] = defaults[name]
         self.next_id = 0
         self._fingerprint = fingerprint  # a float64 for each new record, which goes into `birth`
-        self._birth_salt = 0  # so does this, which is new whenever ids are to be issued again
+        self._birth_salt = 0  # also goes into `birth`, and is new whenever ids are to be issued again
         self.stride = 0  # in a batch: by how much the ids of one world exceed those of the one before
         self.dead = 0
         self.numbering = 0  # counts up when rows move
@@ -72,15 +76,15 @@ class Entities:
         self._ids_by_name: dict[str, set[int]] | None = None  # made at the first search
 
     def __len__(self) -> int:
-        """The number of rows, dead ones included."""
+        """Return the number of rows, dead ones included."""
         return len(self.view)
 
     def column(self, name: str) -> Column:
-        """A view of one component. An object column may be longer than the table."""
+        """Return a view of one component. An object column may be longer than the table."""
         return self.objects[name] if name in self.objects else self.view[name]
 
     def find(self, ids: Ints) -> Ints:
-        """The row of each id, or −1 if it is not alive."""
+        """Return the row of each id, or −1 if it is not alive."""
         if not len(self):
             return np.full_like(ids, -1)
         stored = self.view["id"]
@@ -91,7 +95,7 @@ class Entities:
         return np.flatnonzero(self.view["alive"])
 
     def named(self) -> dict[str, set[int]]:
-        """The ids that go by each name."""
+        """Return the ids that go by each name. The index is built on first use, and then kept up to date."""
         if self._ids_by_name is None:
             index: dict[str, set[int]] = {}
             self._index(index, slice(None), enter=True)
@@ -99,6 +103,7 @@ class Entities:
         return self._ids_by_name
 
     def _index(self, index: dict[str, set[int]] | None, rows: Ints | slice, enter: bool) -> None:
+        """Enter the names of some rows in the index, or take them out."""
         if index is None:
             return
         for name, id in zip(
@@ -108,6 +113,7 @@ class Entities:
                 update_index(index, name, id, enter)
 
     def write(self, rows: Ints | slice, values: Mapping[str, Column]) -> None:
+        """Assign columns of some rows, and keep the index of names up to date."""
         if "name" in values:
             self._index(self._ids_by_name, rows, enter=False)
         view, objects = self.view, self.objects
@@ -119,18 +125,19 @@ class Entities:
     def append(
         self, start: int, ids: Ints, values: Mapping[str, Column], records: Column | None = None
     ) -> None:
-        """Fill the rows from `start` on with new entities: blank ones or `records`, and then `values`."""
+        """Fill the rows from `start` on with new entities: the defaults or `records`, and then `values`."""
         rows = slice(start, start + len(ids))
         self._resize(rows.stop)
         for name, column in self.objects.items():
             column[rows] = self.defaults[name]
         as_bytes(self.view)[rows] = as_bytes(self._default_record if records is None else records)
         self.write(rows, {**values, "id": ids})
-        # Worlds that are built alike agree on it, so one's handles outlast a restore from the other.
+        # Worlds that are built alike agree on `birth`, so one's handles outlast a restore from the other.
         added = self.view[rows]
         added["birth"] = self._birth_salt ^ self._fingerprint(added).view(np.int64)
 
     def _resize(self, length: int) -> None:
+        """Resize the records and the object columns, and release the objects of rows that are dropped."""
         for name, column in self.objects.items():
             if len(column) < length:
                 self.objects[name] = np.concatenate([column, np.empty(length, object)])
@@ -139,7 +146,10 @@ class Entities:
         self.view = self._records.view
 
     def overwrite(self, length: int, pages: Mapping[int, Page]) -> None:
-        """Take another length, and pages by their first rows. These cover all the new rows."""
+        """Resize the table, and write pages that are keyed by their first rows.
+
+        They must cover all new rows.
+        """
         index, self.numbering, self.removals = self._ids_by_name, self.numbering + 1, self.removals + 1
         spans = [slice(start, start + page.length) for start, page in pages.items()]
         self._ids_by_name = None  # in case this is cut short
@@ -155,12 +165,16 @@ class Entities:
         self._ids_by_name = index
 
     def count_from(self, next_id: int) -> None:
+        """Set the next id.
+
+        If ids will be issued again, change the salt so that old handles do not match them.
+        """
         if next_id < self.next_id:
             self._birth_salt = secrets.randbits(63)
         self.next_id = next_id
 
     def packed(self, rows: Ints) -> Rows:
-        """A copy of some rows, for `repack`."""
+        """Copy some rows out of the table."""
         return Rows(self.view, self.objects).take(rows)
 
     def repack(self, records: Column, objects: dict[str, Column]) -> None:
@@ -182,5 +196,5 @@ def update_index(index: dict[Any, set[int]], key: object, id: int, enter: bool) 
 
 
 def as_bytes(records: Column) -> Column:
-    """NumPy copies records a field at a time, but bytes all at once."""
+    """View records as rows of bytes, because NumPy copies records a field at a time but bytes all at once."""
     return records.view(np.uint8).reshape(len(records), records.itemsize * math.prod(records.shape[1:]))

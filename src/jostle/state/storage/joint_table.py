@@ -1,4 +1,4 @@
-"""The joints, with their efforts and couplings, and the fields that follow from the others."""
+"""The table of joints, with their efforts and couplings, and the fields that follow from the others."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
@@ -47,14 +47,21 @@ def derive_bits(joints: Column) -> None:
 
 
 def mark_driven(joints: Column, pushed: Column, coupled: Column) -> None:
-    """Count the main axes of some rows as driven: while their efforts last, or for good."""
+    """Count the main axes of some rows as driven, so that the solver does not skip them.
+
+    Those that are `pushed` count while their efforts last, and those that are `coupled` count for good.
+    """
     for rows in pushed, coupled:
         joints["driven"][rows] |= joints["effort_bit"][rows]
     joints["effort_bit"][coupled] = 0
 
 
 class JointTable(Entities):
-    """Its methods change nothing. Each prepares a write, which may be repeated, for `Store` to carry out."""
+    """The joints of a store.
+
+    Its methods change nothing themselves. Each prepares a write, which may be repeated, for `Store` to carry
+    out.
+    """
 
     def __init__(self, state: State, bodies: Entities) -> None:
         super().__init__(
@@ -65,7 +72,7 @@ class JointTable(Entities):
         self._ids_by_body: dict[int, set[int]] | None = None  # made at the first search
 
     def attached(self) -> dict[int, set[int]]:
-        """The ids of the joints at each body's id."""
+        """Return the ids of the joints at each body's id. The index is built on first use."""
         if self._ids_by_body is None:
             index: dict[int, set[int]] = {}
             self._attach(index, self.living(), enter=True)
@@ -73,6 +80,7 @@ class JointTable(Entities):
         return self._ids_by_body
 
     def _attach(self, index: dict[int, set[int]] | None, rows: Ints | slice, enter: bool) -> None:
+        """Enter some joints in the index of their bodies, or take them out."""
         if index is None:
             return
         for end in "a", "b":
@@ -82,6 +90,7 @@ class JointTable(Entities):
                 update_index(index, body, id, enter)
 
     def addition(self, ids: Ints, records: Column, names: Column) -> Write:
+        """Prepare to append joints."""
         start, next_id = len(self), self.next_id + len(ids)
 
         def write() -> None:
@@ -92,6 +101,8 @@ class JointTable(Entities):
         return write
 
     def assignment(self, rows: Ints, values: Mapping[str, Column]) -> Write:
+        """Prepare to assign components."""
+
         def write() -> None:
             self.write(rows, values)
             if "collide" in values or "exact" in values:
@@ -100,7 +111,7 @@ class JointTable(Entities):
         return write
 
     def axis_change(self, rows: Ints, axes: Ints, fields: AxisFields) -> Write:
-        """Set fields of one axis of each row."""
+        """Prepare to set fields of one axis of each row."""
 
         def write() -> None:
             stored = self.view["axes"]
@@ -115,6 +126,7 @@ class JointTable(Entities):
         return write
 
     def effort(self, efforts: Column) -> Write:
+        """Prepare to queue efforts."""
         start = len(self.efforts)
 
         def write() -> None:
@@ -125,7 +137,7 @@ class JointTable(Entities):
         return write
 
     def coupling(self, followers: Ints, couplings: Column | None) -> tuple[Ints, Write]:
-        """Replace the couplings of some followers. Gives the rows that this concerns, too."""
+        """Prepare to replace the couplings of some followers. Also returns the rows that this concerns."""
         old, new = self.couplings.view, np.zeros(0, Coupling.dtype()) if couplings is None else couplings
         ended = np.isin(old["follower"], followers)
         kept = np.concatenate([old[~ended], new], dtype=old.dtype)
@@ -139,7 +151,10 @@ class JointTable(Entities):
         return rows, write
 
     def removal(self, rows: Ints, body_rows: Ints) -> tuple[Ints, Write]:
-        """Remove these joints and those at these bodies. Gives the rows that this concerns, too."""
+        """Prepare to remove these joints and those at these bodies.
+
+        Also returns the rows that this concerns.
+        """
         if len(self) > self.dead and len(body_rows):
             attached, bodies = self.attached(), self._bodies.view["id"][body_rows].tolist()
             ids = [id for body in bodies for id in attached.get(body, ())]
@@ -166,6 +181,7 @@ class JointTable(Entities):
         return np.union1d(rows, partners), write
 
     def compaction(self) -> Write:
+        """Prepare to drop the dead rows, and to renumber the efforts and couplings to match."""
         living = self.living()
         packed = self.packed(living)
         references = self.efforts.view["row"], self.couplings.view["follower"], self.couplings.view["leader"]
@@ -180,7 +196,7 @@ class JointTable(Entities):
         return write
 
     def body_renumbering(self, living_bodies: Ints) -> Write:
-        """Keep up with a body table that is compacted to these rows."""
+        """Prepare to renumber the joints' bodies, for a body table that is compacted to these rows."""
         ends = {
             end: np.where(self.view[end] < 0, -1, living_bodies.searchsorted(self.view[end])) for end in "ab"
         }
@@ -193,7 +209,10 @@ class JointTable(Entities):
         return write
 
     def replace(self, content: Rows) -> None:
-        """Hold these rows, dead ones too, in place of the present ones. This one writes at once."""
+        """Hold these rows, dead ones too, in place of the present ones.
+
+        Unlike the others, this writes at once.
+        """
         records, names = content.records, content.objects["name"]
         same = ("id", "birth", "alive", "a", "b", "name")
         if len(records) == len(self) and all(
@@ -207,6 +226,7 @@ class JointTable(Entities):
         self._state.joints_changed = True
 
     def _derive(self, rows: Ints) -> None:
+        """Work out `locked` and `driven` again for some rows."""
         records, _ = self.packed(rows)
         derive_bits(records)
         self.view[rows] = records

@@ -1,7 +1,8 @@
-"""Copies of a state that take time only for the bodies that have moved or changed.
+"""Copy-on-write copies of a state, which take time only for the bodies that have moved or changed.
 
-The body table is copied in pages, which never change and which successive copies share. Bodies that move
-would spoil their pages in every step, so their heads go in a parcel instead, with the other tables.
+The body table is copied in pages, which never change and which successive copies share. A body that moves
+would dirty its page in every step. So its head, which is the leading fields that a step writes, goes into a
+`StepBuffer` instead, along with the other tables.
 """
 
 from collections import deque
@@ -20,22 +21,26 @@ from jostle.state.schema.tables import State
 from jostle.state.storage.entities import NO_ROWS, Entities, Page, Rows
 from jostle.state.storage.step_buffer import HEAD, Allocation, Packer, StepBuffer, scan_dirty, unpack
 
-Directory: TypeAlias = tuple[tuple[Page, ...], ...]  # two levels, so that a million rows compare in a moment
+# The page directory has two levels, so that two copies can skip a whole section of pages that they share.
+Directory: TypeAlias = tuple[tuple[Page, ...], ...]
 
 
 class StateCopy(NamedTuple):
+    """An immutable copy of a state: the pages of the body table, and a buffer with all that steps change."""
+
     length: int  # of the body table
-    directory: Directory  # right in everything but the heads of the moving rows
+    directory: Directory  # its pages are up to date in everything but the heads of the moving rows
     buffer: StepBuffer
 
     @classmethod
     def of(cls, state: State, objects: dict[str, Column]) -> "StateCopy":
-        """Of a state that no store owns."""
+        """Copy a state that no store owns, and which therefore shares no pages."""
         packer, length = Packer.of(state), len(state.bodies)
         directory = _rewritten((), Rows(state.bodies.view, objects), set(range(_page_count(length))))
         return cls(length, directory, StepBuffer(packer, packer.run(scan_dirty, True), deque()))
 
     def bodies(self) -> Rows:
+        """Assemble the body table from the pages, with the heads of the moving bodies written over them."""
         pages, parts = list(chain.from_iterable(self.directory)), self.buffer.parts()
         data = bytearray().join(page.records for page in pages)
         records = np.frombuffer(data, BodyState.dtype())
@@ -48,7 +53,7 @@ class StateCopy(NamedTuple):
 
 
 class PageTracker:
-    """Follows how a body table has come to differ from the last copy that was made of it, or put into it."""
+    """Tracks which pages of a body table are dirty, since it was last copied or restored."""
 
     def __init__(self, state: State, table: Entities) -> None:
         self._table, self._numbering, self._packer = table, -1, Packer.of(state)
@@ -56,14 +61,14 @@ class PageTracker:
         self._switches_lost = state._memory["switches_lost"].data
         self._spares: deque[Allocation] = deque(maxlen=2)
         self._directory: Directory = ()
-        self._dirty_pages: set[int] = set()  # pages
+        self._dirty_pages: set[int] = set()
 
     def share_out(self, thread_pool: ThreadPool) -> None:
         """Have these threads do the copying."""
         self._packer.thread_pool = thread_pool
 
     def mark_dirty(self, rows: Ints, heads_only: bool) -> None:
-        """Call it before any change to the table, other than a step's to the heads of moving rows."""
+        """Note rows that are about to be edited. With `heads_only`, their pages may well stay clean."""
         if self._numbering != self._table.numbering:
             return  # no copy yet, or none that shares anything
         if len(self._dirty_rows) > len(self._table):
@@ -74,7 +79,7 @@ class PageTracker:
         self._dirty_rows.view[first:] = rows
 
     def _scan(self) -> int:
-        """Take in the news. Gives the size of a parcel."""
+        """Bring the moving rows and the dirty pages up to date. Returns the size that a step buffer needs."""
         table, packer = self._table, self._packer
         while self._numbering != table.numbering or not (size := packer.run(scan_dirty, False)):
             if self._numbering != table.numbering or self._switches_lost[()]:
@@ -82,12 +87,13 @@ class PageTracker:
                 self._dirty_pages = set(range(_page_count(len(table))))
                 packer.run(scan_dirty, True)
                 self._numbering = table.numbering
-            else:  # so copies that share a page agree on who moves in it
+            else:  # Copies that share a page must agree on which of its bodies move.
                 self._dirty_pages.update([row // PAGE_ROWS for row in self._stale_rows.view.tolist()])
                 self._stale_rows.resize(0)
         return size
 
     def copy(self) -> StateCopy:
+        """Copy the state, making new pages only for those that are dirty."""
         table, size = self._table, self._scan()
         if self._dirty_pages:
             self._directory = _rewritten(self._directory, Rows(table.view, table.objects), self._dirty_pages)
@@ -95,7 +101,10 @@ class PageTracker:
         return StateCopy(len(table), self._directory, StepBuffer(self._packer, size, self._spares))
 
     def differences(self, copy: StateCopy) -> dict[int, Page]:
-        """The copy's pages that differ, by their first rows. Other rows differ in their motion alone."""
+        """Return the copy's pages that differ from the table, by their first rows.
+
+        Pages are compared by identity. Any other row can differ only in its head.
+        """
         self._scan()
         if self._directory is copy.directory and not self._dirty_pages:
             return {}
@@ -120,6 +129,7 @@ class PageTracker:
 
 
 def rows_in(pages: dict[int, Page]) -> Ints:
+    """List all the rows of some pages."""
     if not pages:
         return NO_ROWS
     return np.concatenate([np.arange(first, first + page.length) for first, page in pages.items()])
@@ -130,7 +140,7 @@ def _page_count(length: int) -> int:
 
 
 def _rewritten(directory: Directory, table: Rows, pages: set[int]) -> Directory:
-    """The same books, but for these pages, which are copied anew. They may lengthen the last book."""
+    """Return a directory in which these pages are copied anew and all others are shared. It may be longer."""
     opened: dict[int, list[Page]] = {}
     for number in sorted(pages):
         section, place = divmod(number, DIRECTORY_PAGES)

@@ -1,9 +1,9 @@
-"""All that a step can change, packed into one buffer by native code.
+"""Kernels that pack all that a step can change into one buffer, and unpack it again.
 
-A step leaves the CPU's caches cold, and then each NumPy call costs as much as copying a thousand bodies.
+This is native code because a step leaves the CPU's caches cold, which makes many small NumPy calls slow.
 
-A parcel holds, end to end: a `BufferHeader`, every table but that of the bodies, the rows of the bodies that move,
-and their heads, which are the leading fields that a step writes.
+A buffer holds, end to end: a `BufferHeader`, every table but that of the bodies, the rows of the bodies that
+move, and their heads. A body's head is the leading fields of its record, which are those that a step writes.
 """
 
 import ctypes
@@ -44,6 +44,8 @@ COPY_PREFETCH_ROWS = 16  # by which the prefetch runs ahead of the copy, to hide
 
 
 class BufferHeader(Record):
+    """The start of a buffer, from which the place of everything else in it follows."""
+
     state: State  # its scalars count, and the lengths of its arrays
     moving: Long
 
@@ -52,11 +54,13 @@ HEADER_SIZE = BufferHeader.dtype().itemsize
 
 
 class MovingRow(Record, padding=ROW_SIZE):
+    """A row number as a record, so that the list of moving rows is copied like any table."""
+
     row: int
 
 
 class Packer(Record):
-    """Knows which bodies of a state move."""
+    """Keeps the list of a state's moving bodies, and the arguments of the copy that is under way."""
 
     state: Ref[State]
     thread_pool: Ref[ThreadPool]
@@ -67,19 +71,19 @@ class Packer(Record):
     listed: Array[bool]  # for each row, within `scan_dirty`, whether it is among the moving; otherwise false
 
     # The copy that is under way.
-    tables: Long  # the address after the label
+    tables: Long  # the address after the header
     chunks: Long
     unpacking: bool
 
     @classmethod
     def of(cls, state: State) -> "Packer":
-        """It starts with no moving bodies: `scan_dirty` finds them."""
+        """Make a packer with no moving bodies yet. `scan_dirty` finds them."""
         packer = cls(state=state, thread_pool=ThreadPool())
         packer.memmove.address = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
         return packer
 
     def run(self, function: Any, *arguments: int) -> int:
-        """From Python: call one of the kernels below, making room as it asks."""
+        """Call one of the kernels below from Python, and grow the arrays whenever it asks for room."""
         while (result := function.native(self._address, *arguments)) == RETRY:
             self.make_room()
             self.state.make_room()
@@ -101,6 +105,7 @@ def _add_moving(packer: Packer, row: int) -> None:
 
 @kernel
 def _classify(packer: Packer, rows: Array[int]) -> None:
+    """Decide for some dirty rows whether they move now, and empty their list."""
     bodies, listed = packer.state.bodies, packer.listed
     for i in range(len(rows)):
         row = rows[i]
@@ -116,9 +121,10 @@ def _classify(packer: Packer, rows: Array[int]) -> None:
 
 @kernel
 def scan_dirty(packer: Packer, recount: int) -> int:
-    """Bring `moving` up to date, from the news or else from every row.
+    """Bring `moving` up to date: from the dirty rows or, with `recount`, from every row.
 
-    Gives the size of a parcel; or 0 while there are `stale_rows` rows for Python to take, or news has been lost.
+    Returns the size of a buffer. It returns 0 instead while there are `stale_rows` for Python to take, or if
+    the list of rows that woke or fell asleep has overflowed.
     """
     state, moving, listed = packer.state, packer.moving, packer.listed
     pending = len(packer.dirty) + len(state.switched)
@@ -153,6 +159,7 @@ def scan_dirty(packer: Packer, recount: int) -> int:
 
 
 def _size(packer: Packer) -> int:
+    """Add up the bytes that a buffer needs."""
     arrays = [(getattr(packer.state, name), dtype.itemsize) for name, dtype in _PACKED.items()]
     arrays.append((packer.moving, ROW_SIZE + HEAD_SIZE))
     return sum((array.count * size for array, size in arrays), HEADER_SIZE)
@@ -160,13 +167,16 @@ def _size(packer: Packer) -> int:
 
 @kernel
 def _copy(packer: Packer, ours: int, packed: int, size: int) -> None:
-    """Copy bytes into a parcel, or out of it."""
+    """Copy bytes into a buffer or, when unpacking, out of it."""
     packer.memmove.call(select(packer.unpacking, ours, packed), select(packer.unpacking, packed, ours), size)
 
 
 @kernel
 def _copy_items(packer: Packer, items: Array[Any], size: int, packed: int, start: int, stop: int) -> int:
-    """Copy some shares of an array. Gives the place after all of it in the parcel."""
+    """Copy the chunks from `start` to `stop` of an array.
+
+    Returns the address after the array in the buffer.
+    """
     first, last = len(items) * start // packer.chunks, len(items) * stop // packer.chunks
     if first < last:
         _copy(packer, address_of(items[first]), packed + first * size, (last - first) * size)
@@ -182,6 +192,7 @@ def _copy_tables(packer: Packer, start: int, stop: int) -> int:
 
 @kernel
 def _copy_chunks(packer: Packer, start: int, stop: int) -> None:
+    """Do one thread's part of the copy: some chunks of every table, and of the moving bodies' heads."""
     bodies, moving = packer.state.bodies, packer.moving
     heads = _copy_items(packer, moving, ROW_SIZE, _copy_tables(packer, start, stop), start, stop)
     last = len(moving) * stop // packer.chunks
@@ -192,6 +203,7 @@ def _copy_chunks(packer: Packer, start: int, stop: int) -> None:
 
 @kernel
 def _copy_all(packer: Packer, header: BufferHeader, unpacking: bool) -> None:
+    """Divide a copy into chunks, and run them on the thread pool."""
     packer.tables, packer.unpacking = address_of(header) + HEADER_SIZE, unpacking
     packer.chunks = 1 + _size(packer) // COPY_CHUNK_BYTES
     parallel(packer.thread_pool, _copy_chunks, packer, packer.chunks, 1)
@@ -213,6 +225,7 @@ def _reserve_tables(state: State, saved: State) -> bool:
 
 
 def _take_lengths_and_scalars(state: State, saved: State) -> None:
+    """Give the state the table lengths, the settings and the time of a saved one."""
     for name in _PACKED:
         getattr(state, name).resize(getattr(saved, name).count)
     for name in SCALARS:
@@ -224,7 +237,7 @@ def _take_lengths_and_scalars(state: State, saved: State) -> None:
 
 @kernel
 def unpack(packer: Packer, header: BufferHeader, reshaped: int) -> int:
-    """Put a parcel back, once the rest of the body table is as it was: `reshaped`, if that took a change."""
+    """Write a buffer back, once the pages have been restored. `reshaped` says whether that changed any."""
     state, saved = packer.state, header.state
     if not (packer.moving.reserve(header.moving) & _reserve_tables(state, saved)):
         return RETRY
@@ -239,6 +252,8 @@ def unpack(packer: Packer, header: BufferHeader, reshaped: int) -> int:
 
 
 class Allocation(NamedTuple):
+    """The memory of a step buffer, which is reused once no snapshot needs it."""
+
     size: int
     address: int
     memory: Column
@@ -250,7 +265,7 @@ class StepBuffer:
     __slots__ = "_allocation", "_spares", "address"
 
     def __init__(self, packer: Packer, size: int, spares: deque[Allocation]) -> None:
-        """It leaves its buffer among the `spares` in the end, since fresh memory is slow to write."""
+        """Pack the state. The memory comes from the `spares` and returns there, as fresh memory is slow."""
         allocation = spares.pop() if spares else None
         if allocation is None or not size <= allocation.size <= size + size // 4:
             memory = np.empty(size + size // 16, np.uint8)
@@ -268,11 +283,11 @@ class StepBuffer:
 
     @property
     def scalars(self) -> Column:
-        """One record of `State`."""
+        """The header's record of `State`, in which only the scalars are valid."""
         return np.ndarray(1, State.dtype(), np.asarray(self))
 
     def parts(self) -> dict[str, Column]:
-        """Views of the tables, and of the `moving` rows and their `heads`."""
+        """Return views of the tables, and of the `moving` rows and their `heads`."""
         data = np.asarray(self)
         header = np.ndarray((), BufferHeader.dtype(), data)
         shapes = {name: (header["state"][name]["count"], dtype) for name, dtype in _PACKED.items()}

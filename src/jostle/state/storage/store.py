@@ -1,4 +1,4 @@
-"""The owner of a world's state, and the one way in for every change between steps."""
+"""`Store`, which owns a world's state. Every change between steps goes through it."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -31,7 +31,9 @@ _REMOVED_BODY = _NO_SHAPE | {"alive": np.array([False]), "name": _BODY_DEFAULTS[
 
 
 class Store:
-    """Hold `lock` from finding rows until done with them. The methods take values that are already checked.
+    """Owns the tables, carries out each change whole or not at all, and tells the caches about it.
+
+    Hold `lock` from finding rows until done with them. The methods take values that are already checked.
 
     The callbacks get the rows of each edit, addition or removal, which may repeat. Before an addition its
     rows lie past the end of the table. After a removal they are dead, and the table may then be compacted.
@@ -64,13 +66,13 @@ class Store:
         return len(self._moves) > 0
 
     def setting(self, name: str) -> Column:
-        """A view of a setting: one row, or one a world."""
+        """Return a view of a setting, which has one row, or one for each world."""
         if name in WorldState.dtype().names:  # type: ignore[operator]
             return self.state.worlds.view[name]
         return self.state.settings._memory[name][None]
 
     def configure(self, settings: Mapping[str, object]) -> None:
-        """Check and assign settings."""
+        """Check and assign settings. A change of gravity, or turning sleep off, wakes the sleeping bodies."""
         require_known(settings, SETTINGS, "setting")
         worlds = self.world_count if self.is_batch else None
         values = {
@@ -99,7 +101,10 @@ class Store:
     def edit(
         self, rows: Ints, values: Mapping[str, Column], push: Column | None = None, move: Column | None = None
     ) -> None:
-        """Write columns of bodies. Add records of `push`, and have `move` replace these bodies' moves."""
+        """Write columns of bodies.
+
+        Also queue the records of `push`, and replace these bodies' moves by `move`.
+        """
         pushes = len(self._pushes) if push is not None else 0
         moves = (
             None if move is None else np.concatenate([_without(self._moves, rows), move], dtype=move.dtype)
@@ -116,7 +121,7 @@ class Store:
         self._commit(rows, write, heads_only=HEAD_FIELDS.issuperset(values))
 
     def add(self, count: int, values: Mapping[str, Column]) -> tuple[Ints, Ints]:
-        """Append bodies. Gives their ids and their rows."""
+        """Append bodies. Returns their ids and their rows."""
         table = self.bodies
         start, next_id = len(table), table.next_id + count
         if start + count > MAX_BODIES:
@@ -131,7 +136,7 @@ class Store:
         return ids, rows
 
     def add_joints(self, records: Column, names: Column) -> tuple[Ints, Ints]:
-        """Append joints. Gives their ids and their rows."""
+        """Append joints. Returns their ids and their rows."""
         table, count = self.joints, len(records)
         if len(table) + count > MAX_JOINTS:
             raise ValueError(f"a world holds at most {MAX_JOINTS} joints")
@@ -156,7 +161,7 @@ class Store:
         self._commit(body_rows, write_both, rows, HEAD_FIELDS.issuperset(body_values or ()))
 
     def remove_broken(self) -> Ints:
-        """Remove the joints that a step has broken. Gives their ids."""
+        """Remove the joints that a step has broken. Returns their ids."""
         view = self.joints.view
         rows = np.flatnonzero(view["broken"] & view["alive"])
         ids: Ints = view["id"][rows]
@@ -195,7 +200,11 @@ class Store:
         self._compact()
 
     def rewind(self, rows: Ints, write: Callable[[], None], invalidate: bool, whole: bool = True) -> None:
-        """Carry out a restore, which changes these rows. Only `after_restore` hears, if it is `whole`."""
+        """Carry out a restore, which changes these rows of the body table.
+
+        The edit callbacks are not called, so nothing is woken. `after_restore` is called if the `whole` state
+        is restored. With `invalidate`, the next step rebuilds all its caches.
+        """
 
         def write_and_flag() -> None:
             self.version += 1
@@ -213,12 +222,14 @@ class Store:
         _finish(write_and_flag)
 
     def require_idle(self) -> None:
+        """Raise if the world may not be changed now, as during a hook."""
         if self.busy:
             raise RuntimeError(f"the world cannot be changed during {self.busy}")
 
     def _commit(
         self, rows: Ints, write: Callable[[], None], joint_rows: Ints = NO_ROWS, heads_only: bool = False
     ) -> None:
+        """Run a write between its callbacks, and mark its rows dirty for the next step and snapshot."""
         self.require_idle()
         if len(joint_rows):
             for callback in self.before_joint_edit:
@@ -249,10 +260,12 @@ class Store:
                 callback(joint_rows)
 
     def _invalidate_caches(self) -> None:
+        """Have the next step rebuild everything, instead of updating the dirty rows."""
         self.state.renumbered = True
         self._changed.resize(0)
 
     def _compact(self) -> None:
+        """Drop the dead rows of the body table, and renumber everything that refers to its rows."""
         living = self.bodies.living()
         packed = self.bodies.packed(living)
         renamed = [(array, living.searchsorted(array.view["row"])) for array in (self._pushes, self._moves)]
@@ -273,6 +286,7 @@ class Store:
 
 
 def _birth_fingerprint(bodies: Column) -> Column:
+    """Mix the mass and the position into a number, so that different bodies rarely share a `birth`."""
     place = bodies["position"]
     mark: Column = bodies["mass"] + place[:, 0] + 3 * place[:, 1] + 7 * place[:, 2]
     return mark
@@ -288,6 +302,6 @@ def _finish(write: Callable[[], None]) -> None:
 
 
 def _without(pending: Array[Any], rows: Ints) -> Column:
-    """The pushes or moves of all other bodies."""
+    """Return the pushes or the moves of all bodies but these."""
     records = pending.view
     return records[~np.isin(records["row"], rows)] if len(records) else records
