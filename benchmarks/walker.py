@@ -86,7 +86,7 @@ def run_environment(targets):
     envs.step(targets[:, 0])
     start = time.perf_counter()
     for action in range(ACTIONS):
-        observations, *_ = envs.step(targets[:, action] / walker.SWING)
+        observations, *_ = envs.step(targets[:, action] / walker.ACTION_RANGE)
     return time.perf_counter() - start, observations[:, 0]
 
 

@@ -10,9 +10,9 @@ from jostle.gym.base import Array, BatchEnv, Mask, unbounded
 from jostle.shapes import Box, Capsule, Plane
 from jostle.world import Batch, Hinge, Slider, World
 
-PUSH_FORCE = 10.0  # N, for an action of 1
-CART_RANGE = 2.4  # m that the cart may go from the middle
-POLE_RANGE = 0.21  # rad that the pole may lean
+FORCE = 10.0  # N, for an action of 1
+REACH = 2.4  # m that the cart may go from the middle
+TILT = 0.21  # rad that the pole may lean
 
 
 class CartPole(BatchEnv):
@@ -39,15 +39,13 @@ class CartPole(BatchEnv):
         joints.position, joints.velocity = self.np_random.uniform(-0.05, 0.05, (2, len(joints), 2))
 
     def act(self, actions: Array) -> None:
-        self.rail.apply_effort(PUSH_FORCE * actions[:, 0])
+        self.rail.apply_effort(FORCE * actions[:, 0])
 
     def observe(self) -> Array:
         return np.hstack([self.joints.position, self.joints.velocity])
 
     def judge(self, observations: Array, actions: Array) -> tuple[Array, Mask]:
-        return np.ones(self.num_envs), (abs(observations[:, 0]) > CART_RANGE) | (
-            abs(observations[:, 1]) > POLE_RANGE
-        )
+        return np.ones(self.num_envs), (abs(observations[:, 0]) > REACH) | (abs(observations[:, 1]) > TILT)
 
     def camera(self) -> tuple[ArrayLike, ArrayLike]:
         return (0, -4, 1.2), (0, 0, 0.4)

@@ -11,12 +11,12 @@ from jostle.shapes import Box, Capsule, Plane
 from jostle.shapes.algebra import quaternion, stacked, vector
 from jostle.world import Batch, Hinge, Motor, World
 
-HINGE_AXIS = (0, 1, 0)  # of every hinge
+AXIS = (0, 1, 0)  # of every hinge
 ACTION_RANGE = 0.6  # rad from the standing pose, for an action of 1
 SERVO = Motor(target=0, stiffness=60, damping=1.5, max_force=20)
-LINK_LENGTH, LINK_RADIUS = 0.2, 0.025  # m, of a thigh or a shin
+LINK, RADIUS = 0.2, 0.025  # m, of a thigh or a shin
 BEND = 3 / 5, 4 / 5  # the sine and cosine of a link's angle from the vertical when standing
-TORSO_HEIGHT = 2 * LINK_LENGTH * BEND[1] + LINK_RADIUS
+HEIGHT = 2 * LINK * BEND[1] + RADIUS
 
 
 def walker_world() -> World:
@@ -25,18 +25,18 @@ def walker_world() -> World:
     world.add_body(Plane(), friction=0.8)
     parts: dict[str, Any] = {"friction": 0.8, "group": -1}  # they pass through each other
     torso = world.add_body(
-        Box(0.6, 0.25, 0.1), position=(0, 0, TORSO_HEIGHT), mass=5, name="torso", color="orange", **parts
+        Box(0.6, 0.25, 0.1), position=(0, 0, HEIGHT), mass=5, name="torso", color="orange", **parts
     )
-    bone = Capsule(LINK_RADIUS, LINK_LENGTH)
+    bone = Capsule(RADIUS, LINK)
     for x, y in (0.25, 0.15), (0.25, -0.15), (-0.25, 0.15), (-0.25, -0.15):
-        parent, top = torso, np.array([x, y, TORSO_HEIGHT])
+        parent, top = torso, np.array([x, y, HEIGHT])
         for lean in 1, -1:  # the thigh slants backward, and the shin forward
-            down = -LINK_LENGTH * np.array([lean * BEND[0], 0, BEND[1]])
+            down = -LINK * np.array([lean * BEND[0], 0, BEND[1]])
             rotation = 0, lean * BEND[0], 0, 1 + BEND[1]
             link = world.add_body(
                 bone, position=top + down / 2, rotation=rotation, mass=0.5, color="steelblue", **parts
             )
-            world.add_joint(Hinge(top, HINGE_AXIS, limits=(-1, 1), motor=SERVO), link, parent)
+            world.add_joint(Hinge(top, AXIS, limits=(-1, 1), motor=SERVO), link, parent)
             parent, top = link, top + down
     return world
 
@@ -73,7 +73,7 @@ class Walker(BatchEnv):
 
     def judge(self, observations: Array, actions: Array) -> tuple[Array, Mask]:
         """Reward the speed in m/s, plus 0.5 for staying up, less 0.02 × the sum of the actions' squares."""
-        fallen = (observations[:, 0] < TORSO_HEIGHT / 2) | (observations[:, 6] < 0.5)
+        fallen = (observations[:, 0] < HEIGHT / 2) | (observations[:, 6] < 0.5)
         return self.torso.velocity[:, 0] + 0.5 - 0.02 * (actions * actions).sum(axis=1), fallen
 
     def camera(self) -> tuple[ArrayLike, ArrayLike]:
