@@ -36,7 +36,7 @@ def centers(layout, count, rng):
 
 @pytest.mark.parametrize("layout", ["even", "one far away", "one point", "exponential"])
 @pytest.mark.parametrize("count", [0, 1, 8, 9, 70, 3000])
-def test_a_walk_finds_what_brute_force_does(layout, count):
+def test_an_overlap_traversal_finds_what_brute_force_does(layout, count):
     rng, job = np.random.default_rng(count), Search()
     middle, half = centers(layout, count, rng), rng.uniform(0, 1, (count, 3))
     job.tree.leaves.resize(count)

@@ -68,7 +68,7 @@ def test_grazing_hulls_have_the_gap_that_brute_force_finds(size):
     assert sorted(contacts.a) == list(range(0, 2 * count, 2))
     assert (expected > 0).sum() > count / 4 and (expected < 0).sum() > count / 8
     gaps = [-contacts.depths[i, : contacts.count[i]].max() for i in np.argsort(contacts.a)]
-    assert gaps == pytest.approx(expected, abs=1.25 * SLOP)  # the snap, and the doubt that is allowed
+    assert gaps == pytest.approx(expected, abs=1.25 * SLOP)  # the snap to a face, and the error of GJK
     assert np.median(abs(gaps - expected)) < 1e-6 * size
 
 
@@ -161,10 +161,8 @@ def test_hulls_that_pass_each_other_closely_are_not_deflected(seed, speed, as_me
 
 @pytest.mark.parametrize("cell", [0.17, 0.5, 3.1])
 def test_a_tip_on_an_edge_or_a_vertex_of_a_mesh_is_held_up(cell):
-    world, spike = (
-        jostle.World(),
-        Hull([(0, 0, -0.6), (0.3, 0, 0.2), (-0.15, 0.25, 0.2), (-0.15, -0.25, 0.2)]),
-    )
+    world = jostle.World()
+    spike = Hull([(0, 0, -0.6), (0.3, 0, 0.2), (-0.15, 0.25, 0.2), (-0.15, -0.25, 0.2)])
     world.add_body(HeightField(np.zeros((16, 16)), cell), motion="static")
     places = np.mgrid[3:12:0.5, 3:12:0.5].reshape(2, -1).T * cell
     world.add_bodies(spike, position=np.column_stack([places, np.full(len(places), 0.599)]), group=-1)
@@ -186,10 +184,8 @@ def test_a_hull_that_is_far_from_its_own_origin_has_precise_depths():
 def test_many_faces_with_many_corners_each_keep_four_wide_points(sides):
     angles, count = np.arange(sides) * 2 * np.pi / sides, 150
     prism = Hull([(0.5 * np.cos(angle), 0.5 * np.sin(angle), z) for angle in angles for z in (-0.5, 0.5)])
-    world, turns = (
-        jostle.World(),
-        Rotation.from_euler("z", np.random.default_rng(9).uniform(0, 7, (count, 1))),
-    )
+    world = jostle.World()
+    turns = Rotation.from_euler("z", np.random.default_rng(9).uniform(0, 7, (count, 1)))
     world.add_bodies(prism, position=np.arange(count)[:, None] * (0, 0, 0.999), rotation=turns)
     contacts = contacts_of(world)
     assert contacts.count.tolist() == [4] * (count - 1)

@@ -51,7 +51,7 @@ def world_on(floor, **components):
 @pytest.mark.parametrize("drop", [0, 0.1])
 @pytest.mark.parametrize("floor", FLOORS)
 @pytest.mark.parametrize("slider", SLIDERS)
-def test_inner_edges_are_not_felt(slider, floor, drop):
+def test_inner_edges_give_no_ghost_contacts(slider, floor, drop):
     world, (shape, rotation) = world_on(FLOORS[floor], friction=0), SLIDERS[slider]
     body = world.add_body(
         shape, position=(2, 2, 0.5 + drop), rotation=rotation, velocity=(5, 1, 0), friction=0

@@ -18,7 +18,7 @@ PAIRS = [*itertools.combinations_with_replacement(KINDS, 2), *((kind, "triangle"
 UPRIGHT, LYING = Rotation.identity(), Rotation.from_euler("x", 90, degrees=True)
 CUBE = Hull(triangles(Box(1, 1, 1)).vertices)
 ALIGNED = [Sphere(0.5), Capsule(0.5, 1), Box(1, 1, 1), Cylinder(0.5, 1), Cone(0.5, 1), CUBE]
-CASES, LANE_CASES = 20, 80  # the closed formulas have more special cases
+CASES, LANE_CASES = 20, 80  # the closed forms have more special cases
 
 
 def contacts_of(world):

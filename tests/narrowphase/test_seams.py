@@ -1,4 +1,4 @@
-"""Separate bodies that lie flush are felt as one surface, and real obstacles are still felt."""
+"""Separate bodies that lie flush act as one surface, and real obstacles still stop a body."""
 
 import numpy as np
 import pytest
@@ -49,7 +49,7 @@ def sliders(world, name, velocity, z=0.5):
 @pytest.mark.parametrize("tiles", TILES)
 @pytest.mark.parametrize("slider", SLIDERS)
 @pytest.mark.parametrize(("speed", "steps"), [(0.5, 120), (5, 100), (40, 12)])
-def test_seams_are_not_felt(slider, tiles, speed, steps):
+def test_seams_give_no_ghost_contacts(slider, tiles, speed, steps):
     world, headings = tiled(tiles, 11), np.radians([0, 11, 45, 90, 160, 233])
     velocity = speed * np.column_stack([np.cos(headings), np.sin(headings), 0 * headings])
     bodies = sliders(world, slider, velocity)
@@ -69,7 +69,7 @@ def test_a_landing_beside_a_seam_keeps_its_speed(slider):
     assert bodies.velocity[:, :2] == pytest.approx(np.array(velocity)[:, :2], abs=0.02)
 
 
-def test_a_tile_that_is_flush_with_a_plane_is_not_felt():
+def test_a_tile_that_is_flush_with_a_plane_gives_no_ghost_contacts():
     world = tiled("cubes", 1)
     world.add_body(Plane(), friction=0)
     body = world.add_body(CUBE, position=(-4, 0, 0.5), velocity=(5, 0, 0), friction=0)

@@ -139,10 +139,8 @@ def test_balls_roll_smoothly_across_long_triangles(width, length, radius):
     rng, world = np.random.default_rng(0), World()
     vertices, faces = triangles(HeightField(np.zeros((round(120 / width) + 1, 2)), 1))
     world.add_body(Mesh(vertices * (width, length, 1), faces), motion="static")
-    speeds, places = (
-        rng.uniform(1, 10, (60, 1)),
-        rng.uniform((radius, 5, radius), (radius + 9, 75, radius), (60, 3)),
-    )
+    speeds = rng.uniform(1, 10, (60, 1))
+    places = rng.uniform((radius, 5, radius), (radius + 9, 75, radius), (60, 3))
     rolling = {"velocity": speeds * (1, 0, 0), "angular_velocity": speeds * (0, 1 / radius, 0)}
     balls = world.add_bodies(Sphere(radius), position=places, group=-1, **rolling)
     for _ in range(300):

@@ -36,11 +36,9 @@ def test_closest_and_overlap_match_brute_force(kind):
     world, pieces = random_scene(rng, center=center)
     for _ in range(6):
         filters, seen = random_filters(rng, world, pieces)
-        shape, position, rotation = (
-            any_shape(kind, rng),
-            rng.uniform(-3, 3, 3),
-            Rotation.random(random_state=rng),
-        )
+        shape = any_shape(kind, rng)
+        position = rng.uniform(-3, 3, 3)
+        rotation = Rotation.random(random_state=rng)
         mine = solids_of(shape, position, rotation)
         hit = world.closest_to_shape(shape, position + center, rotation, **filters)
         gaps = gaps_below(max(hit.distance, 0) + 0.01, mine, seen, rng)

@@ -1,8 +1,9 @@
-"""A body as collision detection sees it."""
+"""A body as collision detection sees it: its shape, pose, motion, material and filter."""
 
 from dataclasses import dataclass, fields, replace
 from typing import TypeVar
 
+from jostle.geometry.bit_masks import bit_at, low_bits
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import OVERRIDABLE, Geometry, Placement
 from jostle.math import Mat3, Point, Vec3
@@ -17,30 +18,32 @@ from jostle.native import (
 # The trees of the collision world.
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
 
-COLLIDER_LINES = 3  # of the cache: what the narrowphase reads comes first
 
+OverridableT = TypeVar("OverridableT", "Surface", "Filter")
 
-T = TypeVar("T", "Surface", "Filter")
-
-ALL_AXES = 7
+ALL_AXES = 7  # the `lock` of a body that contacts cannot move at all
 
 # A collider's traits.
 ORDINARY = 1  # It is no trigger, in no group, and in the first layer and mask.
 PUSHABLE = 2  # It is dynamic.
 GROUND = 4  # It has triangles or a plane.
 SENSOR = 8  # It is a trigger, or has a part that is one.
+# `Collider.combine_modes` holds the restitution's mode above so many bits for the friction's
+COMBINE_BITS = 3
 
 
-def _overridden(own: T, part: Placement) -> T:
-    """With the values that a part has of its own."""
+def _overridden(own: OverridableT, part: Placement) -> OverridableT:
+    """Returns a body's surface or filter with the values that one of its parts overrides."""
     names = [field.name for field in fields(own) if field.name in OVERRIDABLE]
-    given = {name: part.overrides >> OVERRIDABLE.index(name) & 1 != 0 for name in names}
+    given = {name: bit_at(part.overrides, OVERRIDABLE.index(name)) != 0 for name in names}
     return replace(
         own, **{name: select(given[name], getattr(part, name), getattr(own, name)) for name in names}
     )
 
 
 class Material(Record):
+    """The coefficients of a body's material."""
+
     friction: float
     static_friction: float  # negative where it follows `friction`
     restitution: float
@@ -49,7 +52,7 @@ class Material(Record):
 
 @dataclass(frozen=True)
 class Surface:
-    """A material as it is in force on one leaf."""
+    """The material that applies to one leaf: its body's, with the overrides of its part."""
 
     friction: float
     static_friction: float
@@ -63,7 +66,8 @@ class Surface:
     def of(body: "Collider") -> "Surface":
         own, modes = body.material, body.combine_modes
         coefficients = own.friction, own.static_friction, own.restitution, own.rolling_friction
-        return Surface(*coefficients, modes & 7, modes >> 3, body.surface_velocity)
+        friction_combine, restitution_combine = modes & low_bits(COMBINE_BITS), modes >> COMBINE_BITS
+        return Surface(*coefficients, friction_combine, restitution_combine, body.surface_velocity)
 
     @property
     def sticking_friction(self) -> float:
@@ -76,7 +80,7 @@ class Surface:
 
 @dataclass(frozen=True)
 class Filter:
-    """The rules that are in force on one leaf."""
+    """The collision filter that applies to one leaf."""
 
     layer: int
     mask: int
@@ -87,13 +91,16 @@ class Filter:
         return _overridden(self, part)
 
     def admits(self, other: "Filter") -> bool:
-        """Each layer must meet the other's mask, unless an equal group decides by its sign."""
+        """Says whether two leaves may collide.
+
+        Each layer must meet the other's mask, unless both are in one group, whose sign then decides.
+        """
         meet = (self.layer & other.mask != 0) & (other.layer & self.mask != 0)
         return select((self.group == other.group) & (self.group != 0), self.group > 0, meet)
 
 
 class Collider(Record, padding=64):
-    """One for each row of the body table. Lengths are scaled, and vectors are in world axes."""
+    """The collider of one row of the body table. Lengths are scaled, and vectors are in world axes."""
 
     position: Point  # of the shape's origin
     kind: int  # the geometry's
@@ -101,9 +108,7 @@ class Collider(Record, padding=64):
     axes: Mat3
     half: Vec3
     velocity: Vec3  # of the center of mass: its mean over the coming step if nothing is hit
-    reach: (
-        float  # m from the center of mass to the core's farthest point: turning moves it at most spin × reach
-    )
+    reach: float  # m from the center of mass to the core's farthest point, which bounds what rotation moves
     angular_velocity: Vec3  # rad/s
     margin: float  # m; a gap up to the lesser margin of two bodies gives a contact
     center: Vec3  # from the origin to the center of mass
@@ -116,19 +121,19 @@ class Collider(Record, padding=64):
     slot: int  # its row in the dynamics world; 0 if it does not move
     dynamic: bool  # awake, and moved by contacts
     static: bool
-    combine_modes: Byte  # friction_combine + 8 × restitution_combine
+    combine_modes: Byte  # friction_combine | restitution_combine << COMBINE_BITS
     lock: Byte  # a bit for each world axis along which contacts cannot move it
     core: Bounds  # in its own frame, around the shape less its radius
     bounds: Bounds  # around all that it may reach in the step, and half the contact margin more
     world: int
     tree: int
-    place: int  # in that tree, as node × 8 + lane
+    place: int  # the `child_place` of its leaf in that tree
     asleep: bool
     is_rounded: bool
     fingerprint: Long  # of all but its pose
 
     def traits(self) -> int:
-        """All that the broadphase needs to know of most colliders, in a byte."""
+        """Returns a byte of flags, which is all that the broadphase needs to know of most colliders."""
         rules = self.filter
         is_ordinary = (rules.layer & rules.mask & 1 != 0) & (rules.group == 0) & (rules.trigger == 0)
         is_sensor = (rules.trigger != 0) | self.geometry.has_trigger
@@ -141,7 +146,7 @@ class Collider(Record, padding=64):
 
 
 def vertex_of(collider: Collider) -> int:
-    """In the graph of constraints."""
+    """Returns a collider's vertex in the constraint graph: its slot, or ~slot if it is not dynamic."""
     return select(collider.dynamic, collider.slot, ~collider.slot)
 
 

@@ -1,9 +1,13 @@
-"""Rebuilds one of the collision world's trees from its colliders."""
+"""Rebuilds one of the collision world's BVHs from its colliders.
+
+Threads take whole worlds, or for one large world the subtrees below the top of its tree.
+"""
 
 from jostle.collision.world import REBUILT, BodyTree, CollisionWorld
 from jostle.constants import BODY_GRAIN, LIST_GRAIN
-from jostle.geometry.bvh.building import branch_out, complete, plant, refit, reserve
-from jostle.geometry.bvh.tree import ARITY
+from jostle.geometry.bit_masks import without_lowest_bit
+from jostle.geometry.bvh.building import begin_root, build_subtree, refit, reserve, subdivide
+from jostle.geometry.bvh.tree import child_place, leaf_item
 from jostle.native import (
     RETRY,
     Array,
@@ -17,60 +21,64 @@ from jostle.native import (
     trailing_zeros,
 )
 
-BRANCHES_PER_THREAD = 8
+SUBTREES_PER_THREAD = 8  # Subtrees differ in size, so each thread needs several for an even load.
 
 
-class Rebuilding(Record):
+class RebuildJob(Record):
+    """What the threads of one rebuild share."""
+
     collision: Ref[CollisionWorld]
     bodies: Ref[BodyTree]
-    first_branch: int  # of the nodes that threads build on
-    free: int
+    first_subtree: int  # The nodes from here up to `free` are the roots of the threads' subtrees.
+    free: int  # the first node that the top of the tree does not use
 
 
 @kernel
-def _note_places(job: Rebuilding, first: int, stop: int) -> None:
+def _note_places(job: RebuildJob, first: int, stop: int) -> None:
+    """Tells each collider that is a child of a range of nodes where its leaf is."""
     for index in range(first, stop):
         node = job.bodies.tree.nodes[index]
         leaves = lane_bits(node.children.link < 0)
         while leaves:
-            i, leaves = trailing_zeros(leaves), leaves & leaves - 1
-            job.collision.colliders[~node.child(i).link].place = index * ARITY + i
+            i, leaves = trailing_zeros(leaves), without_lowest_bit(leaves)
+            job.collision.colliders[leaf_item(node.child(i).link)].place = child_place(index, i)
 
 
 @kernel
-def _build_worlds(job: Rebuilding, start: int, stop: int) -> None:
+def _build_worlds(job: RebuildJob, start: int, stop: int) -> None:
+    """Builds the whole tree of each world in a range."""
     tree, starts = job.bodies.tree, job.bodies.starts
     for world in range(start, stop):
         tree.roots[world] = root = starts[world] + world
-        plant(tree, root, starts[world], starts[world + 1])
-        end = complete(tree, root, root + 1)
+        begin_root(tree, root, starts[world], starts[world + 1])
+        end = build_subtree(tree, root, root + 1)
         _note_places(job, root, end)
         if world == len(tree.roots) - 1:
-            tree.nodes.resize(end)  # updates append theirs
+            tree.nodes.resize(end)  # Incremental updates append their nodes from here on.
 
 
 @kernel
-def _build_branches(job: Rebuilding, start: int, stop: int) -> None:
-    """Each branch that starts in a range of leaves, in a range of nodes that is as long as it has leaves."""
+def _build_subtrees(job: RebuildJob, start: int, stop: int) -> None:
+    """Builds each subtree that starts in a range of leaves. Each may use as many nodes as it has leaves."""
     tree = job.bodies.tree
-    for index in range(job.first_branch, job.free):
+    for index in range(job.first_subtree, job.free):
         first_leaf = tree.nodes[index].start
         if start <= first_leaf < stop:
-            end = complete(tree, index, job.free + first_leaf)
+            end = build_subtree(tree, index, job.free + first_leaf)
             _note_places(job, index, index + 1)
             _note_places(job, job.free + first_leaf, end)
 
 
 @kernel
-def _build_together(thread_pool: ThreadPool, job: Rebuilding) -> None:
-    """For one large world."""
+def _build_in_parallel(thread_pool: ThreadPool, job: RebuildJob) -> None:
+    """Builds the tree of one large world: its top on this thread, and the subtrees below on all."""
     tree, count = job.bodies.tree, job.bodies.size
     tree.roots[0] = 0
-    plant(tree, 0, 0, count)
-    job.first_branch, job.free = branch_out(tree, 0, 1, BRANCHES_PER_THREAD * thread_pool.threads)
+    begin_root(tree, 0, 0, count)
+    job.first_subtree, job.free = subdivide(tree, 0, 1, SUBTREES_PER_THREAD * thread_pool.threads)
     tree.nodes.resize(job.free + count)
-    parallel(thread_pool, _build_branches, job, count, LIST_GRAIN)
-    _note_places(job, 0, job.first_branch)
+    parallel(thread_pool, _build_subtrees, job, count, LIST_GRAIN)
+    _note_places(job, 0, job.first_subtree)
     refit(tree, 1, job.free)
 
 
@@ -83,12 +91,17 @@ def rebuild_tree(
     rows: Array[int],
     everyone: bool,
 ) -> int:
-    """Its members are found among `rows`, or among `everyone`."""
+    """Rebuilds the tree at an index, or returns `RETRY` if an array must grow first.
+
+    Its members are looked for among `rows`, or with `everyone` among all colliders.
+    """
     bodies = collision.trees[index]
     tree, starts, bodies.stale = bodies.tree, bodies.starts, True
-    together = worlds == 1 and thread_pool.threads + thread_pool.timed > 1 and bodies.size >= 2 * LIST_GRAIN
+    in_parallel = (
+        worlds == 1 and thread_pool.threads + thread_pool.timed > 1 and bodies.size >= 2 * LIST_GRAIN
+    )
     fits = reserve(tree, bodies.size, worlds) & starts.resize(worlds + 1)
-    if not fits & tree.nodes.reserve(2 * bodies.size if together else 0):
+    if not fits & tree.nodes.reserve(2 * bodies.size if in_parallel else 0):
         return RETRY
     count, world, starts[0] = 0, 0, 0
     for i in range(len(collision.colliders) if everyone else len(rows)):
@@ -104,10 +117,10 @@ def rebuild_tree(
             count += 1
     for later in range(world + 1, worlds + 1):
         starts[later] = count
-    job = local(Rebuilding)
+    job = local(RebuildJob)
     job.collision, job.bodies = collision, bodies
-    if together:
-        _build_together(thread_pool, job)
+    if in_parallel:
+        _build_in_parallel(thread_pool, job)
     else:
         parallel(thread_pool, _build_worlds, job, worlds, 1 + BODY_GRAIN * worlds // (count + 1))
     bodies.wear, bodies.stale, bodies.outdated, bodies.last_update = 0.0, False, False, REBUILT

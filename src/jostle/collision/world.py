@@ -1,10 +1,10 @@
-"""The collision world: every collider, in trees of bounding boxes."""
+"""The collision world: every collider, in three BVHs for static, dynamic and sleeping bodies."""
 
 from typing import Annotated
 
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.geometry.bvh.bounds import NOWHERE
-from jostle.geometry.bvh.tree import ARITY, Child, Tree
+from jostle.geometry.bvh.tree import Child, Tree
 from jostle.geometry.cooking.records import Placement
 from jostle.native import Array, Byte, Long, Record, kernel, maximum
 
@@ -24,11 +24,11 @@ class BodyTree(Record):
     last_update: int  # KEPT, UPDATED or REBUILT, since the last step
 
     def leaf(self, place: int) -> Child:
-        return self.tree.nodes[place // ARITY].child(place % ARITY)
+        return self.tree.child_at(place)
 
     @kernel
     def holds(self, collider: Collider) -> bool:
-        """Whether the collider has a leaf here with exactly its bounds."""
+        """Says whether the collider has a leaf here with exactly its bounds."""
         if self.stale or collider.place < 0:
             return False
         old, new = self.leaf(collider.place).bounds, collider.bounds
@@ -36,7 +36,10 @@ class BodyTree(Record):
 
     @kernel
     def vacate(self, place: int) -> None:
-        """Take a leaf out. The boxes above it stay as they are, which is safe."""
+        """Takes a leaf out.
+
+        The boxes above it stay as they are, which is safe because they are only too large.
+        """
         if not self.stale:
             self.leaf(place).bounds, self.leaf(place).link = NOWHERE, 0
             self.wear += 1.0
@@ -44,11 +47,11 @@ class BodyTree(Record):
 
 
 class Identity(Record):
-    """The little of a body that passes over the pairs need, packed close."""
+    """The few fields of a body that the loops over all pairs need, packed closely for the cache."""
 
     id: Long
     fingerprint: Long  # with `warm_start`; 0 for a body whose contacts are never reused
-    vertex: int  # its slot if it is dynamic, and else ~slot
+    vertex: int  # see `vertex_of`
 
     @property
     def slot(self) -> int:
@@ -56,9 +59,11 @@ class Identity(Record):
 
 
 class CollisionWorld(Record):
+    """The colliders of all worlds, and the trees over them."""
+
     colliders: Array[Collider]  # by row
-    identities: Array[Identity]  # likewise
-    traits: Array[Byte]  # likewise
+    identities: Array[Identity]  # by row
+    traits: Array[Byte]  # by row
     trees: Annotated[Array[BodyTree], NO_TREE]  # STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE
     no_placement: Placement  # stands in for the placement of a shape that is no part
     has_pieces: bool  # some collider has been a mesh or a compound

@@ -1,7 +1,8 @@
-"""A joint's eight coordinates, from the pose of frame a seen from frame b.
+"""Computes a joint's eight coordinates from the pose of frame a relative to frame b.
 
-Each function gives a coordinate and its gradient: the direction, in frame b, whose dot product with
-the relative velocity (of a's anchor) or spin is the coordinate's rate.
+Each function returns a coordinate and its gradient, which gives its row of the Jacobian. The gradient is the
+direction in frame b whose dot product with the relative velocity of a's anchor, or with the relative angular
+velocity, is the coordinate's rate. Angles come from the swing-twist decomposition of a quaternion.
 """
 
 import math
@@ -11,6 +12,8 @@ from jostle.native import floor, reciprocal, select, sqrt
 
 X, Y, Z, RX, RY, RZ, DISTANCE, SWING = range(8)
 AXES = 8
+JOINT_AXIS_EPSILON = 1e-9  # A distance or a sine below this gives no direction, and is no safe divisor.
+TWIST_EPSILON = 1e-12  # It keeps the twist's gradient finite at a swing of 180°, where twist is undefined.
 
 
 def is_linear(axis: int) -> bool:
@@ -18,39 +21,39 @@ def is_linear(axis: int) -> bool:
 
 
 def distance(offset: Vec3, axes: Vec3) -> tuple[float, Vec3]:
-    """From b's anchor, or from the line through it along the axis that does not count."""
+    """Returns the distance from b's anchor, counting only the axes that are 1 in `axes`."""
     along = offset * axes
     length = along.length()
-    return length, select(length > 1e-9, along * reciprocal(length), axes.unit())
+    return length, select(length > JOINT_AXIS_EPSILON, along * reciprocal(length), axes.unit())
 
 
 def part_rate(rotation: Quat, direction: Vec3) -> Vec3:
-    """The gradient of 2 q·direction, from q′ = ω q / 2."""
+    """Returns the gradient of 2 q · direction, for the vector part of q. It follows from q′ = ω q / 2."""
     return cross(rotation.vector, direction).plus(direction, rotation.w)
 
 
 def twist(rotation: Quat, index: int, near: float) -> tuple[float, Vec3]:
-    """The angle about x, y or z, with the whole turns that bring it nearest to `near`."""
+    """Returns the angle about x, y or z, with the whole turns that bring it nearest to `near`."""
     part, w = rotation.vector[index], rotation.w
     angle = 2 * atan2(part, w)
     angle += math.tau * floor((near - angle) * (1 / math.tau) + 0.5)
     gradient = (part_rate(rotation, UNIT_AXES[index]) * w).plus(rotation.vector, part)
-    return angle, gradient * (1 / (w * w + part * part + 1e-12))
+    return angle, gradient * (1 / (w * w + part * part + TWIST_EPSILON))
 
 
 def swing(rotation: Quat, axes: Vec3) -> tuple[float, Vec3]:
-    """The angle between the two frames' remaining axis, or with all three axes the whole rotation's."""
+    """Returns the angle between the two frames' remaining axis, or with all three `axes` the whole angle."""
     across = rotation.vector * axes
     rest = rotation.vector - across
     sine, cosine = across.length(), sqrt(dot(rest, rest, rotation.w * rotation.w))
-    direction = select(sine > 1e-9, across * reciprocal(sine), axes.unit())
-    return 2 * atan2(sine, cosine), part_rate(rotation, direction) * (1 / (cosine + 1e-9))
+    direction = select(sine > JOINT_AXIS_EPSILON, across * reciprocal(sine), axes.unit())
+    return 2 * atan2(sine, cosine), part_rate(rotation, direction) * (1 / (cosine + JOINT_AXIS_EPSILON))
 
 
 def coordinate(
     axis: int, offset: Vec3, rotation: Quat, angles: Vec3, distance_axes: Vec3, swing_axes: Vec3
 ) -> tuple[float, Vec3]:
-    """Any of the eight. `angles` are the last ones known."""
+    """Returns any of the eight coordinates. `angles` are the last ones known, which count the turns."""
     if axis < RX:
         return offset[axis], UNIT_AXES[axis]
     if axis < DISTANCE:

@@ -1,1 +1,1 @@
-"""Questions to the collision world: rays, swept shapes, nearest points and overlaps."""
+"""Queries on the collision world: ray casts, shape casts, closest points and overlaps."""

@@ -1,15 +1,19 @@
-"""One step of a character: it gets clear, walks or flies, and is carried by what it stands on."""
+"""One step of a kinematic character controller.
+
+The character first backs out of what has come too close. It then walks or moves through the air by collide
+and slide (see `sliding_capsule`), pushes the dynamic bodies in its way, and is carried by its ground.
+"""
 
 from typing import Annotated
 
-from jostle.collision.queries.records import NOBODY, QueryHit
+from jostle.collision.queries.records import NO_ROW, QueryHit
 from jostle.collision.queries.sliding_capsule import (
-    FALLING,
-    FREELY,
-    GIVE,
-    MAX_SLIDES,
-    TOUCH,
-    WALKING,
+    MAX_CHARACTER_SLIDES,
+    SKIN_TOLERANCE,
+    SKIN_TOUCH_RANGE,
+    SLIDE_FALLING,
+    SLIDE_FREE,
+    SLIDE_WALKING,
     SlidingCapsule,
 )
 from jostle.geometry.convex.shape import Transform
@@ -29,34 +33,39 @@ from jostle.native import (
 from jostle.state.schema.body import DYNAMIC, BodyState
 from jostle.state.schema.tables import Move
 
-CLEARING_ROUNDS, CLEARING_SWEEPS = 4, 8
-LIGHTEST_STEP = 0.5  # of the character's mass; it kicks a lighter loose body rather than step onto it
-HEAVIEST_LOAD = 10.0  # of a loose body's mass; with more weight on it, that body would shake
+DEPENETRATION_ROUNDS = 4  # Backing away from some things may bring it near others, so it looks again.
+DEPENETRATION_ITERATIONS = 8  # Gauss-Seidel passes over the contact planes, which a sharp corner needs
+MIN_STEP_MASS_SHARE = 0.5  # of the character's mass; it kicks a lighter dynamic body rather than step onto it
+MAX_CHARACTER_LOAD = 10.0  # of a dynamic body's mass; with more weight on it, that body would shake
 
 
-class Shove(Record):
+class CharacterPush(Record):
+    """A force and a torque that the character applies to a dynamic body in the coming step."""
+
     row: int
     force: Vec3
     torque: Vec3
 
 
 class CharacterController(Record):
+    """The inputs and results of one character's step."""
+
     mover: SlidingCapsule
     row: int
     step_height: Double
     mass: Double
     strength: Double
     air_control: Double
-    wish: Point  # m/s
-    jump: Double
-    only_feel: bool
+    wish: Point  # m/s; the desired velocity
+    jump: Double  # m/s; the upward speed of a jump, or 0
+    only_feel: bool  # It only looks for its ground, and does not move.
 
     position: Point  # where it is once it is clear of everything
     previous_position: Point  # shifted alike, since getting clear is no part of its speed
     velocity: Vec3
-    arrival: Move
+    arrival: Move  # the kinematic move that takes its body to the end of the step
     ground: QueryHit  # at the start
-    shoves: Annotated[Array[Shove], MAX_SLIDES + 1]
+    shoves: Annotated[Array[CharacterPush], MAX_CHARACTER_SLIDES + 1]
     shove_count: int
 
     def body(self, row: int) -> BodyState:
@@ -71,168 +80,211 @@ class CharacterController(Record):
         return double(self.mover.nearby.scope.state.worlds[self.mover.nearby.world].gravity)
 
     def is_light(self, row: int) -> bool:
-        return (self.body(row).motion == DYNAMIC) & (self.body(row).mass < LIGHTEST_STEP * self.mass)
+        return (self.body(row).motion == DYNAMIC) & (self.body(row).mass < MIN_STEP_MASS_SHARE * self.mass)
 
     def arm(self, row: int, point: Vec3) -> Vec3:
+        """Returns the vector from a body's center of mass to a point."""
         collider = self.mover.nearby.scope.collision.colliders[row]
         return point - collider.position - collider.center
 
-    def add_shove(self, place: QueryHit, force: Vec3) -> None:
-        shove = self.shoves[self.shove_count]
-        shove.row = place.row
-        shove.force = force
-        shove.torque = cross(self.arm(place.row, place.point), force)
+    def add_push(self, hit: QueryHit, force: Vec3) -> None:
+        push = self.shoves[self.shove_count]
+        push.row = hit.row
+        push.force = force
+        push.torque = cross(self.arm(hit.row, hit.point), force)
         self.shove_count += 1
 
 
 @kernel
-def _get_clear(walker: CharacterController, position: Vec3) -> Vec3:
-    """Back away from what has come too close. A loose body that is not underfoot is left to the solver."""
-    mover = walker.mover
-    for _ in range(CLEARING_ROUNDS):
-        mover.stands(position)
+def _depenetrate(character: CharacterController, position: Vec3) -> Vec3:
+    """Backs away from what has come too close. A dynamic body that is not underfoot is left to the solver."""
+    capsule = character.mover
+    for _ in range(DEPENETRATION_ROUNDS):
+        capsule.find_ground(position)
         shift = double(ZERO)
-        for i in range(CLEARING_SWEEPS * mover.touch_count):
-            touch = mover.touches[i % mover.touch_count]
-            lack = mover.skin - touch.distance - dot(shift, touch.normal)
-            is_firm = walker.body(touch.row).motion != DYNAMIC or touch.row == mover.ground.row
-            if is_firm and lack > GIVE * mover.skin / 2:
-                shift = shift.plus(touch.normal, lack)
+        for i in range(DEPENETRATION_ITERATIONS * capsule.contact_count):
+            contact = capsule.contacts[i % capsule.contact_count]
+            deficit = capsule.skin - contact.distance - dot(shift, contact.normal)
+            is_firm = character.body(contact.row).motion != DYNAMIC or contact.row == capsule.ground.row
+            if is_firm and deficit > SKIN_TOLERANCE * capsule.skin / 2:
+                shift = shift.plus(contact.normal, deficit)
         if dot(shift, shift) == 0:
             return position
-        position = mover.slide(position, shift, FREELY, mover.skin, NOBODY)
-    mover.stands(position)
+        position = capsule.slide(position, shift, SLIDE_FREE, capsule.skin, NO_ROW)
+    capsule.find_ground(position)
     return position
 
 
 @kernel
-def _shove_walls(walker: CharacterController, velocity: Vec3) -> None:
-    """Push each loose body that it ran into up to its own speed, as far as its strength goes."""
-    for i in range(walker.mover.wall_count):
-        wall = walker.mover.walls[i]
-        body, way = walker.body(wall.row), -double(wall.normal)
+def _push_bodies(character: CharacterController, velocity: Vec3) -> None:
+    """Pushes each dynamic body that it ran into up to its own speed, as far as its strength goes."""
+    for i in range(character.mover.wall_count):
+        wall = character.mover.walls[i]
+        body, direction = character.body(wall.row), -double(wall.normal)
         is_new = body.motion == DYNAMIC
-        for j in range(walker.shove_count):
-            is_new &= walker.shoves[j].row != wall.row
+        for j in range(character.shove_count):
+            is_new &= character.shoves[j].row != wall.row
         if is_new:
-            lever = cross(walker.arm(wall.row, wall.point), way)
-            turning = body.inertia_root.project(body.rotation.inverse().rotate(lever))
-            lag = dot(velocity - body.velocity, way) - dot(body.angular_velocity, lever)
-            force = lag * reciprocal(dot(turning, turning, body.inverse_mass) * walker.dt)
-            walker.add_shove(wall, way * clamp(force, 0.0, walker.strength))
+            angular_jacobian = cross(character.arm(wall.row, wall.point), direction)
+            turning = body.inertia_root.project(body.rotation.inverse().rotate(angular_jacobian))
+            relative_speed = dot(velocity - body.velocity, direction) - dot(
+                body.angular_velocity, angular_jacobian
+            )
+            force = relative_speed * reciprocal(dot(turning, turning, body.inverse_mass) * character.dt)
+            character.add_push(wall, direction * clamp(force, 0.0, character.strength))
 
 
 @kernel
-def _carry(walker: CharacterController, ground: QueryHit, position: Vec3) -> Vec3:
-    """How far the ground takes the capsule's lower end in the coming step."""
-    mover, body = walker.mover, walker.body(ground.row)
-    arm = walker.arm(ground.row, position.plus(mover.up, -mover.nearby.shape.half.z))
-    belt = double(body.rotation.rotate(body.surface_velocity))
-    velocity = belt.plus(ground.normal, -dot(belt, ground.normal)) + body.velocity
+def _ground_displacement(character: CharacterController, ground: QueryHit, position: Vec3) -> Vec3:
+    """Returns how far the ground takes the capsule's lower end in the coming step."""
+    capsule, body = character.mover, character.body(ground.row)
+    arm = character.arm(ground.row, position.plus(capsule.up, -capsule.nearby.shape.half.z))
+    surface_velocity = double(body.rotation.rotate(body.surface_velocity))
+    velocity = surface_velocity.plus(ground.normal, -dot(surface_velocity, ground.normal)) + body.velocity
     return (
-        Quat.from_turn(double(body.angular_velocity) * walker.dt).displacement(arm).plus(velocity, walker.dt)
+        Quat.from_turn(double(body.angular_velocity) * character.dt)
+        .displacement(arm)
+        .plus(velocity, character.dt)
     )
 
 
 @kernel
-def _step_up(walker: CharacterController, stride: Vec3, low: Vec3) -> Vec3:
-    """Go up, ahead and down. Gives that place if it is a step, and is farther than the `low` way got."""
-    mover, start, up = walker.mover, walker.position, walker.mover.up
-    feet = dot(start, up) - mover.nearby.shape.half.z - mover.radius - mover.skin
-    highest = max(dot(walker.ground.point, up), feet) + walker.step_height + mover.skin / 2
-    lifted = mover.slide(start, up * (highest - feet), FALLING, mover.skin, NOBODY)
-    ahead = mover.slide(lifted, stride, WALKING, mover.skin, NOBODY)
-    if dot(ahead - low, stride.unit()) < GIVE * mover.skin:
+def _step_up(character: CharacterController, displacement: Vec3, low: Vec3) -> Vec3:
+    """Tries to climb a step by moving up, ahead and down.
+
+    Returns the place that it reaches, if that is on a step and farther than `low`. Otherwise it returns
+    `low`.
+    """
+    capsule, start, up = character.mover, character.position, character.mover.up
+    feet = dot(start, up) - capsule.nearby.shape.half.z - capsule.radius - capsule.skin
+    highest = max(dot(character.ground.point, up), feet) + character.step_height + capsule.skin / 2
+    lifted = capsule.slide(start, up * (highest - feet), SLIDE_FALLING, capsule.skin, NO_ROW)
+    ahead = capsule.slide(lifted, displacement, SLIDE_WALKING, capsule.skin, NO_ROW)
+    if dot(ahead - low, displacement.unit()) < SKIN_TOLERANCE * capsule.skin:
         return low
-    end = mover.slide(ahead, up * (dot(start - ahead, up) - stride.length()), FALLING, mover.skin, NOBODY)
-    if dot(end - low, stride.unit()) < GIVE * mover.skin or not mover.stands(end):
+    end = capsule.slide(
+        ahead, up * (dot(start - ahead, up) - displacement.length()), SLIDE_FALLING, capsule.skin, NO_ROW
+    )
+    if dot(end - low, displacement.unit()) < SKIN_TOLERANCE * capsule.skin or not capsule.find_ground(end):
         return low
-    return low if walker.is_light(mover.ground.row) or dot(mover.ground.point, up) > highest else end
+    return low if character.is_light(capsule.ground.row) or dot(capsule.ground.point, up) > highest else end
 
 
 @kernel
-def _walk(walker: CharacterController, wish: Vec3) -> Vec3:
-    mover, up, stride = walker.mover, walker.mover.up, wish * walker.dt
-    tilted = stride.plus(up, -dot(stride, mover.tilt) / dot(up, mover.tilt))
-    low = mover.slide(walker.position, tilted, WALKING, mover.skin, NOBODY)
-    shoves = walker.shove_count
-    _shove_walls(walker, wish)
-    is_barred = False
-    for i in range(mover.wall_count):
-        is_barred |= not walker.is_light(mover.walls[i].row)
-    if is_barred:
-        high = _step_up(walker, stride, low)
-        if dot(high - low, stride) > 0:
-            walker.shove_count = shoves
+def _walk(character: CharacterController, desired: Vec3) -> Vec3:
+    """Moves along the ground, climbs a step if a wall is in the way, and keeps to the ground going down."""
+    capsule, up, displacement = character.mover, character.mover.up, desired * character.dt
+    tilted = displacement.plus(up, -dot(displacement, capsule.move_normal) / dot(up, capsule.move_normal))
+    low = capsule.slide(character.position, tilted, SLIDE_WALKING, capsule.skin, NO_ROW)
+    shoves = character.shove_count
+    _push_bodies(character, desired)
+    is_blocked = False
+    for i in range(capsule.wall_count):
+        is_blocked |= not character.is_light(capsule.walls[i].row)
+    if is_blocked:
+        high = _step_up(character, displacement, low)
+        if dot(high - low, displacement) > 0:
+            character.shove_count = shoves
             return high
-    if mover.stands(low):
+    if capsule.find_ground(low):
         return low
-    below = mover.slide(low, up * -(walker.step_height + stride.length()), FALLING, mover.skin, NOBODY)
-    return below if mover.stands(below) else low
+    below = capsule.slide(
+        low, up * -(character.step_height + displacement.length()), SLIDE_FALLING, capsule.skin, NO_ROW
+    )
+    return below if capsule.find_ground(below) else low
 
 
 @kernel
-def _fly(walker: CharacterController, velocity: Vec3) -> Vec3:
-    """On its way up it keeps too far from walls to touch them, so that no ledge cuts a jump short."""
-    mover, rise = walker.mover, dot(velocity, walker.mover.up) * walker.dt
-    position = mover.slide(walker.position, mover.up * max(rise, 0.0), FREELY, mover.skin, NOBODY)
-    gap = mover.skin * (1 + 2 * TOUCH * (rise > 0))
-    position = mover.slide(position, mover.level(velocity) * walker.dt, WALKING, gap, NOBODY)
-    _shove_walls(walker, velocity)
-    return mover.slide(position, mover.up * min(rise, 0.0), FALLING, mover.skin, NOBODY)
+def _move_in_air(character: CharacterController, velocity: Vec3) -> Vec3:
+    """Moves up, sideways and then down.
+
+    While it rises it keeps too far from walls to touch them, so that no ledge cuts a jump short.
+    """
+    capsule, rise = character.mover, dot(velocity, character.mover.up) * character.dt
+    position = capsule.slide(
+        character.position, capsule.up * max(rise, 0.0), SLIDE_FREE, capsule.skin, NO_ROW
+    )
+    gap = capsule.skin * (1 + 2 * SKIN_TOUCH_RANGE * (rise > 0))
+    position = capsule.slide(
+        position, capsule.horizontal(velocity) * character.dt, SLIDE_WALKING, gap, NO_ROW
+    )
+    _push_bodies(character, velocity)
+    return capsule.slide(position, capsule.up * min(rise, 0.0), SLIDE_FALLING, capsule.skin, NO_ROW)
 
 
-def _steered(walker: CharacterController, velocity: Vec3, wish: Vec3) -> Vec3:
-    """In the air it gains speed toward its wish, but keeps what it has, such as a train's."""
-    level, way = walker.mover.level(velocity), wish.unit()
-    steered = level.plus(way, clamp(wish.length() - dot(level, way), 0.0, walker.air_control * walker.dt))
+def _steered(character: CharacterController, velocity: Vec3, desired: Vec3) -> Vec3:
+    """Accelerates toward the desired velocity in the air, but keeps any speed that it already has."""
+    horizontal, direction = character.mover.horizontal(velocity), desired.unit()
+    steered = horizontal.plus(
+        direction,
+        clamp(desired.length() - dot(horizontal, direction), 0.0, character.air_control * character.dt),
+    )
     return (
-        velocity - level + steered.unit() * minimum(steered.length(), maximum(level.length(), wish.length()))
+        velocity
+        - horizontal
+        + steered.unit() * minimum(steered.length(), maximum(horizontal.length(), desired.length()))
     )
 
 
 @kernel
-def _from_the_air(walker: CharacterController, wish: Vec3, gravity: Vec3) -> Vec3:
-    mover, last = walker.mover, (walker.position - walker.previous_position) * (1 / walker.dt)
-    velocity = _steered(walker, last, wish).plus(gravity, walker.dt)
-    end = _fly(walker, velocity)
-    if dot(velocity, mover.up) > 0 or not mover.stands(end):
+def _step_in_air(character: CharacterController, desired: Vec3, gravity: Vec3) -> Vec3:
+    """Returns where a character that starts in the air ends the step."""
+    capsule, last = character.mover, (character.position - character.previous_position) * (1 / character.dt)
+    velocity = _steered(character, last, desired).plus(gravity, character.dt)
+    end = _move_in_air(character, velocity)
+    if dot(velocity, capsule.up) > 0 or not capsule.find_ground(end):
         return end
-    rise = mover.up * dot(_carry(walker, mover.ground, end), mover.up)  # it may have landed on a lift
-    return mover.slide(end, rise, FREELY, mover.skin, mover.ground.row)
+    rise = capsule.up * dot(
+        _ground_displacement(character, capsule.ground, end), capsule.up
+    )  # it may have landed on a lift
+    return capsule.slide(end, rise, SLIDE_FREE, capsule.skin, capsule.ground.row)
 
 
 @kernel
-def _from_the_ground(walker: CharacterController, wish: Vec3, gravity: Vec3) -> Vec3:
-    """It moves among the bodies as they stand now, and then goes along with its ground."""
-    mover, ground = walker.mover, walker.ground
-    if walker.body(ground.row).motion == DYNAMIC:
-        walker.add_shove(ground, gravity * min(walker.mass, HEAVIEST_LOAD * walker.body(ground.row).mass))
-    if walker.jump > 0:
-        end = _fly(walker, wish.plus(mover.up, walker.jump).plus(gravity, walker.dt / 2))
+def _step_on_ground(character: CharacterController, desired: Vec3, gravity: Vec3) -> Vec3:
+    """Returns where a character that starts on the ground ends the step.
+
+    It moves among the bodies as they stand now, and then goes along with its ground.
+    """
+    capsule, ground = character.mover, character.ground
+    if character.body(ground.row).motion == DYNAMIC:
+        character.add_push(
+            ground, gravity * min(character.mass, MAX_CHARACTER_LOAD * character.body(ground.row).mass)
+        )
+    if character.jump > 0:
+        end = _move_in_air(
+            character, desired.plus(capsule.up, character.jump).plus(gravity, character.dt / 2)
+        )
     else:
-        end = _walk(walker, wish)
-        if mover.ground.exists:
-            ground = mover.ground
-    return mover.slide(end, _carry(walker, ground, end), FREELY, mover.skin, ground.row)
+        end = _walk(character, desired)
+        if capsule.ground.exists:
+            ground = capsule.ground
+    return capsule.slide(
+        end, _ground_displacement(character, ground, end), SLIDE_FREE, capsule.skin, ground.row
+    )
 
 
 @kernel
-def move_character(walker: CharacterController) -> None:
-    mover, body, arrival = walker.mover, walker.body(walker.row), walker.arrival
-    mover.nearby.shape.place(body.geometry, body.scale, Transform(ZERO, double(body.rotation).unit().axes()))
-    mover.nearby.clearance, walker.shove_count = 2 * mover.skin, 0
-    walker.position = _get_clear(walker, body.position)
-    walker.previous_position = body.previous_position + (walker.position - body.position)
-    copy_record(walker.ground, mover.ground)
-    if walker.only_feel:
-        walker.ground.publish(mover.nearby.scope)
-        return
-    wish, gravity = mover.level(walker.wish), walker.gravity * body.gravity_scale
-    end = (
-        _from_the_ground(walker, wish, gravity)
-        if walker.ground.exists
-        else _from_the_air(walker, wish, gravity)
+def move_character(character: CharacterController) -> None:
+    """Works out a character's step, and leaves its move, its velocity and its pushes in the record."""
+    capsule = character.mover
+    body = character.body(character.row)
+    arrival = character.arrival
+    capsule.nearby.shape.place(
+        body.geometry, body.scale, Transform(ZERO, double(body.rotation).unit().axes())
     )
-    arrival.row, arrival.steps, arrival.position, arrival.rotation = walker.row, 1, end, body.rotation
-    walker.velocity = (end - walker.position) * (1 / walker.dt)
+    capsule.nearby.clearance, character.shove_count = 2 * capsule.skin, 0
+    character.position = _depenetrate(character, body.position)
+    character.previous_position = body.previous_position + (character.position - body.position)
+    copy_record(character.ground, capsule.ground)
+    if character.only_feel:
+        character.ground.finish(capsule.nearby.scope)
+        return
+    desired, gravity = capsule.horizontal(character.wish), character.gravity * body.gravity_scale
+    end = (
+        _step_on_ground(character, desired, gravity)
+        if character.ground.exists
+        else _step_in_air(character, desired, gravity)
+    )
+    arrival.row, arrival.steps, arrival.position, arrival.rotation = character.row, 1, end, body.rotation
+    character.velocity = (end - character.position) * (1 / character.dt)

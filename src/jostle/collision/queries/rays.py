@@ -1,24 +1,27 @@
-"""Rays: down the trees of bodies, then a compound's tree of parts, then a mesh's tree of triangles."""
+"""Ray casts: down the BVHs of bodies, then a compound's BVH of parts, then a mesh's BVH of triangles.
+
+`trace` casts one ray, and `cast_rays` casts many as a `RayStream`.
+"""
 
 from typing import Annotated
 
 import numpy as np
 
 from jostle.collision.collider import NO_TREE, Collider
-from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit, heading, nth
+from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit, broadcast_item, safe_unit
 from jostle.constants import RAY_GRAIN
-from jostle.geometry.bvh.ordered_traversal import OrderedTraversal, SweptBox, reach_of
+from jostle.geometry.bvh.ordered_traversal import OrderedTraversal, SweptBox, padded_limit
 from jostle.geometry.bvh.ray_stream import RayStream
-from jostle.geometry.bvh.tree import Tree
+from jostle.geometry.bvh.tree import Tree, leaf_item
 from jostle.geometry.convex.ray_casts import (
-    TINY,
+    RAY_EPSILON,
     Ray,
     RayInterval,
-    sight_of,
-    through_ball,
-    through_box,
-    through_convex,
-    to_triangle,
+    intersect_box,
+    intersect_convex,
+    intersect_sphere,
+    intersect_triangle,
+    ray_space,
 )
 from jostle.geometry.cooking.records import BOX, COMPOUND, MESH, ROUND, Geometry
 from jostle.math import ZERO, Mat3, Vec3, cross, dot
@@ -36,173 +39,192 @@ from jostle.native import (
 )
 from jostle.native.runtime.records import CACHE_LINE
 
-BATCH = 1024  # rays whose results stay in the cache from one tree to the next
-COLLIDER_LINES = Collider.dtype().itemsize // CACHE_LINE
-Line = Annotated[Ray, np.float64]
+RAY_BATCH = 1024  # So many rays and their hits stay in the cache from one tree to the next.
+COLLIDER_LINES = Collider.dtype().itemsize // CACHE_LINE  # cache lines to prefetch for one collider
+StoredRay = Annotated[Ray, np.float64]
 
 
-def _beam(ray: Ray) -> SweptBox:
+def _swept_point(ray: Ray) -> SweptBox:
+    """Returns a ray in the form that a BVH's slab test takes."""
     return SweptBox.of(ray.origin, ZERO, ray.direction)
 
 
 @kernel
-def _offer(find: QueryHit, span: RayInterval, row: int) -> bool:
-    """A ray that starts inside gets no normal here."""
-    if span.is_ahead & find.loses_to(max(span.enter, 0.0), row):
-        find.distance, find.row, find.part = max(span.enter, 0.0), row, 0
-        find.normal = span.normal.unit() if span.enter > -sqrt(TINY) else double(ZERO)
+def _take_if_nearer(hit: QueryHit, interval: RayInterval, row: int) -> bool:
+    """Makes an interval the hit if it is nearer, and says so. A ray that starts inside gets no normal yet."""
+    if interval.is_ahead & hit.is_worse_than(max(interval.enter, 0.0), row):
+        hit.distance, hit.row, hit.part = max(interval.enter, 0.0), row, 0
+        hit.normal = interval.normal.unit() if interval.enter > -sqrt(RAY_EPSILON) else double(ZERO)
         return True
     return False
 
 
 @kernel
-def _cast_mesh(ray: Ray, mesh: Geometry, row: int, find: QueryHit) -> bool:
-    descent, beam, sight, best = local(OrderedTraversal), _beam(ray), sight_of(ray), -1
+def _cast_mesh(ray: Ray, mesh: Geometry, row: int, hit: QueryHit) -> bool:
+    """Casts a ray against a mesh in its own frame, and says whether that improved the hit."""
+    traversal = local(OrderedTraversal)
+    swept_box = _swept_point(ray)
+    ray_axes = ray_space(ray)
+    best = -1
     vertices = mesh.vertices
-    descent.begin(0)
-    while descent.next(mesh.tree, beam, find.distance):
-        corners = mesh.triangles[descent.item]
+    traversal.begin(0)
+    while traversal.next(mesh.tree, swept_box, hit.distance):
+        corners = mesh.triangles[traversal.item]
         a, b, c = vertices[corners.a], vertices[corners.b], vertices[corners.c]
-        t = to_triangle(
-            sight.project(a - ray.origin), sight.project(b - ray.origin), sight.project(c - ray.origin)
+        t = intersect_triangle(
+            ray_axes.project(a - ray.origin),
+            ray_axes.project(b - ray.origin),
+            ray_axes.project(c - ray.origin),
         )
-        if t >= 0 and find.loses_to(t, row):
-            find.distance, find.row, best = abs(t), row, descent.item
+        if t >= 0 and hit.is_worse_than(t, row):
+            hit.distance, hit.row, best = abs(t), row, traversal.item
     if best >= 0:
         corners = mesh.triangles[best]
         area = cross(vertices[corners.b] - vertices[corners.a], vertices[corners.c] - vertices[corners.a])
-        find.normal, find.part = heading(area) * -sign(dot(area, ray.direction)), corners.face
+        hit.normal, hit.part = safe_unit(area) * -sign(dot(area, ray.direction)), corners.face
     return best >= 0
 
 
 @kernel
-def _cast_leaf(ray: Ray, shape: Geometry, axes: Mat3, row: int, find: QueryHit) -> bool:
-    """The ray is in the shape's frame, and the normal is turned out of it by `axes`."""
-    hit = (
-        _cast_mesh(ray, shape, row, find)
+def _cast_leaf(ray: Ray, shape: Geometry, axes: Mat3, row: int, hit: QueryHit) -> bool:
+    """Casts a ray that is in a leaf's frame. `axes` turn the normal from there into the world's."""
+    is_hit = (
+        _cast_mesh(ray, shape, row, hit)
         if shape.kind == MESH
-        else _offer(find, through_convex(ray, shape), row)
+        else _take_if_nearer(hit, intersect_convex(ray, shape), row)
     )
-    if hit:
-        find.normal = axes.apply(find.normal)
-    return hit
+    if is_hit:
+        hit.normal = axes.apply(hit.normal)
+    return is_hit
 
 
 @kernel
-def _cast_general(scope: QueryFilter, world_ray: Ray, body: Collider, row: int, find: QueryHit) -> None:
+def _cast_general(query_filter: QueryFilter, world_ray: Ray, body: Collider, row: int, hit: QueryHit) -> None:
+    """Casts a ray against a body of any kind, through its geometry."""
     shape, axes = body.geometry.surface, double(body.axes)
-    ray = world_ray.seen_from(body.position, axes, body.scale)
+    ray = world_ray.in_frame(body.position, axes, body.scale)
     if shape.kind != COMPOUND:
-        if scope.sees_body(body):
-            _cast_leaf(ray, shape, axes, row, find)
+        if query_filter.admits_body(body):
+            _cast_leaf(ray, shape, axes, row, hit)
         return
-    descent, beam = local(OrderedTraversal), _beam(ray)
-    descent.begin(0)
-    while descent.next(shape.tree, beam, find.distance):
-        leaf = shape.leaves[descent.item]
-        inner = ray.seen_from(leaf.origin, leaf.axes, 1.0)
-        if scope.sees_part(body, leaf) and _cast_leaf(inner, leaf.geometry, axes.times(leaf.axes), row, find):
-            find.part = leaf.part
+    traversal, swept_box = local(OrderedTraversal), _swept_point(ray)
+    traversal.begin(0)
+    while traversal.next(shape.tree, swept_box, hit.distance):
+        leaf = shape.leaves[traversal.item]
+        inner = ray.in_frame(leaf.origin, leaf.axes, 1.0)
+        if query_filter.admits_part(body, leaf) and _cast_leaf(
+            inner, leaf.geometry, axes.times(leaf.axes), row, hit
+        ):
+            hit.part = leaf.part
 
 
 @kernel
-def _cast_body(scope: QueryFilter, ray: Ray, row: int, find: QueryHit) -> None:
-    """Spheres and boxes are known from their colliders alone."""
-    body = scope.collision.colliders[row]
-    if not scope.sees(row):
+def _cast_body(query_filter: QueryFilter, ray: Ray, row: int, hit: QueryHit) -> None:
+    """Casts a ray against one body. A sphere or a box needs only its collider, which saves a cache miss."""
+    body = query_filter.collision.colliders[row]
+    if not query_filter.admits_row(row):
         return
     if body.kind == ROUND and body.half.z == 0:
-        _offer(find, through_ball(ray, body.position, body.radius), row)
+        _take_if_nearer(hit, intersect_sphere(ray, body.position, body.radius), row)
     elif body.kind == BOX:
-        inner = ray.seen_from(body.position, double(body.axes), 1.0)
-        if _offer(find, through_box(inner, body.core.low, body.core.high), row):
-            find.normal = body.axes.apply(find.normal)
+        inner = ray.in_frame(body.position, double(body.axes), 1.0)
+        if _take_if_nearer(hit, intersect_box(inner, body.core.low, body.core.high), row):
+            hit.normal = body.axes.apply(hit.normal)
     else:
-        _cast_general(scope, ray, body, row, find)
+        _cast_general(query_filter, ray, body, row, hit)
 
 
 @kernel
-def _complete(ray: Ray, find: QueryHit) -> None:
-    find.point = ray.at(find.distance)
-    if find.distance == 0 and dot(find.normal, find.normal) == 0:
-        find.normal = -ray.direction
+def _complete(ray: Ray, hit: QueryHit) -> None:
+    """Gives a hit its point. A ray that starts inside a body gets a normal against its direction."""
+    hit.point = ray.at(hit.distance)
+    if hit.distance == 0 and dot(hit.normal, hit.normal) == 0:
+        hit.normal = -ray.direction
 
 
 @kernel
-def trace(scope: QueryFilter, world: int, ray: Ray, find: QueryHit) -> None:
-    """Improve on `find` with the first thing that a ray meets. Its direction is a unit vector."""
-    descent, beam = local(OrderedTraversal), _beam(ray)
+def trace(query_filter: QueryFilter, world: int, ray: Ray, hit: QueryHit) -> None:
+    """Improves `hit` with the first thing that a ray meets. Its direction must be a unit vector."""
+    traversal, swept_box = local(OrderedTraversal), _swept_point(ray)
     for index in range(NO_TREE):
-        bodies = scope.collision.trees[index]
+        bodies = query_filter.collision.trees[index]
         if bodies.size:
-            descent.begin(bodies.tree.roots[world])
-            while descent.next(bodies.tree, beam, find.distance):
-                _cast_body(scope, ray, descent.item, find)
-    _complete(ray, find)
+            traversal.begin(bodies.tree.roots[world])
+            while traversal.next(bodies.tree, swept_box, hit.distance):
+                _cast_body(query_filter, ray, traversal.item, hit)
+    _complete(ray, hit)
 
 
 @kernel
-def _ray(questions: QueryBatch, index: int) -> Ray:
-    direction = nth(questions.directions, index)
+def _ray(batch: QueryBatch, index: int) -> Ray:
+    """Returns one ray of a batch, with a unit direction. It flags the batch if the direction is 0."""
+    direction = broadcast_item(batch.directions, index)
     if abs(direction).largest() == 0:
-        questions.refused, direction = True, double(Vec3(0.0, 0.0, 1.0))
-    return Ray(nth(questions.origins, index), heading(direction))
+        batch.has_zero_direction, direction = True, double(Vec3(0.0, 0.0, 1.0))
+    return Ray(broadcast_item(batch.origins, index), safe_unit(direction))
 
 
 @kernel
-def _stream(questions: QueryBatch, tree: Tree, rays: Array[Line], first: int, count: int) -> None:
-    """Like `trace`, for many rays and one tree."""
-    scope, finds, bundle, boarded = questions.scope, questions.finds, local(RayStream), 0
-    bundle.begin()
-    while boarded < count or bundle.taken_count:
-        bundle.choose(tree)
-        for _ in range(min(bundle.free_count, count - boarded)):
-            root = tree.roots[nth(questions.worlds, first + boarded)]
-            bundle.board(boarded, _beam(rays[boarded]), finds[first + boarded].distance, root)
-            boarded += 1
-        for i in range(bundle.leaf_count):
-            prefetch(scope.collision.colliders[~bundle.seats[bundle.at_leaf[i]].link], COLLIDER_LINES)
-        bundle.open(tree)
-        for i in range(bundle.leaf_count):
-            seat = bundle.seats[bundle.at_leaf[i]]
-            _cast_body(scope, rays[seat.ray], ~seat.link, finds[first + seat.ray])
-            seat.reach = reach_of(finds[first + seat.ray].distance)
+def _trace_stream(batch: QueryBatch, tree: Tree, rays: Array[StoredRay], first: int, count: int) -> None:
+    """Does what `trace` does, for many rays and one tree."""
+    query_filter = batch.query_filter
+    hits = batch.hits
+    stream = local(RayStream)
+    started = 0
+    stream.begin()
+    while started < count or stream.active_count:
+        stream.pick_children(tree)
+        for _ in range(min(stream.free_count, count - started)):
+            root = tree.roots[broadcast_item(batch.worlds, first + started)]
+            stream.add_ray(started, _swept_point(rays[started]), hits[first + started].distance, root)
+            started += 1
+        for i in range(stream.leaf_count):
+            row = leaf_item(stream.slots[stream.at_leaf[i]].link)
+            prefetch(query_filter.collision.colliders[row], COLLIDER_LINES)
+        stream.test_nodes(tree)
+        for i in range(stream.leaf_count):
+            slot = stream.slots[stream.at_leaf[i]]
+            _cast_body(query_filter, rays[slot.ray], leaf_item(slot.link), hits[first + slot.ray])
+            slot.max_distance = padded_limit(hits[first + slot.ray].distance)
 
 
 @kernel
-def _cast_range(questions: QueryBatch, start: int, stop: int) -> None:
-    rays, finds, trees = local_array(Line, BATCH), questions.finds, questions.scope.collision.trees
-    for first in range(start, stop, BATCH):
-        count = min(BATCH, stop - first)
+def _cast_range(batch: QueryBatch, start: int, stop: int) -> None:
+    rays = local_array(StoredRay, RAY_BATCH)
+    hits = batch.hits
+    trees = batch.query_filter.collision.trees
+    for first in range(start, stop, RAY_BATCH):
+        count = min(RAY_BATCH, stop - first)
         for i in range(count):
-            rays[i] = _ray(questions, first + i)
-            finds[first + i].begin(nth(questions.limits, first + i))
+            rays[i] = _ray(batch, first + i)
+            hits[first + i].begin(broadcast_item(batch.limits, first + i))
         for index in range(NO_TREE):
             if trees[index].size:
-                _stream(questions, trees[index].tree, rays, first, count)
+                _trace_stream(batch, trees[index].tree, rays, first, count)
         for i in range(count):
-            _complete(rays[i], finds[first + i])
-            finds[first + i].publish(questions.scope)
+            _complete(rays[i], hits[first + i])
+            hits[first + i].finish(batch.query_filter)
 
 
 @kernel
-def cast_rays(questions: QueryBatch) -> None:
-    parallel(questions.thread_pool, _cast_range, questions, len(questions.finds), RAY_GRAIN)
+def cast_rays(batch: QueryBatch) -> None:
+    """Finds the first hit of each ray of a batch."""
+    parallel(batch.thread_pool, _cast_range, batch, len(batch.hits), RAY_GRAIN)
 
 
 @kernel
-def cast_through(questions: QueryBatch) -> None:
-    """List the first hit of one ray on each body, in any order. They are counted even if they do not fit."""
-    scope, ray, limit = questions.scope, _ray(questions, 0), questions.limits[0]
-    descent, find = local(OrderedTraversal), local(QueryHit)
-    questions.finds.resize(0)
+def cast_through(batch: QueryBatch) -> None:
+    """Lists the first hit of one ray on each body, in any order. Hits are counted even if they do not fit."""
+    query_filter, ray, limit = batch.query_filter, _ray(batch, 0), batch.limits[0]
+    traversal, hit = local(OrderedTraversal), local(QueryHit)
+    batch.hits.resize(0)
     for index in range(NO_TREE):
-        tree = scope.collision.trees[index].tree
-        descent.begin(tree.roots[questions.worlds[0]])
-        while descent.next(tree, _beam(ray), limit):
-            find.begin(limit)
-            _cast_body(scope, ray, descent.item, find)
-            if find.exists and questions.finds.resize(len(questions.finds) + 1):
-                _complete(ray, find)
-                find.publish(scope)
-                copy_record(questions.finds[len(questions.finds) - 1], find)
+        tree = query_filter.collision.trees[index].tree
+        traversal.begin(tree.roots[batch.worlds[0]])
+        while traversal.next(tree, _swept_point(ray), limit):
+            hit.begin(limit)
+            _cast_body(query_filter, ray, traversal.item, hit)
+            if hit.exists and batch.hits.resize(len(batch.hits) + 1):
+                _complete(ray, hit)
+                hit.finish(query_filter)
+                copy_record(batch.hits[len(batch.hits) - 1], hit)

@@ -1,4 +1,4 @@
-"""What all queries share: which bodies they see, and what they find."""
+"""What all queries share: the filter that says which bodies count, and the hit that they return."""
 
 from math import inf, nan
 from typing import TypeVar
@@ -11,11 +11,13 @@ from jostle.math import ZERO, Point, Vec3
 from jostle.native import Array, Double, Long, Record, Ref, ThreadPool, Word, kernel, minimum, select
 from jostle.state.schema.tables import State
 
-T = TypeVar("T")
-NOBODY = MAX_BODIES  # a row that loses every tie
+ItemT = TypeVar("ItemT")
+NO_ROW = MAX_BODIES  # stands for no body; it is above every row, so it loses every tie
 
 
 class QueryFilter(Record):
+    """The world that a query searches, and which of its bodies count."""
+
     collision: Ref[CollisionWorld]
     state: Ref[State]
     mask: Word
@@ -26,8 +28,8 @@ class QueryFilter(Record):
         return (layer & self.mask != 0) & (self.triggers | (trigger == 0))
 
     @kernel
-    def sees(self, row: int) -> bool:
-        """A compound is judged part by part."""
+    def admits_row(self, row: int) -> bool:
+        """Says whether the body at a row counts. Any compound does, because it is judged part by part."""
         low, high, body = 0, len(self.ignored), self.collision.colliders[row]
         while low < high:
             middle = (low + high) // 2
@@ -36,38 +38,40 @@ class QueryFilter(Record):
             low, high = select(self.ignored[middle] < row, (middle + 1, high), (low, middle))
         return self._admits(body.filter.layer, body.filter.trigger) | (body.kind == COMPOUND)
 
-    def sees_body(self, body: Collider) -> bool:
+    def admits_body(self, body: Collider) -> bool:
         return self._admits(body.filter.layer, body.filter.trigger)
 
-    def sees_part(self, body: Collider, leaf: Placement) -> bool:
+    def admits_part(self, body: Collider, leaf: Placement) -> bool:
         rules = body.filter.overridden(leaf)
         return self._admits(rules.layer, rules.trigger)
 
 
 class QueryHit(Record):
-    """The best answer so far."""
+    """The best hit of a query so far."""
 
     distance: Double
     point: Point
-    body: Long  # its id, once it is published
+    body: Long  # its id, once the hit is finished
     normal: Vec3  # out of the body
     part: int
     row: int
 
     def begin(self, limit: float) -> None:
-        self.distance, self.row = limit, NOBODY
+        self.distance, self.row = limit, NO_ROW
 
     @property
     def exists(self) -> bool:
-        return self.row != NOBODY
+        return self.row != NO_ROW
 
-    def loses_to(self, distance: float, row: int) -> bool:
-        """Ties go to the lower id, so the order in which a tree offers its bodies cannot matter."""
+    def is_worse_than(self, distance: float, row: int) -> bool:
+        """Says whether another hit is better. Ties go to the lower id, so a tree's order cannot matter."""
         return (distance < self.distance) | (distance == self.distance) & (row < self.row)
 
     @kernel
-    def publish(self, scope: QueryFilter) -> None:
-        bodies, found = scope.state.bodies, (self.distance, self.point, self.normal, self.part, self.row)
+    def finish(self, query_filter: QueryFilter) -> None:
+        """Turns the hit into what users get: it looks up the body's id, or fills in the values of a miss."""
+        bodies = query_filter.state.bodies
+        found = self.distance, self.point, self.normal, self.part, self.row
         missed = inf, ZERO.padded(nan), ZERO, -1, -1
         self.distance, self.point, self.normal, self.part, self.body = select(self.exists, found, missed)
         # Ids ascend with rows, and equal them until the table is compacted, which saves a cache miss.
@@ -76,23 +80,24 @@ class QueryHit(Record):
 
 
 class QueryBatch(Record):
-    """Many rays or points. An array with one item gives that to all."""
+    """The inputs and results of many rays or points. An input array with one item applies to them all."""
 
-    scope: Ref[QueryFilter]
+    query_filter: Ref[QueryFilter]
     thread_pool: ThreadPool
     origins: Array[Point]
     directions: Array[Point]  # of any length but 0
     limits: Array[Double]
     worlds: Array[int]
-    finds: Array[QueryHit]  # one for each question
-    refused: bool  # a direction was 0
+    hits: Array[QueryHit]  # one for each query
+    has_zero_direction: bool  # a direction was 0
 
 
-def nth(items: Array[T], index: int) -> T:
+def broadcast_item(items: Array[ItemT], index: int) -> ItemT:
+    """Returns the item at an index, or the only item of an array that applies to all queries."""
     return items[minimum(index, items.count - 1)]
 
 
-def heading(direction: Vec3) -> Vec3:
-    """A unit vector, from one whose square may overflow or vanish."""
+def safe_unit(direction: Vec3) -> Vec3:
+    """Returns a direction as a unit vector, even if its squared length would overflow or vanish."""
     largest = abs(direction).largest()
     return Vec3(*(component / largest for component in direction)).unit()

@@ -1,6 +1,7 @@
-"""Pictures from rays: a sun with soft shadows, and a sky whose light is dimmed in corners.
+"""Renders pictures by ray tracing, with a sun that casts soft shadows and a sky with ambient occlusion.
 
-Colors are squared on the way in and rooted on the way out, which is close to a screen's gamma.
+Highlights are Blinn-Phong's. Colors are squared on the way in and rooted on the way out, which is close to a
+screen's gamma.
 """
 
 from math import inf, tau
@@ -28,18 +29,24 @@ from jostle.native import (
     sqrt,
 )
 
-ZENITH, HORIZON = Vec3(0.3, 0.47, 0.8), Vec3(0.8, 0.85, 0.92)
-SUNLIGHT, SKYLIGHT, BOUNCED = Vec3(0.92, 0.85, 0.72), Vec3(0.5, 0.56, 0.68), Vec3(0.42, 0.39, 0.35)
+ZENITH_COLOR, HORIZON_COLOR = Vec3(0.3, 0.47, 0.8), Vec3(0.8, 0.85, 0.92)
+SUNLIGHT, SKYLIGHT, BOUNCED_LIGHT = Vec3(0.92, 0.85, 0.72), Vec3(0.5, 0.56, 0.68), Vec3(0.42, 0.39, 0.35)
 SUN_WIDTH = 0.04  # rad from its center to its rim
-GLOSS = 0.12
+GLOSS = 0.12  # the brightness of a highlight, relative to the sunlight
 CHECKER = 0.07  # by how much a plane's squares differ from its color
-# In distances from the eye to the target:
-OCCLUSION_RANGE, HAZE_RANGE, LIFT = 0.2, 8.0, 1e-5
+# These three are in distances from the eye to the target, so a scene of any scale looks the same.
+OCCLUSION_RANGE = 0.2  # Anything nearer than this dims the light of the sky.
+HAZE_RANGE = 8.0  # At this distance, haze hides half of a color.
+SHADOW_RAY_OFFSET = (
+    1e-5  # A shadow ray starts so far off its surface, so that rounding cannot make it hit that.
+)
 # Steps of these sizes fill a unit square evenly, for any number of samples.
-STRIDES = (0.7548777, 0.5698403), (0.618034, 0.4142136), (0.7320508, 0.381966)
+SAMPLE_STRIDES = (0.7548777, 0.5698403), (0.618034, 0.4142136), (0.7320508, 0.381966)
 
 
 class Camera(Record):
+    """The inputs of one picture, and the arrays that it is drawn into."""
+
     scope: Ref[QueryFilter]
     thread_pool: ThreadPool
     world: int
@@ -58,9 +65,9 @@ class Camera(Record):
     body: Array[Long]
 
     def ray(self, x: float, y: float) -> Ray:
-        """Through a place in pixels from the top left corner."""
-        local_way = Vec3(double(x) - self.width * 0.5, double(y) - self.height * 0.5, self.focal_length)
-        return Ray(self.eye, self.axes.apply(local_way).unit())
+        """Returns the ray through a place in the picture, given in pixels from its top left corner."""
+        direction = Vec3(double(x) - self.width * 0.5, double(y) - self.height * 0.5, self.focal_length)
+        return Ray(self.eye, self.axes.apply(direction).unit())
 
     @property
     def sun(self) -> Vec3:
@@ -69,87 +76,98 @@ class Camera(Record):
 
     def sky(self, direction: Vec3) -> Vec3:
         height = clamp(dot(single(direction), self.up), 0.0, 1.0)
-        return HORIZON.plus(ZENITH - HORIZON, height * 1.4 / (height + 0.4))
+        return HORIZON_COLOR.plus(ZENITH_COLOR - HORIZON_COLOR, height * 1.4 / (height + 0.4))
 
 
 def _fraction(value: float) -> float:
     return value - floor(value)  # type: ignore[no-any-return]
 
 
-def _in_square(use: int, sample: int, x: int, y: int) -> tuple[float, float]:
-    """Each pixel shifts the same even pattern, by amounts in which neighbors differ most."""
-    shifts = _fraction(x * 0.7548777 + y * 0.5698403), _fraction(x * 0.5698403 - y * 0.7548777)
+def _sample_square(use: int, sample: int, x: int, y: int) -> tuple[float, float]:
+    """Returns a sample of the unit square, from the low-discrepancy sequence for one `use`.
+
+    Each pixel shifts the same sequence, by amounts in which neighboring pixels differ most.
+    """
+    across, down = SAMPLE_STRIDES[0]
+    shifts = _fraction(x * across + y * down), _fraction(x * down - y * across)
     first, second = (
-        _fraction(sample * step + shift) for step, shift in zip(STRIDES[use], shifts, strict=True)
+        _fraction(sample * step + shift) for step, shift in zip(SAMPLE_STRIDES[use], shifts, strict=True)
     )
     return first, second
 
 
-def _around(axis: Vec3, width: float, square: tuple[float, float]) -> Vec3:
-    """A point of a disk, lifted onto the unit sphere. At a width of 1, that weighs by the cosine."""
+def _sample_cone(axis: Vec3, width: float, square: tuple[float, float]) -> Vec3:
+    """Lifts a sample of a disk onto the unit sphere around an axis. A width of 1 weighs by the cosine."""
     (sine, cosine), radius = sin_cos(square[1] * tau), sqrt(square[0]) * width
     first, second = axis.tangents()
     return (axis * sqrt(1 - radius * radius)).plus(first, radius * cosine).plus(second, radius * sine)  # type: ignore[no-any-return]
 
 
 @kernel
-def _free_share(camera: Camera, origin: Vec3, direction: Vec3, limit: float) -> float:
-    find = local(QueryHit)
-    find.begin(limit)
-    trace(camera.scope, camera.world, Ray(origin, double(direction)), find)
-    return single(find.distance / limit)
+def _unblocked_share(camera: Camera, origin: Vec3, direction: Vec3, limit: float) -> float:
+    """Returns the fraction of `limit` that a ray travels before it hits anything."""
+    hit = local(QueryHit)
+    hit.begin(limit)
+    trace(camera.scope, camera.world, Ray(origin, double(direction)), hit)
+    return single(hit.distance / limit)
 
 
 @kernel
-def _albedo(camera: Camera, find: QueryHit) -> Vec3:
-    body, color = camera.scope.collision.colliders[find.row], camera.palette[find.row]
+def _albedo(camera: Camera, hit: QueryHit) -> Vec3:
+    """Returns the linear color of the surface at a hit. A plane has a checker that fades with distance."""
+    body, color = camera.scope.collision.colliders[hit.row], camera.palette[hit.row]
     if body.kind == BOX and body.geometry.is_ground:
-        on_plane = body.axes.project(find.point - body.position) * (1 / camera.square)
+        on_plane = body.axes.project(hit.point - body.position) * (1 / camera.square)
         is_odd = _fraction((floor(on_plane.x) + floor(on_plane.y)) * 0.5) > 0
-        fading = single(find.distance / (3 * camera.distance))
+        fading = single(hit.distance / (3 * camera.distance))
         color = color * (1 + (0.5 - is_odd) * CHECKER / (1 + fading * fading))
     return color * color
 
 
 @kernel
-def _shade(camera: Camera, ray: Ray, find: QueryHit, sample: int, x: int, y: int) -> Vec3:
-    if not find.exists:
+def _shade(camera: Camera, ray: Ray, hit: QueryHit, sample: int, x: int, y: int) -> Vec3:
+    """Returns the linear color of one sample of a pixel."""
+    if not hit.exists:
         return camera.sky(ray.direction)
-    normal, sun, lit, open_share = find.normal, camera.sun, max(dot(find.normal, camera.sun), 0.0), 1.0
+    normal = hit.normal
+    sun = camera.sun
+    lit = max(dot(hit.normal, camera.sun), 0.0)
+    sky_share = 1.0
     if camera.samples:
-        origin = find.point.plus(normal, LIFT * (camera.distance + find.distance))
-        to_sun = _around(sun, SUN_WIDTH, _in_square(1, sample, x, y))
-        if lit > 0 and _free_share(camera, origin, to_sun, double(FAR)) < 1:
+        origin = hit.point.plus(normal, SHADOW_RAY_OFFSET * (camera.distance + hit.distance))
+        to_sun = _sample_cone(sun, SUN_WIDTH, _sample_square(1, sample, x, y))
+        if lit > 0 and _unblocked_share(camera, origin, to_sun, double(FAR)) < 1:
             lit = 0.0
-        to_sky = _around(normal, 1.0, _in_square(2, sample, x, y))
-        open_share = 0.2 + 0.8 * _free_share(camera, origin, to_sky, OCCLUSION_RANGE * camera.distance)
-    ambient = BOUNCED.plus(SKYLIGHT - BOUNCED, 0.5 + 0.5 * dot(normal, camera.up))
-    glint = max(dot(normal, (sun - single(ray.direction)).unit()), 0.0)
-    for _ in range(6):
-        glint *= glint
-    color = (_albedo(camera, find) * (ambient * open_share).plus(SUNLIGHT, lit)).plus(
-        SUNLIGHT, GLOSS * glint * lit
+        to_sky = _sample_cone(normal, 1.0, _sample_square(2, sample, x, y))
+        sky_share = 0.2 + 0.8 * _unblocked_share(camera, origin, to_sky, OCCLUSION_RANGE * camera.distance)
+    ambient = BOUNCED_LIGHT.plus(SKYLIGHT - BOUNCED_LIGHT, 0.5 + 0.5 * dot(normal, camera.up))
+    highlight = max(dot(normal, (sun - single(ray.direction)).unit()), 0.0)
+    for _ in range(6):  # Raise it to the 64th power.
+        highlight *= highlight
+    color = (_albedo(camera, hit) * (ambient * sky_share).plus(SUNLIGHT, lit)).plus(
+        SUNLIGHT, GLOSS * highlight * lit
     )
-    haze = single(find.distance / (HAZE_RANGE * camera.distance))
-    return color.plus(HORIZON - color, 1 - 1 / (1 + haze * haze))
+    haze = single(hit.distance / (HAZE_RANGE * camera.distance))
+    return color.plus(HORIZON_COLOR - color, 1 - 1 / (1 + haze * haze))
 
 
 @kernel
 def _draw_rows(camera: Camera, start: int, stop: int) -> None:
-    find = local(QueryHit)
+    hit = local(QueryHit)
     for pixel in range(start * camera.width, stop * camera.width):
         x, y, total = pixel % camera.width, pixel // camera.width, ZERO
         for sample in range(max(camera.samples, 1)):  # the first goes through the pixel's center
             ray = camera.ray(
-                x + _fraction(0.5 + sample * STRIDES[0][0]), y + _fraction(0.5 + sample * STRIDES[0][1])
+                x + _fraction(0.5 + sample * SAMPLE_STRIDES[0][0]),
+                y + _fraction(0.5 + sample * SAMPLE_STRIDES[0][1]),
             )
-            find.begin(inf)
-            trace(camera.scope, camera.world, ray, find)
-            total += clamp(_shade(camera, ray, find, sample, x, y), ZERO, ZERO.padded(1.0))
+            hit.begin(inf)
+            trace(camera.scope, camera.world, ray, hit)
+            total += clamp(_shade(camera, ray, hit, sample, x, y), ZERO, ZERO.padded(1.0))
             if sample == 0:
-                find.publish(camera.scope)
-                camera.depth[pixel] = find.distance * dot(ray.direction, camera.axes.z)
-                camera.body[pixel] = find.body
+                hit.finish(camera.scope)
+                camera.depth[pixel] = hit.distance * dot(ray.direction, camera.axes.z)
+                camera.body[pixel] = hit.body
         mean = total * (1 / max(camera.samples, 1))
         camera.color[pixel] = Vec3(sqrt(mean.x), sqrt(mean.y), sqrt(mean.z))
 

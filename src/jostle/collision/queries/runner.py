@@ -1,4 +1,4 @@
-"""Python's side of the queries: it hands checked arrays to the kernels, and gives back what they found."""
+"""Python's side of the queries: it hands checked arrays to the kernels, and returns their hits."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,12 +17,12 @@ from jostle.geometry.cooking.records import Geometry
 from jostle.native import address_of
 from jostle.state.schema.tables import State
 
-Finds = NDArray[Any]  # records of `QueryHit`
+HitArray = NDArray[Any]  # records of `QueryHit`
 Answering = Callable[[QueryBatch], None]
 
 EVERY_LAYER = 2**32 - 1
 FIRST_WORLD = np.zeros(1, np.int32)
-NO_DIRECTION = np.ones(3)  # for questions that have none
+NO_DIRECTION = np.ones(3)  # for queries that have none
 
 
 def require_direction(name: str, directions: Floats) -> None:
@@ -30,69 +30,70 @@ def require_direction(name: str, directions: Floats) -> None:
 
 
 class QueryRunner:
-    """Use it under the store's lock, on a collision world that is up to date."""
+    """Runs queries. Use it under the store's lock, on a collision world that is up to date."""
 
     def __init__(self, collision: CollisionWorld, state: State) -> None:
         self.scope = QueryFilter(collision=collision, state=state, mask=EVERY_LAYER)
-        self._focus: tuple[int, list[int], bool] = EVERY_LAYER, [], False
-        # A lone question reuses one record, since setting one up costs more than the answer.
-        self._lone = self._questions(np.zeros(3), np.zeros(3), np.zeros(1), FIRST_WORLD, 1, 1)
-        self._shape, self._box = ShapeQuery(scope=self.scope), BoxQuery(scope=self.scope)
-        lone = self._lone
-        self._slots = lone.origins.view, lone.directions.view, lone.limits.view, lone.finds.view
+        self._filter_key: tuple[int, list[int], bool] = EVERY_LAYER, [], False
+        # A single query reuses one record, since setting one up costs more than running it.
+        self._single = self._make_batch(np.zeros(3), np.zeros(3), np.zeros(1), FIRST_WORLD, 1, 1)
+        self._shape = ShapeQuery(query_filter=self.scope)
+        self._box = BoxQuery(query_filter=self.scope)
+        single = self._single
+        self._slots = single.origins.view, single.directions.view, single.limits.view, single.hits.view
 
     def focus(self, mask: int, ignored: list[int], triggers: bool) -> None:
-        """Say what the next queries see. `ignored` are rows, ascending."""
-        if (mask, ignored, triggers) != self._focus:
-            self._focus = -1, [], False
+        """Sets the filter of the next queries. `ignored` are rows, in ascending order."""
+        if (mask, ignored, triggers) != self._filter_key:
+            self._filter_key = -1, [], False
             self.scope.mask, self.scope.triggers = mask, triggers
             self.scope.ignored.assign(ignored)
-            self._focus = mask, ignored, triggers
+            self._filter_key = mask, ignored, triggers
 
-    def _questions(
+    def _make_batch(
         self, origins: Floats, directions: Floats, limits: Floats, worlds: Any, count: int, threads: int
     ) -> QueryBatch:
-        questions = QueryBatch(scope=self.scope)
-        questions.thread_pool.set_threads(threads if count >= 2 * RAY_GRAIN else 1)
-        questions.origins.adopt(origins.reshape(-1, 3))
-        questions.directions.adopt(directions.reshape(-1, 3))
-        questions.limits.adopt(limits.reshape(-1))
-        questions.worlds.adopt(worlds)
-        questions.finds.adopt(np.empty(count, QueryHit.dtype()))
-        return questions
+        batch = QueryBatch(query_filter=self.scope)
+        batch.thread_pool.set_threads(threads if count >= 2 * RAY_GRAIN else 1)
+        batch.origins.adopt(origins.reshape(-1, 3))
+        batch.directions.adopt(directions.reshape(-1, 3))
+        batch.limits.adopt(limits.reshape(-1))
+        batch.worlds.adopt(worlds)
+        batch.hits.adopt(np.empty(count, QueryHit.dtype()))
+        return batch
 
-    def one(self, answer: Answering, origin: Floats, direction: Floats, limit: Floats | float) -> Any:
-        """A record of `QueryHit`, good until the next question. The direction must not be 0."""
-        origins, directions, limits, finds = self._slots
+    def one(self, run: Answering, origin: Floats, direction: Floats, limit: Floats | float) -> Any:
+        """Runs one query, whose direction must not be 0. Its `QueryHit` is valid until the next query."""
+        origins, directions, limits, hits = self._slots
         origins[0], directions[0], limits[0] = origin, direction, limit
-        answer(self._lone)
-        return finds[0]
+        run(self._single)
+        return hits[0]
 
     def many(
         self,
-        answer: Answering,
+        run: Answering,
         origins: Floats,
         directions: Floats,
         limits: Floats,
         count: int,
         threads: int,
         worlds: NDArray[np.int32] = FIRST_WORLD,
-    ) -> Finds:
-        """Each array has one row, or `count` of them."""
-        questions = self._questions(origins, directions, limits, worlds, count, threads)
-        answer(questions)
-        if questions.refused:
+    ) -> HitArray:
+        """Runs `count` queries, and returns their hits. Each array has one row, or `count` of them."""
+        batch = self._make_batch(origins, directions, limits, worlds, count, threads)
+        run(batch)
+        if batch.has_zero_direction:
             require_direction("directions", directions)
-        return questions.finds.view
+        return batch.hits.view
 
-    def along(self, origin: Floats, direction: Floats, limit: Floats, worlds: Any = FIRST_WORLD) -> Finds:
-        """Every body's first hit by one ray, nearest first."""
-        questions = self._questions(origin, direction, limit, worlds, 32, 1)
-        cast_through(questions)
-        if questions.make_room():
-            cast_through(questions)
-        finds = questions.finds.view
-        return finds[np.lexsort((finds["body"], finds["distance"]))]
+    def along(self, origin: Floats, direction: Floats, limit: Floats, worlds: Any = FIRST_WORLD) -> HitArray:
+        """Returns the first hit of one ray on every body, nearest first."""
+        batch = self._make_batch(origin, direction, limit, worlds, 32, 1)
+        cast_through(batch)
+        if batch.make_room():
+            cast_through(batch)
+        hits = batch.hits.view
+        return hits[np.lexsort((hits["body"], hits["distance"]))]
 
     def with_shape(
         self,
@@ -103,22 +104,27 @@ class QueryRunner:
         direction: Floats,
         limit: Floats | float,
     ) -> tuple[Any, Ints]:
-        """A record of `QueryHit`, good until the next question, and the rows that overlap."""
-        question, fields = self._shape, self._shape._memory
+        """Runs a query with a shape.
+
+        Returns a `QueryHit`, valid until the next query, and the rows that overlap.
+        """
+        query, fields = self._shape, self._shape._memory
         fields["kind"], fields["shape"], fields["position"] = kind, address_of(shape), position
         fields["axes"], fields["direction"], fields["limit"] = axes, direction, limit
-        rows = _listed(query_shape, question)
-        return fields["find"], rows
+        rows = _run_for_rows(query_shape, query)
+        return fields["hit"], rows
 
     def in_box(self, low: Floats, high: Floats) -> Ints:
+        """Returns the rows of the bodies whose tight bounds overlap a box."""
         self._box._memory["low"], self._box._memory["high"] = low, high
-        return _listed(query_box, self._box)
+        return _run_for_rows(query_box, self._box)
 
 
-def _listed(ask: Callable[[Any], None], question: ShapeQuery | BoxQuery) -> Ints:
-    ask(question)
-    if not question.rows.fits:
-        question.make_room()
-        ask(question)
-    rows = question.rows.view.astype(np.int64)
+def _run_for_rows(run: Callable[[Any], None], query: ShapeQuery | BoxQuery) -> Ints:
+    """Runs a query that lists rows, again if they did not fit, and returns each row once."""
+    run(query)
+    if not query.rows.fits:
+        query.make_room()
+        run(query)
+    rows = query.rows.view.astype(np.int64)
     return np.unique(rows) if len(rows) > 1 else rows

@@ -1,8 +1,12 @@
-"""A capsule that feels what it touches and slides along it, keeping a thin gap to everything."""
+"""Moves a capsule by collide and slide, keeping a thin gap, the *skin*, to everything.
+
+The capsule is cast along its motion and stops at the first hit. What is left of the motion is projected onto
+the planes that it has hit so far, and is cast again.
+"""
 
 from typing import Annotated
 
-from jostle.collision.queries.nearby import Nearby
+from jostle.collision.queries.piece_search import PieceSearch
 from jostle.collision.queries.rays import trace
 from jostle.collision.queries.records import QueryHit
 from jostle.constants import CHARACTER_SKIN
@@ -10,50 +14,66 @@ from jostle.geometry.convex.ray_casts import Ray
 from jostle.math import ZERO, Point, Vec3, cross, dot
 from jostle.native import Array, Double, Record, copy_record, double, kernel, local, local_array
 
-# In skins:
-GIVE = 0.02  # a sweep may come this much closer, so that the seams of a flat wall never catch it
-TOUCH = 0.15  # whatever is this much farther still counts as touched
-MAX_TOUCHES, MAX_SLIDES = 16, 6
-PARALLEL = 1e-6  # sine; a motion that closes on a surface by less runs along it
-LEAST_UPWARD = 0.02  # of an edge's normal, for the capsule to stand on it
+SKIN_TOLERANCE = (
+    0.02  # in skins; a cast may come this much closer, so that the seams of a flat wall never catch it
+)
+SKIN_TOUCH_RANGE = (
+    0.15  # in skins; whatever is this much farther still touches, so that contacts do not flicker
+)
+MAX_CHARACTER_CONTACTS = 16  # The nearest are kept, and a few planes already hem a capsule in.
+MAX_CHARACTER_SLIDES = 6  # casts in one move; three planes stop any motion, and the rest serve curved walls
+SLIDE_PARALLEL_SINE = 1e-6  # A motion that closes on a surface by less runs along it, but for rounding.
+MIN_LEDGE_UPWARD = 0.02  # A contact whose normal points up by less is beside the capsule, and cannot bear it.
 
-# Ways to slide.
-FREELY = 0
-WALKING = 1  # steep faces act as upright walls as well, so that they give no lift
-FALLING = 2  # it stops on ground
+# The modes of `SlidingCapsule.slide`.
+SLIDE_FREE = 0
+SLIDE_WALKING = 1  # steep faces act as upright walls as well, so that they give no lift
+SLIDE_FALLING = 2  # it stops on ground
+FLUSH_NORMAL_ANGLE = 1e-4  # rad; pieces of one body whose normals are closer are one surface
+LEDGE_INSET = 1 / 16  # of the radius: far enough past an edge that a ray down hits the face behind it
+BEVEL_INSET = 0.5  # of the radius: a second ray goes down so far in, to get past a bevel
+LEDGE_MIN_COSINE = 0.3  # It bounds the height from which those rays start, where steep slopes are walkable.
 
 
 @kernel
-def along_planes(wish: Vec3, normals: Array[Point], count: int) -> Vec3:
-    """The nearest motion to a wish that enters no plane: the wish, along one plane, or along a crease."""
-    best, least = double(ZERO), dot(wish, wish)
+def _project_on_planes(desired: Vec3, normals: Array[Point], count: int) -> Vec3:
+    """Returns the motion nearest to the desired one that enters no plane.
+
+    That is the desired motion itself, or its projection onto one plane, or onto the crease between two.
+    """
+    best, least = double(ZERO), dot(desired, desired)
     for i in range(-1, count):
         for j in range(min(i, 0), i + 1):
-            motion = wish if i < 0 else wish.plus(normals[i], -dot(wish, normals[i]))
+            motion = desired if i < 0 else desired.plus(normals[i], -dot(desired, normals[i]))
             if j < i:
                 crease = cross(normals[i], normals[j]).unit()
-                motion = crease * dot(wish, crease)
-            is_free = dot(wish - motion, wish - motion) < least
+                motion = crease * dot(desired, crease)
+            is_free = dot(desired - motion, desired - motion) < least
             for k in range(count):
-                is_free &= dot(motion, normals[k]) >= -PARALLEL / 2 * motion.length()
+                is_free &= dot(motion, normals[k]) >= -SLIDE_PARALLEL_SINE / 2 * motion.length()
             if is_free:
-                best, least = motion, dot(wish - motion, wish - motion)
+                best, least = motion, dot(desired - motion, desired - motion)
     return best
 
 
 class SlidingCapsule(Record):
-    """Positions are those of the capsule's center. Its `nearby.shape` is set by the caller."""
+    """A capsule that slides through the world.
 
-    nearby: Nearby
+    The caller sets `nearby.shape`, and positions are of its center.
+    """
+
+    nearby: PieceSearch
     up: Point
     slope_cosine: Double  # of the steepest ground
     slope_sine: Double
 
-    touches: Annotated[Array[QueryHit], MAX_TOUCHES]
-    touch_count: int
-    ground: QueryHit  # what `stands` found; the normal is that of the face, also where it stands on an edge
-    tilt: Point  # the normal of the plane in which it can move on that ground
-    walls: Annotated[Array[QueryHit], MAX_SLIDES]  # the steep things that the last slide ran into
+    contacts: Annotated[Array[QueryHit], MAX_CHARACTER_CONTACTS]
+    contact_count: int
+    ground: (
+        QueryHit  # what `find_ground` found; the normal is that of the face, also where it stands on an edge
+    )
+    move_normal: Point  # the normal of the plane in which it can move on that ground
+    walls: Annotated[Array[QueryHit], MAX_CHARACTER_SLIDES]  # the steep things that the last slide ran into
     wall_count: int
 
     @property
@@ -64,47 +84,54 @@ class SlidingCapsule(Record):
     def skin(self) -> float:
         return self.radius * CHARACTER_SKIN
 
-    def level(self, vector: Vec3) -> Vec3:
+    def horizontal(self, vector: Vec3) -> Vec3:
+        """Returns the part of a vector that is at right angles to `up`."""
         return vector.plus(self.up, -dot(vector, self.up))
 
     def is_walkable(self, normal: Vec3) -> bool:
-        return dot(normal, self.up) >= self.slope_cosine - PARALLEL
+        return dot(normal, self.up) >= self.slope_cosine - SLIDE_PARALLEL_SINE
 
     @kernel
-    def feel(self, position: Vec3) -> None:
-        """List what it touches, nearest first and then by id. Of flush pieces of a body, one is enough."""
-        nearby, touches, new, reach = self.nearby, self.touches, local(QueryHit), self.skin * (1 + TOUCH)
-        nearby.begin(position, ZERO)
-        self.touch_count = 0
-        while nearby.next(reach):
-            found = nearby.measure(reach)
-            if found.gap > reach:
+    def find_contacts(self, position: Vec3) -> None:
+        """Lists what it touches, nearest first and then by id. Of a body's flush pieces, one is enough."""
+        search = self.nearby
+        contacts = self.contacts
+        new = local(QueryHit)
+        max_gap = self.skin * (1 + SKIN_TOUCH_RANGE)
+        search.begin(position, ZERO)
+        self.contact_count = 0
+        while search.next(max_gap):
+            found = search.measure(max_gap)
+            if found.gap > max_gap:
                 continue
-            nearby.record(new, found.gap, found)
-            slot = self.touch_count
-            for i in range(self.touch_count):
-                if touches[i].row == new.row and (touches[i].normal - new.normal).length() < 1e-4:
+            search.record(new, found.gap, found)
+            slot = self.contact_count
+            for i in range(self.contact_count):
+                if (
+                    contacts[i].row == new.row
+                    and (contacts[i].normal - new.normal).length() < FLUSH_NORMAL_ANGLE
+                ):
                     slot = i
-            if slot == self.touch_count and slot < MAX_TOUCHES:
-                self.touch_count += 1
+            if slot == self.contact_count and slot < MAX_CHARACTER_CONTACTS:
+                self.contact_count += 1
             else:
-                slot = min(slot, MAX_TOUCHES - 1)
-                if not touches[slot].loses_to(new.distance, new.row):
+                slot = min(slot, MAX_CHARACTER_CONTACTS - 1)
+                if not contacts[slot].is_worse_than(new.distance, new.row):
                     continue
-            while slot > 0 and touches[slot - 1].loses_to(new.distance, new.row):
-                copy_record(touches[slot], touches[slot - 1])
+            while slot > 0 and contacts[slot - 1].is_worse_than(new.distance, new.row):
+                copy_record(contacts[slot], contacts[slot - 1])
                 slot -= 1
-            copy_record(touches[slot], new)
+            copy_record(contacts[slot], new)
 
     @kernel
-    def _is_ledge(self, touch: QueryHit) -> bool:
-        """Whether a steep touch is on the edge of ground: look down just past it, and past a bevel."""
-        inward, below = -self.level(double(touch.normal)).unit(), local(QueryHit)
-        for attempt in range(2 if dot(touch.normal, self.up) > LEAST_UPWARD else 0):
-            inset = self.radius * (0.5 if attempt else 1 / 16)
-            above = inset * self.slope_sine / max(self.slope_cosine, 0.3) + self.skin
-            below.begin(above + self.radius / 16)
-            ray = Ray(touch.point.plus(inward, inset).plus(self.up, above), -self.up)
+    def _is_ledge(self, contact: QueryHit) -> bool:
+        """Says whether a steep contact is on the edge of walkable ground, by casting rays down past it."""
+        inward, below = -self.horizontal(double(contact.normal)).unit(), local(QueryHit)
+        for attempt in range(2 if dot(contact.normal, self.up) > MIN_LEDGE_UPWARD else 0):
+            inset = self.radius * (BEVEL_INSET if attempt else LEDGE_INSET)
+            above = inset * self.slope_sine / max(self.slope_cosine, LEDGE_MIN_COSINE) + self.skin
+            below.begin(above + self.radius * LEDGE_INSET)
+            ray = Ray(contact.point.plus(inward, inset).plus(self.up, above), -self.up)
             trace(self.nearby.scope, self.nearby.world, ray, below)
             if below.exists and below.distance > 0 and self.is_walkable(below.normal):
                 self.ground.normal = below.normal
@@ -112,64 +139,77 @@ class SlidingCapsule(Record):
         return False
 
     @kernel
-    def stands(self, position: Vec3) -> bool:
-        """Whether it is on ground there: a gentle face, a ledge, or a gentle groove between steep faces."""
-        self.feel(position)
-        normals, self.tilt = local_array(Point, MAX_TOUCHES), self.up
-        for i in range(self.touch_count):
-            if self.is_walkable(self.touches[i].normal):
-                copy_record(self.ground, self.touches[i])
-                self.tilt = self.ground.normal
+    def find_ground(self, position: Vec3) -> bool:
+        """Looks for ground at a position: a gentle face, a ledge, or a gentle groove between steep faces.
+
+        It says whether there is any, and leaves it in `ground`.
+        """
+        self.find_contacts(position)
+        normals, self.move_normal = local_array(Point, MAX_CHARACTER_CONTACTS), self.up
+        for i in range(self.contact_count):
+            if self.is_walkable(self.contacts[i].normal):
+                copy_record(self.ground, self.contacts[i])
+                self.move_normal = self.ground.normal
                 return True
-        for i in range(self.touch_count):
-            copy_record(self.ground, self.touches[i])
+        for i in range(self.contact_count):
+            copy_record(self.ground, self.contacts[i])
             normals[i] = self.ground.normal
-            if self._is_ledge(self.touches[i]):
+            if self._is_ledge(self.contacts[i]):
                 return True
-        support = (self.up + along_planes(-self.up, normals, self.touch_count)).unit()
-        for i in range(self.touch_count if self.is_walkable(support) else 0):
-            if dot(normals[i], self.up) > LEAST_UPWARD:
-                copy_record(self.ground, self.touches[i])
-                self.ground.normal = self.tilt = support
+        support = (self.up + _project_on_planes(-self.up, normals, self.contact_count)).unit()
+        for i in range(self.contact_count if self.is_walkable(support) else 0):
+            if dot(normals[i], self.up) > MIN_LEDGE_UPWARD:
+                copy_record(self.ground, self.contacts[i])
+                self.ground.normal = self.move_normal = support
                 return True
         self.ground.begin(0.0)
         return False
 
     @kernel
-    def _sweep(self, position: Vec3, motion: Vec3, gap: float, past: int, hit: QueryHit) -> None:
-        """How far it gets before it is within a gap of some body, other than the one at row `past`."""
-        nearby, length, give = self.nearby, motion.length(), GIVE * self.skin
-        nearby.begin(position, motion.unit())
+    def _cast(self, position: Vec3, motion: Vec3, gap: float, ignored_row: int, hit: QueryHit) -> None:
+        """Finds how far it can move before it is within `gap` of any body but the one at `ignored_row`."""
+        search, length, tolerance = self.nearby, motion.length(), SKIN_TOLERANCE * self.skin
+        search.begin(position, motion.unit())
         hit.begin(length)
-        while nearby.next(hit.distance):
-            if nearby.row == past:
-                nearby.leave_body()
+        while search.next(hit.distance):
+            if search.row == ignored_row:
+                search.skip_body()
                 continue
-            travel, found = nearby.advance(gap - give, hit.distance)
-            if dot(found.normal, nearby.way) > PARALLEL and hit.loses_to(travel, nearby.row):
-                nearby.record(hit, travel, found)
+            travel, found = search.advance(gap - tolerance, hit.distance)
+            if dot(found.normal, search.local_direction) > SLIDE_PARALLEL_SINE and hit.is_worse_than(
+                travel, search.row
+            ):
+                search.record(hit, travel, found)
         if hit.exists:
-            hit.distance = max(hit.distance - give / max(-dot(hit.normal, nearby.direction), PARALLEL), 0.0)
+            hit.distance = max(
+                hit.distance - tolerance / max(-dot(hit.normal, search.direction), SLIDE_PARALLEL_SINE), 0.0
+            )
 
     @kernel
-    def slide(self, position: Vec3, wish: Vec3, manner: int, gap: float, past: int) -> Vec3:
-        """Where it ends up. Each hit adds a plane, and what is left of the wish goes on along them all."""
-        normals, hit, count, motion = local_array(Point, 2 * MAX_SLIDES), local(QueryHit), 0, wish
+    def slide(self, position: Vec3, desired: Vec3, mode: int, gap: float, ignored_row: int) -> Vec3:
+        """Returns where a motion ends.
+
+        Each hit adds a plane, and the rest of the motion goes on along them all.
+        """
+        normals = local_array(Point, 2 * MAX_CHARACTER_SLIDES)
+        hit = local(QueryHit)
+        count = 0
+        motion = desired
         self.wall_count = 0
-        for _ in range(MAX_SLIDES):
+        for _ in range(MAX_CHARACTER_SLIDES):
             length = motion.length()
-            if length < PARALLEL * self.skin:
+            if length < SLIDE_PARALLEL_SINE * self.skin:
                 break
-            self._sweep(position, motion, gap, past, hit)
+            self._cast(position, motion, gap, ignored_row, hit)
             position = position.plus(motion, hit.distance / length)
-            if not hit.exists or (manner == FALLING and self.stands(position)):
+            if not hit.exists or (mode == SLIDE_FALLING and self.find_ground(position)):
                 break
-            wish, normals[count] = wish * (1 - hit.distance / length), double(hit.normal).unit()
+            desired, normals[count] = desired * (1 - hit.distance / length), double(hit.normal).unit()
             count += 1
-            if manner == WALKING and not self.is_walkable(hit.normal):
-                normals[count] = self.level(normals[count - 1]).unit()
+            if mode == SLIDE_WALKING and not self.is_walkable(hit.normal):
+                normals[count] = self.horizontal(normals[count - 1]).unit()
                 count += dot(normals[count], normals[count]) > 0
                 copy_record(self.walls[self.wall_count], hit)
                 self.wall_count += 1
-            motion = along_planes(wish, normals, count)
+            motion = _project_on_planes(desired, normals, count)
         return position

@@ -1,4 +1,4 @@
-"""Axis-aligned bounding boxes."""
+"""Axis-aligned bounding boxes (AABBs)."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,13 @@ from jostle.constants import FAR
 from jostle.math import Mat3, Vec3
 from jostle.native import maximum, minimum, single
 
-ROUNDING = 2e-7  # relative; more than is lost from float64 to float32
+BOUNDS_ROUNDING = 2e-7  # relative; it exceeds what rounding from float64 to float32 can lose
 
 
 @dataclass(frozen=True)
 class Bounds:
+    """An axis-aligned box, given by its lowest and its highest corner."""
+
     low: Vec3
     high: Vec3
 
@@ -32,9 +34,11 @@ class Bounds:
         return below & (high.x >= other.low.x) & (high.y >= other.low.y) & (high.z >= other.low.z)
 
     def joined(self, other: "Bounds") -> "Bounds":
+        """Returns the smallest box that holds both boxes."""
         return Bounds(minimum(self.low, other.low), maximum(self.high, other.high))
 
     def within(self, other: "Bounds") -> "Bounds":
+        """Returns the part that both boxes have in common."""
         return Bounds(maximum(self.low, other.low), minimum(self.high, other.high))
 
     def padded(self, amount: float) -> "Bounds":
@@ -44,19 +48,21 @@ class Bounds:
         return Bounds(self.low * factor, self.high * factor)
 
     def swept(self, travel: Vec3) -> "Bounds":
+        """Returns the box around this one as it moves by `travel`."""
         return self.joined(Bounds(self.low + travel, self.high + travel))
 
     def rounded_out(self) -> "Bounds":
-        """In float32, and no smaller."""
+        """Returns the box in float32, widened so that rounding cannot make it smaller."""
         slack = maximum(abs(self.low), abs(self.high))
-        return single(Bounds(self.low.plus(slack, -ROUNDING), self.high.plus(slack, ROUNDING)))
+        return single(Bounds(self.low.plus(slack, -BOUNDS_ROUNDING), self.high.plus(slack, BOUNDS_ROUNDING)))
 
     def placed(self, origin: Vec3, axes: Mat3) -> "Bounds":
-        """The box around this one, once its frame stands at `origin` with `axes`."""
+        """Returns the box around this one, once its frame stands at `origin` with `axes`."""
         low = high = origin
         for axis, start, end in zip(axes, self.low, self.high, strict=True):
             low, high = low + minimum(axis * start, axis * end), high + maximum(axis * start, axis * end)
         return Bounds(low, high)
 
 
-NOWHERE = Bounds(Vec3(FAR, FAR, FAR), Vec3(-FAR, -FAR, -FAR))  # overlaps nothing, and joins as nothing
+# The empty box: it overlaps nothing, and joining it changes nothing.
+NOWHERE = Bounds(Vec3(FAR, FAR, FAR), Vec3(-FAR, -FAR, -FAR))

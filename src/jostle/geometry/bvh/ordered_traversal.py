@@ -1,11 +1,15 @@
-"""A search of a tree that takes the nearest box first, and skips whatever lies past the best find so far."""
+"""Searches a BVH front to back: the nearest box comes first, and boxes beyond the best hit are skipped.
+
+Casts use the slab test (Kay and Kajiya 1986), and distance queries use the distance between two boxes.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from jostle.constants import FAR
+from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
-from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Tree
+from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Tree, leaf_item
 from jostle.math import ZERO, Vec3
 from jostle.native import (
     Array,
@@ -23,64 +27,79 @@ from jostle.native import (
 )
 
 # Boxes are tested in float32, and always in favor of a visit: a later test in float64 decides.
-SLACK = 2.0**-20  # relative
-LEAST_SLACK = 1e-9
-LEAST_SLOPE = 1e-18  # stands in for a direction's 0, so that no product overflows
+TRAVERSAL_SLACK = 2.0**-20  # relative; it covers the rounding of a few operations in float32
+MIN_TRAVERSAL_SLACK = 1e-9  # m; it pads a point at the origin, where a relative slack is zero
+MIN_RAY_SLOPE = 1e-18  # It replaces a direction's 0, and is large enough that no product overflows.
 
 
-def reach_of(limit: float) -> float:
-    """The farthest box that may hold something within a limit."""
-    return clamp(single(limit) * (1 + SLACK), 0.0, FAR / 2)
+def padded_limit(limit: float) -> float:
+    """Returns the distance of the farthest box that may hold something within a limit."""
+    return clamp(single(limit) * (1 + TRAVERSAL_SLACK), 0.0, FAR / 2)
 
 
-def _grown(center: Vec3, half: Vec3) -> Bounds:
-    return single(Bounds.around(center, half.padded((abs(center) + half).largest() * SLACK + LEAST_SLACK)))
+def _padded_box(center: Vec3, half: Vec3) -> Bounds:
+    """Returns a box in float32 that is sure to hold the given one."""
+    return single(
+        Bounds.around(
+            center, half.padded((abs(center) + half).largest() * TRAVERSAL_SLACK + MIN_TRAVERSAL_SLACK)
+        )
+    )
 
 
 @dataclass(frozen=True)
 class SweptBox:
-    """A box, or a point, that travels along a line. It is at a plane x after (x − start) / direction."""
+    """A box, or a point, that moves along a line. It reaches a plane x after (x − start) / direction."""
 
-    pace: Vec3  # 1 / direction
+    inverse_direction: Vec3
     to_low: Vec3  # −start / direction, for the corner that meets a box's low planes
-    to_high: Vec3
+    to_high: Vec3  # the same, for the corner that meets a box's high planes
 
     @staticmethod
     def of(center: Vec3, half: Vec3, direction: Vec3) -> "SweptBox":
-        pace = Vec3(*(sign(slope) / maximum(abs(slope), LEAST_SLOPE) for slope in single(direction)))
-        start = _grown(center, half)
-        return SweptBox(pace, -(start.high * pace), -(start.low * pace))
+        inverse_direction = Vec3(
+            *(sign(slope) / maximum(abs(slope), MIN_RAY_SLOPE) for slope in single(direction))
+        )
+        start = _padded_box(center, half)
+        return SweptBox(
+            inverse_direction, -(start.high * inverse_direction), -(start.low * inverse_direction)
+        )
 
     def distances(self, boxes: Bounds) -> float:
-        """How far it goes until it is within all three slabs of each box; FAR if it never is."""
-        low, high = self.to_low.plus(boxes.low, self.pace), self.to_high.plus(boxes.high, self.pace)
+        """Returns how far it moves until it is within all three slabs of each box, or FAR for a miss."""
+        low = self.to_low.plus(boxes.low, self.inverse_direction)
+        high = self.to_high.plus(boxes.high, self.inverse_direction)
         enter, leave = maximum(minimum(low, high).largest(), 0.0), maximum(low, high).smallest()
-        return select(enter <= leave * (1 + SLACK), enter, FAR)
+        return select(enter <= leave * (1 + TRAVERSAL_SLACK), enter, FAR)
 
 
 @dataclass(frozen=True)
 class DistanceQuery:
-    """A box, or a point, that stands still."""
+    """A box, or a point, that stands still and measures its distance to the tree's boxes."""
 
     box: Bounds
 
     @staticmethod
     def of(center: Vec3, half: Vec3) -> "DistanceQuery":
-        return DistanceQuery(_grown(center, half))
+        return DistanceQuery(_padded_box(center, half))
 
     def distances(self, boxes: Bounds) -> float:
         return maximum(maximum(boxes.low - self.box.high, self.box.low - boxes.high), ZERO).length()
 
 
-class Branch(Record, padding=8):
+class StackEntry(Record, padding=8):
+    """A child that is still to be visited, with the distance to its box."""
+
     link: int
     distance: float
 
 
 class OrderedTraversal(Record):
-    """`begin`, then read `item` after each true `next`. The limit may shrink from one call to the next."""
+    """The state of one search. The limit may shrink from one call of `next` to the next.
 
-    stack: Annotated[Array[Branch], TRAVERSAL_DEPTH]  # each node's children lie with the nearest on top
+    Call `begin`, and then read `item` each time that `next` returns True.
+    """
+
+    stack: Annotated[Array[StackEntry], TRAVERSAL_DEPTH]  # each node's children lie with the nearest on top
     size: int
     item: int
 
@@ -88,38 +107,37 @@ class OrderedTraversal(Record):
         self.stack[0].link, self.stack[0].distance, self.size = root, 0.0, 1
 
     @kernel
-    def next(self, tree: Tree, probe: SweptBox | DistanceQuery, limit: float) -> bool:
+    def next(self, tree: Tree, query: SweptBox | DistanceQuery, limit: float) -> bool:
         stack, size, nodes = self.stack, self.size, tree.nodes
-        reach = reach_of(limit)
+        max_distance = padded_limit(limit)
         while size:
             size -= 1
             link = stack[size].link
-            if stack[size].distance > reach:
+            if stack[size].distance > max_distance:
                 continue
             while link >= 0:
                 node = nodes[link]
-                distances = probe.distances(node.children.bounds)
-                hits = lane_bits((distances <= reach) & (node.children.link != 0))
+                distances = query.distances(node.children.bounds)
+                hits = lane_bits((distances <= max_distance) & (node.children.link != 0))
                 if not hits:
                     break
+                # Descend into the nearest child, and insert the others into the stack by distance.
                 first, bottom = trailing_zeros(hits), size
                 link, nearest = node.child(first).link, lane_value(distances, first)
-                hits &= hits - 1
+                hits = without_lowest_bit(hits)
                 while hits:
                     index, slot = trailing_zeros(hits), size
                     other, distance = node.child(index).link, lane_value(distances, index)
                     link, other = select(distance < nearest, (other, link), (link, other))
                     nearest, distance = min(distance, nearest), max(distance, nearest)
                     while slot > bottom and stack[slot - 1].distance < distance:
-                        stack[slot].link, stack[slot].distance = (
-                            stack[slot - 1].link,
-                            stack[slot - 1].distance,
-                        )
+                        stack[slot].link = stack[slot - 1].link
+                        stack[slot].distance = stack[slot - 1].distance
                         slot -= 1
                     stack[slot].link, stack[slot].distance = other, distance
-                    size, hits = size + 1, hits & hits - 1
+                    size, hits = size + 1, without_lowest_bit(hits)
             if link < 0:
-                self.size, self.item = size, ~link
+                self.size, self.item = size, leaf_item(link)
                 return True
         self.size = 0
         return False

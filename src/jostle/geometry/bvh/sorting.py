@@ -1,15 +1,18 @@
-"""Sorting of 64-bit keys, for trees and pairs."""
+"""Sorts 64-bit keys by least-significant-digit radix sort, or by insertion sort if there are few."""
 
+from jostle.geometry.bit_masks import low_bits
 from jostle.native import Array, Long, kernel, local_array
 
-INSERTION_LIMIT = 40
-DIGIT_BITS, SHORT_DIGIT_BITS, SHORT_LIMIT = 11, 8, 1000  # short ranges cannot repay a long histogram
+INSERTION_SORT_LIMIT = 40  # keys; for so few, clearing a histogram costs more than sorting them
+RADIX_BITS = 11  # Three passes then cover a Morton code, and the histogram stays in the cache.
+SHORT_RADIX_BITS = 8  # A short range cannot repay a long histogram.
+SHORT_RADIX_LIMIT = 1000  # keys; a range counts as short if it would leave most of the long histogram empty
 
 
 @kernel
 def sort_keys(keys: Array[Long], spare: Array[Long], start: int, stop: int, low_bit: int, bits: int) -> None:
-    """Sort a range by `bits` bits from `low_bit` up, keeping ties in order. Higher bits must be equal."""
-    if stop - start <= INSERTION_LIMIT:
+    """Sorts a range stably by the `bits` bits from `low_bit` up. All higher bits must be equal."""
+    if stop - start <= INSERTION_SORT_LIMIT:
         for i in range(start + 1, stop):
             key, slot = keys[i], i
             while slot > start and keys[slot - 1] >> low_bit > key >> low_bit:
@@ -17,10 +20,10 @@ def sort_keys(keys: Array[Long], spare: Array[Long], start: int, stop: int, low_
                 slot -= 1
             keys[slot] = key
         return
-    widest = DIGIT_BITS if stop - start > SHORT_LIMIT else SHORT_DIGIT_BITS
+    widest = RADIX_BITS if stop - start > SHORT_RADIX_LIMIT else SHORT_RADIX_BITS
     passes = max((bits + widest - 1) // widest, 1)
     width = (bits + passes - 1) // passes
-    slots, mask = local_array(int, 1 << DIGIT_BITS), (1 << width) - 1
+    slots, mask = local_array(int, 1 << RADIX_BITS), low_bits(width)
     source, target = keys, spare
     for digit in range(passes):
         shift = low_bit + digit * width
@@ -36,6 +39,6 @@ def sort_keys(keys: Array[Long], spare: Array[Long], start: int, stop: int, low_
             slot = slots[key >> shift & mask]
             target[slot], slots[key >> shift & mask] = key, slot + 1
         source, target = target, source
-    if passes & 1:
+    if passes & 1:  # An odd number of passes leaves the result in the spare array.
         for i in range(start, stop):
             keys[i] = spare[i]

@@ -1,8 +1,16 @@
-"""A bounding volume hierarchy with eight children a node, so one comparison tests them all."""
+"""A wide bounding volume hierarchy (BVH), and the search in it for the boxes that overlap a given box.
+
+Each node holds the boxes of eight children side by side, so one vector comparison tests them all (Wald,
+Benthin and Boulos 2008, "Getting Rid of Packets").
+
+A child's *link* says what it is. A positive link is the index of a node, a negative one encodes the item of a
+leaf, and 0 marks an empty lane. A child's *place* packs the index of its node and its lane into one integer.
+"""
 
 from typing import Annotated
 
 from jostle.constants import MAX_TREE_DEPTH
+from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.native import (
     Array,
@@ -19,17 +27,37 @@ from jostle.native import (
 from jostle.native.runtime.records import CACHE_LINE
 
 ARITY = 8  # children of a node
+# A search leaves at most seven siblings waiting on each level.
 TRAVERSAL_DEPTH = (ARITY - 1) * MAX_TREE_DEPTH + ARITY
 
 
+def leaf_link(item: int) -> int:
+    """Returns the link of the leaf that holds an item. It is negative, even for item 0."""
+    return ~item
+
+
+def leaf_item(link: int) -> int:
+    """Returns the item that a leaf's link encodes."""
+    return ~link
+
+
+def child_place(node: int, index: int) -> int:
+    """Packs the index of a node and that of one of its children. `Tree.child_at` finds that child again."""
+    return node * ARITY + index
+
+
 class Child(Record, padding=4):
+    """One of a node's children, which is a further node or a leaf."""
+
     bounds: Bounds  # NOWHERE in an empty lane
-    link: int  # a node's index, or ~item for a leaf; 0 in an empty lane
+    link: int  # a node's index, or a `leaf_link`; 0 in an empty lane
 
 
 class Node(Record, padding=64):
+    """An inner node of the tree, with its children in lanes."""
+
     children: Eight[Child]
-    parent: int  # its place in the parent, as node × 8 + lane; −1 for a root
+    parent: int  # its `child_place` in the parent; −1 for a root
     depth: int
     start: int  # the range of sorted leaves below it, while the tree is built
     stop: int
@@ -38,11 +66,11 @@ class Node(Record, padding=64):
         return lane(self.children, index)
 
     def bounds(self) -> Bounds:
-        """The box around all its children."""
+        """Returns the box around all its children."""
         return Bounds(smallest_lane(self.children.bounds.low), largest_lane(self.children.bounds.high))
 
     def touching(self, bounds: Bounds) -> int:
-        """One bit for each child whose box overlaps these bounds."""
+        """Returns a mask with a bit for each child whose box overlaps these bounds."""
         return lane_bits(self.children.bounds.overlaps(bounds) & (self.children.link != 0))
 
     def clear(self, parent: int, depth: int) -> None:
@@ -50,26 +78,35 @@ class Node(Record, padding=64):
         self.parent, self.depth = parent, depth
 
 
-NODE_LINES = Node.dtype().itemsize // CACHE_LINE
+NODE_LINES = Node.dtype().itemsize // CACHE_LINE  # cache lines to prefetch for one node
 
 
 class Leaf(Record):
+    """The input of a build: a box, and the caller's number for what is in it."""
+
     bounds: Bounds
     item: int
 
 
 class Tree(Record):
-    """A forest, with one root for each world. A shape's own tree has one."""
+    """A forest with one root for each world. The tree of a mesh or a compound has a single root."""
 
     nodes: Array[Node]
     roots: Array[int]
     leaves: Array[Leaf]  # what a build reads
-    keys: Array[Long]
-    spare_keys: Array[Long]
+    keys: Array[Long]  # Morton codes, each with the index of its leaf
+    spare_keys: Array[Long]  # the radix sort's second buffer
+
+    def child_at(self, place: int) -> Child:
+        """Returns the child at a place that `child_place` has packed."""
+        return self.nodes[place // ARITY].child(place % ARITY)
 
 
 class OverlapTraversal(Record):
-    """A search for the boxes that overlap some bounds: `begin`, then read `item` after each true `next`."""
+    """A depth-first search for the leaves whose boxes overlap a given box.
+
+    Call `begin`, and then read `item` each time that `next` returns True.
+    """
 
     stack: Annotated[Array[int], TRAVERSAL_DEPTH]
     size: int
@@ -85,12 +122,12 @@ class OverlapTraversal(Record):
             size -= 1
             link = self.stack[size]
             if link < 0:
-                self.size, self.item = size, ~link
+                self.size, self.item = size, leaf_item(link)
                 return True
             node = tree.nodes[link]
             hits = node.touching(bounds)
             while hits:
                 self.stack[size] = node.child(trailing_zeros(hits)).link
-                size, hits = size + 1, hits & hits - 1
+                size, hits = size + 1, without_lowest_bit(hits)
         self.size = 0
         return False

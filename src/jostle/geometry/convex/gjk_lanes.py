@@ -1,10 +1,11 @@
 """GJK on a pair in each lane, in float32, extended to the shallow overlaps of bodies at rest.
 
 The gap along an axis n is the least n · x over the Minkowski difference b − a, and the separation is the
-largest such gap. GJK (Gilbert, Johnson and Keerthi) finds it by closing in on the point of the difference
-that is nearest to a query point outside. If the shapes are apart, the origin serves. If the best axis so far
-shows an overlap, the query point is the origin's mirror image in that axis' plane, which is always outside.
-So the simplex never needs a fourth corner, and a better axis pulls the query point in.
+largest such gap. GJK (Gilbert, Johnson and Keerthi 1988) finds it by closing in on the point of the
+difference that is nearest to a query point outside. If the shapes are apart, the query point is the origin.
+If the best axis so far shows an overlap, it is the origin's mirror image in the supporting plane of that
+axis, which is always outside. So the simplex never needs a fourth corner, and a better axis pulls the query
+point in.
 
 In an overlap, that ends at an axis which is better than all those near it. `needs_epa` tells where a quite
 different one may be better still. Only EPA can then say.
@@ -14,19 +15,24 @@ from dataclasses import dataclass
 
 from jostle.constants import FAR, GJK_TOLERANCE, MAX_GJK_STEPS, SLOP
 from jostle.geometry.convex.gjk import Separation
+from jostle.geometry.convex.shape import MIN_SQUARED_LENGTH
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import TRIANGLE
 from jostle.math import UNIT_AXES, Mat3, Vec3, cross, dot, precise_cross
 from jostle.native import any_lane, kernel, maximum, minimum, negate, select, sign, splat, sqrt
 
-NEARLY_WITHIN = 1e-5  # a weight this far below 0 is rounding, as on the diagonal of a square face
-LEANING_STEPS = 3  # A first simplex points far off, so its axes lean toward the best one, less each time.
-CLEARANCE = 32  # in tolerances: the query point keeps so far out that the way to it has a direction
+BARYCENTRIC_TOLERANCE = 1e-5  # A weight this far below 0 is rounding, as on the diagonal of a square face.
+GJK_BIASED_STEPS = 3  # The first simplices point far off, so their axes are biased toward the best one.
+GJK_QUERY_CLEARANCE = 32  # in tolerances; nearer to the surface, rounding would decide the direction to it
+# in tolerances of a's core alone: the least error that rounding lets the search reach
+GJK_CORE_TOLERANCES = 4
+GJK_SLOP_DIVISOR = 100  # An error so many times less than the slop is not worth another step.
+MAX_PROBE_TILT = 0.5  # rad; an axis that is tilted more tells little about the surface nearby
 
 
 @dataclass(frozen=True)
 class SpeculativeDistance:
-    """The largest gap that matters along a normal."""
+    """The largest gap at which a pair still gets a contact: a fixed part, plus what its motion can close."""
 
     least: float
     travel: Vec3  # of a, relative to b
@@ -37,12 +43,14 @@ class SpeculativeDistance:
 
 @dataclass(frozen=True)
 class Simplex:
-    """Three points of the difference, which need not be distinct."""
+    """Three points of the Minkowski difference, which need not be distinct."""
 
     corners: Mat3
     on_a: Mat3  # the point of a that each came from
 
     def replaced(self, masks: tuple[bool, bool, bool], point: Vec3, on_a: Vec3) -> "Simplex":
+        """Returns the simplex with a new point in place of the corner whose mask is set."""
+
         def change(old: Mat3, new: Vec3) -> Mat3:
             return Mat3(*(select(mask, new, kept) for mask, kept in zip(masks, old, strict=True)))
 
@@ -54,23 +62,24 @@ class NearestPoint:
     """The point of a triangle that is nearest to the origin."""
 
     weights: Vec3  # of the corners
-    way: Vec3  # toward it, of any length
-    direction: Vec3  # and of length 1
+    toward: Vec3  # toward it, of any length
+    direction: Vec3  # the same, of length 1
     distance: float
     winding: float  # ±1 as the corners run about that direction, if the point is within the triangle; else 0
 
 
 def nearest_point(corners: Mat3) -> NearestPoint:
-    """By Voronoi regions. The direction is at right angles to the nearest face or edge to the last bit.
+    """Finds the point of a triangle that is nearest to the origin, by its Voronoi regions.
 
-    Edge i lies opposite corner i. With m = tail × edge, the way to its line is edge × m / |edge|².
+    The direction is at right angles to the nearest face or edge to the last bit. Edge i lies opposite corner
+    i. With m = tail × edge, the vector from the origin to its line is edge × m / |edge|².
     """
     p, q, r = corners
     tails, heads, edges = (q, r, p), (r, p, q), (r - q, p - r, q - p)
     area, moments = precise_cross(edges[1], edges[2]), tuple(map(cross, tails, edges))
     shares = Mat3(*moments).project(area)
     total, winding = shares.x + shares.y + shares.z, sign(dot(area, p))
-    is_within = (shares.smallest() >= -NEARLY_WITHIN * total) & (total > 1e-30)
+    is_within = (shares.smallest() >= -BARYCENTRIC_TOLERANCE * total) & (total > MIN_SQUARED_LENGTH)
 
     # The origin is this far past each edge's tail and short of its head, times the edge's length.
     past, short = -Vec3(*map(dot, tails, edges)), Vec3(*map(dot, heads, edges))
@@ -84,19 +93,25 @@ def nearest_point(corners: Mat3) -> NearestPoint:
     on_edge = select(on_x, Vec3(0.0, t, s), select(on_y, Vec3(s, 0.0, t), Vec3(t, s, 0.0)))
     corner, on_corner = select(at_p, (p, UNIT_AXES.x), select(at_q, (q, UNIT_AXES.y), (r, UNIT_AXES.z)))
 
-    way = select(is_within, area * winding, select(is_corner, corner, cross(edge, moment) * scale))
-    direction = way.unit()
+    toward = select(is_within, area * winding, select(is_corner, corner, cross(edge, moment) * scale))
+    direction = toward.unit()
     return NearestPoint(
         select(is_within, shares * (1 / total), select(is_corner, on_corner, on_edge)),
-        way,
+        toward,
         direction,
-        dot(select(is_within, p, way), direction),
+        dot(select(is_within, p, toward), direction),
         select(is_within, winding, 0.0),
     )
 
 
-def _yielding(corners: Mat3, nearest: NearestPoint, point: Vec3, condition: bool) -> tuple[bool, bool, bool]:
-    """The corner that a new point replaces: an unused one, or else so that the direction still hits."""
+def _corner_to_replace(
+    corners: Mat3, nearest: NearestPoint, point: Vec3, condition: bool
+) -> tuple[bool, bool, bool]:
+    """Returns a mask for each corner, which is set for the one that a new point replaces.
+
+    That is a corner without weight. If all three have some, it is chosen so that the search direction still
+    passes through the triangle.
+    """
     p, q, r = corners.project(cross(point, nearest.direction * nearest.winding))
     first, second = select(
         nearest.winding != 0,
@@ -107,66 +122,70 @@ def _yielding(corners: Mat3, nearest: NearestPoint, point: Vec3, condition: bool
 
 
 def lowest_point(a: ConvexLanes, b: ConvexLanes, axis: Vec3) -> tuple[Vec3, Vec3]:
-    """The point of the difference that is lowest along an axis, and the point of a that it came from."""
+    """Returns the lowest point of the difference along an axis, and the point of a that it came from."""
     on_a = a.support(axis)
     return b.support(-axis) - on_a, on_a
 
 
-def _from(corners: Mat3, origin: Vec3) -> Mat3:
+def _relative_to(corners: Mat3, origin: Vec3) -> Mat3:
     return Mat3(*(corner - origin for corner in corners))
 
 
 @kernel
-def search(
-    a: ConvexLanes, b: ConvexLanes, guess: Vec3, reach: SpeculativeDistance, tolerance: float
+def distance_in_lanes(
+    a: ConvexLanes, b: ConvexLanes, guess: Vec3, speculative: SpeculativeDistance, tolerance: float
 ) -> tuple[Separation, Simplex, float]:
-    """The separation of the cores, the last simplex, and by how much the search fell short of converging.
+    """Returns the separation of the cores, the last simplex, and the error that is left.
 
-    A gap beyond the reach only says that the true one is at least that. Each lane stops on its own terms.
-    The `tolerance` is what rounding leaves of a gap. The search aims lower for a small core against a large
-    one, since the normal is only good to the square root of the error.
+    A gap beyond the speculative distance only says that the true one is at least as large. Each lane stops by
+    its own test. `tolerance` is the rounding error of a gap. For a small core against a large one the search
+    aims lower than that, because the normal is only good to the square root of the error.
     """
-    aim = min(tolerance, max(4 * GJK_TOLERANCE * a.bounding_radius, SLOP / 100))
+    target_error = min(
+        tolerance, max(GJK_CORE_TOLERANCES * GJK_TOLERANCE * a.bounding_radius, SLOP / GJK_SLOP_DIVISOR)
+    )
     point, on_a = lowest_point(a, b, guess)
-    simplex, normal, gap = (
-        Simplex(Mat3(point, point, point), Mat3(on_a, on_a, on_a)),
-        guess,
-        dot(point, guess),
-    )
+    simplex = Simplex(Mat3(point, point, point), Mat3(on_a, on_a, on_a))
+    normal = guess
+    gap = dot(point, guess)
     # A triangle's corners make the whole first simplex. Over its face, that is already the last.
-    simplex = Simplex(
-        select(b.kind == TRIANGLE, _from(b.corners, on_a - b.origin), simplex.corners), simplex.on_a
-    )
+    corners = select(b.kind == TRIANGLE, _relative_to(b.corners, on_a - b.origin), simplex.corners)
+    simplex = Simplex(corners, simplex.on_a)
     is_running, steps = gap < FAR, 0
     while True:
-        height = max(abs(gap), CLEARANCE * tolerance)  # of the query point over the plane of the best axis
+        height = max(
+            abs(gap), GJK_QUERY_CLEARANCE * tolerance
+        )  # of the query point over the plane of the best axis
         query = normal * (gap - height)
-        corners = _from(simplex.corners, query)
+        corners = _relative_to(simplex.corners, query)
         nearest = nearest_point(corners)
         error, steps = nearest.distance - height, steps + 1
-        is_running &= (error > aim) & (gap <= reach.along(normal))
+        is_running &= (error > target_error) & (gap <= speculative.along(normal))
         if steps == MAX_GJK_STEPS or not any_lane(is_running):
             return Separation(normal, gap, simplex.on_a.apply(nearest.weights)), simplex, error
-        way, axis, leans = nearest.way, nearest.direction, (b.kind != TRIANGLE) & (steps <= LEANING_STEPS)
-        if any_lane(leans):
-            axis = select(leans, axis.plus(normal, 1 << LEANING_STEPS - steps).unit(), axis)
-            way = select(leans, axis, way)
-        point, on_a = lowest_point(a, b, way)
-        is_nearer = nearest.distance - dot(point - query, nearest.direction) > aim / 2
+        toward = nearest.toward
+        axis = nearest.direction
+        is_biased = (b.kind != TRIANGLE) & (steps <= GJK_BIASED_STEPS)
+        if any_lane(is_biased):
+            bias = 1 << GJK_BIASED_STEPS - steps  # It halves with each step.
+            axis = select(is_biased, axis.plus(normal, bias).unit(), axis)
+            toward = select(is_biased, axis, toward)
+        point, on_a = lowest_point(a, b, toward)
+        is_nearer = nearest.distance - dot(point - query, nearest.direction) > target_error / 2
         is_better = is_running & (dot(point, axis) > gap)
         normal, gap = select(is_better, (axis, dot(point, axis)), (normal, gap))
-        is_running &= is_nearer | is_better | leans
-        yielding = _yielding(corners, nearest, point - query, is_running & is_nearer)
-        simplex = simplex.replaced(yielding, point, on_a)
+        is_running &= is_nearer | is_better | is_biased
+        replaced = _corner_to_replace(corners, nearest, point - query, is_running & is_nearer)
+        simplex = simplex.replaced(replaced, point, on_a)
 
 
 @kernel
 def needs_epa(
     a: ConvexLanes, b: ConvexLanes, found: Separation, simplex: Simplex, slop: float, is_wanted: bool
 ) -> bool:
-    """Whether an overlap of the cores may be less, by more than the slop, along some quite different axis.
+    """Says whether the cores may overlap less, by more than the slop, along some quite different axis.
 
-    It is not, if the difference holds a ball of that depth around the origin. For that, its surface must be
+    They cannot if the difference holds a ball of that depth around the origin. For that, its surface must be
     about level all around the point that was found. Where the simplex is too small to show this, a slightly
     tilted axis is tried across each of its edges.
     """
@@ -174,14 +193,13 @@ def needs_epa(
     thickness, is_wanted = dot(inside, normal) + depth, is_wanted & (depth > slop)
     needed = 2 * depth * (thickness + inside.across(normal).length()) / (thickness - 2 * depth)
     is_unsure = is_wanted & negate(thickness > 2 * depth)
-    corners, tilt = simplex.corners, minimum(sqrt(2 * slop / depth), splat(0.5))
+    corners, tilt = simplex.corners, minimum(sqrt(2 * slop / depth), splat(MAX_PROBE_TILT))
     winding = sign(dot(cross(corners.y - corners.x, corners.z - corners.x), normal))
     for i in range(3 * any_lane(is_wanted)):
         outward = (cross(corners[(i + 1) % 3] - corners[i], normal) * winding).unit()
         outward = select(dot(outward, outward) > 0, outward, normal.tangents()[0] * (1.0 - 2 * (i & 1)))
         is_narrow = is_wanted & negate(is_unsure) & (dot(corners[i], outward) < needed)
         if any_lane(is_narrow):
-            is_unsure |= is_narrow & (
-                dot(lowest_point(a, b, normal.plus(outward, -tilt))[0], outward) < needed
-            )
+            tilted_support = lowest_point(a, b, normal.plus(outward, -tilt))[0]
+            is_unsure |= is_narrow & (dot(tilted_support, outward) < needed)
     return is_unsure

@@ -1,4 +1,4 @@
-"""Any geometry as convex pieces: itself, a compound's leaves, a mesh's triangles."""
+"""Visits any geometry as convex pieces: the shape itself, a compound's leaves, or a mesh's triangles."""
 
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import OverlapTraversal
@@ -9,9 +9,9 @@ from jostle.native import Double, Record, Ref, double, kernel
 
 
 class LeafIterator(Record):
-    """A search within some bounds: `begin`, then read `leaf` and `triangle` after each true `next`.
+    """A search for the pieces of a shape that may overlap a box, in the scaled frame of the whole shape.
 
-    Everything is in the frame of the whole shape, scaled.
+    Call `of` and `begin`, and then read `leaf` and `triangle` each time that `next` returns True.
     """
 
     whole: Ref[Geometry]
@@ -24,6 +24,7 @@ class LeafIterator(Record):
     triangles: OverlapTraversal
 
     def of(self, whole: Geometry, scale: float) -> None:
+        """Chooses the shape to search."""
         self.whole, self.scale = whole, scale
 
     def begin(self, region: Bounds) -> None:
@@ -38,6 +39,7 @@ class LeafIterator(Record):
 
     @kernel
     def next(self) -> bool:
+        """Moves on to the next triangle of the current mesh, or else to the next leaf."""
         while True:
             if self.triangle >= 0 and self.triangles.next(self.geometry(self.leaf).tree, self.mesh_region):
                 self.triangle = self.triangles.item
@@ -60,6 +62,7 @@ class LeafIterator(Record):
 
     @kernel
     def pose(self, leaf: int) -> Transform:
+        """Returns the pose of a leaf in the whole shape."""
         if self.whole.kind == COMPOUND:
             return Transform(self.whole.leaves[leaf].origin * self.scale, self.whole.leaves[leaf].axes)
         return Transform(double(ZERO), double(UNIT_AXES))
@@ -74,7 +77,7 @@ class LeafIterator(Record):
 
     @kernel
     def load(self, leaf: int, triangle: int, shape: Convex) -> None:
-        """Make `shape` one of the pieces. A plane must then be cropped."""
+        """Makes `shape` one of the pieces. If that is a plane, the caller must then crop it."""
         if triangle < 0:
             shape.place(self.geometry(leaf), self.scale, self.pose(leaf))
         else:
@@ -83,7 +86,7 @@ class LeafIterator(Record):
 
     @kernel
     def part(self, leaf: int, triangle: int) -> int:
-        """What the user knows a piece by: the row of its part, or else of its face, or else 0."""
+        """Returns the number that the user knows a piece by: its part's row, or its face's, or 0."""
         if self.whole.kind == COMPOUND:
             return self.whole.leaves[leaf].part
         return self.whole.triangles[triangle].face if triangle >= 0 else 0

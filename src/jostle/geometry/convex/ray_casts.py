@@ -1,4 +1,9 @@
-"""Where a ray meets one convex shape or one triangle, in that shape's own frame and in float64."""
+"""Casts a ray against one convex shape or one triangle, in that shape's own frame and in float64.
+
+A line is inside a convex solid for one interval. Boxes use the slab test (Kay and Kajiya 1986), hulls clip
+the interval by each face's plane (Cyrus and Beck 1978), and round shapes solve a quadratic. Triangles use the
+edge functions of Woop, Benthin and Wald (2013, "Watertight Ray/Triangle Intersection").
+"""
 
 from dataclasses import dataclass
 
@@ -22,12 +27,12 @@ from jostle.native import (
     trailing_zeros,
 )
 
-TINY = 1e-30  # stands in for a divisor of 0
+RAY_EPSILON = 1e-30  # It replaces a divisor of 0, and is too small to change any other result.
 
 
 @dataclass(frozen=True)
 class Ray:
-    """The points origin + t × direction. A change of frame keeps t, so the direction has any length."""
+    """The points origin + t × direction. A change of frame keeps t, so the direction may have any length."""
 
     origin: Vec3
     direction: Vec3
@@ -35,14 +40,15 @@ class Ray:
     def at(self, t: float) -> Vec3:
         return self.origin.plus(self.direction, t)
 
-    def seen_from(self, origin: Vec3, axes: Mat3, scale: float) -> "Ray":
+    def in_frame(self, origin: Vec3, axes: Mat3, scale: float) -> "Ray":
+        """Returns the ray in the frame of a shape that has this pose and scale."""
         shrink = 1 / double(scale)
         return Ray(axes.project(self.origin - origin) * shrink, axes.project(self.direction) * shrink)
 
-    def passing(self, point: Vec3) -> tuple["Ray", float]:
-        """The same line from where it is nearest to a point, with that point as zero; and that place's t.
+    def recentered(self, point: Vec3) -> tuple["Ray", float]:
+        """Returns the same line, relative to a point and starting where it is nearest to it, and the t there.
 
-        Squares of what is left lose no digits, however far away the ray began.
+        A quadratic in the new ray loses no digits, however far away the old one began.
         """
         start = self.origin - point
         t = -dot(start, self.direction) / dot(self.direction, self.direction)
@@ -51,66 +57,74 @@ class Ray:
 
 @dataclass(frozen=True)
 class RayInterval:
-    """The stretch of a line that is inside a convex solid. There is none if it leaves before it enters."""
+    """The interval of t for which a line is inside a convex solid. It is empty if `leave` < `enter`."""
 
     enter: float
     leave: float
     normal: Vec3  # where it enters, of any length
 
-    def later(self, t: float) -> "RayInterval":
+    def shifted(self, t: float) -> "RayInterval":
         return RayInterval(self.enter + t, self.leave + t, self.normal)
 
-    def both(self, other: "RayInterval") -> "RayInterval":
+    def intersection(self, other: "RayInterval") -> "RayInterval":
         normal = select(other.enter > self.enter, other.normal, self.normal)
         return RayInterval(maximum(self.enter, other.enter), minimum(self.leave, other.leave), normal)
 
-    def either(self, other: "RayInterval") -> "RayInterval":
-        """For two parts of one convex solid."""
+    def union(self, other: "RayInterval") -> "RayInterval":
+        """Joins the intervals in two parts of one convex solid, which can leave no hole between them."""
         a, b = self.only_if(self.enter <= self.leave), other.only_if(other.enter <= other.leave)
         normal = select(b.enter < a.enter, b.normal, a.normal)
         return RayInterval(minimum(a.enter, b.enter), maximum(a.leave, b.leave), normal)
 
     def only_if(self, condition: bool) -> "RayInterval":
+        """Returns this interval where the condition holds, and an empty one elsewhere."""
         return RayInterval(
             select(condition, self.enter, FAR), select(condition, self.leave, -FAR), self.normal
         )
 
     @property
     def is_ahead(self) -> bool:
+        """Says whether some of the interval lies at t ≥ 0, so that the ray hits."""
         return maximum(self.enter, 0.0) <= self.leave
 
 
-def _through_slab(ray: Ray, axis: int, low: float, high: float) -> RayInterval:
-    """A ray along the slab gets infinite ends. With TINY, one right on its boundary avoids 0 × ∞."""
+def _intersect_slab(ray: Ray, axis: int, low: float, high: float) -> RayInterval:
+    """Intersects a ray with the space between two planes across an axis.
+
+    A ray that runs along the slab gets infinite ends. `RAY_EPSILON` keeps one on the boundary from 0 × ∞.
+    """
     start, slope = ray.origin[axis], ray.direction[axis]
-    first, second = (low - start - TINY) * (1 / slope), (high - start + TINY) * (1 / slope)
+    first, second = (low - start - RAY_EPSILON) * (1 / slope), (high - start + RAY_EPSILON) * (1 / slope)
     return RayInterval(minimum(first, second), maximum(first, second), UNIT_AXES[axis] * -slope)
 
 
-def through_box(ray: Ray, low: Vec3, high: Vec3) -> RayInterval:
-    slabs = [_through_slab(ray, axis, low[axis], high[axis]) for axis in range(3)]
+def intersect_box(ray: Ray, low: Vec3, high: Vec3) -> RayInterval:
+    slabs = [_intersect_slab(ray, axis, low[axis], high[axis]) for axis in range(3)]
     enter, leave = Vec3(*(slab.enter for slab in slabs)), Vec3(*(slab.leave for slab in slabs))
     is_last = Vec3(*(t == enter.largest() for t in enter))
     return RayInterval(enter.largest(), leave.smallest(), -ray.direction * is_last)
 
 
-def through_ball(ray: Ray, center: Vec3, radius: float) -> RayInterval:
-    near, t = ray.passing(center)
+def intersect_sphere(ray: Ray, center: Vec3, radius: float) -> RayInterval:
+    near, t = ray.recentered(center)
     room = double(radius) * radius - dot(near.origin, near.origin)
     half = sqrt(maximum(room, 0.0) / dot(ray.direction, ray.direction))
     return RayInterval(t - half, t + half, near.at(-half)).only_if(room >= 0)
 
 
 @kernel
-def _through_tube(ray: Ray, radius: float, taper: float, half: float) -> RayInterval:
-    """The solid x² + y² ≤ (radius − taper × z)² for |z| ≤ half. Along the ray: a t² + 2 b t + c ≤ 0."""
-    near, t = ray.passing(Vec3(0.0, 0.0, 0.0))
+def _intersect_frustum(ray: Ray, radius: float, taper: float, half: float) -> RayInterval:
+    """Intersects a ray with a cylinder or a cone: x² + y² ≤ (radius − taper × z)² for |z| ≤ half.
+
+    Along the ray, that is a t² + 2 b t + c ≤ 0.
+    """
+    near, t = ray.recentered(Vec3(0.0, 0.0, 0.0))
     start, slope = near.origin, near.direction
     width, widening = radius - taper * start.z, -taper * slope.z
     a = slope.x * slope.x + slope.y * slope.y - widening * widening
     b = start.x * slope.x + start.y * slope.y - width * widening
     c = start.x * start.x + start.y * start.y - width * width
-    a = select(abs(a) > TINY * dot(slope, slope), a, TINY * dot(slope, slope))
+    a = select(abs(a) > RAY_EPSILON * dot(slope, slope), a, RAY_EPSILON * dot(slope, slope))
     discriminant = b * b - a * c
     q = -(b + sign(b) * sqrt(max(discriminant, 0.0)))
     one, other = select(q != 0, (q / a, c / q), select(taper == 0, (-1 / sqrt(a), 1 / sqrt(a)), (q, q)))
@@ -120,15 +134,17 @@ def _through_tube(ray: Ray, radius: float, taper: float, half: float) -> RayInte
     point = near.at(enter)
     outward = Vec3(point.x, point.y, 0.0).unit()
     side = RayInterval(enter, leave, Vec3(outward.x, outward.y, taper)).only_if((discriminant >= 0) | (a < 0))
-    return side.later(t).both(_through_slab(ray, 2, -half, half))
+    return side.shifted(t).intersection(_intersect_slab(ray, 2, -half, half))
 
 
 @kernel
-def _through_hull(ray: Ray, hull: Geometry) -> RayInterval:
-    """The last plane that it passes inward, and the first that it passes outward."""
-    near, t = ray.passing(hull.middle)
+def _intersect_hull(ray: Ray, hull: Geometry) -> RayInterval:
+    """A ray is inside from the last plane that it crosses inward to the first that it crosses outward."""
+    near, t = ray.recentered(hull.middle)
     start, slope = single(near.origin), single(near.direction)
-    enter, leave, normals = splat(-FAR, HULL_BLOCK), splat(FAR, HULL_BLOCK), hull.planes[0].normal
+    enter = splat(-FAR, HULL_BLOCK)
+    leave = splat(FAR, HULL_BLOCK)
+    normals = hull.planes[0].normal
     for block in range(len(hull.planes)):
         planes = hull.planes[block]
         depth, rise = planes.offset - dot(planes.normal, start), dot(planes.normal, slope)
@@ -141,31 +157,33 @@ def _through_hull(ray: Ray, hull: Geometry) -> RayInterval:
 
 
 @kernel
-def through_convex(ray: Ray, shape: Geometry) -> RayInterval:
+def intersect_convex(ray: Ray, shape: Geometry) -> RayInterval:
+    """Intersects a ray with a convex shape of any kind."""
     half = double(shape.half)
     if shape.kind == BOX:
-        return through_box(ray, shape.bounds.low, shape.bounds.high)
+        return intersect_box(ray, shape.bounds.low, shape.bounds.high)
     if shape.kind == HULL:
-        return _through_hull(ray, shape)
+        return _intersect_hull(ray, shape)
     if shape.kind == ROUND:
-        caps = through_ball(ray, half, shape.radius).either(through_ball(ray, -half, shape.radius))
-        return caps.either(_through_tube(ray, double(shape.radius), double(0.0), half.z))
+        caps = intersect_sphere(ray, half, shape.radius).union(intersect_sphere(ray, -half, shape.radius))
+        return caps.union(_intersect_frustum(ray, double(shape.radius), double(0.0), half.z))
     if shape.kind == CONE:
-        return _through_tube(ray, half.x / 2, half.x / (2 * half.z), half.z)
-    return _through_tube(ray, half.x, double(0.0), half.z)
+        return _intersect_frustum(ray, half.x / 2, half.x / (2 * half.z), half.z)
+    return _intersect_frustum(ray, half.x, double(0.0), half.z)
 
 
-def sight_of(ray: Ray) -> Mat3:
-    """Axes in which the ray is (0, 0, t)."""
+def ray_space(ray: Ray) -> Mat3:
+    """Returns axes in which the ray is (0, 0, t)."""
     across, up = ray.direction.unit().tangents()
     return Mat3(across, up, ray.direction * (1 / dot(ray.direction, ray.direction)))
 
 
-def to_triangle(a: Vec3, b: Vec3, c: Vec3) -> float:
-    """The t at which the ray meets a triangle whose corners are given in its sight; negative for a miss.
+def intersect_triangle(a: Vec3, b: Vec3, c: Vec3) -> float:
+    """Returns the t at which a ray meets a triangle, or −1 for a miss. The corners are in `ray_space`.
 
-    An edge's area is the same number, but for its sign, in both triangles that share it, since nothing here
-    is fused. So a ray that is outside one of them by that edge is inside the other: none slips between.
+    An edge's signed area is the same number, but for its sign, in both triangles that share it, because no
+    operation here is fused. So a ray that is outside one by that edge is inside the other, and none slips
+    between them.
     """
     areas = Vec3(*(p.x * q.y - p.y * q.x for p, q in ((b, c), (c, a), (a, b))))
     total = areas.x + areas.y + areas.z

@@ -1,7 +1,9 @@
-"""The gap between two convex shapes, or their overlap."""
+"""Finds the gap or the overlap of two convex shapes in float64: by a face if that is exact, or by GJK and
+EPA.
+"""
 
 from jostle.constants import FAR
-from jostle.geometry.convex.epa import depth
+from jostle.geometry.convex.epa import penetration
 from jostle.geometry.convex.gjk import Difference, Separation, distance
 from jostle.geometry.convex.shape import Convex
 from jostle.geometry.cooking.records import BOX, TRIANGLE
@@ -9,7 +11,8 @@ from jostle.math import UNIT_AXES, Vec3, cross, dot
 from jostle.native import double, kernel, local, maximum, minimum, reciprocal, select, sign
 
 
-def _over_triangle(a: Convex, b: Convex) -> tuple[Separation, bool]:
+def _along_triangle_normal(a: Convex, b: Convex) -> tuple[Separation, bool]:
+    """Returns the separation along the normal of the triangle b, and whether that is the best axis."""
     corners, up = b.corners, b.axes.z
     height = dot(a.middle - corners.x, up)
     normal = up * -sign(height)
@@ -25,7 +28,8 @@ def _over_triangle(a: Convex, b: Convex) -> tuple[Separation, bool]:
     return Separation(normal, gap - a.radius, point), inside
 
 
-def _over_box(a: Convex, b: Convex) -> tuple[Separation, bool]:
+def _along_box_normal(a: Convex, b: Convex) -> tuple[Separation, bool]:
+    """Returns the separation along the box b's face toward a, and whether that is the best axis."""
     middle = b.axes.project(a.middle - b.origin)
     beyond = abs(middle) - b.half
     axis = select(beyond.z >= beyond.largest(), 2, select(beyond.y > beyond.x, 1, 0))
@@ -38,15 +42,15 @@ def _over_box(a: Convex, b: Convex) -> tuple[Separation, bool]:
 
 
 @kernel
-def _over_face(a: Convex, b: Convex) -> tuple[Separation, bool]:
-    """The separation along the face of b that is toward a, and whether no other axis can be better.
+def _along_face_normal(a: Convex, b: Convex) -> tuple[Separation, bool]:
+    """Returns the separation along the face of b that is toward a, and whether no other axis can be better.
 
     Its gap is a lower bound on the true one. Only triangles and boxes have such a shortcut.
     """
     if b.kind == TRIANGLE:
-        return _over_triangle(a, b)
+        return _along_triangle_normal(a, b)
     if b.kind == BOX:
-        return _over_box(a, b)
+        return _along_box_normal(a, b)
     apart = (b.middle - a.middle).unit()
     normal = select(dot(apart, apart) > 0, apart, Vec3(0.0, 0.0, 1.0))
     return Separation(normal, double(-FAR), a.middle), False
@@ -54,13 +58,13 @@ def _over_face(a: Convex, b: Convex) -> tuple[Separation, bool]:
 
 @kernel
 def separate(a: Convex, b: Convex, limit: float) -> Separation:
-    """The separation of the surfaces. A gap above `limit` only says that the true one is above it too."""
-    face, is_exact = _over_face(a, b)
+    """Returns the separation of two surfaces. A gap above `limit` only says that the true one is too."""
+    face, is_exact = _along_face_normal(a, b)
     if is_exact or face.gap > limit:
         return face
     simplex, radii = local(Difference), a.radius + b.radius
     cores = distance(a, b, face.normal, limit + radii, simplex)
     if cores.gap == 0:
-        cores = depth(a, b, cores, simplex)
+        cores = penetration(a, b, cores, simplex)
     gap = cores.gap - radii
     return Separation(select(face.gap >= gap, face.normal, cores.normal), gap, cores.point)

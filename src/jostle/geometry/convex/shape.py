@@ -1,4 +1,8 @@
-"""A convex shape at a pose, known by its support function. All of it is float64."""
+"""A convex shape at a pose in float64, known only by its support function.
+
+The support function gives the point of a shape that is farthest along a direction. It describes the shape's
+*core*, and a radius is added afterward: the core of a sphere is a point, and that of a capsule is a segment.
+"""
 
 from dataclasses import dataclass
 
@@ -20,10 +24,14 @@ from jostle.native import (
     where_needed,
 )
 
+# A shorter vector has no direction, because its square nearly underflows a float32.
+MIN_SQUARED_LENGTH = 1e-30
+HULL_SUPPORT_ERROR = 1e-6  # of a hull's bounding radius; its farthest vertex is chosen in float32
+
 
 @dataclass(frozen=True)
 class Transform:
-    """From one frame to another. Only a rigid one has an `inverse`."""
+    """An affine map from one frame to another. `inverse` holds only for a rigid one."""
 
     origin: Vec3
     axes: Mat3
@@ -36,7 +44,7 @@ class Transform:
 
 
 class Convex(Record):
-    """A core, thickened by a radius. Two of them that meet must be placed in the same frame."""
+    """A core that is thickened by a radius. Two shapes that are compared must be placed in the same frame."""
 
     kind: int
     geometry: Ref[Geometry]
@@ -51,13 +59,16 @@ class Convex(Record):
 
     @property
     def size(self) -> float:
+        """The radius of its bounding sphere."""
         return self.bounding_radius + self.radius
 
     @property
     def is_ball(self) -> bool:
+        """Whether its core is a single point."""
         return self.bounding_radius == 0
 
     def place(self, geometry: Geometry, scale: float, pose: Transform) -> None:
+        """Makes this a convex geometry at a scale and a pose."""
         self.kind, self.geometry, self.scale = geometry.kind, geometry, scale
         self.radius, self.bounding_radius = geometry.radius * scale, geometry.bounding_radius * scale
         self.half, self.origin, self.axes = geometry.half * scale, pose.origin, pose.axes
@@ -66,26 +77,25 @@ class Convex(Record):
     def place_triangle(self, a: Vec3, b: Vec3, c: Vec3) -> None:
         middle = (a + b + c) * (1 / 3)
         first, second, third = (dot(corner - middle, corner - middle) for corner in (a, b, c))
-        self.kind, self.radius, self.bounding_radius = (
-            TRIANGLE,
-            0.0,
-            sqrt(maximum(maximum(first, second), third)),
-        )
+        self.kind = TRIANGLE
+        self.radius = 0.0
+        self.bounding_radius = sqrt(maximum(maximum(first, second), third))
         self.corners, self.middle = Mat3(a, b, c), middle
         self.axes = Mat3(ZERO, ZERO, cross(b - a, c - a).unit())
 
     def shrink_to_ball(self, center: Vec3, radius: float) -> None:
+        """Makes this a sphere."""
         self.kind, self.radius, self.bounding_radius, self.half = ROUND, radius, 0.0, ZERO
         self.origin = self.middle = center
 
     def carry(self, pose: Transform, start: "Convex") -> None:
-        """Stand where a copy of this shape gets to by a rigid motion. Not for triangles."""
+        """Places this shape where a rigid motion takes `start`, a copy of it. It must not be a triangle."""
         self.origin, self.middle = pose.apply(start.origin), pose.apply(start.middle)
         self.axes = pose.axes.times(start.axes)
 
     @kernel
     def support(self, direction: Vec3) -> Vec3:
-        """A point of the core that is farthest along a direction."""
+        """Returns a point of the core that is farthest along a direction."""
         if self.kind == TRIANGLE:
             return farthest_corner(self.corners, direction)
         along = self.axes.project(direction)
@@ -96,32 +106,34 @@ class Convex(Record):
         return self.origin + self.axes.apply(point)
 
     def extent(self, direction: Vec3) -> float:
-        """How far the surface reaches along a unit direction."""
+        """Returns how far the surface reaches along a unit direction."""
         return dot(self.support(direction), direction, self.radius)
 
     @kernel
     def bounds(self) -> Bounds:
-        """The smallest box around it, but for rounding."""
+        """Returns the smallest box around the shape, but for rounding."""
         low, high = double(ZERO), double(ZERO)
         for axis in range(3):
             along = double(UNIT_AXES)[axis]
             low, high = low.plus(along, -self.extent(-along)), high.plus(along, self.extent(along))
-        # A hull's farthest vertex is chosen in float32.
-        return Bounds(low, high).padded(select(self.kind == HULL, 1e-6 * self.bounding_radius, 0.0))
+        return Bounds(low, high).padded(
+            select(self.kind == HULL, HULL_SUPPORT_ERROR * self.bounding_radius, 0.0)
+        )
 
 
 def smaller_size(a: Convex, b: Convex) -> float:
-    """The length that tolerances between two shapes are measured against."""
+    """Returns the length that the tolerances between two shapes are relative to."""
     return minimum(a.size, b.size)
 
 
 def farthest_corner(corners: Mat3, direction: Vec3) -> Vec3:
+    """The support function of a triangle."""
     a, b, c = corners.project(direction)
     return select(c > maximum(a, b), corners.z, select(b > a, corners.y, corners.x))
 
 
 def primitive_support(kind: int, half: Vec3, direction: Vec3) -> Vec3:
-    """The farthest point of a box, a segment, a cylinder or a cone, in its own frame."""
+    """The support function of a box, a segment, a cylinder or a cone, in its own frame."""
 
     def on_rim() -> Vec3:
         x, y, _ = Vec3(direction.x, direction.y, 0.0).unit() * half.x
@@ -132,8 +144,10 @@ def primitive_support(kind: int, half: Vec3, direction: Vec3) -> Vec3:
 
 
 def box_support(half: Vec3, direction: Vec3) -> Vec3:
-    """The corner of a box that is farthest along a direction."""
-    return Vec3(*(select(way < 0, -side, side) for side, way in zip(half, direction, strict=True)))
+    """The support function of a box, and so of a segment or a point."""
+    return Vec3(
+        *(select(component < 0, -side, side) for side, component in zip(half, direction, strict=True))
+    )
 
 
 def has_rim(kind: int) -> bool:

@@ -1,4 +1,4 @@
-"""Convex shapes side by side in float32, known by their support functions. Lanes may differ in kind."""
+"""Convex shapes in float32, one in each lane, known by their support functions. Lanes may differ in kind."""
 
 from jostle.geometry.convex.shape import farthest_corner, primitive_support
 from jostle.geometry.convex.support_map import HullLanes
@@ -6,11 +6,11 @@ from jostle.geometry.cooking.records import CYLINDER, HULL, TRIANGLE
 from jostle.math import ZERO, Mat3, Vec3, dot
 from jostle.native import Lanes, Record, clamp, kernel, minimum, select, where_needed
 
-INNER_SHARE = 0.8  # of its size; shapes that touch are well apart once they are shrunk so
+INTERIOR_SHARE = 0.8  # of a core's size; shapes that touch are well apart once they are shrunk so
 
 
 class ConvexLanes(Record):
-    """Each is a core, thickened by a radius. Two that meet are placed in one frame, near its origin."""
+    """This is `Convex` in lanes. Two shapes that are compared are placed in one frame, near its origin."""
 
     kind: Lanes[int]
     origin: Lanes[Vec3]  # of a hull: its middle
@@ -30,14 +30,17 @@ class ConvexLanes(Record):
 
     @kernel
     def support(self, direction: Vec3) -> Vec3:
-        """A point of the core that is farthest along a direction."""
-        return self.origin + self.axes.apply(_own_support(self, self.axes.project(direction)))
+        """Returns a point of the core that is farthest along a direction."""
+        return self.origin + self.axes.apply(_local_support(self, self.axes.project(direction)))
 
-    def toward(self, point: Vec3) -> Vec3:
-        """A point well inside the core that is near a given one. For a hull or a triangle, the middle."""
+    def interior_point(self, point: Vec3) -> Vec3:
+        """Returns a point well inside the core and near a given one.
+
+        Cones, hulls and triangles give `middle`.
+        """
 
         def clamped() -> Vec3:
-            half, own = self.half * INNER_SHARE, self.axes.project(point - self.origin)
+            half, own = self.half * INTERIOR_SHARE, self.axes.project(point - self.origin)
             radial = Vec3(own.x, own.y, 0.0).length()
             shrink = select(self.kind == CYLINDER, minimum(half.x / radial, 1.0), 1.0)
             return self.origin + self.axes.apply(clamp(own * Vec3(shrink, shrink, 1.0), -half, half))
@@ -45,11 +48,12 @@ class ConvexLanes(Record):
         return where_needed(self.kind <= CYLINDER, clamped, self.middle)
 
     def extent(self, direction: Vec3) -> float:
-        """How far the surface reaches along a unit direction."""
+        """Returns how far the surface reaches along a unit direction."""
         return dot(self.support(direction), direction, self.radius)
 
 
-def _own_support(shape: ConvexLanes, direction: Vec3) -> Vec3:
+def _local_support(shape: ConvexLanes, direction: Vec3) -> Vec3:
+    """The support function in the shape's own frame. A kind that no lane has costs nothing."""
     kind = shape.kind
     point = where_needed(kind < HULL, lambda: primitive_support(kind, shape.half, direction), ZERO)
     point = where_needed(kind == TRIANGLE, lambda: farthest_corner(shape.corners, direction), point)

@@ -1,4 +1,7 @@
-"""A shape as kernels read it. Each shape owns its record, so worlds share it by address."""
+"""The records of a cooked shape, as kernels read them.
+
+Each shape owns its own, so worlds share it by address.
+"""
 
 from typing import Annotated
 
@@ -15,13 +18,14 @@ BOX = 1  # a plane is a box too, whose `bounds` end at z = 0 and reach ENDLESS o
 CYLINDER, CONE, HULL, MESH, COMPOUND, NOTHING = range(2, 8)
 TRIANGLE = NOTHING + 1  # the kind of one piece of a mesh
 
-HULL_BLOCK = 8  # of a hull's planes or edges, which are tested at once
-CELL_BLOCK = 16  # and of its vertices
-GEOMETRY_LINES = 2  # of the cache: all that a search for a hull's support point reads of its record
+HULL_BLOCK = 8  # so many of a hull's planes or edges are tested at once
+CELL_BLOCK = 16  # so many of a hull's vertices are scored at once
+# cache lines at the start of a `Geometry` that hold all that a hull's support function reads
+GEOMETRY_LINES = 2
 
 Axes = Annotated[Mat3, np.float64]
 
-# What a part may say for itself, in the order of the bits of `Placement.overrides`.
+# The properties of a body that a part may override, in the order of the bits of `Placement.overrides`.
 OVERRIDABLE = (
     "friction", "static_friction", "restitution", "rolling_friction", "friction_combine",
     "restitution_combine", "layer", "mask", "group", "trigger",
@@ -29,31 +33,35 @@ OVERRIDABLE = (
 
 
 class Corner(Record):
-    """A vertex of a hull, from its `middle`."""
+    """A corner of a hull's face, relative to the hull's `middle`."""
 
     point: Vec3
 
 
 class Candidate(Record):
-    """In a hull's support map: a vertex with its index, or an edge's direction with its two faces."""
+    """An entry of a support map: a vertex with its index, or an edge's direction with its two faces."""
 
     vector: Vec3
     item: int
 
 
 class HullPlane(Record):
-    """normal · (x − middle) = offset."""
+    """The plane of a hull's face, on which normal · (x − middle) = offset."""
 
     normal: Vec3
     offset: float
 
 
-class BakedFace(HullPlane):
+class HullFace(HullPlane):
+    """A face of a hull: its plane, and a range of `Geometry.face_corners`."""
+
     first: int  # of its corners, which run counter-clockwise from outside
     count: int
 
 
 class Triangle(Record):
+    """A triangle of a mesh."""
+
     a: int  # vertices
     b: int
     c: int
@@ -61,7 +69,7 @@ class Triangle(Record):
 
 
 class Placement(Record):
-    """A leaf of a compound: any geometry but another compound."""
+    """A leaf of a compound, with its pose and its overrides. Its geometry is never another compound."""
 
     origin: Point
     kind: int  # this, `half`, `radius` and `inner_radius` repeat the geometry's, for one gather to fetch
@@ -86,7 +94,7 @@ class Placement(Record):
 
 
 class Geometry(Record):
-    """All lengths are at a scale of 1, in the shape's own frame."""
+    """A cooked shape of any kind. All lengths are at a scale of 1, in the shape's own frame."""
 
     middle: Vec3  # its center of mass
     bounding_radius: float  # from the middle to the core's farthest point
@@ -101,18 +109,18 @@ class Geometry(Record):
     cell_vertices: Array[Sixteen[Candidate]]
     vertex_runs: Array[int]
     vertex_edges: Array[Eight[Candidate]]
-    faces: Array[BakedFace]
+    faces: Array[HullFace]
     face_corners: Array[Corner]
 
     half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
     reach: float  # from the origin to the core's farthest point
     is_ground: bool  # it is, or holds, triangles or a plane
-    has_trigger: bool  # among its parts
-    has_curves: bool  # likewise
+    has_trigger: bool  # Some part of it is a trigger.
+    has_curves: bool  # Some part of it is a sphere, a capsule, a cylinder or a cone.
     planes: Array[Eight[HullPlane]]  # HULL, for rays; the last block repeats the last item
     vertices: Array[Point]  # HULL, MESH
     bounds: Bounds  # around the whole shape
-    digest: Long
+    digest: Long  # a hash of the shape, for the fingerprints of bodies
     surface: Ref["Geometry"]  # what rays hit: itself, unless it stands in for a mesh on a dynamic body
     triangles: Array[Triangle]  # MESH
     leaves: Array[Placement]  # COMPOUND

@@ -1,4 +1,4 @@
-"""Turns shapes into the records that kernels read."""
+"""Cooks shapes: turns each public shape, once, into the `Geometry` record that kernels read."""
 
 import math
 import threading
@@ -11,7 +11,7 @@ from jostle.checks import Floats
 from jostle.constants import COMBINE_MODES, ENDLESS
 from jostle.geometry.bvh.building import build_single
 from jostle.geometry.bvh.tree import Leaf, Tree
-from jostle.geometry.cooking.hulls import HullBaker, plan_hull, write_hull
+from jostle.geometry.cooking.hulls import HullCooker, plan_hull, write_hull
 from jostle.geometry.cooking.records import (
     BOX,
     COMPOUND,
@@ -44,20 +44,20 @@ from jostle.shapes.algebra import dot
 from jostle.shapes.hull import Polytope
 from jostle.shapes.mass import body_masses
 
-_NOTHING = Geometry(kind=NOTHING)
-_baker, _baking = HullBaker(), threading.Lock()
-# The baker's fields are looked up once, since that takes longer than baking a small hull.
-_sources, _middle = [getattr(_baker.source, name) for name in Polytope._fields], np.asarray(_baker.middle)
+_EMPTY_GEOMETRY = Geometry(kind=NOTHING)
+_cooker, _cooker_lock = HullCooker(), threading.Lock()
+# The cooker's fields are looked up once, since that takes longer than cooking a small hull.
+_sources, _middle = [getattr(_cooker.source, name) for name in Polytope._fields], np.asarray(_cooker.middle)
 
 
 def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
-    """The record of a shape, which the shape keeps alive. On a `dynamic` body a mesh becomes solid."""
+    """Returns a shape's cooked record, which the shape keeps alive. On a `dynamic` body a mesh is solid."""
     if shape is None:
-        return _NOTHING
+        return _EMPTY_GEOMETRY
     if shape._native is None:
-        baked = _baked(shape)
-        baked._memory["digest"], baked._memory["surface"] = shape._digest, address_of(baked)
-        object.__setattr__(shape, "_native", baked)
+        cooked = _cook_by_kind(shape)
+        cooked._memory["digest"], cooked._memory["surface"] = shape._digest, address_of(cooked)
+        object.__setattr__(shape, "_native", cooked)
     geometry: Geometry = shape._native
     if not (dynamic and isinstance(shape, (Mesh, Compound)) and geometry.is_ground):
         return geometry
@@ -66,7 +66,7 @@ def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
     return vars(geometry)["solid"]  # type: ignore[no-any-return]
 
 
-def _baked(shape: Shape) -> Geometry:
+def _cook_by_kind(shape: Shape) -> Geometry:
     match shape:
         case Hull():
             return _hull(shape)
@@ -92,6 +92,7 @@ def _baked(shape: Shape) -> Geometry:
 
 
 def _centered(kind: int, half: tuple[float, ...], radius: float, inner_radius: float) -> Geometry:
+    """Returns the record of a primitive that is centered on its origin."""
     high = [side + radius for side in half]
     across = half if kind == BOX else half[1:]
     reach = math.sqrt(sum(side * side for side in across))
@@ -117,30 +118,31 @@ def _cone(radius: float, length: float) -> Geometry:
 
 
 def _farthest(points: Floats) -> float:
+    """Returns the distance from the origin to the farthest of some points."""
     return math.sqrt(dot(points, points).max())
 
 
 def _boxes(low: Floats, high: Floats) -> Any:
-    """Bounds in float32, rounded outward."""
+    """Returns bounds in float32, rounded outward."""
     exact, outward = np.stack([low, high], axis=-2), np.array([[-1], [1]], np.float32)
     rounded = exact.astype(np.float32)
     return np.where((rounded - exact) * outward < 0, np.nextafter(rounded, outward * np.inf), rounded)
 
 
 def _hull(shape: Hull) -> Geometry:
-    with _baking:
+    with _cooker_lock:
         for source, array in zip(_sources, shape._polytope, strict=True):
             source.assign(array)
         np.divide(shape._moments.first, shape._moments.mass, _middle)
-        while (lines := plan_hull(_baker)) == RETRY:
-            _baker.make_room()
+        while (lines := plan_hull(_cooker)) == RETRY:
+            _cooker.make_room()
         hull = Geometry.heading(lines)
-        write_hull(_baker, hull)
+        write_hull(_cooker, hull)
     return hull
 
 
-def _plant(tree: Tree, low: Floats, high: Floats) -> None:
-    """Build a tree over boxes, and keep only what a search reads."""
+def _build_tree(tree: Tree, low: Floats, high: Floats) -> None:
+    """Builds a BVH over boxes, and keeps only the arrays that a search reads."""
     leaves, full = np.zeros(len(low), Leaf.dtype()), Tree()
     leaves["bounds"], leaves["item"] = _boxes(low, high), np.arange(len(low))
     full.leaves.adopt(leaves)
@@ -160,29 +162,30 @@ def _mesh(shape: Mesh | HeightField) -> Geometry:
     mesh.triangles.adopt(rows.view(Triangle.dtype()).ravel())
     corners = vertices.take(faces.T, axis=0)
     low, high = corners.min(axis=0), corners.max(axis=0)
-    _plant(mesh.tree, low, high)
+    _build_tree(mesh.tree, low, high)
     mesh.middle = bounds.mean(axis=0)
     mesh.bounding_radius = _farthest(vertices - np.asarray(mesh.middle))
     return mesh
 
 
 def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
+    """Cooks a compound from its flattened parts, each of which comes with the row that the user knows."""
     parts = [part for _, part in leaves]
-    baked = [bake(part.shape) for part in parts]
-    records = np.array([geometry._memory for geometry in baked], Geometry.dtype())
+    cooked = [bake(part.shape) for part in parts]
+    records = np.array([geometry._memory for geometry in cooked], Geometry.dtype())
     origins = np.array([part.position for part in parts])
     rotations = Quat(*np.array([part.rotation for part in parts]).T).unit()
     axes = np.array([list(axis) for axis in rotations.axes()]).transpose(2, 0, 1)  # leaf, axis, component
 
     compound = Geometry(kind=COMPOUND, is_ground=records["is_ground"].any())
-    vars(compound)["kept"] = baked
+    vars(compound)["kept"] = cooked
     compound.leaves.resize(len(parts))
     rows = compound.leaves.view
     rows["origin"], rows["axes"], rows["part"] = origins, axes, [row for row, _ in leaves]
     rows["rotation"] = np.array(tuple(rotations)).T
     for name in "kind", "half", "radius", "inner_radius":
         rows[name] = records[name]
-    rows["geometry"] = [address_of(geometry) for geometry in baked]
+    rows["geometry"] = [address_of(geometry) for geometry in cooked]
     for bit, name in enumerate(OVERRIDABLE):
         for row, part in enumerate(parts):
             if (value := getattr(part, name)) is not None:
@@ -192,7 +195,7 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     ends = records["bounds"][..., None] * axes[:, None]  # leaf, low or high, axis, component
     low, high = (origins + side.sum(axis=1) for side in (ends.min(axis=1), ends.max(axis=1)))
     low, high = low.clip(-ENDLESS, ENDLESS), high.clip(-ENDLESS, ENDLESS)
-    _plant(compound.tree, low, high)
+    _build_tree(compound.tree, low, high)
     compound.bounds = _boxes(low.min(axis=0), high.max(axis=0))
     # The radius that all leaves share is the compound's own, which keeps its box tight as it turns.
     compound.radius = records["radius"].min()
@@ -209,7 +212,7 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
 
 
 def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
-    """Convex pieces in place of the meshes in a shape. It is still known, and seen, as that shape."""
+    """Returns a record with convex pieces in place of a shape's meshes. Rays still hit the meshes."""
     if isinstance(shape, Mesh):
         pieces = bake(shape._solid)
     else:
@@ -226,6 +229,7 @@ def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
 
 
 def _pieces(part: Part) -> list[Part]:
+    """Returns the part itself, or for a mesh the parts of its convex decomposition."""
     if not isinstance(part.shape, Mesh):
         return [part]
     return [leaf._inside(part) for _, leaf in Compound([part.shape._solid])._leaves]

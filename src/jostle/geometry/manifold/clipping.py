@@ -1,14 +1,16 @@
-"""Where two faces overlap, as seen along the contact normal.
+"""Clips two faces against each other, to find their overlap as seen along the contact normal.
 
-The *reference* face is the one that is more square to the normal, and the other is the *incident* face. The
-overlap's corners are where the incident edges enter and leave the reference face (Cyrus and Beck's clipping),
-and those reference corners that lie under the incident face. If neither face is square, edges meet.
+The *reference* face is the one whose normal is closer to the contact normal, and the other is the *incident*
+face. The overlap's corners are where the incident edges enter and leave the reference face (Cyrus and Beck
+1978), and those reference corners that lie under the incident face. Unlike Sutherland-Hodgman clipping, this
+builds no polygon from one plane to the next, so all lanes take the same steps. If neither face is close to
+the normal, two edges meet instead.
 """
 
 from dataclasses import dataclass
 
 from jostle.constants import FACE_COSINE, FAR, PARALLEL_SINE
-from jostle.geometry.manifold.faces import Face, Polygon, is_over
+from jostle.geometry.manifold.faces import Face, Polygon, polygon_contains
 from jostle.geometry.manifold.reduction import ContactPoint
 from jostle.math import Vec3, cross, dot
 from jostle.native import (
@@ -26,13 +28,15 @@ from jostle.native import (
     splat,
 )
 
-FACE_TANGENT = (1 / FACE_COSINE**2 - 1) ** 0.5
-EDGE_ON = 1e-2  # the cosine between the normal and a face that has no breadth along it
+FACE_TANGENT = (1 / FACE_COSINE**2 - 1) ** 0.5  # the tangent of the angle whose cosine is FACE_COSINE
+EDGE_ON_COSINE = (
+    1e-2  # A face whose normal is this far from the contact normal is seen edge on, and covers nothing.
+)
 
 
 @dataclass(frozen=True)
-class Clip:
-    """What the points of an overlap are measured and kept by."""
+class ClipSettings:
+    """What clipping needs to know of a contact, to give each point its gap and to keep or drop it."""
 
     normal: Vec3  # from a to b
     radius_a: float
@@ -42,24 +46,33 @@ class Clip:
 
 
 def add_point(
-    points: Array[Lanes[ContactPoint]], clip: Clip, on_a: Vec3, gap: float, condition: bool
+    points: Array[Lanes[ContactPoint]], clip: ClipSettings, on_a: Vec3, gap: float, condition: bool
 ) -> None:
-    """A point of a's core, with the gap between the surfaces. The row is dropped if no lane keeps it."""
+    """Adds a contact point, given as a point of a's core and the gap between the surfaces.
+
+    Lanes that do not keep it get the gap FAR. If no lane keeps it, the row is dropped.
+    """
     is_kept, row = condition & (gap <= clip.limit), points[points.count]
     row.offset, row.gap = on_a.plus(clip.normal, clip.radius_a + gap * 0.5), select(is_kept, gap, FAR)
     points.resize(points.count + any_lane(is_kept))
 
 
 def _add_incident(
-    points: Array[Lanes[ContactPoint]], clip: Clip, is_a: bool, point: Vec3, height: float, condition: bool
+    points: Array[Lanes[ContactPoint]],
+    clip: ClipSettings,
+    is_a: bool,
+    point: Vec3,
+    height: float,
+    condition: bool,
 ) -> None:
-    """A point of the incident face, so high above the reference face. `is_a` says whose that one is."""
+    """Adds a point of the incident face, at a height over the reference face. `is_a` says whose that is."""
     on_a = point.plus(clip.normal, select(is_a, -height, 0.0))
     add_point(points, clip, on_a, height - clip.radius_a - clip.radius_b, condition)
 
 
 @kernel
-def _choose(first: Polygon, second: Polygon, takes_first: bool, count: int, chosen: Polygon) -> None:
+def _select_polygon(first: Polygon, second: Polygon, takes_first: bool, count: int, chosen: Polygon) -> None:
+    """Copies one of two polygons into `chosen`, lane by lane."""
     chosen.count = largest_lane(count)
     for i in range(chosen.count):
         one, other = first.corners[min(i, first.count - 1)], second.corners[min(i, second.count - 1)]
@@ -70,7 +83,10 @@ def _choose(first: Polygon, second: Polygon, takes_first: bool, count: int, chos
 def _clip_edge(
     reference: Polygon, up: Vec3, tail: Vec3, head: Vec3, face_padding: float
 ) -> tuple[float, float]:
-    """The shares of an edge at which it enters and leaves the reference face, widened by a padding."""
+    """Returns the fractions of an edge at which it enters and leaves the padded reference face.
+
+    If it misses the face, it leaves before it enters.
+    """
     enter, leave, start = splat(0.0), splat(1.0), reference.corners[reference.count - 1]
     for j in range(reference.count):
         inward = cross(up, reference.corners[j] - start)
@@ -83,8 +99,8 @@ def _clip_edge(
 
 
 @kernel
-def _top_edge(polygon: Polygon, direction: Vec3) -> tuple[Vec3, Vec3]:
-    """A polygon's farthest corner along a direction, and the way to the neighbor that is more level."""
+def _support_edge(polygon: Polygon, direction: Vec3) -> tuple[Vec3, Vec3]:
+    """Returns a polygon's farthest corner along a direction, and the edge from there that falls off least."""
     corners, count = polygon.corners, polygon.count
     top, tail = corners[0], corners[count - 1]
     for i in range(1, count):
@@ -101,12 +117,12 @@ def _top_edge(polygon: Polygon, direction: Vec3) -> tuple[Vec3, Vec3]:
 
 def _add_parallel_edges(
     points: Array[Lanes[ContactPoint]],
-    clip: Clip,
+    clip: ClipSettings,
     a: tuple[Vec3, Vec3],
     b: tuple[Vec3, Vec3],
     condition: bool,
 ) -> None:
-    """The ends of the stretch along which two edges run side by side, if they do."""
+    """Adds the two ends of the stretch along which two edges run side by side, if they do."""
     (start_a, edge_a), (start_b, edge_b), normal = a, b, clip.normal
     skew, scale = cross(edge_a, edge_b), reciprocal(dot(edge_a, edge_a))
     is_parallel = dot(skew, skew) * scale < PARALLEL_SINE * PARALLEL_SINE * dot(edge_b, edge_b)
@@ -126,8 +142,8 @@ def _add_parallel_edges(
 
 
 @kernel
-def overlap(
-    clip: Clip,
+def clip_faces(
+    clip: ClipSettings,
     face_a: Face,
     face_b: Face,
     a: Polygon,
@@ -135,15 +151,19 @@ def overlap(
     face_padding: float,
     points: Array[Lanes[ContactPoint]],
 ) -> None:
-    """Add the corners of the overlap. With a padding, b's face is the reference, and is so much wider."""
+    """Adds the corners of two faces' overlap.
+
+    With a padding, b's face is the reference, and is so much wider.
+    """
     reference, incident, normal = local(Polygon), local(Polygon), clip.normal
     is_a = (dot(face_a.normal + face_b.normal, normal) > 0) & (face_padding == 0)
     face, other = select(is_a, (face_a, face_b), (face_b, face_a))
     up = select(is_a, normal, -normal)
     is_flat = dot(face.normal, up) >= FACE_COSINE
-    _choose(a, b, is_a, select(is_flat, face.count, 1), reference)
-    _choose(b, a, is_a, select(is_flat, other.count, 1), incident)
+    _select_polygon(a, b, is_a, select(is_flat, face.count, 1), reference)
+    _select_polygon(b, a, is_a, select(is_flat, other.count, 1), incident)
 
+    # Clip each incident edge. `stretch` turns a height over the face into one along the contact normal.
     tail, stretch = incident.corners[incident.count - 1], 1 / dot(face.normal, up)
     for i in range(incident.count if any_lane(is_flat) else 0):
         edge = incident.corners[i] - tail
@@ -155,13 +175,14 @@ def overlap(
         _add_incident(points, clip, is_a, point, face.height(point) * stretch, is_inside & (leave < 1))
         tail = incident.corners[i]
 
-    has_breadth, stretch = is_flat & (dot(other.normal, up) < -EDGE_ON), -1 / dot(other.normal, up)
-    for i in range(reference.count if any_lane(has_breadth) else 0):
+    # Add the reference corners that lie under the incident face.
+    has_area, stretch = is_flat & (dot(other.normal, up) < -EDGE_ON_COSINE), -1 / dot(other.normal, up)
+    for i in range(reference.count if any_lane(has_area) else 0):
         corner = reference.corners[i]
         height = other.height(corner) * stretch
-        is_under = has_breadth & (i < face.count) & is_over(incident, -up, corner, clip.tolerance)
+        is_under = has_area & (i < face.count) & polygon_contains(incident, -up, corner, clip.tolerance)
         _add_incident(points, clip, is_a, corner.plus(up, height), height, is_under)
 
     has_edges = negate(is_flat) & (min(face_a.count, face_b.count) > 1)
     if any_lane(has_edges):
-        _add_parallel_edges(points, clip, _top_edge(a, normal), _top_edge(b, -normal), has_edges)
+        _add_parallel_edges(points, clip, _support_edge(a, normal), _support_edge(b, -normal), has_edges)

@@ -1,4 +1,7 @@
-"""The supporting face of a convex shape: the polygon, line or point of its core that faces a direction."""
+"""Finds the supporting face of a convex shape: the polygon, line or point of its core that faces a direction.
+
+`supporting_face` gives its plane, and `face_polygon` its corners. Both work on one shape in each lane.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +10,7 @@ from typing import Annotated
 from jostle.constants import CAP_CORNERS, LEVEL_CAP, MAX_FACE_CORNERS
 from jostle.geometry.convex.shape import has_rim
 from jostle.geometry.convex.shape_lanes import ConvexLanes
-from jostle.geometry.convex.support_map import FACE_BITS
+from jostle.geometry.convex.support_map import unpack_faces
 from jostle.geometry.cooking.records import BOX, CONE, CYLINDER, HULL, ROUND, TRIANGLE
 from jostle.math import UNIT_AXES, ZERO, Vec3, cross, dot, precise_cross
 from jostle.native import (
@@ -33,16 +36,20 @@ from jostle.native import (
 
 # tan(θ / 2) for the corners of a cap. The one that is infinite is only large.
 HALF_TANGENTS = [min(round(math.tan(math.pi * i / CAP_CORNERS), 12), 1e15) for i in range(CAP_CORNERS)]
+MIN_RADIAL_SINE = 1e-6  # A direction that is closer to a round shape's axis picks no side, but for rounding.
 
 
 @dataclass(frozen=True)
 class Face:
+    """The plane of a supporting face, and what is needed to list its corners later."""
+
     normal: Vec3  # outward; zero where the shape is round, and offers a line or a point
     offset: float  # normal · x on the face
-    first: int  # of a hull's face corners; or a box's axis
+    first: int  # the first of a hull's face corners; a box's axis; 1 for the back of a triangle
     count: int  # of corners
 
     def height(self, point: Vec3) -> float:
+        """Returns how far a point is above the face's plane."""
         return dot(point, self.normal, -self.offset)
 
 
@@ -50,10 +57,11 @@ class Polygon(Record):
     """The corners of a face in each lane, counter-clockwise from outside. A shorter one repeats its last."""
 
     corners: Annotated[Array[Lanes[Vec3]], MAX_FACE_CORNERS]
-    count: int  # the largest
+    count: int  # the largest count of any lane
 
 
-def _of_primitive(shape: ConvexLanes, direction: Vec3) -> Face:
+def _primitive_face(shape: ConvexLanes, direction: Vec3) -> Face:
+    """Returns a box's face, a cylinder's or cone's cap, or the line or point of a round side."""
     kind, half, size = shape.kind, shape.half, abs(direction)
     axis = select((kind != BOX) | (size.z >= size.largest()), 2, select(size.y > size.x, 1, 0))
     outward = Vec3(direction.x, direction.y, 0.0).length()
@@ -64,8 +72,8 @@ def _of_primitive(shape: ConvexLanes, direction: Vec3) -> Face:
     return Face(UNIT_AXES[axis] * select(is_flat, sign(direction[axis]), 0.0), half[axis], axis, count)
 
 
-def _of_triangle(shape: ConvexLanes, direction: Vec3) -> Face:
-    """`first` is 1 for the back."""
+def _triangle_face(shape: ConvexLanes, direction: Vec3) -> Face:
+    """Returns the side of a triangle that faces the direction."""
     a, b, c = shape.corners
     normal = precise_cross(b - a, c - a).unit()
     is_back = dot(normal, direction) < 0
@@ -73,14 +81,12 @@ def _of_triangle(shape: ConvexLanes, direction: Vec3) -> Face:
     return Face(normal, dot(normal, a + b + c) * (1 / 3), integer(is_back), splat(3))
 
 
-def _of_hull(shape: ConvexLanes, direction: Vec3) -> Face:
-    """Of the edges at the farthest vertex the most level is taken, and of its two faces the more square."""
+def _hull_face(shape: ConvexLanes, direction: Vec3) -> Face:
+    """Takes the most level edge at the farthest vertex, and of its two faces the better aligned one."""
     both = shape.hulls.most_level_edges(direction)
     left, right = (
-        gather_each(
-            [shape.hulls.each[i].faces[lane_value(indices & (1 << FACE_BITS) - 1, i)] for i in range(LANES)]
-        )
-        for indices in (both, both >> FACE_BITS)
+        gather_each([shape.hulls.each[i].faces[lane_value(indices, i)] for i in range(LANES)])
+        for indices in unpack_faces(both)
     )
     one, other = (Face(face.normal, face.offset, face.first, face.count) for face in (left, right))
     face = select(dot(other.normal, direction) > dot(one.normal, direction), other, one)
@@ -89,11 +95,11 @@ def _of_hull(shape: ConvexLanes, direction: Vec3) -> Face:
     return face
 
 
-def _facing(shape: ConvexLanes, direction: Vec3) -> Face:
+def _face_by_kind(shape: ConvexLanes, direction: Vec3) -> Face:
     kind, along = shape.kind, shape.axes.project(direction)
-    face = where_needed(kind < HULL, lambda: _of_primitive(shape, along), Face(ZERO, 0.0, 0, 1))
-    face = where_needed(kind == TRIANGLE, lambda: _of_triangle(shape, along), face)
-    face = where_needed(kind == HULL, lambda: _of_hull(shape, along), face)
+    face = where_needed(kind < HULL, lambda: _primitive_face(shape, along), Face(ZERO, 0.0, 0, 1))
+    face = where_needed(kind == TRIANGLE, lambda: _triangle_face(shape, along), face)
+    face = where_needed(kind == HULL, lambda: _hull_face(shape, along), face)
     # The plane is located in float64, so a depth is as precise on a slab a kilometer wide as on a tile.
     normal, origin = shape.axes.apply(face.normal), double(shape.origin) + shape.residual
     offset = dot(double(normal), origin, double(face.offset) * select(kind == HULL, shape.scale, 1.0))
@@ -101,9 +107,9 @@ def _facing(shape: ConvexLanes, direction: Vec3) -> Face:
 
 
 @kernel
-def facing(shape: ConvexLanes, direction: Vec3) -> Face:
-    """The face that holds the shape's farthest point along a unit direction."""
-    return _facing(shape, direction)
+def supporting_face(shape: ConvexLanes, direction: Vec3) -> Face:
+    """Returns the face that holds the shape's farthest point along a unit direction."""
+    return _face_by_kind(shape, direction)
 
 
 @dataclass(frozen=True)
@@ -113,16 +119,20 @@ class FaceFrame:
     center: Vec3
     u: Vec3
     v: Vec3
-    crowding: float  # of a cap's corners toward u
+    crowding: float  # below 1, a cap's corners move closer together around u
 
 
 def _radial(shape: ConvexLanes, direction: Vec3, least: float) -> Vec3:
-    """The unit vector away from the shape's axis that is nearest to a direction, if that leans so far."""
+    """Returns the unit vector away from the shape's axis that is nearest to a direction.
+
+    If the direction leans from the axis by less than `least`, it returns the shape's x axis.
+    """
     flat = direction.across(shape.axes.z)
     return select(dot(flat, flat) > least * least, flat.across(shape.axes.z).unit(), shape.axes.x)
 
 
 def _frame(shape: ConvexLanes, face: Face, direction: Vec3, other: ConvexLanes) -> FaceFrame:
+    """Returns the frame of a primitive's face. `other` is the shape that it touches."""
     kind, half, axes = shape.kind, shape.half, shape.axes
     center = shape.origin.plus(face.normal, half[face.first])
     after = select(face.first == 2, 0, face.first + 1)
@@ -135,7 +145,7 @@ def _frame(shape: ConvexLanes, face: Face, direction: Vec3, other: ConvexLanes) 
         crowding = minimum(2 * other.size / half.x, 1.0)
         start = _radial(shape, select(crowding < 1, (other.middle - center).unit(), direction), LEVEL_CAP)
         cap = FaceFrame(center, start * half.x, cross(face.normal, start) * half.x, crowding)
-        rim = _radial(shape, direction, 1e-6) * half.x
+        rim = _radial(shape, direction, MIN_RADIAL_SINE) * half.x
         top = select(kind == CYLINDER, rim, ZERO).plus(axes.z, half.z)
         base = rim.plus(axes.z, -half.z)
         side = FaceFrame(shape.origin + (top + base) * 0.5, (top - base) * 0.5, ZERO, 1.0)
@@ -145,10 +155,11 @@ def _frame(shape: ConvexLanes, face: Face, direction: Vec3, other: ConvexLanes) 
 
 
 def _corner(shape: ConvexLanes, face: Face, frame: FaceFrame, index: int) -> Vec3:
+    """Returns one corner of a face. Past the last corner, that one repeats."""
     kind, i = shape.kind, minimum(index, face.count - 1)
 
     def on_cap() -> tuple[float, float]:
-        """With tan(θ / 2) scaled down by the crowding."""
+        """Returns the cosine and the sine of the corner's angle θ, with tan(θ / 2) scaled by the crowding."""
         tangent = lane_value(into_lanes(HALF_TANGENTS), minimum(index, CAP_CORNERS - 1)) * frame.crowding
         scale = 2 / (1 + tangent * tangent)
         return scale - 1, scale * tangent
@@ -176,17 +187,19 @@ def _frame_if_needed(shape: ConvexLanes, face: Face, direction: Vec3, other: Con
 
 
 @kernel
-def outline(shape: ConvexLanes, face: Face, direction: Vec3, other: ConvexLanes, polygon: Polygon) -> None:
-    """The corners of a face. A round side gives the line that is farthest along the direction."""
+def face_polygon(
+    shape: ConvexLanes, face: Face, direction: Vec3, other: ConvexLanes, polygon: Polygon
+) -> None:
+    """Lists the corners of a face. A round side gives the line that is farthest along the direction."""
     frame, polygon.count = _frame_if_needed(shape, face, direction, other), largest_lane(face.count)
     for i in range(polygon.count):
         polygon.corners[i] = _corner(shape, face, frame, i)
 
 
 @kernel
-def is_over(polygon: Polygon, up: Vec3, point: Vec3, tolerance: float) -> bool:
-    """Whether a point is within a polygon, whose corners run counter-clockwise about `up`."""
-    tail, is_within = polygon.corners[polygon.count - 1], point.x == point.x
+def polygon_contains(polygon: Polygon, up: Vec3, point: Vec3, tolerance: float) -> bool:
+    """Says whether a point is within a polygon as seen from `up`, where it runs counter-clockwise."""
+    tail, is_within = polygon.corners[polygon.count - 1], point.x == point.x  # True in each lane
     for i in range(polygon.count):
         edge = polygon.corners[i] - tail
         inward = dot(cross(up, edge), point - tail)

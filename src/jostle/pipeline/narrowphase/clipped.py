@@ -1,13 +1,19 @@
-"""Gives points to the leaf pairs that have only a normal so far, and makes manifolds of them."""
+"""Gives points to the leaf pairs that have only a normal so far, and writes their manifolds.
+
+For each pair it finds the two supporting faces, clips them against each other, and reduces the result to four
+points. `geometry/manifold/` has those steps. The triangles that `ghosts` has merged into a primary contact
+are clipped first, and their points join the primary's before the reduction.
+"""
 
 from dataclasses import dataclass
 
 from jostle.constants import BROAD_CURVE, FACE_COSINE, FAR, LEVEL_CAP, MAX_FACE_CORNERS, SLOP
+from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.convex.shape import has_rim
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import ROUND
-from jostle.geometry.manifold.clipping import Clip, add_point, overlap
-from jostle.geometry.manifold.faces import Face, Polygon, facing, outline
+from jostle.geometry.manifold.clipping import ClipSettings, add_point, clip_faces
+from jostle.geometry.manifold.faces import Face, Polygon, face_polygon, supporting_face
 from jostle.geometry.manifold.reduction import ContactPoint, lowest_gap, reduce_points
 from jostle.math import Vec3, cross, dot
 from jostle.native import (
@@ -29,20 +35,28 @@ from jostle.native import (
     sqrt,
     where_needed,
 )
-from jostle.pipeline.narrowphase.advancement import start_gap, tumble_of
-from jostle.pipeline.narrowphase.frames import PosedPairs, place_pairs, slop_between, tolerance_between
-from jostle.pipeline.narrowphase.leaves import LeafPairs
 from jostle.pipeline.narrowphase.manifolds import write_manifolds
+from jostle.pipeline.narrowphase.measured_pairs import used_lanes
+from jostle.pipeline.narrowphase.pair_frames import PosedPairs, place_pairs, slop_between, tolerance_between
+from jostle.pipeline.narrowphase.posed_leaves import LeafPairs
 from jostle.pipeline.narrowphase.records import FINAL_NORMAL, MISSES, NO_WITNESS, Narrowphase, Scratch
-from jostle.pipeline.narrowphase.results import used_lanes
+from jostle.pipeline.narrowphase.time_of_impact import start_gap, surface_rotation
 
-CLIP_ROWS = 3 * MAX_FACE_CORNERS + 4  # the most that one clip adds to the points
-UNEVEN = 1 - 1e-6  # the cosine below which a triangle is not level with its manifold
+# the most points that one clip adds: two for each incident edge, one for each reference corner, and a few
+# more
+CLIP_ROWS = 3 * MAX_FACE_CORNERS + 4
+LEVEL_TRIANGLE_COSINE = (
+    1 - 1e-6
+)  # A triangle whose normal is closer than this to its manifold's differs only by rounding.
+# A cylinder or a cone that is tilted less stands on its cap, and does not roll.
+ROLLING_SINE = 10 * LEVEL_CAP
+CLIP_TOLERANCES = 4  # Clipping rounds several times, so a point may lie so many tolerances outside a face.
+RESTING_MARGIN_SHARE = 0.25  # of the contact margin; about what gravity alone would close in a step
 
 
 @dataclass(frozen=True)
 class Witness:
-    """A contact in the shapes' frame."""
+    """A leaf pair's contact, in the frame that `place_pairs` has put its shapes in."""
 
     normal: Vec3
     gap: float
@@ -67,8 +81,8 @@ def _witness(
 
 
 @kernel
-def _snapped(a: ConvexLanes, b: ConvexLanes, face_a: Face, face_b: Face, witness: Witness) -> Vec3:
-    """The normal of b's face, or else of a's, if it is as good an axis. That keeps a normal steady."""
+def _snapped_normal(a: ConvexLanes, b: ConvexLanes, face_a: Face, face_b: Face, witness: Witness) -> Vec3:
+    """Returns the normal of b's face, or else of a's, if it is as good an axis. That keeps it steady."""
     normal, least = witness.normal, witness.gap + a.radius + b.radius - slop_between(a, b)
     is_free = (witness.flags & FINAL_NORMAL == 0) & (witness.gap <= SLOP)
     takes_b = is_free & (dot(face_b.normal, normal) < -FACE_COSINE)
@@ -81,16 +95,16 @@ def _snapped(a: ConvexLanes, b: ConvexLanes, face_a: Face, face_b: Face, witness
 
 
 def _on_lowest_line(shape: ConvexLanes, point: Vec3, normal: Vec3) -> Vec3:
-    """A point of a round core, turned about the axis to face the normal. Spin then cannot push it."""
+    """Turns a point of a round core about its axis to face the normal, so that spin cannot push on it."""
     axis, way = shape.axes.z, normal.across(shape.axes.z)
     along = clamp(dot(point, axis), -shape.half.z, shape.half.z)
     turned = (axis * along).plus(way.unit(), point.across(axis).length())
-    is_rolling = has_rim(shape.kind) & (way.length() > 10 * LEVEL_CAP)
+    is_rolling = has_rim(shape.kind) & (way.length() > ROLLING_SINE)
     return select(shape.kind == ROUND, axis * along, select(is_rolling, turned, point))
 
 
-def curve_of(shape: ConvexLanes) -> float:
-    """The radius of its round side, or 0."""
+def curvature_radius(shape: ConvexLanes) -> float:
+    """Returns the radius of a shape's round side, or 0 if it has none."""
     return select(has_rim(shape.kind), shape.half.x, shape.radius)
 
 
@@ -110,9 +124,10 @@ class CurveFacet:
 
 
 def _facet(
-    a: ConvexLanes, b: ConvexLanes, face_b: Face, clip: Clip, witness: Witness, posed: PosedPairs
+    a: ConvexLanes, b: ConvexLanes, face_b: Face, clip: ClipSettings, witness: Witness, posed: PosedPairs
 ) -> CurveFacet:
-    curve, normal = curve_of(b), clip.normal
+    """Returns the facet of b, which is used where b's curve is much larger than a."""
+    curve, normal = curvature_radius(b), clip.normal
     flat = sqrt(2 * SLOP * curve)
     is_straight = (face_b.count == 2) & (abs(dot(b.axes.z, normal)) * curve < flat)
     is_broad = (a.bounding_radius > 0) & (curve > BROAD_CURVE * a.size) & (is_straight | (b.kind == ROUND))
@@ -123,8 +138,8 @@ def _facet(
 
 
 @kernel
-def _lay_facet(facet: CurveFacet, normal: Vec3, face: Face, polygon: Polygon) -> Face:
-    """In place of b's line or point."""
+def _use_facet(facet: CurveFacet, normal: Vec3, face: Face, polygon: Polygon) -> Face:
+    """Replaces b's line or point by the facet's rectangle, and returns the face of that."""
     ends = polygon.corners[0], polygon.corners[polygon.count - 1]
     reaches = dot(ends[0] - facet.center, facet.along), dot(ends[1] - facet.center, facet.along)
     low, high = select(
@@ -134,9 +149,8 @@ def _lay_facet(facet: CurveFacet, normal: Vec3, face: Face, polygon: Polygon) ->
     )
     aside = cross(facet.along, normal) * facet.width
     for i in range(max(polygon.count, 4) - 1, -1, -1):
-        corner = facet.center.plus(facet.along, high if 0 < i < 3 else low).plus(
-            aside, -1.0 if i < 2 else 1.0
-        )
+        end = facet.center.plus(facet.along, high if 0 < i < 3 else low)
+        corner = end.plus(aside, -1.0 if i < 2 else 1.0)
         polygon.corners[i] = select(facet.is_used, corner, polygon.corners[min(i, polygon.count - 1)])
     polygon.count = max(polygon.count, 4)
     return select(
@@ -146,7 +160,7 @@ def _lay_facet(facet: CurveFacet, normal: Vec3, face: Face, polygon: Polygon) ->
 
 @kernel
 def _bend_facet(facet: CurveFacet, normal: Vec3, curve: float, points: Array[Lanes[ContactPoint]]) -> None:
-    """Beyond the flat part, a point's gap grows as the curve falls off."""
+    """Widens the gaps of the points beyond the facet's flat part, by as much as the curve falls off there."""
     for i in range(len(points)):
         point = points[i]
         away = point.offset - facet.center
@@ -157,44 +171,55 @@ def _bend_facet(facet: CurveFacet, normal: Vec3, curve: float, points: Array[Lan
 
 
 @kernel
-def _clip(
+def _clip_block(
     scratch: Scratch, a: ConvexLanes, b: ConvexLanes, witness: Witness, posed: PosedPairs
 ) -> tuple[Vec3, bool]:
-    """Fill the scratch's points. Gives the normal, and whether b's face is not level with it."""
+    """Clips a block of leaf pairs into `scratch.points`.
+
+    Returns the normal, and whether b's face is tilted to it.
+    """
     on_a, on_b, points = local(Polygon), local(Polygon), scratch.points
-    face_a, face_b = facing(a, witness.normal), facing(b, -witness.normal)
-    normal = _snapped(a, b, face_a, face_b, witness)
+    face_a, face_b = supporting_face(a, witness.normal), supporting_face(b, -witness.normal)
+    normal = _snapped_normal(a, b, face_a, face_b, witness)
     limit = max(posed.speculative.along(normal) - a.radius - b.radius, witness.gap + SLOP)
-    clip = Clip(normal, a.radius, b.radius, limit, 4 * min(tolerance_between(a, b), slop_between(a, b)))
-    outline(a, face_a, normal, b, on_a)
-    outline(b, face_b, -normal, a, on_b)
+    tolerance = CLIP_TOLERANCES * min(tolerance_between(a, b), slop_between(a, b))
+    clip = ClipSettings(normal, a.radius, b.radius, limit, tolerance)
+    face_polygon(a, face_a, normal, b, on_a)
+    face_polygon(b, face_b, -normal, a, on_b)
     facet = _facet(a, b, face_b, clip, witness, posed)
     if any_lane(facet.is_used):
-        face_b = _lay_facet(facet, normal, face_b, on_b)
+        face_b = _use_facet(facet, normal, face_b, on_b)
     points.resize(0)
-    overlap(clip, face_a, face_b, on_a, on_b, witness.face_padding, points)
+    clip_faces(clip, face_a, face_b, on_a, on_b, witness.face_padding, points)
     if any_lane(facet.is_used):
-        _bend_facet(facet, normal, curve_of(b), points)
+        _bend_facet(facet, normal, curvature_radius(b), points)
+    # If clipping has missed the deepest place, as between crossed edges, the witness point is added.
     is_needed = (witness.flags & NO_WITNESS == 0) & (lowest_gap(points) > witness.gap + slop_between(a, b))
     if any_lane(is_needed):
         add_point(points, clip, _on_lowest_line(a, witness.point, normal), witness.gap, is_needed)
-    return normal, dot(face_b.normal, normal) > -UNEVEN
+    return normal, dot(face_b.normal, normal) > -LEVEL_TRIANGLE_COSINE
 
 
 @kernel
-def _pose(
+def _place_block(
     work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, a: ConvexLanes, b: ConvexLanes
 ) -> PosedPairs:
+    """This is `place_pairs` as a kernel, so that its two callers here share one copy of the code."""
     return place_pairs(work, scratch, queue, first, a, b)
 
 
 @kernel
 def _clip_merged(work: Narrowphase, scratch: Scratch) -> None:
-    """List the points of the merged leaf pairs in a run for each primary."""
-    a, b, queue, listed = local(ConvexLanes), local(ConvexLanes), scratch.merged, scratch.merged_points
+    """Clips the merged leaf pairs, and lists their points in one run for each primary."""
+    a = local(ConvexLanes)
+    b = local(ConvexLanes)
+    queue = scratch.merged
+    listed = scratch.merged_points
     for first in range(0, len(queue), LANES):
-        posed = _pose(work, scratch, queue, first, a, b)
-        is_uneven = lane_bits(_clip(scratch, a, b, _witness(work, scratch, queue, first, posed), posed)[1])
+        posed = _place_block(work, scratch, queue, first, a, b)
+        is_uneven = lane_bits(
+            _clip_block(scratch, a, b, _witness(work, scratch, queue, first, posed), posed)[1]
+        )
         if not listed.reserve(len(listed) + LANES * len(scratch.points) + 1):
             work.is_too_small = scratch.has_failed = True
             return
@@ -206,50 +231,53 @@ def _clip_merged(work: Narrowphase, scratch: Scratch) -> None:
                 point = lane(scratch.points[i], k)
                 listed[count].offset, listed[count].gap = point.offset, point.gap
                 count += point.gap < FAR
-            primary.is_uneven |= is_uneven >> k & (count > len(listed))
+            primary.is_uneven |= bit_at(is_uneven, k) & (count > len(listed))
             primary.point_count += count - len(listed)
             listed.resize(count)
 
 
 def _merged_runs(work: Narrowphase, scratch: Scratch, queue: Array[int], first: int) -> tuple[int, int, bool]:
+    """Returns the start and the length of each primary's run of merged points, and whether it is uneven."""
     contact = LeafPairs.of(work, scratch, queue, first).contacts()
     return contact.first_point, contact.point_count, contact.is_uneven != 0
 
 
 def _add_merged(scratch: Scratch, start: int, count: int, i: int) -> None:
-    point, row = (
-        gather(scratch.merged_points, select(i < count, start + i, 0)),
-        scratch.points[scratch.points.count],
-    )
+    """Adds point i of each primary's run to the points that are to be reduced."""
+    point = gather(scratch.merged_points, select(i < count, start + i, 0))
+    row = scratch.points[scratch.points.count]
     row.offset, row.gap = point.offset, select(i < count, point.gap, FAR)
     scratch.points.resize(scratch.points.count + 1)
 
 
-def _write(
+def _reduce_and_write(
     work: Narrowphase,
     scratch: Scratch,
     queue: Array[int],
     first: int,
     posed: PosedPairs,
     normal: Vec3,
-    least: float,
+    min_spacing: float,
     is_uneven: bool,
 ) -> None:
+    """Reduces the scratch's points to four, and writes them with their gaps at the start of the step."""
     pairs, a, b = LeafPairs.of(work, scratch, queue, first), posed.a, posed.b
     # Gravity alone would close a few millimeters, which do not count for a body at rest.
     closing = (
         dot(posed.speculative.travel, normal) * (1 - pairs.time)
         + posed.motion.angular_bound
-        - posed.motion.margin / 4
+        - posed.motion.margin * RESTING_MARGIN_SHARE
     )
-    ring, count = reduce_points(scratch.points, normal, least, select(is_uneven, maximum(closing, 0.0), FAR))
-    normal, points = b.axes.apply(normal), [(b.axes.apply(point), gap) for point, gap in ring]
+    reduced, count = reduce_points(
+        scratch.points, normal, min_spacing, select(is_uneven, maximum(closing, 0.0), FAR)
+    )
+    normal, points = b.axes.apply(normal), [(b.axes.apply(point), gap) for point, gap in reduced]
 
     def from_start() -> list[float]:
         return [own_start_gap(gap, posed.motion.closing(point, normal)) for point, gap in points]
 
     def own_start_gap(gap: float, closing: float) -> float:
-        """A miss may have taken on another normal, or go by on an arc. It must not push all the same."""
+        """A miss may have taken on another normal, or pass on an arc, but it still must not push."""
         gap = start_gap(gap, closing, pairs.time)
         return select(
             pairs.has(MISSES) & (gap < closing + SLOP),
@@ -257,37 +285,37 @@ def _write(
             gap,
         )
 
-    def spun() -> list[float]:
-        """The solver takes a point for fixed on its body. Where the surface only turns in place, the gap
-        makes up for what that would close."""
-        spin_a, spin_b, apart = (
-            a.delta_rotation - tumble_of(a),
-            b.delta_rotation - tumble_of(b),
-            single(a.position - b.position),
-        )
+    def with_spin() -> list[float]:
+        """Adds to each gap what the solver would take to be closed by a round surface that turns in place.
+
+        The solver treats a contact point as fixed on its body, but such a surface does not move.
+        """
+        spin_a = a.delta_rotation - surface_rotation(a)
+        spin_b = b.delta_rotation - surface_rotation(b)
+        apart = single(a.position - b.position)
         closings = (dot(cross(spin_a, point) - cross(spin_b, point + apart), normal) for point, _ in points)
         return [gap + maximum(closing, 0.0) for gap, closing in zip(gaps, closings, strict=True)]
 
     gaps = where_needed((pairs.time > 0) | pairs.has(MISSES), from_start, [gap for _, gap in points])
-    gaps = where_needed(has_rim(a.kind) | has_rim(b.kind), spun, gaps)
+    gaps = where_needed(has_rim(a.kind) | has_rim(b.kind), with_spin, gaps)
     points = [(point, gap) for (point, _), gap in zip(points, gaps, strict=True)]
     write_manifolds(pairs, a, b, normal, points, count, used_lanes(queue, first))
 
 
 @kernel
 def clip_primaries(work: Narrowphase, scratch: Scratch) -> None:
-    """Clip each primary, add the points of those that are merged into it, and write its manifold."""
+    """Clips each primary, adds the points of those that are merged into it, and writes its manifold."""
     a, b, queue = local(ConvexLanes), local(ConvexLanes), scratch.primaries
     _clip_merged(work, scratch)
     for first in range(0, len(queue), LANES):
         if scratch.has_failed or not work.claim_block(scratch, len(queue) - first):
             return
-        posed = _pose(work, scratch, queue, first, a, b)
-        normal = _clip(scratch, a, b, _witness(work, scratch, queue, first, posed), posed)[0]
+        posed = _place_block(work, scratch, queue, first, a, b)
+        normal = _clip_block(scratch, a, b, _witness(work, scratch, queue, first, posed), posed)[0]
         start, count, is_uneven = _merged_runs(work, scratch, queue, first)
         if not scratch.points.reserve(len(scratch.points) + largest_lane(count)):
             work.is_too_small = scratch.has_failed = True
             return
         for i in range(largest_lane(count)):
             _add_merged(scratch, start, count, i)
-        _write(work, scratch, queue, first, posed, normal, slop_between(a, b), is_uneven)
+        _reduce_and_write(work, scratch, queue, first, posed, normal, slop_between(a, b), is_uneven)

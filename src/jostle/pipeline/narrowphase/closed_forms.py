@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.convex.shape import box_support
 from jostle.math import ZERO, Vec3
 from jostle.native import (
@@ -17,11 +18,20 @@ from jostle.native import (
     trailing_zeros,
     where_needed,
 )
-from jostle.pipeline.narrowphase.advancement import RelativeMotion, start_gap
 from jostle.pipeline.narrowphase.boxes import collide_boxes
-from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf
+from jostle.pipeline.narrowphase.capsules import collide_capsule_box, collide_capsules
 from jostle.pipeline.narrowphase.manifolds import write_manifolds
+from jostle.pipeline.narrowphase.measured_pairs import (
+    advance_by_role,
+    is_locked_in,
+    note_pressed,
+    pressed_lanes,
+    requeue,
+    store_contacts,
+    used_lanes,
+)
 from jostle.pipeline.narrowphase.patch import Patch
+from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf
 from jostle.pipeline.narrowphase.records import (
     BOX_PAIRS,
     GROUPED,
@@ -32,16 +42,7 @@ from jostle.pipeline.narrowphase.records import (
     Scratch,
     hand_to_gjk,
 )
-from jostle.pipeline.narrowphase.results import (
-    advance_by_role,
-    is_locked_in,
-    note_pressed,
-    pressed_lanes,
-    requeue,
-    store_contacts,
-    used_lanes,
-)
-from jostle.pipeline.narrowphase.rounds import collide_round_box, collide_rounds
+from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion, start_gap
 
 ClosedForm = Callable[[PosedLeaf, PosedLeaf, float], Patch]
 
@@ -49,7 +50,11 @@ ClosedForm = Callable[[PosedLeaf, PosedLeaf, float], Patch]
 def _collide_block(
     work: Narrowphase, scratch: Scratch, collide: ClosedForm, queue: Array[int], first: int
 ) -> tuple[float, int, int]:
-    """Gives the next times, and bits for the lanes that are locked in and that are pressed."""
+    """Measures a block of leaf pairs, and writes the manifolds of those that are final.
+
+    Returns the times at which to measure again, a mask of the lanes whose way out is locked, and a mask of
+    those that are pressed deep into each other.
+    """
     pairs = LeafPairs.of(work, scratch, queue, first)
     a, b = pairs.leaves(are_primitive=True)
     motion = RelativeMotion.of(a, b)
@@ -68,6 +73,7 @@ def _collide_block(
     count = select(advance.is_final & negate(is_locked), patch.count, 0)
 
     def store() -> None:
+        """Keeps the contacts for ghost removal, which needs them from the mover to the target."""
         swapped = pairs.has(SWAPPED)
         (mover, target), toward = select(swapped, (b, a), (a, b)), select(swapped, -normal, normal)
         point = (middle + single(a.position - mover.position) + mover.arm).plus(toward, deepest / 2)
@@ -86,7 +92,7 @@ def _collide_block(
 
 @kernel
 def _collide_queue(work: Narrowphase, scratch: Scratch, collide: ClosedForm, queue: Array[int]) -> None:
-    """Leaves those in the queue that must be measured again."""
+    """Measures all the leaf pairs of a queue once, and leaves those in it that must be measured again."""
     kept = 0
     for first in range(0, len(queue), LANES):
         if not work.claim_block(scratch, len(queue) - first):
@@ -97,19 +103,19 @@ def _collide_queue(work: Narrowphase, scratch: Scratch, collide: ClosedForm, que
         locked &= used
         while locked:
             hand_to_gjk(work, scratch, queue[first + trailing_zeros(locked)])
-            locked &= locked - 1
+            locked = without_lowest_bit(locked)
         kept = requeue(scratch, queue, first, lane_bits(times > 0) & used, times, kept)
     queue.resize(kept)
 
 
 @kernel
 def round_pairs(work: Narrowphase, scratch: Scratch) -> None:
-    _collide_queue(work, scratch, collide_rounds, scratch.queues[ROUND_PAIRS].items)
+    _collide_queue(work, scratch, collide_capsules, scratch.queues[ROUND_PAIRS].items)
 
 
 @kernel
 def round_box_pairs(work: Narrowphase, scratch: Scratch) -> None:
-    _collide_queue(work, scratch, collide_round_box, scratch.queues[ROUND_BOX_PAIRS].items)
+    _collide_queue(work, scratch, collide_capsule_box, scratch.queues[ROUND_BOX_PAIRS].items)
 
 
 @kernel

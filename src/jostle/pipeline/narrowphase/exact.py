@@ -1,4 +1,7 @@
-"""Measures one leaf pair in float64, by GJK and EPA, where the lanes' error bound is too wide."""
+"""Measures one leaf pair in float64, by GJK and EPA, where the result in lanes cannot be trusted.
+
+It also finds the best axis for bodies whose shortest way out of each other lies along a locked axis.
+"""
 
 import math
 
@@ -9,12 +12,15 @@ from jostle.geometry.convex.shape import Convex, Transform
 from jostle.geometry.cooking.records import BOX, HULL, TRIANGLE, Geometry
 from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, dot, sin_cos
 from jostle.native import double, kernel, lane, local, select, single
-from jostle.pipeline.narrowphase.advancement import RelativeMotion
-from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf, nearby_part, offset_between
+from jostle.pipeline.narrowphase.measured_pairs import free_axes, is_locked_in
+from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf, cropped_box, offset_between
 from jostle.pipeline.narrowphase.records import FINAL_NORMAL, Narrowphase, Scratch
-from jostle.pipeline.narrowphase.results import free_axes, is_locked_in
+from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
 
-WAYS_OUT, HALVINGS = 32, 24  # directions that are tried in a plane, and refinements of the best
+FREE_AXIS_SAMPLES = (
+    32  # directions that are tried in a plane, close enough that the best is beside the true one
+)
+FREE_AXIS_HALVINGS = 24  # halvings of the step around the best direction: one for each bit of a float32
 
 
 def _leaves(work: Narrowphase, scratch: Scratch, index: int) -> tuple[PosedLeaf, PosedLeaf]:
@@ -30,12 +36,11 @@ def _is_locked_in(
 
 @kernel
 def _place(shape: Convex, leaf: PosedLeaf, geometry: Geometry, pose: Transform) -> None:
-    shape.kind, shape.half, shape.radius, shape.bounding_radius = (
-        leaf.kind,
-        leaf.half,
-        leaf.radius,
-        leaf.bounding_radius,
-    )
+    """Makes `shape` the float64 counterpart of a leaf."""
+    shape.kind = leaf.kind
+    shape.half = leaf.half
+    shape.radius = leaf.radius
+    shape.bounding_radius = leaf.bounding_radius
     shape.origin, shape.axes, shape.middle = pose.origin, pose.axes, pose.origin
     if leaf.kind == HULL:
         origin = pose.apply(double(geometry.middle) * -leaf.scale)
@@ -53,17 +58,20 @@ def _direction(u: Vec3, v: Vec3, angle: float) -> Vec3:
 
 
 @kernel
-def _way_out(a: Convex, b: Convex, free: Vec3, axes: Mat3) -> Separation:
-    """The best axis among those that one or two free world axes span. `axes` are the shapes' frame."""
+def _best_free_axis(a: Convex, b: Convex, free: Vec3, axes: Mat3) -> Separation:
+    """Returns the best axis among those that one or two free world axes span. `axes` are the shapes' frame.
+
+    It samples the circle of those directions, and then refines the best sample by halving steps.
+    """
     u = double(axes.project(UNIT_AXES[select(free.x > 0, 0, select(free.y > 0, 1, 2))]))
     v = double(axes.project(UNIT_AXES[select(free.z > 0, 2, select(free.y > 0, 1, 0))]))
     is_line, best, gap = dot(free, free) < 2, double(0.0), double(-FAR)
-    step = double(select(is_line, math.pi, 2 * math.pi / WAYS_OUT))
+    step = double(select(is_line, math.pi, 2 * math.pi / FREE_AXIS_SAMPLES))
     v = v * select(is_line, 0.0, 1.0)
-    for i in range(2 if is_line else WAYS_OUT):
+    for i in range(2 if is_line else FREE_AXIS_SAMPLES):
         found = _gap_along(a, b, _direction(u, v, i * step))
         best, gap = select(found > gap, (i * step, found), (best, gap))
-    for i in range(0 if is_line else 2 * HALVINGS):
+    for i in range(0 if is_line else 2 * FREE_AXIS_HALVINGS):
         step *= -1.0 if i & 1 else 0.5
         found = _gap_along(a, b, _direction(u, v, best + step))
         best, gap = select(found > gap, (best + step, found), (best, gap))
@@ -73,28 +81,29 @@ def _way_out(a: Convex, b: Convex, free: Vec3, axes: Mat3) -> Separation:
 
 @kernel
 def measure_exactly(work: Narrowphase, scratch: Scratch, index: int, k: int) -> None:
-    """Leaves the result in lane k of the scratch's `exact`."""
-    pair, result, (a, b) = scratch.leaf_pairs[index], lane(scratch.exact, k), _leaves(work, scratch, index)
+    """Measures the leaf pair at an index, and leaves the result in lane k of `scratch.exact`."""
+    pair = scratch.leaf_pairs[index]
+    result = lane(scratch.exact, k)
+    a, b = _leaves(work, scratch, index)
     first, second, offset = local(Convex), local(Convex), offset_between(a, b)
-    _place(
-        first, a, pair.geometry_a, Transform(double(ZERO), double(b.axes).transposed().times(double(a.axes)))
-    )
+    relative_axes = double(b.axes).transposed().times(double(a.axes))
+    _place(first, a, pair.geometry_a, Transform(double(ZERO), relative_axes))
     _place(second, b, pair.geometry_b, Transform(offset, double(UNIT_AXES)))
     if b.kind == TRIANGLE:
         corners = scratch.triangles[pair.triangle].corners
         second.place_triangle(offset + corners.x, offset + corners.y, offset + corners.z)
     elif b.kind == BOX and b.inner_radius == 0:
-        box = nearby_part(a, b, RelativeMotion.of(a, b).limit)
-        second.origin, second.middle, second.half, second.bounding_radius = (
-            box.center,
-            box.center,
-            box.half,
-            box.half.length(),
-        )
+        box = cropped_box(a, b, RelativeMotion.of(a, b).limit)
+        second.origin = box.center
+        second.middle = box.center
+        second.half = box.half
+        second.bounding_radius = box.half.length()
     found = separate(first, second, double(FAR))
     if _is_locked_in(work, scratch, index, a, b, found):
         colliders = work.collision.colliders
-        found = _way_out(first, second, free_axes(colliders[pair.a].lock, colliders[pair.b].lock), b.axes)
+        found = _best_free_axis(
+            first, second, free_axes(colliders[pair.a].lock, colliders[pair.b].lock), b.axes
+        )
         pair.flags |= FINAL_NORMAL
     axes = double(b.axes)
     result.normal, result.gap, result.point = axes.apply(found.normal), found.gap, axes.apply(found.point)

@@ -1,9 +1,17 @@
-"""The narrowphase stage. Each thread takes its pairs through these steps, a batch of leaf pairs at a time.
+"""The narrowphase stage, which turns pairs of bodies into manifolds.
 
-1. List the leaf pairs that need measuring: `reuse`, `listing`, and for meshes and compounds the `midphase`.
-2. Measure each, and again later in the step if it may hit: `closed_forms`, `convex_pairs` and `advancement`.
-3. Within each group, replace the normals of `ghosts`.
-4. Find the points that are still missing, and write the manifolds: `clipped` and `manifolds`.
+A *leaf* is one convex piece of a body: its whole shape, a part of a compound, or a triangle. Of two bodies,
+the *mover* is the only dynamic one, or else the smaller, and the other is the *target*. A *group* is the leaf
+pairs whose contacts must be judged together, such as a box with all the triangles under it. A *block* is as
+many leaf pairs as there are lanes.
+
+Each thread takes its pairs through four steps, a batch of leaf pairs at a time:
+
+1. It lists the leaf pairs to measure: see `reuse`, `pair_queues`, and for meshes and compounds `midphase`.
+2. It measures each, and again later in the step if it may hit: see `closed_forms`, `convex_pairs` and
+   `time_of_impact`.
+3. It replaces the normals of ghost contacts within each group: see `ghosts`.
+4. It finds the points that are still missing, and writes the manifolds: see `clipped` and `manifolds`.
 """
 
 from typing import Any
@@ -24,8 +32,8 @@ from jostle.native import (
 from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.data.manifolds import HAS_LATER
 from jostle.pipeline.narrowphase.clipped import CLIP_ROWS
-from jostle.pipeline.narrowphase.listing import list_pairs
 from jostle.pipeline.narrowphase.manifolds import collect_manifolds
+from jostle.pipeline.narrowphase.pair_queues import list_pairs
 from jostle.pipeline.narrowphase.records import (
     CONVEX_PAIRS,
     GROUPS,
@@ -39,7 +47,7 @@ from jostle.pipeline.narrowphase.reuse import reuse_manifolds
 
 @kernel
 def _link_pairs(work: Narrowphase) -> None:
-    """A dynamic body's pairs with immovable ones are one group, so that it feels no seams between them."""
+    """Links a dynamic body's pairs with immovable ones into one group, so that it feels no seams."""
     pairs = work.pairs
     for index in range(len(pairs)):
         pair = pairs[index]
@@ -52,8 +60,8 @@ def _link_pairs(work: Narrowphase) -> None:
                 pairs[last].fixed |= HAS_LATER
 
 
-def _share_out(scratch: Scratch, address: int, capacity: int) -> int:
-    """Give the arrays their memory from an address on. Gives the end."""
+def _assign_memory(scratch: Scratch, address: int, capacity: int) -> int:
+    """Gives the scratch's arrays their memory from an address on, and returns the end of it."""
     arrays: list[Array[Any]] = [scratch.queues[kind].items for kind in range(QUEUES)]
     arrays += (
         scratch.unmeasured,
@@ -71,19 +79,22 @@ def _share_out(scratch: Scratch, address: int, capacity: int) -> int:
 
 
 def _lines_for(capacity: int) -> int:
-    return _share_out(local(Scratch), 0, capacity) // CACHE_LINE
+    """Returns how many cache lines a scratch of this capacity needs."""
+    return _assign_memory(local(Scratch), 0, capacity) // CACHE_LINE
 
 
 @kernel
-def _call(link: LazyKernel, work: Narrowphase, scratch: Scratch) -> None:
-    if link.address and not scratch.has_failed:
-        link.call(address_of(work), address_of(scratch))
-    elif not link.address:
-        scratch.has_failed = not link.ready()
+def _call(lazy_kernel: LazyKernel, work: Narrowphase, scratch: Scratch) -> None:
+    """Calls a kernel that is compiled on first use. If it is not yet, the stage fails and is run again."""
+    if lazy_kernel.address and not scratch.has_failed:
+        lazy_kernel.call(address_of(work), address_of(scratch))
+    elif not lazy_kernel.address:
+        scratch.has_failed = not lazy_kernel.ready()
 
 
 @kernel
 def _collide_batch(work: Narrowphase, scratch: Scratch) -> None:
+    """Takes the listed leaf pairs through steps 2 to 4."""
     for kind in range(GROUPS):
         scratch.leaf_pair_count += len(scratch.queues[kind].items)
     for kind in range(CONVEX_PAIRS):
@@ -103,15 +114,18 @@ def _collide_batch(work: Narrowphase, scratch: Scratch) -> None:
 
 @kernel
 def _collide_range(work: Narrowphase, start: int, stop: int) -> None:
+    """Claims a share of the scratch memory, and takes a range of pairs through it in batches."""
     scratch, slot = local(Scratch), start * len(work.slots) // max(len(work.pairs), 1)
     while work.slots[slot].swap(1):
         slot = (slot + 1) % len(work.slots)
     address = address_of(work.memory[slot * _lines_for(work.capacity)])
-    scratch.room = scratch.room_end = scratch.leaf_pair_count = scratch.exact_count = scratch.reused_count = 0
+    scratch.next_manifold = scratch.claim_end = scratch.leaf_pair_count = scratch.exact_count = (
+        scratch.reused_count
+    ) = 0
     scratch.has_failed = False
     groups, waiting = scratch.queues[GROUPS].items, 0
     while (start < stop or waiting) and not scratch.has_failed:
-        _share_out(scratch, address, work.capacity)
+        _assign_memory(scratch, address, work.capacity)
         groups.resize(waiting)
         if not waiting:
             reuse_manifolds(work, scratch, start, min(start + LEAF_PAIR_BATCH, stop))
@@ -134,6 +148,7 @@ def _collide_range(work: Narrowphase, start: int, stop: int) -> None:
 
 @kernel
 def _make_room(work: Narrowphase) -> bool:
+    """Sizes the stage's arrays, and says whether they all have the room."""
     count = len(work.contacts.pairs)
     work.capacity = max(work.capacity, min(count, 2 * LEAF_PAIR_BATCH) + 2 * LANES)
     fits = (
@@ -159,6 +174,7 @@ def _add_up_counts(work: Narrowphase) -> None:
 
 @kernel
 def narrowphase(work: Narrowphase) -> int:
+    """Finds the manifolds of all pairs. Returns `RETRY` if Python must grow an array or compile a kernel."""
     work.dt = work.dynamics.dt
     settings = work.state.settings
     work.contacts.settings_fingerprint = mixed(0, bits_in((settings.dt, settings.contact_margin)))

@@ -1,11 +1,16 @@
-"""The midphase: turns a pair of bodies into the pairs of their convex leaves that may meet in the step."""
+"""The midphase: turns a pair of bodies into the pairs of their convex leaves that may meet in the step.
+
+It searches the mover's BVH with the target's swept box, and then the target's BVH with the swept box of each
+leaf that it finds. `mesh_midphase` takes over where the target's leaf is a mesh.
+"""
 
 from dataclasses import dataclass, replace
 
 from jostle.collision.collider import GROUND, Collider, Filter
 from jostle.constants import LEAF_PAIR_BATCH, SLOP
-from jostle.geometry.bvh.bounds import NOWHERE, ROUNDING, Bounds
-from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Child, OverlapTraversal
+from jostle.geometry.bit_masks import without_lowest_bit
+from jostle.geometry.bvh.bounds import BOUNDS_ROUNDING, NOWHERE, Bounds
+from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Child, OverlapTraversal, leaf_item
 from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
 from jostle.math import ZERO, Mat3, Vec3, cross
 from jostle.native import (
@@ -30,15 +35,23 @@ from jostle.native import (
 )
 from jostle.pipeline.data.manifolds import SOLID, role_of
 from jostle.pipeline.data.movers import mover_of
-from jostle.pipeline.narrowphase.listing import Piece, add_leaf_pair, is_piercing, whole_piece
-from jostle.pipeline.narrowphase.records import CORE, GROUPED, GROUPS, HAS_NEIGHBORS, Narrowphase, Scratch
-from jostle.pipeline.narrowphase.triangles import list_triangles
+from jostle.pipeline.narrowphase.mesh_midphase import list_triangles
+from jostle.pipeline.narrowphase.pair_queues import LeafRef, add_leaf_pair, may_tunnel, whole_shape_ref
+from jostle.pipeline.narrowphase.records import (
+    CORE_SPHERE,
+    GROUPED,
+    GROUPS,
+    HAS_NEIGHBORS,
+    Narrowphase,
+    Scratch,
+)
 
-FILTER_OVERRIDES = -1 << OVERRIDABLE.index("layer")
+FILTER_OVERRIDES = -1 << OVERRIDABLE.index("layer")  # the bits of `Placement.overrides` that change a filter
+CONTACT_CORE_SHARE = 0.5  # of a leaf's inner radius; a core sphere so small is touched only in a deep overlap
 
 
 class BodySweep(Record):
-    """The mover's way through the step, in the target's axes."""
+    """The mover's motion through the step, relative to the target and in the target's axes."""
 
     origin: Vec3  # the mover's, from the target's
     axes: Mat3
@@ -50,7 +63,8 @@ class BodySweep(Record):
     target_bounds: Bounds  # from the mover's origin
     in_mover: Bounds  # all that those may reach, in the frame of the mover's geometry
 
-    def follow(self, mover: Collider, target: Collider, dt: float) -> None:
+    def set_up(self, mover: Collider, target: Collider, dt: float) -> None:
+        """Fills in the sweep of two colliders."""
         axes, apart = target.axes, single(mover.position - target.position)
         turn, arm = target.angular_velocity * dt, apart + mover.center - target.center
         coasting = (mover.velocity - target.velocity) * dt
@@ -59,37 +73,41 @@ class BodySweep(Record):
         self.center, self.reach = axes.project(mover.center), mover.reach + mover.radius
         self.travel = axes.project(coasting - cross(turn, arm))
         self.angular_bound = minimum((mover.angular_velocity * dt - turn).length(), 2.0) * mover.reach
-        self.padding = minimum(mover.margin, target.margin) + arc_error + SLOP + 4 * ROUNDING * apart.length()
+        self.padding = (
+            minimum(mover.margin, target.margin) + arc_error + SLOP + 4 * BOUNDS_ROUNDING * apart.length()
+        )
         bounds = target.core.padded(target.radius)
         self.target_bounds = Bounds(bounds.low - self.origin, bounds.high - self.origin).rounded_out()
         swept = self.target_bounds.swept(-self.travel).padded(self.angular_bound + self.padding)
         self.in_mover = swept.placed(ZERO, self.axes.transposed()).scaled(1 / mover.scale)
 
-    def around(self, bounds: Bounds) -> Bounds:
-        """All that a box in the mover's axes may reach, from the mover's origin."""
+    def swept_bounds(self, bounds: Bounds) -> Bounds:
+        """Returns all that a box in the mover's axes may reach, from the mover's origin."""
         box = bounds.placed(ZERO, self.axes).padded(self.angular_bound)
         ball = Bounds.around(self.center, ZERO.padded(self.reach))
         return box.within(ball).swept(self.travel).padded(self.padding)
 
     def in_target(self, region: Bounds, scale: float) -> Bounds:
-        """The same region in the frame of the target's geometry."""
+        """Returns the same region in the frame of the target's geometry."""
         return Bounds(self.origin + region.low, self.origin + region.high).scaled(1 / scale)
 
 
 @dataclass(frozen=True)
 class PairContext:
+    """What all the leaf pairs of one pair of bodies have in common."""
+
     index: int
     mover: int  # rows
     target: int
     role: int  # of leaves that have no filter of their own
     flags: int  # for its leaf pairs
     is_fixed: bool  # The target cannot be pushed.
-    is_piercing: bool
+    may_tunnel: bool
 
 
-def _part(body: Collider, row: int, index: int) -> Piece:
+def _part(body: Collider, row: int, index: int) -> LeafRef:
     placement = body.geometry.leaves[index]
-    return Piece(
+    return LeafRef(
         row,
         index,
         placement,
@@ -101,23 +119,28 @@ def _part(body: Collider, row: int, index: int) -> Piece:
 
 
 def _role(work: Narrowphase, mover: int, target: int, one: Filter, other: Filter) -> int:
-    """0 if they neither push nor sense each other. The broadphase has not judged the parts of a compound."""
+    """Returns the role of two leaves' contact, or 0 if they neither push nor sense each other.
+
+    The broadphase has filtered whole bodies, but not the parts of a compound.
+    """
     role = select(mover < target, role_of(one.trigger, other.trigger), role_of(other.trigger, one.trigger))
     is_pushed = work.collision.colliders[mover].dynamic | work.collision.colliders[target].dynamic
     return select(one.admits(other) & ((role != SOLID) | is_pushed), role, 0)
 
 
 @kernel
-def _list_piece(work: Narrowphase, scratch: Scratch, pair: PairContext, mover: Piece, target: Piece) -> None:
+def _list_leaf_pair(
+    work: Narrowphase, scratch: Scratch, pair: PairContext, mover: LeafRef, target: LeafRef
+) -> None:
+    """Lists two leaves if their filters allow it. A mesh is listed as its triangles near the mover."""
     role, colliders = pair.role, work.collision.colliders
     if (mover.placement.overrides | target.placement.overrides) & FILTER_OVERRIDES:
         one = colliders[mover.row].filter.overridden(mover.placement)
-        role = _role(
-            work, mover.row, target.row, one, colliders[target.row].filter.overridden(target.placement)
-        )
-    if role == 0 or (pair.flags & CORE and role != SOLID):
+        other = colliders[target.row].filter.overridden(target.placement)
+        role = _role(work, mover.row, target.row, one, other)
+    if role == 0 or (pair.flags & CORE_SPHERE and role != SOLID):
         return
-    is_ground = (role == SOLID) & (pair.flags & CORE == 0) & (pair.is_fixed | (target.kind == MESH))
+    is_ground = (role == SOLID) & (pair.flags & CORE_SPHERE == 0) & (pair.is_fixed | (target.kind == MESH))
     flags = pair.flags | HAS_NEIGHBORS * is_ground
     if target.kind == MESH:
         list_triangles(work, scratch, pair.index, mover, target, role, flags)
@@ -127,48 +150,55 @@ def _list_piece(work: Narrowphase, scratch: Scratch, pair: PairContext, mover: P
 
 @kernel
 def _list_targets(
-    work: Narrowphase, scratch: Scratch, pair: PairContext, mover: Piece, region: Bounds
+    work: Narrowphase, scratch: Scratch, pair: PairContext, mover: LeafRef, region: Bounds
 ) -> None:
-    """One leaf of the mover against the target. `region` is all that it may reach in a compound."""
+    """Lists one leaf of the mover against the target. `region` is all that it may reach in a compound."""
     target, traversal = work.collision.colliders[pair.target], local(OverlapTraversal)
     if target.kind != COMPOUND:
-        _list_piece(work, scratch, pair, mover, whole_piece(work, pair.target))
+        _list_leaf_pair(work, scratch, pair, mover, whole_shape_ref(work, pair.target))
         return
     traversal.begin(0)
     while traversal.next(target.geometry.tree, region):
-        _list_piece(work, scratch, pair, mover, _part(target, pair.target, traversal.item))
+        _list_leaf_pair(work, scratch, pair, mover, _part(target, pair.target, traversal.item))
 
 
 @kernel
-def _list_core(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: Piece, region: Bounds) -> None:
-    """A hard hit on one end can spin a body through a thin one in the step, but not its core sphere."""
+def _list_core(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: LeafRef, region: Bounds) -> None:
+    """Lists a small sphere at a leaf's center as a leaf of its own.
+
+    A hard hit on one end can spin a fast body through a thin one within the step. The contact of this core
+    sphere still stops its center.
+    """
     if leaf.geometry.bounding_radius > 0 and scratch.cores.resize(len(scratch.cores) + 1):
         core, scale = scratch.cores[len(scratch.cores) - 1], work.collision.colliders[leaf.row].scale
         copy_record(core, leaf.placement)
         core.origin = core.origin + core.rotation.rotate(leaf.geometry.middle)
         core.kind, core.half = ROUND, ZERO
-        core.radius = core.inner_radius = leaf.geometry.inner_radius / 2
-        sphere = Piece(leaf.row, max(leaf.index, 0), core, leaf.geometry, ROUND, ZERO, core.radius * scale)
-        _list_targets(work, scratch, replace(pair, flags=pair.flags | CORE), sphere, region)
+        core.radius = core.inner_radius = leaf.geometry.inner_radius * CONTACT_CORE_SHARE
+        sphere = LeafRef(leaf.row, max(leaf.index, 0), core, leaf.geometry, ROUND, ZERO, core.radius * scale)
+        _list_targets(work, scratch, replace(pair, flags=pair.flags | CORE_SPHERE), sphere, region)
 
 
 @kernel
-def _list_leaf(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: Piece, region: Bounds) -> None:
-    if not (work.collision.traits[leaf.row] & GROUND and leaf.geometry.is_ground):  # Grounds never collide.
+def _list_leaf(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: LeafRef, region: Bounds) -> None:
+    """Lists one leaf of the mover, and its core sphere if the bodies may tunnel."""
+    if not (
+        work.collision.traits[leaf.row] & GROUND and leaf.geometry.is_ground
+    ):  # Two meshes never collide.
         _list_targets(work, scratch, pair, leaf, region)
-        if pair.is_piercing:
+        if pair.may_tunnel:
             _list_core(work, scratch, pair, leaf, region)
 
 
 @kernel
 def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: BodySweep) -> None:
-    """A box of the mover's tree that is apart from the target in the axes of either body is passed over."""
+    """Lists the mover's leaves, skipping each box of its BVH that misses the target in either body's axes."""
     mover, target = work.collision.colliders[pair.mover], work.collision.colliders[pair.target]
     if mover.kind != COMPOUND:
         region = NOWHERE
         if target.kind == COMPOUND:
-            region = sweep.in_target(sweep.around(mover.core.padded(mover.radius)), target.scale)
-        _list_leaf(work, scratch, pair, whole_piece(work, pair.mover), region)
+            region = sweep.in_target(sweep.swept_bounds(mover.core.padded(mover.radius)), target.scale)
+        _list_leaf(work, scratch, pair, whole_shape_ref(work, pair.mover), region)
         return
     stack, size, regions = local_array(int, TRAVERSAL_DEPTH), 1, local(Eight[Child])
     stack[0] = 0
@@ -178,34 +208,39 @@ def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: 
         hits = node.touching(sweep.in_mover)
         if hits == 0:
             continue
-        reached = sweep.around(node.children.bounds.scaled(mover.scale))
+        reached = sweep.swept_bounds(node.children.bounds.scaled(mover.scale))
         regions.bounds = sweep.in_target(reached, target.scale)
         hits &= lane_bits(reached.overlaps(sweep.target_bounds))
         while hits:
-            k, hits = trailing_zeros(hits), hits & hits - 1
+            k, hits = trailing_zeros(hits), without_lowest_bit(hits)
             link = node.child(k).link
             if link > 0:
                 stack[size], size = link, size + 1
             else:
-                _list_leaf(work, scratch, pair, _part(mover, pair.mover, ~link), lane(regions, k).bounds)
+                _list_leaf(
+                    work, scratch, pair, _part(mover, pair.mover, leaf_item(link)), lane(regions, k).bounds
+                )
 
 
 class ListedPair(Record):
+    """A pair of bodies in the block that the midphase is working on."""
+
     index: int
     mover: int
     target: int
-    is_piercing: int
+    may_tunnel: int
 
 
-def _follow_block(work: Narrowphase, block: ListedPair, sweeps: BodySweep) -> None:
+def _sweep_block(work: Narrowphase, block: ListedPair, sweeps: BodySweep) -> None:
+    """Works out in lanes which pairs of a block may tunnel, and the sweeps of those that have a compound."""
     mover, target = (gather(work.collision.colliders, rows) for rows in (block.mover, block.target))
-    block.is_piercing = is_piercing(mover, target, work.dt)
-    if_any(maximum(mover.kind, target.kind) == COMPOUND, lambda: sweeps.follow(mover, target, work.dt))
+    block.may_tunnel = may_tunnel(mover, target, work.dt)
+    if_any(maximum(mover.kind, target.kind) == COMPOUND, lambda: sweeps.set_up(mover, target, work.dt))
 
 
 @kernel
 def _end_group(scratch: Scratch, first: int) -> None:
-    """A leaf pair that is alone needs no group."""
+    """Makes a group of the leaf pairs from `first` on. One that is alone needs no group."""
     stop = len(scratch.leaf_pairs)
     if stop == first + 1 and scratch.leaf_pairs.fits:
         scratch.leaf_pairs[first].flags &= ~(GROUPED | HAS_NEIGHBORS)
@@ -217,10 +252,12 @@ def _end_group(scratch: Scratch, first: int) -> None:
 
 @kernel
 def midphase(work: Narrowphase, scratch: Scratch) -> None:
-    """Add the leaf pairs of waiting groups, until they make a batch."""
+    """Adds the leaf pairs of waiting groups, until they fill a batch. A group is never split."""
     waiting, colliders = scratch.queues[GROUPS].items, work.collision.colliders
     block, sweeps = local(Lanes[ListedPair]), local(Lanes[BodySweep])
-    first, limit, index = len(scratch.leaf_pairs), len(scratch.leaf_pairs) + LEAF_PAIR_BATCH, -1
+    first = len(scratch.leaf_pairs)
+    limit = len(scratch.leaf_pairs) + LEAF_PAIR_BATCH
+    index = -1
     while index >= 0 or (len(waiting) and len(scratch.leaf_pairs) < limit):
         count = 0
         while count < LANES and (index >= 0 or (len(waiting) and len(scratch.leaf_pairs) < limit)):
@@ -233,13 +270,13 @@ def midphase(work: Narrowphase, scratch: Scratch) -> None:
             listed.target, index, count = pair.a + pair.b - listed.mover, pair.earlier, count + 1
         for k in range(count, LANES):
             lane(block, k).mover, lane(block, k).target = lane(block, 0).mover, lane(block, 0).target
-        _follow_block(work, block, sweeps)
+        _sweep_block(work, block, sweeps)
         for k in range(count):
             listed = lane(block, k)
             pair, mover, target = work.pairs[listed.index], listed.mover, listed.target
             role = _role(work, mover, target, colliders[mover].filter, colliders[target].filter)
             bodies = PairContext(
-                listed.index, mover, target, role, GROUPED, pair.fixed != 0, listed.is_piercing != 0
+                listed.index, mover, target, role, GROUPED, pair.fixed != 0, listed.may_tunnel != 0
             )
             _list_leaves(work, scratch, bodies, lane(sweeps, k))
             if pair.earlier < 0:

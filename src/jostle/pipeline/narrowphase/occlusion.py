@@ -1,9 +1,15 @@
-"""The two tests in lanes that `ghosts` is built on. Each takes the leaf pairs in the scratch's `tests`."""
+"""The two geometric tests that `ghosts` is built on.
+
+Both work in lanes, on the leaf pairs in `scratch.tests`.
+
+`snap_to_faces` gives a contact the normal of the target's face where it can. `find_occluded` tests whether a
+piece lies under the plane of its primary.
+"""
 
 from jostle.constants import FACE_COSINE, SLOP, STEEPEST_RAMP
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import TRIANGLE
-from jostle.geometry.manifold.faces import Polygon, facing, is_over, outline
+from jostle.geometry.manifold.faces import Polygon, face_polygon, polygon_contains, supporting_face
 from jostle.math import Vec3, dot
 from jostle.native import (
     LANES,
@@ -19,31 +25,34 @@ from jostle.native import (
     splat,
     where_needed,
 )
-from jostle.pipeline.narrowphase.clipped import curve_of
-from jostle.pipeline.narrowphase.frames import PosedPairs, place_pairs, slop_between
-from jostle.pipeline.narrowphase.leaves import LeafPairs
+from jostle.pipeline.narrowphase.clipped import curvature_radius
+from jostle.pipeline.narrowphase.pair_frames import PosedPairs, place_pairs, slop_between
+from jostle.pipeline.narrowphase.posed_leaves import LeafPairs
 from jostle.pipeline.narrowphase.records import (
     FINAL_NORMAL,
     NO_WITNESS,
+    NORMAL_REPLACED,
     OCCLUDED,
-    TURNED,
     LeafContact,
     Narrowphase,
     Scratch,
 )
 
-SAME_NORMAL = 1e-6  # rad; a contact whose normal turns less keeps the points that it has
-WIDE_ANGLE = (2 - 2 * FACE_COSINE) ** 0.5  # rad
+SAME_NORMAL_ANGLE = 1e-6  # rad; a normal that turns less differs only by rounding, so its points are kept
+# rad; the angle of FACE_COSINE, beyond which a face is not clipped against
+MAX_MERGE_ANGLE = (2 - 2 * FACE_COSINE) ** 0.5
+# The test for piercing a face is so much stricter than the slop, which an edge may use.
+PIERCE_SLOP_DIVISOR = 10
 
 
 def is_deep(contact: LeafContact, inner_radius: float) -> bool:
-    """Whether the mover is so far in that a neighboring piece may find the way out on the far side."""
+    """Says whether the mover is so far in that a neighboring piece may find its way out on the far side."""
     return -2 * contact.gap > inner_radius
 
 
 def _face_padding(mover: ConvexLanes, change: float, gap: float) -> float:
-    """For a normal that changes to a face's. A round mover touches that plane a little short of the face."""
-    return curve_of(mover) * minimum(change, WIDE_ANGLE) + abs(gap) + 2 * SLOP
+    """Returns how much to widen a face whose normal a contact adopts. A round mover touches short of it."""
+    return curvature_radius(mover) * minimum(change, MAX_MERGE_ANGLE) + abs(gap) + 2 * SLOP
 
 
 def _add_flags(pairs: LeafPairs, flags: int) -> None:
@@ -52,20 +61,22 @@ def _add_flags(pairs: LeafPairs, flags: int) -> None:
     scatter(stored)
 
 
-def take_faces(pairs: LeafPairs, posed: PosedPairs, a: ConvexLanes, b: ConvexLanes, is_wanted: bool) -> None:
-    """A contact takes the normal of the target's face if that is as good an axis, or if the mover pierces it.
+def snap_to_faces(
+    pairs: LeafPairs, posed: PosedPairs, a: ConvexLanes, b: ConvexLanes, is_wanted: bool
+) -> None:
+    """Gives a contact the normal of the target's face, if that is as good an axis or the mover pierces it.
 
-    The shortest way out of one piece may be sideways or right through, but there other pieces join it. So if
-    the way from the mover's middle to its deepest point leads through a face, it leaves by that face.
+    The shortest way out of one piece may be sideways or right through it, but there other pieces join it. So
+    if the line from the mover's middle to its deepest point leads through a face, it leaves by that face.
     """
-    axes, polygon, is_wanted = posed.b.axes, local(Polygon), is_wanted & negate(pairs.has(FINAL_NORMAL))
+    axes = posed.b.axes
+    polygon = local(Polygon)
+    is_wanted = is_wanted & negate(pairs.has(FINAL_NORMAL))
     contact = pairs.contacts()
-    normal, gap, witness = (
-        axes.project(contact.normal),
-        contact.gap,
-        axes.project(contact.point - posed.a.arm),
-    )
-    face = facing(b, select(gap < 0, a.middle - witness, -normal).unit())
+    normal = axes.project(contact.normal)
+    gap = contact.gap
+    witness = axes.project(contact.point - posed.a.arm)
+    face = supporting_face(b, select(gap < 0, a.middle - witness, -normal).unit())
     deepest = a.support(-face.normal).plus(face.normal, -a.radius)
     depth, height = b.radius - face.height(deepest), face.height(a.middle)
     is_as_good = (
@@ -75,9 +86,9 @@ def take_faces(pairs: LeafPairs, posed: PosedPairs, a: ConvexLanes, b: ConvexLan
     )
 
     def pierces() -> bool:
-        outline(b, face, face.normal, a, polygon)
+        face_polygon(b, face, face.normal, a, polygon)
         crossing = deepest.plus(a.middle - deepest, depth / (depth + height))
-        return is_over(polygon, face.normal, crossing, slop_between(a, b) / 10)
+        return polygon_contains(polygon, face.normal, crossing, slop_between(a, b) / PIERCE_SLOP_DIVISOR)
 
     is_sunk = is_wanted & negate(is_as_good) & (gap < 0) & (depth > 0) & (height > 0) & (face.count > 2)
     is_pierced = where_needed(is_sunk, pierces, False)
@@ -85,44 +96,41 @@ def take_faces(pairs: LeafPairs, posed: PosedPairs, a: ConvexLanes, b: ConvexLan
     onto_face = axes.apply(face.normal * select(is_pierced, -face.height(witness), 0.0))
     contact.normal = select(is_taken, -axes.apply(face.normal), contact.normal)
     change = (face.normal + normal).length()
-    contact.gap, is_turned = select(is_pierced, -depth, gap), is_taken & (change > SAME_NORMAL)
-    is_short = is_turned & is_as_good & (curve_of(a) > 0)
+    contact.gap, is_turned = select(is_pierced, -depth, gap), is_taken & (change > SAME_NORMAL_ANGLE)
+    is_short = is_turned & is_as_good & (curvature_radius(a) > 0)
     contact.face_padding = select(is_short, _face_padding(a, change, gap), 0.0)
     contact.point, contact.start = contact.point + onto_face, contact.start + onto_face
     # Until it lands on a face, the mover is above that plane. So a landing occludes hits that seem earlier.
     order = select(is_pierced, -depth, contact.order)
     contact.order = select(pairs.time > 0, contact.order - select(is_taken, 1.0, 0.0), order)
     scatter(contact)
-    flags = select(is_taken, FINAL_NORMAL, 0) | select(is_turned, TURNED, 0)
+    flags = select(is_taken, FINAL_NORMAL, 0) | select(is_turned, NORMAL_REPLACED, 0)
     _add_flags(pairs, flags | select(is_pierced, NO_WITNESS, 0))
 
 
-def _take_block_faces(
-    work: Narrowphase, scratch: Scratch, first: int, a: ConvexLanes, b: ConvexLanes
-) -> None:
+def _snap_block(work: Narrowphase, scratch: Scratch, first: int, a: ConvexLanes, b: ConvexLanes) -> None:
     posed = place_pairs(work, scratch, scratch.tests, first, a, b)
-    take_faces(LeafPairs.of(work, scratch, scratch.tests, first), posed, a, b, splat(True))
+    snap_to_faces(LeafPairs.of(work, scratch, scratch.tests, first), posed, a, b, splat(True))
 
 
 @kernel
-def take_listed_faces(work: Narrowphase, scratch: Scratch) -> None:
-    """For the leaf pairs in `tests`, which closed forms have measured."""
+def snap_listed_to_faces(work: Narrowphase, scratch: Scratch) -> None:
+    """Runs `snap_to_faces` on the leaf pairs in `scratch.tests`, which closed forms have measured."""
     a, b = local(ConvexLanes), local(ConvexLanes)
     for first in range(0, len(scratch.tests), LANES):
-        _take_block_faces(work, scratch, first, a, b)
+        _snap_block(work, scratch, first, a, b)
     scratch.tests.resize(0)
 
 
 def _test_block(work: Narrowphase, scratch: Scratch, first: int, a: ConvexLanes, b: ConvexLanes) -> None:
+    """Runs the test of `find_occluded` on one block."""
     posed = place_pairs(work, scratch, scratch.tests, first, a, b)
     pairs, axes = LeafPairs.of(work, scratch, scratch.tests, first), posed.b.axes
     contact = pairs.contacts()
-    primary, own, gap, start = (
-        gather(scratch.contacts, contact.primary),
-        contact.normal,
-        contact.gap,
-        contact.start,
-    )
+    primary = gather(scratch.contacts, contact.primary)
+    own = contact.normal
+    gap = contact.gap
+    start = contact.start
     is_same_leaf = (
         gather(scratch.leaf_pairs, contact.primary).mover_leaf == gather_each(pairs.each).mover_leaf
     )
@@ -133,7 +141,8 @@ def _test_block(work: Narrowphase, scratch: Scratch, first: int, a: ConvexLanes,
     is_under, top = sunk - rise >= -SLOP, dot(primary.point - posed.a.arm, primary.normal) - primary.gap
 
     def ramp() -> tuple[Vec3, bool]:
-        face = facing(b, -normal)
+        """Returns the normal of the piece's face, and whether the contact should take it, as from a ramp."""
+        face = supporting_face(b, -normal)
         toward = -axes.apply(face.normal)
         is_at_foot = (sunk >= -SLOP) & (abs(face.height(witness)) <= 2 * SLOP + maximum(-gap, 0.0))
         is_gentler = dot(toward - own, primary.normal) > 0
@@ -148,22 +157,24 @@ def _test_block(work: Narrowphase, scratch: Scratch, first: int, a: ConvexLanes,
     may_rise = negate(is_under) & is_same_leaf & negate(pairs.has(NO_WITNESS))
     toward, is_ramp = where_needed(may_rise, ramp, (own, False))
     change, is_occluded = (toward - own).length(), is_under & is_over_plane
-    is_ramp &= change > SAME_NORMAL
+    is_ramp &= change > SAME_NORMAL_ANGLE
     contact.normal, contact.gap = select(is_ramp, (toward, gap * abs(dot(toward, own))), (own, gap))
     contact.face_padding = select(is_ramp, _face_padding(a, change, gap), contact.face_padding)
     contact.start = start.plus(primary.normal, select(is_occluded, -rise, 0.0))
     scatter(contact)
     _add_flags(
-        pairs, select(is_occluded, OCCLUDED, 0) | select(is_ramp, TURNED | FINAL_NORMAL | NO_WITNESS, 0)
+        pairs,
+        select(is_occluded, OCCLUDED, 0) | select(is_ramp, NORMAL_REPLACED | FINAL_NORMAL | NO_WITNESS, 0),
     )
 
 
 @kernel
 def find_occluded(work: Narrowphase, scratch: Scratch) -> None:
-    """Flag the pieces that lie wholly under the planes of their primaries.
+    """Flags the pieces that lie wholly under the planes of their primaries.
 
-    One that only touches there rises from the plane. If its face leads up like a ramp, it acts with that
-    face. So do all the triangles around a mover that is deep in a mesh, or they would hold its end under.
+    A piece that only touches such a plane rises from it. If its face leads up like a ramp, its contact takes
+    the normal of that face. So do all the triangles around a mover that is deep in a mesh, because they would
+    otherwise hold its end under the surface.
     """
     a, b = local(ConvexLanes), local(ConvexLanes)
     for first in range(0, len(scratch.tests), LANES):

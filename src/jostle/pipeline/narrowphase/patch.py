@@ -1,4 +1,4 @@
-"""What the closed forms have in common: their frame and their result."""
+"""What the closed forms have in common: the contact patch that they return, and a choice without a branch."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,12 +7,14 @@ from typing import TypeVar
 from jostle.math import Vec3
 from jostle.native import maximum, select
 
-T = TypeVar("T")
+CandidateT = TypeVar("CandidateT")
 
 
 @dataclass(frozen=True)
 class Patch:
-    """Where a small shape meets a large one: seen from the small one's origin, in the large one's axes."""
+    """The contact points of a small shape with a large one, from the small one's origin in the large one's
+    axes.
+    """
 
     normal: Vec3  # from the small shape to the large one
     separation: float  # along it, at most their distance
@@ -20,8 +22,10 @@ class Patch:
     count: int
 
 
-def best_of(candidates: Sequence[T], score: Callable[[T], float]) -> tuple[T, float]:
-    """The candidate with the highest score, and that score. The earliest wins a tie."""
+def best_of(
+    candidates: Sequence[CandidateT], score: Callable[[CandidateT], float]
+) -> tuple[CandidateT, float]:
+    """Returns the candidate with the highest score, and that score. The earliest wins a tie."""
     best, best_score = candidates[0], score(candidates[0])
     for candidate in candidates[1:]:
         value = score(candidate)

@@ -1,4 +1,4 @@
-"""What the narrowphase reads and writes."""
+"""The records that the narrowphase works on. `find_contacts` explains leaves, movers, groups and blocks."""
 
 from typing import Annotated
 
@@ -24,26 +24,27 @@ from jostle.pipeline.data.bodies import DynamicsWorld
 from jostle.pipeline.data.manifolds import Manifold, Pair, StepContacts
 from jostle.state.schema.tables import State
 
-# PosedLeaf pairs wait in queues by kind. The first three have closed forms, and are numbered by their boxes.
+# Leaf pairs wait in queues by kind. The first three have closed forms, and are numbered by their boxes.
 ROUND_PAIRS, ROUND_BOX_PAIRS, BOX_PAIRS, CONVEX_PAIRS, TRIANGLE_PAIRS = range(5)
 GROUPS = 5  # This queue holds pairs of bodies, which wait for the midphase.
 QUEUES = 6
-MANIFOLD_LOT = 64 + 1  # how many a thread claims at once
+# A thread claims so many manifolds at once, so that claims seldom contend; one is spare.
+MANIFOLD_CLAIM = 64 + 1
 
 # A leaf pair's flags.
-A_IS_PART, B_IS_PART = 1, 2  # Its placement counts.
+A_IS_PART, B_IS_PART = 1, 2  # That leaf is a part of a compound, so its placement applies.
 SWAPPED = 4  # A closed form needed the mover to be b.
-CLOSED_FORM = 8
-GROUPED = 16  # It sees the contacts of the other leaf pairs of its group.
-CORE = 32  # The mover is a core sphere.
-HAS_NEIGHBORS = 64  # The target is one piece of some ground.
+CLOSED_FORM = 8  # It is measured by a closed form, and not by GJK.
+GROUPED = 16  # Its contact is judged together with the others of its group.
+CORE_SPHERE = 32  # The mover is a core sphere.
+HAS_NEIGHBORS = 64  # The target is a triangle or immovable, so other pieces may lie flush with it.
 EXACT = 128  # It was measured in float64.
-NEAR = 256  # It has a `LeafContact`.
+HAS_CONTACT = 256  # It has a `LeafContact`.
 MISSES = 512  # The gap stays open if both bodies coast.
 FINAL_NORMAL = 1024  # No face's normal may replace it.
 NO_WITNESS = 2048  # The contact's point and gap were found along another normal.
 OCCLUDED = 4096  # It lies under the plane of its primary.
-TURNED = 8192  # Its normal was replaced, so it must be clipped anew.
+NORMAL_REPLACED = 8192  # Its normal was replaced, so it must be clipped anew.
 ONE_POINT = 16384  # The mover is a sphere, whose manifold gains nothing from further triangles.
 
 
@@ -52,12 +53,12 @@ class LeafPair(Record):
 
     a: int  # rows of the bodies
     b: int
-    pair: int
+    pair: int  # the index of their pair of bodies
     flags: int
     time: float  # share of the step at which it is measured
-    role: int
+    role: int  # SOLID, or which of the two is a trigger
     triangle: int  # in `Scratch.triangles` if b is one, or −1
-    mover_leaf: int  # its index in a compound
+    mover_leaf: int  # the mover's index in its compound, or 0
     placement_a: Ref[Placement]
     placement_b: Ref[Placement]
     geometry_a: Ref[Geometry]  # only where no closed form applies
@@ -65,19 +66,21 @@ class LeafPair(Record):
 
 
 class LeafTriangle(Record):
+    """A triangle that the midphase has found."""
+
     corners: Mat3  # in the axes of its body, from where the mover's leaf begins the step
     part: int
 
 
 class LeafContact(Record):
-    """How a leaf pair lies at its time. Vectors are in world axes, from the mover's center of mass."""
+    """The contact of a leaf pair at its time. Vectors are in world axes, from the mover's center of mass."""
 
     normal: Vec3  # from the mover to the target
     gap: float
     point: Vec3  # the witness point: the place on the target that is nearest to the mover, or deepest in it
     face_padding: float  # m by which the target's face is widened for clipping
     start: Vec3  # where that place was as the step began
-    order: float  # Contacts that come sooner, and then those that are deeper, have less.
+    order: float  # lower for a contact that comes sooner, and then for a deeper one
     manifold: int  # or −1
     primary: int  # the leaf pair whose plane it is tested against, or whose manifold it is merged into
     first_point: int  # of those in `Scratch.merged_points` that others add to its manifold
@@ -88,21 +91,23 @@ class LeafContact(Record):
 
 
 class ExactResult(Record):
-    """In world axes."""
+    """A separation that was measured in float64, in world axes."""
 
     normal: Vec3
     gap: float
     point: Vec3  # the witness point on the mover's core, from its origin
 
 
-class Group(Record):
-    """A range of leaf pairs that see each other's contacts."""
+class LeafPairGroup(Record):
+    """A range of leaf pairs whose contacts are judged together."""
 
     first: int
     stop: int
 
 
-class Queue(Record):
+class PairQueue(Record):
+    """The indices of the leaf pairs of one kind that wait to be measured."""
+
     items: Array[int]
 
 
@@ -114,26 +119,26 @@ class Scratch(Record):
     leaf_pairs: Array[LeafPair]
     contacts: Array[LeafContact]  # by leaf pair
     triangles: Array[LeafTriangle]
-    cores: Array[Placement]
-    groups: Array[Group]
-    queues: Annotated[Array[Queue], QUEUES]
+    cores: Array[Placement]  # the placements of core spheres
+    groups: Array[LeafPairGroup]
+    queues: Annotated[Array[PairQueue], QUEUES]
     primaries: Array[int]  # leaf pairs that are yet to be clipped, and then give a manifold
-    merged: Array[int]  # and those that only add points to one, sorted by their primaries
+    merged: Array[int]  # leaf pairs that only add points to a primary's manifold, sorted by their primaries
     members: Array[Long]  # of the groups, while their ghost contacts are removed
     spare_members: Array[Long]
-    tests: Array[int]
-    points: Array[Lanes[ContactPoint]]
+    tests: Array[int]  # leaf pairs that wait for a test in `occlusion`
+    points: Array[Lanes[ContactPoint]]  # the clipped points of the block at hand
     merged_points: Array[ContactPoint]
-    room: int  # the next manifold that is free, up to `room_end`
-    room_end: int
+    next_manifold: int  # the next free manifold of those that this thread has claimed
+    claim_end: int  # the end of that claim
     has_failed: bool  # It lacks memory or code.
     leaf_pair_count: int
     reused_count: int  # manifolds
-    exact_count: int  # of those, the ones that were measured in float64
+    exact_count: int  # leaf pairs that were measured in float64
 
 
 class ScratchSlot(Atomic, padding=64):
-    """Its value is 1 while a thread uses the share of memory with its index."""
+    """A lock on one share of the scratch memory, with the counts of the work that was done in it."""
 
     leaf_pairs: Long
     exact_count: Long
@@ -141,6 +146,8 @@ class ScratchSlot(Atomic, padding=64):
 
 
 class Narrowphase(Record):
+    """The stage's inputs and outputs, its scratch memory, and the kernels that it compiles on first use."""
+
     state: Ref[State]
     thread_pool: Ref[ThreadPool]
     collision: Ref[CollisionWorld]
@@ -172,20 +179,21 @@ class Narrowphase(Record):
 
     @kernel
     def claim_manifolds(self, scratch: Scratch, count: int, more: int) -> bool:
-        """Make sure of room for so many in a row. If that takes a claim, it is for up to `more`."""
-        if scratch.room_end - scratch.room < count:
-            lot = max(min(more, MANIFOLD_LOT), count)
-            scratch.room = self.manifolds.claim(lot)
-            scratch.room_end = scratch.room + lot if scratch.room >= 0 else -1
-            scratch.has_failed |= scratch.room < 0
-        return scratch.room >= 0
+        """Makes sure that the scratch owns `count` manifolds in a row. A new claim is for up to `more`."""
+        if scratch.claim_end - scratch.next_manifold < count:
+            lot = max(min(more, MANIFOLD_CLAIM), count)
+            scratch.next_manifold = self.manifolds.claim(lot)
+            scratch.claim_end = scratch.next_manifold + lot if scratch.next_manifold >= 0 else -1
+            scratch.has_failed |= scratch.next_manifold < 0
+        return scratch.next_manifold >= 0
 
     def claim_block(self, scratch: Scratch, left: int) -> bool:
-        """For the next block of so many leaf pairs. Lanes that give no manifold write to one spare place."""
+        """Claims manifolds for the next block of `left` leaf pairs, and a spare for lanes without one."""
         return self.claim_manifolds(scratch, minimum(left, LANES) + 1, left + 1)
 
 
 def swap_sides(pair: LeafPair) -> None:
+    """Exchanges a leaf pair's a and b. The geometries stay, because no closed form reads them."""
     pair.a, pair.b = pair.b, pair.a
     pair.placement_a, pair.placement_b = pair.placement_b, pair.placement_a
     parts = (pair.flags & A_IS_PART != 0) * B_IS_PART + (pair.flags & B_IS_PART != 0) * A_IS_PART
@@ -194,6 +202,7 @@ def swap_sides(pair: LeafPair) -> None:
 
 @kernel
 def put_mover_first(pair: LeafPair) -> None:
+    """Undoes the swap that a closed form needed."""
     if pair.flags & SWAPPED:
         swap_sides(pair)
         pair.flags ^= SWAPPED
@@ -201,7 +210,7 @@ def put_mover_first(pair: LeafPair) -> None:
 
 @kernel
 def hand_to_gjk(work: Narrowphase, scratch: Scratch, index: int) -> None:
-    """For a leaf pair that its closed form has no answer to."""
+    """Moves a leaf pair that its closed form cannot answer to GJK's queue."""
     pair = scratch.leaf_pairs[index]
     put_mover_first(pair)
     pair.flags &= ~CLOSED_FORM

@@ -1,4 +1,7 @@
-"""With `warm_start`, a pair that has barely moved takes its manifolds from the cache, and is not measured."""
+"""Reuses manifolds: with `warm_start`, a pair that has barely moved takes them from the cache unmeasured.
+
+The pairs and the cache are both sorted by the bodies' ids, so one pass through the two matches them up.
+"""
 
 from jostle.native import (
     copy_record,
@@ -12,7 +15,8 @@ from jostle.state.schema.carried import has_ids, is_before, search
 
 
 @kernel
-def _holds(work: Narrowphase, pair: Pair, place: int) -> bool:
+def _is_cached(work: Narrowphase, pair: Pair, place: int) -> bool:
+    """Says whether the cache has a pair's manifolds at a place, and they are still valid."""
     cache, identities = work.state.cached, work.collision.identities
     return (
         place < len(cache)
@@ -23,6 +27,7 @@ def _holds(work: Narrowphase, pair: Pair, place: int) -> bool:
 
 @kernel
 def _place_of(work: Narrowphase, pair: Pair) -> int:
+    """Returns where in the cache a pair's manifolds are, or would be."""
     return search(
         work.state.cached, work.collision.identities[pair.a].id, work.collision.identities[pair.b].id
     )
@@ -30,6 +35,7 @@ def _place_of(work: Narrowphase, pair: Pair) -> int:
 
 @kernel
 def _restore(work: Narrowphase, scratch: Scratch, pair: Pair, place: int, pairs_left: int) -> None:
+    """Copies a pair's manifolds from the cache."""
     cache, count = work.state.cached, 0
     pair.drift = cache[place].drift
     while (
@@ -39,7 +45,9 @@ def _restore(work: Narrowphase, scratch: Scratch, pair: Pair, place: int, pairs_
     ):
         count += 1
     if work.claim_manifolds(scratch, count, pairs_left):
-        pair.first, pair.count, scratch.room = scratch.room, count, scratch.room + count
+        pair.first = scratch.next_manifold
+        pair.count = count
+        scratch.next_manifold = scratch.next_manifold + count
         scratch.reused_count += count
         for i in range(count):
             manifold = work.manifolds[pair.first + i]
@@ -50,12 +58,12 @@ def _restore(work: Narrowphase, scratch: Scratch, pair: Pair, place: int, pairs_
 
 @kernel
 def _reuse_group(work: Narrowphase, scratch: Scratch, last: Pair, place: int, pairs_left: int) -> bool:
-    """All of it or none."""
-    if not _holds(work, last, place):
+    """Restores all the pairs of a group, or none if any of them must be measured. Says which it did."""
+    if not _is_cached(work, last, place):
         return False
     index = last.earlier
     while index >= 0:
-        if not _holds(work, work.pairs[index], _place_of(work, work.pairs[index])):
+        if not _is_cached(work, work.pairs[index], _place_of(work, work.pairs[index])):
             return False
         index = work.pairs[index].earlier
     _restore(work, scratch, last, place, pairs_left)
@@ -68,22 +76,23 @@ def _reuse_group(work: Narrowphase, scratch: Scratch, last: Pair, place: int, pa
 
 @kernel
 def reuse_manifolds(work: Narrowphase, scratch: Scratch, start: int, stop: int) -> None:
-    """List the pairs that must be measured after all. A group is known by its last pair."""
+    """Restores what it can, and lists the other pairs in `scratch.unmeasured`.
+
+    A group is listed by its last pair.
+    """
     cache, collision, unmeasured = work.state.cached, work.collision, scratch.unmeasured
     has_cache = work.state.settings.warm_start and len(cache) > 0
     place, count = _place_of(work, work.pairs[start]) if has_cache else 0, 0
     for index in range(start, stop):
         pair = work.pairs[index]
-        is_left = pair.fixed & HAS_LATER == 0
-        if has_cache and is_left & (
-            collision.identities[pair.a].fingerprint & collision.identities[pair.b].fingerprint != 0
-        ):
-            while place < len(cache) and is_before(
-                cache[place], collision.identities[pair.a].id, collision.identities[pair.b].id
-            ):
+        must_measure = pair.fixed & HAS_LATER == 0
+        a, b = collision.identities[pair.a], collision.identities[pair.b]
+        # A fingerprint is odd, or else 0 for a body whose contacts are never reused.
+        if has_cache and must_measure & (a.fingerprint & b.fingerprint != 0):
+            while place < len(cache) and is_before(cache[place], a.id, b.id):
                 place += 1
             prefetch(cache[min(place + 4, len(cache) - 1)], MANIFOLD_LINES)
-            is_left = not _reuse_group(work, scratch, pair, place, stop - index)
+            must_measure = not _reuse_group(work, scratch, pair, place, stop - index)
         unmeasured[count] = index
-        count += is_left
+        count += must_measure
     unmeasured.resize(count)

@@ -6,26 +6,26 @@ its lever arm with it.
 
 from jostle.constants import BROAD_CURVE, PARALLEL_SINE, SLOP
 from jostle.geometry.cooking.records import BOX, CYLINDER, HULL
-from jostle.geometry.manifold.reduction import Sample
+from jostle.geometry.manifold.reduction import PointAndGap
 from jostle.math import Vec3, dot
 from jostle.native import select
-from jostle.pipeline.narrowphase.leaves import PosedLeaf
+from jostle.pipeline.narrowphase.posed_leaves import PosedLeaf
 
 NO_PIVOT = -1.0
 
 
-def _curve(leaf: PosedLeaf, normal: Vec3) -> float:
-    """The radius of a leaf's surface where it has this normal; 0 at a face, an edge or a corner."""
+def _radius_at(leaf: PosedLeaf, normal: Vec3) -> float:
+    """Returns the radius of a leaf's surface at this normal, or 0 at a face, an edge or a corner."""
     is_on_side = (leaf.kind == CYLINDER) & (abs(dot(leaf.axes.z, normal)) < PARALLEL_SINE)
     return leaf.radius + select(is_on_side, leaf.half.x, 0.0)
 
 
-def pivot_depth(leaf: PosedLeaf, other: PosedLeaf, outward: Vec3, arm: Vec3, point: Sample) -> float:
-    """How far inside a leaf its pivot lies, from a contact point. It is NO_PIVOT unless the body rocks.
+def pivot_depth(leaf: PosedLeaf, other: PosedLeaf, outward: Vec3, arm: Vec3, point: PointAndGap) -> float:
+    """Returns how far inside a leaf its pivot lies from a contact point, or `NO_PIVOT` unless the body rocks.
 
-    A round leaf rocks about the center of its curve. A flat one on a round one borrows that radius.
+    A round leaf rocks about its center of curvature. A flat one on a round one takes the other's radius.
     """
     offset, gap = point
-    borrowed, is_flat = _curve(other, outward), (leaf.kind == BOX) | (leaf.kind == HULL)
-    depth = _curve(leaf, outward) + select(is_flat & (borrowed < BROAD_CURVE * leaf.size), borrowed, 0.0)
+    borrowed, is_flat = _radius_at(other, outward), (leaf.kind == BOX) | (leaf.kind == HULL)
+    depth = _radius_at(leaf, outward) + select(is_flat & (borrowed < BROAD_CURVE * leaf.size), borrowed, 0.0)
     return select(depth - dot(arm + offset, outward) > abs(gap) + SLOP, depth, NO_PIVOT)

@@ -1,9 +1,13 @@
-"""Places a block of leaf pairs as convex shapes, in the frame that has b's axes and a's origin."""
+"""Places a block of leaf pairs as convex shapes, in a frame that has b's axes and a's origin.
+
+Coordinates are small in that frame, so float32 is precise wherever in the world the pair is.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jostle.constants import GJK_TOLERANCE, SLOP, SLOP_SIZE
+from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.convex.gjk_lanes import SpeculativeDistance
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import BOX, CONE, HULL, TRIANGLE, Geometry
@@ -21,30 +25,33 @@ from jostle.native import (
     splat,
     trailing_zeros,
 )
-from jostle.pipeline.narrowphase.advancement import RelativeMotion
-from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf, nearby_part, offset_between
+from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf, cropped_box, offset_between
 from jostle.pipeline.narrowphase.records import Narrowphase, Scratch
+from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
 
 
 def slop_between(a: ConvexLanes, b: ConvexLanes) -> float:
-    """By how much an axis may be worse than the best one, and still be taken for it."""
+    """Returns by how much an axis may be worse than the best one, and still be taken for it."""
     return SLOP * minimum(minimum(a.size, b.size) * (1 / SLOP_SIZE), 1.0)
 
 
 def tolerance_between(a: ConvexLanes, b: ConvexLanes) -> float:
-    """What float32 can tell of a gap."""
+    """Returns the rounding error of a gap between two shapes in float32."""
     return GJK_TOLERANCE * maximum(a.bounding_radius, b.middle.length() + b.bounding_radius)
 
 
 def place_leaf(
     shape: ConvexLanes, leaf: PosedLeaf, geometries: Sequence[Geometry], origin: Vec3, axes: Mat3
 ) -> None:
+    """Makes `shape` the given leaves, at an origin and with axes in the pair's frame."""
+
     def borrow_hulls() -> None:
+        """Lanes without a hull borrow one from another lane, so that every lane can be looked up."""
         hulls = lane_bits(splat(leaf.kind) == HULL)
         for i in range(LANES):
             shape.hulls.each[i] = geometries[i]
         for i in range(LANES):
-            shape.hulls.each[i] = shape.hulls.each[select(hulls >> i & 1 != 0, i, trailing_zeros(hulls))]
+            shape.hulls.each[i] = shape.hulls.each[select(bit_at(hulls, i) != 0, i, trailing_zeros(hulls))]
         shape.hulls.cells = -1
         shape.hulls.resolution = into_lanes(shape.hulls.each[i].resolution for i in range(LANES))
 
@@ -55,13 +62,14 @@ def place_leaf(
 
 
 def _place_target(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, limit: float, shape: ConvexLanes) -> None:
+    """Places b. A box or a plane is cropped to its part near a, and a triangle gets its corners."""
     offset = offset_between(a, b)
     origin = single(offset)
     place_leaf(shape, b, [pair.geometry_b for pair in pairs.each], origin, UNIT_AXES)
     shape.residual = single(offset - origin)
 
     def crop_boxes() -> None:
-        box = nearby_part(a, b, limit)
+        box = cropped_box(a, b, limit)
         cropped = box.center, box.center, box.half, box.half.length(), ZERO
         kept = shape.origin, shape.middle, shape.half, shape.bounding_radius, shape.residual
         shape.origin, shape.middle, shape.half, shape.bounding_radius, shape.residual = select(
@@ -82,7 +90,7 @@ def _place_target(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, limit: float, sh
 
 @dataclass(frozen=True)
 class PosedPairs:
-    """PosedLeaf pairs at their times."""
+    """A block of leaf pairs, each at the time at which it is measured."""
 
     a: PosedLeaf
     b: PosedLeaf
@@ -90,7 +98,7 @@ class PosedPairs:
 
     @property
     def speculative(self) -> SpeculativeDistance:
-        """For the cores, in the shapes' frame."""
+        """The speculative distance between the cores, in the pair's frame."""
         motion, radii = self.motion, self.a.radius + self.b.radius
         return SpeculativeDistance(
             motion.margin + motion.angular_bound + radii, self.b.axes.project(motion.travel)
@@ -105,7 +113,7 @@ def place_pairs(
     shape_a: ConvexLanes,
     shape_b: ConvexLanes,
 ) -> PosedPairs:
-    """The block of a queue from `first` on."""
+    """Places the block of a queue that begins at `first` into `shape_a` and `shape_b`."""
     pairs = LeafPairs.of(work, scratch, queue, first)
     a, b = pairs.leaves()
     motion = RelativeMotion.of(a, b)

@@ -1,10 +1,14 @@
-"""Adds leaf pairs to a scratch, each to the queue of its kind."""
+"""Lists the leaf pairs that are to be measured, each in the queue of its kind.
+
+Two convex bodies are a leaf pair as they are. Any other pair waits in the queue of groups for the midphase.
+"""
 
 from dataclasses import dataclass
 
 from jostle.collision.collider import Collider
 from jostle.constants import BROAD_CURVE, SLOP
-from jostle.geometry.bvh.bounds import ROUNDING
+from jostle.geometry.bit_masks import bit_at
+from jostle.geometry.bvh.bounds import BOUNDS_ROUNDING
 from jostle.geometry.cooking.records import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
 from jostle.math import Vec3, dot
 from jostle.native import (
@@ -45,8 +49,8 @@ Primitive = tuple[int, float, float]  # a leaf's kind, the square of its half di
 
 
 @dataclass(frozen=True)
-class Piece:
-    """A body's whole shape, or one part of its compound."""
+class LeafRef:
+    """Names a leaf: a body's whole shape, or one part of its compound."""
 
     row: int
     index: int  # of the part, or −1
@@ -57,55 +61,64 @@ class Piece:
     radius: float
 
 
-def whole_piece(work: Narrowphase, row: int) -> Piece:
+def whole_shape_ref(work: Narrowphase, row: int) -> LeafRef:
     body = work.collision.colliders[row]
-    return Piece(row, -1, work.collision.no_placement, body.geometry, body.kind, body.half, body.radius)
+    return LeafRef(row, -1, work.collision.no_placement, body.geometry, body.kind, body.half, body.radius)
 
 
-def is_piercing(a: Collider, b: Collider, dt: float) -> bool:
-    """Whether the middle of one could pass that of the other. Static ones are swept after the solve."""
+def may_tunnel(a: Collider, b: Collider, dt: float) -> bool:
+    """Says whether the center of one body could pass that of the other within the step.
+
+    A static body does not count, because continuous collision guards it after the solve.
+    """
     travel, room = (a.velocity - b.velocity) * dt, a.inner_radius + b.inner_radius
     return where_needed(dot(travel, travel) > room * room, lambda: (a.static | b.static) == 0, False)
 
 
 def _are_apart(a: Collider, b: Collider, dt: float) -> bool:
-    """Whether the bounding spheres about their centers of mass stay more than the margin apart."""
-    way = single(b.position - a.position) + b.center - a.center
-    distance, reach = way.length(), a.reach + a.radius + b.reach + b.radius + minimum(a.margin, b.margin)
-    closing = maximum(dot(a.velocity - b.velocity, way) * dt, 0.0)
-    return distance * (distance - reach * (1 + 4 * ROUNDING) - SLOP) > closing
+    """Says whether the bounding spheres about two centers of mass stay more than the margin apart."""
+    offset = single(b.position - a.position) + b.center - a.center
+    distance, reach = offset.length(), a.reach + a.radius + b.reach + b.radius + minimum(a.margin, b.margin)
+    closing = maximum(dot(a.velocity - b.velocity, offset) * dt, 0.0)
+    return distance * (distance - reach * (1 + 4 * BOUNDS_ROUNDING) - SLOP) > closing
 
 
-def _route(mover: Primitive, target: Primitive) -> tuple[int, int]:
-    """The queue and the flags of two leaves.
+def _queue_and_flags(mover: Primitive, target: Primitive) -> tuple[int, int]:
+    """Returns the queue and the flags for a pair of leaves.
 
-    A closed form takes a box or else the larger of two as b. It has no facet for a broad curve.
+    A closed form takes a box, or else the larger leaf, as b. It cannot treat a broad curve as a facet, so
+    such a pair goes to GJK. The queue of a closed form is the sum of the two kinds.
     """
-    (kind, spread, radius), (other_kind, other_spread, curve) = mover, target
-    room = curve * (1 / BROAD_CURVE) - radius
-    is_broad = (spread > 0) & (room > 0) & (room * room > spread)
+    (kind, half_squared, radius), (other_kind, other_half_squared, other_radius) = mover, target
+    room = other_radius * (1 / BROAD_CURVE) - radius
+    is_broad = (half_squared > 0) & (room > 0) & (room * room > half_squared)
     is_closed = (maximum(kind, other_kind) <= BOX) & negate(is_broad)
-    is_swapped = is_closed & select(kind == other_kind, spread > other_spread, kind == BOX)
+    is_swapped = is_closed & select(kind == other_kind, half_squared > other_half_squared, kind == BOX)
     flags = select(is_swapped, SWAPPED, 0) | select(is_closed, CLOSED_FORM, 0)
     return select(is_closed, kind + other_kind, CONVEX_PAIRS), flags
 
 
-def _primitive(leaf: Piece | Collider) -> Primitive:
+def _primitive(leaf: LeafRef | Collider) -> Primitive:
     return leaf.kind, dot(leaf.half, leaf.half), leaf.radius
 
 
 @kernel
-def add_leaf_pair(scratch: Scratch, pair: int, mover: Piece, target: Piece, role: int, flags: int) -> None:
+def add_leaf_pair(
+    scratch: Scratch, pair: int, mover: LeafRef, target: LeafRef, role: int, flags: int
+) -> None:
+    """Adds a leaf pair that the midphase has found to the queue of its kind."""
     index = len(scratch.leaf_pairs)
     if scratch.leaf_pairs.resize(index + 1):
-        queue, own_flags = _route(_primitive(mover), _primitive(target))
+        queue, own_flags = _queue_and_flags(_primitive(mover), _primitive(target))
         fill_leaf_pair(scratch.leaf_pairs[index], pair, mover, target, role, flags | own_flags)
         if own_flags & SWAPPED:
             swap_sides(scratch.leaf_pairs[index])
         scratch.queues[queue].items.push(index)
 
 
-def fill_leaf_pair(added: LeafPair, pair: int, mover: Piece, target: Piece, role: int, flags: int) -> None:
+def fill_leaf_pair(
+    added: LeafPair, pair: int, mover: LeafRef, target: LeafRef, role: int, flags: int
+) -> None:
     added.a, added.b, added.pair = mover.row, target.row, pair
     added.flags = flags + A_IS_PART * (mover.index >= 0) + B_IS_PART * (target.index >= 0)
     added.time, added.role, added.triangle, added.mover_leaf = 0.0, role, -1, maximum(mover.index, 0)
@@ -114,7 +127,7 @@ def fill_leaf_pair(added: LeafPair, pair: int, mover: Piece, target: Piece, role
 
 
 def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> None:
-    """Every pair gets a place among the leaf pairs, but one that is in a group leaves that empty."""
+    """Lists a block of pairs of bodies. Each gets a leaf pair, which stays unused if it is in a group."""
     colliders, start = work.collision.colliders, scratch.leaf_pairs.count
     indices = [scratch.unmeasured[i] for i in block_from(first, stop)]
     pairs, own = [work.pairs[index] for index in indices], into_lanes(indices)
@@ -123,7 +136,7 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
     fixed = into_lanes(pair.fixed for pair in pairs)
     b_moves = is_b_mover(fixed, a.reach + a.radius, b.reach + b.radius)
     shapes = _primitive(a), _primitive(b)
-    queue, flags = _route(*select(b_moves, shapes[::-1], shapes))
+    queue, flags = _queue_and_flags(*select(b_moves, shapes[::-1], shapes))
     is_b_first = b_moves ^ (flags & SWAPPED != 0)
 
     each = [scratch.leaf_pairs[start + k] for k in range(LANES)]
@@ -140,14 +153,14 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
         leaf_pair.geometry_b = colliders[pair.a + pair.b - mover].geometry
 
     has_earlier = into_lanes(pair.earlier for pair in pairs) >= 0
-    is_grouped = has_earlier | (maximum(a.kind, b.kind) > HULL) | is_piercing(a, b, work.dt)
+    is_grouped = has_earlier | (maximum(a.kind, b.kind) > HULL) | may_tunnel(a, b, work.dt)
     is_wanted = has_earlier | negate(_are_apart(a, b, work.dt))
     listed = lane_bits(is_wanted & (lane_numbers() < stop - first))
     queue, item = select(is_grouped, (GROUPS, own), (queue, start + lane_numbers()))
     for k in range(LANES):
         items = scratch.queues[lane_value(queue, k)].items
         items[items.count] = lane_value(item, k)
-        items.resize(items.count + (listed >> k & 1))
+        items.resize(items.count + bit_at(listed, k))
     scratch.leaf_pairs.resize(start + LANES)
 
     def prefetch_hulls() -> None:
@@ -160,6 +173,6 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
 
 @kernel
 def list_pairs(work: Narrowphase, scratch: Scratch) -> None:
-    """Two convex bodies are a leaf pair. A group waits for the midphase."""
+    """Lists all the pairs of bodies in `scratch.unmeasured`."""
     for first in range(0, len(scratch.unmeasured), LANES):
         _list_block(work, scratch, first, len(scratch.unmeasured))

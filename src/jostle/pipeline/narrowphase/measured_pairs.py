@@ -1,9 +1,13 @@
-"""What follows once a block of leaf pairs is measured, by a closed form or by GJK."""
+"""Handles a block of leaf pairs once it is measured, whether by a closed form or by GJK.
+
+It stores the contacts, queues the pairs that must be measured again, and notes deep and locked overlaps.
+"""
 
 from collections.abc import Callable
 
 from jostle.collision.collider import ALL_AXES
 from jostle.constants import FAR, SLOP
+from jostle.geometry.bit_masks import bit_at, low_bits, without_lowest_bit
 from jostle.math import Vec3, cross, dot
 from jostle.native import (
     LANES,
@@ -22,19 +26,29 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.data.manifolds import SOLID
-from jostle.pipeline.narrowphase.advancement import Advance, RelativeMotion, next_advance
-from jostle.pipeline.narrowphase.leaves import LeafPairs, PosedLeaf, is_plane
+from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf, is_plane
 from jostle.pipeline.narrowphase.records import (
-    CORE,
+    CORE_SPHERE,
+    HAS_CONTACT,
     HAS_NEIGHBORS,
     MISSES,
-    NEAR,
-    TURNED,
+    NORMAL_REPLACED,
     Narrowphase,
     Scratch,
 )
+from jostle.pipeline.narrowphase.time_of_impact import Advance, RelativeMotion, next_advance
 
-LOCKED_COSINE = 0.5  # A normal that is less aligned with every free direction cannot part two bodies.
+# A normal that is less aligned with every free direction can hardly push two bodies apart.
+LOCKED_COSINE = 0.5
+LOCKED_DEPTH = 10 * SLOP  # m; a shallower overlap is an ordinary resting contact, and needs no other way out
+# of an inner radius; a body that is sunk deeper is at risk of being pressed through
+PRESSED_DEPTH_SHARE = 0.25
+# of an inner radius; rotation may sink a leaf so far, which keeps its center outside
+ROTATION_DEPTH_SHARE = 0.5
+
+
+# `LeafContact.order` is the gap of a contact that touches now, and these plus a time or a gap for the rest.
+HIT_ORDER, MISS_ORDER = 2, 4
 
 
 def advance_by_role(
@@ -47,23 +61,23 @@ def advance_by_role(
     witness: Vec3,
     support: Callable[[Vec3], Vec3],
 ) -> Advance:
-    """A trigger counts only while it overlaps, and a core sphere only where it hits."""
-    allowed_depth = minimum(a.inner_radius, select(b.inner_radius > 0, b.inner_radius, FAR)) / 2
-    advance, is_solid = (
-        next_advance(motion, pairs.time, normal, gap, witness, support, allowed_depth),
-        pairs.role == SOLID,
+    """Advances a pair in time. A trigger counts only while it overlaps, and a core sphere only if it hits."""
+    allowed_depth = (
+        minimum(a.inner_radius, select(b.inner_radius > 0, b.inner_radius, FAR)) * ROTATION_DEPTH_SHARE
     )
-    is_close = select(is_solid, advance.is_close & negate(advance.is_apart & pairs.has(CORE)), gap < 0)
+    advance = next_advance(motion, pairs.time, normal, gap, witness, support, allowed_depth)
+    is_solid = pairs.role == SOLID
+    is_close = select(is_solid, advance.is_close & negate(advance.is_apart & pairs.has(CORE_SPHERE)), gap < 0)
     return Advance(is_close, advance.is_apart, select(is_solid, advance.next_time, 0.0))
 
 
 def free_axes(lock_a: int, lock_b: int) -> Vec3:
-    """1 for each world axis along which either of two bodies can be pushed."""
-    return Vec3(*(select((lock_a & lock_b) >> axis & 1 != 0, 0.0, 1.0) for axis in range(3)))
+    """Returns 1 for each world axis along which either of two bodies can be pushed, and 0 for the others."""
+    return Vec3(*(select(bit_at(lock_a & lock_b, axis) != 0, 0.0, 1.0) for axis in range(3)))
 
 
 def is_locked_in(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, normal: Vec3, gap: float) -> bool:
-    """Whether the shortest way out of an overlap lies along locked axes, and another way is needed.
+    """Says whether the shortest way out of an overlap lies along locked axes, so that another is needed.
 
     A body that is held slightly into its floor is left there.
     """
@@ -75,44 +89,50 @@ def is_locked_in(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, normal: Vec3, gap
         is_deep = negate(is_floor) | (-gap > own + SLOP)
         return is_deep & (free.largest() > 0) & ((normal * free).length() < LOCKED_COSINE)
 
-    return where_needed((gap < -10 * SLOP) & negate(is_plane(b)) & (pairs.role == SOLID), check, False)
+    return where_needed((gap < -LOCKED_DEPTH) & negate(is_plane(b)) & (pairs.role == SOLID), check, False)
 
 
 def used_lanes(queue: Array[int], first: int) -> int:
-    """A bit for each lane of a block that is not spare."""
-    return (1 << minimum(queue.count - first, LANES)) - 1
+    """Returns a mask of the lanes of a block that are not spare."""
+    return low_bits(minimum(queue.count - first, LANES))
 
 
 @kernel
 def copy_lanes(queue: Array[int], first: int, lanes: int, target: Array[int], place: int) -> int:
-    """Copy some of a block's leaf pairs to a place in a list, without a branch. Gives the end of them."""
+    """Copies a block's leaf pairs in a mask to a place in a list, without a branch. Returns their end."""
     for k in range(min(len(queue) - first, LANES)):
         target[place] = queue[first + k]
-        place += lanes >> k & 1
+        place += bit_at(lanes, k)
     return place
 
 
 @kernel
 def requeue(scratch: Scratch, queue: Array[int], first: int, lanes: int, times: float, kept: int) -> int:
-    """Move some of a block's leaf pairs to the head of their queue, after the `kept` ones. Gives how many."""
+    """Moves a block's leaf pairs in a mask to the head of their queue, with the times to measure them at.
+
+    They go after the `kept` ones that are there already. Returns the new count.
+    """
     while lanes:
-        k, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        k, lanes = trailing_zeros(lanes), without_lowest_bit(lanes)
         index = queue[kept] = queue[first + k]
         scratch.leaf_pairs[index].time, kept = lane_value(times, k), kept + 1
     return kept
 
 
 def pressed_lanes(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, gap: float) -> int:
-    """Bits for those that are sunk by a quarter of an inner radius."""
+    """Returns a mask of the pairs that are pressed deep into each other."""
     inner_radius = minimum(*(select(leaf.inner_radius > 0, leaf.inner_radius, FAR) for leaf in (a, b)))
-    return lane_bits((-4 * gap > inner_radius) & (pairs.role == SOLID))
+    return lane_bits((-gap > PRESSED_DEPTH_SHARE * inner_radius) & (pairs.role == SOLID))
 
 
 @kernel
 def note_pressed(work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, lanes: int) -> None:
-    """A body's pairs with immovable ones all go to one thread, so no other writes its flag."""
+    """Flags the bodies that are pressed into immovable ones, so that continuous collision checks them.
+
+    All such pairs of one body go to one thread, so no other thread writes its flag.
+    """
     while lanes:
-        pair, lanes = scratch.leaf_pairs[queue[first + trailing_zeros(lanes)]], lanes & lanes - 1
+        pair, lanes = scratch.leaf_pairs[queue[first + trailing_zeros(lanes)]], without_lowest_bit(lanes)
         a, b = work.collision.colliders[pair.a], work.collision.colliders[pair.b]
         if a.dynamic != b.dynamic:
             work.contacts.is_pressed[a.slot if a.dynamic else b.slot] = True
@@ -127,7 +147,7 @@ def store_contacts(
     point: Vec3,
     advance: Advance,
 ) -> None:
-    """`point` is the witness point on the target, from the mover's center of mass.
+    """Stores a block's contacts. `point` is the witness point on the target, from the mover's center of mass.
 
     A piece of ground that the mover leaves behind before it lands keeps its first contact, as a miss. The
     points that it adds there stand for the piece that is hit.
@@ -136,20 +156,12 @@ def store_contacts(
     on_target = point - mover.arm + single(mover.position - target.position) + target.arm
     travel = mover.travel - target.travel - cross(target.delta_rotation, on_target)
     closing = dot(travel + cross(mover.delta_rotation, point), normal)
-    clearance, slide = (
-        gap - maximum(closing, 0.0),
-        travel.length() + cross(mover.delta_rotation, point).length(),
-    )
+    clearance = gap - maximum(closing, 0.0)
+    slide = travel.length() + cross(mover.delta_rotation, point).length()
     arrival = time - maximum(SLOP - gap, 0.0) / (slide + SLOP)  # at the latest
-    order = select(misses, 4 + gap, select(time > 0, 2 + maximum(arrival, 0.0), gap))
-    found = (
-        normal,
-        gap,
-        point,
-        point.plus(travel, time),
-        order,
-        select(misses, clearance / (2 * slide + SLOP), 0.0),
-    )
+    order = select(misses, MISS_ORDER + gap, select(time > 0, HIT_ORDER + maximum(arrival, 0.0), gap))
+    angle_tolerance = select(misses, clearance / (2 * slide + SLOP), 0.0)
+    found = normal, gap, point, point.plus(travel, time), order, angle_tolerance
     kept = contact.normal, contact.gap, contact.point, contact.start, contact.order, contact.angle_tolerance
     is_new = (time == 0) | advance.is_close
     contact.normal, contact.gap, contact.point, contact.start, contact.order, contact.angle_tolerance = (
@@ -161,8 +173,10 @@ def store_contacts(
     scatter(contact)
 
     stored, is_early = gather_each(pairs.each), advance.is_close & negate(advance.is_final)
-    flags = select(advance.is_final, NEAR | select(misses, MISSES, 0), 0)
-    flags = select(is_early & pairs.has(HAS_NEIGHBORS), NEAR | MISSES | TURNED, flags)
-    stored.flags = select(is_new, stored.flags & ~(NEAR | MISSES | TURNED) | flags, stored.flags)
-    stored.time = select(is_new | negate(pairs.has(NEAR)), time, 0.0)
+    flags = select(advance.is_final, HAS_CONTACT | select(misses, MISSES, 0), 0)
+    flags = select(is_early & pairs.has(HAS_NEIGHBORS), HAS_CONTACT | MISSES | NORMAL_REPLACED, flags)
+    stored.flags = select(
+        is_new, stored.flags & ~(HAS_CONTACT | MISSES | NORMAL_REPLACED) | flags, stored.flags
+    )
+    stored.time = select(is_new | negate(pairs.has(HAS_CONTACT)), time, 0.0)
     scatter(stored)

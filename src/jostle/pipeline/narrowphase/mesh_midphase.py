@@ -1,9 +1,14 @@
-"""The midphase for meshes: lists the triangles that one convex leaf may reach."""
+"""The midphase for meshes: lists the triangles that one convex leaf may reach within the step.
+
+It searches the mesh's BVH with the leaf's swept box, and then culls the triangles in lanes by two separating
+axes. The better of those is GJK's first guess for each triangle that is left.
+"""
 
 from dataclasses import dataclass
 
+from jostle.geometry.bit_masks import bit_at, without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
-from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Node
+from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Node, leaf_item
 from jostle.geometry.convex.gjk_lanes import nearest_point
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import HULL, Geometry
@@ -33,33 +38,37 @@ from jostle.native import (
     trailing_zeros,
     where_needed,
 )
-from jostle.pipeline.narrowphase.advancement import RelativeMotion
-from jostle.pipeline.narrowphase.frames import PosedPairs, place_leaf
-from jostle.pipeline.narrowphase.leaves import (
-    WINDOW,
+from jostle.pipeline.narrowphase.measured_pairs import used_lanes
+from jostle.pipeline.narrowphase.pair_frames import PosedPairs, place_leaf
+from jostle.pipeline.narrowphase.pair_queues import LeafRef, fill_leaf_pair
+from jostle.pipeline.narrowphase.posed_leaves import (
+    CROP_WINDOW,
     PosedLeaf,
     centered_hull,
     part_of,
     triangle_near,
     whole_leaf,
 )
-from jostle.pipeline.narrowphase.listing import Piece, fill_leaf_pair
 from jostle.pipeline.narrowphase.records import ONE_POINT, TRIANGLE_PAIRS, LeafPair, Narrowphase, Scratch
-from jostle.pipeline.narrowphase.results import used_lanes
+from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
 
-LOOKAHEAD = 3  # nodes
-SMALL_TURN = 0.02  # of its size; where turning moves a leaf less, the direction is not worth finding
+NODE_LOOKAHEAD = 3  # nodes; a prefetch that is so far ahead has time to arrive
+SMALL_TURN_SHARE = (
+    0.02  # of a leaf's size; where rotation moves it less, a tighter bound is not worth its cost
+)
 
 
-def _leaf_of(work: Narrowphase, piece: Piece) -> PosedLeaf:
-    """Exactly as the lanes will find it."""
+def _leaf_of(work: Narrowphase, piece: LeafRef) -> PosedLeaf:
+    """Returns a posed leaf, with the same bits that `LeafPairs` will later find in lanes."""
     body = whole_leaf(work.collision.colliders[piece.row], work.dt)
     leaf = where_needed(piece.index >= 0, lambda: part_of(body, piece.placement), body)
     return where_needed(piece.kind == HULL, lambda: centered_hull(leaf, piece.geometry), leaf)
 
 
-def _place_mover(work: Narrowphase, mover: Piece, mesh: Piece, shape: ConvexLanes) -> tuple[PosedPairs, Vec3]:
-    """In every lane, in the mesh's axes. Also gives the mover's origin in the mesh's frame."""
+def _place_mover(
+    work: Narrowphase, mover: LeafRef, mesh: LeafRef, shape: ConvexLanes
+) -> tuple[PosedPairs, Vec3]:
+    """Places the mover in every lane, in the mesh's axes. Also returns its origin in the mesh's frame."""
     a, ground = _leaf_of(work, mover), _leaf_of(work, mesh)
     b = triangle_near(a, ground)
     place_leaf(shape, a, [mover.geometry] * LANES, ZERO, b.axes.transposed().times(a.axes))
@@ -68,7 +77,7 @@ def _place_mover(work: Narrowphase, mover: Piece, mesh: Piece, shape: ConvexLane
 
 @dataclass(frozen=True)
 class SweptLeaf:
-    """How the mover goes through the step, in the mesh's axes."""
+    """The mover's motion through the step, in the mesh's axes."""
 
     travel: Vec3
     delta_rotation: Vec3
@@ -91,9 +100,10 @@ class SweptLeaf:
         )
 
     def extents(self, shape: ConvexLanes, axis: Vec3) -> tuple[float, float]:
-        """How far the core reaches along a unit axis at the start; and all that it may touch in the step.
+        """Returns how far the core reaches along a unit axis at the start, and how far a contact may in the
+        step.
 
-        Along tangents, n · (p + t ω × p) = (n + t n × ω) · p. The most of that is at t = 0 or at t = 1.
+        Along tangents, n · (p + t ω × p) = (n + t n × ω) · p. That is largest at t = 0 or at t = 1.
         """
         start, closing = dot(shape.support(axis), axis), dot(self.travel, axis)
         anywhere = start + self.angular_bound + maximum(closing, 0.0)
@@ -103,14 +113,15 @@ class SweptLeaf:
             return minimum(maximum(dot(shape.support(turned), turned, closing), start) + self.curve, anywhere)
 
         most = where_needed(
-            splat(self.angular_bound) > SMALL_TURN * shape.bounding_radius, along_tangents, anywhere
+            splat(self.angular_bound) > SMALL_TURN_SHARE * shape.bounding_radius, along_tangents, anywhere
         )
         return start, most + self.padding
 
 
 def _region(shape: ConvexLanes, posed: PosedPairs, swept: SweptLeaf) -> Bounds:
-    """A box around all that the mover may reach, from its origin. Six lanes find its six sides."""
-    directions = UNIT_AXES[lane_numbers() >> 1] * (1.0 - 2 * (lane_numbers() & 1))
+    """Returns a box around all that the mover may reach, from its origin. Six lanes find its six sides."""
+    lane_axis, is_negative = lane_numbers() >> 1, lane_numbers() & 1
+    directions = UNIT_AXES[lane_axis] * (1.0 - 2 * is_negative)
     ball = maximum(dot(swept.travel, directions), 0.0) + (
         posed.a.bounding_radius + posed.motion.arc_error + swept.padding
     )
@@ -119,39 +130,44 @@ def _region(shape: ConvexLanes, posed: PosedPairs, swept: SweptLeaf) -> Bounds:
     return Bounds(-low, high)
 
 
-def _copy_links(node: Node, hits: int, flip: int, target: Array[int], place: int) -> int:
+def _copy_children(node: Node, hits: int, are_leaves: bool, target: Array[int], place: int) -> int:
+    """Copies the nodes or the leaves' items that are in a mask to a list, without a branch.
+
+    Returns their end.
+    """
     for k in range(ARITY):
-        target[place] = node.child(k).link ^ flip
-        place += hits >> k & 1
+        target[place] = select(are_leaves, leaf_item(node.child(k).link), node.child(k).link)
+        place += bit_at(hits, k)
     return place
 
 
 @kernel
 def _search(mesh: Geometry, region: Bounds, nodes: Array[int], found: Array[int]) -> bool:
-    """List the triangles whose boxes overlap a region, if there is room.
+    """Lists the triangles whose boxes overlap a region. Returns False if there is no room.
 
-    It goes breadth first, with no branch on the hits, so that many nodes can be on their way from memory.
+    It goes breadth first, with no branch on single hits, so that many nodes can be on their way from memory.
     """
     nodes[0], waiting, done, count = 0, 1, 0, 0
     while done < waiting:
         if not nodes.reserve(waiting + ARITY + 1) & found.reserve(count + ARITY + 1):
             return False
-        prefetch(mesh.tree.nodes[nodes[min(done + LOOKAHEAD, waiting - 1)]], NODE_LINES)
+        prefetch(mesh.tree.nodes[nodes[min(done + NODE_LOOKAHEAD, waiting - 1)]], NODE_LINES)
         node, done = mesh.tree.nodes[nodes[done]], done + 1
         hits, inner = node.touching(region), lane_bits(node.children.link > 0)
         if hits & inner:
-            waiting = _copy_links(node, hits & inner, 0, nodes, waiting)
+            waiting = _copy_children(node, hits & inner, False, nodes, waiting)
         if hits & ~inner:
-            count = _copy_links(node, hits & ~inner, -1, found, count)
+            count = _copy_children(node, hits & ~inner, True, found, count)
     for i in range(count):
         prefetch(mesh.triangles[found[i]])
     return found.resize(count)
 
 
 def _cropped(corners: Mat3, window: float) -> Mat3:
-    """A similar triangle that is the same within a window around the origin, and so precise in float32.
+    """Returns a smaller, similar triangle that is the same within a window around the origin.
 
-    Each edge moves inward until it is that near. If the triangle is farther off, its corners all meet.
+    Its corners are then precise in float32. Each edge moves inward until it is that near. If the triangle is
+    farther off, its corners all meet.
     """
     a, b, c = corners
     area = cross(b - a, c - a)
@@ -167,6 +183,7 @@ def _cropped(corners: Mat3, window: float) -> Mat3:
 def _fetch_triangles(
     mesh: Geometry, found: Array[int], first: int, scale: float, origin: Vec3, window: float
 ) -> Mat3:
+    """Returns the corners of a block of triangles from the mover's origin, cropping the very large ones."""
     each = [mesh.triangles[found[i]] for i in block_from(first, found.count)]
 
     def corner(name: str) -> Vec3:
@@ -180,8 +197,11 @@ def _fetch_triangles(
 
 
 def _cull_triangles(shape: ConvexLanes, corners: Mat3, swept: SweptLeaf) -> tuple[int, Vec3]:
-    """Bits for the triangles that neither of two axes parts from the mover, and the better axis of each."""
-    inner = shape.toward((corners.x + corners.y + corners.z) * (1 / 3))
+    """Returns a mask of the triangles that neither of two axes separates from the mover, and the better axis.
+
+    The axes are the triangle's normal, and the direction to the triangle from a point inside the mover.
+    """
+    inner = shape.interior_point((corners.x + corners.y + corners.z) * (1 / 3))
     p, q, r = (corner - inner for corner in corners)
     area = precise_cross(q - p, r - p)
 
@@ -196,20 +216,21 @@ def _cull_triangles(shape: ConvexLanes, corners: Mat3, swept: SweptLeaf) -> tupl
 
 
 class NearTriangle(Record):
+    """A triangle that may be near the mover, with a first guess at their normal."""
+
     corners: Mat3
     axis: Vec3
 
 
 @kernel
 def list_triangles(
-    work: Narrowphase, scratch: Scratch, pair: int, mover: Piece, mesh: Piece, role: int, flags: int
+    work: Narrowphase, scratch: Scratch, pair: int, mover: LeafRef, mesh: LeafRef, role: int, flags: int
 ) -> None:
-    shape, kept, geometry, found = (
-        local(ConvexLanes),
-        local(Lanes[NearTriangle]),
-        mesh.geometry,
-        scratch.tests,
-    )
+    """Adds a leaf pair for each triangle of a mesh that the mover may reach."""
+    shape = local(ConvexLanes)
+    kept = local(Lanes[NearTriangle])
+    geometry = mesh.geometry
+    found = scratch.tests
     posed, origin = _place_mover(work, mover, mesh, shape)
     swept, scale = SweptLeaf.of(posed), double(posed.b.scale)
     region = _region(shape, posed, swept)
@@ -218,16 +239,16 @@ def list_triangles(
     if not is_found & scratch.leaf_pairs.reserve(len(scratch.leaf_pairs) + len(found)):
         work.is_too_small = scratch.has_failed = True
         return
-    window, model = WINDOW * maximum(-region.low, region.high).length(), local(LeafPair)
-    fill_leaf_pair(model, pair, mover, mesh, role, flags | ONE_POINT * (posed.a.bounding_radius == 0))
+    window, template = CROP_WINDOW * maximum(-region.low, region.high).length(), local(LeafPair)
+    fill_leaf_pair(template, pair, mover, mesh, role, flags | ONE_POINT * (posed.a.bounding_radius == 0))
     index, count = len(scratch.leaf_pairs), len(scratch.triangles)
     for first in range(0, len(found), LANES):
         kept.corners = _fetch_triangles(geometry, found, first, scale, origin, window)
         near, axes = _cull_triangles(shape, kept.corners, swept)
         near, kept.axis = near & used_lanes(found, first), posed.b.axes.apply(axes)
         while near:
-            k, near = trailing_zeros(near), near & near - 1
-            copy_record(scratch.leaf_pairs[index], model)
+            k, near = trailing_zeros(near), without_lowest_bit(near)
+            copy_record(scratch.leaf_pairs[index], template)
             scratch.leaf_pairs[index].triangle, scratch.contacts[index].normal = count, lane(kept, k).axis
             triangle, face = scratch.triangles[count], geometry.triangles[found[first + k]].face
             triangle.corners = lane(kept, k).corners

@@ -21,12 +21,12 @@ from jostle.native import (
 )
 from jostle.pipeline.narrowphase.records import A_IS_PART, B_IS_PART, LeafPair, Narrowphase, Scratch
 
-WINDOW = 3  # in sizes of the smaller leaf: so large that the cut faces are never the nearest
+CROP_WINDOW = 3  # in sizes of the smaller leaf; a box that is cropped so wide never has a cut face nearest
 
 
 @dataclass(frozen=True)
 class PosedLeaf:
-    """A convex piece of a body. Vectors are in world axes."""
+    """A convex piece of a body, with its pose and its motion in the step. Vectors are in world axes."""
 
     position: Vec3  # of its origin, in float64. A hull's origin is its middle.
     axes: Mat3
@@ -46,12 +46,12 @@ class PosedLeaf:
         return self.bounding_radius + self.radius
 
     def shifted(self, offset: Vec3) -> "PosedLeaf":
-        """With its origin moved along its own axes, as precisely as the offset is given."""
+        """Returns the leaf with its origin moved along its own axes, as precisely as the offset is given."""
         shift = self.axes.apply(offset)
         return replace(self, position=self.position + shift, arm=single(shift + self.arm))
 
     def at(self, time: float) -> "PosedLeaf":
-        """Once the body has coasted for a share of the step."""
+        """Returns the leaf as it stands once its body has coasted for a fraction of the step."""
         turn = Quat.from_turn(self.delta_rotation * time).axes()
         arm = turn.apply(self.arm)
         position = self.position + (arm - self.arm).plus(self.travel, time)
@@ -59,6 +59,7 @@ class PosedLeaf:
 
 
 def whole_leaf(body: Collider, dt: float) -> PosedLeaf:
+    """Returns a body's whole shape as a leaf."""
     half = body.half
     shape = body.kind, half, body.radius, half.length(), body.inner_radius, body.scale
     return PosedLeaf(
@@ -73,6 +74,7 @@ def whole_leaf(body: Collider, dt: float) -> PosedLeaf:
 
 
 def part_of(body: PosedLeaf, part: Placement) -> PosedLeaf:
+    """Returns the leaf that is one part of a body's compound."""
     scale, half = body.scale, part.half * body.scale
     return replace(
         body.shifted(part.origin * scale),
@@ -86,12 +88,15 @@ def part_of(body: PosedLeaf, part: Placement) -> PosedLeaf:
 
 
 def centered_hull(leaf: PosedLeaf, hull: Geometry) -> PosedLeaf:
-    """A hull may lie far from its own origin."""
+    """Moves a hull's leaf to its middle, because a hull may lie far from its own origin."""
     return replace(leaf.shifted(hull.middle * leaf.scale), bounding_radius=hull.bounding_radius * leaf.scale)
 
 
 class LeafPairs:
-    """Some leaf pairs of a queue, one in each lane. Spare lanes repeat the last."""
+    """A block of leaf pairs, one in each lane. Spare lanes repeat the last pair.
+
+    Its methods gather the records that belong to the pairs into lanes. A `side` is "a" or "b".
+    """
 
     def __init__(self, work: Narrowphase, scratch: Scratch, indices: Sequence[int]) -> None:
         self.work, self.scratch, self.indices = work, scratch, indices
@@ -133,6 +138,7 @@ class LeafPairs:
         return where_needed(leaf.kind == HULL, lambda: centered_hull(leaf, self.geometries(side)), leaf)
 
     def leaves(self, are_primitive: bool = False) -> tuple[PosedLeaf, PosedLeaf]:
+        """Returns both leaves at each pair's time. `are_primitive` rules out hulls and triangles."""
         a, b = (self._leaf(side, are_primitive) for side in "ab")
         if not are_primitive:
             b = select(self.triangle >= 0, triangle_near(a, b), b)
@@ -140,7 +146,7 @@ class LeafPairs:
 
 
 def triangle_near(mover: PosedLeaf, mesh: PosedLeaf) -> PosedLeaf:
-    """A triangle's origin is the mover's, so its corners are precise in float32 on any mesh."""
+    """Returns the leaf for a mesh's triangles. It has the mover's origin, which keeps float32 precise."""
     arm = single(mover.position - mesh.position) + mesh.arm
     return replace(
         mesh,
@@ -154,18 +160,19 @@ def triangle_near(mover: PosedLeaf, mesh: PosedLeaf) -> PosedLeaf:
 
 
 def offset_between(a: PosedLeaf, b: PosedLeaf) -> Vec3:
-    """Where b's origin is, seen from a's and in b's axes. It is in float64."""
+    """Returns b's origin relative to a's, in b's axes and in float64."""
     return double(b.axes).project(b.position - a.position)
 
 
-def nearby_part(small: PosedLeaf, box: PosedLeaf, limit: float) -> Bounds:
-    """The part of a box or a plane around another leaf, from that leaf's origin and in the box's axes.
+def cropped_box(small: PosedLeaf, box: PosedLeaf, limit: float) -> Bounds:
+    """Returns the part of a box or a plane that is near another leaf, from that leaf's origin in the box's
+    axes.
 
     The faces are located in float64, so a depth is as precise on a floor a kilometer wide as on a tile.
     """
     center, top = offset_between(small, box), select(is_plane(box), 0.0, box.half.z)
     low, high = single(center - box.half), single(center + Vec3(box.half.x, box.half.y, top))
-    window = ZERO.padded(WINDOW * small.size + limit + 2 * abs(maximum(low, -high).largest()))
+    window = ZERO.padded(CROP_WINDOW * small.size + limit + 2 * abs(maximum(low, -high).largest()))
     return Bounds(maximum(low, -window), minimum(high, window))
 
 

@@ -1,6 +1,7 @@
-"""Spheres and capsules against each other and against boxes, without a branch.
+"""Collides spheres and capsules with each other and with boxes, in closed form and without a branch.
 
-Each is a segment, `axis` × t for |t| ≤ half.z, thickened by a radius.
+Each is a segment, `axis` × t for |t| ≤ half.z, that is thickened by a radius, so a sphere is a capsule of
+length 0. The nearest points of two segments are found as in Ericson's "Real-Time Collision Detection".
 """
 
 from collections.abc import Callable
@@ -21,11 +22,17 @@ from jostle.native import (
     sqrt,
     where_needed,
 )
-from jostle.pipeline.narrowphase.leaves import PosedLeaf, nearby_part
 from jostle.pipeline.narrowphase.patch import Patch, best_of
+from jostle.pipeline.narrowphase.posed_leaves import PosedLeaf, cropped_box
 
-TOUCHING = 1e-5  # of the radius: cores nearer than this give no direction
-PARALLEL = 1e-6  # squared sine of an angle that counts as none
+CORE_TOUCH_SHARE = 1e-5  # of the radius; between cores that are nearer, rounding would decide the direction
+CAPSULE_PARALLEL = (
+    1e-6  # squared sine; the cross product of axes that are more nearly parallel is mostly rounding
+)
+CAPSULE_LEVEL_GAP = SLOP / 10  # m; an end whose gap is this close to the least serves as the deepest point
+CAPSULE_POINT_SPACING = 0.01  # of the radius; a second point that is nearer to the first adds no support
+CAPSULE_LEVEL_SINE = 1e-3  # A sunk segment that is tilted less has no deeper end, but for rounding.
+CAPSULE_MIN_SKEW = 1e-20  # m; it keeps the stretch that parallel capsules share finite
 
 
 def _segment_patch(
@@ -39,30 +46,37 @@ def _segment_patch(
     radii: float,
     limit: float,
 ) -> Patch:
-    """Both `ends` of the stretch that faces the other shape, unless the `closest` place is clearly deeper."""
+    """Returns the patch of a segment: both `ends` of the stretch that faces the other shape.
+
+    If the `closest` place is clearly deeper than those, it returns that place and the farther end.
+    """
 
     def place(t: float) -> tuple[float, float, Vec3]:
-        """Its gap, and the way to the surface. That leans only along the axis, or rolling would push."""
+        """Returns t, its gap, and its direction to the surface.
+
+        That leans only along the axis, or rolling would push.
+        """
         across = nearest(axis * t) - axis * t
         distance = across.length()
         gap = select(dot(across, normal) >= SHARED_NORMAL * distance, distance - radii, FAR)
-        way = normal.plus(axis, dot(across * reciprocal(distance) - normal, axis)).unit()
+        direction = normal.plus(axis, dot(across * reciprocal(distance) - normal, axis)).unit()
         sunk = separation - (t - closest) * dot(axis, normal)
-        return select(separation + radii > TOUCHING * radii, (t, gap, way), (t, sunk, normal))
+        return select(separation + radii > CORE_TOUCH_SHARE * radii, (t, gap, direction), (t, sunk, normal))
 
     low, high = map(place, ends)
     farther = select(abs(high[0] - closest) > abs(low[0] - closest), high, low)
-    level = (minimum(low[1], high[1]) < separation + SLOP / 10) & (maximum(low[1], high[1]) < limit)
+    level = (minimum(low[1], high[1]) < separation + CAPSULE_LEVEL_GAP) & (maximum(low[1], high[1]) < limit)
     first, second = select(level, (low, high), ((closest, separation, normal), farther))
-    both = (second[1] < limit) & (abs(second[0] - first[0]) > 0.01 * small.radius)
+    both = (second[1] < limit) & (abs(second[0] - first[0]) > CAPSULE_POINT_SPACING * small.radius)
     points = [
-        ((axis * t).plus(way, small.radius + gap / 2), gap)
-        for t, gap, way in (first, select(both, second, first))
+        ((axis * t).plus(direction, small.radius + gap / 2), gap)
+        for t, gap, direction in (first, select(both, second, first))
     ]
     return Patch(normal, separation, points, select(separation < limit, 1 + integer(both), 0))
 
 
-def collide_rounds(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
+def collide_capsules(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
+    """Returns the contact patch of two spheres or capsules."""
     axis, other = large.axes.project(small.axes.z), UNIT_AXES.z
     center = large.axes.project(single(large.position - small.position))
     half, other_half, radii = small.half.z, large.half.z, small.radius + large.radius
@@ -72,30 +86,33 @@ def collide_rounds(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
 
     # Closest on the two lines, then clamped to each segment in turn.
     slant = axis.x * axis.x + axis.y * axis.y
-    t = select(slant > PARALLEL, (axis.x * center.x + axis.y * center.y) / slant, 0.0)
+    t = select(slant > CAPSULE_PARALLEL, (axis.x * center.x + axis.y * center.y) / slant, 0.0)
     t = clamp(dot(nearest(axis * clamp(t, -half, half)), axis), -half, half)
     across = nearest(axis * t) - axis * t
     distance = across.length()
-    sideways = select(slant > PARALLEL, cross(axis, other).unit(), UNIT_AXES.x)
-    normal = select(distance > TOUCHING * radii, across * reciprocal(distance), sideways)
-    middle, spread = dot(center, axis), abs(axis.z) * other_half
-    ends = clamp(middle - spread, -half, half), clamp(middle + spread, -half, half)
+    sideways = select(slant > CAPSULE_PARALLEL, cross(axis, other).unit(), UNIT_AXES.x)
+    normal = select(distance > CORE_TOUCH_SHARE * radii, across * reciprocal(distance), sideways)
+    middle, half_span = dot(center, axis), abs(axis.z) * other_half
+    ends = clamp(middle - half_span, -half, half), clamp(middle + half_span, -half, half)
     # Skew capsules curve away from each other, so they share a normal only along a short stretch.
     skew = dot(cross(axis, other), normal)
-    stretch = sqrt(6 * SLOP * radii * large.radius / maximum(small.radius * skew * skew, 1e-20))
+    stretch = sqrt(6 * SLOP * radii * large.radius / maximum(small.radius * skew * skew, CAPSULE_MIN_SKEW))
     ends = clamp(ends, (t - stretch,) * 2, (t + stretch,) * 2)
     return _segment_patch(small, axis, normal, distance - radii, t, ends, nearest, radii, limit)
 
 
 def _slab_crossings(axis: Vec3, box: Bounds) -> list[tuple[float, float]]:
-    """For each pair of the box's faces, where the line enters and leaves the space between them."""
+    """Returns where the line enters and leaves each of the box's three slabs."""
     inverses = [1 / select(abs(part) < 1e-9, 1e-9, part) for part in axis]
     crossings = [(low * s, high * s) for low, high, s in zip(box.low, box.high, inverses, strict=True)]
     return [(minimum(a, b), maximum(a, b)) for a, b in crossings]
 
 
 def _closest_on_segment(axis: Vec3, half: float, box: Bounds) -> float:
-    """The squared distance to a box has a rising, piecewise linear slope; find its zero between the kinks."""
+    """Returns the t at which a segment is nearest to a box.
+
+    The squared distance has a rising, piecewise linear slope. This finds its zero between two of the kinks.
+    """
 
     def slope(t: float) -> float:
         return dot(axis * t - clamp(axis * t, box.low, box.high), axis)
@@ -110,8 +127,8 @@ def _closest_on_segment(axis: Vec3, half: float, box: Bounds) -> float:
     return low[0] + share * (high[0] - low[0])
 
 
-def _way_out(axis: Vec3, half: float, box: Bounds) -> tuple[Vec3, float]:
-    """The axis of least overlap, for a segment that pierces a box."""
+def _least_overlap_axis(axis: Vec3, half: float, box: Bounds) -> tuple[Vec3, float]:
+    """Returns the axis of least overlap and its gap, by the separating axis test, for a segment in a box."""
 
     def gap(direction: Vec3) -> float:
         extent = dot(abs(direction), box.half) + abs(dot(direction, axis)) * half
@@ -121,8 +138,9 @@ def _way_out(axis: Vec3, half: float, box: Bounds) -> tuple[Vec3, float]:
     return direction * sign(dot(direction, box.center)), separation
 
 
-def collide_round_box(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
-    axis, box = large.axes.project(small.axes.z), nearby_part(small, large, limit)
+def collide_capsule_box(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
+    """Returns the contact patch of a sphere or a capsule with a box or a plane."""
+    axis, box = large.axes.project(small.axes.z), cropped_box(small, large, limit)
     half, radius = small.half.z, small.radius
 
     def nearest(point: Vec3) -> Vec3:
@@ -131,12 +149,12 @@ def collide_round_box(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch
     t = _closest_on_segment(axis, half, box)
     across = nearest(axis * t) - axis * t
     distance = across.length()
-    apart = distance > TOUCHING * radius
+    apart = distance > CORE_TOUCH_SHARE * radius
     normal, distance = where_needed(
-        negate(apart), lambda: _way_out(axis, half, box), (across * reciprocal(distance), distance)
+        negate(apart), lambda: _least_overlap_axis(axis, half, box), (across * reciprocal(distance), distance)
     )
     facing = dot(axis, normal)
-    t = select(apart | (abs(facing) < 1e-3), t, half * sign(facing))
+    t = select(apart | (abs(facing) < CAPSULE_LEVEL_SINE), t, half * sign(facing))
 
     # The stretch that lies over the face, or along the edge, that the normal comes from.
     low, high = -half, half
