@@ -127,9 +127,8 @@ def _push_bodies(character: CharacterController, velocity: Vec3) -> None:
         if is_new:
             angular_jacobian = cross(character.arm(wall.row, wall.point), direction)
             turning = body.inertia_root.project(body.rotation.inverse().rotate(angular_jacobian))
-            relative_speed = dot(velocity - body.velocity, direction) - dot(
-                body.angular_velocity, angular_jacobian
-            )
+            relative_speed = dot(velocity - body.velocity, direction)
+            relative_speed -= dot(body.angular_velocity, angular_jacobian)
             force = relative_speed * reciprocal(dot(turning, turning, body.inverse_mass) * character.dt)
             character.add_push(wall, direction * clamp(force, 0.0, character.strength))
 
@@ -141,11 +140,8 @@ def _ground_displacement(character: CharacterController, ground: QueryHit, posit
     arm = character.arm(ground.row, position.plus(capsule.up, -capsule.nearby.shape.half.z))
     surface_velocity = double(body.rotation.rotate(body.surface_velocity))
     velocity = surface_velocity.plus(ground.normal, -dot(surface_velocity, ground.normal)) + body.velocity
-    return (
-        Quat.from_turn(double(body.angular_velocity) * character.dt)
-        .displacement(arm)
-        .plus(velocity, character.dt)
-    )
+    rotation = Quat.from_turn(double(body.angular_velocity) * character.dt)
+    return rotation.displacement(arm).plus(velocity, character.dt)
 
 
 @kernel
@@ -162,9 +158,8 @@ def _step_up(character: CharacterController, displacement: Vec3, low: Vec3) -> V
     ahead = capsule.slide(lifted, displacement, SLIDE_WALKING, capsule.skin, NO_ROW)
     if dot(ahead - low, displacement.unit()) < SKIN_TOLERANCE * capsule.skin:
         return low
-    end = capsule.slide(
-        ahead, up * (dot(start - ahead, up) - displacement.length()), SLIDE_FALLING, capsule.skin, NO_ROW
-    )
+    drop = up * (dot(start - ahead, up) - displacement.length())
+    end = capsule.slide(ahead, drop, SLIDE_FALLING, capsule.skin, NO_ROW)
     if dot(end - low, displacement.unit()) < SKIN_TOLERANCE * capsule.skin or not capsule.find_ground(end):
         return low
     return low if character.is_light(capsule.ground.row) or dot(capsule.ground.point, up) > highest else end
@@ -188,9 +183,8 @@ def _walk(character: CharacterController, desired: Vec3) -> Vec3:
             return high
     if capsule.find_ground(low):
         return low
-    below = capsule.slide(
-        low, up * -(character.step_height + displacement.length()), SLIDE_FALLING, capsule.skin, NO_ROW
-    )
+    drop = up * -(character.step_height + displacement.length())
+    below = capsule.slide(low, drop, SLIDE_FALLING, capsule.skin, NO_ROW)
     return below if capsule.find_ground(below) else low
 
 
@@ -201,13 +195,10 @@ def _move_in_air(character: CharacterController, velocity: Vec3) -> Vec3:
     While it rises it keeps too far from walls to touch them, so that no ledge cuts a jump short.
     """
     capsule, rise = character.mover, dot(velocity, character.mover.up) * character.dt
-    position = capsule.slide(
-        character.position, capsule.up * max(rise, 0.0), SLIDE_FREE, capsule.skin, NO_ROW
-    )
+    upward, sideways = capsule.up * max(rise, 0.0), capsule.horizontal(velocity) * character.dt
+    position = capsule.slide(character.position, upward, SLIDE_FREE, capsule.skin, NO_ROW)
     gap = capsule.skin * (1 + 2 * SKIN_TOUCH_RANGE * (rise > 0))
-    position = capsule.slide(
-        position, capsule.horizontal(velocity) * character.dt, SLIDE_WALKING, gap, NO_ROW
-    )
+    position = capsule.slide(position, sideways, SLIDE_WALKING, gap, NO_ROW)
     _push_bodies(character, velocity)
     return capsule.slide(position, capsule.up * min(rise, 0.0), SLIDE_FALLING, capsule.skin, NO_ROW)
 
@@ -215,15 +206,10 @@ def _move_in_air(character: CharacterController, velocity: Vec3) -> Vec3:
 def _steered(character: CharacterController, velocity: Vec3, desired: Vec3) -> Vec3:
     """Accelerates toward the desired velocity in the air, but keeps any speed that it already has."""
     horizontal, direction = character.mover.horizontal(velocity), desired.unit()
-    steered = horizontal.plus(
-        direction,
-        clamp(desired.length() - dot(horizontal, direction), 0.0, character.air_control * character.dt),
-    )
-    return (
-        velocity
-        - horizontal
-        + steered.unit() * minimum(steered.length(), maximum(horizontal.length(), desired.length()))
-    )
+    gain = clamp(desired.length() - dot(horizontal, direction), 0.0, character.air_control * character.dt)
+    steered = horizontal.plus(direction, gain)
+    speed = minimum(steered.length(), maximum(horizontal.length(), desired.length()))
+    return velocity - horizontal + steered.unit() * speed
 
 
 @kernel
@@ -234,9 +220,8 @@ def _step_in_air(character: CharacterController, desired: Vec3, gravity: Vec3) -
     end = _move_in_air(character, velocity)
     if dot(velocity, capsule.up) > 0 or not capsule.find_ground(end):
         return end
-    rise = capsule.up * dot(
-        _ground_displacement(character, capsule.ground, end), capsule.up
-    )  # it may have landed on a lift
+    # It may have landed on a lift, which then carries it up or down.
+    rise = capsule.up * dot(_ground_displacement(character, capsule.ground, end), capsule.up)
     return capsule.slide(end, rise, SLIDE_FREE, capsule.skin, capsule.ground.row)
 
 
@@ -248,20 +233,17 @@ def _step_on_ground(character: CharacterController, desired: Vec3, gravity: Vec3
     """
     capsule, ground = character.mover, character.ground
     if character.body(ground.row).motion == DYNAMIC:
-        character.add_push(
-            ground, gravity * min(character.mass, MAX_CHARACTER_LOAD * character.body(ground.row).mass)
-        )
+        load = min(character.mass, MAX_CHARACTER_LOAD * character.body(ground.row).mass)
+        character.add_push(ground, gravity * load)
     if character.jump > 0:
-        end = _move_in_air(
-            character, desired.plus(capsule.up, character.jump).plus(gravity, character.dt / 2)
-        )
+        velocity = desired.plus(capsule.up, character.jump).plus(gravity, character.dt / 2)
+        end = _move_in_air(character, velocity)
     else:
         end = _walk(character, desired)
         if capsule.ground.exists:
             ground = capsule.ground
-    return capsule.slide(
-        end, _ground_displacement(character, ground, end), SLIDE_FREE, capsule.skin, ground.row
-    )
+    carried = _ground_displacement(character, ground, end)
+    return capsule.slide(end, carried, SLIDE_FREE, capsule.skin, ground.row)
 
 
 @kernel
@@ -270,9 +252,8 @@ def move_character(character: CharacterController) -> None:
     capsule = character.mover
     body = character.body(character.row)
     arrival = character.arrival
-    capsule.nearby.shape.place(
-        body.geometry, body.scale, Transform(ZERO, double(body.rotation).unit().axes())
-    )
+    pose = Transform(ZERO, double(body.rotation).unit().axes())
+    capsule.nearby.shape.place(body.geometry, body.scale, pose)
     capsule.nearby.clearance, character.shove_count = 2 * capsule.skin, 0
     character.position = _depenetrate(character, body.position)
     character.previous_position = body.previous_position + (character.position - body.position)
@@ -281,10 +262,9 @@ def move_character(character: CharacterController) -> None:
         character.ground.finish(capsule.nearby.scope)
         return
     desired, gravity = capsule.horizontal(character.wish), character.gravity * body.gravity_scale
-    end = (
-        _step_on_ground(character, desired, gravity)
-        if character.ground.exists
-        else _step_in_air(character, desired, gravity)
-    )
+    if character.ground.exists:
+        end = _step_on_ground(character, desired, gravity)
+    else:
+        end = _step_in_air(character, desired, gravity)
     arrival.row, arrival.steps, arrival.position, arrival.rotation = character.row, 1, end, body.rotation
     character.velocity = (end - character.position) * (1 / character.dt)

@@ -18,9 +18,7 @@ from jostle.geometry.cooking.records import BOX, COMPOUND, CONE, CYLINDER, MESH,
 from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
 from jostle.native import Double, Record, Ref, copy_record, double, kernel, maximum, select, sign
 
-CAST_GRAZING_COSINE = (
-    0.01  # At a flatter approach, the last bit of a gap says little about the distance left to go.
-)
+CAST_GRAZING_COSINE = 0.01  # At a flatter approach, a tiny gap says little about the travel left.
 
 
 class TreeSearch(Record):
@@ -41,6 +39,7 @@ class TreeSearch(Record):
 
     @kernel
     def next(self, limit: float) -> bool:
+        """Moves on to the next leaf within a limit: of travel for a cast, and otherwise of distance."""
         if self.traversal.size == 0:
             return False
         if dot(self.local_direction, self.local_direction) > 0:

@@ -190,6 +190,7 @@ def _trace_stream(batch: QueryBatch, tree: Tree, rays: Array[StoredRay], first: 
 
 @kernel
 def _cast_range(batch: QueryBatch, start: int, stop: int) -> None:
+    """Casts a range of a batch's rays, `RAY_BATCH` at a time through one tree after another."""
     rays = local_array(StoredRay, RAY_BATCH)
     hits = batch.hits
     trees = batch.query_filter.collision.trees

@@ -37,9 +37,7 @@ CHECKER = 0.07  # by how much a plane's squares differ from its color
 # These three are in distances from the eye to the target, so a scene of any scale looks the same.
 OCCLUSION_RANGE = 0.2  # Anything nearer than this dims the light of the sky.
 HAZE_RANGE = 8.0  # At this distance, haze hides half of a color.
-SHADOW_RAY_OFFSET = (
-    1e-5  # A shadow ray starts so far off its surface, so that rounding cannot make it hit that.
-)
+SHADOW_RAY_OFFSET = 1e-5  # A shadow ray starts so far off its surface, which it would hit by rounding.
 # Steps of these sizes fill a unit square evenly, for any number of samples.
 SAMPLE_STRIDES = (0.7548777, 0.5698403), (0.618034, 0.4142136), (0.7320508, 0.381966)
 
@@ -153,6 +151,7 @@ def _shade(camera: Camera, ray: Ray, hit: QueryHit, sample: int, x: int, y: int)
 
 @kernel
 def _draw_rows(camera: Camera, start: int, stop: int) -> None:
+    """Draws a range of rows. A pixel's depth and body come from its first sample."""
     hit = local(QueryHit)
     for pixel in range(start * camera.width, stop * camera.width):
         x, y, total = pixel % camera.width, pixel // camera.width, ZERO

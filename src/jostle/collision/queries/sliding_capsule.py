@@ -14,25 +14,21 @@ from jostle.geometry.convex.ray_casts import Ray
 from jostle.math import ZERO, Point, Vec3, cross, dot
 from jostle.native import Array, Double, Record, copy_record, double, kernel, local, local_array
 
-SKIN_TOLERANCE = (
-    0.02  # in skins; a cast may come this much closer, so that the seams of a flat wall never catch it
-)
-SKIN_TOUCH_RANGE = (
-    0.15  # in skins; whatever is this much farther still touches, so that contacts do not flicker
-)
+SKIN_TOLERANCE = 0.02  # in skins; a cast may come this much closer, so a wall's seams never catch it
+SKIN_TOUCH_RANGE = 0.15  # in skins; what is this much farther still touches, against flicker
 MAX_CHARACTER_CONTACTS = 16  # The nearest are kept, and a few planes already hem a capsule in.
 MAX_CHARACTER_SLIDES = 6  # casts in one move; three planes stop any motion, and the rest serve curved walls
 SLIDE_PARALLEL_SINE = 1e-6  # A motion that closes on a surface by less runs along it, but for rounding.
 MIN_LEDGE_UPWARD = 0.02  # A contact whose normal points up by less is beside the capsule, and cannot bear it.
+FLUSH_NORMAL_ANGLE = 1e-4  # rad; pieces of one body whose normals are closer are one surface
+LEDGE_INSET = 1 / 16  # of the radius: far enough past an edge that a ray down hits the face behind it
+BEVEL_INSET = 0.5  # of the radius: a second ray goes down so far in, to get past a bevel
+LEDGE_MIN_COSINE = 0.3  # It bounds the height from which those rays start, where steep slopes are walkable.
 
 # The modes of `SlidingCapsule.slide`.
 SLIDE_FREE = 0
 SLIDE_WALKING = 1  # steep faces act as upright walls as well, so that they give no lift
 SLIDE_FALLING = 2  # it stops on ground
-FLUSH_NORMAL_ANGLE = 1e-4  # rad; pieces of one body whose normals are closer are one surface
-LEDGE_INSET = 1 / 16  # of the radius: far enough past an edge that a ray down hits the face behind it
-BEVEL_INSET = 0.5  # of the radius: a second ray goes down so far in, to get past a bevel
-LEDGE_MIN_COSINE = 0.3  # It bounds the height from which those rays start, where steep slopes are walkable.
 
 
 @kernel
@@ -69,9 +65,7 @@ class SlidingCapsule(Record):
 
     contacts: Annotated[Array[QueryHit], MAX_CHARACTER_CONTACTS]
     contact_count: int
-    ground: (
-        QueryHit  # what `find_ground` found; the normal is that of the face, also where it stands on an edge
-    )
+    ground: QueryHit  # from `find_ground`; it has the face's normal, even on an edge of that face
     move_normal: Point  # the normal of the plane in which it can move on that ground
     walls: Annotated[Array[QueryHit], MAX_CHARACTER_SLIDES]  # the steep things that the last slide ran into
     wall_count: int

@@ -108,6 +108,7 @@ class OrderedTraversal(Record):
 
     @kernel
     def next(self, tree: Tree, query: SweptBox | DistanceQuery, limit: float) -> bool:
+        """Moves on to the next leaf within the limit, and says whether there is one."""
         stack, size, nodes = self.stack, self.size, tree.nodes
         max_distance = padded_limit(limit)
         while size:

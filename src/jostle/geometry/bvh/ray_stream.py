@@ -104,6 +104,7 @@ class RayStream(Record):
             pending = self.pending[slot.depth * STREAM_RAYS + index]
             distances = pending.distance
             near = lane_bits(distances <= slot.max_distance)
+            # The mask keeps the index in range even if no lane matches.
             nearest = trailing_zeros(lane_bits(distances == smallest_lane(distances))) & ARITY - 1
             slot.link = lane(pending, nearest).link * (near != 0)
             prefetch(tree.nodes[max(slot.link, 0)], NODE_LINES)

@@ -117,6 +117,7 @@ class OverlapTraversal(Record):
 
     @kernel
     def next(self, tree: Tree, bounds: Bounds) -> bool:
+        """Moves on to the next leaf that overlaps the bounds, and says whether there is one."""
         size = self.size
         while size:
             size -= 1

@@ -24,7 +24,7 @@ from jostle.native import any_lane, kernel, maximum, minimum, negate, select, si
 BARYCENTRIC_TOLERANCE = 1e-5  # A weight this far below 0 is rounding, as on the diagonal of a square face.
 GJK_BIASED_STEPS = 3  # The first simplices point far off, so their axes are biased toward the best one.
 GJK_QUERY_CLEARANCE = 32  # in tolerances; nearer to the surface, rounding would decide the direction to it
-# in tolerances of a's core alone: the least error that rounding lets the search reach
+# Rounding lets the search come no nearer than so many tolerances of a's core alone.
 GJK_CORE_TOLERANCES = 4
 GJK_SLOP_DIVISOR = 100  # An error so many times less than the slop is not worth another step.
 MAX_PROBE_TILT = 0.5  # rad; an axis that is tilted more tells little about the surface nearby
@@ -113,11 +113,9 @@ def _corner_to_replace(
     passes through the triangle.
     """
     p, q, r = corners.project(cross(point, nearest.direction * nearest.winding))
-    first, second = select(
-        nearest.winding != 0,
-        ((r > 0) & (q <= 0), (p > 0) & (r <= 0)),
-        (nearest.weights.x == 0, nearest.weights.y == 0),
-    )
+    by_direction = (r > 0) & (q <= 0), (p > 0) & (r <= 0)
+    by_weight = nearest.weights.x == 0, nearest.weights.y == 0
+    first, second = select(nearest.winding != 0, by_direction, by_weight)
     return condition & first, condition & second & negate(first), condition & negate(first | second)
 
 
@@ -153,9 +151,8 @@ def distance_in_lanes(
     simplex = Simplex(corners, simplex.on_a)
     is_running, steps = gap < FAR, 0
     while True:
-        height = max(
-            abs(gap), GJK_QUERY_CLEARANCE * tolerance
-        )  # of the query point over the plane of the best axis
+        # The query point lies this far outside the supporting plane of the best axis.
+        height = max(abs(gap), GJK_QUERY_CLEARANCE * tolerance)
         query = normal * (gap - height)
         corners = _relative_to(simplex.corners, query)
         nearest = nearest_point(corners)

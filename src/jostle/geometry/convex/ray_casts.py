@@ -148,9 +148,8 @@ def _intersect_hull(ray: Ray, hull: Geometry) -> RayInterval:
     for block in range(len(hull.planes)):
         planes = hull.planes[block]
         depth, rise = planes.offset - dot(planes.normal, start), dot(planes.normal, slope)
-        enter, normals = select(
-            (rise < 0) & (depth / rise > enter), (depth / rise, planes.normal), (enter, normals)
-        )
+        is_later = (rise < 0) & (depth / rise > enter)
+        enter, normals = select(is_later, (depth / rise, planes.normal), (enter, normals))
         leave = minimum(select(rise > 0, depth / rise, select((rise == 0) & (depth < 0), -FAR, FAR)), leave)
     normal = lane_value(normals, trailing_zeros(lane_bits(enter == largest_lane(enter))) % HULL_BLOCK)
     return RayInterval(t + largest_lane(enter), t + smallest_lane(leave), double(normal))

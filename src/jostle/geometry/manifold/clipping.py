@@ -29,9 +29,7 @@ from jostle.native import (
 )
 
 FACE_TANGENT = (1 / FACE_COSINE**2 - 1) ** 0.5  # the tangent of the angle whose cosine is FACE_COSINE
-EDGE_ON_COSINE = (
-    1e-2  # A face whose normal is this far from the contact normal is seen edge on, and covers nothing.
-)
+EDGE_ON_COSINE = 1e-2  # A face that is so nearly edge on to the contact normal covers no point.
 
 
 @dataclass(frozen=True)

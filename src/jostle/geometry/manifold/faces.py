@@ -96,6 +96,7 @@ def _hull_face(shape: ConvexLanes, direction: Vec3) -> Face:
 
 
 def _face_by_kind(shape: ConvexLanes, direction: Vec3) -> Face:
+    """Returns the supporting face of each lane's shape, whatever its kind."""
     kind, along = shape.kind, shape.axes.project(direction)
     face = where_needed(kind < HULL, lambda: _primitive_face(shape, along), Face(ZERO, 0.0, 0, 1))
     face = where_needed(kind == TRIANGLE, lambda: _triangle_face(shape, along), face)

@@ -82,9 +82,8 @@ def _clip_to_rectangle(center: Vec3, u: Vec3, v: Vec3, half: Vec3) -> list[Vec3]
         [1 / select(abs(part) < 1e-9, 1e-9, 2 * part) for part in (side.x, side.y)] for side in (u, v)
     ]
     points = []
-    for start, side, side_sign, inverse in zip(
-        corners, (u, v) * 2, (-1, -1, 1, 1), inverses * 2, strict=True
-    ):
+    edges = zip(corners, (u, v) * 2, (-1, -1, 1, 1), inverses * 2, strict=True)
+    for start, side, side_sign, inverse in edges:
         enter, leave = 0.0, 1.0
         for axis in range(2):
             middle, half_span = start[axis] * inverse[axis] * -side_sign, half[axis] * abs(inverse[axis])
@@ -92,6 +91,7 @@ def _clip_to_rectangle(center: Vec3, u: Vec3, v: Vec3, half: Vec3) -> list[Vec3]
         for t in (enter, leave):
             point = start.plus(side, t * (2 * side_sign))
             points.append(Vec3(point.x, point.y, select(enter <= leave, point.z, FAR)))
+    # A reference corner lies under the incident face if it is center + s u + t v with |s| and |t| up to 1.
     scale = 1 / (u.x * v.y - u.y * v.x)
     for x, y in ((half.x, half.y), (-half.x, half.y), (-half.x, -half.y), (half.x, -half.y)):
         dx, dy = x - center.x, y - center.y
@@ -145,9 +145,8 @@ def collide_boxes(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
     middle = toward.plus(incident.z, -sides.z * sign(dot(incident.z, up))).plus(up, -extent.z)
     reference = Mat3(reference.x, reference.y, up)
     middle, u, v = map(reference.project, (middle, incident.x * sides.x, incident.y * sides.y))
-    corners, count = _keep_four(
-        _clip_to_rectangle(*value_barrier((middle, u, v, extent))), limit, half.largest()
-    )
+    candidates = _clip_to_rectangle(*value_barrier((middle, u, v, extent)))
+    corners, count = _keep_four(candidates, limit, half.largest())
     origin, face_normal = select(flip, center, ZERO).plus(up, extent.z), select(flip, -up, up)
 
     # Where two edges cross, their axis is the normal. The clipped points stay if the crossing is among them.

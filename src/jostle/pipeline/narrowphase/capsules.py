@@ -26,9 +26,7 @@ from jostle.pipeline.narrowphase.patch import Patch, best_of
 from jostle.pipeline.narrowphase.posed_leaves import PosedLeaf, cropped_box
 
 CORE_TOUCH_SHARE = 1e-5  # of the radius; between cores that are nearer, rounding would decide the direction
-CAPSULE_PARALLEL = (
-    1e-6  # squared sine; the cross product of axes that are more nearly parallel is mostly rounding
-)
+CAPSULE_PARALLEL = 1e-6  # squared sine; for more nearly parallel axes, the cross product is noise
 CAPSULE_LEVEL_GAP = SLOP / 10  # m; an end whose gap is this close to the least serves as the deepest point
 CAPSULE_POINT_SPACING = 0.01  # of the radius; a second point that is nearer to the first adds no support
 CAPSULE_LEVEL_SINE = 1e-3  # A sunk segment that is tilted less has no deeper end, but for rounding.

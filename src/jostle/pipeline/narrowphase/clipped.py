@@ -45,9 +45,7 @@ from jostle.pipeline.narrowphase.time_of_impact import start_gap, surface_rotati
 # the most points that one clip adds: two for each incident edge, one for each reference corner, and a few
 # more
 CLIP_ROWS = 3 * MAX_FACE_CORNERS + 4
-LEVEL_TRIANGLE_COSINE = (
-    1 - 1e-6
-)  # A triangle whose normal is closer than this to its manifold's differs only by rounding.
+LEVEL_TRIANGLE_COSINE = 1 - 1e-6  # A triangle's normal this close to its manifold's differs only by rounding.
 # A cylinder or a cone that is tilted less stands on its cap, and does not roll.
 ROLLING_SINE = 10 * LEVEL_CAP
 CLIP_TOLERANCES = 4  # Clipping rounds several times, so a point may lie so many tolerances outside a face.
@@ -96,10 +94,10 @@ def _snapped_normal(a: ConvexLanes, b: ConvexLanes, face_a: Face, face_b: Face, 
 
 def _on_lowest_line(shape: ConvexLanes, point: Vec3, normal: Vec3) -> Vec3:
     """Turns a point of a round core about its axis to face the normal, so that spin cannot push on it."""
-    axis, way = shape.axes.z, normal.across(shape.axes.z)
+    axis, radial = shape.axes.z, normal.across(shape.axes.z)
     along = clamp(dot(point, axis), -shape.half.z, shape.half.z)
-    turned = (axis * along).plus(way.unit(), point.across(axis).length())
-    is_rolling = has_rim(shape.kind) & (way.length() > ROLLING_SINE)
+    turned = (axis * along).plus(radial.unit(), point.across(axis).length())
+    is_rolling = has_rim(shape.kind) & (radial.length() > ROLLING_SINE)
     return select(shape.kind == ROUND, axis * along, select(is_rolling, turned, point))
 
 
@@ -142,11 +140,8 @@ def _use_facet(facet: CurveFacet, normal: Vec3, face: Face, polygon: Polygon) ->
     """Replaces b's line or point by the facet's rectangle, and returns the face of that."""
     ends = polygon.corners[0], polygon.corners[polygon.count - 1]
     reaches = dot(ends[0] - facet.center, facet.along), dot(ends[1] - facet.center, facet.along)
-    low, high = select(
-        facet.is_straight,
-        (min(reaches[0], reaches[1]), max(reaches[0], reaches[1])),
-        (-facet.width, facet.width),
-    )
+    line = min(reaches[0], reaches[1]), max(reaches[0], reaches[1])
+    low, high = select(facet.is_straight, line, (-facet.width, facet.width))
     aside = cross(facet.along, normal) * facet.width
     for i in range(max(polygon.count, 4) - 1, -1, -1):
         end = facet.center.plus(facet.along, high if 0 < i < 3 else low)
@@ -268,9 +263,8 @@ def _reduce_and_write(
         + posed.motion.angular_bound
         - posed.motion.margin * RESTING_MARGIN_SHARE
     )
-    reduced, count = reduce_points(
-        scratch.points, normal, min_spacing, select(is_uneven, maximum(closing, 0.0), FAR)
-    )
+    closing = select(is_uneven, maximum(closing, 0.0), FAR)
+    reduced, count = reduce_points(scratch.points, normal, min_spacing, closing)
     normal, points = b.axes.apply(normal), [(b.axes.apply(point), gap) for point, gap in reduced]
 
     def from_start() -> list[float]:

@@ -109,9 +109,8 @@ def _measure_block(
     posed, pairs = place_pairs(work, scratch, queue, first, a, b), LeafPairs.of(work, scratch, queue, first)
     axes, speculative, radii = posed.b.axes, posed.speculative, a.radius + b.radius
     tolerance, slop = tolerance_between(a, b), slop_between(a, b) * GJK_SLOP_SHARE
-    cores, simplex, error = distance_in_lanes(
-        a, b, axes.project(pairs.contacts().normal).unit(), speculative, tolerance
-    )
+    guess = axes.project(pairs.contacts().normal).unit()
+    cores, simplex, error = distance_in_lanes(a, b, guess, speculative, tolerance)
     is_wanted = (cores.gap <= speculative.along(cores.normal)) & (pairs.role == SOLID)
     is_unsure = needs_epa(a, b, cores, simplex, slop, is_wanted) | negate(maximum(error, tolerance) <= slop)
     found = Separation(axes.apply(cores.normal), cores.gap - radii, axes.apply(cores.point))

@@ -17,9 +17,7 @@ from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf, cropp
 from jostle.pipeline.narrowphase.records import FINAL_NORMAL, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
 
-FREE_AXIS_SAMPLES = (
-    32  # directions that are tried in a plane, close enough that the best is beside the true one
-)
+FREE_AXIS_SAMPLES = 32  # directions to try in a plane, so close that the best is beside the true one
 FREE_AXIS_HALVINGS = 24  # halvings of the step around the best direction: one for each bit of a float32
 
 

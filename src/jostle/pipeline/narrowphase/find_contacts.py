@@ -63,14 +63,8 @@ def _link_pairs(work: Narrowphase) -> None:
 def _assign_memory(scratch: Scratch, address: int, capacity: int) -> int:
     """Gives the scratch's arrays their memory from an address on, and returns the end of it."""
     arrays: list[Array[Any]] = [scratch.queues[kind].items for kind in range(QUEUES)]
-    arrays += (
-        scratch.unmeasured,
-        scratch.leaf_pairs,
-        scratch.contacts,
-        scratch.triangles,
-        scratch.cores,
-        scratch.groups,
-    )
+    arrays += scratch.unmeasured, scratch.leaf_pairs, scratch.contacts
+    arrays += scratch.triangles, scratch.cores, scratch.groups
     arrays += scratch.primaries, scratch.merged, scratch.members, scratch.spare_members, scratch.tests
     for array in arrays:
         address = array.borrow(address, capacity)
@@ -163,6 +157,7 @@ def _make_room(work: Narrowphase) -> bool:
 
 @kernel
 def _add_up_counts(work: Narrowphase) -> None:
+    """Adds up the threads' counts for `world.stats`. A reused manifold counts as a leaf pair in lanes."""
     contacts = work.contacts
     contacts.leaf_pairs = contacts.leaf_pairs_in_lanes = contacts.reused = 0
     for i in range(len(work.slots)):

@@ -161,12 +161,13 @@ def store_contacts(
     arrival = time - maximum(SLOP - gap, 0.0) / (slide + SLOP)  # at the latest
     order = select(misses, MISS_ORDER + gap, select(time > 0, HIT_ORDER + maximum(arrival, 0.0), gap))
     angle_tolerance = select(misses, clearance / (2 * slide + SLOP), 0.0)
-    found = normal, gap, point, point.plus(travel, time), order, angle_tolerance
-    kept = contact.normal, contact.gap, contact.point, contact.start, contact.order, contact.angle_tolerance
     is_new = (time == 0) | advance.is_close
-    contact.normal, contact.gap, contact.point, contact.start, contact.order, contact.angle_tolerance = (
-        select(is_new, found, kept)
-    )
+    contact.normal = select(is_new, normal, contact.normal)
+    contact.gap = select(is_new, gap, contact.gap)
+    contact.point = select(is_new, point, contact.point)
+    contact.start = select(is_new, point.plus(travel, time), contact.start)
+    contact.order = select(is_new, order, contact.order)
+    contact.angle_tolerance = select(is_new, angle_tolerance, contact.angle_tolerance)
     contact.manifold = contact.primary = -1
     contact.first_point = contact.point_count = contact.is_uneven = contact.group = 0
     contact.face_padding = 0.0

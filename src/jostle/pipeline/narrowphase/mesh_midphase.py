@@ -53,9 +53,7 @@ from jostle.pipeline.narrowphase.records import ONE_POINT, TRIANGLE_PAIRS, LeafP
 from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
 
 NODE_LOOKAHEAD = 3  # nodes; a prefetch that is so far ahead has time to arrive
-SMALL_TURN_SHARE = (
-    0.02  # of a leaf's size; where rotation moves it less, a tighter bound is not worth its cost
-)
+SMALL_TURN_SHARE = 0.02  # of a leaf's size; if rotation moves it less, a tighter bound does not pay
 
 
 def _leaf_of(work: Narrowphase, piece: LeafRef) -> PosedLeaf:

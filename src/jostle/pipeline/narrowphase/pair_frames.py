@@ -69,20 +69,19 @@ def _place_target(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, limit: float, sh
     shape.residual = single(offset - origin)
 
     def crop_boxes() -> None:
-        box = cropped_box(a, b, limit)
-        cropped = box.center, box.center, box.half, box.half.length(), ZERO
-        kept = shape.origin, shape.middle, shape.half, shape.bounding_radius, shape.residual
-        shape.origin, shape.middle, shape.half, shape.bounding_radius, shape.residual = select(
-            b.kind == BOX, cropped, kept
-        )
+        box, is_box = cropped_box(a, b, limit), b.kind == BOX
+        shape.origin = select(is_box, box.center, shape.origin)
+        shape.middle = select(is_box, box.center, shape.middle)
+        shape.half = select(is_box, box.half, shape.half)
+        shape.bounding_radius = select(is_box, box.half.length(), shape.bounding_radius)
+        shape.residual = select(is_box, ZERO, shape.residual)
 
     def fetch_triangles() -> None:
         corners = shape.corners = pairs.triangles().corners
         middle = (corners.x + corners.y + corners.z) * (1 / 3)
-        placed = origin + middle, Vec3(*((corner - middle).length() for corner in corners)).largest()
-        shape.middle, shape.bounding_radius = select(
-            b.kind == TRIANGLE, placed, (shape.middle, shape.bounding_radius)
-        )
+        radius = Vec3(*((corner - middle).length() for corner in corners)).largest()
+        shape.middle = select(b.kind == TRIANGLE, origin + middle, shape.middle)
+        shape.bounding_radius = select(b.kind == TRIANGLE, radius, shape.bounding_radius)
 
     if_any(b.kind == BOX, crop_boxes)
     if_any(b.kind == TRIANGLE, fetch_triangles)

@@ -119,6 +119,7 @@ def add_leaf_pair(
 def fill_leaf_pair(
     added: LeafPair, pair: int, mover: LeafRef, target: LeafRef, role: int, flags: int
 ) -> None:
+    """Fills in a new leaf pair with the mover as a, to be measured at the start of the step."""
     added.a, added.b, added.pair = mover.row, target.row, pair
     added.flags = flags + A_IS_PART * (mover.index >= 0) + B_IS_PART * (target.index >= 0)
     added.time, added.role, added.triangle, added.mover_leaf = 0.0, role, -1, maximum(mover.index, 0)
