@@ -139,7 +139,7 @@ def _ground_displacement(character: CharacterController, ground: QueryHit, posit
     capsule, body = character.mover, character.body(ground.row)
     arm = character.arm(ground.row, position.plus(capsule.up, -capsule.nearby.shape.half.z))
     surface_velocity = double(body.rotation.rotate(body.surface_velocity))
-    velocity = surface_velocity.plus(ground.normal, -dot(surface_velocity, ground.normal)) + body.velocity
+    velocity = surface_velocity.across(ground.normal) + body.velocity
     rotation = Quat.from_turn(double(body.angular_velocity) * character.dt)
     return rotation.displacement(arm).plus(velocity, character.dt)
 

@@ -36,7 +36,7 @@ class QueryFilter(Record):
             if self.ignored[middle] == row:
                 return False
             low, high = select(self.ignored[middle] < row, (middle + 1, high), (low, middle))
-        return self._admits(body.filter.layer, body.filter.trigger) | (body.kind == COMPOUND)
+        return self.admits_body(body) | (body.kind == COMPOUND)
 
     def admits_body(self, body: Collider) -> bool:
         return self._admits(body.filter.layer, body.filter.trigger)

@@ -40,7 +40,7 @@ def _project_on_planes(desired: Vec3, normals: Array[Point], count: int) -> Vec3
     best, least = double(ZERO), dot(desired, desired)
     for i in range(-1, count):
         for j in range(min(i, 0), i + 1):
-            motion = desired if i < 0 else desired.plus(normals[i], -dot(desired, normals[i]))
+            motion = desired if i < 0 else desired.across(normals[i])
             if j < i:
                 crease = cross(normals[i], normals[j]).unit()
                 motion = crease * dot(desired, crease)
@@ -80,7 +80,7 @@ class SlidingCapsule(Record):
 
     def horizontal(self, vector: Vec3) -> Vec3:
         """Returns the part of a vector that is at right angles to `up`."""
-        return vector.plus(self.up, -dot(vector, self.up))
+        return vector.across(self.up)
 
     def is_walkable(self, normal: Vec3) -> bool:
         return dot(normal, self.up) >= self.slope_cosine - SLIDE_PARALLEL_SINE

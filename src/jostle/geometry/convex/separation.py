@@ -5,9 +5,9 @@ EPA.
 from jostle.constants import FAR
 from jostle.geometry.convex.epa import penetration
 from jostle.geometry.convex.gjk import Difference, Separation, distance
-from jostle.geometry.convex.shape import Convex
+from jostle.geometry.convex.shape import Convex, inside_edge, largest_axis
 from jostle.geometry.cooking.records import BOX, TRIANGLE
-from jostle.math import UNIT_AXES, Vec3, cross, dot
+from jostle.math import UNIT_AXES, Vec3, dot
 from jostle.native import double, kernel, local, maximum, minimum, reciprocal, select, sign
 
 
@@ -23,16 +23,15 @@ def _along_triangle_normal(a: Convex, b: Convex) -> tuple[Separation, bool]:
     stem = (a.middle - point) * (sunk * reciprocal(sunk + abs(height)))
     inside = True
     for tail, head in ((corners.x, corners.y), (corners.y, corners.z), (corners.z, corners.x)):
-        inward = dot(cross(up, head - tail), point - tail)
-        inside &= inward * abs(inward) >= dot(stem, stem) * dot(head - tail, head - tail)
+        edge = head - tail
+        inside &= inside_edge(up, tail, edge, point) >= dot(stem, stem) * dot(edge, edge)
     return Separation(normal, gap - a.radius, point), inside
 
 
 def _along_box_normal(a: Convex, b: Convex) -> tuple[Separation, bool]:
     """Returns the separation along the box b's face toward a, and whether that is the best axis."""
     middle = b.axes.project(a.middle - b.origin)
-    beyond = abs(middle) - b.half
-    axis = select(beyond.z >= beyond.largest(), 2, select(beyond.y > beyond.x, 1, 0))
+    axis = largest_axis(abs(middle) - b.half)
     normal = b.axes[axis] * -sign(middle[axis])
     point = a.support(normal)
     gap = dot(b.origin - point, normal) - b.half[axis]

@@ -75,7 +75,7 @@ class Convex(Record):
         self.middle = pose.apply(geometry.middle * scale)
 
     def place_triangle(self, a: Vec3, b: Vec3, c: Vec3) -> None:
-        middle = (a + b + c) * (1 / 3)
+        middle = centroid(Mat3(a, b, c))
         first, second, third = (dot(corner - middle, corner - middle) for corner in (a, b, c))
         self.kind = TRIANGLE
         self.radius = 0.0
@@ -124,6 +124,24 @@ class Convex(Record):
 def smaller_size(a: Convex, b: Convex) -> float:
     """Returns the length that the tolerances between two shapes are relative to."""
     return minimum(a.size, b.size)
+
+
+def centroid(corners: Mat3) -> Vec3:
+    return (corners.x + corners.y + corners.z) * (1 / 3)
+
+
+def inside_edge(up: Vec3, tail: Vec3, edge: Vec3, point: Vec3) -> float:
+    """Returns the signed square of a point's distance from an edge's line, times the edge's squared length.
+
+    It is positive on the inner side of a polygon that runs counter-clockwise about the unit vector `up`.
+    """
+    inward = dot(cross(up, edge), point - tail)
+    return inward * abs(inward)
+
+
+def largest_axis(vector: Vec3) -> int:
+    """Returns the index of a vector's largest component."""
+    return select(vector.z >= vector.largest(), 2, select(vector.y > vector.x, 1, 0))
 
 
 def farthest_corner(corners: Mat3, direction: Vec3) -> Vec3:

@@ -5,6 +5,8 @@ face. The overlap's corners are where the incident edges enter and leave the ref
 1978), and those reference corners that lie under the incident face. Unlike Sutherland-Hodgman clipping, this
 builds no polygon from one plane to the next, so all lanes take the same steps. If neither face is close to
 the normal, two edges meet instead.
+
+For two boxes, `pipeline.narrowphase.boxes` has a faster special case of this method.
 """
 
 from dataclasses import dataclass

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from jostle.constants import CAP_CORNERS, LEVEL_CAP, MAX_FACE_CORNERS
-from jostle.geometry.convex.shape import has_rim
+from jostle.geometry.convex.shape import has_rim, inside_edge, largest_axis
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.convex.support_map import unpack_faces
 from jostle.geometry.cooking.records import BOX, CONE, CYLINDER, HULL, ROUND, TRIANGLE
@@ -63,7 +63,7 @@ class Polygon(Record):
 def _primitive_face(shape: ConvexLanes, direction: Vec3) -> Face:
     """Returns a box's face, a cylinder's or cone's cap, or the line or point of a round side."""
     kind, half, size = shape.kind, shape.half, abs(direction)
-    axis = select((kind != BOX) | (size.z >= size.largest()), 2, select(size.y > size.x, 1, 0))
+    axis = select(kind == BOX, largest_axis(size), 2)
     outward = Vec3(direction.x, direction.y, 0.0).length()
     side = Vec3(2 * half.z, 0.0, half.x).unit()  # the normal of a cone's side
     is_cap = select(kind == CONE, -direction.z > outward * side.x + direction.z * side.z, size.z > outward)
@@ -203,7 +203,6 @@ def polygon_contains(polygon: Polygon, up: Vec3, point: Vec3, tolerance: float) 
     tail, is_within = polygon.corners[polygon.count - 1], point.x == point.x  # True in each lane
     for i in range(polygon.count):
         edge = polygon.corners[i] - tail
-        inward = dot(cross(up, edge), point - tail)
-        is_within &= inward * abs(inward) >= -tolerance * tolerance * dot(edge, edge)
+        is_within &= inside_edge(up, tail, edge, point) >= -tolerance * tolerance * dot(edge, edge)
         tail = polygon.corners[i]
     return is_within

@@ -2,7 +2,13 @@
 other.
 
 The axis comes from the separating axis test on six face normals and nine cross products of edges (Gottschalk,
-Lin and Manocha 1996). The clipping is that of Liang and Barsky (1984).
+Lin and Manocha 1996).
+
+The clipping is the method of `geometry.manifold.clipping`, specialized to an axis-aligned rectangle (Liang
+and Barsky 1984). It is kept apart for speed, because boxes are the most common pair. The general clipper
+loops over polygons of any size in memory, and needs a cross product and a division for each pair of edges.
+Here both faces are parallelograms, so four reciprocals serve all the edges, and the twelve candidate points
+and their reduction to four unroll into straight code.
 """
 
 from jostle.constants import FACE_PREFERENCE, FAR, SHARED_NORMAL
@@ -21,7 +27,7 @@ from jostle.native import (
     value_barrier,
     where_needed,
 )
-from jostle.pipeline.narrowphase.patch import Patch, best_of
+from jostle.pipeline.narrowphase.patch import Patch, best_of, inverse_slope
 from jostle.pipeline.narrowphase.posed_leaves import PosedLeaf, cropped_box
 
 # squared sine; the cross product of edges that are more nearly parallel is too noisy for an axis
@@ -78,9 +84,7 @@ def _clip_to_rectangle(center: Vec3, u: Vec3, v: Vec3, half: Vec3) -> list[Vec3]
     A candidate's z is its gap, or FAR if it is no corner of the overlap.
     """
     corners = [center + u + v, center - u + v, center - u - v, center + u - v]
-    inverses = [
-        [1 / select(abs(part) < 1e-9, 1e-9, 2 * part) for part in (side.x, side.y)] for side in (u, v)
-    ]
+    inverses = [[inverse_slope(part, 2) for part in (side.x, side.y)] for side in (u, v)]
     points = []
     edges = zip(corners, (u, v) * 2, (-1, -1, 1, 1), inverses * 2, strict=True)
     for start, side, side_sign, inverse in edges:

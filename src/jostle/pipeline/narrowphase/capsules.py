@@ -22,7 +22,7 @@ from jostle.native import (
     sqrt,
     where_needed,
 )
-from jostle.pipeline.narrowphase.patch import Patch, best_of
+from jostle.pipeline.narrowphase.patch import Patch, best_of, inverse_slope
 from jostle.pipeline.narrowphase.posed_leaves import PosedLeaf, cropped_box
 
 CORE_TOUCH_SHARE = 1e-5  # of the radius; between cores that are nearer, rounding would decide the direction
@@ -101,7 +101,7 @@ def collide_capsules(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
 
 def _slab_crossings(axis: Vec3, box: Bounds) -> list[tuple[float, float]]:
     """Returns where the line enters and leaves each of the box's three slabs."""
-    inverses = [1 / select(abs(part) < 1e-9, 1e-9, part) for part in axis]
+    inverses = [inverse_slope(part) for part in axis]
     crossings = [(low * s, high * s) for low, high, s in zip(box.low, box.high, inverses, strict=True)]
     return [(minimum(a, b), maximum(a, b)) for a, b in crossings]
 

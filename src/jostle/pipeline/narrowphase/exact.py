@@ -9,11 +9,17 @@ from jostle.constants import FAR
 from jostle.geometry.convex.gjk import Separation
 from jostle.geometry.convex.separation import separate
 from jostle.geometry.convex.shape import Convex, Transform
-from jostle.geometry.cooking.records import BOX, HULL, TRIANGLE, Geometry
+from jostle.geometry.cooking.records import HULL, TRIANGLE, Geometry
 from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, dot, sin_cos
 from jostle.native import double, kernel, lane, local, select, single
 from jostle.pipeline.narrowphase.measured_pairs import free_axes, is_locked_in
-from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf, cropped_box, offset_between
+from jostle.pipeline.narrowphase.posed_leaves import (
+    LeafPairs,
+    PosedLeaf,
+    cropped_box,
+    is_plane,
+    offset_between,
+)
 from jostle.pipeline.narrowphase.records import FINAL_NORMAL, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
 
@@ -90,7 +96,7 @@ def measure_exactly(work: Narrowphase, scratch: Scratch, index: int, k: int) -> 
     if b.kind == TRIANGLE:
         corners = scratch.triangles[pair.triangle].corners
         second.place_triangle(offset + corners.x, offset + corners.y, offset + corners.z)
-    elif b.kind == BOX and b.inner_radius == 0:
+    elif is_plane(b):
         box = cropped_box(a, b, RelativeMotion.of(a, b).limit)
         second.origin = box.center
         second.middle = box.center

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from jostle.geometry.bit_masks import bit_at, without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Node, leaf_item
+from jostle.geometry.convex.gjk import weights_in_plane
 from jostle.geometry.convex.gjk_lanes import nearest_point
+from jostle.geometry.convex.shape import centroid
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import HULL, Geometry
 from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, cross, dot, precise_cross
@@ -169,9 +171,7 @@ def _cropped(corners: Mat3, window: float) -> Mat3:
     """
     a, b, c = corners
     area = cross(b - a, c - a)
-    weights = Vec3(dot(cross(b, c), area), dot(cross(c, a), area), dot(cross(a, b), area)) * (
-        1 / dot(area, area)
-    )
+    weights = weights_in_plane(a, b, c)
     lengths = Vec3((c - b).length(), (a - c).length(), (b - a).length())
     least = maximum(weights.plus(lengths, -window / area.length()), ZERO)
     base, rest = corners.apply(least), maximum(1 - least.x - least.y - least.z, 0.0)
@@ -199,7 +199,7 @@ def _cull_triangles(shape: ConvexLanes, corners: Mat3, swept: SweptLeaf) -> tupl
 
     The axes are the triangle's normal, and the direction to the triangle from a point inside the mover.
     """
-    inner = shape.interior_point((corners.x + corners.y + corners.z) * (1 / 3))
+    inner = shape.interior_point(centroid(corners))
     p, q, r = (corner - inner for corner in corners)
     area = precise_cross(q - p, r - p)
 

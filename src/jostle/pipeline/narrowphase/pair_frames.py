@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from jostle.constants import GJK_TOLERANCE, SLOP, SLOP_SIZE
 from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.convex.gjk_lanes import SpeculativeDistance
+from jostle.geometry.convex.shape import centroid
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import BOX, CONE, HULL, TRIANGLE, Geometry
 from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3
@@ -78,7 +79,7 @@ def _place_target(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, limit: float, sh
 
     def fetch_triangles() -> None:
         corners = shape.corners = pairs.triangles().corners
-        middle = (corners.x + corners.y + corners.z) * (1 / 3)
+        middle = centroid(corners)
         radius = Vec3(*((corner - middle).length() for corner in corners)).largest()
         shape.middle = select(b.kind == TRIANGLE, origin + middle, shape.middle)
         shape.bounding_radius = select(b.kind == TRIANGLE, radius, shape.bounding_radius)

@@ -1,4 +1,4 @@
-"""What the closed forms have in common: the contact patch that they return, and a choice without a branch."""
+"""What the closed forms have in common: the contact patch that they return, and two small formulas."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from jostle.math import Vec3
 from jostle.native import maximum, select
 
 CandidateT = TypeVar("CandidateT")
+# It replaces the slope of a line along a slab, which then crosses it only very far off.
+MIN_SLAB_SLOPE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,11 @@ class Patch:
     separation: float  # along it, at most their distance
     points: Sequence[tuple[Vec3, float]]  # each with its gap; those in use come first
     count: int
+
+
+def inverse_slope(slope: float, scale: float = 1.0) -> float:
+    """Returns 1 / (scale × slope), kept finite, for clipping a line to the slab between two faces."""
+    return 1 / select(abs(slope) < MIN_SLAB_SLOPE, MIN_SLAB_SLOPE, scale * slope)
 
 
 def best_of(
