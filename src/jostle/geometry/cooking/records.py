@@ -52,7 +52,7 @@ class HullPlane(Record):
     offset: float
 
 
-class HullFace(HullPlane):
+class CookedFace(HullPlane):
     """A face of a hull: its plane, and a range of `Geometry.face_corners`."""
 
     first: int  # of its corners, which run counter-clockwise from outside
@@ -109,7 +109,7 @@ class Geometry(Record):
     cell_vertices: Array[Sixteen[Candidate]]
     vertex_runs: Array[int]
     vertex_edges: Array[Eight[Candidate]]
-    faces: Array[HullFace]
+    faces: Array[CookedFace]
     face_corners: Array[Corner]
 
     half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
