@@ -1,5 +1,7 @@
 """Every limit and tolerance of the engine, in one place."""
 
+import math
+
 # Arguments and shapes
 
 UNIT_TOLERANCE = 1e-6  # a quaternion whose length is this close to 1 is stored untouched
@@ -16,9 +18,7 @@ MAX_COMPOUND_DEPTH = 32
 MIN_HULL_THICKNESS = 4 * COPLANAR_TOLERANCE  # of its extent, as 2 × volume / area; less is a rounded plane
 HULL_GRID_CELLS = 2.0**36  # along its extent; on a finer grid, exact orientation tests overflow an int64
 HULL_PRIORITY_RATIO = 16.0  # a corner that protrudes so many times less than another is added after it
-HULL_PRIORITIES = (
-    4  # so many ratios below COPLANAR_TOLERANCE is one cell, where protrusions are only rounding
-)
+HULL_PRIORITIES = 4  # So many ratios below COPLANAR_TOLERANCE is one cell, where all is rounding.
 HULL_FACE_ROOM = 4 * MAX_HULL_VERTICES  # at first: twice the triangles of the largest hull
 MAX_KEPT_HULL_POINTS = 4096  # the memory for up to so many, about 3 MB, is kept for the next hull
 
@@ -27,7 +27,7 @@ MAX_KEPT_HULL_POINTS = 4096  # the memory for up to so many, about 3 MB, is kept
 CONVEX_ENOUGH = 0.015  # a mesh that lies this close under all of its hull is not split
 SPLIT_CONCAVITY = 0.035  # a piece with a deeper dent is cut again
 SMALL_HOLE = 0.02  # of the surface's area: a smaller hole is a flaw, and a larger one an opening
-SPLIT_VOXELS = 30  # along the longest side, in the skin around a mesh that is not watertight
+SPLIT_VOXELS = 30  # along the longest side, in the shell around a mesh that is not watertight
 MAX_PIECES = 32
 MAX_PIECE_VERTICES = 32
 NEGLIGIBLE_VOLUME = 0.002  # of all pieces: two merge in any case if that adds less
@@ -47,7 +47,7 @@ MIN_MASS, MAX_MASS = 1e-18, 1e24  # kg
 MIN_INERTIA, MAX_INERTIA = 1e-30, 1e36  # kg m²
 SYMMETRY_TOLERANCE = 1e-5  # of its diagonal: how far a given inertia may be from its transpose
 MIN_DT, MAX_DT = 1e-9, 1e3  # s
-MAX_SWEEPS = 1024  # substeps in a step, and iterations in a substep
+MAX_ITERATIONS = 1024  # substeps in a step, and iterations in a substep
 MAX_STEPS = 2**31 - 1  # in one call, and for which one force or move lasts
 MAX_THREADS = 1024  # that may be asked for
 MAX_POOL = 64  # that are used
@@ -80,9 +80,7 @@ SLOP = 1e-4  # m; differences of distance that do not matter
 CONVERGENCE = 1e-9  # of the smaller shape's size: where GJK and EPA stop. Normals are good to its square root
 MAX_GJK_STEPS = 48
 GJK_TOLERANCE = 3e-7  # of the shapes' extent: where the search in float32 stops, at a few units of rounding
-SLOP_SIZE = (
-    0.5  # m; between leaves of a smaller radius, normals are chosen to a slop that is less in proportion
-)
+SLOP_SIZE = 0.5  # m; between leaves of a smaller radius, the slop for normals is less in proportion
 MARGIN_SIZE = 0.25  # m; a body of a smaller radius has a contact margin that is less in proportion
 MAX_MAP_RESOLUTION = 64  # cells along a side of a hull's support map; 6 × 64² suit the most vertices
 MAX_EPA_VERTICES = 62  # they are the bits of an integer
@@ -99,6 +97,9 @@ MAX_ADVANCE_TURN = 0.5  # rad; a point's arc stays within a quarter of its lengt
 CORE_SHARE = 0.25  # of a leaf's inner radius: that of its core sphere, which never enters static geometry
 MAX_ADVANCES = 32  # steps of conservative advancement
 MAX_DRIFT = 0.1  # of the contact margin: how far a pair's points may move before it is measured anew
+MAX_TREE_WEAR = 0.5  # An updated tree is rebuilt once its leaves have moved this share of their size.
+FACE_PREFERENCE = 1e-3  # of the smaller box: by how much another axis must beat a face, against flicker
+SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is this close
 RELEASE_GAP = 2e-3  # m; a contact that has begun ends only at this distance
 
 # Queries
@@ -108,6 +109,143 @@ CHARACTER_SKIN = 1 / 30  # of its radius: the gap that a character keeps to ever
 MAX_IMAGE_SIDE = 2**14  # pixels
 MAX_SAMPLES = 1024  # for each pixel
 
+# Mass properties and checks on arguments
+
+MIN_INERTIA_PIVOT = 1e-14  # of its diagonal entry; less is the rounding error of a singular tensor
+MAX_CACHED_MASSES = 256  # bounds the memory of that cache, which is emptied when it has more
+PARALLEL_LOCK_TOLERANCE = 1e-6  # a row that projection shrinks to this share was parallel to a locked one
+SAVED_UNIT_TOLERANCE = 1e-4  # of a saved quaternion's squared length; far above the rounding of float32
+MIN_ENCLOSED_VOLUME = 1e-9  # of its extent³; a closed mesh with less is a two-sided sheet
+FLAT_HULL_ASPECT = 1000  # extent / thickness of the hull around flat points: thin, yet well above rounding
+HULL_THINNING_CELLS = 60  # a side of the grid that thins out points; its surface has under MAX_HULL_VERTICES
+DEGENERATE_AREA_SQUARED = 1e-24  # of an edge length⁴; a triangle with less has an area only by rounding
+MASS_ROUNDING_TOLERANCE = 1e-12  # relative to the body; less is the rounding of a sum that is zero
+MAX_CONE_ANGLE = math.pi + 1e-6  # rad; a half turn, with room for a π that was rounded up to float32
+JOINT_AXIS_EPSILON = 1e-9  # A distance or a sine below this gives no direction, and is no safe divisor.
+TWIST_EPSILON = 1e-12  # It keeps the twist's gradient finite at a swing of 180°, where twist is undefined.
+
+# Trees of bounding boxes
+
+POSITION_ROUNDING = 2.0**-22  # covers the error of a position in float32, relative to its size
+BOUNDS_ROUNDING = 2e-7  # relative; it exceeds what rounding from float64 to float32 can lose
+# From this depth on ranges are simply halved, which bounds the depth for any input.
+HALVING_DEPTH = MAX_TREE_DEPTH - 16
+SUBTREES_PER_THREAD = 8  # Subtrees differ in size, so each thread needs several for an even load.
+# Boxes are tested in float32, and always in favor of a visit: a later test in float64 decides.
+TRAVERSAL_SLACK = 2.0**-20  # relative; it covers the rounding of a few operations in float32
+MIN_TRAVERSAL_SLACK = 1e-9  # m; it pads a point at the origin, where a relative slack is zero
+MIN_RAY_SLOPE = 1e-18  # It replaces a direction's 0, and is large enough that no product overflows.
+INSERTION_SORT_LIMIT = 40  # keys; for so few, clearing a histogram costs more than sorting them
+SHORT_RADIX_LIMIT = 1000  # keys; a range counts as short if it would leave most of the long histogram empty
+
+# Support functions, GJK and EPA
+
+# A shorter vector has no direction, because its square nearly underflows a float32.
+MIN_SQUARED_LENGTH = 1e-30
+HULL_SUPPORT_ERROR = 1e-6  # of a hull's bounding radius; its farthest vertex is chosen in float32
+INTERIOR_SHARE = 0.8  # of a core's size; shapes that touch are well apart once they are shrunk so
+# of the cells may need a further block. It is small because lanes wait for the longest.
+LONG_CELL_SHARE = 1 / 16
+CELL_OVERLAP = 1e-5  # of a cell's width; it exceeds the rounding in finding a direction's cell
+MAX_EPA_FACETS = 2 * MAX_EPA_VERTICES  # By Euler's formula, n vertices have 2 n − 4 triangles.
+EPA_SURFACE_TOLERANCES = 4  # GJK stops within one tolerance, so an origin this near is on the surface.
+EPA_VISIBILITY_SHARE = 0.01  # of the tolerance; it keeps a facet that only rounding makes visible
+BARYCENTRIC_TOLERANCE = 1e-5  # A weight this far below 0 is rounding, as on the diagonal of a square face.
+GJK_BIASED_STEPS = 3  # The first simplices point far off, so their axes are biased toward the best one.
+GJK_QUERY_CLEARANCE = 32  # in tolerances; nearer to the surface, rounding would decide the direction to it
+# Rounding lets the search come no nearer than so many tolerances of a's core alone.
+GJK_CORE_TOLERANCES = 4
+GJK_SLOP_DIVISOR = 100  # An error so many times less than the slop is not worth another step.
+MAX_PROBE_TILT = 0.5  # rad; an axis that is tilted more tells little about the surface nearby
+GJK_SLOP_SHARE = 0.25  # of the slop is allowed as GJK's error, since snapping to a face may add a whole slop
+FREE_AXIS_SAMPLES = 32  # directions to try in a plane, so close that the best is beside the true one
+FREE_AXIS_HALVINGS = 24  # halvings of the step around the best direction: one for each bit of a float32
+
+# The closed forms for boxes and capsules
+
+# squared sine; the cross product of edges that are more nearly parallel is too noisy for an axis
+BOX_EDGE_PARALLEL = 1e-4
+BOX_FACE_PARALLEL = 1 - 2e-6  # cosine; between faces this parallel, no two edges give a better axis
+BOX_SLIVER = 1e-3  # A side or an area this small, relative to the patch, adds no support and so no point.
+BOX_TIE_SLOPES = 0.001, 0.0007  # A level face counts as tilted so, which makes one corner the deepest.
+CORE_TOUCH_SHARE = 1e-5  # of the radius; between cores that are nearer, rounding would decide the direction
+CAPSULE_PARALLEL = 1e-6  # squared sine; for more nearly parallel axes, the cross product is noise
+CAPSULE_LEVEL_GAP = SLOP / 10  # m; an end whose gap is this close to the least serves as the deepest point
+CAPSULE_POINT_SPACING = 0.01  # of the radius; a second point that is nearer to the first adds no support
+CAPSULE_LEVEL_SINE = 1e-3  # A sunk segment that is tilted less has no deeper end, but for rounding.
+CAPSULE_MIN_SKEW = 1e-20  # m; it keeps the stretch that parallel capsules share finite
+# It replaces the slope of a line along a slab, which then crosses it only very far off.
+MIN_SLAB_SLOPE = 1e-9
+
+# Clipping and manifold reduction
+
+FACE_TANGENT = (1 / FACE_COSINE**2 - 1) ** 0.5  # the tangent of the angle whose cosine is FACE_COSINE
+EDGE_ON_COSINE = 1e-2  # A face that is so nearly edge on to the contact normal covers no point.
+MIN_RADIAL_SINE = 1e-6  # A direction that is closer to a round shape's axis picks no side, but for rounding.
+REDUCTION_BIAS = 0.01  # rad by which each search favors one side, to break the ties of a regular shape
+FLAT_DEPTH_RANGE = 10 * SLOP  # m; depths that differ less are only sway, so the points are chosen by place
+FLAT_SLOPE = 0.02  # Along a steeper slope, depth decides even within that range, because the face is tipping.
+TIE_SLOPE = 1e-6  # A level face counts as tilted by this, which is just enough to break ties of depth.
+# of a face's steepest slope; an edge that slopes less bears the face, so both its ends are kept
+RESTING_EDGE_SLOPE = 0.1
+TIE_BREAK_SKEW = 0.37  # Ties are broken along this slope, which no edge that a user draws is likely to have.
+LEVEL_TRIANGLE_COSINE = 1 - 1e-6  # A triangle's normal this close to its manifold's differs only by rounding.
+# A cylinder or a cone that is tilted less stands on its cap, and does not roll.
+ROLLING_SINE = 10 * LEVEL_CAP
+CLIP_TOLERANCES = 4  # Clipping rounds several times, so a point may lie so many tolerances outside a face.
+RESTING_MARGIN_SHARE = 0.25  # of the contact margin; about what gravity alone would close in a step
+
+# The midphase, fast bodies and ghost contacts
+
+WITNESS_KEEP_ANGLE = 1e-2  # rad; a normal that turns less moves the witness point too little to matter
+MERGE_ANGLE_GROWTH = 4  # Each round merges across a wider angle, which bounds the manifolds on a rough mesh.
+# A normal that is less aligned with every free direction can hardly push two bodies apart.
+LOCKED_COSINE = 0.5
+LOCKED_DEPTH = 10 * SLOP  # m; a shallower overlap is an ordinary resting contact, and needs no other way out
+# of an inner radius; a body that is sunk deeper is at risk of being pressed through
+PRESSED_DEPTH_SHARE = 0.25
+# of an inner radius; rotation may sink a leaf so far, which keeps its center outside
+ROTATION_DEPTH_SHARE = 0.5
+NODE_LOOKAHEAD = 3  # nodes; a prefetch that is so far ahead has time to arrive
+SMALL_TURN_SHARE = 0.02  # of a leaf's size; if rotation moves it less, a tighter bound does not pay
+CONTACT_CORE_SHARE = 0.5  # of a leaf's inner radius; a core sphere so small is touched only in a deep overlap
+SAME_NORMAL_ANGLE = 1e-6  # rad; a normal that turns less differs only by rounding, so its points are kept
+# rad; the angle of FACE_COSINE, beyond which a face is not clipped against
+MAX_MERGE_ANGLE = (2 - 2 * FACE_COSINE) ** 0.5
+# The test for piercing a face is so much stricter than the slop, which an edge may use.
+PIERCE_SLOP_DIVISOR = 10
+CROP_WINDOW = 3  # in sizes of the smaller leaf; a box that is cropped so wide never has a cut face nearest
+CLOSING_ERROR = 1e-3  # relative; more than the rounding by which the solver may find a gap closed
+
+# Rays, casts and images
+
+CAST_GRAZING_COSINE = 0.01  # At a flatter approach, a tiny gap says little about the travel left.
+RAY_BATCH = 1024  # So many rays and their hits stay in the cache from one tree to the next.
+STREAM_RAYS = 32  # rays in flight at once: enough to hide the wait for memory, and few enough for the cache
+RAY_EPSILON = 1e-30  # It replaces a divisor of 0, and is too small to change any other result.
+SHADOW_RAY_OFFSET = 1e-5  # A shadow ray starts so far off its surface, which it would hit by rounding.
+AXIS_ALIGNED_TOLERANCE = 1e-6  # relative; a normal this close to an axis differs from it only by rounding
+MIN_RENDER_FOV = 1e-6  # rad from 0 or from π, at which the focal length would be infinite or zero
+CAMERA_UP_TOLERANCE = 1e-9  # sine; an `up` that is closer to the line of sight defines no right-hand side
+
+# Characters
+
+MAX_CHARACTER_SLOPE = 1.5  # rad; just short of π / 2, so that a wall never counts as ground
+DEPENETRATION_ROUNDS = 4  # Backing away from some things may bring it near others, so it looks again.
+DEPENETRATION_ITERATIONS = 8  # Gauss-Seidel passes over the contact planes, which a sharp corner needs
+MIN_STEP_MASS_SHARE = 0.5  # of the character's mass; it kicks a lighter dynamic body rather than step onto it
+MAX_CHARACTER_LOAD = 10.0  # of a dynamic body's mass; with more weight on it, that body would shake
+SKIN_TOLERANCE = 0.02  # in skins; a cast may come this much closer, so a wall's seams never catch it
+SKIN_TOUCH_RANGE = 0.15  # in skins; what is this much farther still touches, against flicker
+MAX_CHARACTER_CONTACTS = 16  # The nearest are kept, and a few planes already hem a capsule in.
+MAX_CHARACTER_SLIDES = 6  # casts in one move; three planes stop any motion, and the rest serve curved walls
+SLIDE_PARALLEL_SINE = 1e-6  # A motion that closes on a surface by less runs along it, but for rounding.
+MIN_LEDGE_UPWARD = 0.02  # A contact whose normal points up by less is beside the capsule, and cannot bear it.
+FLUSH_NORMAL_ANGLE = 1e-4  # rad; pieces of one body whose normals are closer are one surface
+LEDGE_INSET = 1 / 16  # of the radius: far enough past an edge that a ray down hits the face behind it
+BEVEL_INSET = 0.5  # of the radius: a second ray goes down so far in, to get past a bevel
+LEDGE_MIN_COSINE = 0.3  # It bounds the height from which those rays start, where steep slopes are walkable.
+
 # Scene files
 
 MAX_FILE_BYTES = 2**31  # a scene with the buffers that its colliders use
@@ -115,13 +253,11 @@ MAX_FILE_NODES = 1_000_000
 MAX_FILE_NUMBER = 1e15
 EVEN_SCALE_TOLERANCE = 1e-5  # relative: scales this close are equal, and shear this slight is none
 ENDLESS_SHEET_SIZE = 1e4  # m; of a two-sided or half-bounded plane, which has to be a mesh
-MAX_TREE_WEAR = (
-    0.5  # an updated tree is rebuilt once its leaves have moved this share of their size, on average
-)
-FACE_PREFERENCE = (
-    1e-3  # of the smaller box's size: by how much another axis must beat a face, against flicker
-)
-SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is this close
+GLTF_BASE_ROWS = 2**22  # vertices and indices that any file may ask for, since instances repeat its meshes
+GLTF_ROWS_PER_BYTE = 50  # that it may ask for beyond those, so that memory stays in proportion to the file
+GLTF_ROWS_PER_PIECE = 100  # counted for each piece of geometry, since even an empty one takes time to read
+MAX_SHARED_MESH_SCALE = 100  # a mesh that is scaled more, up or down, gets a copy at its true size
+ALMOST_INFINITE_INERTIA = 1e9  # times the largest moment; a rotated tensor cannot hold infinity
 
 # Snapshots and saved worlds
 
@@ -132,6 +268,8 @@ MAX_SAVED_ARRAYS = 1024
 MAX_UNPACKING = 200  # times its size that a compressed file may unpack to, beyond SMALL_FILE_BYTES
 SMALL_FILE_BYTES = 2**26
 MAX_SAVED_LEAVES = 2**18  # parts that nesting adds to all of a world's compounds
+COPY_CHUNK_BYTES = 2**17  # that a thread copies at a time; less is not worth handing to another core
+COPY_PREFETCH_ROWS = 16  # by which the prefetch runs ahead of the copy, to hide the latency of memory
 
 # The command line
 
@@ -156,6 +294,10 @@ PAGE_FPS, MAX_FPS = 30.0, 1000.0
 MAX_PAGE_BYTES = 2**25  # of poses in a replay
 PAGE_MESSAGE_BYTES = 1500  # of memory, for moving one batch of bodies in one frame of it
 TRACK_BYTES = 2**22  # of frames in memory, while they are sorted into the tracks of a GLB file
+FRAME_TICK_TOLERANCE = 1e-4  # frames; keeps a time that rounding left just short of a tick from missing it
+MAX_GIF_FPS = 50  # A GIF counts in hundredths of a second, and browsers slow down a delay of less than two.
+MIN_RECORDING_FOV = 0.01  # rad; a narrower view would put the automatic camera very far away
+MAX_RECORDING_FOV = 3  # rad; just short of π, at which a pinhole camera has no image
 
 # The viewer
 
@@ -163,7 +305,7 @@ VIEWER_PORT = 8080
 VIEWER_FPS = 60
 PANEL_FPS = 5
 MAX_LAG = 0.1  # s by which a slow scene may fall behind the clock and then catch up
-STAGE_DISTANCE = 5.5  # scenes are scaled to be this far from the camera, where viser's shadows are darkest
+SCENE_DISTANCE = 5.5  # scenes are scaled to be this far from the camera, where viser's shadows are darkest
 MAX_TIMELINE_BYTES, MAX_TIMELINE_FRAMES = 2**28, 4096
 MAX_SLIDERS = 64
 MAX_OVERLAY_LINES = 60_000
@@ -171,6 +313,10 @@ DRAG_RATE = 0.2  # of the way to the pointer, at which a dragged point aims in e
 DRAG_GRIP = 0.6  # of the error in its velocity, which each step takes away
 DRAG_DAMPING = 0.04  # of its swinging about the grip, lost in each step
 MAX_DRAG_ACCELERATION = 1000.0  # m/s²
+PANEL_HOLD_SECONDS = 0.5  # s after a user has moved a control, in which it is not moved for them
+VIEWER_ASPECT = 1.3  # of the part of a window that the panel leaves free
+VIEWER_START_FILL = 0.8  # of the view that the scene fills at its start, which leaves it room to spread
+VIEWER_LOADING_SECONDS = 1.5  # s that a browser gets to draw the scene before it starts to play
 
 # Robot files
 
@@ -184,6 +330,9 @@ INERTIA_ROUNDING = 1e-3  # relative: moments that miss the triangle inequality b
 SINGULAR_INERTIA = 1e-7  # of mass × size²: a smaller moment is that of a point or a line
 LEAST_GYRATION = 0.03  # of its size: the radius of gyration that such a body is given
 BORROWED_MASS = 0.01  # the share of a body's mass that goes to the massless links beside it
+MAX_MESH_PATH_DEPTH = 64  # folders in a filename; each may cost a directory listing
+JACOBI_TOLERANCE = 1e-15  # of the largest entry; a smaller one off the diagonal is the rounding of float64
+FALLBACK_LINK_SIZE = 0.1  # m; the size of a link of which nothing else is known
 
 # The solver: soft constraints. docs/solver.md derives the stability limit.
 
@@ -281,9 +430,7 @@ MOTION_GRAIN = 256
 LIST_GRAIN = 512
 PARTITION_BODIES = 128
 HEAD_START = 96  # ends of constraints in a color that the calling thread solves before the others begin
-ISLAND_BODIES = (
-    320  # bodies that share no constraint with the rest are solved in lots that fit a core's cache
-)
+ISLAND_BODIES = 320  # in a partition of separate islands, so that it fits a core's cache
 RAY_GRAIN = 256
 POINT_GRAIN = 64
 
@@ -295,7 +442,7 @@ RIGID = 1e7  # in masses of the axis: the impulse for each unit of speed with wh
 BRAKING = 0.8  # share of a position motor's force that it counts on to stop at its target
 DISTANT_LIMIT = 1e4  # m or rad; a limit farther off cannot be reached in a step, and gets no row
 BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break
-LEAST_MOBILITY = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all
+LEAST_INVERSE_MASS = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all
 WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when rows are redundant
 EXACT_RIGIDITY = 1e9  # like RIGID, for the locked axes of an exact tree, which is solved in float64
 EXACT_CORRECTION = 0.5  # share of an exact joint's error that each substep undoes

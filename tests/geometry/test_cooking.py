@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial import ConvexHull
 
 from jostle.geometry.cooking.records import COMPOUND, HULL, MESH
-from jostle.geometry.cooking.shapes import bake
+from jostle.geometry.cooking.shapes import cook
 from jostle.native import address_of
 from jostle.shapes import Box, Capsule, Compound, Cone, Cylinder, HeightField, Hull, Mesh, Part, Sphere
 from jostle.shapes.mass import body_masses
@@ -17,10 +17,10 @@ TURNED = Compound([Part(shape, RNG.normal(size=3), (0.5, 0.1, 0.7, 0.5)) for sha
 
 @pytest.mark.parametrize("shape", [*SOLIDS, TURNED, HeightField(RNG.normal(size=(9, 7)), 0.3)], ids=repr)
 def test_bounds_and_reach_hold_the_surface(shape):
-    geometry, points = bake(shape), triangles(shape).vertices
+    geometry, points = cook(shape), triangles(shape).vertices
     low, high = geometry.bounds
     assert (points >= low - 1e-6).all() and (points <= high + 1e-6).all()
-    assert np.linalg.norm(points, axis=1).max() <= geometry.reach + geometry.radius + 1e-6
+    assert np.linalg.norm(points, axis=1).max() <= geometry.max_extent + geometry.radius + 1e-6
     assert geometry.digest == shape._digest
 
 
@@ -28,15 +28,15 @@ def test_bounds_and_reach_hold_the_surface(shape):
 def test_the_inner_radius_is_the_largest_ball_around_the_center_of_mass(shape):
     center = body_masses([shape], 1).center_of_mass[0]
     planes = ConvexHull(triangles(shape, detail=4).vertices).equations
-    assert bake(shape).inner_radius == pytest.approx(-(planes @ [*center, 1]).max(), rel=0.005)
-    assert bake(shape).middle == pytest.approx(center, abs=1e-6)
+    assert cook(shape).inner_radius == pytest.approx(-(planes @ [*center, 1]).max(), rel=0.005)
+    assert cook(shape).middle == pytest.approx(center, abs=1e-6)
 
 
 def test_a_dynamic_mesh_is_solid_and_keeps_its_triangles():
     mesh = Mesh(*triangles(ROCK))
     compound = Compound([Sphere(1), Part(mesh, friction=0.25)])
-    assert bake(mesh).kind == MESH and bake(mesh, dynamic=True).kind in (HULL, COMPOUND)
+    assert cook(mesh).kind == MESH and cook(mesh, dynamic=True).kind in (HULL, COMPOUND)
     for shape in (mesh, compound):
-        solid = bake(shape, dynamic=True)
-        assert solid is bake(shape, dynamic=True) and not solid.is_ground and bake(shape).is_ground
-        assert solid._memory["surface"] == address_of(bake(shape))
+        solid = cook(shape, dynamic=True)
+        assert solid is cook(shape, dynamic=True) and not solid.is_ground and cook(shape).is_ground
+        assert solid._memory["surface"] == address_of(cook(shape))

@@ -6,7 +6,7 @@ import pytest
 from jostle import Hull
 from jostle.geometry.convex.support_map import HullLanes, farthest_vertex
 from jostle.geometry.cooking.records import Geometry
-from jostle.geometry.cooking.shapes import bake
+from jostle.geometry.cooking.shapes import cook
 from jostle.math import Vec3
 from jostle.native import LANES, Array, Lanes, Record, Ref, kernel, lane, local
 
@@ -51,7 +51,7 @@ def test_it_finds_the_farthest_vertex(name, count):
     hull = Hull(cloud(name, count, rng))
     # Whole numbers lie on the borders of the cells.
     directions = np.vstack([rng.normal(size=(1600, 3)), rng.integers(-4, 5, (1600, 3))]).astype(np.float32)
-    job = Job(hull=bake(hull))
+    job = Job(hull=cook(hull))
     job.blocks.resize(len(directions) // LANES)
     job.blocks.view["direction"] = directions.reshape(-1, LANES, 3).swapaxes(1, 2)
     find_farthest(job)

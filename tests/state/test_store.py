@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jostle
-from jostle.geometry.cooking.shapes import bake
+from jostle.geometry.cooking.shapes import cook
 from jostle.native import address_of
 
 BOX = jostle.Box(1, 2, 3)
@@ -79,7 +79,7 @@ def test_a_row_keeps_its_shape_alive_and_no_longer():
     bodies[1].shape = None
     gc.collect()
     assert [shape() is None for shape in shapes] == [True, True, False]
-    expected = [address_of(bake(shape())) for shape in shapes]
+    expected = [address_of(cook(shape())) for shape in shapes]
     assert world._store.state.bodies.view["geometry"].tolist() == expected
 
 
@@ -87,7 +87,7 @@ def test_a_mesh_is_solid_only_while_dynamic():
     mesh = jostle.Mesh(np.vstack([np.zeros(3), np.eye(3)]), [(0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3)])
     world = jostle.World()
     bodies = world.add_bodies(mesh, motion=["static", "dynamic"])
-    expected = [address_of(bake(mesh)), address_of(bake(mesh, dynamic=True))]
+    expected = [address_of(cook(mesh)), address_of(cook(mesh, dynamic=True))]
     assert world._store.state.bodies.view["geometry"].tolist() == expected
     bodies.motion = "dynamic", "kinematic"
     assert world._store.state.bodies.view["geometry"].tolist() == expected[::-1]
@@ -164,7 +164,7 @@ def test_an_interrupted_edit_is_completed():
     with pytest.raises(KeyboardInterrupt):
         body.shape = ball
     assert body.shape is ball and take_dirty_rows(world._store) == ([0], False)
-    assert world._store.state.bodies.view["geometry"][0] == address_of(bake(ball))
+    assert world._store.state.bodies.view["geometry"][0] == address_of(cook(ball))
 
 
 def test_threads_take_turns():

@@ -19,7 +19,7 @@ from jostle.native import (
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
 
 
-OverridableT = TypeVar("OverridableT", "Surface", "Filter")
+OverridableT = TypeVar("OverridableT", "LeafMaterial", "Filter")
 
 ALL_AXES = 7  # the `lock` of a body that contacts cannot move at all
 
@@ -51,7 +51,7 @@ class Material(Record):
 
 
 @dataclass(frozen=True)
-class Surface:
+class LeafMaterial:
     """The material that applies to one leaf: its body's, with the overrides of its part."""
 
     friction: float
@@ -63,18 +63,18 @@ class Surface:
     velocity: Vec3
 
     @staticmethod
-    def of(body: "Collider") -> "Surface":
+    def of(body: "Collider") -> "LeafMaterial":
         own, modes = body.material, body.combine_modes
         coefficients = own.friction, own.static_friction, own.restitution, own.rolling_friction
         friction_combine, restitution_combine = modes & low_bits(COMBINE_BITS), modes >> COMBINE_BITS
-        return Surface(*coefficients, friction_combine, restitution_combine, body.surface_velocity)
+        return LeafMaterial(*coefficients, friction_combine, restitution_combine, body.surface_velocity)
 
     @property
     def sticking_friction(self) -> float:
         """The static friction, or the leaf's own friction if none was given."""
         return select(self.static_friction < 0, self.friction, self.static_friction)
 
-    def overridden(self, part: Placement) -> "Surface":
+    def overridden(self, part: Placement) -> "LeafMaterial":
         return _overridden(self, part)
 
 
@@ -108,7 +108,9 @@ class Collider(Record, padding=64):
     axes: Mat3
     half: Vec3
     velocity: Vec3  # of the center of mass: its mean over the coming step if nothing is hit
-    reach: float  # m from the center of mass to the core's farthest point, which bounds what rotation moves
+    max_extent: (
+        float  # m from the center of mass to the core's farthest point, which bounds what rotation moves
+    )
     angular_velocity: Vec3  # rad/s
     margin: float  # m; a gap up to the lesser margin of two bodies gives a contact
     center: Vec3  # from the origin to the center of mass
@@ -148,6 +150,3 @@ class Collider(Record, padding=64):
 def vertex_of(collider: Collider) -> int:
     """Returns a collider's vertex in the constraint graph: its slot, or ~slot if it is not dynamic."""
     return select(collider.dynamic, collider.slot, ~collider.slot)
-
-
-POSITION_ROUNDING = 2.0**-22  # covers the error of a position in float32, relative to its size

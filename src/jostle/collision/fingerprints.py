@@ -20,7 +20,7 @@ def _fold(word: int) -> int:
     return word ^ word >> 32 & 0xFFFFFFFF
 
 
-def mixed(seed: int, words: Sequence[int]) -> int:
+def hash_words(seed: int, words: Sequence[int]) -> int:
     """Hashes words into a seed. Each step can be undone, so a change to one word changes the result."""
     for i, word in enumerate(words):
         seed += _fold(word) * pow(HASH_MULTIPLIER, i + 1, 1 << 63)
@@ -32,14 +32,14 @@ def bits_in(numbers: Iterable[float]) -> list[int]:
     return [bits_of(double(number) + 0) for number in numbers]  # Adding zero turns −0 into 0.
 
 
-def build_fingerprint(body: BodyState) -> int:
+def property_fingerprint(body: BodyState) -> int:
     """Returns a hash of those properties of a body that only an edit can change."""
     material = body.friction, body.static_friction, body.restitution, body.rolling_friction
     numbers = bits_in([body.scale, *body.center_of_mass, *body.surface_velocity, *material])
     rules = body.layer, body.mask, body.group, body.friction_combine, body.restitution_combine
-    return mixed(body.geometry.digest, [*numbers, *rules, body.motion, body.lock])
+    return hash_words(body.geometry.digest, [*numbers, *rules, body.motion, body.lock])
 
 
 def posed_fingerprint(build: int, position: Vec3, rotation: Quat) -> int:
-    """Adds a pose to a body's `build_fingerprint`. The result is odd, so 0 can stand for none."""
-    return mixed(build, bits_in([*position, *rotation])) | 1
+    """Adds a pose to a body's `property_fingerprint`. The result is odd, so 0 can stand for none."""
+    return hash_words(build, bits_in([*position, *rotation])) | 1

@@ -4,7 +4,7 @@ Threads take whole worlds, or for one large world the subtrees below the top of 
 """
 
 from jostle.collision.world import REBUILT, BodyTree, CollisionWorld
-from jostle.constants import BODY_GRAIN, LIST_GRAIN
+from jostle.constants import BODY_GRAIN, LIST_GRAIN, SUBTREES_PER_THREAD
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.building import begin_root, build_subtree, refit, reserve, subdivide
 from jostle.geometry.bvh.tree import child_place, leaf_item
@@ -20,8 +20,6 @@ from jostle.native import (
     parallel,
     trailing_zeros,
 )
-
-SUBTREES_PER_THREAD = 8  # Subtrees differ in size, so each thread needs several for an even load.
 
 
 class RebuildJob(Record):

@@ -7,13 +7,12 @@ velocity, is the coordinate's rate. Angles come from the swing-twist decompositi
 
 import math
 
+from jostle.constants import JOINT_AXIS_EPSILON, TWIST_EPSILON
 from jostle.math import UNIT_AXES, Quat, Vec3, atan2, cross, dot
 from jostle.native import floor, reciprocal, select, sqrt
 
 X, Y, Z, RX, RY, RZ, DISTANCE, SWING = range(8)
 AXES = 8
-JOINT_AXIS_EPSILON = 1e-9  # A distance or a sine below this gives no direction, and is no safe divisor.
-TWIST_EPSILON = 1e-12  # It keeps the twist's gradient finite at a swing of 180°, where twist is undefined.
 
 
 def is_linear(axis: int) -> bool:

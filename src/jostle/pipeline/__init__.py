@@ -9,7 +9,7 @@ pipeline.export(physics, world)
 """
 
 # These functions take the names of the modules that hold their kernels, which are imported by now.
-from jostle.pipeline.arrays import Contacts, Pairs
+from jostle.pipeline.data.contact_arrays import Contacts, Pairs
 from jostle.pipeline.stages import Step, broadphase, build, export, integrate, narrowphase, solve
 
 __all__ = ["Contacts", "Pairs", "Step", "broadphase", "build", "export", "integrate", "narrowphase", "solve"]

@@ -23,11 +23,11 @@ from jostle.pipeline.integrate.continuous import sweep_cores
 from jostle.pipeline.integrate.integrate_poses import integrate
 from jostle.pipeline.integrate.triggers import cross_triggers
 from jostle.pipeline.loop import JOINTS_BROKE, STAGE_COUNT, run_stages
-from jostle.pipeline.narrowphase.clipped import clip_primaries
+from jostle.pipeline.narrowphase.clip_contacts import clip_primaries
 from jostle.pipeline.narrowphase.closed_forms import box_pairs, round_box_pairs, round_pairs
 from jostle.pipeline.narrowphase.convex_pairs import collide_convex
-from jostle.pipeline.narrowphase.exact import measure_exactly
 from jostle.pipeline.narrowphase.find_contacts import narrowphase
+from jostle.pipeline.narrowphase.float64_fallback import measure_exactly
 from jostle.pipeline.narrowphase.ghosts import remove_ghosts
 from jostle.pipeline.narrowphase.midphase import midphase
 from jostle.pipeline.physics import STAGES, Physics
@@ -118,7 +118,7 @@ class Driver:
         self.hooks, self.output = hooks or Hooks(self), OutputReader(self.physics.output)
         self._steps_in_call = self.physics.output._memory["steps"]
         store.contact_forces = self.output.forces_on
-        store.pages.share_out(self.physics.thread_pool)
+        store.pages.set_thread_pool(self.physics.thread_pool)
         store.after_restore.append(self.output.forget)
         self._lazy_kernels = lazy_kernels(self.physics)
         self._threads = 1

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jostle.collision.queries.character import move_character
-from jostle.collision.queries.rays import cast_rays, cast_through
+from jostle.collision.queries.rays import cast_ray_all, cast_rays
 from jostle.collision.queries.rendering import draw
 from jostle.collision.queries.shapes import closest_points, query_box, query_shape
 from jostle.geometry.bvh.building import build_single
@@ -25,7 +25,7 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(build_hull, measure, plan_hull, write_hull),
     *(locate_edits, wake_around_edit),
     *(scan_dirty, pack, unpack),
-    *(cast_rays, cast_through, closest_points, query_shape, query_box, draw, move_character),
+    *(cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw, move_character),
 )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from jostle import checks
 from jostle.constants import FAR, MAX_COEFFICIENT, MAX_SPEED
-from jostle.pipeline.arrays import Column, Contacts, Pairs, found_contacts, found_pairs, solid_manifolds
+from jostle.pipeline.arrays import found_contacts, found_pairs, solid_manifolds
+from jostle.pipeline.data.contact_arrays import Column, Contacts, Pairs
 from jostle.pipeline.physics import STAGES, Physics
 from jostle.state.storage.store import Store
 

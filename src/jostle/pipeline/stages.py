@@ -2,15 +2,8 @@
 
 from typing import Any, Protocol
 
-from jostle.pipeline.arrays import (
-    Contacts,
-    MovingBodies,
-    Pairs,
-    found_contacts,
-    found_pairs,
-    moving_bodies,
-    solid_manifolds,
-)
+from jostle.pipeline.arrays import MovingBodies, found_contacts, found_pairs, moving_bodies, solid_manifolds
+from jostle.pipeline.data.contact_arrays import Contacts, Pairs
 from jostle.pipeline.driver import Driver
 from jostle.pipeline.physics import STAGES
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jostle.checks import Ints
 from jostle.native import RETRY
-from jostle.pipeline.arrays import Column
+from jostle.pipeline.data.contact_arrays import Column
 from jostle.pipeline.driver import Driver
 from jostle.pipeline.sleep.records import EditBounds, Sleep
 from jostle.pipeline.sleep.waking import locate_edits, wake_around_edit

@@ -8,15 +8,13 @@ from typing import BinaryIO
 import numpy as np
 
 from jostle.checks import Ints
-from jostle.constants import FRAMED_BODIES, FRAMED_FRAMES
+from jostle.constants import FRAME_TICK_TOLERANCE, FRAMED_BODIES, FRAMED_FRAMES
 from jostle.drawing.frame import APPEARANCE, RenderFrame
 from jostle.drawing.framing import Shot
 from jostle.record.writer import Options, Writer, scratch_file
 from jostle.shapes import Shape
 from jostle.state.schema.component import Column
 from jostle.world import World
-
-FRAME_TICK_TOLERANCE = 1e-4  # frames; keeps a time that rounding left just short of a tick from missing it
 
 
 class SpooledWriter(Writer):

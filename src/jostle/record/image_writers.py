@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import GifImagePlugin, Image
 
-from jostle.constants import GIF_FPS, GIF_SAMPLES, GIF_SIZE, GIF_TOLERANCE
+from jostle.constants import GIF_FPS, GIF_SAMPLES, GIF_SIZE, GIF_TOLERANCE, MAX_GIF_FPS
 from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import Shot
 from jostle.record.frame_spool import SpooledWriter
@@ -14,7 +14,6 @@ from jostle.world import World
 _UNCHANGED = 255  # the palette's transparent entry
 _COVERAGE_COLORS = 160  # of a frame's palette, chosen for small details; the rest serve gradients
 _DRAW_OVER = 1  # GIF's disposal method by which a frame is drawn over the one before
-MAX_GIF_FPS = 50  # A GIF counts in hundredths of a second, and browsers slow down a delay of less than two.
 
 
 def _picture(world: World, shot: Shot, options: Options) -> NDArray[np.uint8]:

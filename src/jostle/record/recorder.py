@@ -10,7 +10,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.constants import MAX_FPS, MAX_IMAGE_SIDE, MAX_SAMPLES
+from jostle.constants import MAX_FPS, MAX_IMAGE_SIDE, MAX_RECORDING_FOV, MAX_SAMPLES, MIN_RECORDING_FOV
 from jostle.formats.atomic import replacing
 from jostle.record.csv_writer import CsvWriter
 from jostle.record.glb_writer import GlbWriter
@@ -20,8 +20,6 @@ from jostle.record.npz_writer import NpzWriter
 from jostle.record.writer import Writer
 from jostle.world import World
 
-MIN_RECORDING_FOV = 0.01  # rad; a narrower view would put the automatic camera very far away
-MAX_RECORDING_FOV = 3  # rad; just short of π, at which a pinhole camera has no image
 WRITERS: dict[str, type[Writer]] = {
     ".png": PngWriter,
     ".gif": GifWriter,

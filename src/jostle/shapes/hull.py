@@ -10,7 +10,13 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import ANY_LENGTH, Floats, Ints
-from jostle.constants import MAX_HULL_VERTICES, MAX_KEPT_HULL_POINTS, MIN_SIZE
+from jostle.constants import (
+    FLAT_HULL_ASPECT,
+    HULL_THINNING_CELLS,
+    MAX_HULL_VERTICES,
+    MAX_KEPT_HULL_POINTS,
+    MIN_SIZE,
+)
 from jostle.native import RETRY
 from jostle.shapes.algebra import cross, dot
 from jostle.shapes.base import Shape, coordinates
@@ -18,9 +24,6 @@ from jostle.shapes.moments import Moments
 from jostle.shapes.polygons import Polygons, measure
 from jostle.shapes.quickhull.building import HULL_IS_FLAT, HullBuilder, build_hull
 from jostle.shapes.triangles import distinct_rows
-
-FLAT_HULL_ASPECT = 1000  # extent / thickness of the hull around flat points: thin, yet well above rounding
-HULL_THINNING_CELLS = 60  # a side of the grid that thins out points; its surface has under MAX_HULL_VERTICES
 
 
 class FlatError(ValueError):

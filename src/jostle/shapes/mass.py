@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jostle.checks import Floats
+from jostle.constants import MASS_ROUNDING_TOLERANCE
 from jostle.shapes.algebra import outer
 from jostle.shapes.base import Shape
 from jostle.shapes.compound import Compound
 from jostle.shapes.moments import NO_MOMENTS, PACKED_LENGTH, Moments
-
-MASS_ROUNDING_TOLERANCE = 1e-12  # relative to the body; less is the rounding of a sum that is zero
 
 
 class MassProperties(NamedTuple):

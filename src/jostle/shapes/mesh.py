@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import ANY_LENGTH, Floats, Ints
-from jostle.constants import MAX_SIZE, MAX_TRIANGLES, MIN_SIZE
+from jostle.constants import MAX_SIZE, MAX_TRIANGLES, MIN_ENCLOSED_VOLUME, MIN_SIZE
 from jostle.errors import FormatError
 from jostle.shapes.algebra import outer
 from jostle.shapes.base import Shape, coordinates, size
@@ -25,8 +25,6 @@ from jostle.shapes.decomposition import decomposed
 from jostle.shapes.hull import Hull, hull_around
 from jostle.shapes.moments import Moments, enclosed
 from jostle.shapes.triangles import Surface, cleaned, grid_faces, is_closed, welded
-
-MIN_ENCLOSED_VOLUME = 1e-9  # of its extent³; a closed mesh with less is a two-sided sheet
 
 
 def _limit_triangles(name: str, count: int) -> None:

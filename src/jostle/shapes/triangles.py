@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jostle.checks import Floats, Ints
+from jostle.constants import DEGENERATE_AREA_SQUARED
 from jostle.shapes.algebra import cross, dot
 
-DEGENERATE_AREA_SQUARED = 1e-24  # of an edge length⁴; a triangle with less has an area only by rounding
 _VERTEX_INDEX_BITS = 32
 
 

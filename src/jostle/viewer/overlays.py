@@ -9,7 +9,7 @@ import numpy as np
 
 from jostle import pipeline
 from jostle.checks import Floats, Ints
-from jostle.constants import MAX_OVERLAY_LINES, MAX_TREE_DEPTH, STAGE_DISTANCE
+from jostle.constants import MAX_OVERLAY_LINES, MAX_TREE_DEPTH, SCENE_DISTANCE
 from jostle.errors import SimulationError
 from jostle.pipeline.events.reading import ContactForces
 from jostle.shapes import Plane
@@ -145,7 +145,7 @@ class Canvas:
                     f"/overlays/{name}",
                     placed,
                     color,
-                    point_size=0.0032 * STAGE_DISTANCE,
+                    point_size=0.0032 * SCENE_DISTANCE,
                     point_shape="circle",
                     precision="float32",
                 )

@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from jostle.constants import PANEL_HOLD_SECONDS
 from jostle.pipeline.driver import Stats
 from jostle.viewer.overlays import FORCES, JOINTS, PAIRS, POINTS, TREES
 from jostle.viewer.scene_view import Style
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from viser import GuiApi
 
 _SPEEDS = {"0.1 ×": 0.1, "0.25 ×": 0.25, "1 ×": 1.0, "4 ×": 4.0}
-PANEL_HOLD_SECONDS = 0.5  # s after a user has moved a control, in which it is not moved for them
 
 
 class Panel:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from jostle.checks import Floats, Ints
-from jostle.constants import FIELD_OF_VIEW, STAGE_DISTANCE, TRIGGER_OPACITY
+from jostle.constants import FIELD_OF_VIEW, SCENE_DISTANCE, TRIGGER_OPACITY
 from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import Shot, upright
 from jostle.drawing.glb import Glb
@@ -63,7 +63,7 @@ class SceneView:
     """
 
     def __init__(self, server: ViserServer, world: World, shot: Shot, fov: float = FIELD_OF_VIEW) -> None:
-        self.scene, self._origin, self.scale = server.scene, shot.target, STAGE_DISTANCE / shot.distance
+        self.scene, self._origin, self.scale = server.scene, shot.target, SCENE_DISTANCE / shot.distance
         self.mesh_cache = MeshCache(world, 4 * shot.distance)
         self.on_drag: Callable[[int, str, Floats, Floats], None] | None = None  # id, phase, grip, pointer
         self._batches: dict[_BatchKey, _InstanceBatch] = {}
@@ -215,7 +215,7 @@ class SceneView:
 
     def _grid(self) -> GridHandle:
         """Add the grid that stands for a plane. Its cells are a power of ten in meters."""
-        cell = self.scale * 10.0 ** round(np.log10(0.04 * STAGE_DISTANCE / self.scale))
+        cell = self.scale * 10.0 ** round(np.log10(0.04 * SCENE_DISTANCE / self.scale))
         return self.scene.add_grid(
             next(self._names),
             infinite_grid=True,
@@ -223,6 +223,6 @@ class SceneView:
             section_size=5 * cell,
             cell_color=(208, 212, 218),
             section_color=(184, 190, 200),
-            fade_distance=4 * STAGE_DISTANCE,
+            fade_distance=4 * SCENE_DISTANCE,
             shadow_opacity=0.22,
         )

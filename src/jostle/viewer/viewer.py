@@ -17,7 +17,16 @@ from typing import Self
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import FIELD_OF_VIEW, MAX_LAG, PANEL_FPS, STAGE_DISTANCE, VIEWER_FPS
+from jostle.constants import (
+    FIELD_OF_VIEW,
+    MAX_LAG,
+    PANEL_FPS,
+    SCENE_DISTANCE,
+    VIEWER_ASPECT,
+    VIEWER_FPS,
+    VIEWER_LOADING_SECONDS,
+    VIEWER_START_FILL,
+)
 from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import after_landing, framed
 from jostle.errors import RemovedError, SimulationError
@@ -29,10 +38,6 @@ from jostle.viewer.server import LOOPBACK, serving
 from jostle.viewer.sliders import Sliders
 from jostle.viewer.timeline import Timeline
 from jostle.world import World
-
-VIEWER_ASPECT = 1.3  # of the part of a window that the panel leaves free
-VIEWER_START_FILL = 0.8  # of the view that the scene fills at its start, which leaves it room to spread
-VIEWER_LOADING_SECONDS = 1.5  # s that a browser gets to draw the scene before it starts to play
 
 
 class Viewer:
@@ -148,7 +153,7 @@ class Viewer:
             if world.time > self._timeline.snapshots[-1].time:  # stepped in a pause, as by a notebook's cell
                 self._timeline.record()
             if (moment := world._driver.moment) != self._drawn:
-                size, stepped = STAGE_DISTANCE / self._scene_view.scale, moment == self._stepped
+                size, stepped = SCENE_DISTANCE / self._scene_view.scale, moment == self._stepped
                 marks = self._inspector.marks(panel.shown, panel.depth.value, size, stepped)
                 if self._drag is not None and self._drag.body.alive:
                     marks["drag"] = Marks(np.array([[self._drag.grip, self._drag.pointer]]), (25, 30, 40))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY_LENGTH, Floats
 from jostle.collision.queries import rays, shapes
-from jostle.collision.queries.runner import NO_DIRECTION, Answering, require_direction
+from jostle.collision.queries.runner import NO_DIRECTION, QueryKernel, require_direction
 from jostle.constants import MAX_POSITION
 from jostle.state.schema.component import Column
 from jostle.state.snapshot.batch_template import BatchTemplate
@@ -47,7 +47,7 @@ class BatchQueries(Filtering):
         return self[bodies]._selection
 
     def _run_queries(
-        self, answer: Answering, origins: Floats, directions: Floats, limit: object, filters: Filters
+        self, answer: QueryKernel, origins: Floats, directions: Floats, limit: object, filters: Filters
     ) -> Hits:
         """Broadcast the arguments to (worlds, …), run them as one flat list, and reshape the hits."""
         limits = checks.numbers("max_distance", limit)
@@ -122,7 +122,7 @@ class BatchQueries(Filtering):
         stacks: dict[str, Column] = {}
         with store.lock:
             scope, palette, gravity = (
-                self._query_runner(filters).scope,
+                self._query_runner(filters).query_filter,
                 body_colors(store),
                 store.setting("gravity"),
             )

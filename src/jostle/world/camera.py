@@ -10,12 +10,9 @@ from jostle import checks
 from jostle.checks import Floats, Ints
 from jostle.collision.queries.records import QueryFilter
 from jostle.collision.queries.rendering import Camera, draw
-from jostle.constants import MAX_IMAGE_SIDE, MAX_SAMPLES, MIN_SIZE
+from jostle.constants import CAMERA_UP_TOLERANCE, MAX_IMAGE_SIDE, MAX_SAMPLES, MIN_RENDER_FOV, MIN_SIZE
 from jostle.state.edit import bodies as editing
 from jostle.state.storage.store import Store
-
-MIN_RENDER_FOV = 1e-6  # rad from 0 or from π, at which the focal length would be infinite or zero
-CAMERA_UP_TOLERANCE = 1e-9  # sine; an `up` that is closer to the line of sight defines no right-hand side
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +85,7 @@ def render_images(camera: Camera, scope: QueryFilter, palette: NDArray[np.float3
     size = camera.height, camera.width
     color = np.empty((*size, 3), np.float32)
     depth, body = np.empty(size, np.float32), np.empty(size, np.int64)
-    camera.scope = scope
+    camera.query_filter = scope
     camera.thread_pool.set_threads(threads)
     camera.palette.adopt(palette)
     camera.color.adopt(color.reshape(-1, 3))

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import Floats
 from jostle.collision.queries.character import CharacterController, move_character
-from jostle.constants import CHARACTER_SKIN, MAX_FORCE, MAX_MASS, MAX_SIZE, MAX_SPEED
+from jostle.constants import CHARACTER_SKIN, MAX_CHARACTER_SLOPE, MAX_FORCE, MAX_MASS, MAX_SIZE, MAX_SPEED
 from jostle.math import sin_cos
 from jostle.native import address_of
 from jostle.shapes import Capsule
@@ -30,7 +30,6 @@ from jostle.world.hits import Hit
 from jostle.world.keywords import CharacterKeywords
 from jostle.world.world import World
 
-MAX_CHARACTER_SLOPE = 1.5  # rad; just short of π / 2, so that a wall never counts as ground
 ONE_STEP = np.ones(1, np.int64)
 NO_ROTATION = {"angular_velocity": np.zeros((1, 3))}
 
@@ -80,7 +79,7 @@ class Character(Strict):
 
         `height` and `radius` are in m. Further keywords are components of its body, such as `mask`.
         """
-        if not hasattr(world, "_driver"):
+        if not isinstance(world, World):
             raise TypeError(f"world must be a World, not {type(world).__name__}")
         radius = size("radius", radius)
         height = float(checks.within("height", height, low=2 * radius, high=MAX_SIZE))
@@ -100,7 +99,7 @@ class Character(Strict):
     def _set_up(self, world: World, up: Floats, settings: dict[str, float]) -> None:
         """Make the native controller, which is scratch memory and so is not pickled."""
         self._world, self._controller, self._up = world, CharacterController(), up
-        self._controller._memory["mover"]["up"] = up
+        self._controller._memory["capsule"]["up"] = up
         self._settings: dict[str, float] = {}
         for name, value in settings.items():
             self._set(name, value)
@@ -143,7 +142,7 @@ class Character(Strict):
     def ground(self) -> Hit | None:
         """What it stands on now. There is none in the air, nor on a slope that is too steep."""
         with self._world._store.lock:
-            return self._world._hit(self._run(only_feel=True)["ground"])
+            return self._world._hit(self._run(only_find_ground=True)["ground"])
 
     @property
     def on_ground(self) -> bool:
@@ -160,28 +159,28 @@ class Character(Strict):
         store, fields = self._world._store, self._controller._memory
         with store.lock:
             store.require_idle()
-            fields["wish"], fields["jump"] = wish, speed
-            self._run(only_feel=False)
+            fields["desired_velocity"], fields["jump"] = wish, speed
+            self._run(only_find_ground=False)
             rows = self._body._selection.rows()
             plan = {name: fields[name][None] for name in ("position", "previous_position", "velocity")}
             store.edit(rows, AWAKE | NO_ROTATION | plan, move=fields["arrival"][None])
-            if len(shoves := fields["shoves"][: fields["shove_count"]]):
+            if len(shoves := fields["pushes"][: fields["push_count"]]):
                 actions.push(
                     store, shoves["row"].astype(np.int64), shoves["force"], shoves["torque"], ONE_STEP
                 )
 
-    def _run(self, only_feel: bool) -> Column:
+    def _run(self, only_find_ground: bool) -> Column:
         """Run the controller's kernel and return its fields.
 
-        With `only_feel` it only looks for the ground.
+        With `only_find_ground` it only looks for the ground.
         """
         row, table = int(self._body._selection.rows()[0]), self._world._store.bodies
         if not isinstance(table.column("shape")[row], Capsule):
             raise ValueError("a character's body must keep a Capsule as its shape")
         query_runner, fields = self._world._driver.current_query_runner(), self._controller._memory
-        query_runner.focus(int(table.view["mask"][row]), [row], False)
-        fields["row"], fields["only_feel"] = row, only_feel
-        fields["mover"]["nearby"]["scope"] = address_of(query_runner.scope)
+        query_runner.set_filter(int(table.view["mask"][row]), [row], False)
+        fields["row"], fields["only_find_ground"] = row, only_find_ground
+        fields["capsule"]["search"]["query_filter"] = address_of(query_runner.query_filter)
         move_character(self._controller)
         return fields
 
@@ -191,7 +190,7 @@ class Character(Strict):
             checks.within(name, value, low=0, high=CHARACTER_SETTINGS[name][0])
         )
         if name == "max_slope":
-            self._controller.mover.slope_sine, self._controller.mover.slope_cosine = sin_cos(value)
+            self._controller.capsule.slope_sine, self._controller.capsule.slope_cosine = sin_cos(value)
         else:
             setattr(self._controller, name, value)
 

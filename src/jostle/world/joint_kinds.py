@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import ANY_LENGTH, Floats
-from jostle.constants import MAX_POSITION
+from jostle.constants import MAX_CONE_ANGLE, MAX_POSITION
 from jostle.geometry.joint_axes import DISTANCE, RX, RY, RZ, SWING, X, Y, Z
 from jostle.math import IDENTITY, Quat
 from jostle.shapes.algebra import dot, quaternion, vector
@@ -36,8 +36,6 @@ from jostle.world.laws import (
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
-
-MAX_CONE_ANGLE = np.pi + 1e-6  # rad; a half turn, with room for a π that was rounded up to float32
 
 
 class JointKind(Description):

@@ -14,7 +14,7 @@ from jostle.geometry.joint_axes import DISTANCE
 from jostle.shapes.algebra import stacked
 from jostle.state.edit import joints as joint_editing
 from jostle.state.edit import posing
-from jostle.state.edit.joint_frames import Frames
+from jostle.state.edit.joint_frames import JointFrames
 from jostle.state.edit.joints import RESISTANCES, main_axes
 from jostle.state.schema.component import Column, Component
 from jostle.state.schema.joint import JOINT_COMPONENTS, JOINT_KINDS, NO_MOTOR, POSITION_MOTOR
@@ -172,10 +172,10 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
         with selection.store.lock:
             return selection.table.column(name)[selection.rows()]
 
-    def _frames(self) -> Frames:
+    def _frames(self) -> JointFrames:
         selection = self._selection
         with selection.store.lock:
-            return Frames(selection.store.bodies, selection.table.packed(selection.rows())[0])
+            return JointFrames(selection.store.bodies, selection.table.packed(selection.rows())[0])
 
     def _main(self, wanted: str) -> tuple[Ints, Ints]:
         """Return the rows and the main axis of each, or raise an error that names what was `wanted`."""

@@ -19,12 +19,12 @@ from jostle.collision.queries import rays, shapes
 from jostle.collision.queries.runner import (
     EVERY_LAYER,
     NO_DIRECTION,
-    Answering,
+    QueryKernel,
     QueryRunner,
     require_direction,
 )
 from jostle.constants import ENDLESS
-from jostle.geometry.cooking.shapes import bake
+from jostle.geometry.cooking.shapes import cook
 from jostle.math import Quat
 from jostle.pipeline.driver import Driver
 from jostle.shapes import Shape
@@ -93,7 +93,7 @@ class Filtering:
             if (bodies := filters.get("ignore")) is not None:
                 ignored = sorted(self._rows_of(bodies))
         query_runner = self._driver.current_query_runner()
-        query_runner.focus(mask, ignored, triggers)
+        query_runner.set_filter(mask, ignored, triggers)
         return query_runner
 
     def _rows_of(self, given: object) -> list[int]:
@@ -129,14 +129,14 @@ class Queries(Filtering):
         return Hit(body, distance, point.copy(), normal.copy(), part)
 
     def _one(
-        self, answer: Answering, origin: Floats, direction: Floats, limit: Floats, filters: Filters
+        self, answer: QueryKernel, origin: Floats, direction: Floats, limit: Floats, filters: Filters
     ) -> Hit | None:
         with self._driver.store.lock:
             return self._hit(self._query_runner(filters).one(answer, origin, direction, limit))
 
     def _many(
         self,
-        answer: Answering,
+        answer: QueryKernel,
         origins: Floats,
         directions: Floats,
         limits: Floats,
@@ -169,7 +169,7 @@ class Queries(Filtering):
             axes = np.array([list(axis) for axis in turn.axes()])
         with self._driver.store.lock:
             hit_record, rows = self._query_runner(filters).with_shape(
-                kind, bake(shape), origin, axes, direction, reach
+                kind, cook(shape), origin, axes, direction, reach
             )
             return self._hit(hit_record), rows
 
@@ -303,7 +303,7 @@ class Queries(Filtering):
         with driver.store.lock:
             camera = make_camera(*ends, up, driver.store.setting("gravity")[0], (width, height), fov, samples)
             return render_images(
-                camera, self._query_runner(filters).scope, body_colors(driver.store), driver.threads
+                camera, self._query_runner(filters).query_filter, body_colors(driver.store), driver.threads
             )
 
 

@@ -7,14 +7,15 @@ and slide (see `sliding_capsule`), pushes the dynamic bodies in its way, and is 
 from typing import Annotated
 
 from jostle.collision.queries.records import NO_ROW, QueryHit
-from jostle.collision.queries.sliding_capsule import (
+from jostle.collision.queries.sliding_capsule import SLIDE_FALLING, SLIDE_FREE, SLIDE_WALKING, SlidingCapsule
+from jostle.constants import (
+    DEPENETRATION_ITERATIONS,
+    DEPENETRATION_ROUNDS,
+    MAX_CHARACTER_LOAD,
     MAX_CHARACTER_SLIDES,
+    MIN_STEP_MASS_SHARE,
     SKIN_TOLERANCE,
     SKIN_TOUCH_RANGE,
-    SLIDE_FALLING,
-    SLIDE_FREE,
-    SLIDE_WALKING,
-    SlidingCapsule,
 )
 from jostle.geometry.convex.shape import Transform
 from jostle.math import ZERO, Point, Quat, Vec3, cross, dot
@@ -33,11 +34,6 @@ from jostle.native import (
 from jostle.state.schema.body import DYNAMIC, BodyState
 from jostle.state.schema.tables import Move
 
-DEPENETRATION_ROUNDS = 4  # Backing away from some things may bring it near others, so it looks again.
-DEPENETRATION_ITERATIONS = 8  # Gauss-Seidel passes over the contact planes, which a sharp corner needs
-MIN_STEP_MASS_SHARE = 0.5  # of the character's mass; it kicks a lighter dynamic body rather than step onto it
-MAX_CHARACTER_LOAD = 10.0  # of a dynamic body's mass; with more weight on it, that body would shake
-
 
 class CharacterPush(Record):
     """A force and a torque that the character applies to a dynamic body in the coming step."""
@@ -50,55 +46,55 @@ class CharacterPush(Record):
 class CharacterController(Record):
     """The inputs and results of one character's step."""
 
-    mover: SlidingCapsule
+    capsule: SlidingCapsule
     row: int
     step_height: Double
     mass: Double
     strength: Double
     air_control: Double
-    wish: Point  # m/s; the desired velocity
+    desired_velocity: Point  # m/s; the desired velocity
     jump: Double  # m/s; the upward speed of a jump, or 0
-    only_feel: bool  # It only looks for its ground, and does not move.
+    only_find_ground: bool  # It only looks for its ground, and does not move.
 
     position: Point  # where it is once it is clear of everything
     previous_position: Point  # shifted alike, since getting clear is no part of its speed
     velocity: Vec3
     arrival: Move  # the kinematic move that takes its body to the end of the step
     ground: QueryHit  # at the start
-    shoves: Annotated[Array[CharacterPush], MAX_CHARACTER_SLIDES + 1]
-    shove_count: int
+    pushes: Annotated[Array[CharacterPush], MAX_CHARACTER_SLIDES + 1]
+    push_count: int
 
     def body(self, row: int) -> BodyState:
-        return self.mover.nearby.scope.state.bodies[row]
+        return self.capsule.search.query_filter.state.bodies[row]
 
     @property
     def dt(self) -> float:
-        return self.mover.nearby.scope.state.settings.dt
+        return self.capsule.search.query_filter.state.settings.dt
 
     @property
     def gravity(self) -> Vec3:
-        return double(self.mover.nearby.scope.state.worlds[self.mover.nearby.world].gravity)
+        return double(self.capsule.search.query_filter.state.worlds[self.capsule.search.world].gravity)
 
     def is_light(self, row: int) -> bool:
         return (self.body(row).motion == DYNAMIC) & (self.body(row).mass < MIN_STEP_MASS_SHARE * self.mass)
 
     def arm(self, row: int, point: Vec3) -> Vec3:
         """Returns the vector from a body's center of mass to a point."""
-        collider = self.mover.nearby.scope.collision.colliders[row]
+        collider = self.capsule.search.query_filter.collision.colliders[row]
         return point - collider.position - collider.center
 
     def add_push(self, hit: QueryHit, force: Vec3) -> None:
-        push = self.shoves[self.shove_count]
+        push = self.pushes[self.push_count]
         push.row = hit.row
         push.force = force
         push.torque = cross(self.arm(hit.row, hit.point), force)
-        self.shove_count += 1
+        self.push_count += 1
 
 
 @kernel
 def _depenetrate(character: CharacterController, position: Vec3) -> Vec3:
     """Backs away from what has come too close. A dynamic body that is not underfoot is left to the solver."""
-    capsule = character.mover
+    capsule = character.capsule
     for _ in range(DEPENETRATION_ROUNDS):
         capsule.find_ground(position)
         shift = double(ZERO)
@@ -118,12 +114,12 @@ def _depenetrate(character: CharacterController, position: Vec3) -> Vec3:
 @kernel
 def _push_bodies(character: CharacterController, velocity: Vec3) -> None:
     """Pushes each dynamic body that it ran into up to its own speed, as far as its strength goes."""
-    for i in range(character.mover.wall_count):
-        wall = character.mover.walls[i]
+    for i in range(character.capsule.wall_count):
+        wall = character.capsule.walls[i]
         body, direction = character.body(wall.row), -double(wall.normal)
         is_new = body.motion == DYNAMIC
-        for j in range(character.shove_count):
-            is_new &= character.shoves[j].row != wall.row
+        for j in range(character.push_count):
+            is_new &= character.pushes[j].row != wall.row
         if is_new:
             angular_jacobian = cross(character.arm(wall.row, wall.point), direction)
             turning = body.inertia_root.project(body.rotation.inverse().rotate(angular_jacobian))
@@ -136,8 +132,8 @@ def _push_bodies(character: CharacterController, velocity: Vec3) -> None:
 @kernel
 def _ground_displacement(character: CharacterController, ground: QueryHit, position: Vec3) -> Vec3:
     """Returns how far the ground takes the capsule's lower end in the coming step."""
-    capsule, body = character.mover, character.body(ground.row)
-    arm = character.arm(ground.row, position.plus(capsule.up, -capsule.nearby.shape.half.z))
+    capsule, body = character.capsule, character.body(ground.row)
+    arm = character.arm(ground.row, position.plus(capsule.up, -capsule.search.shape.half.z))
     surface_velocity = double(body.rotation.rotate(body.surface_velocity))
     velocity = surface_velocity.across(ground.normal) + body.velocity
     rotation = Quat.from_turn(double(body.angular_velocity) * character.dt)
@@ -151,8 +147,8 @@ def _step_up(character: CharacterController, displacement: Vec3, low: Vec3) -> V
     Returns the place that it reaches, if that is on a step and farther than `low`. Otherwise it returns
     `low`.
     """
-    capsule, start, up = character.mover, character.position, character.mover.up
-    feet = dot(start, up) - capsule.nearby.shape.half.z - capsule.radius - capsule.skin
+    capsule, start, up = character.capsule, character.position, character.capsule.up
+    feet = dot(start, up) - capsule.search.shape.half.z - capsule.radius - capsule.skin
     highest = max(dot(character.ground.point, up), feet) + character.step_height + capsule.skin / 2
     lifted = capsule.slide(start, up * (highest - feet), SLIDE_FALLING, capsule.skin, NO_ROW)
     ahead = capsule.slide(lifted, displacement, SLIDE_WALKING, capsule.skin, NO_ROW)
@@ -168,10 +164,10 @@ def _step_up(character: CharacterController, displacement: Vec3, low: Vec3) -> V
 @kernel
 def _walk(character: CharacterController, desired: Vec3) -> Vec3:
     """Moves along the ground, climbs a step if a wall is in the way, and keeps to the ground going down."""
-    capsule, up, displacement = character.mover, character.mover.up, desired * character.dt
+    capsule, up, displacement = character.capsule, character.capsule.up, desired * character.dt
     tilted = displacement.plus(up, -dot(displacement, capsule.move_normal) / dot(up, capsule.move_normal))
     low = capsule.slide(character.position, tilted, SLIDE_WALKING, capsule.skin, NO_ROW)
-    shoves = character.shove_count
+    shoves = character.push_count
     _push_bodies(character, desired)
     is_blocked = False
     for i in range(capsule.wall_count):
@@ -179,7 +175,7 @@ def _walk(character: CharacterController, desired: Vec3) -> Vec3:
     if is_blocked:
         high = _step_up(character, displacement, low)
         if dot(high - low, displacement) > 0:
-            character.shove_count = shoves
+            character.push_count = shoves
             return high
     if capsule.find_ground(low):
         return low
@@ -194,7 +190,7 @@ def _move_in_air(character: CharacterController, velocity: Vec3) -> Vec3:
 
     While it rises it keeps too far from walls to touch them, so that no ledge cuts a jump short.
     """
-    capsule, rise = character.mover, dot(velocity, character.mover.up) * character.dt
+    capsule, rise = character.capsule, dot(velocity, character.capsule.up) * character.dt
     upward, sideways = capsule.up * max(rise, 0.0), capsule.horizontal(velocity) * character.dt
     position = capsule.slide(character.position, upward, SLIDE_FREE, capsule.skin, NO_ROW)
     gap = capsule.skin * (1 + 2 * SKIN_TOUCH_RANGE * (rise > 0))
@@ -205,7 +201,7 @@ def _move_in_air(character: CharacterController, velocity: Vec3) -> Vec3:
 
 def _steered(character: CharacterController, velocity: Vec3, desired: Vec3) -> Vec3:
     """Accelerates toward the desired velocity in the air, but keeps any speed that it already has."""
-    horizontal, direction = character.mover.horizontal(velocity), desired.unit()
+    horizontal, direction = character.capsule.horizontal(velocity), desired.unit()
     gain = clamp(desired.length() - dot(horizontal, direction), 0.0, character.air_control * character.dt)
     steered = horizontal.plus(direction, gain)
     speed = minimum(steered.length(), maximum(horizontal.length(), desired.length()))
@@ -215,7 +211,7 @@ def _steered(character: CharacterController, velocity: Vec3, desired: Vec3) -> V
 @kernel
 def _step_in_air(character: CharacterController, desired: Vec3, gravity: Vec3) -> Vec3:
     """Returns where a character that starts in the air ends the step."""
-    capsule, last = character.mover, (character.position - character.previous_position) * (1 / character.dt)
+    capsule, last = character.capsule, (character.position - character.previous_position) * (1 / character.dt)
     velocity = _steered(character, last, desired).plus(gravity, character.dt)
     end = _move_in_air(character, velocity)
     if dot(velocity, capsule.up) > 0 or not capsule.find_ground(end):
@@ -231,7 +227,7 @@ def _step_on_ground(character: CharacterController, desired: Vec3, gravity: Vec3
 
     It moves among the bodies as they stand now, and then goes along with its ground.
     """
-    capsule, ground = character.mover, character.ground
+    capsule, ground = character.capsule, character.ground
     if character.body(ground.row).motion == DYNAMIC:
         load = min(character.mass, MAX_CHARACTER_LOAD * character.body(ground.row).mass)
         character.add_push(ground, gravity * load)
@@ -249,19 +245,19 @@ def _step_on_ground(character: CharacterController, desired: Vec3, gravity: Vec3
 @kernel
 def move_character(character: CharacterController) -> None:
     """Works out a character's step, and leaves its move, its velocity and its pushes in the record."""
-    capsule = character.mover
+    capsule = character.capsule
     body = character.body(character.row)
     arrival = character.arrival
     pose = Transform(ZERO, double(body.rotation).unit().axes())
-    capsule.nearby.shape.place(body.geometry, body.scale, pose)
-    capsule.nearby.clearance, character.shove_count = 2 * capsule.skin, 0
+    capsule.search.shape.place(body.geometry, body.scale, pose)
+    capsule.search.clearance, character.push_count = 2 * capsule.skin, 0
     character.position = _depenetrate(character, body.position)
     character.previous_position = body.previous_position + (character.position - body.position)
     copy_record(character.ground, capsule.ground)
-    if character.only_feel:
-        character.ground.finish(capsule.nearby.scope)
+    if character.only_find_ground:
+        character.ground.finish(capsule.search.query_filter)
         return
-    desired, gravity = capsule.horizontal(character.wish), character.gravity * body.gravity_scale
+    desired, gravity = capsule.horizontal(character.desired_velocity), character.gravity * body.gravity_scale
     if character.ground.exists:
         end = _step_on_ground(character, desired, gravity)
     else:

@@ -6,19 +6,17 @@ is measured by GJK, and a shape cast against it is conservative advancement (Mir
 
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.collision.queries.records import QueryFilter, QueryHit
-from jostle.constants import CAST_TOLERANCE, FAR, MAX_ADVANCES
+from jostle.constants import CAST_GRAZING_COSINE, CAST_TOLERANCE, FAR, MAX_ADVANCES, MIN_SQUARED_LENGTH
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.ordered_traversal import DistanceQuery, OrderedTraversal, SweptBox
 from jostle.geometry.bvh.tree import Tree
 from jostle.geometry.convex.gjk import Separation
 from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.separation import separate
-from jostle.geometry.convex.shape import MIN_SQUARED_LENGTH, Convex, Transform, smaller_size
+from jostle.geometry.convex.shape import Convex, Transform, smaller_size
 from jostle.geometry.cooking.records import BOX, COMPOUND, CONE, CYLINDER, MESH, TRIANGLE
 from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
 from jostle.native import Double, Record, Ref, copy_record, double, kernel, maximum, select, sign
-
-CAST_GRAZING_COSINE = 0.01  # At a flatter approach, a tiny gap says little about the travel left.
 
 
 class TreeSearch(Record):
@@ -108,7 +106,7 @@ class PieceSearch(Record):
     shape with the piece that was found.
     """
 
-    scope: Ref[QueryFilter]
+    query_filter: Ref[QueryFilter]
     world: int
     shape: Convex  # in world axes, from `position`
     position: Point
@@ -129,7 +127,7 @@ class PieceSearch(Record):
 
     @property
     def body(self) -> Collider:
-        return self.scope.collision.colliders[self.row]
+        return self.query_filter.collision.colliders[self.row]
 
     def begin(self, position: Vec3, direction: Vec3) -> None:
         self.position, self.direction, self.tree, self.bodies.traversal.size = position, direction, 0, 0
@@ -145,11 +143,11 @@ class PieceSearch(Record):
         while True:
             while self.bodies.next(limit):
                 self.row = self.bodies.traversal.item
-                if self.scope.admits_row(self.row):
+                if self.query_filter.admits_row(self.row):
                     return True
             if self.tree == NO_TREE:
                 return False
-            bodies, self.tree = self.scope.collision.trees[self.tree], self.tree + 1
+            bodies, self.tree = self.query_filter.collision.trees[self.tree], self.tree + 1
             if bodies.size:
                 box = self.shape.bounds().padded(self.clearance).placed(self.position, UNIT_AXES)
                 self.bodies.begin(
@@ -191,9 +189,9 @@ class PieceSearch(Record):
                 return True
             if self.leaves.next(limit):
                 leaf = self.leaves.traversal.item
-                if self.scope.admits_part(self.body, self.body.geometry.leaves[leaf]) and self._enter_leaf(
-                    leaf
-                ):
+                if self.query_filter.admits_part(
+                    self.body, self.body.geometry.leaves[leaf]
+                ) and self._enter_leaf(leaf):
                     return True
             elif self._next_body(limit):
                 body = self.body

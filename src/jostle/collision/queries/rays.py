@@ -9,12 +9,11 @@ import numpy as np
 
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit, broadcast_item, safe_unit
-from jostle.constants import RAY_GRAIN
+from jostle.constants import RAY_BATCH, RAY_EPSILON, RAY_GRAIN
 from jostle.geometry.bvh.ordered_traversal import OrderedTraversal, SweptBox, padded_limit
 from jostle.geometry.bvh.ray_stream import RayStream
 from jostle.geometry.bvh.tree import Tree, leaf_item
 from jostle.geometry.convex.ray_casts import (
-    RAY_EPSILON,
     Ray,
     RayInterval,
     intersect_box,
@@ -39,7 +38,6 @@ from jostle.native import (
 )
 from jostle.native.runtime.records import CACHE_LINE
 
-RAY_BATCH = 1024  # So many rays and their hits stay in the cache from one tree to the next.
 COLLIDER_LINES = Collider.dtype().itemsize // CACHE_LINE  # cache lines to prefetch for one collider
 StoredRay = Annotated[Ray, np.float64]
 
@@ -214,7 +212,7 @@ def cast_rays(batch: QueryBatch) -> None:
 
 
 @kernel
-def cast_through(batch: QueryBatch) -> None:
+def cast_ray_all(batch: QueryBatch) -> None:
     """Lists the first hit of one ray on each body, in any order. Hits are counted even if they do not fit."""
     query_filter, ray, limit = batch.query_filter, _ray(batch, 0), batch.limits[0]
     traversal, hit = local(OrderedTraversal), local(QueryHit)

@@ -8,7 +8,7 @@ from math import inf, tau
 
 from jostle.collision.queries.rays import trace
 from jostle.collision.queries.records import QueryFilter, QueryHit
-from jostle.constants import FAR
+from jostle.constants import FAR, SHADOW_RAY_OFFSET
 from jostle.geometry.convex.ray_casts import Ray
 from jostle.geometry.cooking.records import BOX, Axes
 from jostle.math import ZERO, Point, Vec3, dot, sin_cos
@@ -37,7 +37,6 @@ CHECKER = 0.07  # by how much a plane's squares differ from its color
 # These three are in distances from the eye to the target, so a scene of any scale looks the same.
 OCCLUSION_RANGE = 0.2  # Anything nearer than this dims the light of the sky.
 HAZE_RANGE = 8.0  # At this distance, haze hides half of a color.
-SHADOW_RAY_OFFSET = 1e-5  # A shadow ray starts so far off its surface, which it would hit by rounding.
 # Steps of these sizes fill a unit square evenly, for any number of samples.
 SAMPLE_STRIDES = (0.7548777, 0.5698403), (0.618034, 0.4142136), (0.7320508, 0.381966)
 
@@ -45,7 +44,7 @@ SAMPLE_STRIDES = (0.7548777, 0.5698403), (0.618034, 0.4142136), (0.7320508, 0.38
 class Camera(Record):
     """The inputs of one picture, and the arrays that it is drawn into."""
 
-    scope: Ref[QueryFilter]
+    query_filter: Ref[QueryFilter]
     thread_pool: ThreadPool
     world: int
     eye: Point
@@ -106,14 +105,14 @@ def _unblocked_share(camera: Camera, origin: Vec3, direction: Vec3, limit: float
     """Returns the fraction of `limit` that a ray travels before it hits anything."""
     hit = local(QueryHit)
     hit.begin(limit)
-    trace(camera.scope, camera.world, Ray(origin, double(direction)), hit)
+    trace(camera.query_filter, camera.world, Ray(origin, double(direction)), hit)
     return single(hit.distance / limit)
 
 
 @kernel
 def _albedo(camera: Camera, hit: QueryHit) -> Vec3:
     """Returns the linear color of the surface at a hit. A plane has a checker that fades with distance."""
-    body, color = camera.scope.collision.colliders[hit.row], camera.palette[hit.row]
+    body, color = camera.query_filter.collision.colliders[hit.row], camera.palette[hit.row]
     if body.kind == BOX and body.geometry.is_ground:
         on_plane = body.axes.project(hit.point - body.position) * (1 / camera.square)
         is_odd = _fraction((floor(on_plane.x) + floor(on_plane.y)) * 0.5) > 0
@@ -161,10 +160,10 @@ def _draw_rows(camera: Camera, start: int, stop: int) -> None:
                 y + _fraction(0.5 + sample * SAMPLE_STRIDES[0][1]),
             )
             hit.begin(inf)
-            trace(camera.scope, camera.world, ray, hit)
+            trace(camera.query_filter, camera.world, ray, hit)
             total += clamp(_shade(camera, ray, hit, sample, x, y), ZERO, ZERO.padded(1.0))
             if sample == 0:
-                hit.finish(camera.scope)
+                hit.finish(camera.query_filter)
                 camera.depth[pixel] = hit.distance * dot(ray.direction, camera.axes.z)
                 camera.body[pixel] = hit.body
         mean = total * (1 / max(camera.samples, 1))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from jostle import checks
 from jostle.checks import Floats, Ints
-from jostle.collision.queries.rays import cast_through
+from jostle.collision.queries.rays import cast_ray_all
 from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit
 from jostle.collision.queries.shapes import BoxQuery, ShapeQuery, query_box, query_shape
 from jostle.collision.world import CollisionWorld
@@ -18,7 +18,7 @@ from jostle.native import address_of
 from jostle.state.schema.tables import State
 
 HitArray = NDArray[Any]  # records of `QueryHit`
-Answering = Callable[[QueryBatch], None]
+QueryKernel = Callable[[QueryBatch], None]
 
 EVERY_LAYER = 2**32 - 1
 FIRST_WORLD = np.zeros(1, np.int32)
@@ -33,27 +33,27 @@ class QueryRunner:
     """Runs queries. Use it under the store's lock, on a collision world that is up to date."""
 
     def __init__(self, collision: CollisionWorld, state: State) -> None:
-        self.scope = QueryFilter(collision=collision, state=state, mask=EVERY_LAYER)
+        self.query_filter = QueryFilter(collision=collision, state=state, mask=EVERY_LAYER)
         self._filter_key: tuple[int, list[int], bool] = EVERY_LAYER, [], False
         # A single query reuses one record, since setting one up costs more than running it.
         self._single = self._make_batch(np.zeros(3), np.zeros(3), np.zeros(1), FIRST_WORLD, 1, 1)
-        self._shape = ShapeQuery(query_filter=self.scope)
-        self._box = BoxQuery(query_filter=self.scope)
+        self._shape = ShapeQuery(query_filter=self.query_filter)
+        self._box = BoxQuery(query_filter=self.query_filter)
         single = self._single
         self._slots = single.origins.view, single.directions.view, single.limits.view, single.hits.view
 
-    def focus(self, mask: int, ignored: list[int], triggers: bool) -> None:
+    def set_filter(self, mask: int, ignored: list[int], triggers: bool) -> None:
         """Sets the filter of the next queries. `ignored` are rows, in ascending order."""
         if (mask, ignored, triggers) != self._filter_key:
             self._filter_key = -1, [], False
-            self.scope.mask, self.scope.triggers = mask, triggers
-            self.scope.ignored.assign(ignored)
+            self.query_filter.mask, self.query_filter.triggers = mask, triggers
+            self.query_filter.ignored.assign(ignored)
             self._filter_key = mask, ignored, triggers
 
     def _make_batch(
         self, origins: Floats, directions: Floats, limits: Floats, worlds: Any, count: int, threads: int
     ) -> QueryBatch:
-        batch = QueryBatch(query_filter=self.scope)
+        batch = QueryBatch(query_filter=self.query_filter)
         batch.thread_pool.set_threads(threads if count >= 2 * RAY_GRAIN else 1)
         batch.origins.adopt(origins.reshape(-1, 3))
         batch.directions.adopt(directions.reshape(-1, 3))
@@ -62,7 +62,7 @@ class QueryRunner:
         batch.hits.adopt(np.empty(count, QueryHit.dtype()))
         return batch
 
-    def one(self, run: Answering, origin: Floats, direction: Floats, limit: Floats | float) -> Any:
+    def one(self, run: QueryKernel, origin: Floats, direction: Floats, limit: Floats | float) -> Any:
         """Runs one query, whose direction must not be 0. Its `QueryHit` is valid until the next query."""
         origins, directions, limits, hits = self._slots
         origins[0], directions[0], limits[0] = origin, direction, limit
@@ -71,7 +71,7 @@ class QueryRunner:
 
     def many(
         self,
-        run: Answering,
+        run: QueryKernel,
         origins: Floats,
         directions: Floats,
         limits: Floats,
@@ -89,9 +89,9 @@ class QueryRunner:
     def along(self, origin: Floats, direction: Floats, limit: Floats, worlds: Any = FIRST_WORLD) -> HitArray:
         """Returns the first hit of one ray on every body, nearest first."""
         batch = self._make_batch(origin, direction, limit, worlds, 32, 1)
-        cast_through(batch)
+        cast_ray_all(batch)
         if batch.make_room():
-            cast_through(batch)
+            cast_ray_all(batch)
         hits = batch.hits.view
         return hits[np.lexsort((hits["body"], hits["distance"]))]
 

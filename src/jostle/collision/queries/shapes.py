@@ -3,7 +3,7 @@
 from jostle.collision.collider import NO_TREE
 from jostle.collision.queries.piece_search import PieceSearch, transform_shape
 from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit, broadcast_item, safe_unit
-from jostle.constants import FAR, POINT_GRAIN
+from jostle.constants import AXIS_ALIGNED_TOLERANCE, FAR, POINT_GRAIN
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.convex.leaf_iterator import LeafIterator
@@ -14,7 +14,6 @@ from jostle.native import Array, Double, Record, Ref, double, kernel, local, par
 
 CAST, CLOSEST, OVERLAP = range(3)
 EVERYWHERE = Bounds(NOWHERE.high, NOWHERE.low)
-AXIS_ALIGNED_TOLERANCE = 1e-6  # relative; a normal this close to an axis differs from it only by rounding
 
 
 class ShapeQuery(Record):
@@ -68,7 +67,7 @@ def _list_overlaps(search: PieceSearch, rows: Array[int]) -> None:
 def query_shape(query: ShapeQuery) -> None:
     """Runs a query with a shape, for one of its convex pieces after another."""
     search, pieces = local(PieceSearch), local(LeafIterator)
-    search.scope, search.world, search.clearance = query.query_filter, query.world, 0.0
+    search.query_filter, search.world, search.clearance = query.query_filter, query.world, 0.0
     query.hit.begin(query.limit)
     query.rows.resize(0)
     pieces.of(query.shape, 1.0)
@@ -87,8 +86,8 @@ def query_shape(query: ShapeQuery) -> None:
 @kernel
 def _closest_range(batch: QueryBatch, start: int, stop: int) -> None:
     search = local(PieceSearch)
-    search.scope, search.shape.axes, search.clearance = batch.query_filter, UNIT_AXES, 0.0
-    search.shape.shrink_to_ball(ZERO, 0.0)
+    search.query_filter, search.shape.axes, search.clearance = batch.query_filter, UNIT_AXES, 0.0
+    search.shape.make_sphere(ZERO, 0.0)
     for i in range(start, stop):
         search.world = broadcast_item(batch.worlds, i)
         search.begin(broadcast_item(batch.origins, i), ZERO)

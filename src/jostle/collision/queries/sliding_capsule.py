@@ -9,21 +9,22 @@ from typing import Annotated
 from jostle.collision.queries.piece_search import PieceSearch
 from jostle.collision.queries.rays import trace
 from jostle.collision.queries.records import QueryHit
-from jostle.constants import CHARACTER_SKIN
+from jostle.constants import (
+    BEVEL_INSET,
+    CHARACTER_SKIN,
+    FLUSH_NORMAL_ANGLE,
+    LEDGE_INSET,
+    LEDGE_MIN_COSINE,
+    MAX_CHARACTER_CONTACTS,
+    MAX_CHARACTER_SLIDES,
+    MIN_LEDGE_UPWARD,
+    SKIN_TOLERANCE,
+    SKIN_TOUCH_RANGE,
+    SLIDE_PARALLEL_SINE,
+)
 from jostle.geometry.convex.ray_casts import Ray
 from jostle.math import ZERO, Point, Vec3, cross, dot
 from jostle.native import Array, Double, Record, copy_record, double, kernel, local, local_array
-
-SKIN_TOLERANCE = 0.02  # in skins; a cast may come this much closer, so a wall's seams never catch it
-SKIN_TOUCH_RANGE = 0.15  # in skins; what is this much farther still touches, against flicker
-MAX_CHARACTER_CONTACTS = 16  # The nearest are kept, and a few planes already hem a capsule in.
-MAX_CHARACTER_SLIDES = 6  # casts in one move; three planes stop any motion, and the rest serve curved walls
-SLIDE_PARALLEL_SINE = 1e-6  # A motion that closes on a surface by less runs along it, but for rounding.
-MIN_LEDGE_UPWARD = 0.02  # A contact whose normal points up by less is beside the capsule, and cannot bear it.
-FLUSH_NORMAL_ANGLE = 1e-4  # rad; pieces of one body whose normals are closer are one surface
-LEDGE_INSET = 1 / 16  # of the radius: far enough past an edge that a ray down hits the face behind it
-BEVEL_INSET = 0.5  # of the radius: a second ray goes down so far in, to get past a bevel
-LEDGE_MIN_COSINE = 0.3  # It bounds the height from which those rays start, where steep slopes are walkable.
 
 # The modes of `SlidingCapsule.slide`.
 SLIDE_FREE = 0
@@ -58,7 +59,7 @@ class SlidingCapsule(Record):
     The caller sets `nearby.shape`, and positions are of its center.
     """
 
-    nearby: PieceSearch
+    search: PieceSearch
     up: Point
     slope_cosine: Double  # of the steepest ground
     slope_sine: Double
@@ -72,7 +73,7 @@ class SlidingCapsule(Record):
 
     @property
     def radius(self) -> float:
-        return self.nearby.shape.radius
+        return self.search.shape.radius
 
     @property
     def skin(self) -> float:
@@ -88,7 +89,7 @@ class SlidingCapsule(Record):
     @kernel
     def find_contacts(self, position: Vec3) -> None:
         """Lists what it touches, nearest first and then by id. Of a body's flush pieces, one is enough."""
-        search = self.nearby
+        search = self.search
         contacts = self.contacts
         new = local(QueryHit)
         max_gap = self.skin * (1 + SKIN_TOUCH_RANGE)
@@ -126,7 +127,7 @@ class SlidingCapsule(Record):
             above = inset * self.slope_sine / max(self.slope_cosine, LEDGE_MIN_COSINE) + self.skin
             below.begin(above + self.radius * LEDGE_INSET)
             ray = Ray(contact.point.plus(inward, inset).plus(self.up, above), -self.up)
-            trace(self.nearby.scope, self.nearby.world, ray, below)
+            trace(self.search.query_filter, self.search.world, ray, below)
             if below.exists and below.distance > 0 and self.is_walkable(below.normal):
                 self.ground.normal = below.normal
                 return True
@@ -162,7 +163,7 @@ class SlidingCapsule(Record):
     @kernel
     def _cast(self, position: Vec3, motion: Vec3, gap: float, ignored_row: int, hit: QueryHit) -> None:
         """Finds how far it can move before it is within `gap` of any body but the one at `ignored_row`."""
-        search, length, tolerance = self.nearby, motion.length(), SKIN_TOLERANCE * self.skin
+        search, length, tolerance = self.search, motion.length(), SKIN_TOLERANCE * self.skin
         search.begin(position, motion.unit())
         hit.begin(length)
         while search.next(hit.distance):

@@ -7,12 +7,15 @@ import struct
 from pathlib import Path
 from urllib.parse import unquote
 
-from jostle.constants import MAX_FILE_BYTES, MAX_TRIANGLES
+from jostle.constants import (
+    GLTF_BASE_ROWS,
+    GLTF_ROWS_PER_BYTE,
+    GLTF_ROWS_PER_PIECE,
+    MAX_FILE_BYTES,
+    MAX_TRIANGLES,
+)
 from jostle.formats.gltf.items import Item
 
-GLTF_BASE_ROWS = 2**22  # vertices and indices that any file may ask for, since instances repeat its meshes
-GLTF_ROWS_PER_BYTE = 50  # that it may ask for beyond those, so that memory stays in proportion to the file
-GLTF_ROWS_PER_PIECE = 100  # counted for each piece of geometry, since even an empty one takes time to read
 PHYSICS = "KHR_physics_rigid_bodies"
 
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from jostle.checks import Floats
+from jostle.constants import ALMOST_INFINITE_INERTIA
 from jostle.formats.gltf.frames import NodeFrame
 from jostle.formats.gltf.items import Item
 from jostle.shapes.algebra import outer, rotate, rotate_tensor, transform
-
-ALMOST_INFINITE_INERTIA = 1e9  # times the largest moment; a rotated tensor cannot hold infinity
 
 
 def motion_components(motion: Item, frame: NodeFrame, has_volume: bool) -> dict[str, Any]:

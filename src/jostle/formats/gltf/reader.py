@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import MAX_FILE_NODES
+from jostle.constants import MAX_FILE_NODES, MAX_SHARED_MESH_SCALE
 from jostle.formats.gltf.document import PHYSICS, Document
 from jostle.formats.gltf.frames import IDENTITY_NODE_FRAME, even_scale
 from jostle.formats.gltf.geometry import GltfShapes
@@ -26,7 +26,6 @@ from jostle.formats.scene import BodySpec, JointSpec, Scene
 from jostle.shapes import Compound, Part, Shape
 from jostle.shapes.algebra import compose, rotate
 
-MAX_SHARED_MESH_SCALE = 100  # a mesh that is scaled more, up or down, gets a copy at its true size
 _OLD_SHAPES = "KHR_collision_shapes"  # went with a KHR_physics_rigid_bodies of another layout
 _OTHER_DIALECTS = (
     *("MSFT_physics", "MSFT_rigid_bodies", "MSFT_collision_primitives", "KHR_rigid_bodies", _OLD_SHAPES),

@@ -7,15 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import BORROWED_MASS, INERTIA_ROUNDING, LEAST_GYRATION, SINGULAR_INERTIA
+from jostle.constants import (
+    BORROWED_MASS,
+    FALLBACK_LINK_SIZE,
+    INERTIA_ROUNDING,
+    JACOBI_TOLERANCE,
+    LEAST_GYRATION,
+    SINGULAR_INERTIA,
+)
 from jostle.formats.urdf.tags import Tag
 from jostle.shapes import Part
 from jostle.shapes.algebra import dot, outer, product
 from jostle.shapes.moments import NO_MOMENTS, Moments
 
-JACOBI_TOLERANCE = 1e-15  # of the largest entry; a smaller one off the diagonal is the rounding of float64
 _LINK_ORIGIN = np.zeros(3)
-FALLBACK_LINK_SIZE = 0.1  # m; the size of a link of which nothing else is known
 
 
 class Mass(NamedTuple):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-MAX_MESH_PATH_DEPTH = 64  # folders in a filename; each may cost a directory listing
+from jostle.constants import MAX_MESH_PATH_DEPTH
 
 
 class MeshFinder:

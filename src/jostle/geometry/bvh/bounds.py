@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from jostle.constants import FAR
+from jostle.constants import BOUNDS_ROUNDING, FAR
 from jostle.math import Mat3, Vec3
 from jostle.native import maximum, minimum, single
-
-BOUNDS_ROUNDING = 2e-7  # relative; it exceeds what rounding from float64 to float32 can lose
 
 
 @dataclass(frozen=True)

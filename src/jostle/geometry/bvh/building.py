@@ -4,10 +4,10 @@ This is the linear BVH of Lauterbach and others (2009, "Fast BVH Construction on
 to a node. A range whose codes are all equal is encoded and sorted again, on a grid of its own.
 """
 
-from jostle.constants import MAX_TREE_DEPTH
+from jostle.constants import HALVING_DEPTH
 from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
-from jostle.geometry.bvh.sorting import sort_keys
+from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.bvh.tree import ARITY, Leaf, Node, Tree, child_place, leaf_link
 from jostle.math import Vec3
 from jostle.native import (
@@ -31,8 +31,6 @@ from jostle.native import (
 
 MORTON_AXIS_BITS = 10  # for each axis, so that a whole Morton code fits 32 bits
 CODE_SHIFT, LEAF_MASK = 32, 2**32 - 1  # A sort key holds a Morton code above the index of its leaf.
-# From this depth on ranges are simply halved, which bounds the depth for any input.
-HALVING_DEPTH = MAX_TREE_DEPTH - 16
 ALL_SUBTREES = 2**31  # more subtrees than any tree has, so that `subdivide` goes on to the end
 
 

@@ -6,7 +6,7 @@ Casts use the slab test (Kay and Kajiya 1986), and distance queries use the dist
 from dataclasses import dataclass
 from typing import Annotated
 
-from jostle.constants import FAR
+from jostle.constants import FAR, MIN_RAY_SLOPE, MIN_TRAVERSAL_SLACK, TRAVERSAL_SLACK
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Tree, leaf_item
@@ -25,11 +25,6 @@ from jostle.native import (
     single,
     trailing_zeros,
 )
-
-# Boxes are tested in float32, and always in favor of a visit: a later test in float64 decides.
-TRAVERSAL_SLACK = 2.0**-20  # relative; it covers the rounding of a few operations in float32
-MIN_TRAVERSAL_SLACK = 1e-9  # m; it pads a point at the origin, where a relative slack is zero
-MIN_RAY_SLOPE = 1e-18  # It replaces a direction's 0, and is large enough that no product overflows.
 
 
 def padded_limit(limit: float) -> float:

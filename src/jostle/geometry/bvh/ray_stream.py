@@ -7,7 +7,7 @@ queue is then a loop of similar and independent work, which the CPU can overlap.
 
 from typing import Annotated
 
-from jostle.constants import FAR, MAX_TREE_DEPTH
+from jostle.constants import FAR, MAX_TREE_DEPTH, STREAM_RAYS
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.ordered_traversal import SweptBox, padded_limit
 from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Tree
@@ -24,8 +24,6 @@ from jostle.native import (
     smallest_lane,
     trailing_zeros,
 )
-
-STREAM_RAYS = 32  # rays in flight at once: enough to hide the wait for memory, and few enough for the cache
 
 
 class PendingChild(Record, padding=4):

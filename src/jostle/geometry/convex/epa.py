@@ -7,16 +7,19 @@ van den Bergen 2001, "Proximity Queries and Penetration Depth Computation on 3D 
 
 from typing import Annotated
 
-from jostle.constants import CONVERGENCE, FAR, MAX_EPA_VERTICES
+from jostle.constants import (
+    CONVERGENCE,
+    EPA_SURFACE_TOLERANCES,
+    EPA_VISIBILITY_SHARE,
+    FAR,
+    MAX_EPA_FACETS,
+    MAX_EPA_VERTICES,
+)
 from jostle.geometry.bit_masks import bit_at, without_lowest_bit
-from jostle.geometry.convex.gjk import Difference, Separation, weights_in_plane
+from jostle.geometry.convex.gjk import MinkowskiPoints, Separation, weights_in_plane
 from jostle.geometry.convex.shape import Convex, smaller_size
 from jostle.math import Point, Vec3, cross, dot
 from jostle.native import Array, Double, Long, Record, copy_record, double, kernel, local, trailing_zeros
-
-MAX_EPA_FACETS = 2 * MAX_EPA_VERTICES  # By Euler's formula, n vertices have 2 n − 4 triangles.
-EPA_SURFACE_TOLERANCES = 4  # GJK stops within one tolerance, so an origin this near is on the surface.
-EPA_VISIBILITY_SHARE = 0.01  # of the tolerance; it keeps a facet that only rounding makes visible
 
 
 class Facet(Record):
@@ -77,14 +80,14 @@ class ExpandingPolytope(Record):
                 self.horizon[i] = without_lowest_bit(self.horizon[i])
 
 
-def _perpendiculars(simplex: Difference) -> tuple[Vec3, Vec3]:
+def _perpendiculars(simplex: MinkowskiPoints) -> tuple[Vec3, Vec3]:
     """Returns a direction at right angles to the simplex's first two points, and one to its first three."""
     p, q, r = (simplex.points[i] for i in range(3))
     return (q - p).unit().tangents()[0], cross(q - p, r - p).unit()
 
 
 @kernel
-def penetration(a: Convex, b: Convex, touching: Separation, simplex: Difference) -> Separation:
+def penetration(a: Convex, b: Convex, touching: Separation, simplex: MinkowskiPoints) -> Separation:
     """Returns the separation of two overlapping cores, whose gap is minus their penetration depth.
 
     `touching` and `simplex` are what GJK has left. `touching` is returned if the difference has no volume.

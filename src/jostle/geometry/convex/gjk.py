@@ -22,7 +22,7 @@ class Separation:
     point: Vec3  # the place on a's core that is nearest to b, or deepest in it
 
 
-class Difference(Record):
+class MinkowskiPoints(Record):
     """Points of the Minkowski difference b − a. GJK leaves a simplex of up to four, and EPA adds more."""
 
     points: Annotated[Array[Point], MAX_EPA_VERTICES + 1]
@@ -89,7 +89,7 @@ def _nearest_on_triangle(p: Vec3, q: Vec3, newest: Vec3) -> TrianglePoint:
 
 
 @kernel
-def _reduce_simplex(simplex: Difference) -> tuple[Vec3, Vec3]:
+def _reduce_simplex(simplex: MinkowskiPoints) -> tuple[Vec3, Vec3]:
     """Adds the new support point, and keeps only the points that span the place nearest to the origin.
 
     Returns that place and its witness point on a. If the origin is inside a tetrahedron, all four stay.
@@ -123,7 +123,7 @@ def _reduce_simplex(simplex: Difference) -> tuple[Vec3, Vec3]:
 
 
 @kernel
-def distance(a: Convex, b: Convex, guess: Vec3, limit: float, simplex: Difference) -> Separation:
+def distance(a: Convex, b: Convex, guess: Vec3, limit: float, simplex: MinkowskiPoints) -> Separation:
     """Returns the separation of two cores, starting from a guess at the normal.
 
     A gap of 0 means that they overlap, and the simplex then holds the origin. A gap above `limit` may be less

@@ -13,21 +13,24 @@ different one may be better still. Only EPA can then say.
 
 from dataclasses import dataclass
 
-from jostle.constants import FAR, GJK_TOLERANCE, MAX_GJK_STEPS, SLOP
+from jostle.constants import (
+    BARYCENTRIC_TOLERANCE,
+    FAR,
+    GJK_BIASED_STEPS,
+    GJK_CORE_TOLERANCES,
+    GJK_QUERY_CLEARANCE,
+    GJK_SLOP_DIVISOR,
+    GJK_TOLERANCE,
+    MAX_GJK_STEPS,
+    MAX_PROBE_TILT,
+    MIN_SQUARED_LENGTH,
+    SLOP,
+)
 from jostle.geometry.convex.gjk import Separation
-from jostle.geometry.convex.shape import MIN_SQUARED_LENGTH
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import TRIANGLE
 from jostle.math import UNIT_AXES, Mat3, Vec3, cross, dot, precise_cross
 from jostle.native import any_lane, kernel, maximum, minimum, negate, select, sign, splat, sqrt
-
-BARYCENTRIC_TOLERANCE = 1e-5  # A weight this far below 0 is rounding, as on the diagonal of a square face.
-GJK_BIASED_STEPS = 3  # The first simplices point far off, so their axes are biased toward the best one.
-GJK_QUERY_CLEARANCE = 32  # in tolerances; nearer to the surface, rounding would decide the direction to it
-# Rounding lets the search come no nearer than so many tolerances of a's core alone.
-GJK_CORE_TOLERANCES = 4
-GJK_SLOP_DIVISOR = 100  # An error so many times less than the slop is not worth another step.
-MAX_PROBE_TILT = 0.5  # rad; an axis that is tilted more tells little about the surface nearby
 
 
 @dataclass(frozen=True)

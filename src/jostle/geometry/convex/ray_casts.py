@@ -7,7 +7,7 @@ edge functions of Woop, Benthin and Wald (2013, "Watertight Ray/Triangle Interse
 
 from dataclasses import dataclass
 
-from jostle.constants import FAR
+from jostle.constants import FAR, RAY_EPSILON
 from jostle.geometry.cooking.records import BOX, CONE, HULL, HULL_BLOCK, ROUND, Geometry
 from jostle.math import UNIT_AXES, Mat3, Vec3, dot
 from jostle.native import (
@@ -26,8 +26,6 @@ from jostle.native import (
     sqrt,
     trailing_zeros,
 )
-
-RAY_EPSILON = 1e-30  # It replaces a divisor of 0, and is too small to change any other result.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ EPA.
 
 from jostle.constants import FAR
 from jostle.geometry.convex.epa import penetration
-from jostle.geometry.convex.gjk import Difference, Separation, distance
+from jostle.geometry.convex.gjk import MinkowskiPoints, Separation, distance
 from jostle.geometry.convex.shape import Convex, inside_edge, largest_axis
 from jostle.geometry.cooking.records import BOX, TRIANGLE
 from jostle.math import UNIT_AXES, Vec3, dot
@@ -61,7 +61,7 @@ def separate(a: Convex, b: Convex, limit: float) -> Separation:
     face, is_exact = _along_face_normal(a, b)
     if is_exact or face.gap > limit:
         return face
-    simplex, radii = local(Difference), a.radius + b.radius
+    simplex, radii = local(MinkowskiPoints), a.radius + b.radius
     cores = distance(a, b, face.normal, limit + radii, simplex)
     if cores.gap == 0:
         cores = penetration(a, b, cores, simplex)

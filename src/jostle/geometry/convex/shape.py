@@ -6,6 +6,7 @@ The support function gives the point of a shape that is farthest along a directi
 
 from dataclasses import dataclass
 
+from jostle.constants import HULL_SUPPORT_ERROR
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.convex.support_map import farthest_vertex
 from jostle.geometry.cooking.records import CONE, CYLINDER, HULL, ROUND, TRIANGLE, Axes, Geometry
@@ -23,10 +24,6 @@ from jostle.native import (
     sqrt,
     where_needed,
 )
-
-# A shorter vector has no direction, because its square nearly underflows a float32.
-MIN_SQUARED_LENGTH = 1e-30
-HULL_SUPPORT_ERROR = 1e-6  # of a hull's bounding radius; its farthest vertex is chosen in float32
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ class Convex(Record):
         self.corners, self.middle = Mat3(a, b, c), middle
         self.axes = Mat3(ZERO, ZERO, cross(b - a, c - a).unit())
 
-    def shrink_to_ball(self, center: Vec3, radius: float) -> None:
+    def make_sphere(self, center: Vec3, radius: float) -> None:
         """Makes this a sphere."""
         self.kind, self.radius, self.bounding_radius, self.half = ROUND, radius, 0.0, ZERO
         self.origin = self.middle = center

@@ -1,12 +1,11 @@
 """Convex shapes in float32, one in each lane, known by their support functions. Lanes may differ in kind."""
 
+from jostle.constants import INTERIOR_SHARE
 from jostle.geometry.convex.shape import farthest_corner, primitive_support
 from jostle.geometry.convex.support_map import HullLanes
 from jostle.geometry.cooking.records import CYLINDER, HULL, TRIANGLE
 from jostle.math import ZERO, Mat3, Vec3, dot
 from jostle.native import Lanes, Record, clamp, kernel, minimum, select, where_needed
-
-INTERIOR_SHARE = 0.8  # of a core's size; shapes that touch are well apart once they are shrunk so
 
 
 class ConvexLanes(Record):

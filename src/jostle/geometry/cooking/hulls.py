@@ -4,7 +4,7 @@ The support map starts as one cell that lists every vertex, and is subdivided un
 block. `plan_hull` does that and says how much memory is needed, and `write_hull` then fills it.
 """
 
-from jostle.constants import FAR, MAX_FACE_CORNERS, MAX_MAP_RESOLUTION
+from jostle.constants import CELL_OVERLAP, FAR, LONG_CELL_SHARE, MAX_FACE_CORNERS, MAX_MAP_RESOLUTION
 from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.convex.support_map import (
@@ -38,9 +38,6 @@ from jostle.native import (
 )
 from jostle.native.runtime.records import CACHE_LINE
 
-# of the cells may need a further block. It is small because lanes wait for the longest.
-LONG_CELL_SHARE = 1 / 16
-CELL_OVERLAP = 1e-5  # of a cell's width; it exceeds the rounding in finding a direction's cell
 CELL_SAMPLES = 5  # directions at which a cell is sampled: its four corners and its center
 
 
@@ -301,6 +298,6 @@ def write_hull(cooker: HullCooker, hull: Geometry) -> None:
         hull.vertices.push(point)
         bounds = bounds.joined(Bounds(point, point))
         hull.bounding_radius = max(hull.bounding_radius, cooker.points[vertex].length())
-        hull.reach = max(hull.reach, single(point.length()))
+        hull.max_extent = max(hull.max_extent, single(point.length()))
     hull.bounds = bounds.rounded_out()
     _write_faces(cooker, hull)

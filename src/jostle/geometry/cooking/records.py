@@ -113,7 +113,7 @@ class Geometry(Record):
     face_corners: Array[Corner]
 
     half: Vec3  # of the core: (0, 0, length / 2) if ROUND, (r, r, length / 2) if CYLINDER or CONE
-    reach: float  # from the origin to the core's farthest point
+    max_extent: float  # from the origin to the core's farthest point
     is_ground: bool  # it is, or holds, triangles or a plane
     has_trigger: bool  # Some part of it is a trigger.
     has_curves: bool  # Some part of it is a sphere, a capsule, a cylinder or a cone.

@@ -50,7 +50,7 @@ _cooker, _cooker_lock = HullCooker(), threading.Lock()
 _sources, _middle = [getattr(_cooker.source, name) for name in Polytope._fields], np.asarray(_cooker.middle)
 
 
-def bake(shape: Shape | None, dynamic: bool = False) -> Geometry:
+def cook(shape: Shape | None, dynamic: bool = False) -> Geometry:
     """Returns a shape's cooked record, which the shape keeps alive. On a `dynamic` body a mesh is solid."""
     if shape is None:
         return _EMPTY_GEOMETRY
@@ -102,7 +102,7 @@ def _centered(kind: int, half: tuple[float, ...], radius: float, inner_radius: f
         half=half,
         radius=radius,
         bounds=bounds,
-        reach=reach,
+        max_extent=reach,
         bounding_radius=reach,
         inner_radius=inner_radius,
     )
@@ -155,7 +155,7 @@ def _build_tree(tree: Tree, low: Floats, high: Floats) -> None:
 def _mesh(shape: Mesh | HeightField) -> Geometry:
     vertices, faces = shape._surface
     bounds = _boxes(vertices.min(axis=0), vertices.max(axis=0))
-    mesh = Geometry(kind=MESH, bounds=bounds, reach=_farthest(vertices), is_ground=True)
+    mesh = Geometry(kind=MESH, bounds=bounds, max_extent=_farthest(vertices), is_ground=True)
     mesh.vertices.adopt(np.ascontiguousarray(vertices))
     rows = np.empty((len(faces), 4), np.int32)
     rows[:, :3], rows[:, 3] = faces, shape._face_index
@@ -171,7 +171,7 @@ def _mesh(shape: Mesh | HeightField) -> Geometry:
 def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     """Cooks a compound from its flattened parts, each of which comes with the row that the user knows."""
     parts = [part for _, part in leaves]
-    cooked = [bake(part.shape) for part in parts]
+    cooked = [cook(part.shape) for part in parts]
     records = np.array([geometry._memory for geometry in cooked], Geometry.dtype())
     origins = np.array([part.position for part in parts])
     rotations = Quat(*np.array([part.rotation for part in parts]).T).unit()
@@ -200,7 +200,7 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     # The radius that all leaves share is the compound's own, which keeps its box tight as it turns.
     compound.radius = records["radius"].min()
     rounding = records["radius"] - compound.radius
-    compound.reach = (np.sqrt(dot(origins, origins)) + records["reach"] + rounding).max()
+    compound.max_extent = (np.sqrt(dot(origins, origins)) + records["max_extent"] + rounding).max()
     middles = origins + (records["middle"][..., None] * axes).sum(axis=1)
     compound.middle = body_masses([shape], 1000.0).center_of_mass[0]
     spokes = middles - np.asarray(compound.middle)
@@ -214,14 +214,14 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
 def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
     """Returns a record with convex pieces in place of a shape's meshes. Rays still hit the meshes."""
     if isinstance(shape, Mesh):
-        pieces = bake(shape._solid)
+        pieces = cook(shape._solid)
     else:
         pieces = _compound(shape, [(row, leaf) for row, part in shape._leaves for leaf in _pieces(part)])
     solid = Geometry()
     solid._memory[...], vars(solid)["kept"] = pieces._memory, pieces
     solid._memory["surface"], solid.digest = address_of(surface), surface.digest
     apart = np.subtract(surface.middle, pieces.middle)  # type: ignore[call-overload]
-    solid.reach = max(pieces.reach, surface.reach)
+    solid.max_extent = max(pieces.max_extent, surface.max_extent)
     solid.bounding_radius = max(pieces.bounding_radius, surface.bounding_radius + _farthest(apart))
     both = np.array([pieces.bounds, surface.bounds])
     solid.bounds = _boxes(both[:, 0].min(axis=0), both[:, 1].max(axis=0))

@@ -11,7 +11,7 @@ For two boxes, `pipeline.narrowphase.boxes` has a faster special case of this me
 
 from dataclasses import dataclass
 
-from jostle.constants import FACE_COSINE, FAR, PARALLEL_SINE
+from jostle.constants import EDGE_ON_COSINE, FACE_COSINE, FACE_TANGENT, FAR, PARALLEL_SINE
 from jostle.geometry.manifold.faces import Face, Polygon, polygon_contains
 from jostle.geometry.manifold.reduction import ContactPoint
 from jostle.math import Vec3, cross, dot
@@ -29,9 +29,6 @@ from jostle.native import (
     select,
     splat,
 )
-
-FACE_TANGENT = (1 / FACE_COSINE**2 - 1) ** 0.5  # the tangent of the angle whose cosine is FACE_COSINE
-EDGE_ON_COSINE = 1e-2  # A face that is so nearly edge on to the contact normal covers no point.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
-from jostle.constants import CAP_CORNERS, LEVEL_CAP, MAX_FACE_CORNERS
+from jostle.constants import CAP_CORNERS, LEVEL_CAP, MAX_FACE_CORNERS, MIN_RADIAL_SINE
 from jostle.geometry.convex.shape import has_rim, inside_edge, largest_axis
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.convex.support_map import unpack_faces
@@ -36,7 +36,6 @@ from jostle.native import (
 
 # tan(θ / 2) for the corners of a cap. The one that is infinite is only large.
 HALF_TANGENTS = [min(round(math.tan(math.pi * i / CAP_CORNERS), 12), 1e15) for i in range(CAP_CORNERS)]
-MIN_RADIAL_SINE = 1e-6  # A direction that is closer to a round shape's axis picks no side, but for rounding.
 
 
 @dataclass(frozen=True)

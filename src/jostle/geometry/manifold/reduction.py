@@ -8,18 +8,20 @@ order of the points.
 
 from collections.abc import Sequence
 
-from jostle.constants import FAR, SLOP
+from jostle.constants import (
+    FAR,
+    FLAT_DEPTH_RANGE,
+    FLAT_SLOPE,
+    REDUCTION_BIAS,
+    RESTING_EDGE_SLOPE,
+    SLOP,
+    TIE_BREAK_SKEW,
+    TIE_SLOPE,
+)
 from jostle.math import Vec3, cross, dot
 from jostle.native import Array, Lanes, Record, integer, kernel, maximum, minimum, select, splat
 
 MAX_POINTS = 4
-REDUCTION_BIAS = 0.01  # rad by which each search favors one side, to break the ties of a regular shape
-FLAT_DEPTH_RANGE = 10 * SLOP  # m; depths that differ less are only sway, so the points are chosen by place
-FLAT_SLOPE = 0.02  # Along a steeper slope, depth decides even within that range, because the face is tipping.
-TIE_SLOPE = 1e-6  # A level face counts as tilted by this, which is just enough to break ties of depth.
-# of a face's steepest slope; an edge that slopes less bears the face, so both its ends are kept
-RESTING_EDGE_SLOPE = 0.1
-TIE_BREAK_SKEW = 0.37  # Ties are broken along this slope, which no edge that a user draws is likely to have.
 
 
 class ContactPoint(Record):

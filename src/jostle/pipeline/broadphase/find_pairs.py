@@ -8,7 +8,7 @@ from typing import Annotated
 from jostle.collision.collider import DYNAMIC_TREE, GROUND, ORDINARY, PUSHABLE, STATIC_TREE, Collider
 from jostle.constants import BODY_GRAIN, LIST_GRAIN
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
-from jostle.geometry.bvh.sorting import sort_keys
+from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.bvh.tree import ARITY, TRAVERSAL_DEPTH, Node, OverlapTraversal
 from jostle.geometry.cooking.records import COMPOUND
 from jostle.native import (

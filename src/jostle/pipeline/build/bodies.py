@@ -20,7 +20,7 @@ from jostle.native import (
 )
 from jostle.pipeline.build.records import Builder
 from jostle.pipeline.data.bodies import Inertia
-from jostle.state.schema.body import DYNAMIC
+from jostle.state.schema.body import ANGULAR_LOCK_BITS, DYNAMIC, LINEAR_LOCK_BITS
 from jostle.state.schema.tables import substeps_of
 
 
@@ -95,7 +95,7 @@ def _build_block(builder: Builder, first: int, stop: int) -> None:
     dt = single(state.settings.dt)
     substeps = substeps_of(state.settings)
     dynamic = source.motion == DYNAMIC
-    free = [select(source.lock >> bit & 1 != 0, 0.0, 1.0) for bit in range(6)]
+    free = [select(source.lock & bit != 0, 0.0, 1.0) for bit in (*LINEAR_LOCK_BITS, *ANGULAR_LOCK_BITS)]
     moves, turns = Vec3(*free[:3]), Vec3(*free[3:])
 
     velocity = source.velocity * moves

@@ -4,7 +4,7 @@ from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STAT
 from jostle.collision.rebuild import rebuild_tree
 from jostle.collision.world import CollisionWorld
 from jostle.constants import BODY_GRAIN
-from jostle.geometry.bvh.sorting import sort_keys
+from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.cooking.records import COMPOUND, MESH
 from jostle.math import IDENTITY
 from jostle.native import RETRY, address_of, bit_length, kernel, parallel, single

@@ -4,15 +4,14 @@ from jostle.collision.collider import (
     ALL_AXES,
     DYNAMIC_TREE,
     NO_TREE,
-    POSITION_ROUNDING,
     SENSOR,
     SLEEPING_TREE,
     STATIC_TREE,
     Collider,
     Filter,
 )
-from jostle.collision.fingerprints import build_fingerprint, posed_fingerprint
-from jostle.constants import ENDLESS, MARGIN_SIZE
+from jostle.collision.fingerprints import posed_fingerprint, property_fingerprint
+from jostle.constants import ENDLESS, MARGIN_SIZE, POSITION_ROUNDING
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import NOTHING
 from jostle.math import ZERO
@@ -59,7 +58,7 @@ def describe(collider: Collider, body: BodyState) -> None:
     around_middle = (
         geometry.bounding_radius * scale + (geometry.middle * scale - body.center_of_mass).length()
     )
-    collider.reach = minimum(geometry.reach * scale + body.center_of_mass.length(), around_middle)
+    collider.max_extent = minimum(geometry.max_extent * scale + body.center_of_mass.length(), around_middle)
     collider.inner_radius, collider.world = geometry.inner_radius * scale, body.world
     collider.dynamic = moves(body) & (body.motion == DYNAMIC)
     collider.static = body.motion == STATIC
@@ -71,7 +70,7 @@ def describe(collider: Collider, body: BodyState) -> None:
     collider.combine_modes = body.friction_combine + 8 * body.restitution_combine
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
     collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
-    collider.fingerprint = build_fingerprint(body)
+    collider.fingerprint = property_fingerprint(body)
 
 
 def _fetch_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
@@ -99,11 +98,11 @@ def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
     collider.surface_velocity = axes.apply(source.surface_velocity)
 
     # A small body has a smaller margin, but more by as far as it would go on if its neighbor were stopped.
-    size, margin = collider.reach + collider.radius, settings.contact_margin
+    size, margin = collider.max_extent + collider.radius, settings.contact_margin
     collider.margin = margin = minimum(margin * size * (1 / MARGIN_SIZE) + velocity.length() * dt, margin)
 
     origin = single(source.position)
-    angular_bound = minimum(body.angular_velocity.length() * dt, 2.0) * collider.reach
+    angular_bound = minimum(body.angular_velocity.length() * dt, 2.0) * collider.max_extent
     ball = Bounds.around(collider.center, ZERO.padded(size * (1 + 4 * POSITION_ROUNDING)))
     bounds = collider.core.placed(ZERO, axes).padded(collider.radius + angular_bound).within(ball)
     bounds = bounds.swept(velocity * dt).padded(margin / 2 + abs(origin).largest() * POSITION_ROUNDING)

@@ -1,6 +1,6 @@
 """Lists the pairs of bodies that a joint keeps from colliding, for the broadphase to drop."""
 
-from jostle.geometry.bvh.sorting import sort_keys
+from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.native import RETRY, kernel
 from jostle.pipeline.build.records import Builder
 from jostle.pipeline.data.keys import pair_key

@@ -1,7 +1,7 @@
 """When a manifold may be reused: its pair must be unedited, and must not have drifted too far."""
 
 from jostle.collision.collider import Collider
-from jostle.collision.fingerprints import mixed
+from jostle.collision.fingerprints import hash_words
 from jostle.collision.world import CollisionWorld
 from jostle.constants import CONTACT_MARGIN, MARGIN_SIZE, MAX_DRIFT
 from jostle.math import Vec3
@@ -19,21 +19,21 @@ def pair_fingerprint(collision: CollisionWorld, contacts: StepContacts, pair: Pa
     one hashes them all.
     """
     identities = collision.identities
-    total = mixed(
+    total = hash_words(
         contacts.settings_fingerprint + pair.fixed,
         (identities[pair.a].fingerprint, identities[pair.b].fingerprint),
     )
     earlier = -1 if pair.fixed & HAS_LATER else pair.earlier
     while earlier >= 0:
         other = contacts.pairs[earlier]
-        total = mixed(total, (identities[other.a].fingerprint, identities[other.b].fingerprint))
+        total = hash_words(total, (identities[other.a].fingerprint, identities[other.b].fingerprint))
         earlier = other.earlier
     return total
 
 
 def allowed_drift(settings: Settings, collider: Collider) -> float:
     """How far a body's cached contact points may move, in m: a share of its margin."""
-    size = collider.reach + collider.radius
+    size = collider.max_extent + collider.radius
     return (
         MAX_DRIFT * minimum(settings.contact_margin, CONTACT_MARGIN) * minimum(size * (1 / MARGIN_SIZE), 1.0)
     )
@@ -41,4 +41,4 @@ def allowed_drift(settings: Settings, collider: Collider) -> float:
 
 def coasting_distance(collider: Collider, velocity: Vec3, spin: Vec3, dt: float) -> float:
     """The most that any point moves in a step."""
-    return (velocity.length() + spin.length() * collider.reach) * dt
+    return (velocity.length() + spin.length() * collider.max_extent) * dt

@@ -5,7 +5,7 @@ from typing import Annotated
 from jostle.geometry.joint_axes import AXES, DISTANCE
 from jostle.math import Vec3
 from jostle.native import Array, Record
-from jostle.state.schema.joint import LAWS
+from jostle.state.schema.joint import DRIVE_ROWS
 
 
 class ContactImpulse(Record):
@@ -28,7 +28,7 @@ class JointOutcome(Record):
     lock_forces: Annotated[Array[float], DISTANCE]
     stiffness: float
     busy_time: float
-    law_forces: Annotated[Array[float], AXES * LAWS]
+    law_forces: Annotated[Array[float], AXES * DRIVE_ROWS]
 
 
 class StepImpulses(Record):

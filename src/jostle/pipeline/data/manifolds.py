@@ -2,11 +2,11 @@
 
 import functools
 
-from jostle.collision.collider import Surface
+from jostle.collision.collider import LeafMaterial
 from jostle.constants import COMBINE_MODES, FAR
 from jostle.geometry.manifold.reduction import MAX_POINTS as MAX_POINTS
 from jostle.native import Array, Byte, Long, Record, maximum, minimum, select, sqrt
-from jostle.state.schema.carried import BareManifold
+from jostle.state.schema.contact_cache import BareManifold
 
 MANIFOLD_LINES = 3  # of the cache
 SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # roles, as bits
@@ -46,7 +46,7 @@ class Manifold(BareManifold, padding=64):
         gaps = (select(i < self.count, self.points[i].gap, FAR) for i in range(MAX_POINTS))
         return functools.reduce(minimum, gaps)
 
-    def describe(self, a: Surface, b: Surface) -> None:
+    def describe(self, a: LeafMaterial, b: LeafMaterial) -> None:
         """Fill in the material of the contact from those of its two surfaces."""
         mode = maximum(a.friction_combine, b.friction_combine)
         self.friction = _combined(a.friction, b.friction, mode)
@@ -70,7 +70,7 @@ class StepContacts(Record):
     reused: Long
 
 
-def restitution_between(a: Surface, b: Surface) -> float:
+def restitution_between(a: LeafMaterial, b: LeafMaterial) -> float:
     return _combined(a.restitution, b.restitution, maximum(a.restitution_combine, b.restitution_combine))
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from jostle.checks import Floats, Ints, frozen
 from jostle.constants import SLOP
-from jostle.pipeline.arrays import Column, Contacts, contact_geometry
+from jostle.pipeline.data.contact_arrays import Column, Contacts, contact_geometry
 from jostle.pipeline.data.manifolds import A_TRIGGERS, B_TRIGGERS, SOLID
 from jostle.pipeline.events.records import ENDED_SHIFT, Breakage, StepOutput
 from jostle.shapes.algebra import stacked
-from jostle.state.edit.joint_frames import Frames
+from jostle.state.edit.joint_frames import JointFrames
 from jostle.state.storage.store import Store
 
 
@@ -99,7 +99,7 @@ class OutputReader:
         records["joint"], records["step"] = joints["id"], self._output.steps - 1
         records["a"] = ids[joints["a"]]
         records["b"] = np.where(joints["b"] < 0, -1, ids[joints["b"]])
-        records["point"] = stacked(Frames(store.bodies, joints).anchor_a)
+        records["point"] = stacked(JointFrames(store.bodies, joints).anchor_a)
         first = self._output.breakages.claim(len(records))
         self._output.breakages.view[first:] = records
 

@@ -45,7 +45,7 @@ def _measure_block(exporter: Exporter, first: int, stop: int) -> None:
     moved.delta_position = shift = single(outcome.position - body.position) + rotation.displacement(
         collider.center
     )
-    distance = shift.length() + 2 * rotation.vector.length() * collider.reach
+    distance = shift.length() + 2 * rotation.vector.length() * collider.max_extent
     moved.distance = maximum(
         distance, coasting_distance(collider, outcome.velocity, outcome.angular_velocity, dt)
     )

@@ -23,7 +23,7 @@ from jostle.pipeline.events.recording import has_room, record
 from jostle.pipeline.export.manifold_cache import plan_cache, store_cache
 from jostle.pipeline.export.records import NON_FINITE, Exporter
 from jostle.pipeline.sleep.sleeping import can_sleep_islands, note_switch
-from jostle.state.schema.joint import LAWS, Effort, JointState
+from jostle.state.schema.joint import DRIVE_ROWS, Effort, JointState
 from jostle.state.schema.tables import Move, Push, State
 
 
@@ -82,8 +82,8 @@ def _carry_forces(joint: JointState, outcome: JointOutcome, is_warm: bool) -> No
     for axis in range(DISTANCE):
         is_locked = is_warm & (joint.locked >> axis & 1 != 0)
         joint.lock_forces[axis] = select(is_locked, outcome.lock_forces[axis] + 0, 0.0)
-    for i in range(AXES * LAWS if joint.driven else 0):
-        is_driven = is_warm & (joint.driven >> i // LAWS & 1 != 0)
+    for i in range(AXES * DRIVE_ROWS if joint.driven else 0):
+        is_driven = is_warm & (joint.driven >> i // DRIVE_ROWS & 1 != 0)
         joint.law_forces[i] = select(is_driven, outcome.law_forces[i] + 0, 0.0)
 
 

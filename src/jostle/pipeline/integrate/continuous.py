@@ -6,11 +6,11 @@ along the path that was really taken, by conservative advancement, and the path 
 meets.
 """
 
-from jostle.collision.collider import STATIC_TREE, Surface
+from jostle.collision.collider import STATIC_TREE, LeafMaterial
 from jostle.constants import CORE_GRAZING, CORE_SHARE, FAR, MAX_ADVANCES, MAX_DEFLECTIONS
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import OverlapTraversal
-from jostle.geometry.convex.gjk import Difference, distance
+from jostle.geometry.convex.gjk import MinkowskiPoints, distance
 from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.shape import Convex
 from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
@@ -37,10 +37,10 @@ def _time_of_impact(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> t
     share = double(0.0)
     normal = travel.unit()
     radius = ball.radius
-    simplex = local(Difference)
+    simplex = local(MinkowskiPoints)
     room = share
     for _ in range(MAX_ADVANCES):
-        ball.shrink_to_ball(start.plus(travel, share), radius)
+        ball.make_sphere(start.plus(travel, share), radius)
         found = distance(ball, shape, normal, double(FAR), simplex)
         normal, rate = found.normal, dot(travel, found.normal)
         if found.gap <= 0 or rate <= CORE_GRAZING * radius or found.gap - radius > rate * (1 - share):
@@ -132,7 +132,7 @@ def _cast_core(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacl
             ):
                 obstacle.share, obstacle.normal, obstacle.excess = share, normal, excess
                 obstacle.restitution = restitution_between(
-                    Surface.of(body).overridden(part), Surface.of(ground).overridden(other)
+                    LeafMaterial.of(body).overridden(part), LeafMaterial.of(ground).overridden(other)
                 )
 
 

@@ -82,7 +82,7 @@ def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int
     scatter(outcome)
     collider = gather(integrator.collision.colliders, body.row)
     travel = solver_body.delta_position.plus(body.velocity, single(dt)).length()
-    travel += select(collider.kind == COMPOUND, 2 * turn.vector.length() * collider.reach, 0.0)
+    travel += select(collider.kind == COMPOUND, 2 * turn.vector.length() * collider.max_extent, 0.0)
     is_suspect = (2 * travel > collider.inner_radius) | gather(integrator.contacts.is_pressed, slots)
     return lane_bits(tumbles(body, solver_body, single(dt))), lane_bits(
         is_suspect & (collider.inner_radius > 0)
@@ -122,8 +122,8 @@ def _check_triggers(integrator: Integrator, start: int, stop: int) -> None:
             a, b = collision.colliders[row], collision.colliders[pair.a + pair.b - row]
             speed = (
                 (a.velocity - b.velocity).length()
-                + a.angular_velocity.length() * a.reach
-                + b.angular_velocity.length() * b.reach
+                + a.angular_velocity.length() * a.max_extent
+                + b.angular_velocity.length() * b.max_extent
             )
             if 2 * speed * integrator.dynamics.dt > a.inner_radius and integrator.cross_triggers.ready():
                 integrator.cross_triggers.call(address_of(integrator), index, row)

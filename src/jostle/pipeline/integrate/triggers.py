@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from jostle.collision.collider import Collider
 from jostle.constants import FAR, SLOP, TURN_SAMPLES
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
-from jostle.geometry.convex.gjk import Difference, Separation, distance
+from jostle.geometry.convex.gjk import MinkowskiPoints, Separation, distance
 from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.shape import Convex, Transform
 from jostle.geometry.cooking.records import COMPOUND, Placement
@@ -61,7 +61,7 @@ def _gap_at(leaf: Convex, piece: Convex, mover: Path, target: Path, time: float)
     moved = local(Convex)
     copy_record(moved, leaf)
     moved.carry(_relative_pose(mover, target, time), leaf)
-    found = distance(moved, piece, double(UNIT_AXES.z), double(FAR), local(Difference))
+    found = distance(moved, piece, double(UNIT_AXES.z), double(FAR), local(MinkowskiPoints))
     return Separation(
         target.pose(time).axes.apply(found.normal), found.gap - leaf.radius - piece.radius, found.point
     )
@@ -94,10 +94,12 @@ def cross_triggers(integrator: Integrator, index: int, row: int) -> None:
     pair, colliders = integrator.contacts.pairs[index], integrator.collision.colliders
     mover, target = colliders[row], colliders[pair.a + pair.b - row]
     own, others = _path_of(integrator, row), _path_of(integrator, pair.a + pair.b - row)
-    far_side = (own.center - others.center).length() + (own.travel - others.travel).length() + mover.reach
-    carried = others.delta_rotation.length() * min(far_side, target.reach)
+    far_side = (
+        (own.center - others.center).length() + (own.travel - others.travel).length() + mover.max_extent
+    )
+    carried = others.delta_rotation.length() * min(far_side, target.max_extent)
     region = double(NOWHERE)
-    angular_bound = own.delta_rotation.length() * mover.reach + carried
+    angular_bound = own.delta_rotation.length() * mover.max_extent + carried
     for end in range(2):
         center = others.pose(double(end)).inverse().apply(own.center.plus(own.travel, end))
         region = region.joined(Bounds(center, center))
@@ -113,7 +115,7 @@ def cross_triggers(integrator: Integrator, index: int, row: int) -> None:
             continue
         leaves.load(part, -1, leaf)
         one = mover.filter.overridden(placement_of(integrator, mover, part))
-        pieces.begin(region.padded(mover.reach + mover.radius + carried + SLOP))
+        pieces.begin(region.padded(mover.max_extent + mover.radius + carried + SLOP))
         while pieces.next():
             other = target.filter.overridden(placement_of(integrator, target, pieces.leaf))
             role = (

@@ -11,7 +11,15 @@ Here both faces are parallelograms, so four reciprocals serve all the edges, and
 and their reduction to four unroll into straight code.
 """
 
-from jostle.constants import FACE_PREFERENCE, FAR, SHARED_NORMAL
+from jostle.constants import (
+    BOX_EDGE_PARALLEL,
+    BOX_FACE_PARALLEL,
+    BOX_SLIVER,
+    BOX_TIE_SLOPES,
+    FACE_PREFERENCE,
+    FAR,
+    SHARED_NORMAL,
+)
 from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, cross, dot
 from jostle.native import (
     clamp,
@@ -29,12 +37,6 @@ from jostle.native import (
 )
 from jostle.pipeline.narrowphase.patch import Patch, best_of, inverse_slope
 from jostle.pipeline.narrowphase.posed_leaves import PosedLeaf, cropped_box
-
-# squared sine; the cross product of edges that are more nearly parallel is too noisy for an axis
-BOX_EDGE_PARALLEL = 1e-4
-BOX_FACE_PARALLEL = 1 - 2e-6  # cosine; between faces this parallel, no two edges give a better axis
-BOX_SLIVER = 1e-3  # A side or an area this small, relative to the patch, adds no support and so no point.
-BOX_TIE_SLOPES = 0.001, 0.0007  # A level face counts as tilted so, which makes one corner the deepest.
 
 
 def _best_axis_last(axes: Mat3, half: Vec3, scores: Vec3) -> tuple[Mat3, Vec3, float]:

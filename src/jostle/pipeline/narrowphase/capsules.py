@@ -6,7 +6,17 @@ length 0. The nearest points of two segments are found as in Ericson's "Real-Tim
 
 from collections.abc import Callable
 
-from jostle.constants import FAR, SHARED_NORMAL, SLOP
+from jostle.constants import (
+    CAPSULE_LEVEL_GAP,
+    CAPSULE_LEVEL_SINE,
+    CAPSULE_MIN_SKEW,
+    CAPSULE_PARALLEL,
+    CAPSULE_POINT_SPACING,
+    CORE_TOUCH_SHARE,
+    FAR,
+    SHARED_NORMAL,
+    SLOP,
+)
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.math import UNIT_AXES, Vec3, cross, dot
 from jostle.native import (
@@ -24,13 +34,6 @@ from jostle.native import (
 )
 from jostle.pipeline.narrowphase.patch import Patch, best_of, inverse_slope
 from jostle.pipeline.narrowphase.posed_leaves import PosedLeaf, cropped_box
-
-CORE_TOUCH_SHARE = 1e-5  # of the radius; between cores that are nearer, rounding would decide the direction
-CAPSULE_PARALLEL = 1e-6  # squared sine; for more nearly parallel axes, the cross product is noise
-CAPSULE_LEVEL_GAP = SLOP / 10  # m; an end whose gap is this close to the least serves as the deepest point
-CAPSULE_POINT_SPACING = 0.01  # of the radius; a second point that is nearer to the first adds no support
-CAPSULE_LEVEL_SINE = 1e-3  # A sunk segment that is tilted less has no deeper end, but for rounding.
-CAPSULE_MIN_SKEW = 1e-20  # m; it keeps the stretch that parallel capsules share finite
 
 
 def _segment_patch(

@@ -3,11 +3,10 @@
 This gives each a normal, a gap and a witness point. A lane whose result is in doubt goes to `exact`.
 """
 
-from jostle.constants import MAX_ADVANCES
+from jostle.constants import GJK_SLOP_SHARE, MAX_ADVANCES, MIN_SQUARED_LENGTH
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.convex.gjk import Separation
 from jostle.geometry.convex.gjk_lanes import distance_in_lanes, lowest_point, needs_epa
-from jostle.geometry.convex.shape import MIN_SQUARED_LENGTH
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.math import UNIT_AXES, Vec3, dot
 from jostle.native import (
@@ -49,8 +48,6 @@ from jostle.pipeline.narrowphase.records import (
     Narrowphase,
     Scratch,
 )
-
-GJK_SLOP_SHARE = 0.25  # of the slop is allowed as GJK's error, since snapping to a face may add a whole slop
 
 
 def _first_axis(a: ConvexLanes, b: ConvexLanes) -> Vec3:

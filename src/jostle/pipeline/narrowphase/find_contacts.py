@@ -11,12 +11,12 @@ Each thread takes its pairs through four steps, a batch of leaf pairs at a time:
 2. It measures each, and again later in the step if it may hit: see `closed_forms`, `convex_pairs` and
    `time_of_impact`.
 3. It replaces the normals of ghost contacts within each group: see `ghosts`.
-4. It finds the points that are still missing, and writes the manifolds: see `clipped` and `manifolds`.
+4. It finds the points that are still missing, and writes the manifolds: see `clip_contacts` and `manifolds`.
 """
 
 from typing import Any
 
-from jostle.collision.fingerprints import bits_in, mixed
+from jostle.collision.fingerprints import bits_in, hash_words
 from jostle.constants import GROUP_GRAIN, LEAF_PAIR_BATCH, MAX_ADVANCES, PAIR_GRAIN
 from jostle.native import (
     LANES,
@@ -31,7 +31,7 @@ from jostle.native import (
 )
 from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.data.manifolds import HAS_LATER
-from jostle.pipeline.narrowphase.clipped import CLIP_ROWS
+from jostle.pipeline.narrowphase.clip_contacts import CLIP_ROWS
 from jostle.pipeline.narrowphase.manifolds import collect_manifolds
 from jostle.pipeline.narrowphase.pair_queues import list_pairs
 from jostle.pipeline.narrowphase.records import (
@@ -172,7 +172,7 @@ def narrowphase(work: Narrowphase) -> int:
     """Finds the manifolds of all pairs. Returns `RETRY` if Python must grow an array or compile a kernel."""
     work.dt = work.dynamics.dt
     settings = work.state.settings
-    work.contacts.settings_fingerprint = mixed(0, bits_in((settings.dt, settings.contact_margin)))
+    work.contacts.settings_fingerprint = hash_words(0, bits_in((settings.dt, settings.contact_margin)))
     while _make_room(work):
         for slot in range(len(work.slots)):
             zero_record(work.slots[slot])

@@ -8,19 +8,21 @@ adjacency, welding or winding. Each round tests the remaining pieces of all grou
 The *members* are the contacts that are not yet resolved. Each is a key that sorts by the mover's leaf.
 """
 
-from jostle.constants import MAX_COMPOUND_PARTS, MERGE_ANGLE, SLOP
+from jostle.constants import (
+    MAX_COMPOUND_PARTS,
+    MAX_MERGE_ANGLE,
+    MERGE_ANGLE,
+    MERGE_ANGLE_GROWTH,
+    SAME_NORMAL_ANGLE,
+    SLOP,
+    WITNESS_KEEP_ANGLE,
+)
 from jostle.geometry.bit_masks import low_bits
-from jostle.geometry.bvh.sorting import sort_keys
+from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.math import dot
 from jostle.native import address_of, kernel, select
 from jostle.pipeline.data.manifolds import SOLID
-from jostle.pipeline.narrowphase.occlusion import (
-    MAX_MERGE_ANGLE,
-    SAME_NORMAL_ANGLE,
-    find_occluded,
-    is_deep,
-    snap_listed_to_faces,
-)
+from jostle.pipeline.narrowphase.occlusion import find_occluded, is_deep, snap_listed_to_faces
 from jostle.pipeline.narrowphase.records import (
     CLOSED_FORM,
     CORE_SPHERE,
@@ -39,8 +41,6 @@ from jostle.pipeline.narrowphase.records import (
 
 MEMBER_INDEX_BITS = 32  # A member's key holds the index of the mover's leaf above that of the leaf pair.
 MEMBER_LEAF_BITS = MAX_COMPOUND_PARTS.bit_length()
-WITNESS_KEEP_ANGLE = 1e-2  # rad; a normal that turns less moves the witness point too little to matter
-MERGE_ANGLE_GROWTH = 4  # Each round merges across a wider angle, which bounds the manifolds on a rough mesh.
 
 
 def _member_key(mover_leaf: int, index: int) -> int:

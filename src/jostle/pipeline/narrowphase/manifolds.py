@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jostle.collision.collider import Surface
+from jostle.collision.collider import LeafMaterial
 from jostle.constants import FAR, PARALLEL_MANIFOLDS
 from jostle.geometry.bit_masks import bit_at, low_bits
 from jostle.geometry.manifold.reduction import MAX_POINTS, PointAndGap
@@ -30,11 +30,11 @@ from jostle.pipeline.narrowphase.records import HAS_CONTACT, MISSES, Narrowphase
 from jostle.pipeline.narrowphase.rocking import NO_PIVOT, pivot_depth
 
 
-def _surface(pairs: LeafPairs, side: str) -> tuple[Surface, int]:
+def _surface(pairs: LeafPairs, side: str) -> tuple[LeafMaterial, int]:
     """Returns a leaf's material, and the number of the part that the user knows it by."""
-    own = Surface.of(pairs.bodies(side))
+    own = LeafMaterial.of(pairs.bodies(side))
 
-    def of_part() -> tuple[Surface, int]:
+    def of_part() -> tuple[LeafMaterial, int]:
         part = pairs.placements(side)
         return own.overridden(part), part.part
 

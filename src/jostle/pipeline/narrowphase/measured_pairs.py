@@ -6,7 +6,7 @@ It stores the contacts, queues the pairs that must be measured again, and notes 
 from collections.abc import Callable
 
 from jostle.collision.collider import ALL_AXES
-from jostle.constants import FAR, SLOP
+from jostle.constants import FAR, LOCKED_COSINE, LOCKED_DEPTH, PRESSED_DEPTH_SHARE, ROTATION_DEPTH_SHARE, SLOP
 from jostle.geometry.bit_masks import bit_at, low_bits, without_lowest_bit
 from jostle.math import Vec3, cross, dot
 from jostle.native import (
@@ -37,15 +37,6 @@ from jostle.pipeline.narrowphase.records import (
     Scratch,
 )
 from jostle.pipeline.narrowphase.time_of_impact import Advance, RelativeMotion, next_advance
-
-# A normal that is less aligned with every free direction can hardly push two bodies apart.
-LOCKED_COSINE = 0.5
-LOCKED_DEPTH = 10 * SLOP  # m; a shallower overlap is an ordinary resting contact, and needs no other way out
-# of an inner radius; a body that is sunk deeper is at risk of being pressed through
-PRESSED_DEPTH_SHARE = 0.25
-# of an inner radius; rotation may sink a leaf so far, which keeps its center outside
-ROTATION_DEPTH_SHARE = 0.5
-
 
 # `LeafContact.order` is the gap of a contact that touches now, and these plus a time or a gap for the rest.
 HIT_ORDER, MISS_ORDER = 2, 4

@@ -6,6 +6,7 @@ axes. The better of those is GJK's first guess for each triangle that is left.
 
 from dataclasses import dataclass
 
+from jostle.constants import CROP_WINDOW, NODE_LOOKAHEAD, SMALL_TURN_SHARE
 from jostle.geometry.bit_masks import bit_at, without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Node, leaf_item
@@ -44,7 +45,6 @@ from jostle.pipeline.narrowphase.measured_pairs import used_lanes
 from jostle.pipeline.narrowphase.pair_frames import PosedPairs, place_leaf
 from jostle.pipeline.narrowphase.pair_queues import LeafRef, fill_leaf_pair
 from jostle.pipeline.narrowphase.posed_leaves import (
-    CROP_WINDOW,
     PosedLeaf,
     centered_hull,
     part_of,
@@ -53,9 +53,6 @@ from jostle.pipeline.narrowphase.posed_leaves import (
 )
 from jostle.pipeline.narrowphase.records import ONE_POINT, TRIANGLE_PAIRS, LeafPair, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
-
-NODE_LOOKAHEAD = 3  # nodes; a prefetch that is so far ahead has time to arrive
-SMALL_TURN_SHARE = 0.02  # of a leaf's size; if rotation moves it less, a tighter bound does not pay
 
 
 def _leaf_of(work: Narrowphase, piece: LeafRef) -> PosedLeaf:

@@ -7,9 +7,9 @@ leaf that it finds. `mesh_midphase` takes over where the target's leaf is a mesh
 from dataclasses import dataclass, replace
 
 from jostle.collision.collider import GROUND, Collider, Filter
-from jostle.constants import LEAF_PAIR_BATCH, SLOP
+from jostle.constants import BOUNDS_ROUNDING, CONTACT_CORE_SHARE, LEAF_PAIR_BATCH, SLOP
 from jostle.geometry.bit_masks import without_lowest_bit
-from jostle.geometry.bvh.bounds import BOUNDS_ROUNDING, NOWHERE, Bounds
+from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Child, OverlapTraversal, leaf_item
 from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
 from jostle.math import ZERO, Mat3, Vec3, cross
@@ -47,7 +47,6 @@ from jostle.pipeline.narrowphase.records import (
 )
 
 FILTER_OVERRIDES = -1 << OVERRIDABLE.index("layer")  # the bits of `Placement.overrides` that change a filter
-CONTACT_CORE_SHARE = 0.5  # of a leaf's inner radius; a core sphere so small is touched only in a deep overlap
 
 
 class BodySweep(Record):
@@ -56,7 +55,7 @@ class BodySweep(Record):
     origin: Vec3  # the mover's, from the target's
     axes: Mat3
     center: Vec3  # of mass, from the mover's origin
-    reach: float
+    max_extent: float
     travel: Vec3  # of that center
     angular_bound: float  # m; the most that turning moves any point about it
     padding: float
@@ -70,9 +69,9 @@ class BodySweep(Record):
         coasting = (mover.velocity - target.velocity) * dt
         arc_error = minimum(turn.length(), 2.0) * (coasting.length() + turn.length() * arm.length() / 2)
         self.origin, self.axes = axes.project(apart), axes.transposed().times(mover.axes)
-        self.center, self.reach = axes.project(mover.center), mover.reach + mover.radius
+        self.center, self.max_extent = axes.project(mover.center), mover.max_extent + mover.radius
         self.travel = axes.project(coasting - cross(turn, arm))
-        self.angular_bound = minimum((mover.angular_velocity * dt - turn).length(), 2.0) * mover.reach
+        self.angular_bound = minimum((mover.angular_velocity * dt - turn).length(), 2.0) * mover.max_extent
         self.padding = (
             minimum(mover.margin, target.margin) + arc_error + SLOP + 4 * BOUNDS_ROUNDING * apart.length()
         )
@@ -84,7 +83,7 @@ class BodySweep(Record):
     def swept_bounds(self, bounds: Bounds) -> Bounds:
         """Returns all that a box in the mover's axes may reach, from the mover's origin."""
         box = bounds.placed(ZERO, self.axes).padded(self.angular_bound)
-        ball = Bounds.around(self.center, ZERO.padded(self.reach))
+        ball = Bounds.around(self.center, ZERO.padded(self.max_extent))
         return box.within(ball).swept(self.travel).padded(self.padding)
 
     def in_target(self, region: Bounds, scale: float) -> Bounds:

@@ -6,7 +6,14 @@ Both work in lanes, on the leaf pairs in `scratch.tests`.
 piece lies under the plane of its primary.
 """
 
-from jostle.constants import FACE_COSINE, SLOP, STEEPEST_RAMP
+from jostle.constants import (
+    FACE_COSINE,
+    MAX_MERGE_ANGLE,
+    PIERCE_SLOP_DIVISOR,
+    SAME_NORMAL_ANGLE,
+    SLOP,
+    STEEPEST_RAMP,
+)
 from jostle.geometry.convex.shape_lanes import ConvexLanes
 from jostle.geometry.cooking.records import TRIANGLE
 from jostle.geometry.manifold.faces import Polygon, face_polygon, polygon_contains, supporting_face
@@ -25,7 +32,7 @@ from jostle.native import (
     splat,
     where_needed,
 )
-from jostle.pipeline.narrowphase.clipped import curvature_radius
+from jostle.pipeline.narrowphase.clip_contacts import curvature_radius
 from jostle.pipeline.narrowphase.pair_frames import PosedPairs, place_pairs, slop_between
 from jostle.pipeline.narrowphase.posed_leaves import LeafPairs
 from jostle.pipeline.narrowphase.records import (
@@ -37,12 +44,6 @@ from jostle.pipeline.narrowphase.records import (
     Narrowphase,
     Scratch,
 )
-
-SAME_NORMAL_ANGLE = 1e-6  # rad; a normal that turns less differs only by rounding, so its points are kept
-# rad; the angle of FACE_COSINE, beyond which a face is not clipped against
-MAX_MERGE_ANGLE = (2 - 2 * FACE_COSINE) ** 0.5
-# The test for piercing a face is so much stricter than the slop, which an edge may use.
-PIERCE_SLOP_DIVISOR = 10
 
 
 def is_deep(contact: LeafContact, inner_radius: float) -> bool:

@@ -6,9 +6,8 @@ Two convex bodies are a leaf pair as they are. Any other pair waits in the queue
 from dataclasses import dataclass
 
 from jostle.collision.collider import Collider
-from jostle.constants import BROAD_CURVE, SLOP
+from jostle.constants import BOUNDS_ROUNDING, BROAD_CURVE, SLOP
 from jostle.geometry.bit_masks import bit_at
-from jostle.geometry.bvh.bounds import BOUNDS_ROUNDING
 from jostle.geometry.cooking.records import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
 from jostle.math import Vec3, dot
 from jostle.native import (
@@ -78,7 +77,10 @@ def may_tunnel(a: Collider, b: Collider, dt: float) -> bool:
 def _are_apart(a: Collider, b: Collider, dt: float) -> bool:
     """Says whether the bounding spheres about two centers of mass stay more than the margin apart."""
     offset = single(b.position - a.position) + b.center - a.center
-    distance, reach = offset.length(), a.reach + a.radius + b.reach + b.radius + minimum(a.margin, b.margin)
+    distance, reach = (
+        offset.length(),
+        a.max_extent + a.radius + b.max_extent + b.radius + minimum(a.margin, b.margin),
+    )
     closing = maximum(dot(a.velocity - b.velocity, offset) * dt, 0.0)
     return distance * (distance - reach * (1 + 4 * BOUNDS_ROUNDING) - SLOP) > closing
 
@@ -135,7 +137,7 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
     rows = into_lanes(pair.a for pair in pairs), into_lanes(pair.b for pair in pairs)
     a, b = (gather_each([colliders[getattr(pair, side)] for pair in pairs]) for side in "ab")
     fixed = into_lanes(pair.fixed for pair in pairs)
-    b_moves = is_b_mover(fixed, a.reach + a.radius, b.reach + b.radius)
+    b_moves = is_b_mover(fixed, a.max_extent + a.radius, b.max_extent + b.radius)
     shapes = _primitive(a), _primitive(b)
     queue, flags = _queue_and_flags(*select(b_moves, shapes[::-1], shapes))
     is_b_first = b_moves ^ (flags & SWAPPED != 0)

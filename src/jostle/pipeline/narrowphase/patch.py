@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from jostle.constants import MIN_SLAB_SLOPE
 from jostle.math import Vec3
 from jostle.native import maximum, select
 
 CandidateT = TypeVar("CandidateT")
-# It replaces the slope of a line along a slab, which then crosses it only very far off.
-MIN_SLAB_SLOPE = 1e-9
 
 
 @dataclass(frozen=True)

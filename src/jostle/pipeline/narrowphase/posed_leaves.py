@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from jostle.collision.collider import Collider
+from jostle.constants import CROP_WINDOW
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import BOX, HULL, TRIANGLE, Geometry, Placement
 from jostle.math import ZERO, Mat3, Quat, Vec3
@@ -20,8 +21,6 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.narrowphase.records import A_IS_PART, B_IS_PART, LeafPair, Narrowphase, Scratch
-
-CROP_WINDOW = 3  # in sizes of the smaller leaf; a box that is cropped so wide never has a cut face nearest
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from jostle.native import (
 from jostle.pipeline.data.cache_rules import pair_fingerprint
 from jostle.pipeline.data.manifolds import HAS_LATER, MANIFOLD_LINES, SOLID, Pair
 from jostle.pipeline.narrowphase.records import Narrowphase, Scratch
-from jostle.state.schema.carried import has_ids, is_before, search
+from jostle.state.schema.contact_cache import find_pair, has_ids, is_before
 
 
 @kernel
@@ -28,7 +28,7 @@ def _is_cached(work: Narrowphase, pair: Pair, place: int) -> bool:
 @kernel
 def _place_of(work: Narrowphase, pair: Pair) -> int:
     """Returns where in the cache a pair's manifolds are, or would be."""
-    return search(
+    return find_pair(
         work.state.cached, work.collision.identities[pair.a].id, work.collision.identities[pair.b].id
     )
 

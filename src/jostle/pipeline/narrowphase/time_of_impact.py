@@ -9,13 +9,11 @@ overshoots. Times are fractions of the step.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from jostle.constants import FAR, MAX_ADVANCE_TURN, SLOP
+from jostle.constants import CLOSING_ERROR, FAR, MAX_ADVANCE_TURN, SLOP
 from jostle.geometry.cooking.records import BOX, HULL, ROUND
 from jostle.math import ZERO, Vec3, cross, dot
 from jostle.native import maximum, minimum, negate, reciprocal, select, single, where_needed
 from jostle.pipeline.narrowphase.posed_leaves import PosedLeaf
-
-CLOSING_ERROR = 1e-3  # relative; more than the rounding by which the solver may find a gap closed
 
 
 def surface_rotation(leaf: PosedLeaf) -> Vec3:

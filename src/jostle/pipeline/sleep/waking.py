@@ -4,9 +4,10 @@ A body is marked by clearing `asleep` in the state. That is only borrowed: whoev
 `put_back`, before anyone can look.
 """
 
-from jostle.collision.collider import DYNAMIC_TREE, POSITION_ROUNDING, SLEEPING_TREE
+from jostle.collision.collider import DYNAMIC_TREE, SLEEPING_TREE
+from jostle.constants import POSITION_ROUNDING
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
-from jostle.geometry.bvh.sorting import sort_keys
+from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.cooking.records import COMPOUND, NOTHING
 from jostle.native import RETRY, Array, bit_length, kernel, local, select, single

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jostle.checks import ANY_LENGTH, Ints, common_length, shaped
-from jostle.geometry.cooking.shapes import bake
+from jostle.geometry.cooking.shapes import cook
 from jostle.native import address_of
 from jostle.shapes import Compound, HeightField, Mesh, Plane, Shape
 from jostle.state.edit.draft import Draft, require
@@ -121,10 +121,10 @@ def _default_motion(shape: Shape | None) -> int:
 
 
 def geometry_of(shapes: Column, motion: Column) -> Column:
-    """Bake each body's shape, and return its address. A mesh is baked as hulls where its body is dynamic."""
+    """Cook each body's shape, and return its address. A mesh is cooked as hulls where its body is dynamic."""
     dynamic = motion == DYNAMIC
     if not np.count_nonzero(dynamic):
-        return each(shapes, lambda shape: address_of(bake(shape)), np.int64)
+        return each(shapes, lambda shape: address_of(cook(shape)), np.int64)
     wrong = dynamic & each(shapes, _is_always_static, bool)
     if np.count_nonzero(wrong):
         require(
@@ -134,7 +134,7 @@ def geometry_of(shapes: Column, motion: Column) -> Column:
             "'static' or 'kinematic' for a Plane or a HeightField",
         )
     if np.count_nonzero(dynamic) == len(dynamic):
-        return each(shapes, lambda shape: address_of(bake(shape, dynamic=True)), np.int64)
+        return each(shapes, lambda shape: address_of(cook(shape, dynamic=True)), np.int64)
     shapes, addresses = np.broadcast_to(shapes, len(motion)), np.empty(len(motion), np.int64)
     for rows, like in (dynamic, DYNAMIC), (~dynamic, STATIC):
         addresses[rows] = geometry_of(shapes[rows], np.array([like]))

@@ -68,7 +68,7 @@ class JointBodies:
         return self._vector("velocity") + cross(self.angular_velocity, point - self.center)
 
 
-class Frames:
+class JointFrames:
     """The two frames of some joints, from which it measures frame a relative to frame b."""
 
     def __init__(self, bodies: Entities, joints: Column) -> None:

@@ -11,7 +11,7 @@ from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import IDENTITY, Quat, Vec3
 from jostle.shapes.algebra import stacked, vector
 from jostle.state.edit.draft import last_occurrences, require
-from jostle.state.edit.joint_frames import Frames, JointBodies
+from jostle.state.edit.joint_frames import JointBodies, JointFrames
 from jostle.state.schema.component import Column, component, encoded
 from jostle.state.schema.joint import (
     JOINT_COMPONENTS,
@@ -123,7 +123,7 @@ def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
     if plan.rotation_b is not None:  # start in the turn that is nearest to the limits
         turning = joints["axes"][:, RX:DISTANCE]
         joints["angles"] = np.clip(0, turning["low"], turning["high"])
-        frames = Frames(store.bodies, joints)
+        frames = JointFrames(store.bodies, joints)
         joints["angles"] = np.transpose([frames.coordinate(axis)[0] for axis in range(RX, DISTANCE)])
 
 

@@ -8,14 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from jostle.checks import Floats, Ints
+from jostle.constants import PARALLEL_LOCK_TOLERANCE
 from jostle.math import Mat3, Quat, Vec3, cross, dot
 from jostle.native import select
 from jostle.shapes.algebra import columns, quaternion, stacked, transform, vector
 from jostle.state.schema.body import ANGULAR_LOCK_BITS, LINEAR_LOCK_BITS
 from jostle.state.schema.component import Column
 from jostle.state.storage.entities import Entities
-
-PARALLEL_LOCK_TOLERANCE = 1e-6  # a row that projection shrinks to this share was parallel to a locked one
 
 
 def pose_matrix(position: Column, rotation: Column) -> Floats:

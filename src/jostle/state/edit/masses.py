@@ -3,7 +3,14 @@
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import MAX_INERTIA, MAX_MASS, MIN_INERTIA, MIN_MASS
+from jostle.constants import (
+    MAX_CACHED_MASSES,
+    MAX_INERTIA,
+    MAX_MASS,
+    MIN_INERTIA,
+    MIN_INERTIA_PIVOT,
+    MIN_MASS,
+)
 from jostle.shapes.algebra import columns
 from jostle.shapes.mass import BodyMasses, body_masses
 from jostle.state.edit.draft import Draft, require
@@ -15,11 +22,9 @@ MASS_INPUTS = frozenset({"shape", "scale", "density", "motion", *_GIVEN})
 
 _UNIT_CUBE_INERTIA = np.eye(3) / 6  # a body without volume counts as a cube of 1 m and 1 kg
 _INFINITE_INERTIA = np.diag([np.inf] * 3)
-MIN_INERTIA_PIVOT = 1e-14  # of its diagonal entry; less is the rounding error of a singular tensor
 
 # Bodies that are added one by one tend to be alike, so recent mass properties are cached by shape.
 _recent: dict[object, BodyMasses] = {}
-MAX_CACHED_MASSES = 256  # bounds the memory of that cache, which is emptied when it has more
 
 
 def actual_density(draft: Draft) -> Floats:

@@ -16,7 +16,7 @@ from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import ZERO, Quat, Vec3, cross
 from jostle.shapes.algebra import quaternion, stacked, vector
 from jostle.state.edit.draft import require
-from jostle.state.edit.joint_frames import Frames, JointBodies
+from jostle.state.edit.joint_frames import JointBodies, JointFrames
 from jostle.state.edit.joints import main_axes
 from jostle.state.edit.linkage import linkage
 from jostle.state.schema.body import AWAKE
@@ -34,7 +34,7 @@ def set_positions(store: Store, rows: Ints, positions: Floats) -> None:
         return store.require_idle()
     rows, positions = _with_coupled(store, rows, positions, offsets=True)
     joints, tree = store.joints.packed(rows)[0], linkage(store, rows)
-    frames = Frames(store.bodies, joints)
+    frames = JointFrames(store.bodies, joints)
     turn, slide = _screws(frames, joints, (positions - frames.main()[0]) * tree.signs)
     with np.errstate(divide="ignore"):
         rotation = Quat.from_turn(turn).unit()
@@ -74,7 +74,7 @@ def set_velocities(store: Store, rows: Ints, velocities: Floats) -> None:
         return store.require_idle()
     rows, velocities = _with_coupled(store, rows, velocities, offsets=False)
     joints, tree = store.joints.packed(rows)[0], linkage(store, rows)
-    frames = Frames(store.bodies, joints)
+    frames = JointFrames(store.bodies, joints)
     angular_velocity, slide = _screws(frames, joints, (velocities - frames.main_rate()) * tree.signs)
     changes = _accumulate(
         tree.parents, _rows(angular_velocity, slide - cross(angular_velocity, frames.anchor_a)), np.add
@@ -104,7 +104,7 @@ def _with_coupled(store: Store, rows: Ints, values: Floats, offsets: bool) -> tu
     return np.array(queue), geared
 
 
-def _screws(frames: Frames, joints: Column, amounts: Floats) -> tuple[Vec3, Vec3]:
+def _screws(frames: JointFrames, joints: Column, amounts: Floats) -> tuple[Vec3, Vec3]:
     """Return the rotation about a's anchor and the slide that change each main coordinate by `amounts`."""
     linear = frames.linear[:, None]
     axis = stacked(frames.frame_b.rotate(vector(np.eye(3)[joints["main_axis"] % 3])))

@@ -17,7 +17,7 @@ from jostle.state.schema.component import component, declared
 JOINT_KINDS = ("fixed", "ball", "hinge", "slider", "distance", "spring", "generic")
 
 # The constraint rows of an axis that is not locked: drag with effort, the motor, friction and the limit.
-LAWS = 4
+DRIVE_ROWS = 4
 LOCKABLE_AXIS_BITS = (1 << DISTANCE) - 1  # in `locked`: x, y, z, rx, ry and rz, but not distance or swing
 
 # The kinds of motor. Those that hold a speed or a position are as hard as `max_force` allows.
@@ -74,7 +74,9 @@ class JointState(Record, padding=64):
     birth: Long  # tells apart the joints that have had one id, before and after a restore
     effort_bit: int  # what `driven` gains while an effort lasts
     axes: Annotated[Array[Axis], AXES]
-    law_forces: Annotated[Array[float], AXES * LAWS]  # like `lock_forces`, for each row of the other axes
+    law_forces: Annotated[
+        Array[float], AXES * DRIVE_ROWS
+    ]  # like `lock_forces`, for each row of the other axes
     kind: Byte  # an index into KINDS, for users alone
 
 

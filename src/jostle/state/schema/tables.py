@@ -10,12 +10,12 @@ from jostle.math import Point, Quat, Vec3
 from jostle.native import Array, Double, Long, Record, maximum, minimum, select
 from jostle.native.runtime.layout import Growable, Struct
 from jostle.state.schema.body import BodyState
-from jostle.state.schema.carried import CachedManifold, CarriedForces
 from jostle.state.schema.component import component, declared
+from jostle.state.schema.contact_cache import CachedManifold, CarriedForces
 from jostle.state.schema.joint import Coupling, Effort, JointState
 from jostle.state.schema.rules import FLAG, between, bounded, whole
 
-_COUNT_RULE = whole(1, limits.MAX_SWEEPS)
+_COUNT_RULE = whole(1, limits.MAX_ITERATIONS)
 _SPEED_RULE = between(0, limits.MAX_SPEED)
 
 

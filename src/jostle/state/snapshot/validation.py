@@ -4,6 +4,7 @@ import numpy as np
 
 from jostle import constants as limits
 from jostle.checks import require
+from jostle.constants import SAVED_UNIT_TOLERANCE
 from jostle.geometry.joint_axes import DISTANCE
 from jostle.geometry.manifold.reduction import MAX_POINTS
 from jostle.shapes import Compound, Mesh
@@ -16,7 +17,6 @@ from jostle.state.schema.tables import ALL_TOUCH_ROLES, ROW_FIELDS, SETTINGS
 from jostle.state.snapshot.contents import ENTITIES, Contents
 from jostle.state.storage.joint_table import derive_bits, mark_driven
 
-SAVED_UNIT_TOLERANCE = 1e-4  # of a saved quaternion's squared length; far above the rounding of float32
 # These follow from the others, so they are not stored.
 DERIVED = {"bodies.alive", "bodies.inverse_mass", "bodies.inertia_root", "touching.row_a", "touching.row_b"}
 DERIVED |= {"joints.alive", "joints.locked", "joints.driven", "joints.effort_bit"}
@@ -77,7 +77,7 @@ _QUATERNION_COLUMNS = (
 
 
 def complete(contents: Contents) -> None:
-    """Raise `ValueError` unless every number is valid. Then derive the other columns, and bake the shapes."""
+    """Raise `ValueError` unless every number is valid. Then derive the other columns, and cook the shapes."""
     fields = {name: column for name, column in contents.fields().items() if name not in DERIVED}
     with np.errstate(all="ignore"):
         for name, column in fields.items():

@@ -63,7 +63,7 @@ class PageTracker:
         self._directory: Directory = ()
         self._dirty_pages: set[int] = set()
 
-    def share_out(self, thread_pool: ThreadPool) -> None:
+    def set_thread_pool(self, thread_pool: ThreadPool) -> None:
         """Have these threads do the copying."""
         self._packer.thread_pool = thread_pool
 

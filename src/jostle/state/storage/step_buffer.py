@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jostle.constants import COPY_CHUNK_BYTES, COPY_PREFETCH_ROWS
 from jostle.native import (
     RETRY,
     Array,
@@ -39,8 +40,6 @@ HEAD_SIZE, ROW_SIZE = _BODY.offset("alive"), np.dtype(np.int32).itemsize
 HEAD_FIELDS = frozenset(name for name in _BODY.fields if _BODY.offset(name) < HEAD_SIZE)
 HEAD = np.dtype((np.void, HEAD_SIZE))
 _PACKED = {name: dtype for name, dtype in TABLES.items() if name != "bodies"}
-COPY_CHUNK_BYTES = 2**17  # that a thread copies at a time; less is not worth handing to another core
-COPY_PREFETCH_ROWS = 16  # by which the prefetch runs ahead of the copy, to hide the latency of memory
 
 
 class BufferHeader(Record):

@@ -8,7 +8,7 @@ import numpy as np
 
 from jostle.checks import Ints
 from jostle.constants import MAX_BODIES, MAX_JOINTS
-from jostle.geometry.cooking.shapes import bake
+from jostle.geometry.cooking.shapes import cook
 from jostle.native import Array, address_of
 from jostle.state.schema.body import AWAKE, BODY_COMPONENTS
 from jostle.state.schema.component import Column, require_known
@@ -19,7 +19,7 @@ from jostle.state.storage.pages import PageTracker
 from jostle.state.storage.step_buffer import HEAD_FIELDS
 
 # A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
-_NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(bake(None))])}
+_NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(cook(None))])}
 _BODY_DEFAULTS = {name: item.with_rows(item.encode(item.default)) for name, item in BODY_COMPONENTS.items()}
 _BODY_DEFAULTS |= _NO_SHAPE
 _BODY_DEFAULTS |= {

@@ -41,7 +41,7 @@ from jostle.pipeline.solver.joints.records import (
 )
 from jostle.pipeline.solver.joints.rows import JointPair, can_move, report_joint
 from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, Solver
-from jostle.state.schema.joint import LAWS
+from jostle.state.schema.joint import DRIVE_ROWS
 
 UNKNOWN_SATURATION = 2
 
@@ -81,7 +81,7 @@ def _load(solver: Solver, link: TreeLink) -> None:
         if (joint.locked | joint.driven << AXES) >> bit & 1:
             row = link.rows[link.count]
             row.axis, row.extra, row.impulse = bit % AXES, 0.0, 0.0
-            for drive_row in range(LAWS):
+            for drive_row in range(DRIVE_ROWS):
                 row.saturated[drive_row] = 0
             row.saturated[LIMIT_ROW] = UNKNOWN_SATURATION
             link.count += 1

@@ -5,7 +5,7 @@ contact between two bodies that each have many only keeps them from closing. The
 other instead, by a share of `max_push_speed` × dt, which leaves their common center of mass where it is.
 """
 
-from jostle.collision.fingerprints import mixed
+from jostle.collision.fingerprints import hash_words
 from jostle.constants import CROWD_SIZE
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import RETRY, kernel, reciprocal, single
@@ -24,7 +24,7 @@ def _is_new_overlap(solver: Solver, edge: Edge, last: int) -> bool:
 
 def _any_direction(seed: int) -> Vec3:
     """A direction that looks random, for two bodies with the same center."""
-    bits = mixed(0, (seed, seed))
+    bits = hash_words(0, (seed, seed))
     return Vec3(*(single(bits >> 16 * axis & 0xFFFF) - 0x7FFF - 0.5 for axis in range(3)))
 
 

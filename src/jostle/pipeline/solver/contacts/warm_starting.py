@@ -38,7 +38,7 @@ from jostle.pipeline.solver.islands.records import substep_doublings
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.block_sizes import by_size
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
-from jostle.state.schema.carried import CarriedForces, has_ids, is_before, search
+from jostle.state.schema.contact_cache import CarriedForces, find_pair, has_ids, is_before
 from jostle.state.schema.tables import substeps_of
 
 
@@ -93,7 +93,7 @@ def match_manifolds(solver: Solver, start: int, stop: int) -> None:
         manifold, source = manifolds[edge.item], -1
         a, b = identities[manifold.a].id, identities[manifold.b].id
         if place < 0:
-            place = search(carried, a, b)
+            place = find_pair(carried, a, b)
         while place < len(carried) and is_before(carried[place], a, b):
             place += 1
         if place < len(carried) and has_ids(carried[place], a, b):

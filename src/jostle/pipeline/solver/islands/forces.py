@@ -48,7 +48,7 @@ def note_applied_forces(solver: Solver) -> bool:
             a = bodies[max(edge.a, ~edge.a)]
             b = bodies[max(edge.b, ~edge.b)]
             collider = collider_of(solver, slot)
-            lever = collider.reach + collider.radius
+            lever = collider.max_extent + collider.radius
             stiffness = reciprocal(inverse_mass_of(solver, slot) * solver.compliance)
             effort = abs(solver.impulses.joints[edge.item].effort) * select(
                 is_linear(joint.main_axis), 1.0, reciprocal(lever)

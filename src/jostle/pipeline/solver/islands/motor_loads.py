@@ -7,7 +7,14 @@ from jostle.native import kernel, reciprocal, select, single
 from jostle.pipeline.data.bodies import StepBody
 from jostle.pipeline.solver.joints.drives import MOTOR_ROW
 from jostle.pipeline.solver.records import Solver
-from jostle.state.schema.joint import FORCE_SPRING, LAWS, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR, JointState
+from jostle.state.schema.joint import (
+    DRIVE_ROWS,
+    FORCE_SPRING,
+    NO_MOTOR,
+    POSITION_MOTOR,
+    SPEED_MOTOR,
+    JointState,
+)
 
 
 @kernel
@@ -71,7 +78,7 @@ def motor_force(
         if axis.motor == SPEED_MOTOR:
             # Unless it has carried its force over, nothing tells that it has any to spare.
             unknown = select(axis.target_velocity != 0, FAR, 0.0)
-            force = select(joint.is_warm, abs(joint.law_forces[index * LAWS + MOTOR_ROW]), unknown)
+            force = select(joint.is_warm, abs(joint.law_forces[index * DRIVE_ROWS + MOTOR_ROW]), unknown)
             force = select(axis.max_force < FAR, force, 0.0)
         elif axis.motor == POSITION_MOTOR:
             force = JOINT_LEVERAGE * stiffness * arm * arm * error

@@ -7,7 +7,7 @@ from jostle.pipeline.solver.joints.moving_rows import pair_for
 from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
-from jostle.state.schema.joint import LAWS
+from jostle.state.schema.joint import DRIVE_ROWS
 
 
 def _share_within(added: Vec3, total: Vec3, most: float) -> float:
@@ -30,7 +30,7 @@ def _scale_impulses(solver: Solver, block: ConstraintBlock, pattern: JointPatter
         share = minimum(share, _share_within(torque, joint.torque, joint.max_angular_impulse))
     share = select(in_lanes(lanes), share, 1.0)
     for axis in pattern.driven:
-        for row in range(LAWS):
+        for row in range(DRIVE_ROWS):
             joint.drives[axis].impulses[row] *= share
     pair.add_impulses([(axis, joint.rows[axis].impulse * (share - 1)) for axis in pattern.axes])
     pair.store()

@@ -13,7 +13,7 @@ from jostle.native import (
 )
 from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
 from jostle.pipeline.solver.records import Solver
-from jostle.state.schema.joint import LAWS, Axis
+from jostle.state.schema.joint import DRIVE_ROWS, Axis
 
 AXIS_FIELDS = Axis.dtype().names or ()
 
@@ -69,5 +69,5 @@ def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) ->
             setattr(drive.axis, name, getattr(source.axes[axis], name))
         if axis in pattern.driven:
             drive.effort = select(source.main_axis == axis, effort, 0.0)
-            for row in range(LAWS):
+            for row in range(DRIVE_ROWS):
                 drive.impulses[row] = 0.0

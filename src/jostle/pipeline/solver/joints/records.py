@@ -8,7 +8,7 @@ from jostle.geometry.joint_axes import AXES, DISTANCE, RX, RZ, SWING, X, is_line
 from jostle.math import Mat3, Point, Quat, Vec3
 from jostle.native import Array, Double, LazyKernel, Record, select
 from jostle.pipeline.solver.body_pair import BodyIndices
-from jostle.state.schema.joint import LAWS, Axis, JointState
+from jostle.state.schema.joint import DRIVE_ROWS, Axis, JointState
 
 
 class JointPattern(enum.Enum):
@@ -83,7 +83,7 @@ class Drive(Record, padding=4):
     inertia: float  # what the axis has to move, to scale its gains by
     start: float  # the coordinate when the step began
     effort: float
-    impulses: Annotated[Array[float], LAWS]
+    impulses: Annotated[Array[float], DRIVE_ROWS]
 
 
 class JointConstraint(Record, padding=4):
@@ -135,7 +135,7 @@ class TreeRow(Record):
     coasting: Double
     speed: Double
     impulse: Double
-    saturated: Annotated[Array[int], LAWS]  # for each drive row −1 or 1 if it is at that bound, else 0
+    saturated: Annotated[Array[int], DRIVE_ROWS]  # for each drive row −1 or 1 if it is at that bound, else 0
     axis: int
     own: float  # its response if the two bodies were bare
 

@@ -6,7 +6,7 @@ chain would shake itself apart.
 
 from collections.abc import Iterable
 
-from jostle.constants import LEAST_MOBILITY
+from jostle.constants import LEAST_INVERSE_MASS
 from jostle.geometry.joint_axes import DISTANCE, RX, coordinate, is_linear, part_rate
 from jostle.math import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot, sin_cos
 from jostle.native import (
@@ -32,7 +32,7 @@ def can_move(joint: JointConstraint, axis: int, response: float) -> bool:
     """
     a, b = joint.a, joint.b
     turns = sum(dot(column, column) for column in (*a.inverse_inertia_root, *b.inverse_inertia_root))
-    return response > LEAST_MOBILITY * select(
+    return response > LEAST_INVERSE_MASS * select(
         is_linear(axis), (a.inverse_mass + b.inverse_mass).largest(), turns
     )
 

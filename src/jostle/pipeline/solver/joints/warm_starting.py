@@ -15,7 +15,7 @@ from jostle.pipeline.solver.joints.slack import LINEAR_AXES, give_slack, stiffne
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.pipeline.solver.softness import mass_scale_of
-from jostle.state.schema.joint import LAWS
+from jostle.state.schema.joint import DRIVE_ROWS
 
 
 def prepare_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> None:
@@ -37,7 +37,7 @@ def prepare_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern)
         drive.start = joint.rows[axis].value
         for i, row in enumerate(DriveRows(joint, axis, softness, solver.time, exact=False).all(relax=False)):
             guess = select(row.loaded > 0, row.force, 0.0)
-            impulse = select(is_warm, source.law_forces[axis * LAWS + i] * softness.h, guess)
+            impulse = select(is_warm, source.law_forces[axis * DRIVE_ROWS + i] * softness.h, guess)
             drive.impulses[i] = select(drive.effective_mass > 0, clamp(impulse, row.low, row.high), 0.0)
     if drives := drive_impulses(pair):
         locks = [own + part for own, part in zip(locks, reactions(pair, drives), strict=True)]
@@ -60,8 +60,8 @@ def store_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -
             outcome.slack[i] = joint.slack[i]
         for axis in pattern.locked:
             outcome.lock_forces[axis] = joint.rows[axis].impulse * inverse_h
-        for axis, row in itertools.product(pattern.driven, range(LAWS)):
-            outcome.law_forces[axis * LAWS + row] = joint.drives[axis].impulses[row] * inverse_h
+        for axis, row in itertools.product(pattern.driven, range(DRIVE_ROWS)):
+            outcome.law_forces[axis * DRIVE_ROWS + row] = joint.drives[axis].impulses[row] * inverse_h
         scatter(outcome)
 
     if_any(solver.state.settings.warm_start, store_forces)

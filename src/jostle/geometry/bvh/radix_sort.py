@@ -1,12 +1,11 @@
 """Sorts 64-bit keys by least-significant-digit radix sort, or by insertion sort if there are few."""
 
+from jostle.constants import INSERTION_SORT_LIMIT, SHORT_RADIX_LIMIT
 from jostle.geometry.bit_masks import low_bits
 from jostle.native import Array, Long, kernel, local_array
 
-INSERTION_SORT_LIMIT = 40  # keys; for so few, clearing a histogram costs more than sorting them
 RADIX_BITS = 11  # Three passes then cover a Morton code, and the histogram stays in the cache.
 SHORT_RADIX_BITS = 8  # A short range cannot repay a long histogram.
-SHORT_RADIX_LIMIT = 1000  # keys; a range counts as short if it would leave most of the long histogram empty
 
 
 @kernel

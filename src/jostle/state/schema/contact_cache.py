@@ -72,7 +72,7 @@ def is_before(record: Any, a: int, b: int) -> bool:
 
 
 @kernel
-def search(records: Array[Any], a: int, b: int) -> int:
+def find_pair(records: Array[Any], a: int, b: int) -> int:
     """Find by binary search the index of the first record that is not before these ids."""
     low, high = 0, len(records)
     while low < high:

@@ -7,7 +7,17 @@ are clipped first, and their points join the primary's before the reduction.
 
 from dataclasses import dataclass
 
-from jostle.constants import BROAD_CURVE, FACE_COSINE, FAR, LEVEL_CAP, MAX_FACE_CORNERS, SLOP
+from jostle.constants import (
+    BROAD_CURVE,
+    CLIP_TOLERANCES,
+    FACE_COSINE,
+    FAR,
+    LEVEL_TRIANGLE_COSINE,
+    MAX_FACE_CORNERS,
+    RESTING_MARGIN_SHARE,
+    ROLLING_SINE,
+    SLOP,
+)
 from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.convex.shape import has_rim
 from jostle.geometry.convex.shape_lanes import ConvexLanes
@@ -45,11 +55,6 @@ from jostle.pipeline.narrowphase.time_of_impact import start_gap, surface_rotati
 # the most points that one clip adds: two for each incident edge, one for each reference corner, and a few
 # more
 CLIP_ROWS = 3 * MAX_FACE_CORNERS + 4
-LEVEL_TRIANGLE_COSINE = 1 - 1e-6  # A triangle's normal this close to its manifold's differs only by rounding.
-# A cylinder or a cone that is tilted less stands on its cap, and does not roll.
-ROLLING_SINE = 10 * LEVEL_CAP
-CLIP_TOLERANCES = 4  # Clipping rounds several times, so a point may lie so many tolerances outside a face.
-RESTING_MARGIN_SHARE = 0.25  # of the contact margin; about what gravity alone would close in a step
 
 
 @dataclass(frozen=True)

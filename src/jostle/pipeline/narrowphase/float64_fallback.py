@@ -5,7 +5,7 @@ It also finds the best axis for bodies whose shortest way out of each other lies
 
 import math
 
-from jostle.constants import FAR
+from jostle.constants import FAR, FREE_AXIS_HALVINGS, FREE_AXIS_SAMPLES
 from jostle.geometry.convex.gjk import Separation
 from jostle.geometry.convex.separation import separate
 from jostle.geometry.convex.shape import Convex, Transform
@@ -22,9 +22,6 @@ from jostle.pipeline.narrowphase.posed_leaves import (
 )
 from jostle.pipeline.narrowphase.records import FINAL_NORMAL, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
-
-FREE_AXIS_SAMPLES = 32  # directions to try in a plane, so close that the best is beside the true one
-FREE_AXIS_HALVINGS = 24  # halvings of the step around the best direction: one for each bit of a float32
 
 
 def _leaves(work: Narrowphase, scratch: Scratch, index: int) -> tuple[PosedLeaf, PosedLeaf]:
