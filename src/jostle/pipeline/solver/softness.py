@@ -18,7 +18,7 @@ from jostle.constants import (
     STIFFNESS,
     SUBSTEPS,
 )
-from jostle.native import Record, maximum, minimum, select, single, sqrt
+from jostle.native import Record, fma, maximum, minimum, select, single, sqrt
 from jostle.pipeline.solver.islands.records import iteration_doublings, substep_doublings
 from jostle.state.schema.tables import Settings, substeps_of
 
@@ -32,6 +32,14 @@ def base_frequency(settings: Settings) -> float:
 def mass_scale_of(gain: float) -> float:
     """The share of the rigid impulse that a spring applies: g / (1 + g)."""
     return gain / (1 + gain)
+
+
+def soft_decrease(rigid: float, accumulated: float, mass_scale: float) -> float:
+    """By how much a soft row's impulse falls in an iteration: s × m (v + β x) + (1 − s) λ.
+
+    `rigid` is m (v + β x), by which a rigid row's impulse would fall. `accumulated` is the impulse λ so far.
+    """
+    return fma(mass_scale, rigid, accumulated * (1 - mass_scale))  # type: ignore[no-any-return]
 
 
 class Softness(Record):
@@ -49,7 +57,6 @@ class Softness(Record):
     bias_rate: float  # β in 1/s; error × β is the speed that undoes the error
     gain: float  # g; the impulse that answers a unit of speed, in effective masses
     mass_scale: float  # s = g / (1 + g)
-    impulse_scale: float  # 1 − s
     max_push_speed: float
     max_load: float  # m/s a substep; depth beyond what would carry this is an overlap
     slip_bias_rate: float  # 1/s at which friction takes back what has slipped in the step
@@ -101,7 +108,6 @@ class Softness(Record):
         stateless_ratio = select(self.relaxes_always, 1.0, LIGHT_DAMPING_RATIO)
         self.bias_rate, self.gain = self.spring(select(settings.warm_start, DAMPING_RATIO, stateless_ratio))
         self.mass_scale = mass_scale_of(self.gain)
-        self.impulse_scale = 1 - self.mass_scale
         self.max_push_speed = settings.max_push_speed
         self.max_load = self.stiffness * MAX_LOAD_DEPTH
         self.converged_share = select(settings.warm_start, 0.0, CONVERGED_SHARE)

@@ -28,6 +28,7 @@ from jostle.pipeline.solver.contacts.records import ContactConstraint, PointRow
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.block_sizes import fetch_next
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
+from jostle.pipeline.solver.softness import soft_decrease
 
 
 def _pair(solver: Solver, block: ConstraintBlock) -> ContactPair:
@@ -46,9 +47,8 @@ def _biased_equation(
         gap > 0, gap * softness.inverse_h, -softness.max_push_speed * contact.indices.stiffness_share
     )
     rigid = mass * (speed + allowed)
-    soft_mass = mass * softness.mass_scale
-    soft = fma(soft_mass, fma(gap, softness.bias_rate, speed), point.row.impulse * softness.impulse_scale)
-    return select((gap > 0) | (rigid > soft), (mass, rigid), (soft_mass, soft))
+    soft = soft_decrease(mass * fma(gap, softness.bias_rate, speed), point.row.impulse, softness.mass_scale)
+    return select((gap > 0) | (rigid > soft), (mass, rigid), (mass * softness.mass_scale, soft))
 
 
 def _decrease_impulses(pair: ContactPair, decreases: Sequence[float]) -> tuple[float, float]:

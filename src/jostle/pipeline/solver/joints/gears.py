@@ -10,6 +10,7 @@ from jostle.pipeline.solver.joints.loading import load_joint
 from jostle.pipeline.solver.joints.records import GENERIC, Gear, JointConstraint
 from jostle.pipeline.solver.joints.rows import JointPair
 from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, Solver
+from jostle.pipeline.solver.softness import soft_decrease
 
 
 def _jacobian(gear: Gear) -> list[tuple[int, Vec3, Vec3, Vec3]]:
@@ -65,11 +66,8 @@ def _new_impulse(solver: Solver, gear: Gear, phase: int) -> float:
     mass = reciprocal(inverse_effective_mass)
     error = follower.value - gear.ratio * leader.value - gear.offset
     bias = clamp(error * softness.bias_rate, -MAX_JOINT_SPEED, MAX_JOINT_SPEED)
-    solved = select(
-        phase == SOLVE,
-        (gear.impulse - mass * (speed + bias)) * softness.mass_scale,
-        gear.impulse - mass * speed,
-    )
+    soft = soft_decrease(mass * (speed + bias), gear.impulse, softness.mass_scale)
+    solved = gear.impulse - select(phase == SOLVE, soft, mass * speed)
     return select(phase == PREPARE, -mass * softness.gain * bias, solved)
 
 

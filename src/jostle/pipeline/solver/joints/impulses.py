@@ -21,6 +21,7 @@ from jostle.pipeline.solver.joints.records import JointPattern
 from jostle.pipeline.solver.joints.rows import JointPair
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
+from jostle.pipeline.solver.softness import soft_decrease
 
 AxisImpulses = list[tuple[int, float]]
 
@@ -55,7 +56,7 @@ def _solve_locks(pair: JointPair, speeds: list[float]) -> list[float]:
         springs = [
             total - part for total, part in zip(springs, reactions(pair, drive_impulses(pair)), strict=True)
         ]
-    return [fma(springs[i], mass_scale - 1, rigid[i] * mass_scale) for i in locked]
+    return [-soft_decrease(-rigid[i], springs[i], mass_scale) for i in locked]
 
 
 def _solve_drive(
