@@ -1,4 +1,4 @@
-"""Vectors, quaternions, matrices and trigonometry. The same formulas serve numbers, lanes and NumPy arrays."""
+"""Vectors, quaternions, matrices and trigonometry, as formulas that serve numbers, lanes and NumPy arrays."""
 
 from jostle.math.trigonometry import atan2, sin_cos
 from jostle.math.vectors import IDENTITY, UNIT_AXES, ZERO, Mat3, Point, Quat, Vec3, cross, dot, precise_cross

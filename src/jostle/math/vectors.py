@@ -1,4 +1,8 @@
-"""Vectors, quaternions and matrices. Their components may be numbers, lanes or NumPy arrays."""
+"""Vectors, quaternions and matrices. Their components may be numbers, lanes or NumPy arrays.
+
+Every method is a formula, without branches. Sums of products are fused in a fixed order, so the bits of a
+result do not depend on the compiler.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from jostle.math.trigonometry import SMALL_ANGLE, atan2, sin_cos, small_sinc_cos
-from jostle.native.compiler.values import (
+from jostle.native.language.functions import (
     fma,
     maximum,
     minimum,
@@ -22,6 +26,8 @@ from jostle.native.compiler.values import (
 
 @dataclass(frozen=True)
 class Vec3:
+    """A vector or a point in three dimensions."""
+
     x: float
     y: float
     z: float
@@ -45,7 +51,7 @@ class Vec3:
         return Vec3(abs(self.x), abs(self.y), abs(self.z))
 
     def __mul__(self, factor: "float | Vec3") -> "Vec3":
-        """By a number, or component by component."""
+        """The product with a number, or with a vector component by component."""
         x, y, z = factor if isinstance(factor, Vec3) else (factor, factor, factor)
         return Vec3(product(self.x, x), product(self.y, y), product(self.z, z))
 
@@ -62,7 +68,7 @@ class Vec3:
         return sqrt(dot(self, self))  # type: ignore[no-any-return]
 
     def unit(self) -> "Vec3":
-        """Of length 1; zero stays zero."""
+        """The normalized vector. A zero vector stays zero."""
         return self * reciprocal(self.length())
 
     def across(self, axis: "Vec3") -> "Vec3":
@@ -70,13 +76,18 @@ class Vec3:
         return self.plus(axis, -dot(self, axis))
 
     def largest(self) -> float:
+        """The largest component."""
         return maximum(maximum(self.x, self.y), self.z)
 
     def smallest(self) -> float:
+        """The smallest component."""
         return minimum(minimum(self.x, self.y), self.z)
 
     def tangents(self) -> tuple["Vec3", "Vec3"]:
-        """Two unit vectors that make a right-handed frame with this unit vector as the third axis."""
+        """Two unit vectors that make a right-handed frame with this unit vector as the third axis.
+
+        This is the branchless orthonormal basis of Duff and others.
+        """
         side = sign(self.z)
         scale = -1 / (side + self.z)
         shear = self.x * self.y * scale
@@ -113,7 +124,7 @@ def precise_cross(a: Vec3, b: Vec3) -> Vec3:
 
 @dataclass(frozen=True)
 class Mat3:
-    """Three columns. For a rotation they are the local axes, seen from the world."""
+    """A 3 × 3 matrix, as three columns. For a rotation they are the local axes, seen from the world."""
 
     x: Vec3
     y: Vec3
@@ -137,6 +148,7 @@ class Mat3:
         return Vec3(dot(self.x, v), dot(self.y, v), dot(self.z, v))
 
     def times(self, other: "Mat3") -> "Mat3":
+        """The matrix product."""
         return Mat3(*map(self.apply, other))
 
     def transposed(self) -> "Mat3":
@@ -145,6 +157,8 @@ class Mat3:
 
 @dataclass(frozen=True)
 class Quat:
+    """A rotation as a unit quaternion, with the scalar part last."""
+
     x: float
     y: float
     z: float
@@ -163,7 +177,7 @@ class Quat:
 
     @staticmethod
     def from_turn(turn: Vec3) -> "Quat":
-        """The rotation about `turn`, by its length in radians."""
+        """The exponential map: the rotation about a rotation vector, by its length in radians."""
         squared = dot(turn, turn)
 
         def any_angle() -> tuple[float, float]:
@@ -175,7 +189,7 @@ class Quat:
         return Quat.of(turn * sine, cosine)
 
     def turn(self) -> Vec3:
-        """Axis × angle, the short way around."""
+        """The logarithmic map: the rotation vector (axis × angle) that goes the short way around."""
         sine = self.vector.length()
         scale = select(sine > 1e-6, 2 * atan2(sine, abs(self.w)) * reciprocal(sine), 2.0)
         return self.vector * (scale * sign(self.w))
@@ -186,14 +200,16 @@ class Quat:
         return Quat.of(vector, fma(self.w, other.w, -dot(self.vector, other.vector)))
 
     def inverse(self) -> "Quat":
+        """The opposite rotation, which for a unit quaternion is its conjugate."""
         return Quat.of(-self.vector, self.w)
 
     def unit(self) -> "Quat":
+        """The normalized quaternion."""
         scale = 1 / sqrt(dot(self.vector, self.vector, self.w * self.w))
         return Quat.of(self.vector * scale, self.w * scale)
 
     def displacement(self, v: Vec3) -> Vec3:
-        """How far the rotation moves a point."""
+        """How far the rotation moves a point. Unlike `rotate(v) - v`, it stays precise for small angles."""
         twice = cross(self.vector, v) * 2
         return cross(self.vector, twice).plus(twice, self.w)
 
@@ -201,6 +217,7 @@ class Quat:
         return v + self.displacement(v)
 
     def axes(self) -> Mat3:
+        """The rotation matrix."""
         x, y, z, w = self
         x2, y2, z2 = x + x, y + y, z + z
         return Mat3(

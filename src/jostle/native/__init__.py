@@ -11,38 +11,15 @@ for numbers that emit one instruction for each operator. So it cannot branch on 
 
 In both, `float` means float32 unless it came from a `Double` or a `Point`, and nothing is fused or
 reordered unless the source says so: results are the same bits on every CPU.
+
+With `JOSTLE_INTERPRET=1` nothing is compiled. Both kinds run as plain Python, to the same bits, so that
+`print`, `breakpoint()` and tracebacks work in them.
+
+`language/` defines what both are written in. `compiler/` turns that into machine code, and `interpreter/`
+runs it directly. `runtime/` is Python's side: records, calls, the code cache and threads.
 """
 
-from jostle.native.compiler.lanes import (
-    any_lane,
-    block_from,
-    gather,
-    gather_each,
-    in_lanes,
-    into_lanes,
-    lane,
-    lane_bits,
-    lane_numbers,
-    lane_value,
-    largest_lane,
-    scatter,
-    smallest_lane,
-    splat,
-    transpose,
-)
-from jostle.native.compiler.memory import (
-    address_of,
-    copy_record,
-    local,
-    local_array,
-    memory_barrier,
-    overlay,
-    prefetch,
-    value_barrier,
-    zero_record,
-)
-from jostle.native.compiler.values import (
-    LANES,
+from jostle.native.language.functions import (
     bit_count,
     bit_length,
     bits_of,
@@ -64,10 +41,40 @@ from jostle.native.compiler.values import (
     trailing_zeros,
     where_needed,
 )
+from jostle.native.language.lanes import (
+    any_lane,
+    block_from,
+    gather,
+    gather_each,
+    in_lanes,
+    into_lanes,
+    lane,
+    lane_bits,
+    lane_numbers,
+    lane_value,
+    largest_lane,
+    scatter,
+    smallest_lane,
+    splat,
+    transpose,
+)
+from jostle.native.language.memory import (
+    Atomic,
+    address_of,
+    copy_record,
+    local,
+    local_array,
+    memory_barrier,
+    overlay,
+    prefetch,
+    value_barrier,
+    zero_record,
+)
 from jostle.native.runtime.kernels import RETRY, BoundKernel, Kernel, LazyKernel, kernel
 from jostle.native.runtime.layout import Byte, Double, Eight, Lanes, Long, Ref, Sixteen, Word
+from jostle.native.runtime.machine import LANES
 from jostle.native.runtime.records import Array, CacheLine, Record
-from jostle.native.runtime.threads import Atomic, ThreadPool, clock, parallel
+from jostle.native.runtime.threads import ThreadPool, clock, parallel
 
 __all__ = [
     "LANES",

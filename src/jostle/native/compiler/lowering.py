@@ -1,8 +1,14 @@
-"""Compiles kernels with Numba, and optimizes an entry point once, with all that it calls."""
+"""Compiles kernels with Numba, and optimizes an entry point once, with all that it calls.
+
+Each kernel goes through Numba's front end, `rewrite`, type inference and lowering, once for each set of
+argument types. Numba's optimizer and runtime are left out. The unoptimized modules are linked into one, so
+that LLVM can inline across kernels.
+"""
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,12 +18,14 @@ from numba.core import compiler, errors, funcdesc, lowering, postproc, targetcon
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from jostle.native.compiler.memory import BOUNDS_CHECKS, Place, Reference, fail_if
+from jostle.native.compiler.emitter import DEBUGGING_HINT, INT32, INT64, LLVM_POINTER, Emitter
 from jostle.native.compiler.numba_types import pack, unpack
 from jostle.native.compiler.rewrite import rewrite
-from jostle.native.compiler.values import I32, I64, POINTER, Value, convert, trace
+from jostle.native.language.backend import I64, Code, context, running_on
+from jostle.native.language.references import Place, Reference
+from jostle.native.language.values import Value, convert
 from jostle.native.runtime.layout import Layout, Struct
-from jostle.native.runtime.machine import FAILED, target_machine
+from jostle.native.runtime.machine import BOUNDS_CHECKS, FAILED, target_machine
 
 INLINE_THRESHOLD = 500  # twice LLVM's usual: Numba's calling convention makes small functions look large
 
@@ -30,7 +38,7 @@ def _align_stacks(module: Any) -> None:
 
 
 @dataclass
-class Compiled:
+class CompiledKernel:
     """One kernel for one set of argument types, as LLVM source."""
 
     description: Any
@@ -49,28 +57,23 @@ class Compiled:
         self.source, self.needs = str(module), [f.name for f in module.functions if f.is_declaration]
 
 
-_by_symbol: dict[str, Compiled] = {}
+_by_symbol: dict[str, CompiledKernel] = {}
 
 
 @functools.cache
 def _target() -> Any:
+    """Numba's context for lowering, without its reference counting."""
     cpu_target.typing_context.refresh()
     cpu_target.target_context.refresh()
     return cpu_target.target_context.subtarget(enable_nrt=False)
 
 
-@contextlib.contextmanager
-def _emitting(builder: Any) -> Iterator[None]:
-    outer, trace.builder = trace.builder, builder
+def _trace(builder: Any, expression: Any, kinds: Any, codes: Any) -> tuple[Any, Any]:
+    """Run a formula on its operands, emitting its instructions. Gives the type and value of its result."""
     try:
-        yield
-    finally:
-        trace.builder = outer
-
-
-def _run(expression: Any, kinds: Any, codes: Any) -> tuple[Any, Any]:
-    try:
-        return pack(expression.formula(*map(unpack, kinds, codes)))
+        with running_on(KernelEmitter(builder)):
+            operands = [unpack(builder, kind, code) for kind, code in zip(kinds, codes, strict=True)]
+            return pack(builder, expression.formula(*operands))
     except errors.TypingError as error:  # Numba would try again, in every caller
         raise TypeError(f"{error}\nwhile compiling {expression.loc}") from None
     except Exception as error:
@@ -78,7 +81,7 @@ def _run(expression: Any, kinds: Any, codes: Any) -> tuple[Any, Any]:
         raise
 
 
-class Typing(typeinfer.TypeInferer):  # type: ignore[misc]
+class FormulaTyping(typeinfer.TypeInferer):  # type: ignore[misc]
     """Finds a formula's result type by tracing it into a function that is thrown away."""
 
     def typeof_expr(self, statement: Any, target: Any, expression: Any) -> None:
@@ -87,10 +90,9 @@ class Typing(typeinfer.TypeInferer):  # type: ignore[misc]
 
         @functools.cache
         def result(*kinds: Any) -> Any:
-            signature = ir.FunctionType(I32, [_target().get_value_type(kind) for kind in kinds])
+            signature = ir.FunctionType(INT32, [_target().get_value_type(kind) for kind in kinds])
             scratch = ir.Function(ir.Module(), signature, "scratch")
-            with _emitting(ir.IRBuilder(scratch.append_basic_block())):
-                return _run(expression, kinds, scratch.args)[0]
+            return _trace(ir.IRBuilder(scratch.append_basic_block()), expression, kinds, scratch.args)[0]
 
         def constraint(_: Any) -> None:
             operands = [self.typevars[variable.name] for variable in expression.args]
@@ -101,25 +103,27 @@ class Typing(typeinfer.TypeInferer):  # type: ignore[misc]
         self.constraints.append(constraint)
 
 
-class Lowering(lowering.Lower):  # type: ignore[misc]
+class FormulaLowering(lowering.Lower):  # type: ignore[misc]
+    """Emits a formula where it stands in the kernel, by tracing it once more."""
+
     def lower_expr(self, kind: Any, expression: Any) -> Any:
         if expression.op != "formula":
             return super().lower_expr(kind, expression)
         names = [variable.name for variable in expression.args]
         codes = list(map(self.loadvar, names))
-        with _emitting(self.builder):
-            found, code = _run(expression, map(self.typeof, names), codes)
+        found, code = _trace(self.builder, expression, map(self.typeof, names), codes)
         return self.context.cast(self.builder, code, found, kind)
 
 
 @functools.cache
-def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Compiled:
+def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> CompiledKernel:
+    """Take one kernel from bytecode to unoptimized LLVM source."""
     target, code = _target(), compiler.run_frontend(function)
     if len(kinds) != code.arg_count:
         raise TypeError(f"{function.__name__} takes {code.arg_count} arguments, not {len(kinds)}")
     rewrite(code)
     postproc.PostProcessor(code).run()
-    typing = Typing(target.typing_context, code, errors.WarningsFixer(errors.NumbaWarning))
+    typing = FormulaTyping(target.typing_context, code, errors.WarningsFixer(errors.NumbaWarning))
     for index, (name, kind) in enumerate(zip(code.arg_names, kinds, strict=True)):
         typing.seed_argument(name, index, kind)
     typing.build_constraint()
@@ -133,49 +137,61 @@ def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Compiled:
         noalias=False,
         abi_tags=(),
     )
-    compiled = _by_symbol[description.mangled_name] = Compiled(description)
+    compiled = _by_symbol[description.mangled_name] = CompiledKernel(description)
     with target.push_code_library(compiled):
-        Lowering(target, compiled, description, code, metadata={}).lower()
+        FormulaLowering(target, compiled, description, code, metadata={}).lower()
     return compiled
 
 
-def emit_call(function: Callable[..., Any], arguments: Any) -> Any:
-    """Call a kernel from the code being traced, compiling it for these argument types."""
-    kinds, codes = zip(*map(pack, arguments), strict=True) if arguments else ((), ())
-    description = _compile(function, kinds).description
-    target, builder = _target(), trace.builder
-    callee = target.declare_function(builder.module, description)
-    status, result = target.call_conv.call_function(builder, callee, description.restype, kinds, codes)
-    if BOUNDS_CHECKS:
-        fail_if(Value(status.is_error))
-    return unpack(description.restype, result)
+class KernelEmitter(Emitter):
+    """Adds the instructions that need other kernels compiled."""
+
+    def call_kernel(self, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        target, builder = _target(), self.builder
+        kinds, codes = (
+            zip(*(pack(builder, item) for item in arguments), strict=True) if arguments else ((), ())
+        )
+        description = _compile(function, kinds).description
+        callee = target.declare_function(builder.module, description)
+        status, result = target.call_conv.call_function(builder, callee, description.restype, kinds, codes)
+        if BOUNDS_CHECKS:
+            self.fail_if(status.is_error)
+        return unpack(builder, description.restype, result)
+
+    def kernel_address(self, name: str, function: Callable[..., Any], layouts: list[Layout]) -> Code:
+        return self.builder.ptrtoint(
+            _emit_wrapper(self.builder.module, f"{name}.task", function, layouts), INT64
+        )
 
 
-def emit_wrapper(module: Any, name: str, function: Callable[..., Any], layouts: list[Layout]) -> Any:
+def _emit_wrapper(module: Any, name: str, function: Callable[..., Any], layouts: list[Layout]) -> Any:
     """A C function around a kernel. It takes addresses of records and integers, and gives an integer."""
     if name in module.globals:
         return module.globals[name]
-    parameters = [POINTER if isinstance(layout, Struct) else I64 for layout in layouts]
-    checked = ir.Function(module, ir.FunctionType(I32, [POINTER, *parameters]), name + ".checked")
-    with _emitting(ir.IRBuilder(checked.append_basic_block())):
+    parameters = [LLVM_POINTER if isinstance(layout, Struct) else INT64 for layout in layouts]
+    # The inner function has Numba's convention, in which a failed bounds check returns without a result.
+    checked = ir.Function(module, ir.FunctionType(INT32, [LLVM_POINTER, *parameters]), name + ".checked")
+    emitter = KernelEmitter(ir.IRBuilder(checked.append_basic_block()))
+    with running_on(emitter):
         values = [
             Reference(Place(Value(code)), layout) if isinstance(layout, Struct) else Value(code)
             for layout, code in zip(layouts, checked.args[1:], strict=True)
         ]
-        result = emit_call(function, values)
-        trace.builder.store(convert(0 if result is None else result, I64).code, checked.args[0])
-        trace.builder.ret(I32(0))
-    wrapper = ir.Function(module, ir.FunctionType(I64, parameters), name)
+        result = emitter.call_kernel(function, values)
+        emitter.builder.store(convert(0 if result is None else result, I64).code, checked.args[0])
+        emitter.builder.ret(INT32(0))
+    wrapper = ir.Function(module, ir.FunctionType(INT64, parameters), name)
     checked.linkage = wrapper.linkage = "internal"
     builder = ir.IRBuilder(wrapper.append_basic_block())
-    slot = builder.alloca(I64)
-    builder.store(I64(FAILED), slot)
+    slot = builder.alloca(INT64)
+    builder.store(INT64(FAILED), slot)
     builder.call(checked, [slot, *wrapper.args])
     builder.ret(builder.load(slot))
     return wrapper
 
 
 def _link(source: str, needs: list[str]) -> Any:
+    """One module, made of some source and every kernel that it needs, directly or not."""
     module, linked = llvm.parse_assembly(source), set()
     while needs:
         symbol = needs.pop()
@@ -186,11 +202,28 @@ def _link(source: str, needs: list[str]) -> Any:
     return module
 
 
+@contextlib.contextmanager
+def _refusing_breakpoints() -> Iterator[None]:
+    """A `breakpoint()` in a formula would stop in the compiler, where there are no numbers to look at."""
+    usual = sys.breakpointhook
+
+    def hook(*arguments: Any, **keywords: Any) -> Any:
+        if context.in_kernel:
+            raise TypeError(f"compiled code cannot stop at a breakpoint: {DEBUGGING_HINT}")
+        return usual(*arguments, **keywords)  # another thread has reached one
+
+    sys.breakpointhook = hook
+    try:
+        yield
+    finally:
+        sys.breakpointhook = usual
+
+
 def optimized_module(function: Callable[..., Any], layouts: list[Layout], symbol: str) -> Any:
     """A kernel and its callees as one LLVM module that exports `symbol`."""
-    with global_compiler_lock, targetconfig.ConfigStack().enter(compiler.Flags()):
+    with global_compiler_lock, targetconfig.ConfigStack().enter(compiler.Flags()), _refusing_breakpoints():
         entry = _target().create_module(symbol)
-        emit_wrapper(entry, symbol, function, layouts).linkage = ""
+        _emit_wrapper(entry, symbol, function, layouts).linkage = ""
         _align_stacks(entry)
         module = _link(str(entry), [declared.name for declared in entry.functions])
         for item in (*module.functions, *module.global_variables):

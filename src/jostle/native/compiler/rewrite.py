@@ -1,45 +1,37 @@
 """Prepares a kernel for Numba: its control flow stays, and each operation in it becomes a tiny formula.
 
-So kernels and formulas share one arithmetic, in which constants do not widen float32 to float64.
+Numba turns the bytecode into its own intermediate representation (IR), with one operation in each statement.
+Handing those to `Value` gives kernels and formulas one arithmetic, in which constants do not widen float32.
 """
 
 import functools
 import inspect
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from numba.core import ir, ir_utils
 
-from jostle.native.compiler.values import BOOL, convert, integer, maximum, minimum, negate, single
+from jostle.native.compiler.emitter import DEBUGGING_HINT
+from jostle.native.language.functions import negate
+from jostle.native.language.variables import KERNEL_BUILTINS
 
-CONSTANTS = ir.Const, ir.Global, ir.FreeVar
-
-
-def _truth(value: Any) -> Any:
-    return convert(value, BOOL)
+CONSTANT_NODES = ir.Const, ir.Global, ir.FreeVar
 
 
-BUILTINS: dict[Any, Callable[..., Any]] = {
-    bool: _truth,
-    int: integer,
-    float: single,
-    len: lambda items: len(items) if isinstance(items, tuple) else items.count,
-    min: lambda *values: functools.reduce(minimum, values),
-    max: lambda *values: functools.reduce(maximum, values),
-    operator.not_: lambda value: negate(_truth(value)),
-}
+def _not(value: Any) -> Any:
+    return negate(KERNEL_BUILTINS[bool](value))
 
 
 def _call(keywords: list[str], function: Any, *arguments: Any) -> Any:
+    """Call a function whose keyword arguments come last. Built-in ones have their meaning in kernels."""
     split = len(arguments) - len(keywords)
-    function = BUILTINS.get(function, function) if not inspect.ismethod(function) else function
+    function = function if inspect.ismethod(function) else KERNEL_BUILTINS.get(function, function)
     return function(*arguments[:split], **dict(zip(keywords, arguments[split:], strict=True)))
 
 
 def _operation(node: Any) -> tuple[Any, list[Any]] | None:
     """The Python function that a piece of Numba's IR stands for, and its operands."""
-    if isinstance(node, CONSTANTS):
+    if isinstance(node, CONSTANT_NODES):
         return None if node.value is range else ((lambda: node.value), [])
     if isinstance(node, ir.SetItem):
         return operator.setitem, [node.target, node.index, node.value]
@@ -51,7 +43,7 @@ def _operation(node: Any) -> tuple[Any, list[Any]] | None:
         case "inplace_binop":
             return node.immutable_fn, [node.lhs, node.rhs]
         case "unary":
-            return BUILTINS.get(node.fn, node.fn), [node.value]
+            return _not if node.fn is operator.not_ else node.fn, [node.value]
         case "getattr":
             return getattr, [node.value, node.attr]
         case "getitem" | "static_getitem":
@@ -80,8 +72,9 @@ def _as_formula(function: Any, operands: list[Any], constants: dict[str, Any], l
 def _constants(function: Any) -> dict[str, Any]:
     """The variables that only ever hold a constant, or the result of arithmetic on constants."""
     constants: dict[str, Any] = {}
+    # Two passes, as a definition may be listed before one that it uses.
     for name, (node, *others) in 2 * list(ir_utils.build_definitions(function.blocks).items()):
-        if not others and isinstance(node, CONSTANTS):
+        if not others and isinstance(node, CONSTANT_NODES):
             constants[name] = node.value
         elif all(isinstance(item, ir.Var) and item.name in constants for item in (node, *others)):
             # Passed along both arms of a conditional expression.
@@ -94,8 +87,17 @@ def _constants(function: Any) -> dict[str, Any]:
     return constants
 
 
+def _refuse_debugging(function: Any) -> None:
+    """These calls would run while the kernel is compiled, and never when it runs."""
+    for block in function.blocks.values():
+        for statement in block.find_insts(ir.Assign):
+            if isinstance(node := statement.value, ir.Global) and node.name in ("print", "breakpoint", "pdb"):
+                raise TypeError(f"a compiled kernel cannot use {node.name} at {node.loc}: {DEBUGGING_HINT}")
+
+
 def rewrite(function: Any) -> None:
-    """Change a kernel's IR in place."""
+    """Replace each operation in a kernel's IR by a formula, and drop the constants that were built in."""
+    _refuse_debugging(function)
     constants = _constants(function)
     for block in function.blocks.values():
         for i, statement in enumerate(block.body):

@@ -1,1 +1,1 @@
-"""What runs compiled kernels: their memory, the code cache and the thread pool."""
+"""Python's side of the kernels: calling them, their memory, the code cache and the thread pool."""

@@ -1,4 +1,8 @@
-"""Compiled code on disk, keyed on the content of every source file that it can depend on."""
+"""Compiled code on disk, keyed on the content of every source file that it can depend on.
+
+Imports are found with a regular expression, which is much faster than parsing. So they must be absolute.
+Each stored file starts with a hash of its content, so a damaged one is noticed and made again.
+"""
 
 import contextlib
 import functools
@@ -13,12 +17,10 @@ import llvmlite
 import platformdirs
 
 from jostle import constants
-from jostle.native.compiler.memory import BOUNDS_CHECKS
-from jostle.native.compiler.values import LANES
-from jostle.native.runtime.machine import cpu
+from jostle.native.runtime.machine import BOUNDS_CHECKS, LANES, cpu
 
 SOURCE_ROOT = Path(__file__).parents[3]
-IMPORT = re.compile(r"^\s*from (jostle[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+IMPORT_PATTERN = re.compile(r"^\s*from (jostle[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 DIGEST_SIZE = hashlib.sha256().digest_size
 
 
@@ -32,7 +34,7 @@ def _scan(file: Path) -> tuple[bytes, list[Path]]:
     """A source file's hash, and the files of this package that it imports."""
     source = file.read_bytes()
     imported = []
-    for module, names in IMPORT.findall(source.decode()):
+    for module, names in IMPORT_PATTERN.findall(source.decode()):
         if module == constants.__name__:  # of which a file depends only on those that it names
             source += repr([getattr(constants, name, None) for name in re.findall(r"\w+", names)]).encode()
             continue

@@ -1,4 +1,7 @@
-"""The `@kernel` decorator, and calls to kernels from Python, from other kernels and by address."""
+"""The `@kernel` decorator, and calls to kernels from Python, from other kernels and by address.
+
+The compiler is imported only when code is missing from the cache, since Numba is slow to import.
+"""
 
 import ctypes
 import functools
@@ -11,24 +14,27 @@ from pathlib import Path
 from types import MethodType
 from typing import Any, TypeVar, cast, get_type_hints
 
-from llvmlite import ir
-
-from jostle.native.compiler.memory import BOUNDS_CHECKS, address_of, fail_if
-from jostle.native.compiler.values import I64, Value, convert, trace
+from jostle.native.language.backend import I64, context
+from jostle.native.language.memory import address_of
+from jostle.native.language.references import fail_if
+from jostle.native.language.values import Value, convert
 from jostle.native.runtime.cache import code_key, read_cached, write_cached
 from jostle.native.runtime.layout import Layout, Long, Struct, layout_of
-from jostle.native.runtime.machine import FAILED, load_code, target_machine
+from jostle.native.runtime.machine import BOUNDS_CHECKS, FAILED, INTERPRET, load_code, target_machine
 from jostle.native.runtime.records import Record
 
+if INTERPRET:
+    from jostle.native.interpreter.evaluator import call_on_integers, register
+
 F = TypeVar("F", bound=Callable[..., Any])
-RETRY = -1  # a kernel's request that Python make room or load a link, and then call it again
+RETRY = -1  # a kernel's request that Python make room or load a lazy kernel, and then call it again
 
 _loading = threading.RLock()
 _log = logging.getLogger("jostle")  # only warnings show by default, and a silent wait looks like a hang
 
 
 class Kernel:
-    """A function that Numba compiles, on first use.
+    """A function that Numba compiles on first use, or that the interpreter runs.
 
     From another kernel it takes any values. From Python it takes only records and integers, as
     annotated, returns an integer, and runs without the GIL.
@@ -50,10 +56,8 @@ class Kernel:
         return self if record is None else MethodType(self, record)
 
     def __call__(self, *arguments: Any) -> Any:
-        if trace.builder is not None:
-            from jostle.native.compiler.lowering import emit_call
-
-            return emit_call(self.function, arguments)
+        if context.in_kernel:
+            return context.backend.call_kernel(self.function, arguments)
         result = self.native(*starmap(_as_integer, zip(arguments, self.layouts, strict=True)))
         if result == FAILED:
             raise IndexError(f"an index is out of bounds in the kernel {self.name}")
@@ -61,16 +65,22 @@ class Kernel:
 
     @functools.cached_property
     def layouts(self) -> list[Layout]:
+        """How each argument is passed from Python."""
         hints = get_type_hints(self.function)
         return [layout_of(hints[name]) for name in inspect.signature(self.function).parameters]
 
     @functools.cached_property
     def native(self) -> Callable[..., int]:
         """The bare C function, which takes addresses and checks nothing."""
+        if INTERPRET:
+            return functools.partial(call_on_integers, self.function, self.layouts)
         return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(self.layouts))(self.address)
 
     @functools.cached_property
     def address(self) -> int:
+        """Where the code lies in this process, for a `LazyKernel`."""
+        if INTERPRET:
+            return register(self.function, self.layouts)
         with _loading:
             return load_code(self.object_code(), self._symbol)
 
@@ -88,19 +98,19 @@ class Kernel:
         return code
 
     def assembly(self) -> str:
+        """The machine code, as text."""
         return str(target_machine().emit_assembly(self._optimized()))
 
     def _optimized(self) -> Any:
+        if INTERPRET:
+            raise ValueError("nothing can be compiled while JOSTLE_INTERPRET is set")
         from jostle.native.compiler.lowering import optimized_module
 
         return optimized_module(self.function, self.layouts, self._symbol)
 
     def traced_address(self) -> int:
         """In a kernel: the address of a private copy of this one, for `call_address`."""
-        from jostle.native.compiler.lowering import emit_wrapper
-
-        wrapper = emit_wrapper(trace.builder.module, f"{self.name}.task", self.function, self.layouts)
-        return cast(int, Value(trace.builder.ptrtoint(wrapper, I64)))
+        return cast(int, Value(context.backend.kernel_address(self.name, self.function, self.layouts)))
 
 
 def kernel(function: F) -> F:
@@ -122,10 +132,9 @@ def _as_integer(argument: Any, layout: Layout) -> int:
 
 
 def call_address(address: int, *arguments: int, checked: bool = True) -> int:
-    """In a kernel: call a C function on integers and addresses."""
-    signature = ir.FunctionType(I64, [I64] * len(arguments))
-    function = trace.builder.inttoptr(convert(address, I64).code, signature.as_pointer())
-    result: Any = Value(trace.builder.call(function, [convert(a, I64).code for a in arguments]))
+    """In a kernel: call a C function on integers and addresses. If `checked`, pass its failure on."""
+    codes = [convert(number, I64).code for number in arguments]
+    result: Any = Value(context.backend.call_address(convert(address, I64).code, codes))
     if BOUNDS_CHECKS and checked:
         fail_if(result == FAILED)
     return cast(int, result)
@@ -145,6 +154,7 @@ class LazyKernel(Record):
 
     @property
     def is_missing(self) -> bool:
+        """Whether a kernel has asked for it, and Python has yet to load it."""
         return self.wanted & (self.address == 0)
 
     @kernel
@@ -153,6 +163,7 @@ class LazyKernel(Record):
         return self.call(address_of(record)) if self.ready() else RETRY
 
     def call(self, *arguments: int) -> int:
+        """Call it on integers and addresses. It must be `ready`."""
         return call_address(self.address, *arguments)
 
 

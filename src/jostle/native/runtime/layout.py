@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from jostle.native.compiler.values import LANES
+from jostle.native.runtime.machine import LANES
 
 T = TypeVar("T")
 Byte = Annotated[int, np.int8]
@@ -22,13 +22,15 @@ Ref = Annotated[T, "ref"]  # the address of a record that lives elsewhere
 Lanes = Annotated[T, "lanes"]  # `LANES` of T side by side: each 4-byte number becomes so many in a row
 Eight = Annotated[T, "eight"]  # likewise, but eight on every CPU, for where results depend on the number
 Sixteen = Annotated[T, "sixteen"]
-WIDTHS = {"lanes": LANES, "eight": 8, "sixteen": 16}
+LANE_WIDTHS = {"lanes": LANES, "eight": 8, "sixteen": 16}
 
-GROUP = 16  # bytes that a gather moves at once; records are padded to a multiple of it
+GATHER_BYTES = 16  # what a gather moves at once; records are padded to a multiple of it
 
 
 @dataclass(frozen=True)
 class Number:
+    """An integer, a float or a truth value."""
+
     dtype: np.dtype[Any]
 
 
@@ -68,6 +70,8 @@ class Struct:
 
 @dataclass(frozen=True)
 class Inline:
+    """An array of fixed length, stored in place."""
+
     item: "Layout"
     count: int
 
@@ -78,18 +82,24 @@ class Inline:
 
 @dataclass(frozen=True)
 class Growable:
+    """The header of an array whose items lie elsewhere. `wanted` is the room that a kernel asked for."""
+
     item: "Layout"
     dtype = np.dtype([(name, np.int64) for name in ("data", "count", "capacity", "wanted")], align=True)
 
 
 @dataclass(frozen=True)
 class Pointer:
+    """A `Ref`."""
+
     target: "Layout"
     dtype = np.dtype(np.int64)
 
 
 @dataclass(frozen=True)
 class Wide:
+    """Several of an item with their numbers interleaved: a structure of arrays, for lanes."""
+
     item: "Layout"
     width: int
 
@@ -102,13 +112,14 @@ Layout = Number | Vector | Struct | Inline | Growable | Pointer | Wide
 
 
 def layout_of(annotation: Any, real: Any = np.float32) -> Layout:
+    """The layout of a field's annotation. `real` is what `float` means, which a `Point` changes."""
     if get_origin(annotation) is Annotated:
         base, *notes = get_args(annotation)
         note, inner = notes[-1], Annotated[base, *notes[:-1]] if notes[:-1] else base
         if note == "ref":
             return Pointer(layout_of(inner))
-        if note in WIDTHS:
-            return Wide(layout_of(inner), WIDTHS[note])
+        if note in LANE_WIDTHS:
+            return Wide(layout_of(inner), LANE_WIDTHS[note])
         if isinstance(note, int):
             return Inline(layout_of(get_args(base)[0]), note)
         return Number(np.dtype(note)) if base is int else layout_of(base, note)
@@ -129,12 +140,14 @@ def _fields(cls: type) -> dict[str, Layout]:
 
 @functools.cache
 def _record_dtype(cls: type) -> np.dtype[Any]:
+    """The fields aligned as in C, with the size rounded up to the record's padding."""
     natural = np.dtype([(name, layout.dtype) for name, layout in _fields(cls).items()], align=True)
     multiple = cls._padding  # type: ignore[attr-defined]
     return _restrided(natural, 1, -(-natural.itemsize // multiple) * multiple)
 
 
 def _restrided(dtype: Any, factor: int, size: int) -> np.dtype[Any]:
+    """A structured type of a given size, in which each number is followed by room for `factor` − 1 more."""
     formats = [_widened(dtype[name], factor) if factor > 1 else dtype[name] for name in dtype.names]
     offsets = [dtype.fields[name][1] * factor for name in dtype.names]
     spec: Any = {"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": size}
@@ -142,6 +155,7 @@ def _restrided(dtype: Any, factor: int, size: int) -> np.dtype[Any]:
 
 
 def _widened(dtype: np.dtype[Any], width: int) -> np.dtype[Any]:
+    """The type in which each number has become `width` numbers in a row."""
     if dtype.base.names:
         return np.dtype((_restrided(dtype.base, width, dtype.base.itemsize * width), dtype.shape))
     if dtype.base.itemsize != 4:

@@ -1,4 +1,4 @@
-"""The CPU that code is compiled for, and the loading of object code into this process."""
+"""The CPU that code is compiled for, the environment's switches, and the loading of object code."""
 
 import functools
 import os
@@ -6,6 +6,8 @@ from typing import Any
 
 from llvmlite import binding as llvm
 
+INTERPRET = os.environ.get("JOSTLE_INTERPRET", "") not in ("", "0")  # run kernels as plain Python
+BOUNDS_CHECKS = INTERPRET or os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0"
 FAILED = -(2**62)  # what a kernel returns when a bounds check stops it
 
 
@@ -17,12 +19,15 @@ def cpu() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def lane_count() -> int:
+def _lane_count() -> int:
     """How many float32 numbers a vector register holds, and at least 8. `JOSTLE_LANES` may ask otherwise."""
     asked = os.environ.get("JOSTLE_LANES") or ("16" if "+avx512f" in cpu()[1].split(",") else "8")
     if asked not in ("8", "16"):
         raise ValueError(f"JOSTLE_LANES must be 8 or 16, not {asked!r}")
     return int(asked)
+
+
+LANES = _lane_count()  # how many bodies, pairs or constraints are handled at once. No result depends on it.
 
 
 def cores() -> int:
@@ -31,6 +36,7 @@ def cores() -> int:
 
 
 def target_machine() -> Any:
+    """LLVM's code generator for that CPU."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
@@ -39,6 +45,7 @@ def target_machine() -> Any:
 
 @functools.cache
 def _engine() -> Any:
+    """LLVM's just-in-time linker, which keeps the loaded code."""
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
 
 

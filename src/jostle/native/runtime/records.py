@@ -1,4 +1,8 @@
-"""Records and arrays as Python sees them. Python owns their memory; kernels get its address."""
+"""Records and arrays as Python sees them. Python owns their memory; kernels get its address.
+
+A record is a view of one item of a structured NumPy array. Kernels never allocate: one that lacks room notes
+it in the array's header and returns, Python calls `make_room`, and the kernel runs again.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Generic, Self, TypeVar
@@ -6,13 +10,15 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from jostle.native.runtime.layout import GROUP, Growable, Inline, Layout, Number, Pointer, Struct
+from jostle.native.runtime.layout import GATHER_BYTES, Growable, Inline, Layout, Number, Pointer, Struct
 
 T = TypeVar("T")
-CACHE_LINE = 64
+CACHE_LINE = 64  # bytes
+DATA_WORD, COUNT_WORD, CAPACITY_WORD, WANTED_WORD = range(4)  # an array's header, as in `Growable`
 
 
 def aligned_zeros(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An array of zeros that starts on a cache line."""
     raw = np.zeros(count * dtype.itemsize + CACHE_LINE, np.uint8)
     return np.ndarray(count, dtype, raw, -raw.ctypes.data % CACHE_LINE)
 
@@ -29,7 +35,7 @@ class Array(Generic[T]):
         self._storage: NDArray[Any] = np.zeros(0, layout.dtype)
 
     def __len__(self) -> int:
-        return int(self._header[1])
+        return int(self._header[COUNT_WORD])
 
     def __getitem__(self, index: int) -> T:
         return self.view[index]  # type: ignore[no-any-return]
@@ -44,7 +50,7 @@ class Array(Generic[T]):
 
     @property
     def view(self) -> NDArray[Any]:
-        return self._storage[: self._header[1]]
+        return self._storage[: self._header[COUNT_WORD]]
 
     @property
     def fits(self) -> bool:
@@ -65,26 +71,28 @@ class Array(Generic[T]):
         count = len(items)
         if count > len(self._storage):
             self.reserve(count)
-        self._header[1], self._storage[:count] = count, items
+        self._header[COUNT_WORD], self._storage[:count] = count, items
 
     def reserve(self, count: int) -> bool:
         """Make room for so many items, keeping the items. Room that is used for the first time is zero."""
         if count > len(self._storage):
             larger = aligned_zeros(max(count + count // 4, 2 * min(len(self._storage), 2**16)), self._dtype)
             larger[: len(self.view)] = self.view  # the rest takes no memory until it is written
-            self._storage, self._header[0], self._header[2] = larger, larger.ctypes.data, len(larger)
+            self._storage = larger
+            self._header[DATA_WORD], self._header[CAPACITY_WORD] = larger.ctypes.data, len(larger)
         return True
 
     def resize(self, count: int) -> bool:
         """Set the length, keeping the items."""
         self.reserve(count)
-        self._header[1] = count
+        self._header[COUNT_WORD] = count
         return True
 
     def _grow_as_asked(self) -> bool:
+        """Make the room that a kernel found missing, and say whether there was any to make."""
         _, count, capacity, wanted = self._header.tolist()
         if wanted:
-            self._header[3] = 0
+            self._header[WANTED_WORD] = 0
         return (count > capacity or wanted > capacity) and self.reserve(max(count, wanted))
 
     def append(self, item: T) -> bool:
@@ -114,10 +122,10 @@ class Array(Generic[T]):
         storages = {0: self._storage}
         for array, partner in (self, other), (other, self):
             vars(array).update(_storages=storages, _partner=partner._header)
-            array.__class__ = _Paired
+            array.__class__ = _SwappedArray
 
 
-class _Paired(Array[T]):
+class _SwappedArray(Array[T]):
     """One of two arrays that kernels swap. It finds its storage by the address in its header."""
 
     _storages: dict[int, NDArray[Any]]
@@ -125,11 +133,11 @@ class _Paired(Array[T]):
 
     @property
     def _storage(self) -> NDArray[Any]:
-        return self._storages[self._header[0]]
+        return self._storages[self._header[DATA_WORD]]
 
     @_storage.setter
     def _storage(self, items: NDArray[Any]) -> None:
-        for unused in self._storages.keys() - {self._header[0], self._partner[0]}:
+        for unused in self._storages.keys() - {self._header[DATA_WORD], self._partner[DATA_WORD]}:
             del self._storages[unused]
         self._storages[items.ctypes.data] = items
 
@@ -140,7 +148,7 @@ class Record:
     In a kernel a record is a reference. Its methods and properties are formulas, or kernels if marked.
     """
 
-    _padding = GROUP
+    _padding = GATHER_BYTES
     _memory: NDArray[Any]
     _parts: dict[str, Any]
     _address: int
@@ -150,7 +158,7 @@ class Record:
         for name, value in fields.items():
             setattr(self, name, value)
 
-    def __init_subclass__(cls, padding: int = GROUP) -> None:
+    def __init_subclass__(cls, padding: int = GATHER_BYTES) -> None:
         cls._padding = padding
 
     @classmethod
@@ -167,9 +175,11 @@ class Record:
         return Struct(cls).dtype
 
     def _bind(self, memory: NDArray[Any], address: int = 0) -> None:
+        """Become a view of some memory."""
         vars(self).update(_memory=memory, _address=address or memory.ctypes.data, _parts={})
 
     def _read(self, name: str) -> Any:
+        """A field. Inner records and arrays are wrapped once and kept, as they own memory of their own."""
         if name in self._parts:
             return self._parts[name]
         layout = Struct(type(self)).fields.get(name)
@@ -186,6 +196,7 @@ class Record:
         return self._parts.get(name, self._memory[name])
 
     def _write(self, name: str, value: Any) -> None:
+        """Assign to a field. A `Ref` also keeps its target alive."""
         layout = Struct(type(self)).fields[name]
         if isinstance(layout, Growable):
             self._read(name).assign(value)
@@ -224,6 +235,7 @@ setattr(Record, "__setattr__", Record._write)  # noqa: B010
 
 
 def _wrap(layout: Growable | Struct, memory: NDArray[Any]) -> Any:
+    """The Python object for an array or a record that lies inside another record."""
     if isinstance(layout, Growable):
         return Array(layout.item, memory)
     record: Any = object.__new__(layout.cls)

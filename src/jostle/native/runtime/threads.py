@@ -1,11 +1,14 @@
-"""Parallel loops inside kernels.
+"""Parallel loops inside kernels: a fork-join thread pool with work stealing.
 
-A step has over a hundred points of synchronization, so workers stay in native code. They claim chunks
-of a loop with atomics, which lets the calling thread finish alone if nobody comes to help. A worker
-that finds nothing to do for a while blocks on a lock, and costs nothing until the next loop.
+A step has over a hundred points of synchronization, so workers stay in native code and spin between loops.
+Each thread has a share of a loop, cut into chunks. It claims its own chunks with compare-and-swap, and then
+steals those of others, so the calling thread can finish alone if nobody comes to help. A worker that finds
+nothing to do for a while blocks on a lock, and costs nothing until the next loop.
 
 A cache line can take 100 ns to pass between cores. So in a balanced loop only two do: the one that
 describes the loop, and the one in which a worker reports.
+
+Under the interpreter there are no workers, and the calling thread runs every loop in one piece.
 """
 
 import atexit
@@ -16,51 +19,31 @@ import threading
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from llvmlite import ir
-
 from jostle.constants import MAX_POOL
-from jostle.native.compiler.memory import address_of, fail_if, local
-from jostle.native.compiler.values import I64, Value, convert, intrinsic, trace
+from jostle.native.language.backend import context
+from jostle.native.language.memory import Atomic, address_of, local
+from jostle.native.language.references import fail_if
 from jostle.native.runtime.kernels import Kernel, LazyKernel, call_address, kernel
 from jostle.native.runtime.layout import Long, Ref
+from jostle.native.runtime.machine import INTERPRET
 from jostle.native.runtime.records import CACHE_LINE, Array, Record
 
-CHUNKS_PER_THREAD = 8
+CHUNKS_PER_THREAD = 8  # at most; more would balance the load better, but each costs an atomic operation
 SPINS_BEFORE_HELPING = 400  # to take over a chunk moves its data between cores, and later back
 SPINS_BEFORE_YIELD = 512  # then other threads get the core, in case there are more threads than cores
 IDLE_NANOSECONDS = 1_000_000  # longer than the serial parts of a step, and than the gap between two steps
-CLOCK_FILLS_SLOT = sys.version_info >= (3, 13)
-SERIAL = 1 << 16  # a loop's ticket is its number × SERIAL + its threads × 256 + the chunks of each
+CLOCK_FILLS_SLOT = sys.version_info >= (3, 13)  # where the C function takes a pointer for its result
+# One atomic store announces a loop, by its ticket. From the low bits up, a ticket holds the number of chunks
+# in each thread's share, the number of threads, and the loop's serial number.
+TICKET_FIELD_BITS = 8
+TICKET_FIELD_MASK = (1 << TICKET_FIELD_BITS) - 1
+TICKET_SERIAL_UNIT = 1 << 2 * TICKET_FIELD_BITS
+TICKET_SERIAL_MASK = -TICKET_SERIAL_UNIT
 OUT_OF_BOUNDS, EXITING = 1, 2  # reasons for the workers to stop
 
 
-class Atomic(Record, padding=CACHE_LINE):
-    value: Long
-
-    def _pointer(self) -> Any:
-        return self._place.pointer.code  # type: ignore[attr-defined]
-
-    def get(self) -> Any:
-        return Value(trace.builder.load_atomic(self._pointer(), "acquire", 8, typ=I64))
-
-    def set(self, value: int) -> None:
-        builder = trace.builder  # whose own method cannot take a pointer without a type
-        builder._insert(
-            ir.StoreAtomicInstr(builder.block, convert(value, I64).code, self._pointer(), "release", 8)
-        )
-
-    def swap(self, value: int) -> Any:
-        """Give the value before."""
-        return Value(trace.builder.atomic_rmw("xchg", self._pointer(), convert(value, I64).code, "seq_cst"))
-
-    def replace(self, old: Any, new: Any) -> Any:
-        """Only if it still has the old value, which is what this tells."""
-        result = trace.builder.cmpxchg(self._pointer(), old.code, new.code, "seq_cst")
-        return Value(trace.builder.extract_value(result, 1))
-
-
-class Loop(Atomic, padding=CACHE_LINE):
-    """Its value is the ticket, which is written last."""
+class ParallelLoop(Atomic, padding=CACHE_LINE):
+    """The loop that is being run. Its atomic value is the ticket, which is written last."""
 
     task: Long
     argument: Long
@@ -70,14 +53,15 @@ class Loop(Atomic, padding=CACHE_LINE):
 
 
 class Worker(Record):
-    # Both counts start from a loop's number × SERIAL, so nobody has to reset them.
+    """One thread of the pool. Both counts start from the serial bits of the ticket, so none needs a reset."""
+
     claimed: Atomic  # chunks of this thread's share, which others take too once theirs are done
     finished: Atomic  # chunks that this thread has done
     asleep: Atomic
-    lock: Atomic
+    lock: Atomic  # the address of the lock on which it sleeps
 
 
-class System(Record):
+class SystemCalls(Record):
     """Addresses of the few C functions that kernels call. None needs the GIL."""
 
     clock: Long
@@ -90,11 +74,11 @@ class Workers(Record):
     """The worker threads of this process. They serve one loop at a time."""
 
     busy: Atomic
-    loop: Loop
+    loop: ParallelLoop
     stopping: Atomic
     workers: Annotated[Array[Worker], MAX_POOL]
     short_handed: Atomic  # the last loop's caller did a whole share besides its own
-    system: System
+    system: SystemCalls
 
 
 class ThreadPool(Record):
@@ -102,14 +86,14 @@ class ThreadPool(Record):
 
     pool: Ref[Workers]
     threads: int
-    timed: bool  # for profiling a team of one thread: whether to keep the sum below
+    timed: bool  # for profiling a pool of one thread: whether to keep the sum below
     divisible_nanoseconds: Long  # spent in loops that are long enough for two threads
 
     def set_threads(self, threads: int) -> None:
         """From Python: use so many threads, the calling one included."""
         self.pool, self.threads = _pool, min(threads, MAX_POOL)
         with _starting:
-            _start_workers(self.threads)
+            _start_workers(1 if INTERPRET else self.threads)
 
     def run(self, task: LazyKernel, record: Any, count: int, grain: int) -> None:
         """In a kernel: like `parallel`, for a task that is compiled apart."""
@@ -139,46 +123,59 @@ def parallel(
 
 
 def _pause() -> None:
-    if trace.builder.module.triple.startswith("x86"):
-        intrinsic("llvm.x86.sse2.pause", ir.VoidType())
+    context.backend.pause()
 
 
 @kernel
 def _wait(pool: Workers, spins: int) -> None:
+    """Spin once, or give the core away if the wait has been long."""
     if spins < SPINS_BEFORE_YIELD:
         _pause()
     else:
         call_address(pool.system.yield_core)
 
 
-def _terms(ticket: int) -> tuple[int, int, int]:
-    """Where a loop's counts start, its threads, and the chunks of each."""
-    return ticket & -SERIAL, ticket >> 8 & 255, ticket & 255
+def _next_ticket(last: int, threads: int, share: int) -> int:
+    return (last & TICKET_SERIAL_MASK) + TICKET_SERIAL_UNIT + (threads << TICKET_FIELD_BITS) + share
+
+
+def _count_base(ticket: int) -> int:
+    """The number from which the workers count their chunks in this loop."""
+    return ticket & TICKET_SERIAL_MASK
+
+
+def _thread_count(ticket: int) -> int:
+    return ticket >> TICKET_FIELD_BITS & TICKET_FIELD_MASK
+
+
+def _chunks_per_share(ticket: int) -> int:
+    return ticket & TICKET_FIELD_MASK
 
 
 @kernel
 def _take_share(pool: Workers, ticket: int, owner: int) -> int:
     """Do what is left of one thread's share, and count the chunks."""
-    (zero, threads, share), claimed, loop, done = _terms(ticket), pool.workers[owner].claimed, pool.loop, 0
+    base, threads, share = _count_base(ticket), _thread_count(ticket), _chunks_per_share(ticket)
+    claimed, loop, done = pool.workers[owner].claimed, pool.loop, 0
     while True:
         seen = claimed.get()
-        taken = max(seen - zero, 0)
+        taken = max(seen - base, 0)
         if taken >= share:
             return done
-        if claimed.replace(seen, zero + taken + 1):  # now the loop cannot end, so its description holds still
+        if claimed.compare_and_swap(seen, base + taken + 1):
+            # The loop cannot end before this chunk does, so its description is safe to read.
             chunk, chunks = owner * share + taken, threads * share
             start, stop = loop.count * chunk // chunks, loop.count * (chunk + 1) // chunks
-            if (
-                call_address(loop.task, loop.argument, loop.first + start, loop.first + stop, checked=False)
-                != 0
-            ):
+            first, end = loop.first + start, loop.first + stop
+            if call_address(loop.task, loop.argument, first, end, checked=False) != 0:
                 pool.stopping.set(OUT_OF_BOUNDS)
             done += 1
 
 
 @kernel
 def _help_others(pool: Workers, ticket: int, me: int) -> int:
-    threads, done = _terms(ticket)[1], 0
+    """Steal what is left of the other threads' shares, and count the chunks."""
+    threads, done = _thread_count(ticket), 0
     for turn in range(1, threads):
         done += _take_share(pool, ticket, (me + turn) % threads)
     return done
@@ -186,14 +183,16 @@ def _help_others(pool: Workers, ticket: int, me: int) -> int:
 
 @kernel
 def _done_by_workers(pool: Workers, ticket: int) -> int:
-    (zero, threads, _), done = _terms(ticket), 0
+    """How many chunks of this loop the workers have reported."""
+    base, threads, done = _count_base(ticket), _thread_count(ticket), 0
     for i in range(1, threads):
-        done += max(pool.workers[i].finished.get() - zero, 0)
+        done += max(pool.workers[i].finished.get() - base, 0)
     return done
 
 
 @kernel
 def run_loop(thread_pool: ThreadPool, task: int, argument: int, first: int, count: int, grain: int) -> None:
+    """Announce a loop, take part in it, and wait for its end. A short or nested loop runs on this thread."""
     pool, threads = thread_pool.pool, min(thread_pool.threads, count // grain)
     if thread_pool.timed and count >= 2 * grain:
         thread_pool.timed = False  # a loop within this one must not count twice
@@ -202,11 +201,11 @@ def run_loop(thread_pool: ThreadPool, task: int, argument: int, first: int, coun
         thread_pool.divisible_nanoseconds += clock(pool) - began
         thread_pool.timed = True
         return
-    if threads < 2 or pool.busy.swap(1) != 0:
+    if INTERPRET or threads < 2 or pool.busy.swap(1) != 0:
         call_address(task, argument, first, first + count)
         return
     loop, share = pool.loop, min((count // (grain * threads) + 1) // 2, CHUNKS_PER_THREAD)
-    ticket = (loop.value & -SERIAL) + SERIAL + (threads << 8) + share
+    ticket = _next_ticket(loop.value, threads, share)
     loop.task, loop.argument, loop.first, loop.count = task, argument, first, count
     loop.patience = 0 if pool.short_handed.value else SPINS_BEFORE_HELPING
     loop.set(ticket)
@@ -227,24 +226,24 @@ def run_loop(thread_pool: ThreadPool, task: int, argument: int, first: int, coun
 
 
 @kernel
-def _wake(worker: Worker, system: System) -> None:
+def _wake(worker: Worker, system: SystemCalls) -> None:
     if worker.asleep.get() != 0 and worker.asleep.swap(0) != 0:
         call_address(system.release_lock, worker.lock.value, checked=False)
 
 
 @kernel
 def work(pool: Workers, me: int) -> None:
-    """A worker's whole life."""
+    """A worker's whole life: do its share of each new loop, steal after a while, and sleep when long idle."""
     worker, ticket, done, spins, idle_since = pool.workers[me], 0, 0, 0, 0
     while pool.stopping.get() != EXITING:
         if pool.loop.get() != ticket:
             ticket = pool.loop.get()
-            if me < _terms(ticket)[1]:
+            if me < _thread_count(ticket):
                 done, spins = _take_share(pool, ticket, me), 0
-                worker.finished.set(_terms(ticket)[0] + done)
-        elif spins == pool.loop.patience + 1 and me < _terms(ticket)[1]:
+                worker.finished.set(_count_base(ticket) + done)
+        elif spins == pool.loop.patience + 1 and me < _thread_count(ticket):
             done += _help_others(pool, ticket, me)
-            worker.finished.set(_terms(ticket)[0] + done)
+            worker.finished.set(_count_base(ticket) + done)
         _wait(pool, spins)
         spins += 1
         if spins == SPINS_BEFORE_YIELD:
@@ -256,6 +255,7 @@ def work(pool: Workers, me: int) -> None:
 
 
 def _new_pool() -> Workers:
+    """A pool without threads yet. It borrows CPython's clock and locks, which exist on every system."""
     api, pool = ctypes.pythonapi, Workers()
     if sys.platform == "win32":
         yield_core = ctypes.windll.kernel32.SwitchToThread
@@ -273,6 +273,7 @@ def _new_pool() -> Workers:
 
 
 def _start_workers(threads: int) -> None:
+    """Start workers until there are so many threads, the calling one included."""
     allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_int64)(("PyThread_allocate_lock", ctypes.pythonapi))
     for index in range(len(_workers) + 1, threads):
         worker = _pool.workers[index]
@@ -287,14 +288,14 @@ def _restart_after_fork() -> None:
     """The child has none of the workers, and drops any loop that another thread of the parent was in."""
     global _starting
     threads, _starting = len(_workers) + 1, threading.Lock()
-    _pool.busy.value, _pool.loop.value = 0, _pool.loop.value & -SERIAL
+    _pool.busy.value, _pool.loop.value = 0, _count_base(_pool.loop.value)
     _workers.clear()
     _start_workers(threads)
 
 
 @atexit.register
-def _dismiss() -> None:
-    """Bring the workers out of native code before the interpreter frees it."""
+def _stop_workers() -> None:
+    """Bring the workers out of native code before Python frees it."""
     _pool.stopping.value = EXITING
     for index, thread in enumerate(_workers, 1):
         ctypes.pythonapi.PyThread_release_lock(ctypes.c_void_p(_pool.workers[index].lock.value))

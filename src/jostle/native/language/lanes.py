@@ -1,37 +1,28 @@
-"""Many at a time: moving records into lanes and back, and looking across the lanes."""
+"""SIMD: moving records into lanes and back, and looking across the lanes.
+
+Records lie in memory as an array of structures, and lanes need a structure of arrays. So `gather` loads four
+neighboring fields of each record at once and transposes them, which is faster than a CPU's own gather.
+"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
-from llvmlite import ir
 
-from jostle.native.compiler.memory import STORED_AS, Place, Reference, offset_by, place_in_block, read
-from jostle.native.compiler.values import (
-    F32,
-    I32,
-    I64,
-    LANES,
-    Value,
-    alike,
-    componentwise,
-    convert,
-    mask_bits,
-    maximum,
-    minimum,
-    trace,
-    width_of,
-)
-from jostle.native.runtime.layout import GROUP
+from jostle.native.language.backend import F32, I32, I64, Code, context
+from jostle.native.language.functions import maximum, minimum
+from jostle.native.language.references import STORED_AS, Place, Reference, offset_by, place_in_block, read
+from jostle.native.language.values import Value, componentwise, convert, promote, width_of
+from jostle.native.runtime.layout import GATHER_BYTES
+from jostle.native.runtime.machine import LANES
 from jostle.native.runtime.records import Array
 
 T = TypeVar("T")
-QUAD = ir.VectorType(F32, 4)
 
 
-def _shuffle(a: Any, b: Any, order: Any) -> Any:
-    return trace.builder.shuffle_vector(a, b, ir.VectorType(I32, len(order))(list(order)))
+def _shuffle(a: Code, b: Code, order: Sequence[int]) -> Code:
+    return context.backend.shuffle(a, b, order)
 
 
 def _joined(parts: Sequence[Any]) -> Any:
@@ -39,12 +30,12 @@ def _joined(parts: Sequence[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
     first, second = _joined(parts[: len(parts) // 2]), _joined(parts[len(parts) // 2 :])
-    return _shuffle(first, second, range(2 * first.type.count))
+    return _shuffle(first, second, range(2 * Value(first).width))
 
 
 def _transpose(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
     """A 4 × 4 transpose within each four lanes of the vectors."""
-    width = a.type.count
+    width = Value(a).width
 
     def interleave(one: Any, other: Any, run: int, half: int) -> Any:
         """Runs of one or two lanes from each in turn, out of the lower or upper half of each four."""
@@ -59,7 +50,7 @@ def transpose(rows: Sequence[float]) -> list[float]:
     """Lane k of result i is lane i of row k."""
     codes: list[Any] = [row.code for row in rows]  # type: ignore[attr-defined]
     columns = []
-    for start in range(0, codes[0].type.count, 4):
+    for start in range(0, Value(codes[0]).width, 4):
         quads = [_shuffle(code, code, range(start, start + 4)) for code in codes]
         columns += _transpose(*(_joined(quads[i::4]) for i in range(4)))
     return list(map(Value, columns))  # type: ignore[arg-type]
@@ -75,12 +66,19 @@ class Gathered:
     written: set[int] = field(default_factory=set)  # offsets of groups
 
     def moved(self, offset: int) -> "Gathered":
-        return replace(self, offset=self.offset + offset)
+        return Gathered(self.pointers, self.offset + offset, self.loaded, self.written)
 
-    def _field(self, offset: int) -> Any:
+    def detached(self) -> "Gathered":
+        """A copy that keeps what it loads to itself, so that printing a record changes no result."""
+        return Gathered(self.pointers, self.offset, dict(self.loaded))
+
+    def _field(self, offset: int) -> Code:
+        """The bits of a 4-byte field in every lane. The first use loads its whole group."""
         if offset not in self.loaded:
-            start = offset - offset % GROUP
-            quads = [trace.builder.load(offset_by(p, start).code, align=4, typ=QUAD) for p in self.pointers]
+            start = offset - offset % GATHER_BYTES
+            quads = [
+                context.backend.load(offset_by(p, start).code, F32, 4, typed=False) for p in self.pointers
+            ]
             columns = _transpose(*(_joined(quads[i::4]) for i in range(4)))
             for i, column in enumerate(columns):
                 self.loaded.setdefault(start + 4 * i, column)
@@ -88,25 +86,25 @@ class Gathered:
 
     def load(self, dtype: np.dtype[Any]) -> Value:
         if dtype.itemsize == 4:
-            stored = ir.VectorType(STORED_AS[dtype.name], len(self.pointers))
-            return Value(trace.builder.bitcast(self._field(self.offset), stored))
+            return Value(context.backend.reinterpret(self._field(self.offset), STORED_AS[dtype]))
         return into_lanes(Place(pointer).moved(self.offset).load(dtype) for pointer in self.pointers)  # type: ignore[no-any-return]
 
     def store(self, dtype: np.dtype[Any], number: Any) -> None:
-        lanes = convert(number, STORED_AS[dtype.name], len(self.pointers))
+        lanes = convert(number, STORED_AS[dtype], len(self.pointers))
         if dtype.itemsize == 4:
-            self.loaded[self.offset] = trace.builder.bitcast(lanes.code, ir.VectorType(F32, lanes.width))
-            self.written.add(self.offset - self.offset % GROUP)
+            self.loaded[self.offset] = context.backend.reinterpret(lanes.code, F32)
+            self.written.add(self.offset - self.offset % GATHER_BYTES)
         else:
             for i, pointer in enumerate(self.pointers):
                 Place(pointer).moved(self.offset).store(dtype, lane_value(lanes, i))
 
     def flush(self) -> None:
+        """Transpose each group that was assigned to, and store it in every record."""
         for start in sorted(self.written):
             for i, row in enumerate(_transpose(*(self._field(start + 4 * k) for k in range(4)))):
                 for first in range(0, len(self.pointers), 4):
                     quad = _shuffle(row, row, range(first, first + 4))
-                    trace.builder.store(quad, offset_by(self.pointers[first + i], start).code, align=4)
+                    context.backend.store(offset_by(self.pointers[first + i], start).code, quad, typed=False)
         self.written.clear()
 
 
@@ -152,25 +150,22 @@ def lane_value(lanes: T, index: int) -> T:
     """One lane of a number or a vector."""
 
     def extract(value: Value) -> Value:
-        one = Value(trace.builder.extract_element(value.code, convert(index, I32).code))
-        return convert(one, I64) if one.element == I32 else one
+        one = Value(context.backend.extract(value.code, convert(index, I32).code))
+        return convert(one, I64) if one.element is I32 else one
 
     return componentwise(extract, lanes)  # type: ignore[no-any-return]
 
 
 def splat(value: T, width: int = LANES) -> T:
     """A number or a vector, in every lane."""
-    return componentwise(lambda number: alike(number, width=width)[0], value)  # type: ignore[no-any-return]
+    return componentwise(lambda number: promote(number, width=width)[0], value)  # type: ignore[no-any-return]
 
 
 def into_lanes(values: Iterable[T]) -> T:
     """Numbers, one in each lane."""
-    numbers = alike(*values)
-    element = I32 if numbers[0].element == I64 else numbers[0].element
-    code = ir.VectorType(element, len(numbers))(None)
-    for i, number in enumerate(numbers):
-        code = trace.builder.insert_element(code, convert(number, element).code, I32(i))
-    return Value(code)  # type: ignore[return-value]
+    numbers = promote(*values)
+    element = I32 if numbers[0].element is I64 else numbers[0].element
+    return Value(context.backend.into_lanes([convert(number, element).code for number in numbers]))  # type: ignore[return-value]
 
 
 def block_from(first: int, stop: int, width: int = LANES) -> list[int]:
@@ -180,12 +175,12 @@ def block_from(first: int, stop: int, width: int = LANES) -> list[int]:
 
 def lane_numbers(width: int = LANES) -> int:
     """0, 1, 2 and so on, one in each lane."""
-    return Value(ir.VectorType(I32, width)(list(range(width))))  # type: ignore[return-value]
+    return into_lanes(convert(number, I32) for number in range(width))  # type: ignore[return-value]
 
 
 def lane_bits(condition: Any) -> int:
     """An integer whose bit i tells whether the condition holds in lane i."""
-    return Value(trace.builder.zext(mask_bits(condition), I64))  # type: ignore[return-value]
+    return Value(context.backend.lane_bits(condition.code))  # type: ignore[return-value]
 
 
 def in_lanes(bits: int) -> bool:
@@ -194,10 +189,12 @@ def in_lanes(bits: int) -> bool:
 
 
 def any_lane(condition: bool) -> bool:
+    """Whether the condition holds in at least one lane."""
     return lane_bits(condition) != 0
 
 
-def _across(combine: Any, lanes: Any) -> Any:
+def _reduce(combine: Any, lanes: Any) -> Any:
+    """A butterfly reduction: combine each lane with that half the width away, then a quarter, and so on."""
     for distance in (lanes.width >> halvings for halvings in range(1, lanes.width.bit_length())):
         lanes = combine(
             lanes, Value(_shuffle(lanes.code, lanes.code, [i ^ distance for i in range(lanes.width)]))
@@ -207,8 +204,9 @@ def _across(combine: Any, lanes: Any) -> Any:
 
 def largest_lane(lanes: T) -> T:
     """The largest of the lanes' values, for each component."""
-    return componentwise(lambda value: _across(maximum, value), lanes)  # type: ignore[no-any-return]
+    return componentwise(lambda value: _reduce(maximum, value), lanes)  # type: ignore[no-any-return]
 
 
 def smallest_lane(lanes: T) -> T:
-    return componentwise(lambda value: _across(minimum, value), lanes)  # type: ignore[no-any-return]
+    """The smallest of the lanes' values, for each component."""
+    return componentwise(lambda value: _reduce(minimum, value), lanes)  # type: ignore[no-any-return]
