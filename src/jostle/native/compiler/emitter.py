@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from jostle.native.compiler.debugging import DEBUGGING_HINT
 from jostle.native.language.backend import BOOL, F32, F64, I8, I32, I64, POINTER, U32, Code, Element
 from jostle.native.runtime.machine import LANES, cpu
 
@@ -19,7 +20,6 @@ ON_INTEGERS |= {"lshift": "shl", "rshift": "ashr", "and": "and_", "or": "or_", "
 COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 # For each width: the CPU feature that brings such registers, and their letter in inline assembly.
 VECTOR_REGISTERS = {8: ("+avx", "x"), 16: ("+avx512f", "v")}
-DEBUGGING_HINT = "set JOSTLE_INTERPRET=1 to run the kernels as plain Python"
 
 
 def _llvm_type(element: Element, width: int = 0) -> Any:

@@ -5,10 +5,8 @@ argument types. Numba's optimizer and runtime are left out. The unoptimized modu
 that LLVM can inline across kernels.
 """
 
-import contextlib
 import functools
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,10 +16,11 @@ from numba.core import compiler, errors, funcdesc, lowering, postproc, targetcon
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from jostle.native.compiler.emitter import DEBUGGING_HINT, INT32, INT64, LLVM_POINTER, Emitter
+from jostle.native.compiler.debugging import refuse_debugging_calls, refusing_breakpoints
+from jostle.native.compiler.emitter import INT32, INT64, LLVM_POINTER, Emitter
 from jostle.native.compiler.numba_types import pack, unpack
 from jostle.native.compiler.rewrite import rewrite
-from jostle.native.language.backend import I64, Code, context, running_on
+from jostle.native.language.backend import I64, Code, running_on
 from jostle.native.language.references import Place, Reference
 from jostle.native.language.values import Value, convert
 from jostle.native.runtime.layout import Layout, Struct
@@ -118,6 +117,7 @@ class FormulaLowering(lowering.Lower):  # type: ignore[misc]
 @functools.cache
 def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> CompiledKernel:
     """Take one kernel from bytecode to unoptimized LLVM source."""
+    refuse_debugging_calls(function)
     target, code = _target(), compiler.run_frontend(function)
     if len(kinds) != code.arg_count:
         raise TypeError(f"{function.__name__} takes {code.arg_count} arguments, not {len(kinds)}")
@@ -202,26 +202,9 @@ def _link(source: str, needs: list[str]) -> Any:
     return module
 
 
-@contextlib.contextmanager
-def _refusing_breakpoints() -> Iterator[None]:
-    """A `breakpoint()` in a formula would stop in the compiler, where there are no numbers to look at."""
-    usual = sys.breakpointhook
-
-    def hook(*arguments: Any, **keywords: Any) -> Any:
-        if context.in_kernel:
-            raise TypeError(f"compiled code cannot stop at a breakpoint: {DEBUGGING_HINT}")
-        return usual(*arguments, **keywords)  # another thread has reached one
-
-    sys.breakpointhook = hook
-    try:
-        yield
-    finally:
-        sys.breakpointhook = usual
-
-
 def optimized_module(function: Callable[..., Any], layouts: list[Layout], symbol: str) -> Any:
     """A kernel and its callees as one LLVM module that exports `symbol`."""
-    with global_compiler_lock, targetconfig.ConfigStack().enter(compiler.Flags()), _refusing_breakpoints():
+    with global_compiler_lock, targetconfig.ConfigStack().enter(compiler.Flags()), refusing_breakpoints():
         entry = _target().create_module(symbol)
         _emit_wrapper(entry, symbol, function, layouts).linkage = ""
         _align_stacks(entry)

@@ -11,7 +11,6 @@ from typing import Any
 
 from numba.core import ir, ir_utils
 
-from jostle.native.compiler.emitter import DEBUGGING_HINT
 from jostle.native.language.functions import negate
 from jostle.native.language.variables import KERNEL_BUILTINS
 
@@ -87,17 +86,8 @@ def _constants(function: Any) -> dict[str, Any]:
     return constants
 
 
-def _refuse_debugging(function: Any) -> None:
-    """These calls would run while the kernel is compiled, and never when it runs."""
-    for block in function.blocks.values():
-        for statement in block.find_insts(ir.Assign):
-            if isinstance(node := statement.value, ir.Global) and node.name in ("print", "breakpoint", "pdb"):
-                raise TypeError(f"a compiled kernel cannot use {node.name} at {node.loc}: {DEBUGGING_HINT}")
-
-
 def rewrite(function: Any) -> None:
     """Replace each operation in a kernel's IR by a formula, and drop the constants that were built in."""
-    _refuse_debugging(function)
     constants = _constants(function)
     for block in function.blocks.values():
         for i, statement in enumerate(block.body):
