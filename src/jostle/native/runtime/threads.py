@@ -23,7 +23,7 @@ from jostle.constants import MAX_POOL
 from jostle.native.language.backend import context
 from jostle.native.language.memory import Atomic, address_of, local
 from jostle.native.language.references import fail_if
-from jostle.native.runtime.kernels import Kernel, LazyKernel, call_address, kernel
+from jostle.native.runtime.kernels import Kernel, call_address, kernel
 from jostle.native.runtime.layout import Long, Ref
 from jostle.native.runtime.machine import INTERPRET
 from jostle.native.runtime.records import CACHE_LINE, Array, Record
@@ -94,10 +94,6 @@ class ThreadPool(Record):
         self.pool, self.threads = _pool, min(threads, MAX_POOL)
         with _starting:
             _start_workers(1 if INTERPRET else self.threads)
-
-    def run(self, task: LazyKernel, record: Any, count: int, grain: int) -> None:
-        """In a kernel: like `parallel`, for a task that is compiled apart."""
-        run_loop(self, task.address, address_of(record), 0, count, grain)
 
 
 def clock(pool: Workers) -> int:
