@@ -12,6 +12,7 @@ from jostle.native import (
     bit_count,
     copy_record,
     gather,
+    if_any,
     into_lanes,
     kernel,
     lane_bits,
@@ -39,6 +40,25 @@ def _surface(pairs: LeafPairs, side: str) -> tuple[LeafMaterial, int]:
         return own.overridden(part), part.part
 
     return where_needed(pairs.is_part(side), of_part, (own, 0))
+
+
+def _if_dynamic(pairs: LeafPairs, side: str, pivot: float, count: int) -> float:
+    """Keeps a pivot only where there is a contact, and the body can move. Few bodies have one at all."""
+    return where_needed(
+        (pivot >= 0) & (count > 0), lambda: select(pairs.bodies(side).dynamic, pivot, NO_PIVOT), NO_PIVOT
+    )
+
+
+def _forbid_caching(pairs: LeafPairs, rocks_on_curve: bool) -> None:
+    """The point on which a body rocks wanders over the curve, so its pair must be measured in every step."""
+
+    def forbid() -> None:
+        lanes = lane_bits(rocks_on_curve)
+        for i, leaf_pair in enumerate(pairs.each):
+            pair = pairs.work.pairs[leaf_pair.pair]
+            pair.drift = select(bit_at(lanes, i) != 0, FAR, pair.drift)
+
+    if_any(rocks_on_curve, forbid)
 
 
 def write_manifolds(
@@ -70,10 +90,10 @@ def write_manifolds(
     manifold.a, manifold.b = minimum(row_a, row_b), maximum(row_a, row_b)
     manifold.part_a, manifold.part_b = select(swapped, (part_b, part_a), (part_a, part_b))
     manifold.arm_a, manifold.arm_b = select(swapped, arms[::-1], arms)
-    pivots = [
-        select(pairs.bodies(side).dynamic, pivot_depth(leaf, other, outward, arm, points[0]), NO_PIVOT)
-        for side, leaf, other, outward, arm in zip("ab", (a, b), (b, a), (normal, -normal), arms, strict=True)
-    ]
+    pivots = (
+        _if_dynamic(pairs, "a", pivot_depth(a, b, normal, arms[0], points[0]), count),
+        _if_dynamic(pairs, "b", pivot_depth(b, a, -normal, arms[1], points[0]), count),
+    )
     manifold.pivot_a, manifold.pivot_b = select(swapped, pivots[::-1], pivots)
     manifold.normal, manifold.count, manifold.role = normal * flip, count, pairs.role
     for i in range(MAX_POINTS):
@@ -82,11 +102,10 @@ def write_manifolds(
     manifold.describe(surface_a, surface_b)
     manifold.surface_velocity *= flip
     scatter(manifold)
-    rocking = lane_bits((count > 0) & (maximum(*pivots) > 0))  # Its point wanders, so it cannot be cached.
+    _forbid_caching(pairs, maximum(*pivots) > 0)
     for i, (index, leaf_pair) in enumerate(zip(pairs.indices, pairs.each, strict=True)):
         pair, is_hit = work.pairs[leaf_pair.pair], bit_at(hits, i)
         pair.first, pair.count = places[i], is_hit
-        pair.drift = select(bit_at(rocking, i) != 0, FAR, pair.drift)
         scratch.contacts[index].manifold = places[i] | is_hit - 1  # −1 if it has no points
     scratch.next_manifold = room + bit_count(hits & used)
 

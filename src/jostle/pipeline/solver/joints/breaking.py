@@ -2,9 +2,19 @@
 
 from jostle.constants import FAR
 from jostle.math import Vec3, dot
-from jostle.native import any_lane, clamp, in_lanes, kernel, maximum, minimum, reciprocal, select, sqrt
+from jostle.native import (
+    clamp,
+    if_any,
+    in_lanes,
+    kernel,
+    maximum,
+    minimum,
+    reciprocal,
+    select,
+    sqrt,
+)
 from jostle.pipeline.solver.joints.moving_rows import pair_for
-from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
+from jostle.pipeline.solver.joints.records import JointPattern
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.state.schema.joint import DRIVE_ROWS
@@ -17,9 +27,10 @@ def _share_within(added: Vec3, total: Vec3, most: float) -> float:
     return select((total + added).length() > most, clamp((root - along) * reciprocal(squared), 0.0, 1.0), 1.0)
 
 
-def _is_breakable(joint: JointConstraint, pattern: JointPattern) -> bool:
-    strength = minimum(joint.max_impulse, joint.max_angular_impulse) if pattern.turns else joint.max_impulse
-    return any_lane(strength < FAR)
+@kernel
+def _limit(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
+    """As a kernel this is compiled once, and stays out of the loops of joints that cannot break."""
+    _scale_impulses(solver, block, pattern, lanes)
 
 
 def _scale_impulses(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
@@ -36,12 +47,12 @@ def _scale_impulses(solver: Solver, block: ConstraintBlock, pattern: JointPatter
     pair.store()
 
 
-@kernel
 def limit_to_strength(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
     """Cut the impulses of the lanes that were just solved. A joint that ends the step at its limit has
     broken.
 
     Other lanes are left alone, or their rounding would depend on their neighbors.
     """
-    if _is_breakable(solver.joint(block), pattern):
-        _scale_impulses(solver, block, pattern, lanes)
+    joint = solver.joint(block)
+    strength = minimum(joint.max_impulse, joint.max_angular_impulse) if pattern.turns else joint.max_impulse
+    if_any(strength < FAR, lambda: _limit(solver, block, pattern, lanes))

@@ -13,17 +13,9 @@ from jostle.pipeline.solver.schedule.records import ConstraintBlock
 ALL_LANES = -1
 
 
-def _follow(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> None:
-    pair_for(solver, block, pattern).follow(solver.time)
-
-
-@kernel
 def _update_rows(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> None:
-    """Measure the rows anew.
-
-    This happens once after each move: before relaxing, or else in the next substep.
-    """
-    _follow(solver, block, pattern)
+    """Measure the rows anew, once after each move: before relaxing, or else in the next substep."""
+    pair_for(solver, block, pattern).follow(solver.time)
 
 
 def _updates_before_relaxing(solver: Solver, block: ConstraintBlock) -> bool:
