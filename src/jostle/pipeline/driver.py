@@ -104,7 +104,7 @@ def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
         (joints.solve_trees, solve_trees),
         (joints.solve_gears, solve_gears),
     ]
-    return [(link, Kernel.of(function)) for link, function in table]
+    return [(lazy, Kernel.of(function)) for lazy, function in table]
 
 
 class Driver:
@@ -131,7 +131,7 @@ class Driver:
 
     @property
     def moment(self) -> tuple[int, int]:
-        """Changes with every edit and every step."""
+        """A value that changes with every edit and every step."""
         return self.store.version, self.store.state.steps
 
     @property
@@ -145,14 +145,14 @@ class Driver:
     @property
     def stats(self) -> Stats:
         report = self.physics.exporter.counts
-        static, dynamic, _ = (TREE_UPDATES[news] for news in report._memory["trees"])
+        static, dynamic, _ = (TREE_UPDATES[update] for update in report._memory["trees"])
         seconds = dict(zip(STAGES, (self.physics._memory["nanoseconds"] / 1e9).tolist(), strict=True))
         counts = self._bodies, report.bodies, report.pairs, report.contacts
         leaf_counts = report.leaf_pairs, report.leaf_pairs_in_lanes, report.reused
         return Stats(*counts, seconds, static, dynamic, *leaf_counts)
 
     def current_query_runner(self) -> QueryRunner:
-        """The way to the queries, with the collision world brought up to date. Call it under the lock."""
+        """The query runner, with the collision world brought up to date. Call it under the lock."""
         if not self.store.busy and (moment := self.moment) != self.built:  # a hook's step has just built it
             self.build_between_steps()
             self.built = moment
@@ -175,10 +175,8 @@ class Driver:
             self.open_step, self._steps_in_call[()] = None, 0
             if self.hooks.entries:
                 self.go_on(count)
-            elif status := self._run(
-                self._address, 0, STAGE_COUNT, count
-            ):  # a small step is mostly this call
-                self._see_through(status, STAGE_COUNT)
+            elif status := self._run(self._address, 0, STAGE_COUNT, count):  # most of a small step's time
+                self._resume_until_done(status, STAGE_COUNT)
 
     def settle(self, seconds: float) -> bool:
         """Step until nothing has moved for a while, for at most so long. Says whether it came to that."""
@@ -209,7 +207,7 @@ class Driver:
             self.run(first, STAGE_COUNT)
 
     def run_stage(self, stage: int) -> None:
-        """One stage of a step that a user takes, with its hooks."""
+        """Run one stage of a step that a user takes, and then its hooks."""
         self.store.require_idle()
         if stage == STAGE_COUNT - 1:
             self._steps_in_call[()] = 0
@@ -222,21 +220,24 @@ class Driver:
         with store.lock:
             if store.version != self._version or store.busy:
                 self._notice_edits()
-            self._see_through(self._run(self._address, first, stop, steps), stop)
+            self._resume_until_done(self._run(self._address, first, stop, steps), stop)
 
-    def _see_through(self, status: int, stop: int) -> None:
+    def _resume_until_done(self, status: int, stop: int) -> None:
         """Do what the native loop stopped for, and take it up again, until it is done."""
         while status:
             first, steps = self.physics.stage, self.physics.steps_left
             if status == JOINTS_BROKE:
                 first = 0
-                self._tidy_up()
+                self._remove_broken_joints()
             else:
                 self._attend(status)
             status = self._run(self._address, first, stop, steps)
 
-    def _tidy_up(self) -> None:
-        """Between two steps, so that it does not matter how they are divided into calls."""
+    def _remove_broken_joints(self) -> None:
+        """Report and remove the joints that broke.
+
+        This happens between any two steps, so it does not matter how steps are divided into calls.
+        """
         self.physics.exporter.has_broken_joints = False
         self.output.note_broken(self.store)
         self.store.remove_broken()
@@ -257,10 +258,10 @@ class Driver:
         physics = self.physics
         if status == RETRY:
             missing = [
-                (link, kernel) for link, kernel in self._lazy_kernels if link.wanted and not link.address
+                (lazy, kernel) for lazy, kernel in self._lazy_kernels if lazy.wanted and not lazy.address
             ]
-            for link, kernel in missing:
-                link.address = kernel.address
+            for lazy, kernel in missing:
+                lazy.address = kernel.address
             if not (physics.make_room() | self.store.state.make_room() or missing):
                 raise RuntimeError(f"the {STAGES[physics.stage]} stage asked for nothing, yet cannot go on")
         elif status == NON_FINITE:

@@ -19,7 +19,7 @@ from jostle.shapes.polygons import measure
 from jostle.shapes.quickhull.building import build_hull
 from jostle.state.storage.step_buffer import pack, scan_dirty, unpack
 
-# The test suite fails if it sees a kernel run that is neither here nor among the driver's links.
+# The test suite fails if it sees a kernel run that is neither here nor in the driver's `lazy_kernels`.
 CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(run_stages, work, build_single),
     *(build_hull, measure, plan_hull, write_hull),

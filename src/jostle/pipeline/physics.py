@@ -25,7 +25,7 @@ STAGES = "build", "broadphase", "narrowphase", "solve", "integrate", "export"
 
 
 class Physics(Record):
-    """All of it but the state is scratch or cache, so a new one gives the same bits."""
+    """The record of a whole step. Only the state lasts, so a new record gives the same bits."""
 
     state: Ref[State]
     thread_pool: ThreadPool

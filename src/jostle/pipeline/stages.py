@@ -51,6 +51,7 @@ def _driver_of(world: Steppable) -> Driver:
 
 
 def _checked(physics: Step, name: str = "", result: object = None) -> Driver:
+    """Check that a stage was given a `Step` and the result of the stage before, and give the driver."""
     if not isinstance(physics, Step):
         raise TypeError(f"physics must be what pipeline.build returned, not {type(physics).__name__}")
     if name and result is not physics._result:

@@ -28,7 +28,7 @@ class Waker:
         self._before, self._waking = _NO_BOUNDS, False
         store.before_edit.append(self._when_needed(self._note_bounds))
         store.after_edit.append(self._when_needed(self._wake_around))
-        store.after_joint_edit.append(self._when_needed(_wake_ends))
+        store.after_joint_edit.append(self._when_needed(_wake_jointed))
 
     def _when_needed(self, act: Callable[[Driver, Ints], None]) -> Callable[[Ints], None]:
         def callback(rows: Ints) -> None:
@@ -44,7 +44,10 @@ class Waker:
         )
 
     def _wake_around(self, driver: Driver, rows: Ints) -> None:
-        """Where the bodies were and are. One that is put to sleep disturbs only a place that it left."""
+        """Wake what lies where the edited bodies were, and where they are now.
+
+        A body that the edit puts to sleep wakes only what is at a place that it has left.
+        """
         store, sleep, before = driver.store, driver.physics.sleep, self._before
         bodies, after = store.bodies.view, _bounds_of(sleep, rows)
         spared = bodies["asleep"][rows] & bodies["alive"][rows]
@@ -67,7 +70,7 @@ class Waker:
                 self._waking = False
 
 
-def _wake_ends(driver: Driver, joint_rows: Ints) -> None:
+def _wake_jointed(driver: Driver, joint_rows: Ints) -> None:
     """Wake the bodies of joints that were edited."""
     joints, bodies = driver.store.joints.view, driver.store.bodies.view
     rows = np.concatenate([joints["a"][joint_rows], joints["b"][joint_rows]])

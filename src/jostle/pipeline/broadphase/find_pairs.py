@@ -59,7 +59,7 @@ def _may_meet(a: Collider, b: Collider) -> bool:
     return compound | (senses | pushes) & a.filter.admits(b.filter)
 
 
-def _rests_on(a: int, b: int) -> bool:
+def _only_first_is_pushable(a: int, b: int) -> bool:
     """Whether, by their traits, only the first of two bodies can be pushed, and it is all convex leaves."""
     return (a & (PUSHABLE | GROUND) == PUSHABLE) & (b & PUSHABLE == 0)
 
@@ -70,7 +70,7 @@ def _add_key(work: Broadphase, found: KeyBatch, row_a: int, row_b: int) -> None:
     colliders = work.collision.colliders
     row_a, row_b = minimum(row_a, row_b), maximum(row_a, row_b)
     a, b = work.collision.traits[row_a], work.collision.traits[row_b]
-    fixed = A_IS_FIXED * _rests_on(b, a) + B_IS_FIXED * _rests_on(a, b)
+    fixed = A_IS_FIXED * _only_first_is_pushable(b, a) + B_IS_FIXED * _only_first_is_pushable(a, b)
     found.keys[found.count] = (row_a << found.row_bits | row_b) << FIXED_BITS | fixed
     if a & b & ORDINARY | (a | b) & PUSHABLE == ORDINARY | PUSHABLE or _may_meet(
         colliders[row_a], colliders[row_b]
@@ -176,7 +176,7 @@ def _find_pairs(work: Broadphase, start: int, stop: int) -> None:
 
 @kernel
 def _first_key(work: Broadphase, part: int, bits: int) -> int:
-    """Each thread sorts the pairs that begin with its share of the moving bodies."""
+    """The lowest key of a part. Each part sorts the pairs that begin with its share of the moving bodies."""
     rows, parts = work.dynamics.rows, work.parts
     if part == 0 or part == parts:
         return min(part, 1) << 2 * bits + FIXED_BITS
@@ -196,10 +196,10 @@ def _sort_pairs(work: Broadphase, start: int, stop: int) -> None:
         end = 0
         for i in range(len(found)):
             first, end = first + (found[i] < low), end + (found[i] < high)
-        i, place = 0, first
-        while place < end:
-            own[place] = found[i]
-            i, place = i + 1, place + ((found[i] >= low) & (found[i] < high))
+        i, next_key = 0, first
+        while next_key < end:
+            own[next_key] = found[i]
+            i, next_key = i + 1, next_key + ((found[i] >= low) & (found[i] < high))
     sort_keys(own, work.spare, first, end, FIXED_BITS, 2 * bits)
     for i in range(first, end):
         pair, key = pairs[i], own[i]

@@ -7,7 +7,7 @@ from jostle.pipeline.data.manifolds import StepContacts
 
 
 class Broadphase(Record):
-    """It reads the trees of the collision world, and writes `contacts.pairs`."""
+    """All that the broadphase works on. It reads the collision world's trees, and writes `contacts.pairs`."""
 
     thread_pool: Ref[ThreadPool]
     collision: Ref[CollisionWorld]

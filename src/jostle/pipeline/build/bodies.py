@@ -44,8 +44,10 @@ def _without_axes(root: Mat3, turns: Vec3) -> Mat3:
 
 
 def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3, bool]:
-    """A free body's mean spin over a step, its change of spin divided by `inverse_inertia_root`, and whether
-    that is large.
+    """Step the gyroscopic motion of a free body.
+
+    It gives the mean angular velocity over the step, the change of angular velocity divided by S, and whether
+    that change is large.
 
     Euler's equation I ω′ = −ω × I ω is stepped by the implicit midpoint rule, which keeps both energy and
     momentum. It is worked in u = S⁻¹ ω, where the energy is |u|² / 2.

@@ -190,8 +190,9 @@ def _build_once(builder: Builder) -> int:
 
 @kernel
 def build(builder: Builder) -> int:
-    """Run the stage. Sleepers that something may reach in this step are built as awake, and only export makes
-    that last.
+    """Run the stage, and give its status.
+
+    Sleepers that something may reach in this step are built as awake. The state has them asleep until export.
     """
     state, sleep = builder.state, builder.sleep
     if not state.changed.reserve(len(state.changed) + len(sleep.woken)):

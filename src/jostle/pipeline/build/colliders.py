@@ -81,10 +81,10 @@ def _fetch_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
 
 def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
     """Give a block of colliders their poses, and the boxes around all that they may reach in the step."""
-    lanes = into_lanes(rows[i] for i in block_from(first, stop))
+    block_rows = into_lanes(rows[i] for i in block_from(first, stop))
     settings = builder.state.settings
-    source = gather(builder.state.bodies, lanes)
-    collider = gather(builder.collision.colliders, lanes)
+    source = gather(builder.state.bodies, block_rows)
+    collider = gather(builder.collision.colliders, block_rows)
     body = gather(builder.dynamics.bodies, collider.slot)
     axes = source.rotation.axes()
     dt = single(settings.dt)
@@ -122,11 +122,10 @@ def place_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> Non
 
 @kernel
 def fingerprint_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
-    """Give each body the fingerprint by which its cached manifolds are known, or 0 if they must be measured
-    anew.
+    """Give each body the fingerprint by which its cached manifolds are known.
 
-    So it is with a fast body, and with a rounded one that can move, whose contact points wander over its
-    surface.
+    It is 0 if they must be measured anew. That is so for a trigger, for a fast body, and for a rounded one
+    that can move, whose contact points wander over its surface.
     """
     state = builder.state
     collision = builder.collision

@@ -9,7 +9,11 @@ from jostle.state.schema.tables import State
 
 
 class Builder(Record):
-    """It reads the state, and writes the collision world, the dynamics world and `contacts.jointed_pairs`."""
+    """All that the build stage works on.
+
+    The stage reads the state, and writes the collision world, the dynamics world and
+    `contacts.jointed_pairs`.
+    """
 
     state: Ref[State]
     thread_pool: Ref[ThreadPool]

@@ -10,8 +10,9 @@ from jostle.pipeline.build.records import Builder
 
 
 def _nearest_child(node: Node, center: Vec3) -> int:
-    """The child whose center is nearest. By the usual measure, the growth of area, a huge floor would attract
-    every leaf.
+    """The child whose center is nearest to a point.
+
+    By the usual measure, which is the growth of area, a huge floor would attract every leaf.
     """
     apart = abs(node.children.bounds.center - center)
     distance = select(node.children.link != 0, apart.x + apart.y + apart.z, FAR)

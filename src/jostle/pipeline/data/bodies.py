@@ -25,22 +25,20 @@ class StepBody(Record):
     inverse_inertia_root: Mat3  # S, with S Sᵀ = I⁻¹
     acceleration: Vec3
     angular_acceleration: Vec3  # from torques, divided by S
-    turn_rate: (
-        Vec3  # `angular_velocity`, adjusted so that a free body turns exactly as its gyroscopic motion says
-    )
-    gyroscopic: Vec3  # the change of spin in that motion, divided by S
-    is_wobbling: int  # so fast that contacts must not see that change
+    turn_rate: Vec3  # `angular_velocity`, adjusted so that a free body turns as its gyroscopic motion says
+    gyroscopic: Vec3  # the change of angular velocity in that motion, divided by S
+    is_wobbling: int  # That change is so large that contacts must not see it.
     is_jointed: int
     damping_factor: float  # the share of its spin that damping leaves; a factor in `angular_velocity`
 
     @property
     def solves_gyroscopic(self) -> bool:
-        """Whether the substeps add that change. Otherwise integration does."""
+        """Whether the substeps add the `gyroscopic` change. Otherwise integration does."""
         return (self.is_wobbling == 0) | (self.is_jointed != 0)
 
 
 class SolverBody(Record, padding=64):
-    """What the step has added so far to a body's coasting."""
+    """What the step has added so far to a body's *coasting*, which is its motion at its first velocity."""
 
     velocity: Vec3
     angular_velocity: Vec3  # divided by S

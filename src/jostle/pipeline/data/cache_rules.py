@@ -15,8 +15,10 @@ from jostle.state.schema.tables import Settings
 
 @kernel
 def pair_fingerprint(collision: CollisionWorld, contacts: StepContacts, pair: Pair) -> int:
-    """A hash of all that a pair's manifolds depend on. The pairs of a group shape each other's, so its last
-    one hashes them all.
+    """A hash of all that a pair's manifolds depend on.
+
+    Ghost removal makes the manifolds of a group depend on each other, so the group's last pair hashes all its
+    bodies.
     """
     identities = collision.identities
     total = hash_words(

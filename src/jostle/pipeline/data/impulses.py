@@ -24,7 +24,7 @@ class JointOutcome(Record):
     solved: int  # 1 if it took part in this step
     angles: Vec3
     link: int  # its index among the tree links, or −1
-    slack: Annotated[Array[float], 4]  # This and the rest are as in the table.
+    slack: Annotated[Array[float], 4]  # This and the rest are as in `JointState`.
     lock_forces: Annotated[Array[float], DISTANCE]
     stiffness: float
     busy_time: float

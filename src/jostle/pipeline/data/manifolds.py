@@ -8,9 +8,9 @@ from jostle.geometry.manifold.reduction import MAX_POINTS as MAX_POINTS
 from jostle.native import Array, Byte, Long, Record, maximum, minimum, select, sqrt
 from jostle.state.schema.contact_cache import BareManifold
 
-MANIFOLD_LINES = 3  # of the cache
-SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # roles, as bits
-A_IS_FIXED, B_IS_FIXED, HAS_LATER = 1, 2, 4
+MANIFOLD_LINES = 3  # cache lines that a manifold takes
+SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # the bits of a contact's *role*: it pushes, or a or b is a trigger
+A_IS_FIXED, B_IS_FIXED, HAS_LATER = 1, 2, 4  # the bits of `Pair.fixed`
 
 
 class Pair(Record, padding=4):
@@ -71,6 +71,7 @@ class StepContacts(Record):
 
 
 def restitution_between(a: LeafMaterial, b: LeafMaterial) -> float:
+    """The restitution of a contact between two materials."""
     return _combined(a.restitution, b.restitution, maximum(a.restitution_combine, b.restitution_combine))
 
 

@@ -1,5 +1,7 @@
-"""A parallel loop whose output keeps the order of its input: count by parts, take the prefix sum, and then
-write.
+"""A parallel loop whose output keeps the order of its input.
+
+The input is cut into parts. Each part counts its output, a prefix sum tells it where that goes, and then it
+writes it.
 """
 
 from typing import Annotated

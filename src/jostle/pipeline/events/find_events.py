@@ -28,15 +28,17 @@ def _sensed(finder: EventFinder, pair: Pair) -> int:
 
 @kernel
 def _least_gap(finder: EventFinder, pair: Pair) -> float:
+    """The least gap that the solver reported for any of a pair's manifolds."""
     gap = FAR
     for index in range(pair.first, pair.first + pair.count):
         gap = minimum(gap, finder.output.results[index].gap)
     return gap
 
 
-def _whole_blow(finder: EventFinder, manifold: Manifold, impulse: float) -> float:
-    """A manifold's whole impulse. If the bodies still close as the step ends, the rest of their speed adds to
-    it at the same rate.
+def _impact_impulse(finder: EventFinder, manifold: Manifold, impulse: float) -> float:
+    """The whole impulse of a manifold's impact, of which the step may have applied only a part.
+
+    If the bodies still close as the step ends, the rest of their speed adds to it at the same rate.
     """
     dynamics, colliders, nearest = finder.dynamics, finder.collision.colliders, (FAR, ZERO)
     for i in range(MAX_POINTS):
@@ -44,12 +46,12 @@ def _whole_blow(finder: EventFinder, manifold: Manifold, impulse: float) -> floa
         nearest = select((i < manifold.count) & (point.gap < nearest[0]), (point.gap, point.offset), nearest)
     before = after = heavier = 0.0
     for row, arm, side in (manifold.a, manifold.arm_a, 1.0), (manifold.b, manifold.arm_b, -1.0):
-        slot, lever = colliders[row].slot, arm + nearest[1]
+        slot, to_point = colliders[row].slot, arm + nearest[1]
         start, end = dynamics.bodies[slot], dynamics.end_states[slot]
         coasting = start.velocity.plus(start.acceleration, finder.dynamics.dt)
-        before += side * dot(coasting + cross(start.angular_velocity, lever), manifold.normal)
+        before += side * dot(coasting + cross(start.angular_velocity, to_point), manifold.normal)
         after += side * select(
-            slot > 0, dot(end.velocity + cross(end.angular_velocity, lever), manifold.normal), 0.0
+            slot > 0, dot(end.velocity + cross(end.angular_velocity, to_point), manifold.normal), 0.0
         )
         heavier = maximum(heavier, reciprocal(start.inverse_mass.largest()))
     rest = select(before > after, impulse * after / (before - after), 0.0)
@@ -57,14 +59,14 @@ def _whole_blow(finder: EventFinder, manifold: Manifold, impulse: float) -> floa
 
 
 @kernel
-def _blow_of(finder: EventFinder, pair: Pair) -> float:
+def _pair_impulse(finder: EventFinder, pair: Pair) -> float:
     """The impulse along the normals of all a pair's manifolds."""
     total = 0.0
     for index in range(pair.first, pair.first + pair.count):
         result = finder.output.results[index]
         if result.gap <= 0:
             manifold = finder.contacts.manifolds[index]
-            total += _whole_blow(finder, manifold, dot(result.impulse, manifold.normal))
+            total += _impact_impulse(finder, manifold, dot(result.impulse, manifold.normal))
     return total
 
 
@@ -139,7 +141,7 @@ def _compare(finder: EventFinder, part: int) -> None:
         if now != before:
             touch.a, touch.b, touch.world = bodies[pair.a].id, bodies[pair.b].id, bodies[pair.a].world
             touch.row_a, touch.row_b, touch.roles = pair.a, pair.b, now
-            _write_event(finder, events[written], touch, before, now, _blow_of(finder, pair))
+            _write_event(finder, events[written], touch, before, now, _pair_impulse(finder, pair))
             written += 1
         count += now != 0
     output.touch_parts.places[part], output.found_at[part] = count - first, first
@@ -192,7 +194,7 @@ def find_events(finder: EventFinder) -> None:
     parts.divide(thread_pool, len(finder.contacts.pairs), LIST_GRAIN)
     output.has_orphans = False
     parallel(thread_pool, _compare_parts, finder, parts.count, 1)
-    if output.has_orphans and parts.count > 1:  # which are out of order, and so mislead the search
+    if output.has_orphans and parts.count > 1:  # Orphans are out of order, and mislead the search.
         parts.count = 1
         _compare_parts(finder, 0, 1)
     count = parts.add_up(0)

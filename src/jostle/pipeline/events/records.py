@@ -62,7 +62,10 @@ class StepOutput(Record):
 
 
 class EventFinder(Record):
-    """It reads the contacts and their impulses, and writes the output and `state.touching`."""
+    """All that the search for events works on.
+
+    It reads the contacts and their impulses, and writes the output and `state.touching`.
+    """
 
     state: Ref[State]
     thread_pool: Ref[ThreadPool]

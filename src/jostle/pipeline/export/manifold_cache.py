@@ -36,18 +36,18 @@ def _measure_block(exporter: Exporter, first: int, stop: int) -> None:
     rows = gather(dynamics.bodies, slots).row
     collider = gather(exporter.collision.colliders, rows)
     body = gather(exporter.state.bodies, rows)
-    outcome = gather(dynamics.end_states, slots)
+    end_state = gather(dynamics.end_states, slots)
     moved = gather(dynamics.displacements, slots)
     # As a difference, so that rounding is in proportion to the turn.
-    change = Quat.of(outcome.rotation.vector - body.rotation.vector, outcome.rotation.w - body.rotation.w)
+    change = Quat.of(end_state.rotation.vector - body.rotation.vector, end_state.rotation.w - body.rotation.w)
     rotation = change * body.rotation.inverse()
     rotation = Quat.of(rotation.vector, rotation.w + 1)
-    moved.delta_position = shift = single(outcome.position - body.position) + rotation.displacement(
+    moved.delta_position = shift = single(end_state.position - body.position) + rotation.displacement(
         collider.center
     )
     distance = shift.length() + 2 * rotation.vector.length() * collider.max_extent
     moved.distance = maximum(
-        distance, coasting_distance(collider, outcome.velocity, outcome.angular_velocity, dt)
+        distance, coasting_distance(collider, end_state.velocity, end_state.angular_velocity, dt)
     )
     is_round = (collider.kind == CYLINDER) | (collider.kind == CONE)  # It turns in place about its axis.
     moved.rotation = select(is_round, Quat.of(rotation.vector.across(collider.axes.z), rotation.w), rotation)
@@ -65,8 +65,8 @@ def _measure_displacements(exporter: Exporter, start: int, stop: int) -> None:
             identity = collision.identities[dynamics.rows[slot - 1]]
             if identity.fingerprint:
                 collider = collision.colliders[dynamics.rows[slot - 1]]
-                outcome = dynamics.end_states[slot]
-                fingerprint = posed_fingerprint(collider.fingerprint, outcome.position, outcome.rotation)
+                end_state = dynamics.end_states[slot]
+                fingerprint = posed_fingerprint(collider.fingerprint, end_state.position, end_state.rotation)
                 is_lost = exporter.contacts.is_pressed[slot] | exporter.state.worlds[collider.world].failed
                 identity.fingerprint, has_any = select(is_lost, 0, fingerprint), True
         if has_any:
@@ -99,8 +99,9 @@ def _count_records(exporter: Exporter, start: int, stop: int) -> None:
 
 
 def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
-    """Move a block of manifolds on as their bodies moved. Adding zero turns −0 into 0, so that equal states
-    have equal bits.
+    """Move a block of manifolds on as their bodies moved.
+
+    Adding zero turns −0 into 0, so that equal states have equal bits.
     """
     sources = [exporter.cache_sources[i] for i in block_from(first, stop)]
     old = gather_each([exporter.contacts.manifolds[source.manifold] for source in sources])
@@ -108,8 +109,8 @@ def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
     a = gather(exporter.dynamics.displacements, into_lanes(source.slot_a for source in sources))
     b = gather(exporter.dynamics.displacements, into_lanes(source.slot_b for source in sources))
 
-    def moved(body: Displacement, lever: Vec3) -> Vec3:
-        return body.delta_position + body.rotation.displacement(lever)
+    def moved(body: Displacement, arm: Vec3) -> Vec3:
+        return body.delta_position + body.rotation.displacement(arm)
 
     # The points go with the body whose center is nearer, and the normal with the other.
     is_a = dot(old.arm_a, old.arm_a) < dot(old.arm_b, old.arm_b)
@@ -144,23 +145,23 @@ def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
 def _write_records(exporter: Exporter, start: int, stop: int) -> None:
     """Write the records of the pairs that some parts keep."""
     parts, contacts, collision = exporter.cache_parts, exporter.contacts, exporter.collision
-    first = place = listed = parts.places[start]
+    first = next_record = listed = parts.places[start]
     for i in range(parts.first(start), parts.first(stop)):
         pair = contacts.pairs[i]
         if pair.next_drift < FAR:
             fingerprint = pair_fingerprint(collision, contacts, pair)
             for k in range(max(pair.count, 1)):
-                record = exporter.state.cached[place]
+                record = exporter.state.cached[next_record]
                 source = exporter.cache_sources[listed]
                 if pair.count == 0:
                     zero_record(record)
                 record.a = collision.identities[pair.a].id
                 record.b = collision.identities[pair.b].id
                 record.fingerprint, record.drift = fingerprint, pair.next_drift
-                source.manifold, source.record = pair.first + k, place
+                source.manifold, source.record = pair.first + k, next_record
                 source.slot_a = collision.identities[pair.a].slot
                 source.slot_b = collision.identities[pair.b].slot
-                place, listed = place + 1, listed + (pair.count > 0)
+                next_record, listed = next_record + 1, listed + (pair.count > 0)
     for block in range(first, listed, LANES):
         _advance_block(exporter, block, listed)
 

@@ -38,7 +38,10 @@ class CacheSource(Record):
 
 
 class Exporter(Record):
-    """It reads what the other stages gave, and writes the components, the events and the caches."""
+    """All that the export stage works on.
+
+    The stage reads what the others gave, and writes the components, the events and the caches.
+    """
 
     state: Ref[State]
     thread_pool: Ref[ThreadPool]

@@ -27,14 +27,19 @@ from jostle.state.schema.joint import DRIVE_ROWS, Effort, JointState
 from jostle.state.schema.tables import Move, Push, State
 
 
-def _is_finite(outcome: EndState) -> bool:
-    """Whether all its numbers are. The product of 0 and anything else is NaN."""
-    total = single(outcome.position) + outcome.velocity + outcome.angular_velocity + outcome.rotation.vector
-    return (total.x + total.y + total.z + outcome.rotation.w) * 0 == 0
+def _is_finite(end_state: EndState) -> bool:
+    """Whether all the numbers of an end state are finite. An infinity or a NaN times 0 is NaN, and not 0."""
+    total = (
+        single(end_state.position)
+        + end_state.velocity
+        + end_state.angular_velocity
+        + end_state.rotation.vector
+    )
+    return (total.x + total.y + total.z + end_state.rotation.w) * 0 == 0
 
 
 @kernel
-def _look_over(exporter: Exporter, start: int, stop: int) -> None:
+def _find_non_finite(exporter: Exporter, start: int, stop: int) -> None:
     """Note a body in a range whose end state is not finite."""
     for i in range(start, stop):
         if not _is_finite(exporter.dynamics.end_states[i + 1]):
@@ -45,7 +50,7 @@ def _look_over(exporter: Exporter, start: int, stop: int) -> None:
 def _check(exporter: Exporter) -> int:
     """Refuse a step that is not finite. In a batch, freeze just the world that it is in."""
     dynamics, exporter.culprit = exporter.dynamics, -1
-    parallel(exporter.thread_pool, _look_over, exporter, len(dynamics.rows), MOTION_GRAIN)
+    parallel(exporter.thread_pool, _find_non_finite, exporter, len(dynamics.rows), MOTION_GRAIN)
     for i in range(len(dynamics.rows) if exporter.culprit >= 0 else 0):
         if not _is_finite(dynamics.end_states[i + 1]):
             exporter.culprit = dynamics.rows[i]
@@ -62,29 +67,29 @@ def _write_bodies(exporter: Exporter, start: int, stop: int) -> None:
     state, dynamics = exporter.state, exporter.dynamics
     for i in range(start, stop):
         prefetch(state.bodies[dynamics.rows[min(i + LANES, stop - 1)]], lines=2)
-        body, outcome = state.bodies[dynamics.rows[i]], dynamics.end_states[i + 1]
+        body, end_state = state.bodies[dynamics.rows[i]], dynamics.end_states[i + 1]
         if not state.worlds[body.world].failed:
             body.previous_position, body.previous_rotation = body.position, body.rotation
             # Adding zero turns −0 into 0: which of the two a lane gives can depend on its neighbors.
-            body.position = outcome.position + ZERO
-            body.rotation = Quat.of(outcome.rotation.vector + ZERO, outcome.rotation.w + 0)
-            body.velocity = outcome.velocity + ZERO
-            body.angular_velocity = outcome.angular_velocity + ZERO
+            body.position = end_state.position + ZERO
+            body.rotation = Quat.of(end_state.rotation.vector + ZERO, end_state.rotation.w + 0)
+            body.velocity = end_state.velocity + ZERO
+            body.angular_velocity = end_state.angular_velocity + ZERO
 
 
 @kernel
-def _carry_forces(joint: JointState, outcome: JointOutcome, is_warm: bool) -> None:
+def _carry_forces(joint: JointState, result: JointOutcome, is_warm: bool) -> None:
     """Keep what the next warm start needs of a joint, or clear it."""
     joint.is_warm = is_warm
-    joint.stiffness, joint.busy_time = select(is_warm, (outcome.stiffness, outcome.busy_time), (0.0, 0.0))
+    joint.stiffness, joint.busy_time = select(is_warm, (result.stiffness, result.busy_time), (0.0, 0.0))
     for i in range(4):
-        joint.slack[i] = select(is_warm, outcome.slack[i] + 0, 0.0)
+        joint.slack[i] = select(is_warm, result.slack[i] + 0, 0.0)
     for axis in range(DISTANCE):
         is_locked = is_warm & (joint.locked >> axis & 1 != 0)
-        joint.lock_forces[axis] = select(is_locked, outcome.lock_forces[axis] + 0, 0.0)
+        joint.lock_forces[axis] = select(is_locked, result.lock_forces[axis] + 0, 0.0)
     for i in range(AXES * DRIVE_ROWS if joint.driven else 0):
         is_driven = is_warm & (joint.driven >> i // DRIVE_ROWS & 1 != 0)
-        joint.law_forces[i] = select(is_driven, outcome.law_forces[i] + 0, 0.0)
+        joint.law_forces[i] = select(is_driven, result.law_forces[i] + 0, 0.0)
 
 
 @kernel
@@ -93,16 +98,16 @@ def _write_joints(exporter: Exporter, start: int, stop: int) -> None:
     state = exporter.state
     for row in range(start, stop):
         prefetch(state.joints[min(row + LANES, stop - 1)])
-        joint, outcome = state.joints[row], exporter.impulses.joints[row]
-        if outcome.solved and not (
+        joint, result = state.joints[row], exporter.impulses.joints[row]
+        if result.solved and not (
             exporter.isolate_failures and state.worlds[state.bodies[joint.a].world].failed
         ):
-            joint.force = outcome.force + ZERO
-            joint.torque = outcome.torque + ZERO
-            joint.angles = outcome.angles + ZERO
+            joint.force = result.force + ZERO
+            joint.torque = result.torque + ZERO
+            joint.angles = result.angles + ZERO
             if state.settings.warm_start or joint.is_warm:
-                _carry_forces(joint, outcome, state.settings.warm_start and outcome.link < 0)
-            if outcome.force.length() > joint.break_force or outcome.torque.length() > joint.break_torque:
+                _carry_forces(joint, result, state.settings.warm_start and result.link < 0)
+            if result.force.length() > joint.break_force or result.torque.length() > joint.break_torque:
                 joint.broken = True
                 state.joints_changed = True
                 exporter.has_broken_joints = True
@@ -144,7 +149,7 @@ def _stop_arrivals(state: State) -> None:
 
 @kernel
 def _wake_reached(exporter: Exporter) -> None:
-    """Make the waking of the bodies that build has reached last."""
+    """Write to the state that the sleepers which build took into this step are awake."""
     state, woken = exporter.state, exporter.sleep.woken
     for i in range(len(woken)):
         body = state.bodies[woken[i]]

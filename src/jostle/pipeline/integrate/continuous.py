@@ -33,7 +33,11 @@ class Obstacle(Record):
 
 @kernel
 def _time_of_impact(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> tuple[float, Vec3, float]:
-    """When a ball comes to touch a shape, or FAR; the normal then; and the room for its center along that."""
+    """Cast a ball along `travel` against a shape, by conservative advancement.
+
+    It gives the share of the travel at which they touch, or FAR; the normal there; and how far the ball's
+    center may move along that normal before it reaches the shape's core.
+    """
     share = double(0.0)
     normal = travel.unit()
     radius = ball.radius
@@ -66,7 +70,10 @@ def _find_pair(pairs: Array[Pair], a: int, b: int) -> int:
 
 @kernel
 def _is_let_through(integrator: Integrator, row: int, other: int) -> bool:
-    """Whether a joint or a hook keeps the other body from stopping this one."""
+    """Whether a joint or a hook keeps the other body from stopping this one.
+
+    If two bodies' boxes overlap and yet they are no pair, a hook has removed it.
+    """
     contacts = integrator.contacts
     jointed = integrator.contacts.jointed_pairs
     a = min(row, other)
@@ -100,8 +107,8 @@ def _cast_core(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacl
     shape = local(Convex)
     pieces.of(body.geometry, 1.0)
     own, part = pieces.geometry(leaf), placement_of(integrator, body, leaf)
-    rules, inner_radius = body.filter.overridden(part), own.inner_radius * body.scale
-    if rules.trigger:
+    own_filter, inner_radius = body.filter.overridden(part), own.inner_radius * body.scale
+    if own_filter.trigger:
         return
     start, end = ends_of(
         integrator, row, integrator.dynamics.end_states[body.slot], pieces.pose(leaf).apply(own.middle)
@@ -114,17 +121,17 @@ def _cast_core(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacl
     while traversal.next(tree, path.rounded_out()):
         ground = colliders[traversal.item]
         axes = double(ground.axes)
-        origin, way = axes.project(start - ground.position), axes.project(travel)
+        origin, local_travel = axes.project(start - ground.position), axes.project(travel)
         pieces.of(ground.geometry, ground.scale)
-        pieces.begin(Bounds(origin, origin).swept(way).padded(ball.radius))
+        pieces.begin(Bounds(origin, origin).swept(local_travel).padded(ball.radius))
         while pieces.next():
             other = placement_of(integrator, ground, pieces.leaf)
             pieces.load(pieces.leaf, pieces.triangle, shape)
             is_plane = pieces.triangle < 0 and shape.geometry.is_ground
-            theirs = ground.filter.overridden(other)
-            if is_plane or theirs.trigger or not rules.admits(theirs):
+            other_filter = ground.filter.overridden(other)
+            if is_plane or other_filter.trigger or not own_filter.admits(other_filter):
                 continue
-            share, normal, room = _time_of_impact(ball, shape, origin, way)
+            share, normal, room = _time_of_impact(ball, shape, origin, local_travel)
             normal = axes.apply(normal)
             excess = dot(travel, normal) - max(room - inner_radius, 0.0)
             if _comes_first(share, normal, excess, obstacle) and not _is_let_through(
@@ -137,8 +144,9 @@ def _cast_core(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacl
 
 
 def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) -> bool:
-    """Whether a hit comes before the obstacle so far. Ties go by the geometry, so the order of a tree cannot
-    matter.
+    """Whether a hit comes before the obstacle that has been found so far.
+
+    Ties are broken by the geometry, so the order of a tree cannot matter.
     """
     is_less = False
     for new, old in reversed(
@@ -152,18 +160,18 @@ def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) 
 def sweep_cores(integrator: Integrator, slot: int) -> None:
     """Bring a body's end state back to the near side of all that the middle of a leaf would have crossed."""
     row = integrator.dynamics.bodies[slot].row
-    outcome = integrator.dynamics.end_states[slot]
+    end_state = integrator.dynamics.end_states[slot]
     source, obstacle, shift = integrator.state.bodies[row], local(Obstacle), double(ZERO)
     for _ in range(MAX_DEFLECTIONS + 1):
         obstacle.share = FAR
         for leaf in range(max(len(source.geometry.leaves), 1)):
             _cast_core(integrator, row, leaf, shift, obstacle)
         if obstacle.share > 1:
-            outcome.position += shift
+            end_state.position += shift
             return
         normal = single(obstacle.normal)
         shift = shift.plus(obstacle.normal, -obstacle.excess)
-        speed = max(dot(outcome.velocity, normal), 0.0)
+        speed = max(dot(end_state.velocity, normal), 0.0)
         rebound = obstacle.restitution * (speed > integrator.state.settings.bounce_threshold)
-        outcome.velocity = outcome.velocity.plus(normal, -(1 + rebound) * speed)
-    outcome.position, outcome.rotation = source.position, source.rotation
+        end_state.velocity = end_state.velocity.plus(normal, -(1 + rebound) * speed)
+    end_state.position, end_state.rotation = source.position, source.rotation

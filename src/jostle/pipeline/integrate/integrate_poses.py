@@ -32,11 +32,13 @@ from jostle.pipeline.integrate.wobble import wobble
 from jostle.state.schema.tables import substeps_of
 
 
-def ends_of(integrator: Integrator, row: int, outcome: EndState, point: Vec3) -> tuple[Vec3, Vec3]:
+def ends_of(integrator: Integrator, row: int, end_state: EndState, point: Vec3) -> tuple[Vec3, Vec3]:
     """Where a point of a body's shape starts and ends the step."""
     source = integrator.state.bodies[row]
     point *= source.scale
-    return source.position + source.rotation.rotate(point), outcome.position + outcome.rotation.rotate(point)
+    return source.position + source.rotation.rotate(point), end_state.position + end_state.rotation.rotate(
+        point
+    )
 
 
 def _turn_and_spin(body: StepBody, solver_body: SolverBody, dt: float, substeps: int) -> tuple[Quat, Vec3]:
@@ -45,9 +47,8 @@ def _turn_and_spin(body: StepBody, solver_body: SolverBody, dt: float, substeps:
     spin = body.angular_velocity
     is_solved = body.solves_gyroscopic
     gyroscopic = root.apply(body.gyroscopic)
-    lag = gyroscopic * (
-        dt * (substeps + 1) / (2 * substeps)
-    )  # what that change adds to the turn in the substeps
+    # This is what the gyroscopic change adds to the rotation, if the substeps apply it.
+    lag = gyroscopic * (dt * (substeps + 1) / (2 * substeps))
     turn = root.apply(solver_body.delta_rotation).plus(body.turn_rate, dt) + select(is_solved, ZERO, lag)
     change = root.apply(solver_body.angular_velocity) + select(is_solved, ZERO, gyroscopic)
     free_turn, is_free = lag.plus(body.turn_rate, dt), body.is_jointed == 0
@@ -60,26 +61,26 @@ def _turn_and_spin(body: StepBody, solver_body: SolverBody, dt: float, substeps:
 def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int, int]:
     """Find the end states of a block of bodies.
 
-    It gives a bit for each that tumbles, and one for each that may have gone, or been pressed, halfway to its
-    middle into something.
+    It gives two masks of lanes. The first is of the bodies that tumble. The second is of those that may have
+    tunneled, because they moved by over half their inner radius or are pressed deep into something.
     """
     dynamics = integrator.dynamics
     dt = integrator.state.settings.dt
     slots = into_lanes(block_from(first, stop))
     body, solver_body = gather(dynamics.bodies, slots), gather(dynamics.solver_bodies, slots)
     source = gather(integrator.state.bodies, body.row)
-    outcome = gather(dynamics.end_states, slots)
-    turn, outcome.angular_velocity = _turn_and_spin(
+    end_state = gather(dynamics.end_states, slots)
+    turn, end_state.angular_velocity = _turn_and_spin(
         body, solver_body, single(dt), substeps_of(integrator.state.settings)
     )
     rotation = (turn * source.rotation).unit()
     # The body turns about its center of mass, which swings its origin around.
     swing = source.rotation.rotate(source.center_of_mass) - rotation.rotate(source.center_of_mass)
-    outcome.position = source.position + double(solver_body.delta_position + swing).plus(
+    end_state.position = source.position + double(solver_body.delta_position + swing).plus(
         double(body.velocity), dt
     )
-    outcome.rotation, outcome.velocity = rotation, body.velocity + solver_body.velocity
-    scatter(outcome)
+    end_state.rotation, end_state.velocity = rotation, body.velocity + solver_body.velocity
+    scatter(end_state)
     collider = gather(integrator.collision.colliders, body.row)
     travel = solver_body.delta_position.plus(body.velocity, single(dt)).length()
     travel += select(collider.kind == COMPOUND, 2 * turn.vector.length() * collider.max_extent, 0.0)
@@ -90,7 +91,7 @@ def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int
 
 
 @kernel
-def _needs_sweep(integrator: Integrator, slot: int) -> bool:
+def _needs_core_cast(integrator: Integrator, slot: int) -> bool:
     """Whether the middle of a dynamic body's leaves came near any static body but a plane."""
     colliders = integrator.collision.colliders
     tree = integrator.collision.trees[STATIC_TREE].tree
@@ -111,8 +112,9 @@ def _needs_sweep(integrator: Integrator, slot: int) -> bool:
 
 @kernel
 def _check_triggers(integrator: Integrator, start: int, stop: int) -> None:
-    """Look for triggers that fast bodies have crossed. One that coasts by less than half its inner radius
-    cannot skip any.
+    """Look for triggers that fast bodies have crossed, in a range of pairs.
+
+    A body that moves by less than half its inner radius cannot skip one.
     """
     contacts, collision = integrator.contacts, integrator.collision
     for index in range(start, stop):
@@ -141,7 +143,7 @@ def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
             tumble(integrator, slot)
         while suspects:
             slot, suspects = first + 1 + trailing_zeros(suspects), suspects & suspects - 1
-            if _needs_sweep(integrator, slot) and integrator.sweep_cores.ready():
+            if _needs_core_cast(integrator, slot) and integrator.sweep_cores.ready():
                 integrator.sweep_cores.call(address_of(integrator), slot)
 
 

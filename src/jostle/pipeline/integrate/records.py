@@ -8,8 +8,10 @@ from jostle.state.schema.tables import State
 
 
 class Integrator(Record):
-    """It reads the solver bodies, and writes `dynamics.end_states` and which triggers
-    each pair has crossed.
+    """All that the integration stage works on.
+
+    The stage reads the solver bodies. It writes `dynamics.end_states`, and which triggers each pair has
+    crossed.
     """
 
     state: Ref[State]

@@ -40,9 +40,9 @@ def _path_of(integrator: Integrator, row: int) -> Path:
     body, source = integrator.collision.colliders[row], integrator.state.bodies[row]
     center, travel, turn = body.position + body.center, double(ZERO), double(ZERO)
     if body.slot:
-        outcome = integrator.dynamics.end_states[body.slot]
-        travel = outcome.position + outcome.rotation.rotate(source.center_of_mass) - center
-        turn = double((outcome.rotation * source.rotation.inverse()).turn())
+        end_state = integrator.dynamics.end_states[body.slot]
+        travel = end_state.position + end_state.rotation.rotate(source.center_of_mass) - center
+        turn = double((end_state.rotation * source.rotation.inverse()).turn())
     return Path(center, travel, turn, Transform(double(-body.center), double(body.axes)))
 
 
@@ -55,8 +55,9 @@ def _relative_pose(mover: Path, target: Path, time: float) -> Transform:
 
 @kernel
 def _gap_at(leaf: Convex, piece: Convex, mover: Path, target: Path, time: float) -> Separation:
-    """The gap between two leaves at a time, and its normal in world axes. An overlap only gives a gap of 0 or
-    less.
+    """The gap between two leaves at a time, and its normal in world axes.
+
+    For an overlap the gap is 0 or less, but it is not the true depth.
     """
     moved = local(Convex)
     copy_record(moved, leaf)
@@ -88,8 +89,9 @@ def placement_of(integrator: Integrator, body: Collider, leaf: int) -> Placement
 
 @kernel
 def cross_triggers(integrator: Integrator, index: int, row: int) -> None:
-    """Note the triggers crossed in the pair at an index, whose mover is at `row`. What still overlaps is left
-    to the next step.
+    """Note the triggers that were crossed in the pair at an index, whose mover is at `row`.
+
+    What still overlaps at the end is left to the next step.
     """
     pair, colliders = integrator.contacts.pairs[index], integrator.collision.colliders
     mover, target = colliders[row], colliders[pair.a + pair.b - row]

@@ -34,8 +34,11 @@ def _tensors(root: Mat3) -> tuple[Mat3, Mat3]:
 
 @kernel
 def tumble(integrator: Integrator, slot: int) -> None:
-    """Replace a body's outcome. Half of a torque's impulse acts before the free motion, and half after."""
-    body, outcome = integrator.dynamics.bodies[slot], integrator.dynamics.end_states[slot]
+    """Replace a body's end state with one that is found in parts.
+
+    Half of a torque's impulse acts before the free motion, and half after.
+    """
+    body, end_state = integrator.dynamics.bodies[slot], integrator.dynamics.end_states[slot]
     source, dt = integrator.state.bodies[body.row], integrator.state.settings.dt
     inertia, inverse = _tensors(double(source.inertia_root))
     rotation = double(source.rotation).unit()
@@ -57,7 +60,7 @@ def tumble(integrator: Integrator, slot: int) -> None:
             spin = inverse.apply(middle)
         momentum = middle * 2 - momentum
         rotation = (rotation * Quat.of(spin * half, double(1.0))).unit()
-    # The iteration can fail for moments that no solid has. Such a body keeps the outcome of the single step.
+    # The iteration can fail for moments that no solid has. Such a body keeps the result of the single step.
     if not abs(dot(momentum, inverse.apply(momentum)) - energy) < TUMBLE_TOLERANCE * energy:
         return
     # For any time that the parts have left, the body only turns about its momentum, which changes no energy.
@@ -66,5 +69,5 @@ def tumble(integrator: Integrator, slot: int) -> None:
     spin = rotation.rotate(inverse.apply(momentum + rotation.inverse().rotate(half_impulse)))
 
     center = source.center_of_mass
-    outcome.position += double(outcome.rotation.rotate(center) - single(rotation).rotate(center))
-    outcome.rotation, outcome.angular_velocity = single(rotation), single(spin)
+    end_state.position += double(end_state.rotation.rotate(center) - single(rotation).rotate(center))
+    end_state.rotation, end_state.angular_velocity = single(rotation), single(spin)

@@ -15,9 +15,10 @@ from jostle.pipeline.data.bodies import Inertia
 
 
 def _transverse_inverse_moment(root: Mat3) -> tuple[float, bool]:
-    """One between the two most alike eigenvalues of S Sᵀ; and whether any differ.
+    """The inverse moment across the axis of the nearest symmetric top, and whether the moments differ at all.
 
-    It is the turning point of their polynomial at which that is nearer to zero.
+    It lies between the two most alike eigenvalues of S Sᵀ. Their characteristic polynomial has two turning
+    points, and this is the one at which the polynomial is nearer to zero.
     """
     x, y, z = root
     minors = cross(y, z), cross(z, x), cross(x, y)
@@ -41,8 +42,10 @@ def wobble(
     is_free: bool,
     is_blow: bool,
 ) -> tuple[Vec3, Vec3]:
-    """The corrected turn and end spin. `impulse` is what the solver added to `angular_velocity`, apart from
-    the wobble of a free body, and `free_turn` is how that body would have turned.
+    """Correct the solver's rotation `turn` and final angular velocity `end_spin`, and give both.
+
+    `spin` is the angular velocity at the start. `impulse` is what the solver added to it, apart from the
+    wobble of a free body, and `free_turn` is how that body would have turned.
 
     After a blow the energy is known exactly. An impulse that only answers the wobble gives just a bound.
     """

@@ -1,5 +1,4 @@
-"""Collides two boxes without a branch: finds the axis of least overlap, then clips one face against the
-other.
+"""Collides two boxes without a branch, by finding the axis of least overlap and clipping two faces.
 
 The axis comes from the separating axis test on six face normals and nine cross products of edges (Gottschalk,
 Lin and Manocha 1996).

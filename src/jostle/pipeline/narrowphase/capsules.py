@@ -49,13 +49,14 @@ def _segment_patch(
 ) -> Patch:
     """Returns the patch of a segment: both `ends` of the stretch that faces the other shape.
 
-    If the `closest` place is clearly deeper than those, it returns that place and the farther end.
+    `closest` and `ends` are values of t along the segment, and `nearest` gives the other core's nearest
+    point. If the closest point is clearly deeper than the ends, the patch is that point and the farther end.
     """
 
-    def place(t: float) -> tuple[float, float, Vec3]:
-        """Returns t, its gap, and its direction to the surface.
+    def contact_at(t: float) -> tuple[float, float, Vec3]:
+        """Returns t, the gap there, and the direction from there to the other surface.
 
-        That leans only along the axis, or rolling would push.
+        That direction may differ from the normal only along the axis, or else rolling would push.
         """
         across = nearest(axis * t) - axis * t
         distance = across.length()
@@ -64,7 +65,7 @@ def _segment_patch(
         sunk = separation - (t - closest) * dot(axis, normal)
         return select(separation + radii > CORE_TOUCH_SHARE * radii, (t, gap, direction), (t, sunk, normal))
 
-    low, high = map(place, ends)
+    low, high = map(contact_at, ends)
     farther = select(abs(high[0] - closest) > abs(low[0] - closest), high, low)
     level = (minimum(low[1], high[1]) < separation + CAPSULE_LEVEL_GAP) & (maximum(low[1], high[1]) < limit)
     first, second = select(level, (low, high), ((closest, separation, normal), farther))

@@ -52,8 +52,7 @@ from jostle.pipeline.narrowphase.posed_leaves import LeafPairs
 from jostle.pipeline.narrowphase.records import FINAL_NORMAL, MISSES, NO_WITNESS, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.time_of_impact import start_gap, surface_rotation
 
-# the most points that one clip adds: two for each incident edge, one for each reference corner, and a few
-# more
+# One clip adds at most two points for each incident edge, one for each reference corner, and a few more.
 CLIP_ROWS = 3 * MAX_FACE_CORNERS + 4
 
 
@@ -71,6 +70,7 @@ class Witness:
 def _witness(
     work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, posed: PosedPairs
 ) -> Witness:
+    """Returns the stored contacts of a block, moved into the frames of their pairs."""
     pairs = LeafPairs.of(work, scratch, queue, first)
     contact, axes = pairs.contacts(), posed.b.axes
     point = (contact.point - posed.a.arm).plus(contact.normal, -contact.gap - posed.a.radius)
@@ -144,8 +144,8 @@ def _facet(
 def _use_facet(facet: CurveFacet, normal: Vec3, face: Face, polygon: Polygon) -> Face:
     """Replaces b's line or point by the facet's rectangle, and returns the face of that."""
     ends = polygon.corners[0], polygon.corners[polygon.count - 1]
-    reaches = dot(ends[0] - facet.center, facet.along), dot(ends[1] - facet.center, facet.along)
-    line = min(reaches[0], reaches[1]), max(reaches[0], reaches[1])
+    distances = dot(ends[0] - facet.center, facet.along), dot(ends[1] - facet.center, facet.along)
+    line = min(distances[0], distances[1]), max(distances[0], distances[1])
     low, high = select(facet.is_straight, line, (-facet.width, facet.width))
     aside = cross(facet.along, normal) * facet.width
     for i in range(max(polygon.count, 4) - 1, -1, -1):
@@ -273,10 +273,14 @@ def _reduce_and_write(
     normal, points = b.axes.apply(normal), [(b.axes.apply(point), gap) for point, gap in reduced]
 
     def from_start() -> list[float]:
+        """Returns the gaps with which the points must begin the step."""
         return [own_start_gap(gap, posed.motion.closing(point, normal)) for point, gap in points]
 
     def own_start_gap(gap: float, closing: float) -> float:
-        """A miss may have taken on another normal, or pass on an arc, but it still must not push."""
+        """Returns one point's gap at the start. For a miss, it is wider than the step can close.
+
+        A miss may have taken on another normal, or may pass on an arc, but it still must not push.
+        """
         gap = start_gap(gap, closing, pairs.time)
         return select(
             pairs.has(MISSES) & (gap < closing + SLOP),

@@ -81,11 +81,14 @@ def _collide_block(
         store_contacts(pairs, mover, target, toward, deepest, point, replace(advance, is_close=is_close))
 
     def from_start() -> list[float]:
-        return [start_gap(own, motion.closing(point, normal), pairs.time) for point, own in points]
+        """Returns the gaps with which the points must begin the step."""
+        return [
+            start_gap(point_gap, motion.closing(point, normal), pairs.time) for point, point_gap in points
+        ]
 
     if_any(pairs.has(GROUPED), store)
-    gaps = where_needed(pairs.time > 0, from_start, [own for _, own in points])
-    points = [(point, own) for (point, _), own in zip(points, gaps, strict=True)]
+    gaps = where_needed(pairs.time > 0, from_start, [point_gap for _, point_gap in points])
+    points = [(point, point_gap) for (point, _), point_gap in zip(points, gaps, strict=True)]
     write_manifolds(pairs, a, b, normal, points, count, used_lanes(queue, first))
     return advance.next_time, lane_bits(is_locked), pressed_lanes(pairs, a, b, gap)
 

@@ -1,6 +1,7 @@
 """Measures the leaf pairs that have no closed form, by GJK in lanes.
 
-This gives each a normal, a gap and a witness point. A lane whose result is in doubt goes to `exact`.
+This gives each a normal, a gap and a witness point. A lane whose result is in doubt is measured again by
+`float64_fallback`.
 """
 
 from jostle.constants import GJK_SLOP_SHARE, MAX_ADVANCES, MIN_SQUARED_LENGTH
@@ -79,7 +80,9 @@ def _cull(work: Narrowphase, scratch: Scratch, queue: Array[int]) -> None:
 
 
 @kernel
-def _measure_exactly(work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, lanes: int) -> None:
+def _measure_in_float64(
+    work: Narrowphase, scratch: Scratch, queue: Array[int], first: int, lanes: int
+) -> None:
     """Measures the pairs in a mask of lanes again in float64, one at a time."""
     if lanes and not work.measure_exactly.ready():
         scratch.has_failed = True
@@ -114,22 +117,20 @@ def _measure_block(
     is_unsure &= cores.gap <= speculative.along(cores.normal)
     is_unsure |= is_locked_in(pairs, posed.a, posed.b, found.normal, found.gap)
 
-    def exactly() -> Separation:
-        _measure_exactly(work, scratch, queue, first, lane_bits(is_unsure) & used_lanes(queue, first))
+    def in_float64() -> Separation:
+        _measure_in_float64(work, scratch, queue, first, lane_bits(is_unsure) & used_lanes(queue, first))
         return Separation(scratch.exact.normal, scratch.exact.gap, scratch.exact.point)
 
     def support(direction: Vec3) -> Vec3:
         return axes.apply(a.support(axes.project(direction)))
 
-    found = where_needed(is_unsure, exactly, found)
+    found = where_needed(is_unsure, in_float64, found)
     normal, gap = found.normal, found.gap
     advance = advance_by_role(pairs, posed.a, posed.b, posed.motion, normal, gap, found.point, support)
     point = (found.point + posed.a.arm).plus(normal, a.radius + gap)
     store_contacts(pairs, posed.a, posed.b, normal, gap, point, advance)
-    is_ground = advance.is_close & negate(advance.is_apart) & pairs.has(HAS_NEIGHBORS)
-    if_any(
-        is_ground, lambda: snap_to_faces(LeafPairs.of(work, scratch, queue, first), posed, a, b, is_ground)
-    )
+    may_snap = advance.is_close & negate(advance.is_apart) & pairs.has(HAS_NEIGHBORS)
+    if_any(may_snap, lambda: snap_to_faces(LeafPairs.of(work, scratch, queue, first), posed, a, b, may_snap))
     primaries = lane_bits(advance.is_final & negate(pairs.has(GROUPED)))
     return advance.next_time, pressed_lanes(pairs, posed.a, posed.b, gap), primaries
 

@@ -50,6 +50,7 @@ def _place(shape: Convex, leaf: PosedLeaf, geometry: Geometry, pose: Transform) 
 
 @kernel
 def _gap_along(a: Convex, b: Convex, axis: Vec3) -> float:
+    """Returns the gap between two shapes along an axis from a to b."""
     return -a.extent(axis) - b.extent(-axis)
 
 

@@ -47,14 +47,14 @@ def _member_key(mover_leaf: int, index: int) -> int:
     return mover_leaf << MEMBER_INDEX_BITS | index
 
 
-def _mover_leaf(scratch: Scratch, place: int) -> int:
-    """Returns the mover's leaf of the member at a place."""
-    return scratch.members[place] >> MEMBER_INDEX_BITS
+def _mover_leaf(scratch: Scratch, position: int) -> int:
+    """Returns the mover's leaf of the member at a position in `scratch.members`."""
+    return scratch.members[position] >> MEMBER_INDEX_BITS
 
 
-def _member(scratch: Scratch, place: int) -> int:
-    """Returns the index of the leaf pair that is the member at a place."""
-    return scratch.members[place] & low_bits(MEMBER_INDEX_BITS)
+def _member(scratch: Scratch, position: int) -> int:
+    """Returns the index of the leaf pair at a position in `scratch.members`."""
+    return scratch.members[position] & low_bits(MEMBER_INDEX_BITS)
 
 
 @kernel
@@ -104,7 +104,11 @@ def _choose_primary(scratch: Scratch, first: int, stop: int) -> int:
 
 @kernel
 def _list_across_leaves(scratch: Scratch, first: int, stop: int) -> None:
-    """Lists for testing the contacts of a group's other leaves that straddle the primary's plane."""
+    """Lists for testing the contacts of the mover's other leaves that the group's primary may occlude.
+
+    In such a contact the target's witness point lies under the primary's plane, and the mover's is no lower
+    than it is in the primary.
+    """
     primary = _choose_primary(scratch, first, stop)
     plane, leaf = scratch.contacts[primary], scratch.leaf_pairs[primary].mover_leaf
     level, top = dot(plane.start, plane.normal) - SLOP, dot(plane.point, plane.normal) - plane.gap + SLOP

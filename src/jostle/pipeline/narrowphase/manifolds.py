@@ -42,7 +42,7 @@ def _surface(pairs: LeafPairs, side: str) -> tuple[LeafMaterial, int]:
     return where_needed(pairs.is_part(side), of_part, (own, 0))
 
 
-def _if_dynamic(pairs: LeafPairs, side: str, pivot: float, count: int) -> float:
+def _pivot_if_dynamic(pairs: LeafPairs, side: str, pivot: float, count: int) -> float:
     """Keeps a pivot only where there is a contact, and the body can move. Few bodies have one at all."""
     return where_needed(
         (pivot >= 0) & (count > 0), lambda: select(pairs.bodies(side).dynamic, pivot, NO_PIVOT), NO_PIVOT
@@ -50,7 +50,7 @@ def _if_dynamic(pairs: LeafPairs, side: str, pivot: float, count: int) -> float:
 
 
 def _forbid_caching(pairs: LeafPairs, rocks_on_curve: bool) -> None:
-    """The point on which a body rocks wanders over the curve, so its pair must be measured in every step."""
+    """Keeps the pairs that rock on a curve out of the cache, because their points wander over it."""
 
     def forbid() -> None:
         lanes = lane_bits(rocks_on_curve)
@@ -77,12 +77,12 @@ def write_manifolds(
     """
     work, scratch = pairs.work, pairs.scratch
     count = minimum(count, select(pairs.role == SOLID, MAX_POINTS, 1))
-    # A lane with no points writes to the next free place, and a spare lane to that of the last.
+    # A lane with no points writes to the next free manifold, and a spare lane to that of the last used lane.
     hits, room = lane_bits(count > 0), scratch.next_manifold
     before = [select(bit_at(hits, i) != 0, low_bits(i) & used >> 1, used) for i in range(LANES)]
-    places = [room + bit_count(hits & earlier) for earlier in before]
+    destinations = [room + bit_count(hits & earlier) for earlier in before]
     prefetch(work.manifolds[room], 2 * LANES * Manifold.dtype().itemsize // CACHE_LINE, skip=0)
-    manifold, (row_a, row_b) = gather(work.manifolds, into_lanes(places)), pairs.rows
+    manifold, (row_a, row_b) = gather(work.manifolds, into_lanes(destinations)), pairs.rows
     swapped, flip = row_a > row_b, select(row_a > row_b, -1.0, 1.0)
     (surface_a, part_a), (surface_b, part_b) = _surface(pairs, "a"), _surface(pairs, "b")
     part_b = where_needed(pairs.triangle >= 0, lambda: pairs.triangles().part, part_b)
@@ -91,8 +91,8 @@ def write_manifolds(
     manifold.part_a, manifold.part_b = select(swapped, (part_b, part_a), (part_a, part_b))
     manifold.arm_a, manifold.arm_b = select(swapped, arms[::-1], arms)
     pivots = (
-        _if_dynamic(pairs, "a", pivot_depth(a, b, normal, arms[0], points[0]), count),
-        _if_dynamic(pairs, "b", pivot_depth(b, a, -normal, arms[1], points[0]), count),
+        _pivot_if_dynamic(pairs, "a", pivot_depth(a, b, normal, arms[0], points[0]), count),
+        _pivot_if_dynamic(pairs, "b", pivot_depth(b, a, -normal, arms[1], points[0]), count),
     )
     manifold.pivot_a, manifold.pivot_b = select(swapped, pivots[::-1], pivots)
     manifold.normal, manifold.count, manifold.role = normal * flip, count, pairs.role
@@ -105,8 +105,8 @@ def write_manifolds(
     _forbid_caching(pairs, maximum(*pivots) > 0)
     for i, (index, leaf_pair) in enumerate(zip(pairs.indices, pairs.each, strict=True)):
         pair, is_hit = work.pairs[leaf_pair.pair], bit_at(hits, i)
-        pair.first, pair.count = places[i], is_hit
-        scratch.contacts[index].manifold = places[i] | is_hit - 1  # −1 if it has no points
+        pair.first, pair.count = destinations[i], is_hit
+        scratch.contacts[index].manifold = destinations[i] | is_hit - 1  # −1 if it has no points
     scratch.next_manifold = room + bit_count(hits & used)
 
 

@@ -89,12 +89,15 @@ def used_lanes(queue: Array[int], first: int) -> int:
 
 
 @kernel
-def copy_lanes(queue: Array[int], first: int, lanes: int, target: Array[int], place: int) -> int:
-    """Copies a block's leaf pairs in a mask to a place in a list, without a branch. Returns their end."""
+def copy_lanes(queue: Array[int], first: int, lanes: int, target: Array[int], end: int) -> int:
+    """Copies the leaf pairs of a block that are in a mask to `target`, from `end` on, without a branch.
+
+    It returns the new end.
+    """
     for k in range(min(len(queue) - first, LANES)):
-        target[place] = queue[first + k]
-        place += bit_at(lanes, k)
-    return place
+        target[end] = queue[first + k]
+        end += bit_at(lanes, k)
+    return end
 
 
 @kernel
@@ -140,8 +143,9 @@ def store_contacts(
 ) -> None:
     """Stores a block's contacts. `point` is the witness point on the target, from the mover's center of mass.
 
-    A piece of ground that the mover leaves behind before it lands keeps its first contact, as a miss. The
-    points that it adds there stand for the piece that is hit.
+    A pair that is measured again later in the step replaces its contact only if it is close then. So a piece
+    of ground that the mover leaves behind before it lands keeps its first contact, as a miss. The points that
+    this piece adds to a manifold stand in for the piece that is really hit.
     """
     contact, time, misses = pairs.contacts(), pairs.time, advance.is_apart
     on_target = point - mover.arm + single(mover.position - target.position) + target.arm

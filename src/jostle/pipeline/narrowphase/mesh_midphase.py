@@ -97,10 +97,10 @@ class SweptLeaf:
         )
 
     def extents(self, shape: ConvexLanes, axis: Vec3) -> tuple[float, float]:
-        """Returns how far the core reaches along a unit axis at the start, and how far a contact may in the
-        step.
+        """Returns how far the core reaches along a unit axis now, and how far a contact may within the step.
 
-        Along tangents, n · (p + t ω × p) = (n + t n × ω) · p. That is largest at t = 0 or at t = 1.
+        If each point p moves along its tangent, n · (p + t ω × p) = (n + t n × ω) · p. That is largest at t =
+        0 or at t = 1.
         """
         start, closing = dot(shape.support(axis), axis), dot(self.travel, axis)
         anywhere = start + self.angular_bound + maximum(closing, 0.0)
@@ -127,15 +127,15 @@ def _region(shape: ConvexLanes, posed: PosedPairs, swept: SweptLeaf) -> Bounds:
     return Bounds(-low, high)
 
 
-def _copy_children(node: Node, hits: int, are_leaves: bool, target: Array[int], place: int) -> int:
-    """Copies the nodes or the leaves' items that are in a mask to a list, without a branch.
+def _copy_children(node: Node, hits: int, are_leaves: bool, target: Array[int], end: int) -> int:
+    """Copies the nodes or the leaves' items that are in a mask to `target`, from `end` on, without a branch.
 
-    Returns their end.
+    It returns the new end.
     """
     for k in range(ARITY):
-        target[place] = select(are_leaves, leaf_item(node.child(k).link), node.child(k).link)
-        place += bit_at(hits, k)
-    return place
+        target[end] = select(are_leaves, leaf_item(node.child(k).link), node.child(k).link)
+        end += bit_at(hits, k)
+    return end
 
 
 @kernel

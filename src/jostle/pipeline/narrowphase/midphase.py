@@ -105,6 +105,7 @@ class PairContext:
 
 
 def _part(body: Collider, row: int, index: int) -> LeafRef:
+    """Returns the leaf that is one part of a body's compound."""
     placement = body.geometry.leaves[index]
     return LeafRef(
         row,
@@ -181,9 +182,8 @@ def _list_core(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: Lea
 @kernel
 def _list_leaf(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: LeafRef, region: Bounds) -> None:
     """Lists one leaf of the mover, and its core sphere if the bodies may tunnel."""
-    if not (
-        work.collision.traits[leaf.row] & GROUND and leaf.geometry.is_ground
-    ):  # Two meshes never collide.
+    # Two meshes never collide.
+    if not (work.collision.traits[leaf.row] & GROUND and leaf.geometry.is_ground):
         _list_targets(work, scratch, pair, leaf, region)
         if pair.may_tunnel:
             _list_core(work, scratch, pair, leaf, region)

@@ -61,6 +61,7 @@ class LeafRef:
 
 
 def whole_shape_ref(work: Narrowphase, row: int) -> LeafRef:
+    """Returns the leaf that is a body's whole shape."""
     body = work.collision.colliders[row]
     return LeafRef(row, -1, work.collision.no_placement, body.geometry, body.kind, body.half, body.radius)
 

@@ -13,8 +13,9 @@ CandidateT = TypeVar("CandidateT")
 
 @dataclass(frozen=True)
 class Patch:
-    """The contact points of a small shape with a large one, from the small one's origin in the large one's
-    axes.
+    """The contact points of a small shape with a large one.
+
+    They are given from the small one's origin, in the large one's axes.
     """
 
     normal: Vec3  # from the small shape to the large one

@@ -106,6 +106,7 @@ class LeafPairs:
 
     @staticmethod
     def of(work: Narrowphase, scratch: Scratch, queue: Array[int], first: int) -> "LeafPairs":
+        """Returns the block of a queue that begins at `first`."""
         return LeafPairs(work, scratch, [queue[i] for i in block_from(first, queue.count)])
 
     def has(self, flag: int) -> bool:
@@ -164,10 +165,10 @@ def offset_between(a: PosedLeaf, b: PosedLeaf) -> Vec3:
 
 
 def cropped_box(small: PosedLeaf, box: PosedLeaf, limit: float) -> Bounds:
-    """Returns the part of a box or a plane that is near another leaf, from that leaf's origin in the box's
-    axes.
+    """Returns the part of a box or a plane that is near another leaf.
 
-    The faces are located in float64, so a depth is as precise on a floor a kilometer wide as on a tile.
+    It is given from that leaf's origin, in the box's axes. The faces are located in float64, so a depth is as
+    precise on a floor a kilometer wide as on a tile.
     """
     center, top = offset_between(small, box), select(is_plane(box), 0.0, box.half.z)
     low, high = single(center - box.half), single(center + Vec3(box.half.x, box.half.y, top))
@@ -176,4 +177,5 @@ def cropped_box(small: PosedLeaf, box: PosedLeaf, limit: float) -> Bounds:
 
 
 def is_plane(leaf: PosedLeaf) -> bool:
+    """Says whether a leaf is a plane, which is stored as a huge box with no inner radius."""
     return (leaf.kind == BOX) & (leaf.inner_radius == 0)

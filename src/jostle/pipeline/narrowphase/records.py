@@ -24,7 +24,7 @@ from jostle.pipeline.data.bodies import DynamicsWorld
 from jostle.pipeline.data.manifolds import Manifold, Pair, StepContacts
 from jostle.state.schema.tables import State
 
-# Leaf pairs wait in queues by kind. The first three have closed forms, and are numbered by their boxes.
+# Leaf pairs wait in queues by kind. The first three have closed forms, for 0, 1 and 2 boxes in the pair.
 ROUND_PAIRS, ROUND_BOX_PAIRS, BOX_PAIRS, CONVEX_PAIRS, TRIANGLE_PAIRS = range(5)
 GROUPS = 5  # This queue holds pairs of bodies, which wait for the midphase.
 QUEUES = 6
@@ -159,8 +159,8 @@ class Narrowphase(Record):
     memory: Array[CacheLine]
     slots: Array[ScratchSlot]
     capacity: int  # of a scratch, in leaf pairs
-    is_too_small: bool
-    has_failed: bool
+    is_too_small: bool  # Some scratch ran out of room, so the stage doubles `capacity` and starts again.
+    has_failed: bool  # Some thread lacked memory or code.
 
     closed_forms: Annotated[Array[LazyKernel], CONVEX_PAIRS]
     midphase: LazyKernel

@@ -15,18 +15,18 @@ from jostle.state.schema.contact_cache import find_pair, has_ids, is_before
 
 
 @kernel
-def _is_cached(work: Narrowphase, pair: Pair, place: int) -> bool:
-    """Says whether the cache has a pair's manifolds at a place, and they are still valid."""
+def _is_cached(work: Narrowphase, pair: Pair, cursor: int) -> bool:
+    """Says whether the cache has a pair's manifolds at `cursor`, and they are still valid."""
     cache, identities = work.state.cached, work.collision.identities
     return (
-        place < len(cache)
-        and has_ids(cache[place], identities[pair.a].id, identities[pair.b].id)
-        and cache[place].fingerprint == pair_fingerprint(work.collision, work.contacts, pair)
+        cursor < len(cache)
+        and has_ids(cache[cursor], identities[pair.a].id, identities[pair.b].id)
+        and cache[cursor].fingerprint == pair_fingerprint(work.collision, work.contacts, pair)
     )
 
 
 @kernel
-def _place_of(work: Narrowphase, pair: Pair) -> int:
+def _cache_index_of(work: Narrowphase, pair: Pair) -> int:
     """Returns where in the cache a pair's manifolds are, or would be."""
     return find_pair(
         work.state.cached, work.collision.identities[pair.a].id, work.collision.identities[pair.b].id
@@ -34,14 +34,14 @@ def _place_of(work: Narrowphase, pair: Pair) -> int:
 
 
 @kernel
-def _restore(work: Narrowphase, scratch: Scratch, pair: Pair, place: int, pairs_left: int) -> None:
+def _restore(work: Narrowphase, scratch: Scratch, pair: Pair, cursor: int, pairs_left: int) -> None:
     """Copies a pair's manifolds from the cache."""
     cache, count = work.state.cached, 0
-    pair.drift = cache[place].drift
+    pair.drift = cache[cursor].drift
     while (
-        place + count < len(cache)
-        and has_ids(cache[place + count], cache[place].a, cache[place].b)
-        and cache[place + count].count
+        cursor + count < len(cache)
+        and has_ids(cache[cursor + count], cache[cursor].a, cache[cursor].b)
+        and cache[cursor + count].count
     ):
         count += 1
     if work.claim_manifolds(scratch, count, pairs_left):
@@ -51,25 +51,25 @@ def _restore(work: Narrowphase, scratch: Scratch, pair: Pair, place: int, pairs_
         scratch.reused_count += count
         for i in range(count):
             manifold = work.manifolds[pair.first + i]
-            copy_record(manifold, cache[place + i])
+            copy_record(manifold, cache[cursor + i])
             manifold.a, manifold.b, manifold.role = pair.a, pair.b, SOLID
             manifold.mass_scale_a = manifold.mass_scale_b = 1.0
 
 
 @kernel
-def _reuse_group(work: Narrowphase, scratch: Scratch, last: Pair, place: int, pairs_left: int) -> bool:
+def _reuse_group(work: Narrowphase, scratch: Scratch, last: Pair, cursor: int, pairs_left: int) -> bool:
     """Restores all the pairs of a group, or none if any of them must be measured. Says which it did."""
-    if not _is_cached(work, last, place):
+    if not _is_cached(work, last, cursor):
         return False
     index = last.earlier
     while index >= 0:
-        if not _is_cached(work, work.pairs[index], _place_of(work, work.pairs[index])):
+        if not _is_cached(work, work.pairs[index], _cache_index_of(work, work.pairs[index])):
             return False
         index = work.pairs[index].earlier
-    _restore(work, scratch, last, place, pairs_left)
+    _restore(work, scratch, last, cursor, pairs_left)
     index = last.earlier
     while index >= 0:
-        _restore(work, scratch, work.pairs[index], _place_of(work, work.pairs[index]), pairs_left)
+        _restore(work, scratch, work.pairs[index], _cache_index_of(work, work.pairs[index]), pairs_left)
         index = work.pairs[index].earlier
     return True
 
@@ -82,17 +82,17 @@ def reuse_manifolds(work: Narrowphase, scratch: Scratch, start: int, stop: int) 
     """
     cache, collision, unmeasured = work.state.cached, work.collision, scratch.unmeasured
     has_cache = work.state.settings.warm_start and len(cache) > 0
-    place, count = _place_of(work, work.pairs[start]) if has_cache else 0, 0
+    cursor, count = _cache_index_of(work, work.pairs[start]) if has_cache else 0, 0
     for index in range(start, stop):
         pair = work.pairs[index]
         must_measure = pair.fixed & HAS_LATER == 0
         a, b = collision.identities[pair.a], collision.identities[pair.b]
         # A fingerprint is odd, or else 0 for a body whose contacts are never reused.
         if has_cache and must_measure & (a.fingerprint & b.fingerprint != 0):
-            while place < len(cache) and is_before(cache[place], a.id, b.id):
-                place += 1
-            prefetch(cache[min(place + 4, len(cache) - 1)], MANIFOLD_LINES)
-            must_measure = not _reuse_group(work, scratch, pair, place, stop - index)
+            while cursor < len(cache) and is_before(cache[cursor], a.id, b.id):
+                cursor += 1
+            prefetch(cache[min(cursor + 4, len(cache) - 1)], MANIFOLD_LINES)
+            must_measure = not _reuse_group(work, scratch, pair, cursor, stop - index)
         unmeasured[count] = index
         count += must_measure
     unmeasured.resize(count)

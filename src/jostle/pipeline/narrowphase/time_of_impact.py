@@ -36,6 +36,7 @@ class RelativeMotion:
 
     @staticmethod
     def of(a: PosedLeaf, b: PosedLeaf) -> "RelativeMotion":
+        """Returns the relative motion of two leaves whose bodies coast through the step."""
         rotation_a, rotation_b = surface_rotation(a), surface_rotation(b)
         orbit_a, orbit_b = cross(a.delta_rotation, a.arm), cross(b.delta_rotation, b.arm)
         carried = cross(rotation_b, single(a.position - b.position))

@@ -15,6 +15,6 @@ def sleeps(body: BodyState) -> bool:
 
 @kernel
 def put_back(state: State, marked: Array[int]) -> None:
-    """Sleepers that were only marked as awake sleep on."""
+    """Put the sleepers that were only marked as awake back to sleep."""
     for i in range(len(marked)):
         state.bodies[marked[i]].asleep = True

@@ -1,4 +1,4 @@
-"""The end of a step: time how long each body has rested, and put the islands that all have to sleep."""
+"""Times how long each body has rested, and puts an island to sleep once all its bodies have."""
 
 from jostle.constants import DRIFT_TIME, MOTION_GRAIN, REST_SIZE, SLEEP_TIME, SWING_TIME
 from jostle.geometry.joint_axes import AXES
@@ -85,8 +85,9 @@ def _time_rests(sleep: Sleep, start: int, stop: int) -> None:
 
 @kernel
 def _vertex(sleep: Sleep, row: int) -> int:
-    """A dynamic body's slot in the sleep graph. A conveyor is restless, and so is a kinematic body that
-    moves.
+    """A body's vertex in the sleep graph, which for a dynamic body is its slot.
+
+    A conveyor is `RESTLESS`, and so is a kinematic body that moves. Any other body is `INERT`.
     """
     if row < 0:
         return INERT
@@ -174,8 +175,9 @@ def can_sleep_islands(sleep: Sleep) -> bool:
 
 @kernel
 def sleep_islands(sleep: Sleep) -> int:
-    """Put the islands that have rested to sleep. Call it once the new poses are written, and before pushes
-    are counted down.
+    """Put the islands that have rested to sleep.
+
+    Call it once the new poses are written, and before pushes are counted down.
     """
     state, rows = sleep.state, sleep.dynamics.rows
     sleep.parents[RESTLESS] = RESTLESS

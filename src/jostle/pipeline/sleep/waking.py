@@ -154,8 +154,9 @@ def locate_edits(sleep: Sleep) -> int:
 
 @kernel
 def wake_around_edit(sleep: Sleep) -> int:
-    """List the islands within the edited bounds, or linked to their bodies. Gives how many spared rows head
-    the list.
+    """List the islands that are within the edited bounds, or are linked to the edited bodies.
+
+    The list begins with the spared rows, and this gives their number.
     """
     marked = sleep.woken_by_edit
     if not _list_links(sleep) & marked.reserve(len(sleep.state.bodies)):

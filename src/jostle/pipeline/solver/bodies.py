@@ -8,6 +8,7 @@ from jostle.pipeline.solver.schedule.loops import for_all_bodies, visit_bodies
 
 
 def _apply_force(solver: Solver, slot: int) -> None:
+    """Clear a solver body, and give it one substep's worth of its accelerations."""
     clear_solver_body(solver, slot)
     body = solver.dynamics.solver_bodies[slot]
     start = solver.dynamics.bodies[slot]
@@ -18,10 +19,12 @@ def _apply_force(solver: Solver, slot: int) -> None:
 
 
 def _shift_out_of_crowd(solver: Solver, slot: int) -> None:
+    """Start a body at the shift that `contacts/crowds.py` has chosen for it."""
     solver.dynamics.solver_bodies[slot].delta_position = solver.crowd[slot].delta_position
 
 
 def _warm_start(solver: Solver, slot: int) -> None:
+    """Add to a body's velocities what they gained in the last substep."""
     body = overlay(SolverBodyLanes, solver.dynamics.solver_bodies, slot, 8)
     previous = overlay(SolverBodyLanes, solver.dynamics.previous_velocities, slot, 8)
     velocities = body.velocities

@@ -6,10 +6,10 @@ from jostle.pipeline.data.bodies import SolverBody, store_velocities
 
 
 class BodyIndices(Record, padding=4):
-    """Where a constraint finds its bodies and its source.
+    """Where a constraint finds its two bodies, and the manifold or the joint that it comes from.
 
-    A body that cannot be moved is a *dummy* solver body of this constraint's own, so lanes never write to
-    the same one.
+    In place of a body that cannot be moved, a constraint gets a *dummy* solver body of its own. So two lanes
+    never write to the same solver body. For any other body, the index of its solver body is its slot.
     """
 
     solver_body_a: int
@@ -21,14 +21,14 @@ class BodyIndices(Record, padding=4):
     stiffness_share: float  # Mass splitting makes it less than 1. For a contact it scales the push speed.
 
     def assign(self, a: int, b: int, item: int, size: int, dummy: int) -> None:
-        """`a` and `b` are vertices of the graph: a slot, or ~slot for a body that cannot be moved."""
+        """Fill in the indices from two vertices, each a slot, or ~slot for a body that cannot be moved."""
         self.slot_a, self.solver_body_a = select(a < 0, (~a, dummy), (a, a))
         self.slot_b, self.solver_body_b = select(b < 0, (~b, dummy), (b, b))
         self.item, self.size, self.stiffness_share = item, size, 1.0
 
 
 class BodyPair:
-    """Two solver bodies in each lane, held in registers from here until `store`."""
+    """The two solver bodies of each lane, which stay in registers until `store` writes them back."""
 
     def __init__(self, bodies: Array[SolverBody], indices: BodyIndices) -> None:
         self.a = gather(bodies, indices.solver_body_a)

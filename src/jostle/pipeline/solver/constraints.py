@@ -2,6 +2,9 @@
 
 Each pass takes the gears first, then the contacts and joints color by color, and the exact trees last, so
 that the bodies move exactly as the joints of those trees allow.
+
+An *exact tree* is an articulation: a tree of joints that is solved directly, in `articulations/`. A *gear* is
+a coupling of two joints, and it is *loose* if no such tree holds it.
 """
 
 from jostle.native import address_of, kernel
@@ -46,12 +49,14 @@ def _store_blocks(solver: Solver, start: int, stop: int) -> None:
 
 @kernel
 def _on_gears(solver: Solver, phase: int) -> None:
+    """Run a phase on the couplings that no exact tree holds, if there are any."""
     if solver.joints.has_loose_gears:
         solver.joints.solve_gears.call(address_of(solver), phase)
 
 
 @kernel
 def _on_trees(solver: Solver, phase: int) -> None:
+    """Run a phase on the exact trees, if there are any."""
     if len(solver.joints.trees):
         solver.joints.solve_trees.call(address_of(solver), phase)
 

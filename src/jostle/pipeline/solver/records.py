@@ -29,7 +29,10 @@ OVERFULL = -5  # the status with which the solver refuses a step of too many con
 
 
 class Solver(Record):
-    """It reads the bodies, manifolds and joints, and writes `dynamics.solver_bodies` and the impulses."""
+    """All that the solve stage works on.
+
+    The stage reads the bodies, manifolds and joints, and writes `dynamics.solver_bodies` and the impulses.
+    """
 
     state: Ref[State]
     thread_pool: Ref[ThreadPool]
@@ -44,7 +47,7 @@ class Solver(Record):
     vertices: Array[Vertex]  # by slot
     parts: OrderedLoop  # over the pairs, while their edges are listed
     part_marks: Annotated[Array[int], MAX_PARTS]  # all the marks that the edges of each part have
-    marks: Array[int]  # by manifold
+    marks: Array[int]  # by manifold: the bits that `islands/records.py` names
     sources: Array[int]  # by manifold: its record among the carried forces, or −1
     crowd: Array[CrowdMember]  # by slot, if `has_overlaps`
     joints: JointSolver
@@ -56,7 +59,7 @@ class Solver(Record):
     has_rolling: bool  # Some manifold has rolling friction.
     has_steep_contacts: bool
     has_overlaps: bool  # Some contact is deep.
-    has_spans: bool  # Some span must keep its stiffness.
+    has_spans: bool  # Some assembly that the ground holds at two bodies must keep its stiffness.
     has_hubs: bool  # Some body has so many joints that they share their stiffness.
     has_turning_supports: bool  # Some manifold is with a kinematic body that turns.
 
@@ -67,31 +70,32 @@ class Solver(Record):
     next_ends: Array[int]  # by the end of a joint: 1 + the next end on the same body, or 0
     compliance: float  # s²; 1 / ω² where no substeps are doubled
     halvings: int  # 1 if islands with light loads take fewer substeps than the settings name
-    refinements_used: Long  # a bit for each that some island has
+    refinements_used: Long  # a bit for each refinement that some island has: see `refinement_of`
     main_refinement: int  # that of the main partitions
 
     # The schedule.
     color_numbers: Array[int]  # the colors that are in use, numbered without gaps
     color_count: int  # in one partition
-    order: Array[int]  # of the slots
+    order: Array[int]  # the slots, sorted by partition; before that, the queue of the search for loads
     partitions: Array[int]  # ranges in that order: the start of each, and then the end
     main_partitions: int  # The later ones hold islands with another refinement, and each goes to one thread.
     has_separate_partitions: bool  # No constraint joins two partitions.
     colors: Array[ColorBlocks]  # those of each partition in turn
-    buckets: Array[int]
+    buckets: Array[int]  # for the counting sort of the edges: each bucket's size, and then its next lane
     assignments: Array[LaneAssignment]  # `LANES` for each block
     blocks: Array[ConstraintBlock]
     memory: Array[Lanes[float]]  # which holds the constraints of the blocks
     next_dummy: int  # the first solver body that is not yet handed out
 
     # The substep in progress.
-    own_partitions: IndexRange
+    own_partitions: IndexRange  # those that `take_substeps` is solving
     softness: Softness
     time: float  # s into the step
     starts_substep: float  # 1 in the first iteration of any substep but the first, and else 0
     relaxes_all: bool  # Every constraint is relaxed in this substep, as in the last one of a step.
     needs_iteration: bool  # Some lane needs a further one: to relax it, or to pass a bounce on.
 
+    # Kernels that are compiled only when a step first needs them.
     bounce: LazyKernel
     resist_rolling: LazyKernel
     part_crowds: LazyKernel

@@ -24,7 +24,10 @@ from jostle.state.schema.tables import Settings, substeps_of
 
 
 def base_frequency(settings: Settings) -> float:
-    """ω in rad/s, for an island with light loads. It is limited by how slowly iterations find a force."""
+    """The frequency ω in rad/s of the springs in an island with light loads.
+
+    A stiffer spring would be unstable, because iterations find its force only with a lag.
+    """
     h = single(settings.dt / substeps_of(settings))
     return minimum(STIFFNESS * sqrt(single(settings.iterations)) / h, MAX_FREQUENCY)
 
@@ -90,7 +93,7 @@ class Softness(Record):
         return bias_rate, gain * share
 
     def choose(self, settings: Settings, refinement: int) -> None:
-        """Fill in everything for an island with a refinement."""
+        """Fill in all the fields, for an island whose substeps and iterations `refinement` doubles."""
         self.substeps = substeps_of(settings) << substep_doublings(refinement)
         self.iterations = settings.iterations << iteration_doublings(refinement)
         self.relaxes_always = self.substeps >= 2 * settings.substeps
@@ -102,8 +105,10 @@ class Softness(Record):
         self._choose_for_joints(settings)
 
     def _choose_for_contacts(self, settings: Settings) -> None:
-        """A step that starts from depth loses the force of each damper, so there contacts
-        get little damping.
+        """Choose the springs of contacts.
+
+        Without `warm_start` the force of each damper is lost between steps, so contacts then get little
+        damping.
         """
         stateless_ratio = select(self.relaxes_always, 1.0, LIGHT_DAMPING_RATIO)
         self.bias_rate, self.gain = self.spring(select(settings.warm_start, DAMPING_RATIO, stateless_ratio))
@@ -113,17 +118,22 @@ class Softness(Record):
         self.converged_share = select(settings.warm_start, 0.0, CONVERGED_SHARE)
 
     def _choose_for_friction(self, converges: bool) -> None:
-        """Friction that is carried over, or iterated, needs neither partial steps nor a bias against slip."""
+        """Choose how friction is solved.
+
+        Friction `converges` if it is carried over or gets further iterations. It then applies its whole
+        correction, and needs no bias against slip.
+        """
         fading = minimum(SUBSTEPS / single(self.substeps), 1.0)
         self.slip_bias_rate = select(converges, 0.0, SLIP_BIAS / self.h * fading * fading)
         self.friction_step = select(converges, 1.0, FRICTION_STEP)
         self.face_friction_step = select(converges, 1.0, FACE_FRICTION_STEP)
 
     def _choose_for_joints(self, settings: Settings) -> None:
-        """Damping keeps a loaded joint from fluttering, but it lowers the bias rate.
+        """Choose the damping ratios of joints.
 
-        A joint that swings drifts by v² h / 2 r in each substep, which the bias must undo. So ζ may grow in
-        proportion to ω / h, from what it is at the default step.
+        Damping keeps a loaded joint from fluttering, but it lowers the bias rate. A joint that swings drifts
+        by v² h / 2 r in each substep, which the bias must undo. So ζ may grow in proportion to ω / h, from
+        what it is at the default step.
         """
         fineness = self.frequency * self.inverse_h * ((DT / SUBSTEPS) ** 2 / STIFFNESS)
         self.joint_damping_ratio = minimum(LIGHT_DAMPING_RATIO * fineness, MAX_JOINT_DAMPING_RATIO)

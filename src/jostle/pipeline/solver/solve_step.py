@@ -1,6 +1,4 @@
-"""The solve stage: schedule the constraints, take each island through its substeps, and
-hand on the impulses.
-"""
+"""The solve stage, which schedules the constraints, runs the substeps and hands on the impulses."""
 
 from jostle.constants import MAX_CONSTRAINTS
 from jostle.native import RETRY, ThreadPool, copy_record, kernel, local, parallel
@@ -64,12 +62,12 @@ def _schedule(solver: Solver) -> bool:
 @kernel
 def _solve_partitions(solver: Solver, start: int, stop: int) -> None:
     """Take each of some partitions that share no constraint through all its substeps, on this thread."""
-    own, alone = local(Solver), local(ThreadPool)
-    copy_record(alone, solver.thread_pool)
-    alone.threads = 1
+    own, serial_pool = local(Solver), local(ThreadPool)
+    copy_record(serial_pool, solver.thread_pool)
+    serial_pool.threads = 1
     for partition in range(start, stop):
         copy_record(own, solver)  # The copy shares the arrays, but has its own substep in progress.
-        own.thread_pool = alone
+        own.thread_pool = serial_pool
         own.own_partitions.first = partition
         own.own_partitions.count = 1
         if partition >= solver.main_partitions:
@@ -82,7 +80,7 @@ def _solve_partitions(solver: Solver, start: int, stop: int) -> None:
 
 @kernel
 def solve(solver: Solver) -> int:
-    """Run the stage, and give its status."""
+    """Run the stage. Gives 0, or `RETRY` if it lacks memory or code, or `OVERFULL`."""
     if len(solver.contacts.manifolds) + len(solver.state.joints) > MAX_CONSTRAINTS:
         return OVERFULL
     if not _schedule(solver):

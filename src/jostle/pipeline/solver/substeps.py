@@ -2,6 +2,10 @@
 
 It is the soft step of Erin Catto's Box2D 3: a few short substeps, each with one Gauss-Seidel iteration of
 sequential impulses on soft constraints, and a relax iteration after the bodies have moved.
+
+Two things differ from Box2D. A solver body holds only what the step has added to the body's *coasting*, which
+is its motion at the velocity that it began with. And gravity is applied only once, before the first substep:
+each later warm start repeats a body's whole change of velocity, and gravity is a part of that.
 """
 
 from jostle.constants import FRICTION_PRESOLVES, ITERATION_HALVINGS, MAX_BOUNCE_ITERATIONS
@@ -11,7 +15,11 @@ from jostle.pipeline.solver.records import Solver
 
 
 def _iterations_in(solver: Solver, substep: int) -> int:
-    """Each substep starts from the last one's answer, so the further iterations of an island can tail off."""
+    """How many biased iterations a substep gets.
+
+    Each substep starts from the last one's answer. So where an island has more iterations than the settings
+    name, they are halved several times in the course of the step.
+    """
     softness = solver.softness
     halvings = ITERATION_HALVINGS * substep // softness.substeps
     return maximum(softness.iterations >> halvings, solver.state.settings.iterations)
@@ -29,9 +37,9 @@ def _bounce(solver: Solver) -> None:
 
 @kernel
 def _plan_relaxing(solver: Solver, substep: int) -> None:
-    """Decide whether a relax iteration is certain.
+    """Decide whether this substep is sure to need a relax iteration.
 
-    If not, any constraint that has not converged asks for it.
+    If it is not, a constraint that has not converged can still ask for one by setting `needs_iteration`.
     """
     joints = solver.joints
     solver.relaxes_all = solver.softness.relaxes_always or substep == solver.softness.substeps - 1

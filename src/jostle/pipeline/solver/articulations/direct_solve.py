@@ -43,7 +43,7 @@ from jostle.pipeline.solver.joints.rows import JointPair, can_move, report_joint
 from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, Solver
 from jostle.state.schema.joint import DRIVE_ROWS
 
-UNKNOWN_SATURATION = 2
+UNKNOWN_SATURATION = 2  # in `TreeRow.saturated`, for a limit that has not been looked at in this step
 
 
 @kernel
@@ -110,26 +110,26 @@ def _take_rows(solver: Solver, link: TreeLink) -> None:
 
 
 def _sum_drive_rows(solver: Solver, joint: JointConstraint, row: TreeRow, judge: bool, release: bool) -> bool:
-    """Sum an axis's drive rows into its one row. With `judge`, first see which of them the last answer
-    saturates.
+    """Sum an axis's drive rows into its one tree row, and say whether any saturation has changed.
+
+    A saturated row adds only the impulse at its bound. With `judge`, it first sees which rows the last answer
+    saturates. Only with `release` may a saturated row become free again.
     """
     changed, force, gain = False, 0.0, 0.0
     drive_rows = DriveRows(joint, row.axis, solver.softness, joint.time, exact=True)
     for i, drive_row in enumerate(drive_rows.all(relax=False)):
         wanted, old = drive_row.force - drive_row.gain * row.speed, row.saturated[i]
         new = select(wanted <= drive_row.low, -1, select(wanted >= drive_row.high, 1, 0))
-        new = select(
-            old == 0, new, select(release & (new != old), 0, old)
-        )  # from bound to bound only by way of neither
+        # A row goes from one bound to the other only by way of being free.
+        new = select(old == 0, new, select(release & (new != old), 0, old))
         # A limit starts out slack, unless it is already pressed.
         new = select(
             old == UNKNOWN_SATURATION,
             select(drive_row.loaded > 0, 0, select(drive_row.low == 0, -1, 1)),
             select(judge, new, old),
         )
-        endless = select(
-            new < 0, drive_row.low <= -FAR, (new > 0) & (drive_row.high >= FAR)
-        )  # as when a limit changes ends
+        # A row cannot stay at a bound that has become infinite, as when a limit's other end gets nearer.
+        endless = select(new < 0, drive_row.low <= -FAR, (new > 0) & (drive_row.high >= FAR))
         new = select(endless, select((drive_row.low == 0) | (drive_row.high == 0), -new, 0), new)
         row.saturated[i] = new = select(drive_row.low == drive_row.high, 1, new)
         changed |= new != old
@@ -141,7 +141,7 @@ def _sum_drive_rows(solver: Solver, joint: JointConstraint, row: TreeRow, judge:
 
 @kernel
 def _set_drive_rows(solver: Solver, link: TreeLink, judge: bool, release: bool) -> bool:
-    """Do that for each driven axis of a link. Says whether any saturation has changed."""
+    """Run `_sum_drive_rows` on each driven axis of a link. Says whether any saturation has changed."""
     changed = False
     for i in range(link.count):
         if link.joint.driven >> link.rows[i].axis & 1:
@@ -150,7 +150,7 @@ def _set_drive_rows(solver: Solver, link: TreeLink, judge: bool, release: bool) 
 
 
 @kernel
-def _weigh(solver: Solver, link: TreeLink) -> None:
+def _find_drive_inertias(solver: Solver, link: TreeLink) -> None:
     """Find what each driven axis has to move: everything beyond it, as stiff as the motors there make it."""
     eliminate(solver.joints.links, link, -1)
     for i in range(link.count):
@@ -163,14 +163,14 @@ def _weigh(solver: Solver, link: TreeLink) -> None:
 
 
 @kernel
-def _factor(solver: Solver, tree: JointTree, weigh: bool) -> None:
+def _factor(solver: Solver, tree: JointTree, find_inertias: bool) -> None:
     """Eliminate the links from the leaves inward."""
     links = solver.joints.links
     for index in range(tree.first, tree.stop):
         detach(solver, links[index])
     for index in range(tree.stop - 1, tree.first - 1, -1):
-        if weigh:
-            _weigh(solver, links[index])
+        if find_inertias:
+            _find_drive_inertias(solver, links[index])
         eliminate(links, links[index], links[index].parent)
 
 
@@ -184,7 +184,7 @@ def _geared_row(solver: Solver, gear: Gear, side: int) -> TreeRow:
 
 
 @kernel
-def _turn_gear(solver: Solver, gear: Gear, impulse: float) -> None:
+def _set_gear_impulse(solver: Solver, gear: Gear, impulse: float) -> None:
     """Set a coupling's impulse, as an extra one on its two rows."""
     _geared_row(solver, gear, 0).extra += impulse - gear.exact_impulse
     _geared_row(solver, gear, 1).extra -= gear.ratio * (impulse - gear.exact_impulse)
@@ -206,7 +206,7 @@ def _solve_gears(solver: Solver, tree: JointTree) -> None:
         gear.exact_impulse = 0.0
     for column in range(count + 1):
         if column < count:
-            _turn_gear(solver, gears[members[column]], double(1.0))
+            _set_gear_impulse(solver, gears[members[column]], double(1.0))
         substitute(solver, tree, float(column == count))
         for i in range(count):
             gear = gears[members[i]]
@@ -223,14 +223,14 @@ def _solve_gears(solver: Solver, tree: JointTree) -> None:
                 speed += _geared_row(solver, gear, 0).own / EXACT_RIGIDITY + 1 / FAR
             matrix[i * width + column] = speed
         if column < count:
-            _turn_gear(solver, gears[members[column]], double(0.0))
+            _set_gear_impulse(solver, gears[members[column]], double(0.0))
     for i in range(count):  # Gauss-Jordan; the matrix is positive definite
         for other in range(count):
             share = matrix[other * width + i] / matrix[i * width + i]
             for column in range(count + 1 if other != i else 0):
                 matrix[other * width + column] -= share * matrix[i * width + column]
     for i in range(count):
-        _turn_gear(solver, gears[members[i]], -matrix[i * width + count] / matrix[i * width + i])
+        _set_gear_impulse(solver, gears[members[i]], -matrix[i * width + count] / matrix[i * width + i])
 
 
 @kernel
@@ -247,12 +247,12 @@ def _apply(solver: Solver, tree: JointTree, factor: float) -> None:
 
 
 def _flutter(link: TreeLink, on_a: bool) -> float:
-    """(h ω)² / h of a body that swings on the joint's pull, from ω² = force × arm / inertia."""
+    """h ω² for one of a link's bodies, which swings on the joint's pull with ω² = force × arm / inertia."""
     joint = link.joint
     pull = Vec3(*(joint.rows[axis].impulse for axis in range(RX))).length()
-    levers = [select(on_a, joint.rows[axis].angular_a, joint.rows[axis].angular_b) for axis in range(RX)]
+    jacobians = [select(on_a, joint.rows[axis].angular_a, joint.rows[axis].angular_b) for axis in range(RX)]
     arm = select(on_a, joint.a.arm, joint.b.arm).length()
-    return pull * sum(dot(lever, lever) for lever in levers) * reciprocal(2 * arm)
+    return pull * sum(dot(jacobian, jacobian) for jacobian in jacobians) * reciprocal(2 * arm)
 
 
 @kernel
@@ -281,9 +281,7 @@ def _solve(solver: Solver, tree: JointTree, first_time: bool, relax: bool) -> No
             _solve_gears(solver, tree)
         substitute(solver, tree, 1.0)
         changed = False
-        for index in range(
-            tree.first, tree.stop
-        ):  # Later guesses only saturate, so they cannot go in circles.
+        for index in range(tree.first, tree.stop):  # Later guesses only saturate, so they cannot cycle.
             changed |= _set_drive_rows(solver, links[index], True, guess < MAX_EXACT_GUESSES // 2)
         if not changed:
             break

@@ -15,6 +15,7 @@ CHILD, PARENT = 0, 2  # where each begins in a `LinkJacobian`
 
 
 def _six(vector: LinkJacobian, at: int) -> Six:
+    """The linear and the angular part for the `CHILD` or the `PARENT`."""
     return vector.parts[at], vector.parts[at + 1]
 
 
@@ -69,8 +70,9 @@ def detach(solver: Solver, link: TreeLink) -> None:
 
 @kernel
 def eliminate(links: Array[TreeLink], link: TreeLink, parent: int) -> None:
-    """Fold a link into its parent's articulated inverse inertia. With no parent (−1), its pivots are the
-    child's alone.
+    """Fold a link into its parent's articulated inverse inertia.
+
+    With a `parent` of −1, the rows' pivots are found as if the parent could not move.
     """
     for i in range(link.count):
         row = link.rows[i]
@@ -91,13 +93,17 @@ def eliminate(links: Array[TreeLink], link: TreeLink, parent: int) -> None:
 
 
 @kernel
-def substitute(solver: Solver, tree: JointTree, real: float) -> None:
-    """Find each row's impulse and final speed. With `real` 0 they answer the `extra` impulses alone."""
+def substitute(solver: Solver, tree: JointTree, weight: float) -> None:
+    """Find each row's impulse and final speed, by a pass inward and then a pass outward.
+
+    `weight` scales the velocities and the rows' forces. It is 1 for the real solve, and 0 to find how the
+    tree answers the `extra` impulses alone.
+    """
     links = solver.joints.links
     for index in range(tree.first, tree.stop):
         link, solver_body = links[index], solver.dynamics.solver_bodies[links[index].slot]
-        link.velocity[0] = solver_body.velocity * real
-        link.velocity[1] = solver_body.angular_velocity * real
+        link.velocity[0] = solver_body.velocity * weight
+        link.velocity[1] = solver_body.angular_velocity * weight
         link.pushed[0], link.pushed[1] = ZERO, ZERO
     for index in range(tree.stop - 1, tree.first - 1, -1):
         link = links[index]
@@ -107,8 +113,8 @@ def substitute(solver: Solver, tree: JointTree, real: float) -> None:
             speed = _dot(_six(row.jacobian, CHILD), link.velocity) + _dot(
                 _six(row.jacobian, PARENT), parent.velocity
             )
-            row.speed = speed + row.coasting * real
-            row.impulse = (row.force * real + row.extra - row.gain * row.speed) * row.give
+            row.speed = speed + row.coasting * weight
+            row.impulse = (row.force * weight + row.extra - row.gain * row.speed) * row.give
             _add(link.velocity, 0, _six(row.response, CHILD), row.impulse)
             _add(parent.velocity, 0, _six(row.response, PARENT), row.impulse)
     for index in range(tree.first, tree.stop):

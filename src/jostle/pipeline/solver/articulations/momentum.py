@@ -10,7 +10,10 @@ from jostle.pipeline.data.bodies import Inertia, SolverBody, StepBody, turning
 
 
 def keep_momentum(body: StepBody, solver_body: SolverBody, dt: float) -> None:
-    """ω₁ = I₁⁻¹ (I₀ ω₀ + the step's angular impulse), worked in u = S⁻¹ ω."""
+    """Move a link's angular velocity toward ω₁ = I₁⁻¹ (I₀ ω₀ + the step's angular impulse).
+
+    The sums are worked in u = S⁻¹ ω, where S is the root of the inverse inertia.
+    """
     inertia, turn = Inertia(body.inverse_inertia_root), turning(body, solver_body, dt)
     start = inertia.scaled(body.angular_velocity)
     received = solver_body.angular_velocity - body.gyroscopic

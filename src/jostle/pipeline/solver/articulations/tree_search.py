@@ -25,8 +25,9 @@ def _add_link(solver: Solver, row: int, slot: int, parent: int) -> None:
 
 @kernel
 def _grow_links(solver: Solver, tree: int, row: int, slot: int) -> None:
-    """Add the links of a tree, breadth first. A joint that closes a loop, through the ground too, stays in a
-    block.
+    """Add the links of a tree, breadth first.
+
+    A joint that would close a loop, even one through the ground, is left to be solved in a block.
     """
     joints = solver.joints
     joints.reached[slot], index = 1, len(joints.links)
@@ -58,8 +59,9 @@ def _grow_tree(solver: Solver, row: int, slot: int) -> None:
 
 @kernel
 def _group_geared_trees(solver: Solver) -> bool:
-    """Group trees that are geared together, as the fingers on a fixed palm are. Says whether there are any
-    such.
+    """Group the trees that couplings tie together, and say whether there are any.
+
+    The fingers on a fixed palm are such trees.
     """
     joints, trees, found = solver.joints, solver.joints.trees, False
     for i in range(len(solver.state.couplings)):

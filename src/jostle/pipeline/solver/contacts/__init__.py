@@ -1,1 +1,1 @@
-"""Contact constraints: their rows, and the impulses that keep bodies apart, rub, roll and bounce."""
+"""Contact constraints: their rows, and the impulses of non-penetration, friction and restitution."""

@@ -19,37 +19,38 @@ RowEquation = tuple[float, float]
 def solve_block(
     contact: ContactConstraint, equations: Sequence[RowEquation], order: list[int]
 ) -> tuple[Sequence[float], bool]:
-    """Give the decrease of each point's impulse, and whether any is so large that the rows have not
-    converged.
+    """Give the decrease of each point's impulse, and whether the rows are still far from converged.
 
-    The point that comes first takes too much of a large change, so a box that lands flat would start to spin.
-    Such a change therefore gets further iterations.
+    The points are solved in the given `order`. The one that comes first takes too much of a large change, so
+    a box that lands flat would start to spin. Such a change therefore gets further iterations.
     """
     size = len(equations)
 
     def iterate(start: Sequence[float], count: int) -> tuple[float, ...]:
+        """Run `count` Gauss-Seidel iterations over the points, from the decreases in `start`."""
         decreases = [*start]
-        for turn, i in enumerate(order * count):
+        for position, i in enumerate(order * count):
             mass, decrease = equations[i]
-            for j in (order[(turn + k) % size] for k in range(1, size)):  # The newest value comes last.
+            for j in (order[(position + k) % size] for k in range(1, size)):  # The newest value comes last.
                 decrease = fma(-decreases[j], contact.coupling(i, j) * mass, decrease)
             decreases[i] = minimum(decrease, contact.points[i].row.impulse)  # A contact cannot pull.
         return tuple(decreases)
 
     def exceeds(speed: float) -> bool:
+        """Whether the first iteration changed any point by more than this speed and a share of its load."""
         limits = (
             fma(CONVERGED_SHARE, contact.points[i].row.impulse, speed * equations[i][0]) for i in range(size)
         )
-        beyond = [abs(decrease) > limit for decrease, limit in zip(first, limits, strict=True)]
+        beyond = [abs(decrease) > limit for decrease, limit in zip(first_decreases, limits, strict=True)]
         is_any: bool = functools.reduce(operator.or_, beyond)
         return is_any
 
     def iterate_further() -> tuple[float, ...]:
         memory_barrier()
-        closer = iterate(first, some_iterations)
+        closer = iterate(first_decreases, some_iterations)
         return where_needed(exceeds(large_speed), lambda: iterate(closer, more_iterations), closer)
 
     (small_speed, some_iterations), (large_speed, more_iterations) = BLOCK_SOLVE_ROUNDS
-    first = iterate([0.0] * size, 1)
+    first_decreases = iterate([0.0] * size, 1)
     is_large = exceeds(small_speed)
-    return where_needed(is_large, iterate_further, first) if size > 1 else first, is_large
+    return where_needed(is_large, iterate_further, first_decreases) if size > 1 else first_decreases, is_large

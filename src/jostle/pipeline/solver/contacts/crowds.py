@@ -16,7 +16,7 @@ from jostle.pipeline.solver.schedule.records import Edge
 
 @kernel
 def _is_new_overlap(solver: Solver, edge: Edge, last: int) -> bool:
-    """Whether an edge is deep, and of another pair than the edge at `last`."""
+    """Whether an edge is a deep overlap, and joins other bodies than the edge at `last` does."""
     if not solver.marks[edge.item] & IS_DEEP:
         return False
     return last < 0 or (edge.a != solver.edges[last].a) | (edge.b != solver.edges[last].b)
@@ -33,27 +33,30 @@ def _shift_apart(solver: Solver, edge: Edge) -> None:
     """Add to the shifts of two bodies, in inverse proportion to their masses."""
     manifold, collision = solver.contacts.manifolds[edge.item], solver.collision
     a, b = collision.colliders[manifold.a], collision.colliders[manifold.b]
-    way = single(b.position - a.position) + (b.center - a.center)
-    if dot(way, way) == 0:  # Only the difference of two ids is the same in every world of a batch.
-        way = _any_direction(collision.identities[manifold.b].id - collision.identities[manifold.a].id)
+    direction = single(b.position - a.position) + (b.center - a.center)
+    if (
+        dot(direction, direction) == 0
+    ):  # Only the difference of two ids is the same in every world of a batch.
+        direction = _any_direction(collision.identities[manifold.b].id - collision.identities[manifold.a].id)
     one, other, bodies = solver.crowd[edge.a], solver.crowd[edge.b], solver.dynamics.bodies
     # Within the margin, the contacts that they have with anything else can still stop them.
     distance = min(solver.state.settings.max_push_speed * solver.dynamics.dt, a.margin, b.margin)
-    on_a, on_b = bodies[edge.a].inverse_mass, bodies[edge.b].inverse_mass
-    push = way.unit() * (
-        distance * reciprocal(max(one.overlaps, other.overlaps) * max(on_a.largest(), on_b.largest()))
+    inverse_mass_a, inverse_mass_b = bodies[edge.a].inverse_mass, bodies[edge.b].inverse_mass
+    shift = direction.unit() * (
+        distance
+        * reciprocal(
+            max(one.overlaps, other.overlaps) * max(inverse_mass_a.largest(), inverse_mass_b.largest())
+        )
     )
     one.delta_position, other.delta_position = (
-        one.delta_position - push * on_a,
-        other.delta_position + push * on_b,
+        one.delta_position - shift * inverse_mass_a,
+        other.delta_position + shift * inverse_mass_b,
     )
 
 
 @kernel
 def part_crowds(solver: Solver) -> int:
-    """Mark the contacts that are in a crowd, and give their bodies the shifts with which
-    they begin the step.
-    """
+    """Mark the contacts that are in a crowd, and find the shifts with which their bodies begin the step."""
     edges, crowd = solver.edges, solver.crowd
     if not crowd.resize(len(solver.dynamics.bodies)):
         return RETRY

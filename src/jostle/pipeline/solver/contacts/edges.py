@@ -1,4 +1,8 @@
-"""Makes an edge of each manifold, and marks what it tells about its island."""
+"""Makes an edge of the constraint graph from each manifold.
+
+Each manifold also gets its *marks*. These are bits that say, for instance, which of the two bodies carries
+the other. `islands/records.py` names them, and the islands' loads are estimated from them.
+"""
 
 import functools
 import operator
@@ -45,8 +49,8 @@ from jostle.pipeline.solver.schedule.coloring import IDLE, contact_bucket, drop_
 IS_IDLE, BOUNCES, ROLLS, ON_TURNING_SUPPORT = (4 << BASE_SHIFT + i for i in range(4))
 
 
-def _bearing(manifold: Manifold, a: StepBody, b: StepBody, dt: float) -> int:
-    """The marks that say how the two bodies bear on each other."""
+def _support_marks(manifold: Manifold, a: StepBody, b: StepBody, dt: float) -> int:
+    """The marks that say whether two bodies touch, which carries the other, and on how many points."""
     pull, point = a.acceleration + b.acceleration, manifold.points[0].offset
     turning = cross(a.angular_velocity, manifold.arm_a + point) - cross(
         b.angular_velocity, manifold.arm_b + point
@@ -72,6 +76,7 @@ def _is_deep(solver: Solver, manifold: Manifold, are_dynamic: bool) -> bool:
     depth, rows = -manifold.least_gap(), (manifold.a, manifold.b)
 
     def for_their_size() -> bool:
+        """The same test, with the bodies' thickness looked up."""
         thickness = 2 * minimum(*(gather(solver.collision.colliders, row).inner_radius for row in rows))
         return depth > 2 * minimum(MAX_LOAD_DEPTH, MAX_SINK * thickness)
 
@@ -79,7 +84,11 @@ def _is_deep(solver: Solver, manifold: Manifold, are_dynamic: bool) -> bool:
 
 
 def _mark_block(solver: Solver, first: int, stop: int) -> int:
-    """Fill in a block of edges from their manifolds, and give their marks."""
+    """Fill in a block of edges from their manifolds, and give their marks.
+
+    A vertex is negative if its body cannot be moved. So `a & b >= 0` says that at least one of two bodies can
+    be moved, and `a | b >= 0` that both can.
+    """
     contacts, bodies = solver.contacts, solver.dynamics.bodies
     for i in block_from(first + LANES, stop):
         prefetch(contacts.manifolds[solver.edges[i].item], MANIFOLD_LINES)
@@ -87,7 +96,7 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
     items, edge = [one.item for one in each], gather_each(each)
     manifold = gather_each([contacts.manifolds[item] for item in items])
     vertices = [gather(solver.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
-    a, b = (gather(bodies, maximum(end, ~end)) for end in vertices)
+    a, b = (gather(bodies, maximum(vertex, ~vertex)) for vertex in vertices)
     acts = (manifold.count > 0) & (manifold.role == SOLID) & (vertices[0] & vertices[1] >= 0)
     edge.a, edge.b = vertices
     edge.bucket = select(acts, contact_bucket(manifold.count, manifold.least_gap() <= 0), IDLE)
@@ -97,7 +106,7 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
         abs(select(vertices[0] < 0, a.angular_velocity, b.angular_velocity)).largest() > 0
     )
     marks = (
-        _bearing(manifold, a, b, solver.dynamics.dt)
+        _support_marks(manifold, a, b, solver.dynamics.dt)
         | select(manifold.restitution > 0, BOUNCES, 0)
         | select(manifold.rolling_friction > 0, ROLLS, 0)
         | select(support_turns, ON_TURNING_SUPPORT, 0)
@@ -110,6 +119,7 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
 
 
 def _in_any_lane(marks: int) -> int:
+    """The marks that at least one lane has."""
     return functools.reduce(operator.or_, (lane_value(marks, k) for k in range(LANES)))
 
 
@@ -128,17 +138,17 @@ def _count_manifolds(solver: Solver, start: int, stop: int) -> None:
 def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
     """Write the edges of some parts, and match them with the last step's forces."""
     edges = solver.edges
-    first = place = solver.parts.places[start]
+    first = next_edge = solver.parts.places[start]
     end, marks = solver.parts.places[stop], splat(0)
     for i in range(solver.parts.first(start), solver.parts.first(stop)):
-        if place == end:
+        if next_edge == end:
             break
         pair = solver.contacts.pairs[i]
-        edges[place].item = pair.first  # A miss is overwritten, which spares a branch.
+        edges[next_edge].item = pair.first  # The next pair overwrites this if this one has no manifold.
         extra = 1
         while extra < pair.count:
-            edges[place + extra].item, extra = pair.first + extra, extra + 1
-        place += pair.count
+            edges[next_edge + extra].item, extra = pair.first + extra, extra + 1
+        next_edge += pair.count
     for block in range(first, end, LANES):
         marks |= _mark_block(solver, block, end)
     if solver.is_warm:

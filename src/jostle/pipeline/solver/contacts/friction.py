@@ -40,14 +40,18 @@ def linear_slip(
 
 
 def linear_slips(solver: Solver, pair: ContactPair, size: int, biased: bool) -> Sequence[float]:
-    """Those of all friction rows. Normal impulses do not change them, so they can be measured first."""
+    """The `linear_slip` of each friction row.
+
+    The linear part of a normal impulse is perpendicular to these, so they can be measured before it is found.
+    """
     return value_barrier([linear_slip(solver, pair, *row, biased) for row in _rows(pair.contact, size)])
 
 
 def friction_step(solver: Solver, contact: ContactConstraint, size: int, on_face: float) -> float:
-    """The share of its correction that friction applies.
+    """The share of its correction that friction applies, which is its under-relaxation factor.
 
-    A face bears torque, so there it fights the springs.
+    Where three or four points touch, friction and the normal rows both resist tipping and would overshoot
+    together. So the share there is `on_face`.
     """
     step = solver.softness.friction_step
     return select(contact.is_face != 0, on_face, step) if size > 2 else step
@@ -56,10 +60,11 @@ def friction_step(solver: Solver, contact: ContactConstraint, size: int, on_face
 def solve_friction(
     pair: ContactPair, slips: Sequence[float], load: float, step: float, acts: bool = True
 ) -> list[float]:
-    """Solve the friction rows under a load, in the lanes where it `acts`.
+    """Solve the friction rows under the normal impulse `load`, in the lanes where `acts` is true.
 
-    It applies the angular parts. It gives the change of each row's impulse, so that the caller can apply the
-    linear parts together with that of the normal impulse.
+    `slips` are from `linear_slips`, and `step` is from `friction_step`. This applies only the angular parts
+    of the impulses. It gives the change of each row's impulse, so that the caller can apply the linear parts
+    together with that of the normal impulse.
     """
     memory_barrier()
     contact = pair.contact

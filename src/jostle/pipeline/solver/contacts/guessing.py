@@ -12,9 +12,10 @@ from jostle.pipeline.solver.softness import Softness
 
 
 def guess_load(softness: Softness, contact: ContactConstraint, point: PointRow) -> float:
-    """A soft contact at rest is a spring, so its depth tells its load.
+    """Guess a point's normal impulse from its depth, since a soft contact at rest is a spring.
 
-    An overlap is no load, and fades out.
+    Depth beyond `MAX_LOAD_DEPTH` is an overlap and not a load. So the guess grows no further there, and fades
+    to zero between four and eight times that depth.
     """
     load, most = -point.gap * softness.stiffness, softness.max_load
     faded = clamp(minimum(load, 2 * most - load / 4), 0.0, most)
@@ -32,7 +33,8 @@ def guess_friction(builder: RowBuilder, load: float) -> list[float]:
     centripetal = cross(a.angular_velocity, a.velocity) + cross(b.angular_velocity, b.velocity)
     pull = a.acceleration + b.acceleration - select(turn_together, centripetal, ZERO)
     slopes = [
-        dot(pull, way) / dot(pull, builder.manifold.normal) for way in (contact.tangent, contact.bitangent)
+        dot(pull, direction) / dot(pull, builder.manifold.normal)
+        for direction in (contact.tangent, contact.bitangent)
     ]
     holds = slopes[0] * slopes[0] + slopes[1] * slopes[1] < contact.friction * contact.friction
     return [select(holds, load * slope, 0.0) for slope in slopes]

@@ -38,9 +38,11 @@ def _pair(solver: Solver, block: ConstraintBlock) -> ContactPair:
 def _biased_equation(
     solver: Solver, contact: ContactConstraint, point: PointRow, gap: float, speed: float
 ) -> RowEquation:
-    """The soft row of a point that touches, unless a rigid bound on its speed asks for less impulse.
+    """The equation of one point in the biased iteration.
 
-    That bound lets a point close its gap but no more, and leave an overlap no faster than `max_push_speed`.
+    A point with a gap is a rigid, speculative row, which may close that gap but no more. A point that touches
+    is a soft row, unless that would push it out faster than `max_push_speed`. It is then a rigid row with
+    that speed.
     """
     softness, mass = solver.softness, point.effective_mass
     allowed = select(
@@ -52,7 +54,10 @@ def _biased_equation(
 
 
 def _decrease_impulses(pair: ContactPair, decreases: Sequence[float]) -> tuple[float, float]:
-    """Update the points' impulses, and apply the angular parts. Gives their sum as it was, and its change."""
+    """Decrease the points' impulses, and apply the angular parts of that change.
+
+    It gives the sum of the impulses as it was before, and the change of that sum.
+    """
     rows = [pair.contact.points[i].row for i in range(len(decreases))]
     memory_barrier()
     load = sum((row.impulse for row in rows[1:]), rows[0].impulse)
@@ -62,7 +67,9 @@ def _decrease_impulses(pair: ContactPair, decreases: Sequence[float]) -> tuple[f
     return load, -sum(decreases[1:], decreases[0])
 
 
-def _finish(pair: ContactPair, normal_change: float, friction_changes: Sequence[float]) -> None:
+def _apply_linear_and_store(
+    pair: ContactPair, normal_change: float, friction_changes: Sequence[float]
+) -> None:
     """Apply the linear part of all the changes at once, and store the bodies."""
     contact = pair.contact
     impulse = (contact.normal * normal_change).plus(contact.tangent, friction_changes[0])
@@ -87,7 +94,7 @@ def presolve_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     loads = [pair.contact.points[i].row.impulse for i in range(size)]
     slips = linear_slips(solver, pair, size, biased=False)
     step = friction_step(solver, pair.contact, size, FACE_PRESOLVE_STEP)
-    _finish(pair, 0.0, solve_friction(pair, slips, sum(loads[1:], loads[0]), step))
+    _apply_linear_and_store(pair, 0.0, solve_friction(pair, slips, sum(loads[1:], loads[0]), step))
 
 
 def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: bool = False) -> None:
@@ -107,6 +114,7 @@ def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: 
         residual = value_barrier(maximum(select(impulse > 0, excess, 0.0), residual))
     decreases, is_large = solve_block(contact, equations, [*range(size)])
     fetch_next(contact, size, half=0)
+    # −1 has every bit set, so `relaxes_all` marks every lane.
     block.unconverged_lanes = lane_bits(is_large | (residual > 0)) | -integer(solver.relaxes_all)
     old_load, change = _decrease_impulses(pair, decreases)
 
@@ -117,20 +125,22 @@ def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: 
     block.loaded_lanes = lane_bits(load > 0)
     fetch_next(contact, size, half=1)
     step = friction_step(solver, contact, size, softness.face_friction_step)
-    _finish(pair, change, solve_friction(pair, slips, load, step))
+    _apply_linear_and_store(pair, change, solve_friction(pair, slips, load, step))
 
 
 def solve_with_slip_bias(solver: Solver, block: ConstraintBlock, size: int) -> None:
-    """Run the biased iteration with friction that also takes back slip. It is compiled apart, as it costs
-    more.
+    """Run the biased iteration with friction that also takes back slip.
+
+    That costs more, so it is compiled apart from `solve_contact`.
     """
     solve_contact(solver, block, size, slip_bias=True)
 
 
 def relax_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
-    """Run the relax iteration.
+    """Run the relax iteration on the lanes that carry a load and have not converged.
 
-    It takes the points in reverse, which evens out what the first took too much.
+    The point that is solved first takes too much of a change. So this takes the points in reverse, which
+    evens out the biased iteration.
     """
     pair = _pair(solver, block)
     acts = in_lanes(block.unconverged_lanes & block.loaded_lanes)
@@ -142,4 +152,6 @@ def relax_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     decreases, _ = solve_block(contact, equations, [*reversed(range(size))])
     old_load, change = _decrease_impulses(pair, decreases)
     step = friction_step(solver, contact, size, solver.softness.face_friction_step)
-    _finish(pair, change, solve_friction(pair, slips, maximum(old_load + change, 0.0), step, acts))
+    _apply_linear_and_store(
+        pair, change, solve_friction(pair, slips, maximum(old_load + change, 0.0), step, acts)
+    )

@@ -15,7 +15,10 @@ from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
 def _center_of_friction(builder: RowBuilder, size: int) -> tuple[Vec3, float]:
-    """The center of the points that touch or nearly do, and their mean distance from it."""
+    """The center of the points that touch or nearly do, and their mean distance from it.
+
+    It also sets `contact.is_face`.
+    """
     contact, manifold = builder.contact, builder.manifold
     is_used = [i < contact.indices.size for i in range(size)]
     gaps = [select(is_used[i], manifold.points[i].gap, FAR) for i in range(size)]
@@ -35,6 +38,7 @@ def _center_of_friction(builder: RowBuilder, size: int) -> tuple[Vec3, float]:
 
 
 def _prepare_normal_rows(solver: Solver, builder: RowBuilder, size: int) -> None:
+    """Build each point's row, with its effective mass, its couplings and a guess at its impulse."""
     contact, manifold = builder.contact, builder.manifold
     linear = builder.linear_coupling(manifold.normal, manifold.normal)
     for i in range(size):
@@ -49,6 +53,7 @@ def _prepare_normal_rows(solver: Solver, builder: RowBuilder, size: int) -> None
 
 
 def _prepare_friction_rows(builder: RowBuilder, size: int, center: Vec3, radius: float) -> None:
+    """Build the tangent and twist rows, choose static or sliding friction, and guess the impulses."""
     contact, manifold = builder.contact, builder.manifold
     rows = (contact.tangent_rows[0], contact.tangent_rows[1])
     directions = (contact.tangent, contact.bitangent)
@@ -67,6 +72,7 @@ def _prepare_friction_rows(builder: RowBuilder, size: int, center: Vec3, radius:
 
 
 def _apply_first_impulses(solver: Solver, block: ConstraintBlock, size: int) -> None:
+    """Warm start the bodies with the impulses that were guessed or carried over."""
     contact = solver.contact(block)
     pair = ContactPair(solver.dynamics.solver_bodies, contact)
     normals = [contact.points[i].row for i in range(size)]

@@ -18,7 +18,7 @@ class ContactRow(Record, padding=4):
 
     angular_a: Vec3  # −Sᵀ (r × direction)
     angular_b: Vec3  # Sᵀ (r × direction)
-    speed: float  # at which the row opens if both bodies coast
+    speed: float  # at which the row opens at the velocities that the step began with
     impulse: float  # of one substep
 
 
@@ -53,7 +53,7 @@ class ContactConstraint(Record, padding=4):
     mass_scale_a: float  # A hook may scale a body's inverse mass for this contact.
     mass_scale_b: float
     friction: float
-    tangent_mass: float
+    tangent_mass: float  # the effective mass that both tangent rows use
     tangent_rows: Annotated[Array[ContactRow], 2]
     total: Vec3  # the impulse of the finished substeps, along the normal, the tangent and the bitangent
     points: Annotated[Array[PointRow], MAX_POINTS]
@@ -63,6 +63,7 @@ class ContactConstraint(Record, padding=4):
 
     @property
     def axes(self) -> Mat3:
+        """The contact's frame: its normal and its two tangents."""
         return Mat3(self.normal, self.tangent, self.bitangent)
 
     def coupling(self, i: int, j: int) -> float:

@@ -32,19 +32,20 @@ from jostle.pipeline.solver.schedule.records import ConstraintBlock
 def _pair_before_warm_start(solver: Solver, contact: ContactConstraint) -> ContactPair:
     """The bodies with the velocities that the last substep left, before its impulses were repeated.
 
-    Their gyroscopic change so far is left out. It comes with an inertia that has turned, and the rows do not.
+    The gyroscopic change of angular velocity so far is left out. That change belongs to a body that has
+    turned, while the rows are still those of the start of the step.
     """
     pair, indices = ContactPair(solver.dynamics.solver_bodies, contact), contact.indices
     elapsed = solver.time / single(solver.state.settings.dt)
-    for motion, index, slot in (
+    for solver_body, index, slot in (
         (pair.a, indices.solver_body_a, indices.slot_a),
         (pair.b, indices.solver_body_b, indices.slot_b),
     ):
         previous = gather(solver.dynamics.previous_velocities, index)
         body = gather(solver.dynamics.bodies, slot)
         is_free = (body.is_wobbling == 0) & (body.is_jointed == 0)
-        motion.velocity = previous.velocity
-        motion.angular_velocity = previous.angular_velocity.plus(
+        solver_body.velocity = previous.velocity
+        solver_body.angular_velocity = previous.angular_velocity.plus(
             body.gyroscopic, select(is_free, -elapsed, 0.0)
         )
     return pair
@@ -75,9 +76,9 @@ def _any_impact(solver: Solver, block: ConstraintBlock, size: int) -> bool:
     return any_lane(sum(select(hits, 1.0, 0.0) for hits, _, _ in impacts) > 0)
 
 
-def _coupling(contact: ContactConstraint, i: int, j: int, whole: float) -> float:
+def _coupling(contact: ContactConstraint, i: int, j: int, unsoftening: float) -> float:
     """The speed at one point that a unit impulse at another, or at itself, gives."""
-    return reciprocal(contact.points[i].effective_mass * whole) if i == j else contact.coupling(i, j)
+    return reciprocal(contact.points[i].effective_mass * unsoftening) if i == j else contact.coupling(i, j)
 
 
 def _bounce(solver: Solver, block: ConstraintBlock, size: int) -> None:
@@ -86,21 +87,22 @@ def _bounce(solver: Solver, block: ConstraintBlock, size: int) -> None:
     pair = _pair_before_warm_start(solver, contact)
     before = [(body.velocity, body.angular_velocity) for body in (pair.a, pair.b)]
     impacts, points = _impacts(solver, pair, size), [contact.points[i] for i in range(size)]
-    missing, impulses = [change for _, _, change in impacts], [0.0] * size
-    whole = 1 / gather(solver.contacts.manifolds, contact.indices.item).share  # A blow is no spring.
+    needed_changes, impulses = [change for _, _, change in impacts], [0.0] * size
+    # Parallel manifolds are softened by scaling their effective masses. An impact is rigid, so undo that.
+    unsoftening = 1 / gather(solver.contacts.manifolds, contact.indices.item).share
     masses = [
-        select(hits, point.effective_mass * whole, 0.0)
+        select(hits, point.effective_mass * unsoftening, 0.0)
         for (hits, _, _), point in zip(impacts, points, strict=True)
     ]
     for _ in range(BOUNCE_POINT_ITERATIONS):
         for i in range(size):
             others = sum(contact.coupling(i, j) * impulses[j] for j in range(size) if j != i)
-            impulses[i] = maximum(masses[i] * (missing[i] - others), 0.0)
+            impulses[i] = maximum(masses[i] * (needed_changes[i] - others), 0.0)
     if size > 1:  # Iterations that stop short may gain energy. The best multiple of their answer never does.
         changes = [
-            sum(_coupling(contact, i, j, whole) * impulses[j] for j in range(size)) for i in range(size)
+            sum(_coupling(contact, i, j, unsoftening) * impulses[j] for j in range(size)) for i in range(size)
         ]
-        done, wanted = (sum(map(operator.mul, impulses, speeds)) for speeds in (changes, missing))
+        done, wanted = (sum(map(operator.mul, impulses, speeds)) for speeds in (changes, needed_changes))
         factor = select(contact.indices.size > 1, wanted * reciprocal(done), 1.0)
         impulses = [impulse * factor for impulse in impulses]
     load = sum(impulses)

@@ -45,12 +45,12 @@ def _resist(solver: Solver, block: ConstraintBlock, size: int, biased: bool = Tr
     for row, new in zip(rows, impulses, strict=True):
         row.impulse = new
     pair.store()
-    # It fights sliding friction, which must keep up.
+    # This torque changes the slip at the contact, so sliding friction must be solved again when relaxing.
     block.unconverged_lanes |= lane_bits(contact.rolling_friction > 0)
 
 
 def _relax(solver: Solver, block: ConstraintBlock, size: int) -> None:
-    """Solve them with no bias against what has rolled in this step."""
+    """Solve the three rows with no bias against what has rolled in this step."""
     _resist(solver, block, size, biased=False)
 
 

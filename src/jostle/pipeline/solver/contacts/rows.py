@@ -25,8 +25,8 @@ class RowBuilder:
     def swing_arms(self, center: Vec3, dt: float) -> None:
         """Give a body that rocks about a pivot the arm that it will have in the middle of the step.
 
-        With the arm from the start, the torque would lag behind the swing and wind it up. From any other
-        body, that lag only takes energy.
+        With the arm from the start, the torque would lag behind the swing and add energy to it. For any other
+        body that lag only takes energy away, so its arm stays as it is.
         """
 
         def swung(arm: Vec3, inward: Vec3, depth: float, angular_velocity: Vec3) -> Vec3:

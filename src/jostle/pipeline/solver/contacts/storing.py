@@ -33,6 +33,7 @@ def _clear_results(solver: Solver, start: int, stop: int) -> None:
 
 @kernel
 def _note_impulses(solver: Solver, start: int, stop: int) -> None:
+    """Write the impulses of the contact blocks in a range. A block of joints has size 0."""
     for index in range(start, stop):
         if solver.blocks[index].size:
             by_size(_note_block, solver, solver.blocks[index])

@@ -13,7 +13,7 @@ from jostle.pipeline.solver.contacts.rows import RowBuilder
 from jostle.pipeline.solver.records import Solver
 
 
-def _has_one(solver: Solver, contact: ContactConstraint) -> bool:
+def _has_kinematic_body(solver: Solver, contact: ContactConstraint) -> bool:
     """Whether any lane has a kinematic body."""
     indices = contact.indices
     return any_lane(
@@ -23,18 +23,16 @@ def _has_one(solver: Solver, contact: ContactConstraint) -> bool:
 
 
 def _follow_arc(solver: Solver, contact: ContactConstraint) -> None:
-    """Give the dummy that stands for the support the velocity and the travel by which the arc leaves the
-    tangent.
-    """
+    """Give the support's dummy the velocity and the travel by which the arc leaves the tangent."""
     indices, builder, time = contact.indices, RowBuilder(solver, contact), solver.time
     is_a = indices.slot_a != indices.solver_body_a
     (a, b) = ((body.velocity, body.angular_velocity) for body in (builder.a, builder.b))
-    (own_velocity, own_spin), (velocity, spin) = select(is_a, (a, b), (b, a))
+    (support_velocity, support_spin), (velocity, spin) = select(is_a, (a, b), (b, a))
     # Only as far as the body turns with it: a box that rides over a roller goes straight.
-    share = clamp(dot(spin, own_spin) * reciprocal(dot(own_spin, own_spin)), 0.0, 1.0)
+    share = clamp(dot(spin, support_spin) * reciprocal(dot(support_spin, support_spin)), 0.0, 1.0)
     is_carried = (is_a | (indices.slot_b != indices.solver_body_b)) & (builder.manifold.least_gap() <= SLOP)
-    turn_rate, middle = own_spin * share, time + solver.softness.h / 2
-    acceleration = cross(turn_rate, velocity - own_velocity)
+    turn_rate, middle = support_spin * share, time + solver.softness.h / 2
+    acceleration = cross(turn_rate, velocity - support_velocity)
     jerk = cross(turn_rate, acceleration)
     moved = (
         acceleration.plus(jerk, middle / 2) * middle,
@@ -47,10 +45,11 @@ def _follow_arc(solver: Solver, contact: ContactConstraint) -> None:
 
 @kernel
 def turn_supports(solver: Solver, start: int, stop: int) -> None:
-    """Update the supports before these blocks are solved. The speed is the mean over the substep, so the path
-    is exact.
+    """Update the supports before a range of blocks is solved.
+
+    Each gets its mean velocity over the substep, so that the path is exact.
     """
     for index in range(start, stop):
         contact = solver.contact(solver.blocks[index])
-        if _has_one(solver, contact):
+        if _has_kinematic_body(solver, contact):
             _follow_arc(solver, contact)

@@ -1,7 +1,9 @@
-"""`warm_start`: a manifold begins a step with the forces that it ended the last one with.
+"""Carries the forces of contacts from one step to the next, if `warm_start` is set.
 
-Both steps list their manifolds in the order of their bodies' ids, so a merge finds the pairs that last.
-Within a pair, manifolds are matched by their parts and their anchors, and points by their anchors.
+Each manifold leaves a *record* of its forces in `state.carried`. Both steps list their manifolds in the order
+of their bodies' ids, so a merge finds the pairs that last. Within a pair, manifolds are matched by their
+parts and their anchors, and points by their anchors.
+
 Forces are carried, and not impulses, because the length of a substep may change.
 """
 
@@ -43,14 +45,16 @@ from jostle.state.schema.tables import substeps_of
 
 
 def _anchors(manifold: Manifold, b_moves: bool, size: int = MAX_POINTS) -> list[Vec3]:
-    """A manifold's points from the center of mass of b, or of a if b cannot be moved. World axes suit a body
-    that rolls.
+    """A manifold's points from the center of mass of b, or from that of a if b cannot be moved.
+
+    They are in world axes, because there the contact point of a rolling body stays in place.
     """
     arm = select(b_moves, manifold.arm_b, manifold.arm_a)
     return [arm + manifold.points[i].offset for i in range(size)]
 
 
 def _center(anchors: list[Vec3] | Array[Vec3], count: int) -> Vec3:
+    """The mean of the first `count` anchors."""
     total = ZERO
     for i in range(MAX_POINTS):
         total += select(i < count, anchors[i], ZERO)
@@ -62,8 +66,10 @@ def _has_parts_of(old: CarriedForces, manifold: Manifold) -> bool:
 
 
 def _mismatch(old: CarriedForces, manifold: Manifold, b_moves: bool) -> float:
-    """How unlike a record and a manifold are. Those of the same parts always match best. Others must be close
-    by, as when a body slides over a mesh.
+    """A score that is lower the better a record matches a manifold, and FAR if it does not match.
+
+    A record of the same parts always beats one of other parts. That one must also be close by, as it is when
+    a body slides over a mesh.
     """
     center = _center(_anchors(manifold, b_moves), manifold.count)
     moved = (center - _center(old.anchors, old.count)).length()
@@ -72,12 +78,15 @@ def _mismatch(old: CarriedForces, manifold: Manifold, b_moves: bool) -> float:
 
 
 @kernel
-def _best_match(carried: Array[CarriedForces], place: int, manifold: Manifold, b_moves: bool) -> int:
-    """The pair's best record near a place, or −1. A pair's manifolds mostly keep their order."""
+def _best_match(carried: Array[CarriedForces], cursor: int, manifold: Manifold, b_moves: bool) -> int:
+    """The index of the pair's best record near `cursor`, or −1.
+
+    A pair's manifolds mostly keep their order, so a small window is enough.
+    """
     best, least = -1, FAR
-    for index in range(max(place - MATCH_WINDOW, 0), min(place + MATCH_WINDOW + 1, len(carried))):
+    for index in range(max(cursor - MATCH_WINDOW, 0), min(cursor + MATCH_WINDOW + 1, len(carried))):
         old = carried[index]
-        if has_ids(old, carried[place].a, carried[place].b):
+        if has_ids(old, carried[cursor].a, carried[cursor].b):
             mismatch = _mismatch(old, manifold, b_moves)
             best, least = select(mismatch < least, (index, mismatch), (best, least))
     return best
@@ -87,22 +96,22 @@ def _best_match(carried: Array[CarriedForces], place: int, manifold: Manifold, b
 def match_manifolds(solver: Solver, start: int, stop: int) -> None:
     """Find the record of each edge's manifold. The range holds whole pairs."""
     manifolds = solver.contacts.manifolds
-    carried, identities, place = solver.state.carried, solver.collision.identities, -1
+    carried, identities, cursor = solver.state.carried, solver.collision.identities, -1
     for i in range(start, stop):
         edge = solver.edges[i]
         manifold, source = manifolds[edge.item], -1
         a, b = identities[manifold.a].id, identities[manifold.b].id
-        if place < 0:
-            place = find_pair(carried, a, b)
-        while place < len(carried) and is_before(carried[place], a, b):
-            place += 1
-        if place < len(carried) and has_ids(carried[place], a, b):
-            has_later = place + 1 < len(carried) and has_ids(carried[place + 1], a, b)
-            has_earlier = place > 0 and has_ids(carried[place - 1], a, b)
-            source = place
-            if has_later or has_earlier or not _has_parts_of(carried[place], manifold):
-                source = _best_match(carried, place, manifold, edge.b >= 0)
-                place += has_later
+        if cursor < 0:
+            cursor = find_pair(carried, a, b)
+        while cursor < len(carried) and is_before(carried[cursor], a, b):
+            cursor += 1
+        if cursor < len(carried) and has_ids(carried[cursor], a, b):
+            has_later = cursor + 1 < len(carried) and has_ids(carried[cursor + 1], a, b)
+            has_earlier = cursor > 0 and has_ids(carried[cursor - 1], a, b)
+            source = cursor
+            if has_later or has_earlier or not _has_parts_of(carried[cursor], manifold):
+                source = _best_match(carried, cursor, manifold, edge.b >= 0)
+                cursor += has_later
         solver.sources[edge.item] = source
 
 
@@ -111,7 +120,7 @@ def _matched_loads(
 ) -> tuple[list[float], bool]:
     """The load of the nearest old point for each new one, and whether they are all near."""
     size = len(anchors)
-    reaches = [POINT_MATCH**2 * dot(anchor, anchor) for anchor in anchors]
+    squared_limits = [POINT_MATCH**2 * dot(anchor, anchor) for anchor in anchors]
     olds = [(old.anchors[j], old.loads[j]) for j in range(size)]
 
     def search() -> tuple[list[float], bool]:
@@ -121,7 +130,7 @@ def _matched_loads(
             for j, (other, load) in enumerate(olds):
                 squared = dot(anchor - other, anchor - other)
                 nearest = select((j < count) & (squared < nearest[0]), (squared, load), nearest)
-            are_near &= (i >= count) | (nearest[0] <= reaches[i])
+            are_near &= (i >= count) | (nearest[0] <= squared_limits[i])
             loads.append(nearest[1])
         return loads, are_near
 
@@ -132,7 +141,10 @@ def _matched_loads(
 
 
 def warm_start_contact(solver: Solver, contact: ContactConstraint, manifold: Manifold, size: int) -> None:
-    """Put what was carried in place of the guesses. Where the points have changed, depth tells the loads."""
+    """Replace a block's guessed impulses with those that were carried over.
+
+    A manifold whose points have changed keeps the normal impulses that were guessed from its depths.
+    """
     indices = contact.indices
     h = solver.softness.h
     source = gather(solver.sources, contact.indices.item)
@@ -157,7 +169,9 @@ def warm_start_contact(solver: Solver, contact: ContactConstraint, manifold: Man
         point.row.impulse = select(has_same_points, carried, point.row.impulse)
 
     limit = sum(contact.points[i].row.impulse for i in range(size)) * contact.friction
-    friction = clamp_length([dot(old.force, way) * h for way in (contact.tangent, contact.bitangent)], limit)
+    friction = clamp_length(
+        [dot(old.force, direction) * h for direction in (contact.tangent, contact.bitangent)], limit
+    )
     for i in range(2):
         contact.tangent_rows[i].impulse = select(is_known, friction[i], contact.tangent_rows[i].impulse)
     if size > 1:
@@ -198,31 +212,34 @@ def _list_records(solver: Solver, start: int, stop: int) -> None:
 
 
 def _store_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
-    """Write a block's forces to their records. Adding zero turns −0 into 0, so that equal states have equal
-    bits.
+    """Write a block's forces to their records.
+
+    Adding zero turns −0 into 0, so that equal states have equal bits.
     """
     settings, contact = solver.state.settings, solver.contact(block)
     indices, spare = contact.indices, solver.manifold_count
     slot = select(indices.slot_b == indices.solver_body_b, indices.slot_b, indices.slot_a)
-    rate = single(substeps_of(settings) << substep_doublings(gather(solver.loads, slot).refinement)) / single(
-        settings.dt
-    )
+    inverse_h = single(
+        substeps_of(settings) << substep_doublings(gather(solver.loads, slot).refinement)
+    ) / single(settings.dt)
 
     def rolling_torque() -> Vec3:
-        return contact.axes.apply(Vec3(*(contact.rolling_rows[i].impulse for i in range(3)))) * rate + ZERO
+        return (
+            contact.axes.apply(Vec3(*(contact.rolling_rows[i].impulse for i in range(3)))) * inverse_h + ZERO
+        )
 
     record = gather(
         solver.state.carried, select(indices.size > 0, gather(solver.sources, indices.item), spare)
     )
     for i in range(MAX_POINTS):
         record.loads[i] = (
-            select(i < indices.size, contact.points[i].row.impulse * rate + 0, 0.0) if i < size else 0.0
+            select(i < indices.size, contact.points[i].row.impulse * inverse_h + 0, 0.0) if i < size else 0.0
         )
     friction = (contact.tangent * contact.tangent_rows[0].impulse).plus(
         contact.bitangent, contact.tangent_rows[1].impulse
     )
-    record.force = friction * rate + ZERO
-    record.torque = select(indices.size > 1, contact.twist.impulse * rate + 0, 0.0) if size > 1 else 0.0
+    record.force = friction * inverse_h + ZERO
+    record.torque = select(indices.size > 1, contact.twist.impulse * inverse_h + 0, 0.0) if size > 1 else 0.0
     record.rolling_torque = where_needed(solver.has_rolling & (indices.size > 0), rolling_torque, ZERO)
     scatter(record)
 
@@ -236,8 +253,9 @@ def _store_blocks(solver: Solver, start: int, stop: int) -> None:
 
 @kernel
 def store_forces(solver: Solver, has_failures: int) -> None:
-    """Write `state.carried`. Export calls this, and the solve stage has made the room, with one more record
-    for spare lanes.
+    """Write the contacts' forces to `state.carried`.
+
+    Export calls this. The solve stage has made the room, with one more record for spare lanes.
     """
     carried = solver.state.carried
     carried.resize(solver.manifold_count + 1)

@@ -36,7 +36,7 @@ def inverse_mass_of(solver: Solver, slot: int) -> float:
 
 
 def flutter_demand(solver: Solver, joint: JointState) -> float:
-    """The demand for each N on a joint, if its bodies are not to flutter.
+    """The demand that each newton on a joint makes, if its bodies are not to flutter.
 
     A force F at an arm r is a spring against turning, as on a pendulum, of frequency √(F r / I). The substeps
     take that spring explicitly, so h times this frequency must stay small.
@@ -68,8 +68,9 @@ def thickness_of(collider: Collider) -> float:
 
 
 def note_sink(island: BodyLoad, sink: float, thickness: float) -> None:
-    """Raise the demands of an island for a contact that would sink so far. A load that is put on overshoots
-    twice.
+    """Raise the demands of an island for a contact that would sink so far at rest.
+
+    A load that is put on suddenly sinks twice as far, so only half of `MAX_LOAD_DEPTH` is allowed.
     """
     island.thin_demand = maximum(island.thin_demand, sink * reciprocal(MAX_SINK * thickness))
     island.demand = maximum(island.demand, sink * (2 / MAX_LOAD_DEPTH))

@@ -1,6 +1,4 @@
-"""Estimates the loads that do not come from weight: those of motors, efforts, applied
-forces and taut joints.
-"""
+"""Estimates the loads from motors, efforts, applied forces and taut joints, which weight does not tell."""
 
 from jostle.constants import (
     FAR,
@@ -48,12 +46,12 @@ def note_applied_forces(solver: Solver) -> bool:
             a = bodies[max(edge.a, ~edge.a)]
             b = bodies[max(edge.b, ~edge.b)]
             collider = collider_of(solver, slot)
-            lever = collider.max_extent + collider.radius
+            arm = collider.max_extent + collider.radius
             stiffness = reciprocal(inverse_mass_of(solver, slot) * solver.compliance)
             effort = abs(solver.impulses.joints[edge.item].effort) * select(
-                is_linear(joint.main_axis), 1.0, reciprocal(lever)
+                is_linear(joint.main_axis), 1.0, reciprocal(arm)
             )
-            loads[slot].applied_force += effort + motor_force(solver, joint, a, b, lever, stiffness)
+            loads[slot].applied_force += effort + motor_force(solver, joint, a, b, arm, stiffness)
             has_any |= loads[slot].applied_force > 0
     return has_any
 
@@ -78,10 +76,11 @@ def weigh_applied_forces(solver: Solver) -> None:
 
 @kernel
 def weigh_tensions(solver: Solver) -> None:
-    """A joint that carries its force over knows its load, whatever the cause, as in a sling.
+    """Raise the islands' demands by the forces that their joints carried over from the last step.
 
-    One that is new or fast may be about to meet any load, so it gets all the substeps that the settings name.
-    It keeps them for a while, because a length of substep that changes with each swing drains the swing.
+    Those forces tell the load whatever its cause, as in a sling. A joint that is new or fast may be about to
+    meet any load, so it gets all the substeps that the settings name. It keeps them for a while, because a
+    length of substep that changes with each swing drains the swing.
     """
     bodies, dt = solver.dynamics.bodies, solver.dynamics.dt
     h = dt / substeps_of(solver.state.settings)

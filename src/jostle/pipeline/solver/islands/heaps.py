@@ -43,7 +43,7 @@ def measure_heaps(solver: Solver) -> None:
 
 
 def heap_demand(solver: Solver, island: BodyLoad) -> float:
-    """For an island that is too large to weigh: as if it were columns of its mean body, of its mean height.
+    """The demand of a large island, which is taken as columns of its mean body and its mean height.
 
     In a column of n, the lowest contact sinks by 2 n g / ω², and all of them by n² g / 2 ω². Bodies that are
     stacked on their faces buckle once that sag × the height exceeds their width², as Greenhill's column does.

@@ -1,4 +1,4 @@
-"""What a joint's motors and friction are about to do, as far as poses and velocities tell."""
+"""Estimates the forces of a joint's motors and friction before the solver has found them."""
 
 from jostle.constants import FAR, JOINT_LEVERAGE, REST_SIZE, SLEEP_SPEED
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX
@@ -36,7 +36,7 @@ def bears_moments(joint: JointState) -> bool:
             joint.axes[index].friction > 0
         ):
             return True
-    return joint.locked >> RX == 7
+    return joint.locked >> RX == 7  # All three angular axes are locked.
 
 
 def is_turning(a: StepBody, b: StepBody) -> bool:
@@ -45,7 +45,7 @@ def is_turning(a: StepBody, b: StepBody) -> bool:
 
 
 @kernel
-def _slid(solver: Solver, joint: JointState, index: int) -> float:
+def _linear_coordinate(solver: Solver, joint: JointState, index: int) -> float:
     """The coordinate along a linear axis."""
     a, b = solver.state.bodies[joint.a], solver.state.bodies[max(joint.b, 0)]
     anchor_b = select(joint.b < 0, joint.anchor_b, b.position + b.rotation.rotate(joint.anchor_b))
@@ -56,11 +56,12 @@ def _slid(solver: Solver, joint: JointState, index: int) -> float:
 
 @kernel
 def motor_force(
-    solver: Solver, joint: JointState, a: StepBody, b: StepBody, lever: float, stiffness: float
+    solver: Solver, joint: JointState, a: StepBody, b: StepBody, body_radius: float, stiffness: float
 ) -> float:
-    """The most in N with which a motor that is held back presses, at the end of a lever in m.
+    """The greatest force in N with which any of a joint's motors would press if it were held back.
 
-    A hard motor is a spring too, of the given `stiffness` in N/m.
+    A torque counts as a force at `body_radius`. A position motor acts as a spring of the given `stiffness`,
+    in N/m.
     """
     most = 0.0
     for index in range(DISTANCE):
@@ -68,12 +69,12 @@ def motor_force(
         if axis.motor == NO_MOTOR or not joint.driven >> index & 1:
             continue
         if index < RX:
-            value, arm = _slid(solver, joint, index), 1.0
+            value, arm = _linear_coordinate(solver, joint, index), 1.0
         else:
             value = select(
                 index == RX, joint.angles.x, select(index == RX + 1, joint.angles.y, joint.angles.z)
             )
-            arm = lever
+            arm = body_radius
         error = abs(value - axis.target)
         if axis.motor == SPEED_MOTOR:
             # Unless it has carried its force over, nothing tells that it has any to spare.

@@ -4,7 +4,7 @@ from jostle.constants import MAX_DOUBLINGS
 from jostle.native import Record, kernel
 
 # The marks of a contact.
-A_CARRIES, B_CARRIES = 1, 2  # The other body rests on that one.
+A_CARRIES, B_CARRIES = 1, 2  # That body carries the other's weight.
 TOUCHES = 4  # It touches, or will within the step.
 IS_STEEP = 8  # It is pressed, and could not carry a weight without sliding.
 IS_BUSY = 16  # It is far from rest. So is its island then.
@@ -15,7 +15,7 @@ BASE_SHIFT = 8  # The two bits from here on are for `base_points_of`.
 FIRM_BASE = 3  # A body that rests on so many points cannot tip.
 
 # Further marks of an island.
-IS_WEDGED = 1  # It needs friction of which there is neither a guess nor a memory.
+IS_WEDGED = 1  # It stands by friction that is neither guessed nor carried over, as an arch does.
 HAS_EXACT = 2  # It has an exact tree or a coupling.
 
 ITERATION_SHIFT = 3

@@ -36,7 +36,7 @@ from jostle.state.schema.tables import substeps_of
 
 
 @kernel
-def _unite_ends(solver: Solver, first: int, stop: int) -> None:
+def _unite_bodies(solver: Solver, first: int, stop: int) -> None:
     """Join the sets of the two bodies of each edge in a range, and count the edges."""
     for i in range(first, stop):
         edge = solver.edges[i]
@@ -49,7 +49,7 @@ def _unite_ends(solver: Solver, first: int, stop: int) -> None:
 def _find_assemblies(solver: Solver) -> None:
     """Count each body's joints, and name the heaviest of each jointed assembly at its root."""
     loads = solver.loads
-    _unite_ends(solver, 0, solver.joint_count)
+    _unite_bodies(solver, 0, solver.joint_count)
     for i in range(solver.joint_count):
         loads[max(solver.edges[i].a, GROUND_SLOT)].joints += 1
         loads[max(solver.edges[i].b, GROUND_SLOT)].joints += 1
@@ -88,7 +88,7 @@ def _find_islands(solver: Solver) -> None:
     """Gather each island's constraints and marks at its root."""
     loads, parents = solver.loads, solver.parents
     _mark_bodies(solver)
-    _unite_ends(solver, solver.joint_count, len(solver.edges))
+    _unite_bodies(solver, solver.joint_count, len(solver.edges))
     for slot in range(1, len(loads)):
         root = parents[slot] = find_root(parents, slot)
         work = loads[slot].work * (root != slot) + MAX_ISLAND_WORK * (loads[slot].marks & HAS_EXACT != 0)
@@ -144,7 +144,7 @@ def _mark_contacts(solver: Solver) -> None:
 
 @kernel
 def _choose_refinement(solver: Solver, root: int) -> int:
-    """The refinement of the island with this root."""
+    """The refinement of the island with this root. One with exact trees or couplings is not refined."""
     island, iterations = solver.loads[root], 0
     if island.marks & HAS_EXACT:
         return solver.main_refinement
@@ -186,9 +186,8 @@ def choose_refinements(solver: Solver) -> int:
             solver.loads[slot].refinement = _choose_refinement(solver, slot)
             solver.refinements_used |= 1 << solver.loads[slot].refinement
             largest = slot if solver.loads[slot].work > solver.loads[largest].work else largest
-    if (
-        solver.loads[largest].work > MAX_ISLAND_WORK >> MAX_HEAP_DOUBLINGS and not has_exact
-    ):  # Only the main partitions can share an island among threads.
+    # Only the main partitions can share an island among threads, so a large island becomes theirs.
+    if solver.loads[largest].work > MAX_ISLAND_WORK >> MAX_HEAP_DOUBLINGS and not has_exact:
         solver.main_refinement = solver.loads[largest].refinement
     for slot in range(1, slots):
         solver.loads[slot].refinement = solver.loads[solver.parents[slot]].refinement

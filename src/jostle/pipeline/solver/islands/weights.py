@@ -59,8 +59,9 @@ def _list_joint_ends(solver: Solver) -> None:
 
 @kernel
 def _hang_by_joints(solver: Solver, count: int) -> None:
-    """Search breadth first from the first slots in `order`. Each body that nothing carries yet hangs by a
-    joint.
+    """Let each body that nothing carries yet hang by a joint.
+
+    It searches breadth first along the joints, from the first `count` slots in `solver.order`.
     """
     loads, queue, done = solver.loads, solver.order, 0
     while done < count:
@@ -141,9 +142,7 @@ def _weigh_hanging(solver: Solver, base: int) -> None:
 
 @kernel
 def weigh_assemblies(solver: Solver) -> None:
-    """Weigh each assembly as if it hung by its joints alone: from the ground, or else
-    from its heaviest body.
-    """
+    """Weigh each assembly as if it hung by its joints alone, from the ground or from its heaviest body."""
     loads = solver.loads
     _list_joint_ends(solver)
     _weigh_hanging(solver, GROUND_SLOT)

@@ -1,1 +1,1 @@
-"""Joints: coordinates measured in every substep, each locked, driven or free."""
+"""Joint constraints. Each of a joint's eight coordinates is locked, driven or free."""

@@ -1,4 +1,4 @@
-"""Holds a joint's impulse over the step to its strength, so one that breaks takes no more of the blow."""
+"""Limits a joint's impulse over the step to its strength, so that one that breaks absorbs no more."""
 
 from jostle.constants import FAR
 from jostle.math import Vec3, dot
@@ -29,11 +29,12 @@ def _share_within(added: Vec3, total: Vec3, most: float) -> float:
 
 @kernel
 def _limit(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
-    """As a kernel this is compiled once, and stays out of the loops of joints that cannot break."""
+    """Call `_scale_impulses` from a kernel, which keeps its code out of the loops of the joints."""
     _scale_impulses(solver, block, pattern, lanes)
 
 
 def _scale_impulses(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
+    """Scale this substep's impulses down, so that the step's totals stay within the joint's strength."""
     pair = pair_for(solver, block, pattern)
     joint, (force, torque) = pair.joint, pair.substep_impulses()
     share = _share_within(force, joint.force, joint.max_impulse)
@@ -48,10 +49,10 @@ def _scale_impulses(solver: Solver, block: ConstraintBlock, pattern: JointPatter
 
 
 def limit_to_strength(solver: Solver, block: ConstraintBlock, pattern: JointPattern, lanes: int) -> None:
-    """Cut the impulses of the lanes that were just solved. A joint that ends the step at its limit has
-    broken.
+    """Limit the impulses of the `lanes` that were just solved to what their joints can bear.
 
-    Other lanes are left alone, or their rounding would depend on their neighbors.
+    A joint that ends the step at its limit has broken. Other lanes are left alone, or their rounding would
+    depend on their neighbors.
     """
     joint = solver.joint(block)
     strength = minimum(joint.max_impulse, joint.max_angular_impulse) if pattern.turns else joint.max_impulse

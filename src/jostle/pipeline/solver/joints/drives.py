@@ -27,15 +27,20 @@ class DriveRow:
 def _spring(
     stiffness: float, damping: float, error: float, speed: float, h: float, mass: float
 ) -> tuple[float, float]:
-    """The force and the gain of a user's spring. Stepping implicitly drains energy, so it does so only as far
-    as it must.
+    """The force and the gain of a spring that the user has set.
+
+    An implicit step drains energy, so the stiffness is stepped implicitly only as far as stability needs.
     """
     implicit = minimum(4 * h * h * stiffness * reciprocal(mass), 1.0)
     return h * (damping * speed - stiffness * error), h * (damping + implicit * h * stiffness)
 
 
 class DriveRows:
-    """The four rows of one driven axis, in a block or in an exact tree."""
+    """The four rows of one driven axis, in a block or in an exact tree.
+
+    `rigid` is the gain of a row that must not give at all. `hard` is that of the stiffest spring that the
+    solver can resolve, and `rate` is that spring's bias rate.
+    """
 
     def __init__(
         self, joint: JointConstraint, axis: int, softness: Softness, time: float, exact: bool
@@ -46,8 +51,9 @@ class DriveRows:
         self.hard = self.rigid if exact else joint.drive_gain * self.drive.inertia
 
     def all(self, relax: bool) -> Iterator[DriveRow]:
-        """Drag with effort, the motor, friction and the limit. The limit comes last, and sees the impulses of
-        the others.
+        """Yield the rows for drag with effort, for the motor, for friction and for the limit.
+
+        The limit comes last, so that it sees the impulses of the others.
         """
         axis, h = self.drive.axis, self.softness.h
         yield DriveRow(self.drive.effort * h, axis.drag * h, -FAR, FAR, 0.0, 0.0)
@@ -56,8 +62,9 @@ class DriveRows:
         yield self._limit(relax)
 
     def _holding(self, speed: float, force: float, relax: bool) -> DriveRow:
-        """A row that keeps a speed with at most some force, and takes back what has been lost of it in this
-        step.
+        """A row that keeps a speed with at most some force, as a speed motor or dry friction does.
+
+        Unless it relaxes, it also takes back a share of what has slipped in this step.
         """
         slipped = 0.0 if relax else self.value - self.drive.start - speed * self.time
         most = minimum(force * self.softness.h, FAR)
@@ -65,7 +72,7 @@ class DriveRows:
         return DriveRow(self.rigid * wanted, self.rigid, -most, most, 1.0, 0.0)
 
     def _within_limits(self, speed: float) -> float:
-        """A speed that does not lead past a hard limit within the substep."""
+        """Clamp a speed so that it does not lead past a hard limit within the substep."""
         axis = self.drive.axis
         low = minimum(axis.low - self.value, 0.0)
         high = maximum(axis.high - self.value, 0.0)
@@ -73,8 +80,9 @@ class DriveRows:
         return select(axis.limit_stiffness > FAR, allowed, speed)
 
     def _elastic(self, stiffness: float, damping: float, error: float, speed: float) -> tuple[float, float]:
-        """The force and the gain of a spring. One that is stiffer than a hard constraint cannot be resolved,
-        and becomes that.
+        """The force and the gain of a spring, made no stiffer than a hard constraint.
+
+        The substeps could not resolve a stiffer one.
         """
         softness = self.softness
         spring = _spring(stiffness, damping, error, speed, softness.h, self.drive.inertia)
@@ -83,8 +91,9 @@ class DriveRows:
         return select(too_stiff, (gain * speed - self.hard * self.rate * error, gain), spring)
 
     def _motor(self, relax: bool) -> DriveRow:
-        """The row of a speed motor, a servo or a spring. A servo heads for its target no faster than it can
-        brake.
+        """The row of a speed motor, a position motor or a spring.
+
+        A position motor heads for its target no faster than it can brake.
         """
         axis, mass = self.drive.axis, self.drive.inertia
         error = self.value - axis.target
@@ -110,7 +119,7 @@ class DriveRows:
         gap = minimum(minimum(above, below), DISTANT_LIMIT)
         fixed, hard = axis.low == axis.high, axis.limit_stiffness > FAR
         deepest = select(fixed, MAX_JOINT_SPEED, 2 * softness.max_push_speed) / self.rate
-        # An error beyond that counts only as far as a load has shown that it holds against the push.
+        # That bounds the speed of pushing out. The bound grows with the load that the limit already bears.
         impulses = self.drive.impulses
         borne = maximum(side * sum(impulses[i] for i in range(LIMIT_ROW + 1)), 0.0)
         deepest += borne * reciprocal(self.hard * self.rate)

@@ -6,12 +6,17 @@ from jostle.pipeline.solver.joints.rows import JointPair, can_move
 
 
 def factor(pair: JointPair) -> None:
-    """K = L D Lᵀ over the locked axes. A driven axis gets a row of L too, and its mass with them all held."""
+    """Factor the matrix of the locked axes as K = L D Lᵀ.
+
+    A driven axis gets a row of L too, and the effective mass that it has while all the locked axes are held.
+    Its value becomes what it would be if they had no error.
+    """
     joint, locked = pair.joint, pair.pattern.locked
     couplings: dict[int, list[float]] = {}  # rows of L D
     memory_barrier()
 
     def reduced(axis: int, count: int) -> float:
+        """Fill in an axis's row of L, and give its effective mass with `count` locked axes held."""
         own = remaining = pair.coupling(axis, axis)
         couplings[axis] = []
         for j in locked[:count]:
@@ -35,21 +40,24 @@ def factor(pair: JointPair) -> None:
 
 
 def forward_substitute(pair: JointPair, values: list[float]) -> list[float]:
-    """L⁻¹ × values."""
+    """Multiply the values by L⁻¹, in place."""
     for i in range(len(values)):
         values[i] = without_locks(pair, i, values[i], values[:i])
     return values
 
 
 def without_locks(pair: JointPair, axis: int, value: float, locked: list[float]) -> float:
-    """An axis's value or speed, less the part that goes away with those of the locked axes (times L⁻¹)."""
+    """What would be left of an axis's value or speed if those of the locked axes were brought to zero.
+
+    `locked` holds the values or speeds of the locked axes, after `forward_substitute`.
+    """
     for j, other in enumerate(locked):
         value = fma(-pair.joint.rows[axis].factors[j], other, value)
     return value
 
 
 def back_substitute(pair: JointPair, values: list[float]) -> list[float]:
-    """L⁻ᵀ × values."""
+    """Multiply the values by L⁻ᵀ, in place."""
     for j in reversed(range(len(values))):
         for i in range(j + 1, len(values)):
             values[j] = fma(-pair.joint.rows[i].factors[j], values[i], values[j])

@@ -1,4 +1,8 @@
-"""Couplings outside exact trees: one row over up to four bodies, solved one by one."""
+"""Solves the couplings that no exact tree holds, one at a time.
+
+A coupling, or *gear*, keeps one joint's coordinate in a ratio to another's. It is one row over the four
+bodies of those two joints.
+"""
 
 from collections.abc import Sequence
 
@@ -14,9 +18,7 @@ from jostle.pipeline.solver.softness import soft_decrease
 
 
 def _jacobian(gear: Gear) -> list[tuple[int, Vec3, Vec3, Vec3]]:
-    """For each of the four bodies: its index, its inverse mass, and the linear and angular parts of the row
-    there.
-    """
+    """For each of the four bodies: its index, its inverse mass, and its linear and angular Jacobian."""
     parts = []
     for side, weight in enumerate((1.0, -gear.ratio)):
         joint, axis = gear.joints[side], gear.axes[side]
@@ -37,11 +39,11 @@ def _effects(gear: Gear) -> list[Vec3]:
 
 
 def _apply(solver: Solver, gear: Gear, effects: Sequence[Vec3] | Array[Vec3], factor: float) -> None:
-    """Add a multiple of such effects to the four bodies."""
-    for end, (index, *_) in enumerate(_jacobian(gear)):
+    """Add a multiple of some changes of velocity, ordered as in `_effects`, to the four bodies."""
+    for i, (index, *_) in enumerate(_jacobian(gear)):
         body = solver.dynamics.solver_bodies[index]
-        body.velocity = body.velocity.plus(effects[2 * end], factor)
-        body.angular_velocity = body.angular_velocity.plus(effects[2 * end + 1], factor)
+        body.velocity = body.velocity.plus(effects[2 * i], factor)
+        body.angular_velocity = body.angular_velocity.plus(effects[2 * i + 1], factor)
 
 
 def _add_redirection(gear: Gear, factor: float, keep: bool) -> None:
@@ -51,7 +53,7 @@ def _add_redirection(gear: Gear, factor: float, keep: bool) -> None:
 
 
 def _new_impulse(solver: Solver, gear: Gear, phase: int) -> float:
-    """The coupling's impulse after this phase. At first its error tells its load."""
+    """The coupling's impulse after this phase. When preparing, it is guessed from the error."""
     softness, parts = solver.softness, _jacobian(gear)
     follower, leader = (gear.joints[side].rows[gear.axes[side]] for side in range(2))
     speed, inverse_effective_mass = follower.speed - gear.ratio * leader.speed, 0.0

@@ -1,8 +1,8 @@
 """One iteration of sequential impulses on a block of joints.
 
-A joint's locked axes are solved together, by factoring their small matrix. Its driven axes then answer with
-the locked ones held, so a motor on a door feels the door's inertia about its hinge. They go by where they
-would be if the locked ones had no error, so that neither kind of row disturbs the other.
+A joint's locked axes are solved together, by factoring their small matrix. Its driven axes are then solved
+with the locked ones held, so a motor on a door feels the door's inertia about its hinge. A driven axis uses
+the value that it would have if the locked ones had no error, so that neither kind of row disturbs the other.
 """
 
 import functools
@@ -27,7 +27,7 @@ AxisImpulses = list[tuple[int, float]]
 
 
 def reactions(pair: JointPair, impulses: AxisImpulses) -> list[float]:
-    """The impulses that hold the locked axes against some along driven ones."""
+    """The impulses on the locked axes that keep them still under some impulses on driven axes."""
     parts = [0.0] * len(pair.pattern.locked)
     for axis, impulse in impulses:
         parts = [fma(-impulse, pair.joint.rows[axis].factors[j], part) for j, part in enumerate(parts)]
@@ -52,7 +52,7 @@ def _solve_locks(pair: JointPair, speeds: list[float]) -> list[float]:
         pair, [speed + bias for speed, bias in zip(speeds, lock_biases(pair), strict=True)]
     )
     springs = [pair.joint.rows[i].impulse for i in locked]
-    if pair.pattern.driven:  # What answers a drive is as stiff as the drive makes it, and is no spring.
+    if pair.pattern.driven:  # The reaction to a drive is rigid, so it is left out of the spring's impulse.
         springs = [
             total - part for total, part in zip(springs, reactions(pair, drive_impulses(pair)), strict=True)
         ]

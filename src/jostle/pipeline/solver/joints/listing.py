@@ -47,6 +47,7 @@ def _list_gears(solver: Solver) -> None:
 
 @kernel
 def _note_jointed(solver: Solver, vertex: int) -> None:
+    """Flag a vertex's body as having a joint, if it can be moved."""
     if vertex > 0:
         solver.dynamics.bodies[vertex].is_jointed = 1
 
@@ -58,8 +59,8 @@ def _list_edges(solver: Solver, start: int, stop: int) -> None:
     driven = 0
     for row in range(start, stop):
         prefetch(table[min(row + LANES, stop - 1)])
-        joint, outcome, edge = table[row], solver.impulses.joints[row], solver.edges[row]
-        outcome.force, outcome.effort, outcome.solved, outcome.link = ZERO, 0.0, 0, -1
+        joint, result, edge = table[row], solver.impulses.joints[row], solver.edges[row]
+        result.force, result.effort, result.solved, result.link = ZERO, 0.0, 0, -1
         if joint_acts(solver, joint):
             edge.a, edge.b = vertices_of(solver, joint)
             edge.item, edge.bucket = row, joint_bucket(pattern_of(joint))

@@ -32,7 +32,7 @@ def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) ->
         (joint.a, indices.slot_a, source.a, source.anchor_a),
         (joint.b, indices.slot_b, source.b, source.anchor_b),
     )
-    origins, reaches, rotations, velocities = [], [], [], []
+    origins, anchor_offsets, rotations, velocities = [], [], [], []
     for side, slot, row, anchor in sides:
         body = gather(solver.dynamics.bodies, slot)
         pose = gather(state.bodies, maximum(row, 0))
@@ -42,10 +42,10 @@ def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) ->
         side.angular_velocity = body.angular_velocity
         rotations.append(select(row < 0, IDENTITY, pose.rotation))
         origins.append(select(row < 0, anchor, pose.position))
-        reaches.append(select(row < 0, ZERO, pose.rotation.rotate(single(anchor))))
-        side.arm = select(slot == 0, ZERO, reaches[-1] - pose.rotation.rotate(pose.center_of_mass))
+        anchor_offsets.append(select(row < 0, ZERO, pose.rotation.rotate(single(anchor))))
+        side.arm = select(slot == 0, ZERO, anchor_offsets[-1] - pose.rotation.rotate(pose.center_of_mass))
         velocities.append(body.velocity)
-    joint.offset = single(origins[0] - origins[1] + double(reaches[0]) - double(reaches[1]))
+    joint.offset = single(origins[0] - origins[1] + double(anchor_offsets[0]) - double(anchor_offsets[1]))
     joint.velocity, joint.force = velocities[0] - velocities[1], ZERO
     for axis in pattern.axes:
         joint.rows[axis].impulse = 0.0

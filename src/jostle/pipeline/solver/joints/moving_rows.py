@@ -1,4 +1,4 @@
-"""Keeps a block's rows and factors up with its bodies as they move."""
+"""Updates a block's rows and their factors as its bodies move through the substeps."""
 
 from collections.abc import Iterable
 
@@ -22,8 +22,10 @@ class BlockPair(JointPair):
         factor(self)
 
     def follow(self, time: float) -> None:
-        """Measure the rows after the bodies have moved. The next substep must repeat this one's impulses
-        along the new rows.
+        """Measure and factor the rows after the bodies have moved.
+
+        The next warm start will repeat this substep's impulses along the old rows. So this also notes the
+        `redirection`, which is what must be added to turn them to the new ones.
         """
         before = value_barrier(self.carried())
         self.measure(time)
@@ -38,18 +40,19 @@ class BlockPair(JointPair):
 class BallPair(BlockPair):
     """The bodies of a block of ball joints.
 
-    A ball joint is described by its two arms, so it needs rows only for its factors, and those seldom go
-    stale.
+    A ball joint's speeds and impulses follow from its two arms alone. It needs Jacobians only to factor its
+    matrix, and does that anew only once the arms have turned far enough to change it.
     """
 
     def speed(self, axis: int) -> float:
         joint = self.joint
         a, b = (
-            motion.velocity
+            solver_body.velocity
             + cross(
-                side.angular_velocity + side.inverse_inertia_root.apply(motion.angular_velocity), side.arm_now
+                side.angular_velocity + side.inverse_inertia_root.apply(solver_body.angular_velocity),
+                side.arm_now,
             )
-            for side, motion in ((joint.a, self.a), (joint.b, self.b))
+            for side, solver_body in ((joint.a, self.a), (joint.b, self.b))
         )
         return (joint.velocity + (a - b))[axis]
 
@@ -67,6 +70,7 @@ class BallPair(BlockPair):
         return Mat3(linear, *self._angular_impulses(self.joint.a.arm_now, self.joint.b.arm_now, linear))
 
     def _factors(self) -> list[float]:
+        """The six numbers of L and D."""
         rows = self.joint.rows
         return [
             *(rows[i].effective_mass for i in range(RX)),
@@ -76,6 +80,7 @@ class BallPair(BlockPair):
         ]
 
     def _factor_anew(self) -> list[float]:
+        """Build the Jacobians from the present arms, factor them, and give the new factors."""
         for axis, direction in enumerate(UNIT_AXES):
             self.set_angular_jacobians(
                 axis, cross(self.joint.a.arm_now, direction), cross(self.joint.b.arm_now, direction)
@@ -106,8 +111,8 @@ class BallPair(BlockPair):
         a, b = self.joint.a, self.joint.b
         least = (a.inverse_mass + b.inverse_mass).smallest()  # K is no less in any direction
         for side in a, b:
-            turns = sum(dot(column, column) for column in side.inverse_inertia_root)
-            side.mass_sensitivity = select(least > 0, turns * reciprocal(least), FAR)
+            inverse_inertia_trace = sum(dot(column, column) for column in side.inverse_inertia_root)
+            side.mass_sensitivity = select(least > 0, inverse_inertia_trace * reciprocal(least), FAR)
         self._move_arms(None)
         self._factor_anew()
 

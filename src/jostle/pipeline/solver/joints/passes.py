@@ -19,6 +19,7 @@ def _update_rows(solver: Solver, block: ConstraintBlock, pattern: JointPattern) 
 
 
 def _updates_before_relaxing(solver: Solver, block: ConstraintBlock) -> bool:
+    """Whether a block's rows are measured in the relax pass, and not in the next biased iteration."""
     return (block.unconverged_lanes != 0) | solver.has_restitution
 
 

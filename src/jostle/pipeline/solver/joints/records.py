@@ -12,7 +12,12 @@ from jostle.state.schema.joint import DRIVE_ROWS, Axis, JointState
 
 
 class JointPattern(enum.Enum):
-    """The axes that a block of joints may lock or drive. Each pattern is compiled apart."""
+    """The axes that a block of joints may lock or drive. Each pattern is compiled apart.
+
+    A value lists the axes that may be locked, and then those that may be driven. `geometry/joint_axes.py`
+    numbers the axes: three linear ones, three angular ones from `RX` on, the distance and the swing. `SOCKET`
+    is a ball joint that may have limits or motors on its twist and its swing.
+    """
 
     BALL = range(RX), ()
     HINGE = range(RZ), (RZ,)
@@ -95,8 +100,8 @@ class JointConstraint(Record, padding=4):
     offset: Vec3  # from b's anchor to a's, at the start of the step
     velocity: Vec3  # of a's center of mass relative to b's, likewise
     force: Vec3  # the impulses of the finished substeps
-    max_impulse: float  # that it can bear in a step
-    slack: Annotated[Array[float], 4]  # as in the table
+    max_impulse: float  # the most that it can bear in a step
+    slack: Annotated[Array[float], 4]  # m, along each linear axis and the distance: see `slack.py`
     lock_bias_rate: float  # as in `Softness`, for its locked axes
     lock_mass_scale: float
     redirection: Mat3  # what turns the last substep's impulses from the old rows to the new ones
@@ -108,9 +113,9 @@ class JointConstraint(Record, padding=4):
     angles: Vec3
     distance_axes: Vec3
     swing_axes: Vec3
-    locked: int
+    locked: int  # a bit for each axis, as in the next
     driven: int
-    drive_bias_rate: float  # likewise for its hard limits and motors
+    drive_bias_rate: float  # as in `Softness`, for its hard limits and motors
     drive_gain: float
     time: float  # s into the step at which an exact joint was measured
     drives: Annotated[Array[Drive], AXES]
@@ -127,17 +132,17 @@ class TreeRow(Record):
 
     jacobian: LinkJacobian
     response: LinkJacobian  # to a unit impulse, with all the rows before it held
-    pivot: Double
+    pivot: Double  # jacobian · response, which is the row's inverse effective mass
     give: Double  # 1 / (1 + gain × pivot)
     force: Double
     gain: Double
     extra: Double  # from couplings
-    coasting: Double
+    coasting: Double  # the row's speed at the velocities that the step began with
     speed: Double
     impulse: Double
     saturated: Annotated[Array[int], DRIVE_ROWS]  # for each drive row −1 or 1 if it is at that bound, else 0
     axis: int
-    own: float  # its response if the two bodies were bare
+    own: float  # its inverse effective mass if nothing else were joined to the two bodies
 
     @property
     def effective_mass(self) -> float:
@@ -156,9 +161,8 @@ class TreeLink(Record):
     slot: int
     tree: int
     rows: Annotated[Array[TreeRow], AXES]
-    articulated_inverse_inertia: Annotated[
-        Array[Point], 12
-    ]  # the child's 6 × 6 inverse inertia, with all beyond it attached
+    # This is the child's 6 × 6 inverse inertia, with all that lies beyond it attached.
+    articulated_inverse_inertia: Annotated[Array[Point], 12]
     velocity: Annotated[Array[Point], 2]
     pushed: Annotated[Array[Point], 2]  # the sum of the joints' impulses on the child
     geometric_stiffness: float  # how near the pull of its joints comes to making the child flutter
@@ -174,11 +178,10 @@ class Gear(Record):
     offset: float
     impulse: float
     exact_impulse: Double
-    redirections: Annotated[
-        Array[Vec3], 8
-    ]  # as in a joint: velocity and angular velocity for each of the four bodies
+    # These are as in a joint, with a velocity and an angular velocity for each of the four bodies.
+    redirections: Annotated[Array[Vec3], 8]
     next: int  # in the same tree, or −1
-    exact: bool
+    exact: bool  # An exact tree solves it.
 
 
 class JointTree(Record):
@@ -202,8 +205,8 @@ class JointSolver(Record):
     links: Array[TreeLink]
     trees: Array[JointTree]
     gears: Array[Gear]
-    first_end: Array[int]  # by slot: lists of the exact joints' indices, as row × 2 + side
-    next_end: Array[int]
+    first_end: Array[int]  # by slot: the first end of its exact joints, or −1. `joint_of` explains ends.
+    next_end: Array[int]  # by end: the next one on the same body, or −1
     reached: Array[int]  # by slot: whether a tree holds the body
     has_drives: bool  # Some joint has an axis that is neither locked nor free.
     has_loose_gears: bool  # some coupling lies outside the exact trees

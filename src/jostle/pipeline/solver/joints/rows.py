@@ -26,14 +26,17 @@ from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
 from jostle.pipeline.solver.records import Solver
 
 
-def can_move(joint: JointConstraint, axis: int, response: float) -> bool:
-    """Whether an axis's inverse effective mass is more than the rounding that the bodies' `lock` leaves of
-    it.
+def can_move(joint: JointConstraint, axis: int, inverse_effective_mass: float) -> bool:
+    """Whether the bodies can move along an axis at all.
+
+    If their `lock` forbids it, the axis's inverse effective mass is nothing but rounding error.
     """
     a, b = joint.a, joint.b
-    turns = sum(dot(column, column) for column in (*a.inverse_inertia_root, *b.inverse_inertia_root))
-    return response > LEAST_INVERSE_MASS * select(
-        is_linear(axis), (a.inverse_mass + b.inverse_mass).largest(), turns
+    inverse_inertia_trace = sum(
+        dot(column, column) for column in (*a.inverse_inertia_root, *b.inverse_inertia_root)
+    )
+    return inverse_effective_mass > LEAST_INVERSE_MASS * select(
+        is_linear(axis), (a.inverse_mass + b.inverse_mass).largest(), inverse_inertia_trace
     )
 
 
@@ -45,6 +48,7 @@ class JointPair(BodyPair):
         self.joint, self.pattern = joint, pattern
 
     def is_locked(self, axis: int) -> bool:
+        """Whether an axis is locked. Only in the generic pattern can that differ between lanes."""
         if axis not in self.pattern.locked or self.pattern.pinned:
             return axis in self.pattern.locked
         return self.joint.locked >> axis & 1 != 0
@@ -74,8 +78,9 @@ class JointPair(BodyPair):
         )
 
     def combined(self, impulses: Iterable[tuple[int, float]]) -> Mat3:
-        """Sum impulses along axes into the linear impulse on a, and the changes of a's and of b's angular
-        velocity.
+        """Sum some impulses along axes into one *combined* impulse.
+
+        Its three columns are the linear impulse on a, and the changes of a's and of b's angular velocity.
         """
         linear = on_a = on_b = ZERO
         memory_barrier()
@@ -122,8 +127,9 @@ class JointPair(BodyPair):
             self.joint.torque = self.joint.torque.plus(torque, weight)
 
     def _coordinate(self, axis: int, offset: Vec3, rotation: Quat) -> tuple[float, Vec3]:
-        """An axis's value and its gradient, from the pose of frame a in frame b. For a locked axis the value
-        is its error.
+        """An axis's value and its gradient, from the pose of frame a in frame b.
+
+        For a locked axis the value is its error.
         """
         joint = self.joint
         free = coordinate(axis, offset, rotation, joint.angles, joint.distance_axes, joint.swing_axes)
@@ -143,8 +149,10 @@ class JointPair(BodyPair):
         )
 
     def placed(self, time: float | None) -> tuple[Vec3, tuple[Vec3, Vec3], tuple[Quat, Quat]]:
-        """The offset from anchor b to anchor a, how far each has swung, and how the bodies have turned. A
-        time of None is the start.
+        """Where the joint stands `time` into the step, or at its start if that is None.
+
+        It gives the offset from anchor b to anchor a, how far rotation has moved each anchor, and each body's
+        rotation since the step began.
         """
         joint = self.joint
         if time is None:
@@ -159,6 +167,7 @@ class JointPair(BodyPair):
         return offset + (swing_a - swing_b), (swing_a, swing_b), (turn_a, turn_b)
 
     def set_angular_jacobians(self, axis: int, on_a: Vec3, on_b: Vec3) -> None:
+        """Store an axis's angular Jacobians, given the torque of a unit impulse about each body's center."""
         row = self.joint.rows[axis]
         row.angular_a = self.joint.a.inverse_inertia_root.project(on_a)
         row.angular_b = -self.joint.b.inverse_inertia_root.project(on_b)
@@ -197,15 +206,15 @@ class JointPair(BodyPair):
 
 def outcome_of(solver: Solver, joint: JointConstraint) -> JointOutcome:
     """Gather where each lane's results go."""
-    outcomes = solver.impulses.joints
-    return gather(outcomes, select(joint.indices.size > 0, joint.indices.item, outcomes.count - 1))
+    results = solver.impulses.joints
+    return gather(results, select(joint.indices.size > 0, joint.indices.item, results.count - 1))
 
 
 def report_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:
     """Write a joint's mean force and torque, and its angles, after the last substep."""
     JointPair(solver, joint, pattern).add_to_totals(1.0)
-    outcome, rate = outcome_of(solver, joint), 1 / single(solver.state.settings.dt)
-    outcome.force, outcome.solved = joint.force * rate, 1
-    outcome.torque = joint.torque * rate if pattern.turns else ZERO
-    outcome.angles = joint.angles if pattern.turns else ZERO
-    scatter(outcome)
+    result, inverse_dt = outcome_of(solver, joint), 1 / single(solver.state.settings.dt)
+    result.force, result.solved = joint.force * inverse_dt, 1
+    result.torque = joint.torque * inverse_dt if pattern.turns else ZERO
+    result.angles = joint.angles if pattern.turns else ZERO
+    scatter(result)

@@ -1,8 +1,8 @@
-"""`warm_start`: when a joint's stiffness changes, its force stays.
+"""Keeps a joint's force the same when its stiffness changes, if `warm_start` is set.
 
 A spring that is stiffened r times while it is stretched gains r times its energy, and would toss a rope
-bridge into the air. So the part 1 − 1 / r of its stretch becomes slack: for the while, the joint is that
-much longer. The slack is then taken up slowly.
+bridge into the air. So the part 1 − 1 / r of its stretch becomes *slack*, which makes the joint that much
+longer for a while. The slack is then taken up slowly.
 """
 
 from jostle.constants import FAR, JOINT_LEVERAGE, SLACK_TIME, SLOP
@@ -52,14 +52,14 @@ def give_slack(solver: Solver, pair: JointPair, source: JointState, is_warm: boo
     stiffness = stiffness_of(solver, pair.joint)
     slacks = [source.slack[i] for i in range(len(LINEAR_AXES))]
     is_needed = is_warm & ((source.stiffness != stiffness) | (sum(map(abs, slacks)) > 0))
-    lightness = (pair.joint.a.inverse_mass + pair.joint.b.inverse_mass).largest()
+    inverse_mass = (pair.joint.a.inverse_mass + pair.joint.b.inverse_mass).largest()
     for i in range(len(LINEAR_AXES)):
         pair.joint.slack[i] = 0.0
 
     def give() -> None:
         softening = source.stiffness * reciprocal(stiffness)
         # What no load explains, as after a teleport or a blow, is taken up at once.
-        most = JOINT_LEVERAGE * source.force.length() * lightness * solver.compliance
+        most = JOINT_LEVERAGE * source.force.length() * inverse_mass * solver.compliance
         kept = SLACK_TIME / (SLACK_TIME + single(solver.state.settings.dt))
         for i, axis in enumerate(LINEAR_AXES):
             if axis in pair.pattern.axes:

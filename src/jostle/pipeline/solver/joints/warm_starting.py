@@ -19,7 +19,10 @@ from jostle.state.schema.joint import DRIVE_ROWS
 
 
 def prepare_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> None:
-    """A joint starts with the forces that it carried over. If it has none, its error tells its load."""
+    """Build a block's rows, and apply their first impulses.
+
+    A joint starts with the forces that it carried over. If it has none, they are guessed from its error.
+    """
     joint, softness = solver.joint(block), solver.softness
     load_joint(solver, joint, pattern)
     pair = pair_for(solver, block, pattern)
@@ -54,14 +57,14 @@ def store_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -
     report_joint(solver, joint, pattern)
 
     def store_forces() -> None:
-        outcome = outcome_of(solver, joint)
-        outcome.stiffness = stiffness_of(solver, joint)
+        result = outcome_of(solver, joint)
+        result.stiffness = stiffness_of(solver, joint)
         for i in range(len(LINEAR_AXES)):
-            outcome.slack[i] = joint.slack[i]
+            result.slack[i] = joint.slack[i]
         for axis in pattern.locked:
-            outcome.lock_forces[axis] = joint.rows[axis].impulse * inverse_h
+            result.lock_forces[axis] = joint.rows[axis].impulse * inverse_h
         for axis, row in itertools.product(pattern.driven, range(DRIVE_ROWS)):
-            outcome.law_forces[axis * DRIVE_ROWS + row] = joint.drives[axis].impulses[row] * inverse_h
-        scatter(outcome)
+            result.law_forces[axis * DRIVE_ROWS + row] = joint.drives[axis].impulses[row] * inverse_h
+        scatter(result)
 
     if_any(solver.state.settings.warm_start, store_forces)

@@ -13,9 +13,9 @@ from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
-def _numbers(kind: type[Record], before: str | None = None) -> int:
+def _numbers(record_type: type[Record], before: str | None = None) -> int:
     """How many numbers a record has, or how many lie before a field."""
-    return (Struct(kind).offset(before) if before else kind.dtype().itemsize) // 4
+    return (Struct(record_type).offset(before) if before else record_type.dtype().itemsize) // 4
 
 
 BALL_LENGTH = _numbers(JointConstraint, "rows") + RX * _numbers(AxisRow)

@@ -1,7 +1,7 @@
-"""Greedy graph coloring. Constraints of one color share no movable body, so lanes and threads solve them at
-once.
+"""Colors the constraint graph greedily.
 
-Each takes the first color that is free on both its bodies, so its color depends on its own world alone.
+Constraints of one color share no movable body, so lanes and threads can solve them at once. Each takes the
+first color that is free on both its bodies, so its color depends on its own world alone.
 """
 
 from jostle.native import RETRY, bit_length, copy_record, kernel, maximum, minimum, select, trailing_zeros
@@ -63,8 +63,9 @@ def drop_idle(solver: Solver, first: int) -> None:
 
 @kernel
 def _color_round(solver: Solver, first: int) -> tuple[int, int]:
-    """Color the edges that are waiting. Gives a bit for each color that it used, and how many edges found
-    none.
+    """Color the waiting edges with one word of colors, from the color `first` on.
+
+    It gives a bit for each color that it used, and how many edges found none.
     """
     edges, vertices, used, waiting = solver.edges, solver.vertices, 0, 0
     for i in range(len(edges)):
@@ -73,7 +74,7 @@ def _color_round(solver: Solver, first: int) -> tuple[int, int]:
         one, other = vertices[low if low else high], vertices[high]
         free = ~(one.taken | other.taken)
         if edge.bucket < 0 and free:
-            # Constraints on the ground come last, so that the ground has the last word.
+            # A constraint with an immovable body takes the last free color, so no later one undoes it.
             color = trailing_zeros(free) if low else bit_length(free) - 1
             one.taken |= 1 << color
             other.taken |= 1 << color

@@ -50,17 +50,17 @@ def _count_buckets(solver: Solver) -> None:
 @kernel
 def _place_buckets(solver: Solver) -> int:
     """Turn the buckets' counts into their first lanes. Gives the number of blocks."""
-    buckets, place = solver.buckets, 0
+    buckets, next_lane = solver.buckets, 0
     for index in range(len(solver.colors)):
         starts = solver.colors[index].starts
-        starts[0] = place // LANES
+        starts[0] = next_lane // LANES
         for kind in range(CONTACT_BUCKETS + PATTERN_COUNT):
             bucket = index * BUCKETS + kind
-            buckets[bucket], place = place, place + buckets[bucket]
+            buckets[bucket], next_lane = next_lane, next_lane + buckets[bucket]
             if kind >= CONTACT_BUCKETS - 1:
-                place = place + LANES - 1 & -LANES
-                starts[kind - CONTACT_BUCKETS + 2] = place // LANES
-    return place // LANES
+                next_lane = next_lane + LANES - 1 & -LANES
+                starts[kind - CONTACT_BUCKETS + 2] = next_lane // LANES
+    return next_lane // LANES
 
 
 @kernel
@@ -70,20 +70,21 @@ def _assign_edges(solver: Solver, dummy: int) -> int:
     for i in range(len(edges)):
         edge = edges[i]
         a, b, bucket = edge.a, edge.b, edge.bucket
-        place = buckets[bucket]
-        assignments[place].set(a, b, edge.item, dummy, points_in(bucket))
-        buckets[bucket], edge.bucket, dummy = place + 1, place, dummy + (a | b < 0)
+        next_lane = buckets[bucket]
+        assignments[next_lane].set(a, b, edge.item, dummy, points_in(bucket))
+        buckets[bucket], edge.bucket, dummy = next_lane + 1, next_lane, dummy + (a | b < 0)
     for index in range(len(solver.colors)):  # the rest of each last block does nothing
         for kind in range(CONTACT_BUCKETS - 1, CONTACT_BUCKETS + PATTERN_COUNT):
             first = buckets[index * BUCKETS + kind]
             if first & LANES - 1:
-                for place in range(first, first + LANES - 1 & -LANES):
-                    assignments[place].set(-1, -1, assignments[first - 1].item, dummy, 0)
+                for next_lane in range(first, first + LANES - 1 & -LANES):
+                    assignments[next_lane].set(-1, -1, assignments[first - 1].item, dummy, 0)
                 dummy += 1
     return dummy
 
 
 def _largest_size(solver: Solver, block: int) -> int:
+    """The most points that any manifold of a block has."""
     sizes = (solver.assignments[block * LANES + i].size for i in range(LANES))
     return functools.reduce(maximum, sizes)
 
@@ -128,11 +129,13 @@ def _read_assignments(solver: Solver, block: int, indices: BodyIndices) -> int:
     indices.assign(assigned.a, assigned.b, assigned.item, assigned.size, assigned.dummy)
 
     def crowd_share() -> float:
+        """A contact in a crowd gets no speed with which to push its bodies apart."""
         return select(gather(solver.marks, assigned.item) & IN_CROWD != 0, 0.0, 1.0)
 
     def hub_share() -> float:
+        """The joints on a body that has many share their stiffness."""
         return joint_share(
-            maximum(*(gather(solver.loads, maximum(end, 0)).joints for end in (assigned.a, assigned.b)))
+            maximum(*(gather(solver.loads, maximum(vertex, 0)).joints for vertex in (assigned.a, assigned.b)))
         )
 
     is_joint = solver.blocks[block].size == 0

@@ -1,7 +1,7 @@
 """Cuts the moving bodies into partitions: groups whose constraints lie together, and stay with one core.
 
 Partitions change no result. Where no constraint joins two of them, each takes all its substeps while it is in
-a cache, with no thread waiting for another. So it goes with the worlds of a batch. Otherwise each thread gets
+a cache, with no thread waiting for another. The worlds of a batch are like that. Otherwise each thread gets
 one compact region, so that few bodies pass between the cores.
 """
 
@@ -19,22 +19,25 @@ LEAST_LOT = 4 * LANES  # bodies, so that their constraints fill the lanes
 @kernel
 def _cut_islands(solver: Solver, count: int) -> int:
     """Cut only between islands, aiming at so many partitions of one size. Gives the size of the largest."""
-    partitions, slots, reach, largest = solver.partitions, len(solver.vertices), 0, 0
+    partitions, slots, last_linked, largest = solver.partitions, len(solver.vertices), 0, 0
     for slot in range(1, slots):
         if (
-            slot > reach
+            slot > last_linked
             and slot * count >= slots * len(partitions)
             and slot >= partitions[len(partitions) - 1] + PARTITION_BODIES // 2
         ):
             largest = max(largest, slot - partitions[len(partitions) - 1])
             partitions.append(slot)
-        reach = max(reach, solver.vertices[slot].partition)
+        last_linked = max(last_linked, solver.vertices[slot].partition)
     return max(largest, slots - partitions[len(partitions) - 1])
 
 
 @kernel
 def _cut_evenly(solver: Solver, count: int) -> None:
-    """Cut so that each partition has as many constraints."""
+    """Cut so that all partitions have about the same number of constraints.
+
+    The first gets somewhat more, because the calling thread starts on it before the others have woken.
+    """
     vertices, total = solver.vertices, 1
     solver.partitions.resize(1)
     for slot in range(len(vertices)):
@@ -49,8 +52,9 @@ def _cut_evenly(solver: Solver, count: int) -> None:
 
 @kernel
 def _are_entangled(solver: Solver) -> bool:
-    """Whether over an eighth of the bodies have a constraint with a later partition, in the order of the
-    slots.
+    """Whether the order of the slots makes poor partitions.
+
+    It does if over an eighth of the bodies have a constraint with a later partition.
     """
     partitions, crossing = solver.partitions, 0
     for partition in range(1, len(partitions)):
@@ -60,9 +64,10 @@ def _are_entangled(solver: Solver) -> bool:
 
 
 @kernel
-def _order_by_place(solver: Solver) -> None:
-    """Order the bodies along the Morton curve of the dynamic tree, if that was just built of exactly the
-    moving bodies.
+def _order_by_position(solver: Solver) -> None:
+    """Order the bodies along the Morton curve of the dynamic tree.
+
+    That is possible only if the tree was just built of exactly the moving bodies.
     """
     bodies, count = solver.collision.trees[DYNAMIC_TREE], len(solver.dynamics.rows)
     if bodies.size == count and not bodies.incremental:
@@ -73,14 +78,16 @@ def _order_by_place(solver: Solver) -> None:
 @kernel
 def _add_refined(solver: Solver, refinement: int, count: int) -> int:
     """List the islands of one refinement after `count` slots, in partitions. Gives the new count."""
-    reach = 0
+    last_linked = 0
     lot = max(ISLAND_BODIES >> substep_doublings(refinement) + iteration_doublings(refinement), LEAST_LOT)
     for slot in range(1, len(solver.vertices)):
         if solver.loads[slot].refinement == refinement:
-            if slot > reach and (reach == 0 or count - solver.partitions[len(solver.partitions) - 1] >= lot):
+            if slot > last_linked and (
+                last_linked == 0 or count - solver.partitions[len(solver.partitions) - 1] >= lot
+            ):
                 solver.partitions.push(count)
             solver.order[count], count = slot, count + 1
-            reach = max(reach, slot, solver.vertices[slot].partition)
+            last_linked = max(last_linked, slot, solver.vertices[slot].partition)
     return count
 
 
@@ -115,9 +122,8 @@ def cut_partitions(solver: Solver) -> int:
         solver.order[slot] = slot
     partitions.resize(0)
     partitions.append(0)
-    solver.has_separate_partitions = count > 1 and not (
-        len(joints.trees) or joints.has_loose_gears
-    )  # whose lists mix them
+    # Exact trees and loose gears are not listed by partition, so with them all partitions go together.
+    solver.has_separate_partitions = count > 1 and not (len(joints.trees) or joints.has_loose_gears)
     if solver.has_separate_partitions:  # unless the largest would keep the other threads waiting
         solver.has_separate_partitions = (
             3 * threads * _cut_islands(solver, count) <= 4 * slots and len(partitions) > 1
@@ -127,7 +133,7 @@ def cut_partitions(solver: Solver) -> int:
         if threads > 1:
             _cut_evenly(solver, threads)
             if _are_entangled(solver):
-                _order_by_place(solver)
+                _order_by_position(solver)
                 _cut_evenly(solver, threads)
     partitions.append(slots)
     solver.main_partitions = len(partitions) - 1

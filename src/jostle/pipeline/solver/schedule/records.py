@@ -21,9 +21,7 @@ class Vertex(Record):
     """A moving body in that graph."""
 
     taken: Long  # a bit for each color that it already has
-    partition: (
-        int  # Until the partitions are cut, it is the last slot that this one shares a constraint with.
-    )
+    partition: int  # Until the partitions are cut, it is the last slot that shares a constraint with this.
 
 
 class LaneAssignment(Record):
@@ -67,5 +65,7 @@ class ColorBlocks(Record):
 
 
 class IndexRange(Record, padding=4):
+    """A range of `count` indices from `first` on."""
+
     first: int
     count: int
