@@ -54,7 +54,9 @@ MAX_POOL = 64  # that are used
 MAX_WORLDS = 2**20  # in a batch
 MAX_JOINTS = 2**24
 MAX_GAIN = 1e18  # a joint's stiffness, damping, friction and drag
-MAX_CONSTRAINTS = 2**26  # manifolds and joints in one step; with the bodies, their motions × 8 fit an int32
+MAX_CONSTRAINTS = (
+    2**26
+)  # manifolds and joints in one step; with the bodies, their solver bodies × 8 fit an int32
 MAX_BODIES = 2**27  # a row × 8 fits an int32
 
 # Default settings
@@ -426,7 +428,7 @@ PAIR_GRAIN = 128
 GROUP_GRAIN = 16  # pairs, where some are of meshes or compounds
 LEAF_PAIR_BATCH = 1024  # that a thread takes through the narrowphase together, within its cache
 BLOCK_GRAIN = 8
-MOTION_GRAIN = 256
+SOLVER_BODY_GRAIN = 256
 LIST_GRAIN = 512
 PARTITION_BODIES = 128
 HEAD_START = 96  # ends of constraints in a color that the calling thread solves before the others begin
@@ -438,7 +440,7 @@ POINT_GRAIN = 64
 
 MAX_JOINT_SPEED = 20.0  # m/s or rad/s at which a joint's error is undone, or a motor heads for its target
 STALE_MASS = 0.01  # squared relative error beyond which a ball joint works out its masses again
-RIGID = 1e7  # in masses of the axis: the impulse for each unit of speed with which a hard law answers
+RIGID = 1e7  # in masses of the axis: the impulse for each unit of speed with which a hard drive row answers
 BRAKING = 0.8  # share of a position motor's force that it counts on to stop at its target
 DISTANT_LIMIT = 1e4  # m or rad; a limit farther off cannot be reached in a step, and gets no row
 BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break

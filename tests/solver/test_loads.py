@@ -209,6 +209,18 @@ def test_a_gripper_closes_on_a_thing_and_lifts_it(shape, warm_start):
     assert thing.position == pytest.approx([0, 0, 0.32], abs=3e-4)
 
 
+def test_one_pressed_tile_does_not_multiply_the_work_of_a_huge_island():
+    def floor_of_tiles(force):
+        world = grounded()
+        places = np.indices((50, 50, 1)).reshape(3, -1).T * 0.1 + (0, 0, 0.005)
+        tiles = world.add_bodies(Box(0.1, 0.1, 0.01), position=places)
+        tiles[0].apply_force((0, 0, -force), steps=3)
+        world.step(3)
+        return world._driver.physics.solver.main_refinement
+
+    assert floor_of_tiles(500) == floor_of_tiles(0)
+
+
 def test_a_deep_pit_of_small_balls_keeps_its_volume():
     world, radius, grid = grounded(), 0.005, np.indices((10, 10, 30)).reshape(3, -1).T
     for axis in np.eye(3)[:2]:

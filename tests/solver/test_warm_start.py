@@ -137,4 +137,4 @@ def test_a_stateless_step_forgets_all_that_was_carried():
     world.step()
     state = world._store.state
     assert len(state.carried) == len(state.cached) == 0
-    assert not state.joints.view["lock_forces"].any() and not state.joints.view["law_forces"].any()
+    assert not state.joints.view["lock_forces"].any() and not state.joints.view["drive_forces"].any()

@@ -19,7 +19,7 @@ from jostle.pipeline.events.reading import OutputReader
 from jostle.pipeline.export.records import NON_FINITE
 from jostle.pipeline.export.write_state import export
 from jostle.pipeline.hooks import HOOK_STAGES, Hooks
-from jostle.pipeline.integrate.continuous import sweep_cores
+from jostle.pipeline.integrate.continuous import cast_core_spheres
 from jostle.pipeline.integrate.integrate_poses import integrate
 from jostle.pipeline.integrate.triggers import cross_triggers
 from jostle.pipeline.loop import JOINTS_BROKE, STAGE_COUNT, run_stages
@@ -89,7 +89,7 @@ def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
         (work.remove_ghosts, remove_ghosts),
         (work.clip_primaries, clip_primaries),
         (physics.integrator.cross_triggers, cross_triggers),
-        (physics.integrator.sweep_cores, sweep_cores),
+        (physics.integrator.cast_core_spheres, cast_core_spheres),
         (physics.builder.update_tree, update_tree),
         (physics.sleep.wake_islands, wake_islands),
         (physics.sleep.sleep_islands, sleep_islands),
@@ -185,10 +185,10 @@ class Driver:
             self.step(0)
             sleep.swings.assign(np.zeros(0 if state.settings.sleep else len(state.bodies), Swing.dtype()))
             try:
-                sleep.watching, sleep.calm_time = True, 0
+                sleep.watching, sleep.resting_time = True, 0
                 for _ in range(round(seconds / state.settings.dt)):
                     self.go_on(1)
-                    if sleep.calm_time >= SLEEP_TIME or self.physics.exporter.counts.bodies == 0:
+                    if sleep.resting_time >= SLEEP_TIME or self.physics.exporter.counts.bodies == 0:
                         return True
                 return False
             finally:

@@ -10,6 +10,7 @@ from jostle import checks
 from jostle.constants import FAR, MAX_COEFFICIENT, MAX_SPEED
 from jostle.pipeline.arrays import found_contacts, found_pairs, solid_manifolds
 from jostle.pipeline.data.contact_arrays import Column, Contacts, Pairs
+from jostle.pipeline.data.keys import ROW_BITS
 from jostle.pipeline.physics import STAGES, Physics
 from jostle.state.storage.store import Store
 
@@ -74,7 +75,7 @@ class Hooks:
 
 
 def _keys(records: Column) -> Column:
-    keys: Column = records["a"].astype(np.int64) << 32 | records["b"]
+    keys: Column = records["a"].astype(np.int64) << ROW_BITS | records["b"]
     return keys
 
 

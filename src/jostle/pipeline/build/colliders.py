@@ -2,6 +2,7 @@
 
 from jostle.collision.collider import (
     ALL_AXES,
+    COMBINE_BITS,
     DYNAMIC_TREE,
     NO_TREE,
     SENSOR,
@@ -67,7 +68,7 @@ def describe(collider: Collider, body: BodyState) -> None:
     material.friction, material.restitution = body.friction, body.restitution
     material.static_friction = body.static_friction
     material.rolling_friction = body.rolling_friction
-    collider.combine_modes = body.friction_combine + 8 * body.restitution_combine
+    collider.combine_modes = body.friction_combine | body.restitution_combine << COMBINE_BITS
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
     collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
     collider.fingerprint = property_fingerprint(body)

@@ -15,7 +15,7 @@ class ContactImpulse(Record):
     gap: float  # m, of its nearest point; at most 0 if it pushed, and FAR if the solver never saw it
 
 
-class JointOutcome(Record):
+class JointResult(Record):
     """What the solver found for a joint."""
 
     force: Vec3
@@ -28,12 +28,12 @@ class JointOutcome(Record):
     lock_forces: Annotated[Array[float], DISTANCE]
     stiffness: float
     busy_time: float
-    law_forces: Annotated[Array[float], AXES * DRIVE_ROWS]
+    drive_forces: Annotated[Array[float], AXES * DRIVE_ROWS]
 
 
 class StepImpulses(Record):
     """The results of the solver. Each array ends with one more item, to which spare lanes write."""
 
     contacts: Array[ContactImpulse]  # by manifold
-    joints: Array[JointOutcome]  # by row of the joint table
+    joints: Array[JointResult]  # by row of the joint table
     manifold_count: int  # how many the solver was given

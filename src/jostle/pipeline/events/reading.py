@@ -7,6 +7,7 @@ import numpy as np
 from jostle.checks import Floats, Ints, frozen
 from jostle.constants import SLOP
 from jostle.pipeline.data.contact_arrays import Column, Contacts, contact_geometry
+from jostle.pipeline.data.keys import ROW_BITS
 from jostle.pipeline.data.manifolds import A_TRIGGERS, B_TRIGGERS, SOLID
 from jostle.pipeline.events.records import ENDED_SHIFT, Breakage, StepOutput
 from jostle.shapes.algebra import stacked
@@ -116,7 +117,7 @@ def _sensings(events: Column, roles: Column) -> tuple[Column, Column]:
 
 
 def _keys(row_a: Column, row_b: Column) -> Column:
-    return row_a.astype(np.int64) << 32 | row_b  # type: ignore[no-any-return]
+    return row_a.astype(np.int64) << ROW_BITS | row_b  # type: ignore[no-any-return]
 
 
 def _contacts(output: StepOutput) -> ContactForces:

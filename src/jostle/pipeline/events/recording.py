@@ -1,6 +1,6 @@
 """Keeps a step's manifolds and impulses as its output, with where its bodies began."""
 
-from jostle.constants import MOTION_GRAIN
+from jostle.constants import SOLVER_BODY_GRAIN
 from jostle.native import kernel, parallel
 from jostle.pipeline.events.find_events import find_events
 from jostle.pipeline.events.records import EventFinder
@@ -30,7 +30,7 @@ def record(finder: EventFinder) -> None:
     output, contacts = finder.output, finder.contacts
     output.results.swap(finder.impulses.contacts)
     output.starts.resize(len(finder.dynamics.rows))
-    parallel(finder.thread_pool, _note_starts, finder, len(output.starts), MOTION_GRAIN)
+    parallel(finder.thread_pool, _note_starts, finder, len(output.starts), SOLVER_BODY_GRAIN)
 
     find_events(finder)
     output.manifolds.swap(contacts.manifolds)

@@ -2,7 +2,7 @@
 
 from jostle.collision.collider import NO_TREE
 from jostle.collision.world import KEPT
-from jostle.constants import MOTION_GRAIN
+from jostle.constants import SOLVER_BODY_GRAIN
 from jostle.geometry.joint_axes import AXES, DISTANCE
 from jostle.math import ZERO, Quat
 from jostle.native import (
@@ -18,7 +18,7 @@ from jostle.native import (
     single,
 )
 from jostle.pipeline.data.bodies import EndState
-from jostle.pipeline.data.impulses import JointOutcome
+from jostle.pipeline.data.impulses import JointResult
 from jostle.pipeline.events.recording import has_room, record
 from jostle.pipeline.export.manifold_cache import plan_cache, store_cache
 from jostle.pipeline.export.records import NON_FINITE, Exporter
@@ -50,7 +50,7 @@ def _find_non_finite(exporter: Exporter, start: int, stop: int) -> None:
 def _check(exporter: Exporter) -> int:
     """Refuse a step that is not finite. In a batch, freeze just the world that it is in."""
     dynamics, exporter.culprit = exporter.dynamics, -1
-    parallel(exporter.thread_pool, _find_non_finite, exporter, len(dynamics.rows), MOTION_GRAIN)
+    parallel(exporter.thread_pool, _find_non_finite, exporter, len(dynamics.rows), SOLVER_BODY_GRAIN)
     for i in range(len(dynamics.rows) if exporter.culprit >= 0 else 0):
         if not _is_finite(dynamics.end_states[i + 1]):
             exporter.culprit = dynamics.rows[i]
@@ -78,7 +78,7 @@ def _write_bodies(exporter: Exporter, start: int, stop: int) -> None:
 
 
 @kernel
-def _carry_forces(joint: JointState, result: JointOutcome, is_warm: bool) -> None:
+def _carry_forces(joint: JointState, result: JointResult, is_warm: bool) -> None:
     """Keep what the next warm start needs of a joint, or clear it."""
     joint.is_warm = is_warm
     joint.stiffness, joint.busy_time = select(is_warm, (result.stiffness, result.busy_time), (0.0, 0.0))
@@ -89,7 +89,7 @@ def _carry_forces(joint: JointState, result: JointOutcome, is_warm: bool) -> Non
         joint.lock_forces[axis] = select(is_locked, result.lock_forces[axis] + 0, 0.0)
     for i in range(AXES * DRIVE_ROWS if joint.driven else 0):
         is_driven = is_warm & (joint.driven >> i // DRIVE_ROWS & 1 != 0)
-        joint.law_forces[i] = select(is_driven, result.law_forces[i] + 0, 0.0)
+        joint.drive_forces[i] = select(is_driven, result.drive_forces[i] + 0, 0.0)
 
 
 @kernel
@@ -192,8 +192,8 @@ def export(exporter: Exporter) -> int:
     else:
         return RETRY
     record(exporter.events)  # which takes the manifolds away
-    parallel(exporter.thread_pool, _write_bodies, exporter, len(exporter.dynamics.rows), MOTION_GRAIN)
-    parallel(exporter.thread_pool, _write_joints, exporter, len(state.joints), MOTION_GRAIN)
+    parallel(exporter.thread_pool, _write_bodies, exporter, len(exporter.dynamics.rows), SOLVER_BODY_GRAIN)
+    parallel(exporter.thread_pool, _write_joints, exporter, len(state.joints), SOLVER_BODY_GRAIN)
     _stop_arrivals(state)
     _wake_reached(exporter)
     if may_sleep:

@@ -17,7 +17,7 @@ from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
 from jostle.native import Array, Double, Record, double, kernel, local, single
 from jostle.pipeline.data.keys import pair_key
 from jostle.pipeline.data.manifolds import Pair, restitution_between
-from jostle.pipeline.integrate.integrate_poses import ends_of
+from jostle.pipeline.integrate.integrate_poses import start_and_end_of
 from jostle.pipeline.integrate.records import Integrator
 from jostle.pipeline.integrate.triggers import placement_of
 
@@ -110,7 +110,7 @@ def _cast_core(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacl
     own_filter, inner_radius = body.filter.overridden(part), own.inner_radius * body.scale
     if own_filter.trigger:
         return
-    start, end = ends_of(
+    start, end = start_and_end_of(
         integrator, row, integrator.dynamics.end_states[body.slot], pieces.pose(leaf).apply(own.middle)
     )
     ball.radius = CORE_SHARE * inner_radius
@@ -157,7 +157,7 @@ def _comes_first(share: float, normal: Vec3, excess: float, obstacle: Obstacle) 
 
 
 @kernel
-def sweep_cores(integrator: Integrator, slot: int) -> None:
+def cast_core_spheres(integrator: Integrator, slot: int) -> None:
     """Bring a body's end state back to the near side of all that the middle of a leaf would have crossed."""
     row = integrator.dynamics.bodies[slot].row
     end_state = integrator.dynamics.end_states[slot]

@@ -32,7 +32,7 @@ from jostle.pipeline.integrate.wobble import wobble
 from jostle.state.schema.tables import substeps_of
 
 
-def ends_of(integrator: Integrator, row: int, end_state: EndState, point: Vec3) -> tuple[Vec3, Vec3]:
+def start_and_end_of(integrator: Integrator, row: int, end_state: EndState, point: Vec3) -> tuple[Vec3, Vec3]:
     """Where a point of a body's shape starts and ends the step."""
     source = integrator.state.bodies[row]
     point *= source.scale
@@ -99,7 +99,9 @@ def _needs_core_cast(integrator: Integrator, slot: int) -> bool:
     body = colliders[row]
     if not body.dynamic:
         return False
-    start, end = ends_of(integrator, row, integrator.dynamics.end_states[slot], double(body.geometry.middle))
+    start, end = start_and_end_of(
+        integrator, row, integrator.dynamics.end_states[slot], double(body.geometry.middle)
+    )
     around_leaves = body.geometry.bounding_radius * body.scale + body.radius
     radius = around_leaves if body.kind == COMPOUND else CORE_SHARE * body.inner_radius
     path = Bounds(start, start).swept(end - start).padded(radius).rounded_out()
@@ -143,8 +145,8 @@ def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
             tumble(integrator, slot)
         while suspects:
             slot, suspects = first + 1 + trailing_zeros(suspects), suspects & suspects - 1
-            if _needs_core_cast(integrator, slot) and integrator.sweep_cores.ready():
-                integrator.sweep_cores.call(address_of(integrator), slot)
+            if _needs_core_cast(integrator, slot) and integrator.cast_core_spheres.ready():
+                integrator.cast_core_spheres.call(address_of(integrator), slot)
 
 
 @kernel
@@ -153,7 +155,7 @@ def integrate(integrator: Integrator) -> int:
     if not integrator.dynamics.end_states.resize(len(integrator.dynamics.bodies)):
         return RETRY
     parallel(integrator.thread_pool, _integrate_range, integrator, len(integrator.dynamics.rows), BODY_GRAIN)
-    if integrator.sweep_cores.is_missing:
+    if integrator.cast_core_spheres.is_missing:
         return RETRY
     if integrator.collision.may_sense:
         parallel(

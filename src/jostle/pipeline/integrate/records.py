@@ -20,5 +20,5 @@ class Integrator(Record):
     dynamics: Ref[DynamicsWorld]
     contacts: Ref[StepContacts]
 
-    sweep_cores: LazyKernel
+    cast_core_spheres: LazyKernel
     cross_triggers: LazyKernel

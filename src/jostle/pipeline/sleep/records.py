@@ -47,7 +47,7 @@ class Sleep(Record):
 
     # For `settle`.
     watching: bool
-    calm_time: float  # s for which nothing has moved
+    resting_time: float  # s for which nothing has moved
     swings: Array[Swing]  # by row
 
     wake_islands: LazyKernel

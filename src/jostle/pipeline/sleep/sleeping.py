@@ -1,6 +1,6 @@
 """Times how long each body has rested, and puts an island to sleep once all its bodies have."""
 
-from jostle.constants import DRIFT_TIME, MOTION_GRAIN, REST_SIZE, SLEEP_TIME, SWING_TIME
+from jostle.constants import DRIFT_TIME, REST_SIZE, SLEEP_TIME, SOLVER_BODY_GRAIN, SWING_TIME
 from jostle.geometry.joint_axes import AXES
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import kernel, parallel, reciprocal, select, single
@@ -75,8 +75,8 @@ def _time_rests(sleep: Sleep, start: int, stop: int) -> None:
     for slot in range(start + 1, stop + 1):
         body, rests = sleep.state.bodies[sleep.dynamics.rows[slot - 1]], _rests(sleep, slot)
         sleep.parents[slot] = RESTLESS
-        if not rests and sleep.calm_time > 0:  # threads share it, so write it only once
-            sleep.calm_time = 0.0
+        if not rests and sleep.resting_time > 0:  # threads share it, so write it only once
+            sleep.resting_time = 0.0
         if settings.sleep and not sleep.state.worlds[body.world].failed:
             body.rest_time = select(rests, min(body.rest_time + single(settings.dt), SLEEP_TIME), 0.0)
             if body.rest_time >= SLEEP_TIME and _vertex(sleep, sleep.dynamics.rows[slot - 1]) == slot:
@@ -181,10 +181,10 @@ def sleep_islands(sleep: Sleep) -> int:
     """
     state, rows = sleep.state, sleep.dynamics.rows
     sleep.parents[RESTLESS] = RESTLESS
-    sleep.calm_time += single(state.settings.dt)
+    sleep.resting_time += single(state.settings.dt)
     if len(state.pushes) + len(state.moves) + len(state.efforts):
-        sleep.calm_time = 0.0
-    parallel(sleep.thread_pool, _time_rests, sleep, len(rows), MOTION_GRAIN)
+        sleep.resting_time = 0.0
+    parallel(sleep.thread_pool, _time_rests, sleep, len(rows), SOLVER_BODY_GRAIN)
     ready = 0
     for slot in range(1, len(rows) + 1):
         ready += sleep.parents[slot] != RESTLESS

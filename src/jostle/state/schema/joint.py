@@ -74,7 +74,7 @@ class JointState(Record, padding=64):
     birth: Long  # tells apart the joints that have had one id, before and after a restore
     effort_bit: int  # what `driven` gains while an effort lasts
     axes: Annotated[Array[Axis], AXES]
-    law_forces: Annotated[
+    drive_forces: Annotated[
         Array[float], AXES * DRIVE_ROWS
     ]  # like `lock_forces`, for each row of the other axes
     kind: Byte  # an index into KINDS, for users alone

@@ -52,5 +52,5 @@ class ContactPair(BodyPair):
         for row, impulse in impulses:
             on_a = on_a.plus(row.angular_a, impulse)
             on_b = on_b.plus(row.angular_b, impulse)
-        self.a.angular_velocity = self.a.angular_velocity.plus(on_a, self.contact.mass_scale_a)
-        self.b.angular_velocity = self.b.angular_velocity.plus(on_b, self.contact.mass_scale_b)
+        self.a.angular_velocity = self.a.angular_velocity.plus(on_a, self.contact.inverse_mass_scale_a)
+        self.b.angular_velocity = self.b.angular_velocity.plus(on_b, self.contact.inverse_mass_scale_b)

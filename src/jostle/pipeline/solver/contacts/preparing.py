@@ -91,8 +91,8 @@ def prepare_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     manifold, a, b = builder.manifold, builder.a, builder.b
     contact.normal = manifold.normal
     contact.tangent, contact.bitangent = manifold.normal.tangents()
-    contact.mass_scale_a = manifold.mass_scale_a
-    contact.mass_scale_b = manifold.mass_scale_b
+    contact.inverse_mass_scale_a = manifold.mass_scale_a
+    contact.inverse_mass_scale_b = manifold.mass_scale_b
     contact.inverse_mass_a = a.inverse_mass * manifold.mass_scale_a
     contact.inverse_mass_b = b.inverse_mass * manifold.mass_scale_b
     contact.restitution, contact.total = manifold.restitution, ZERO

@@ -50,8 +50,8 @@ class ContactConstraint(Record, padding=4):
     bitangent: Vec3
     inverse_mass_a: Vec3
     inverse_mass_b: Vec3
-    mass_scale_a: float  # A hook may scale a body's inverse mass for this contact.
-    mass_scale_b: float
+    inverse_mass_scale_a: float  # A hook may scale a body's inverse mass for this contact.
+    inverse_mass_scale_b: float
     friction: float
     tangent_mass: float  # the effective mass that both tangent rows use
     tangent_rows: Annotated[Array[ContactRow], 2]

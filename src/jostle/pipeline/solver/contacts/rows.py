@@ -66,7 +66,7 @@ class RowBuilder:
         """
         on_a = dot(first.angular_a, second.angular_a)
         on_b = dot(first.angular_b, second.angular_b)
-        return linear + on_a * self.contact.mass_scale_a + on_b * self.contact.mass_scale_b
+        return linear + on_a * self.contact.inverse_mass_scale_a + on_b * self.contact.inverse_mass_scale_b
 
     def tangent_mass(self, rows: tuple[ContactRow, ContactRow], directions: tuple[Vec3, Vec3]) -> float:
         """The least effective mass in the tangent plane, from the greater eigenvalue of the 2 × 2 coupling.

@@ -16,6 +16,8 @@ from jostle.state.schema.joint import (
     JointState,
 )
 
+ANGULAR_AXES = sum(1 << axis for axis in range(RX, DISTANCE))  # as bits
+
 
 @kernel
 def holds_by_friction(joint: JointState) -> bool:
@@ -36,7 +38,7 @@ def bears_moments(joint: JointState) -> bool:
             joint.axes[index].friction > 0
         ):
             return True
-    return joint.locked >> RX == 7  # All three angular axes are locked.
+    return joint.locked & ANGULAR_AXES == ANGULAR_AXES
 
 
 def is_turning(a: StepBody, b: StepBody) -> bool:
@@ -79,7 +81,7 @@ def motor_force(
         if axis.motor == SPEED_MOTOR:
             # Unless it has carried its force over, nothing tells that it has any to spare.
             unknown = select(axis.target_velocity != 0, FAR, 0.0)
-            force = select(joint.is_warm, abs(joint.law_forces[index * DRIVE_ROWS + MOTOR_ROW]), unknown)
+            force = select(joint.is_warm, abs(joint.drive_forces[index * DRIVE_ROWS + MOTOR_ROW]), unknown)
             force = select(axis.max_force < FAR, force, 0.0)
         elif axis.motor == POSITION_MOTOR:
             force = JOINT_LEVERAGE * stiffness * arm * arm * error

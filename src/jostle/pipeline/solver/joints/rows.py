@@ -20,7 +20,7 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.data.bodies import turning
-from jostle.pipeline.data.impulses import JointOutcome
+from jostle.pipeline.data.impulses import JointResult
 from jostle.pipeline.solver.body_pair import BodyPair
 from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
 from jostle.pipeline.solver.records import Solver
@@ -204,7 +204,7 @@ class JointPair(BodyPair):
             joint.angles = Vec3(*angles)
 
 
-def outcome_of(solver: Solver, joint: JointConstraint) -> JointOutcome:
+def result_of(solver: Solver, joint: JointConstraint) -> JointResult:
     """Gather where each lane's results go."""
     results = solver.impulses.joints
     return gather(results, select(joint.indices.size > 0, joint.indices.item, results.count - 1))
@@ -213,7 +213,7 @@ def outcome_of(solver: Solver, joint: JointConstraint) -> JointOutcome:
 def report_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:
     """Write a joint's mean force and torque, and its angles, after the last substep."""
     JointPair(solver, joint, pattern).add_to_totals(1.0)
-    result, inverse_dt = outcome_of(solver, joint), 1 / single(solver.state.settings.dt)
+    result, inverse_dt = result_of(solver, joint), 1 / single(solver.state.settings.dt)
     result.force, result.solved = joint.force * inverse_dt, 1
     result.torque = joint.torque * inverse_dt if pattern.turns else ZERO
     result.angles = joint.angles if pattern.turns else ZERO

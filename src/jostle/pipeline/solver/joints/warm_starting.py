@@ -10,7 +10,7 @@ from jostle.pipeline.solver.joints.impulses import drive_impulses, lock_biases, 
 from jostle.pipeline.solver.joints.loading import load_joint
 from jostle.pipeline.solver.joints.moving_rows import pair_for
 from jostle.pipeline.solver.joints.records import JointPattern
-from jostle.pipeline.solver.joints.rows import outcome_of, report_joint
+from jostle.pipeline.solver.joints.rows import report_joint, result_of
 from jostle.pipeline.solver.joints.slack import LINEAR_AXES, give_slack, stiffness_of
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
@@ -40,7 +40,7 @@ def prepare_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern)
         drive.start = joint.rows[axis].value
         for i, row in enumerate(DriveRows(joint, axis, softness, solver.time, exact=False).all(relax=False)):
             guess = select(row.loaded > 0, row.force, 0.0)
-            impulse = select(is_warm, source.law_forces[axis * DRIVE_ROWS + i] * softness.h, guess)
+            impulse = select(is_warm, source.drive_forces[axis * DRIVE_ROWS + i] * softness.h, guess)
             drive.impulses[i] = select(drive.effective_mass > 0, clamp(impulse, row.low, row.high), 0.0)
     if drives := drive_impulses(pair):
         locks = [own + part for own, part in zip(locks, reactions(pair, drives), strict=True)]
@@ -57,14 +57,14 @@ def store_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -
     report_joint(solver, joint, pattern)
 
     def store_forces() -> None:
-        result = outcome_of(solver, joint)
+        result = result_of(solver, joint)
         result.stiffness = stiffness_of(solver, joint)
         for i in range(len(LINEAR_AXES)):
             result.slack[i] = joint.slack[i]
         for axis in pattern.locked:
             result.lock_forces[axis] = joint.rows[axis].impulse * inverse_h
         for axis, row in itertools.product(pattern.driven, range(DRIVE_ROWS)):
-            result.law_forces[axis * DRIVE_ROWS + row] = joint.drives[axis].impulses[row] * inverse_h
+            result.drive_forces[axis * DRIVE_ROWS + row] = joint.drives[axis].impulses[row] * inverse_h
         scatter(result)
 
     if_any(solver.state.settings.warm_start, store_forces)

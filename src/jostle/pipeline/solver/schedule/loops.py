@@ -6,7 +6,7 @@ its cache, and then helps with those of others.
 
 from collections.abc import Callable
 
-from jostle.constants import BLOCK_GRAIN, MOTION_GRAIN
+from jostle.constants import BLOCK_GRAIN, SOLVER_BODY_GRAIN
 from jostle.native import address_of, clamp, kernel, parallel
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT
 from jostle.pipeline.solver.records import PREPARE, Solver
@@ -44,7 +44,9 @@ def for_all_bodies(task: RangeTask, solver: Solver) -> None:
     """Have a task that uses `visit_bodies` cover all the bodies."""
     own = solver.own_partitions
     slots = solver.partitions[own.first + own.count] - solver.partitions[own.first]
-    parallel(solver.thread_pool, task, solver, own.count * SLICES, _grain_for(solver, slots, MOTION_GRAIN))
+    parallel(
+        solver.thread_pool, task, solver, own.count * SLICES, _grain_for(solver, slots, SOLVER_BODY_GRAIN)
+    )
 
 
 @kernel
