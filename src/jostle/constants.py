@@ -384,7 +384,7 @@ MAX_FLUTTER = 0.5  # h × the frequency of a light body in a taut chain; the lim
 BUCKLING_MARGIN = 1.2  # times the stiffness at which a wall would just buckle under its own weight
 JOINT_LEVERAGE = 4.0  # A joint counts so many times its load, as in a rope that sags by 15 degrees.
 TIPPING_LEVERAGE = 2.0  # A body on one support may lean on an edge of it, where half of the points bear it.
-SPAN_LOAD = 8.0  # times its own weight, for which a rope bridge or a net is ready
+SPAN_LOAD = 16.0  # times its weight, for which a rope bridge is ready; a load at one point counts twice
 STEEPEST_SUPPORT = 0.1  # cosine; a contact whose normal is farther from the pull of gravity carries no weight
 
 # The solver: what an island's further substeps and iterations may cost
