@@ -47,7 +47,8 @@ def spinning(world, rate):
 
 
 def crates_on_cells(cell):
-    world, ticks = jostle.World(threads=1), round(12 / cell) + 1
+    """Stateless, so that the triangles are measured in every step, and no manifold is reused."""
+    world, ticks = jostle.World(threads=1, warm_start=False), round(12 / cell) + 1
     world.add_body(HeightField(np.zeros((ticks, ticks)), cell))
     places = np.mgrid[1.03:11:2, 1.07:11:2].reshape(2, -1).T
     world.add_bodies(Box(1, 1, 1), position=np.column_stack([places, np.full(len(places), 0.5)]))

@@ -102,6 +102,7 @@ MAX_DRIFT = 0.1  # of the contact margin: how far a pair's points may move befor
 MAX_TREE_WEAR = 0.5  # An updated tree is rebuilt once its leaves have moved this share of their size.
 FACE_PREFERENCE = 1e-3  # of the smaller box: by how much another axis must beat a face, against flicker
 SHARED_NORMAL = 0.9  # cosine; a point joins a manifold if its own normal is this close
+ROLLING_DRIFT = 100.0  # times its turn counts as drift on a curved compound, so stale points cannot brake it
 RELEASE_GAP = 2e-3  # m; a contact that has begun ends only at this distance
 
 # Queries
@@ -344,6 +345,7 @@ DAMPING_RATIO = 5.0  # of a warm started contact; it must outweigh the lag with 
 LIGHT_DAMPING_RATIO = 0.35  # where a damper's force would be lost between steps, or would let an error grow
 MAX_JOINT_DAMPING_RATIO = 20.0  # The spring must still bound the forces of joints that oppose each other.
 MAX_LOAD_DEPTH = 8e-3  # m; depth beyond this is an overlap, not a load
+MAX_MANIFOLD_STIFFNESS = 1.4  # times that of one point, as under a cube; the stability limit is 2
 SHARED_JOINTS = 2  # at full stiffness on one body, as in a chain; any more share the stiffness of so many
 CONVERGED_SPEED = 0.0005  # m/s; a contact that moves less is relaxed only as the step ends
 CONVERGED_SHARE = 0.01  # of the speed that its load gives it in a substep, which it may move on top of that

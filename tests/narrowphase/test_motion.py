@@ -139,7 +139,7 @@ def test_a_tilted_drop_comes_to_rest_flat(shape, height, floor):
     world = world_on(floor)
     body = world.add_body(shape, position=(3, 3, 1), rotation=Rotation.from_rotvec([0.15, 0.1, 0]))
     position, velocity, spin = run(world, body, 240)
-    assert position[-1, 2] == pytest.approx(height, abs=3e-4)
+    assert 0 < height - position[-1, 2] < 2 * 9.81 / 240**2  # The springs bear it with over half of m ω².
     assert abs(velocity[180:]).max() < 1e-3 and abs(spin[180:]).max() < 2e-3
 
 

@@ -42,6 +42,7 @@ def test_a_step_on_a_divided_floor_is_the_step_on_a_plane(kind, cell):
     rng = np.random.default_rng([KINDS.index(kind), CELLS.index(cell), 1])
     shapes, floor = [thrown_shape(kind, rng) for _ in range(20)], divided(lambda x, y: 0 * x, cell, 14, rng)
     (plane, bodies), (mesh, twins) = throw(Plane(), shapes, rng), throw(floor, shapes, rng)
+    plane.warm_start = mesh.warm_start = False  # Otherwise each would start from its own forces.
     differences, tilts = [], []
     for _ in range(150):
         for name in "position", "rotation", "velocity", "angular_velocity":

@@ -221,6 +221,20 @@ def test_one_pressed_tile_does_not_multiply_the_work_of_a_huge_island():
     assert floor_of_tiles(500) == floor_of_tiles(0)
 
 
+@BOTH_MODES
+@pytest.mark.parametrize(
+    "components",
+    [{"lock": "y rx rz"}, {"lock": "rx"}, {"lock": "rx ry rz"}, {"mass": 1, "inertia": [5] * 3}],
+    ids=str,
+)
+def test_a_pyramid_of_cubes_that_hardly_turn_stands_still(components, warm_start):
+    world = grounded(warm_start=warm_start)
+    places = np.array([(i + row / 2, 0, row + 0.5) for row in range(24) for i in range(24 - row)])
+    cubes = world.add_bodies(CUBE, position=places, **components)
+    world.step(360)
+    assert abs(cubes.position - places)[:, 0].max() < 0.01 and abs(cubes.velocity).max() < 0.01
+
+
 def test_a_deep_pit_of_small_balls_keeps_its_volume():
     world, radius, grid = grounded(), 0.005, np.indices((10, 10, 30)).reshape(3, -1).T
     for axis in np.eye(3)[:2]:

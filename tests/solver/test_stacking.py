@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from jostle import Box, Hull, Plane, Sphere, World
+from jostle.constants import MAX_MANIFOLD_STIFFNESS
 
 
 def stacked(positions, size=1.0, origin=(0, 0, 0), mass=1.0, **settings):
@@ -105,8 +106,10 @@ def test_a_dropped_tile_stops_rocking(tile):
     for _ in range(120):
         world.step()
         assert max(np.abs(body.velocity).max(), np.abs(body.angular_velocity).max()) < 1e-3
-    sunk = tile.volume / 2 - body.position[2]  # A tile's four points move 4 / 7 of its mass, so 7 g / 4 ω².
-    assert 0 < sunk < min(1.01 * 7 / 4 * 9.81 / 240**2, 0.2 * tile.volume)
+    # A tile's four points move 4 / 7 of its mass. Their couplings of 1 / 7 and −5 / 7 set their share.
+    share = MAX_MANIFOLD_STIFFNESS / (1 + (2 * 1**2 + 5**2) / 7**2)
+    sunk = tile.volume / 2 - body.position[2]
+    assert 0 < sunk < min(1.01 * 7 / 4 * 9.81 / 240**2 / share, 0.2 * tile.volume)
 
 
 @pytest.mark.parametrize("box", [Box(1, 1, 1), Box(1, 1, 3), Box(2, 0.5, 0.2)], ids=repr)

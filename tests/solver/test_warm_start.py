@@ -106,6 +106,19 @@ def test_reused_manifolds_agree_with_fresh_ones():
 
 
 @pytest.mark.parametrize("speed", [0.002, 0.02])
+@pytest.mark.parametrize("hub", [Cylinder(0.1, 0.4), Box(0.1, 0.1, 0.4)], ids=repr)
+def test_a_slow_compound_wheel_rolls_on_at_its_speed(hub, speed):
+    world = World()
+    world.add_body(Plane())
+    wheel = Compound([Part(shape, rotation=(1, 0, 0, 1)) for shape in (Cylinder(0.3, 0.2), hub)])
+    rolling = {"velocity": (speed, 0, 0), "angular_velocity": (0, speed / 0.3, 0)}
+    rolls = world.add_body(wheel, position=(0, 0, 0.3), **rolling)
+    world.add_body(wheel, position=(0, 2, 0.3))
+    world.step(600)
+    assert world.stats.reused >= 1 and rolls.velocity[0] == pytest.approx(speed, rel=0.01)
+
+
+@pytest.mark.parametrize("speed", [0.002, 0.02])
 def test_a_slow_barrel_rolls_on_at_its_speed(speed):
     world = World()
     world.add_body(Plane())

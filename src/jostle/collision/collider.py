@@ -133,6 +133,7 @@ class Collider(Record, padding=64):
     asleep: bool
     is_rounded: bool
     fingerprint: Long  # of all but its pose
+    symmetry_axis: Vec3  # the geometry's, in its own frame
 
     def traits(self) -> int:
         """Returns a byte of flags, which is all that the broadphase needs to know of most colliders."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import COMBINE_MODES, ENDLESS
+from jostle.constants import COMBINE_MODES, ENDLESS, UNIT_TOLERANCE
 from jostle.geometry.bvh.building import build_single
 from jostle.geometry.bvh.tree import Leaf, Tree
 from jostle.geometry.cooking.hulls import HullCooker, plan_hull, write_hull
@@ -105,6 +105,7 @@ def _centered(kind: int, half: tuple[float, ...], radius: float, inner_radius: f
         max_extent=reach,
         bounding_radius=reach,
         inner_radius=inner_radius,
+        symmetry_axis=(0, 0, kind in (CYLINDER, CONE)),
     )
 
 
@@ -206,7 +207,14 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     spokes = middles - np.asarray(compound.middle)
     compound.bounding_radius = (np.sqrt(dot(spokes, spokes)) + records["bounding_radius"] + rounding).max()
     compound.has_trigger = bool(rows["trigger"].any())
-    compound.has_curves = bool(np.isin(records["kind"], (ROUND, CYLINDER, CONE)).any())
+    axis = axes[0, 2]
+    is_coaxial = (
+        abs(np.cross(np.concatenate([axes[:, 2], origins - origins[0]]), axis)).max() < UNIT_TOLERANCE
+    )
+    if is_coaxial and np.isin(records["kind"], (CYLINDER, CONE)).all():
+        compound.symmetry_axis = axis
+    else:
+        compound.has_curves = bool(np.isin(records["kind"], (ROUND, CYLINDER, CONE)).any())
     compound.inner_radius = records["inner_radius"].min()
     return compound
 

@@ -71,6 +71,7 @@ def describe(collider: Collider, body: BodyState) -> None:
     collider.combine_modes = body.friction_combine | body.restitution_combine << COMBINE_BITS
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
     collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
+    collider.symmetry_axis = geometry.symmetry_axis
     collider.fingerprint = property_fingerprint(body)
 
 
@@ -125,8 +126,8 @@ def place_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> Non
 def fingerprint_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
     """Give each body the fingerprint by which its cached manifolds are known.
 
-    It is 0 if they must be measured anew. That is so for a trigger, for a fast body, and for a rounded one
-    that can move, whose contact points wander over its surface.
+    It is 0 if they must be measured anew. That is so for a trigger, for a fast body, and for a sphere, a
+    capsule or a rounded box that can move, whose closed form costs no more than the cache.
     """
     state = builder.state
     collision = builder.collision
@@ -138,7 +139,7 @@ def fingerprint_rows(builder: Builder, rows: Array[int], start: int, stop: int) 
         if collision.traits[row] & SENSOR == 0 and (
             collider.slot == 0
             or (
-                not collider.is_rounded
+                collider.radius == 0
                 and coasting_distance(collider, body.velocity, body.angular_velocity, dt)
                 < allowed_drift(state.settings, collider)
             )

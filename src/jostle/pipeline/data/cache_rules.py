@@ -3,11 +3,12 @@
 from jostle.collision.collider import Collider
 from jostle.collision.fingerprints import hash_words
 from jostle.collision.world import CollisionWorld
-from jostle.constants import CONTACT_MARGIN, MARGIN_SIZE, MAX_DRIFT
+from jostle.constants import CONTACT_MARGIN, MARGIN_SIZE, MAX_DRIFT, ROLLING_DRIFT
 from jostle.math import Vec3
 from jostle.native import (
     kernel,
     minimum,
+    select,
 )
 from jostle.pipeline.data.manifolds import HAS_LATER, Pair, StepContacts
 from jostle.state.schema.tables import Settings
@@ -41,6 +42,15 @@ def allowed_drift(settings: Settings, collider: Collider) -> float:
     )
 
 
+def turning_lever(collider: Collider) -> float:
+    """The drift that a body's contacts are charged for each radian that it turns, in m.
+
+    A cached point turns with its body, but a real one stays at the bottom of a round surface. So a rounded
+    body may only keep its manifolds while it stands all but still.
+    """
+    return collider.max_extent * select(collider.is_rounded, ROLLING_DRIFT, 1.0)
+
+
 def coasting_distance(collider: Collider, velocity: Vec3, spin: Vec3, dt: float) -> float:
-    """The most that any point moves in a step."""
-    return (velocity.length() + spin.length() * collider.max_extent) * dt
+    """The most that any point drifts in a step."""
+    return (velocity.length() + spin.length() * turning_lever(collider)) * dt

@@ -6,7 +6,6 @@ drifted by a share of the contact margin, so no point that is missing can have c
 
 from jostle.collision.fingerprints import posed_fingerprint
 from jostle.constants import BODY_GRAIN, FAR, LIST_GRAIN
-from jostle.geometry.cooking.records import CONE, CYLINDER
 from jostle.math import IDENTITY, ZERO, Quat, Vec3, dot
 from jostle.native import (
     LANES,
@@ -23,7 +22,7 @@ from jostle.native import (
     zero_record,
 )
 from jostle.pipeline.data.bodies import Displacement
-from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance, pair_fingerprint
+from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance, pair_fingerprint, turning_lever
 from jostle.pipeline.data.manifolds import MAX_POINTS
 from jostle.pipeline.export.records import Exporter
 
@@ -45,12 +44,12 @@ def _measure_block(exporter: Exporter, first: int, stop: int) -> None:
     moved.delta_position = shift = single(end_state.position - body.position) + rotation.displacement(
         collider.center
     )
-    distance = shift.length() + 2 * rotation.vector.length() * collider.max_extent
+    distance = shift.length() + 2 * rotation.vector.length() * turning_lever(collider)
     moved.distance = maximum(
         distance, coasting_distance(collider, end_state.velocity, end_state.angular_velocity, dt)
     )
-    is_round = (collider.kind == CYLINDER) | (collider.kind == CONE)  # It turns in place about its axis.
-    moved.rotation = select(is_round, Quat.of(rotation.vector.across(collider.axes.z), rotation.w), rotation)
+    # A body of revolution turns in place about its axis, which leaves its contact points where they are.
+    moved.rotation = Quat.of(rotation.vector.across(collider.axes.apply(collider.symmetry_axis)), rotation.w)
     moved.allowed_drift = allowed_drift(exporter.state.settings, collider)
     scatter(moved)
 

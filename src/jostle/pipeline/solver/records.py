@@ -10,7 +10,7 @@ from jostle.pipeline.data.manifolds import StepContacts
 from jostle.pipeline.data.ordered_loop import MAX_PARTS, OrderedLoop
 from jostle.pipeline.solver.body_pair import BodyIndices
 from jostle.pipeline.solver.contacts.records import TWIST_LENGTH, ContactConstraint, CrowdMember
-from jostle.pipeline.solver.islands.records import BodyLoad, SupportLink
+from jostle.pipeline.solver.islands.records import BodyLoad, JointLoad, SupportLink
 from jostle.pipeline.solver.joints.records import JointConstraint, JointSolver
 from jostle.pipeline.solver.schedule.records import (
     ColorBlocks,
@@ -66,6 +66,7 @@ class Solver(Record):
     # The islands.
     parents: Array[int]  # by slot: the root of its island
     loads: Array[BodyLoad]  # by slot
+    joint_loads: Array[JointLoad]  # by edge
     supports: Array[SupportLink]  # by edge
     next_ends: Array[int]  # by the end of a joint: 1 + the next end on the same body, or 0
     compliance: float  # s²; 1 / ω² where no substeps are doubled

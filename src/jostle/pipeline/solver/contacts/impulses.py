@@ -49,8 +49,8 @@ def _biased_equation(
         gap > 0, gap * softness.inverse_h, -softness.max_push_speed * contact.indices.stiffness_share
     )
     rigid = mass * (speed + allowed)
-    soft = soft_decrease(mass * fma(gap, softness.bias_rate, speed), point.row.impulse, softness.mass_scale)
-    return select((gap > 0) | (rigid > soft), (mass, rigid), (mass * softness.mass_scale, soft))
+    soft = soft_decrease(mass * fma(gap, softness.bias_rate, speed), point.row.impulse, contact.mass_scale)
+    return select((gap > 0) | (rigid > soft), (mass, rigid), (mass * contact.mass_scale, soft))
 
 
 def _decrease_impulses(pair: ContactPair, decreases: Sequence[float]) -> tuple[float, float]:

@@ -2,16 +2,18 @@
 
 import functools
 
-from jostle.constants import FAR, FRICTION_GAP, STICK_SPEED
+from jostle.constants import FAR, FRICTION_GAP, MAX_MANIFOLD_STIFFNESS, STICK_SPEED
 from jostle.math import ZERO, Vec3, dot
-from jostle.native import clamp, if_any, lane_bits, minimum, reciprocal, select
+from jostle.native import clamp, if_any, lane_bits, maximum, minimum, reciprocal, select, single
 from jostle.pipeline.solver.contacts.guessing import guess_friction, guess_load
 from jostle.pipeline.solver.contacts.pair import ContactPair
+from jostle.pipeline.solver.contacts.records import ContactConstraint
 from jostle.pipeline.solver.contacts.rows import RowBuilder
 from jostle.pipeline.solver.contacts.warm_starting import warm_start_contact
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.block_sizes import fetch_next
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
+from jostle.pipeline.solver.softness import mass_scale_of
 
 
 def _center_of_friction(builder: RowBuilder, size: int) -> tuple[Vec3, float]:
@@ -37,6 +39,25 @@ def _center_of_friction(builder: RowBuilder, size: int) -> tuple[Vec3, float]:
     return center, radius
 
 
+def _spring_share(contact: ContactConstraint, size: int) -> float:
+    """The share of the usual stiffness that each point of a manifold gets.
+
+    Points whose rows are alike add up their stiffness, as under a pillar or a body that cannot turn. Four of
+    them would pass the stability limit. They add up to the greatest eigenvalue λ of their couplings, each
+    scaled by the effective masses. Σ λ² / Σ λ estimates that, and needs only the entries of the matrix.
+    """
+    if size == 1:
+        return 1.0
+    masses = [contact.points[i].effective_mass for i in range(size)]
+    squares = sum(
+        (contact.coupling(i, j) * masses[i]) * (contact.coupling(i, j) * masses[j])
+        for i in range(size)
+        for j in range(i)
+    )
+    count = single(maximum(contact.indices.size, 1))
+    return minimum(MAX_MANIFOLD_STIFFNESS * count / (count + 2 * squares), 1.0)
+
+
 def _prepare_normal_rows(solver: Solver, builder: RowBuilder, size: int) -> None:
     """Build each point's row, with its effective mass, its couplings and a guess at its impulse."""
     contact, manifold = builder.contact, builder.manifold
@@ -49,7 +70,10 @@ def _prepare_normal_rows(solver: Solver, builder: RowBuilder, size: int) -> None
         point.effective_mass = select(i < contact.indices.size, mass, 0.0)
         for j in range(i):
             point.coupling[j] = builder.coupling(point.row, contact.points[j].row, linear)
-        point.row.impulse = guess_load(solver.softness, contact, point)
+    share = _spring_share(contact, size)
+    contact.mass_scale = mass_scale_of(solver.softness.gain * share)
+    for i in range(size):
+        contact.points[i].row.impulse = guess_load(solver.softness, contact, contact.points[i]) * share
 
 
 def _prepare_friction_rows(builder: RowBuilder, size: int, center: Vec3, radius: float) -> None:

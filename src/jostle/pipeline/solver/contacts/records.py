@@ -52,6 +52,7 @@ class ContactConstraint(Record, padding=4):
     inverse_mass_b: Vec3
     inverse_mass_scale_a: float  # A hook may scale a body's inverse mass for this contact.
     inverse_mass_scale_b: float
+    mass_scale: float  # s of its springs, as in `Softness`
     friction: float
     tangent_mass: float  # the effective mass that both tangent rows use
     tangent_rows: Annotated[Array[ContactRow], 2]

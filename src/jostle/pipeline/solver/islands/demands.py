@@ -67,10 +67,11 @@ def thickness_of(collider: Collider) -> float:
     return 2 * (collider.core.half.smallest() + collider.radius)
 
 
-def note_sink(island: BodyLoad, sink: float, thickness: float) -> None:
+def note_sink(island: BodyLoad, sink: float, thickness: float, leverage: float = 1.0) -> None:
     """Raise the demands of an island for a contact that would sink so far at rest.
 
-    A load that is put on suddenly sinks twice as far, so only half of `MAX_LOAD_DEPTH` is allowed.
+    A load that is put on suddenly sinks twice as far, so only half of `MAX_LOAD_DEPTH` is allowed. A thin
+    body must not be pressed through even if the load has some `leverage`.
     """
-    island.thin_demand = maximum(island.thin_demand, sink * reciprocal(MAX_SINK * thickness))
+    island.thin_demand = maximum(island.thin_demand, leverage * sink * reciprocal(MAX_SINK * thickness))
     island.demand = maximum(island.demand, sink * (2 / MAX_LOAD_DEPTH))

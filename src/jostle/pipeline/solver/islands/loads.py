@@ -17,6 +17,7 @@ from jostle.constants import (
 from jostle.native import kernel, single
 from jostle.pipeline.solver.islands.forces import note_applied_forces, weigh_applied_forces, weigh_tensions
 from jostle.pipeline.solver.islands.heaps import measure_heaps
+from jostle.pipeline.solver.islands.joint_loads import read_joint_loads
 from jostle.pipeline.solver.islands.spans import find_spans
 from jostle.pipeline.solver.islands.weights import weigh_assemblies, weigh_islands
 from jostle.pipeline.solver.records import Solver
@@ -31,6 +32,7 @@ def weigh(solver: Solver) -> None:
     period = min(single(settings.substeps) / SUBSTEPS, 1.0) / base_frequency(settings)
     solver.compliance = period * period
     if solver.joint_count:
+        read_joint_loads(solver)
         weigh_assemblies(solver)
         find_spans(solver, settings.warm_start)
     weigh_islands(solver)

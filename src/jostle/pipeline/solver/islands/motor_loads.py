@@ -8,6 +8,7 @@ from jostle.pipeline.data.bodies import StepBody
 from jostle.pipeline.solver.joints.drives import MOTOR_ROW
 from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import (
+    ACCELERATION_SPRING,
     DRIVE_ROWS,
     FORCE_SPRING,
     NO_MOTOR,
@@ -31,12 +32,19 @@ def holds_by_friction(joint: JointState) -> bool:
 
 
 @kernel
-def bears_moments(joint: JointState) -> bool:
-    """Whether a joint resists turning about every axis, or has a motor or friction on one."""
+def bears_moments(joint: JointState, inertia: float, compliance: float) -> bool:
+    """Whether a joint resists turning about every axis, or has friction or a hard motor on one.
+
+    A spring that is softer than the solver's own, at this inertia, gives as far whatever the substeps are.
+    """
     for index in range(RX, DISTANCE):
-        if joint.driven >> index & 1 and (joint.axes[index].motor != NO_MOTOR) | (
-            joint.axes[index].friction > 0
-        ):
+        if not joint.driven >> index & 1:
+            continue
+        axis = joint.axes[index]
+        stiffness = axis.stiffness * select(axis.motor == ACCELERATION_SPRING, inertia, 1.0)
+        is_stiff = (axis.motor != NO_MOTOR) & (stiffness * compliance >= inertia)
+        is_hard = (axis.motor == SPEED_MOTOR) | (axis.motor == POSITION_MOTOR) | is_stiff
+        if is_hard | (axis.friction > 0):
             return True
     return joint.locked & ANGULAR_AXES == ANGULAR_AXES
 
@@ -68,7 +76,7 @@ def motor_force(
     most = 0.0
     for index in range(DISTANCE):
         axis = joint.axes[index]
-        if axis.motor == NO_MOTOR or not joint.driven >> index & 1:
+        if not joint.driven >> index & 1 or axis.motor == NO_MOTOR:
             continue
         if index < RX:
             value, arm = _linear_coordinate(solver, joint, index), 1.0

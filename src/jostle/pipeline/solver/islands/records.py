@@ -93,6 +93,17 @@ class BodyLoad(Record):
     gravity: float  # m/s²
 
 
+class JointLoad(Record):
+    """What one joint bears, and how it gives."""
+
+    flutter: float  # the demand that each newton on it makes
+    demand: float  # that of the force which it carried over
+    force_a: float  # N with which its motors and effort may press a on something
+    force_b: float
+    bears_moments: bool
+    is_busy: bool  # It needs all the substeps that the settings name.
+
+
 class SupportLink(Record, padding=4):
     """An item in a body's list of the constraints by which it carries others."""
 

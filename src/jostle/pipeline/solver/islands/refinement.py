@@ -163,7 +163,7 @@ def choose_refinements(solver: Solver) -> int:
     """Give each body the refinement of its island, and choose that of the main partitions."""
     settings, slots = solver.state.settings, len(solver.dynamics.bodies)
     fits = solver.loads.resize(slots) & solver.parents.resize(slots) & solver.order.resize(slots)
-    fits &= solver.supports.resize(len(solver.edges))
+    fits &= solver.supports.resize(len(solver.edges)) & solver.joint_loads.resize(solver.joint_count)
     if not fits & solver.next_ends.resize(2 * solver.joint_count):
         return RETRY
     for slot in range(slots):

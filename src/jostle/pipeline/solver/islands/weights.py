@@ -12,14 +12,12 @@ from jostle.pipeline.data.keys import is_end_b, joint_of
 from jostle.pipeline.solver.islands.demands import (
     GROUND_SLOT,
     collider_of,
-    flutter_demand,
     inverse_mass_of,
     joint_share,
     may_refine,
     note_sink,
     thickness_of,
 )
-from jostle.pipeline.solver.islands.motor_loads import bears_moments
 from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
     B_CARRIES,
@@ -96,10 +94,9 @@ def _pass_on(solver: Solver, index: int, carrier: int) -> None:
     sink = force * (bodies[slot].inverse_mass + bodies[carrier].inverse_mass).largest() * solver.compliance
     size, sag, can_bend = upper.size, 0.0, True
     if index < solver.joint_count:
-        can_bend = bears_moments(solver.state.joints[item])
-        island.demand = max(
-            island.demand, JOINT_LEVERAGE * force * flutter_demand(solver, solver.state.joints[item])
-        )
+        joint = solver.joint_loads[index]
+        can_bend = joint.bears_moments
+        island.demand = max(island.demand, JOINT_LEVERAGE * force * joint.flutter)
         leverage = select(can_bend, JOINT_LEVERAGE**2, JOINT_LEVERAGE)
         sag = upper.sag + sink * leverage / joint_share(max(upper.joints, lower.joints))
     else:
