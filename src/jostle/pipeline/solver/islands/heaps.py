@@ -32,6 +32,7 @@ def measure_heaps(solver: Solver) -> None:
                 state.worlds[collider.world].gravity,
             )
             island.gravity = state.worlds[collider.world].gravity.length()
+            island.locked_bodies += collider.lock != 0
             island.depth = island.depth + potential
             island.bottom = max(island.bottom, potential)
             island.total_thickness = island.total_thickness + thickness_of(collider)
@@ -54,7 +55,9 @@ def heap_demand(solver: Solver, island: BodyLoad) -> float:
     sink = 2 * potential * reciprocal(thickness) * solver.compliance
     layers = potential * reciprocal(thickness * island.gravity)
     buckling = BUCKLING_MARGIN * (sink * layers / 4) * layers * reciprocal(thickness)
+    # A wall buckles out of its plane, which one that is locked into that plane cannot do.
+    can_buckle = (island.faces >= island.loose_bodies) & (island.locked_bodies < island.loose_bodies)
     return maximum(
         sink * reciprocal(minimum(MAX_SINK * thickness, MAX_LOAD_DEPTH)),
-        select(island.faces >= island.loose_bodies, buckling, 0.0),
+        select(can_buckle, buckling, 0.0),
     )

@@ -86,6 +86,7 @@ class BodyLoad(Record):
 
     # At the root of a large island, of its bodies that have no joints.
     loose_bodies: int
+    locked_bodies: int  # those that cannot move along some axis
     faces: int  # the contacts on which one of them lies flat
     total_thickness: float  # m
     depth: float  # m²/s²; the sum of g · x, where x is from the root
