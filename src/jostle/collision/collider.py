@@ -12,6 +12,7 @@ from jostle.native import (
     Long,
     Record,
     Ref,
+    maximum,
     select,
 )
 
@@ -135,6 +136,11 @@ class Collider(Record, padding=64):
     fingerprint: Long  # of all but its pose
     symmetry_axis: Vec3  # the geometry's, in its own frame
 
+    @property
+    def outer_radius(self) -> float:
+        """The distance from the center of mass to the farthest point of the surface, in m."""
+        return self.max_extent + self.radius
+
     def traits(self) -> int:
         """Returns a byte of flags, which is all that the broadphase needs to know of most colliders."""
         rules = self.filter
@@ -151,3 +157,8 @@ class Collider(Record, padding=64):
 def vertex_of(collider: Collider) -> int:
     """Returns a collider's vertex in the constraint graph: its slot, or ~slot if it is not dynamic."""
     return select(collider.dynamic, collider.slot, ~collider.slot)
+
+
+def slot_of(vertex: int) -> int:
+    """Returns the slot of a vertex of the constraint graph, whether or not its body can be moved."""
+    return maximum(vertex, ~vertex)

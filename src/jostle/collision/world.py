@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from jostle.collision.collider import NO_TREE, Collider
+from jostle.collision.collider import NO_TREE, Collider, slot_of
 from jostle.geometry.bvh.bounds import NOWHERE
 from jostle.geometry.bvh.tree import Child, Tree
 from jostle.geometry.cooking.records import Placement
@@ -55,7 +55,7 @@ class Identity(Record):
 
     @property
     def slot(self) -> int:
-        return maximum(self.vertex, ~self.vertex)
+        return slot_of(self.vertex)
 
 
 class CollisionWorld(Record):

@@ -100,7 +100,7 @@ def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
     collider.surface_velocity = axes.apply(source.surface_velocity)
 
     # A small body has a smaller margin, but more by as far as it would go on if its neighbor were stopped.
-    size, margin = collider.max_extent + collider.radius, settings.contact_margin
+    size, margin = collider.outer_radius, settings.contact_margin
     collider.margin = margin = minimum(margin * size * (1 / MARGIN_SIZE) + velocity.length() * dt, margin)
 
     origin = single(source.position)
@@ -131,7 +131,7 @@ def fingerprint_rows(builder: Builder, rows: Array[int], start: int, stop: int) 
     """
     state = builder.state
     collision = builder.collision
-    dt = single(builder.state.settings.dt)
+    dt = builder.dynamics.dt
     for i in range(start, stop):
         row, fingerprint = rows[i], 0
         collider = collision.colliders[row]

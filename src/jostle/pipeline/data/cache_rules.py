@@ -36,7 +36,7 @@ def pair_fingerprint(collision: CollisionWorld, contacts: StepContacts, pair: Pa
 
 def allowed_drift(settings: Settings, collider: Collider) -> float:
     """How far a body's cached contact points may move, in m: a share of its margin."""
-    size = collider.max_extent + collider.radius
+    size = collider.outer_radius
     return (
         MAX_DRIFT * minimum(settings.contact_margin, CONTACT_MARGIN) * minimum(size * (1 / MARGIN_SIZE), 1.0)
     )

@@ -20,6 +20,6 @@ def mover_of(collision: CollisionWorld, pair: Pair) -> int:
 
     def size(row: int) -> float:
         body, is_ground = collision.colliders[row], collision.traits[row] & GROUND != 0
-        return select((body.kind > HULL) & is_ground, FAR, body.max_extent + body.radius)
+        return select((body.kind > HULL) & is_ground, FAR, body.outer_radius)
 
     return select(is_b_mover(pair.fixed, size(pair.a), size(pair.b)), pair.b, pair.a)

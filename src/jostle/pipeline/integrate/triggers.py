@@ -117,7 +117,7 @@ def cross_triggers(integrator: Integrator, index: int, row: int) -> None:
             continue
         leaves.load(part, -1, leaf)
         one = mover.filter.overridden(placement_of(integrator, mover, part))
-        pieces.begin(region.padded(mover.max_extent + mover.radius + carried + SLOP))
+        pieces.begin(region.padded(mover.outer_radius + carried + SLOP))
         while pieces.next():
             other = target.filter.overridden(placement_of(integrator, target, pieces.leaf))
             role = (

@@ -69,7 +69,7 @@ class BodySweep(Record):
         coasting = (mover.velocity - target.velocity) * dt
         arc_error = minimum(turn.length(), 2.0) * (coasting.length() + turn.length() * arm.length() / 2)
         self.origin, self.axes = axes.project(apart), axes.transposed().times(mover.axes)
-        self.center, self.max_extent = axes.project(mover.center), mover.max_extent + mover.radius
+        self.center, self.max_extent = axes.project(mover.center), mover.outer_radius
         self.travel = axes.project(coasting - cross(turn, arm))
         self.angular_bound = minimum((mover.angular_velocity * dt - turn).length(), 2.0) * mover.max_extent
         self.padding = (

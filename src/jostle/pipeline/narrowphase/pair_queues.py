@@ -138,7 +138,7 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
     rows = into_lanes(pair.a for pair in pairs), into_lanes(pair.b for pair in pairs)
     a, b = (gather_each([colliders[getattr(pair, side)] for pair in pairs]) for side in "ab")
     fixed = into_lanes(pair.fixed for pair in pairs)
-    b_moves = is_b_mover(fixed, a.max_extent + a.radius, b.max_extent + b.radius)
+    b_moves = is_b_mover(fixed, a.outer_radius, b.outer_radius)
     shapes = _primitive(a), _primitive(b)
     queue, flags = _queue_and_flags(*select(b_moves, shapes[::-1], shapes))
     is_b_first = b_moves ^ (flags & SWAPPED != 0)

@@ -45,7 +45,7 @@ def _rests(sleep: Sleep, slot: int) -> bool:
     dt = single(settings.dt)
     if not collider.dynamic:
         return (abs(collider.velocity) + abs(collider.angular_velocity)).largest() == 0
-    extent = select(collider.max_extent + collider.radius > 0, collider.max_extent + collider.radius, 1.0)
+    extent = select(collider.outer_radius > 0, collider.outer_radius, 1.0)
     speed = _speed_bound(body.velocity, body.angular_velocity, extent)
     # A body that is pushed out of an overlap moves, and yet keeps no velocity.
     turn = (body.rotation * body.previous_rotation.inverse()).vector.length() * 2

@@ -7,6 +7,7 @@ the other. `islands/records.py` names them, and the islands' loads are estimated
 import functools
 import operator
 
+from jostle.collision.collider import slot_of
 from jostle.constants import LIST_GRAIN, MAX_LOAD_DEPTH, MAX_SINK, SLEEP_SPEED, SLOP, STEEPEST_SUPPORT
 from jostle.math import cross, dot
 from jostle.native import (
@@ -96,7 +97,7 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
     items, edge = [one.item for one in each], gather_each(each)
     manifold = gather_each([contacts.manifolds[item] for item in items])
     vertices = [gather(solver.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
-    a, b = (gather(bodies, maximum(vertex, ~vertex)) for vertex in vertices)
+    a, b = (gather(bodies, slot_of(vertex)) for vertex in vertices)
     acts = (manifold.count > 0) & (manifold.role == SOLID) & (vertices[0] & vertices[1] >= 0)
     edge.a, edge.b = vertices
     edge.bucket = select(acts, contact_bucket(manifold.count, manifold.least_gap() <= 0), IDLE)

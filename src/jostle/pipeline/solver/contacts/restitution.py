@@ -19,7 +19,6 @@ from jostle.native import (
     reciprocal,
     scatter,
     select,
-    single,
 )
 from jostle.pipeline.solver.contacts.friction import clamp_length
 from jostle.pipeline.solver.contacts.pair import ContactPair
@@ -36,7 +35,7 @@ def _pair_before_warm_start(solver: Solver, contact: ContactConstraint) -> Conta
     turned, while the rows are still those of the start of the step.
     """
     pair, indices = ContactPair(solver.dynamics.solver_bodies, contact), contact.indices
-    elapsed = solver.time / single(solver.state.settings.dt)
+    elapsed = solver.time / solver.dynamics.dt
     for solver_body, index, slot in (
         (pair.a, indices.solver_body_a, indices.slot_a),
         (pair.b, indices.solver_body_b, indices.slot_b),

@@ -4,6 +4,7 @@ The estimates themselves follow the graph on one thread, where each look at the 
 the cache.
 """
 
+from jostle.collision.collider import slot_of
 from jostle.constants import LIST_GRAIN, MAX_STRETCH, SLACK_TIME
 from jostle.geometry.joint_axes import is_linear
 from jostle.native import LANES, kernel, parallel, prefetch, reciprocal, select
@@ -15,18 +16,14 @@ from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.tables import substeps_of
 
 
-def _radius_of(solver: Solver, slot: int) -> float:
-    collider = collider_of(solver, slot)
-    return collider.max_extent + collider.radius
-
-
 @kernel
 def _pressing_force(solver: Solver, item: int, a: StepBody, b: StepBody, slot: int) -> float:
     """The force with which a joint's effort and motors may press one of its bodies on something."""
     joint = solver.state.joints[item]
     if not joint.driven or slot <= 0:
         return 0.0
-    arm, stiffness = _radius_of(solver, slot), reciprocal(inverse_mass_of(solver, slot) * solver.compliance)
+    arm = collider_of(solver, slot).outer_radius
+    stiffness = reciprocal(inverse_mass_of(solver, slot) * solver.compliance)
     effort = abs(solver.impulses.joints[item].effort) * select(
         is_linear(joint.main_axis), 1.0, reciprocal(arm)
     )
@@ -57,16 +54,14 @@ def _read_joints(solver: Solver, start: int, stop: int) -> None:
     for i in range(start, stop):
         prefetch(solver.state.joints[solver.edges[min(i + LANES, stop - 1)].item], lines=2)
         edge, load = solver.edges[i], solver.joint_loads[i]
-        joint, a, b = (
-            solver.state.joints[edge.item],
-            bodies[max(edge.a, ~edge.a)],
-            bodies[max(edge.b, ~edge.b)],
-        )
+        joint = solver.state.joints[edge.item]
+        a = bodies[slot_of(edge.a)]
+        b = bodies[slot_of(edge.b)]
         load.flutter = load.force_a = load.force_b = 0.0
         if may_refine(solver, max(edge.a, edge.b)):
             a_is_lighter = edge.a > 0 and a.inverse_mass.largest() >= b.inverse_mass.largest()
             lighter = edge.a if a_is_lighter or edge.b <= 0 else edge.b
-            radius = _radius_of(solver, lighter)
+            radius = collider_of(solver, lighter).outer_radius
             inertia = radius * radius / 3 * reciprocal(inverse_mass_of(solver, lighter))  # that of a rod
             load.bears_moments = bears_moments(joint, inertia, solver.compliance)
             load.flutter = flutter_demand(solver, joint)

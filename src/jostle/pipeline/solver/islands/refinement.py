@@ -5,6 +5,7 @@ which nothing tells in advance has its iterations doubled, until they find that 
 The cost of both is bounded, so large islands get less of them.
 """
 
+from jostle.collision.collider import slot_of
 from jostle.constants import (
     MAX_HEAP_DOUBLINGS,
     MAX_ISLAND_WORK,
@@ -73,7 +74,7 @@ def _mark_bodies(solver: Solver) -> None:
         edge = solver.edges[i]
         joint = solver.state.joints[edge.item]
         if not (is_warm and joint.is_warm) and holds_by_friction(joint):
-            turns = is_turning(bodies[max(edge.a, ~edge.a)], bodies[max(edge.b, ~edge.b)])
+            turns = is_turning(bodies[slot_of(edge.a)], bodies[slot_of(edge.b)])
             loads[max(edge.a, edge.b)].marks |= IS_WEDGED | IS_BUSY * turns
     for i in range(len(solver.joints.links)):
         loads[solver.joints.links[i].slot].marks |= HAS_EXACT

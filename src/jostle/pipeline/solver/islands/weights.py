@@ -79,7 +79,7 @@ def _visit(solver: Solver, slot: int) -> None:
     load.force = solver.dynamics.bodies[slot].acceleration.length() * reciprocal(
         inverse_mass_of(solver, slot)
     )
-    load.thickness, load.size = thickness_of(collider), 2 * (collider.max_extent + collider.radius)
+    load.thickness, load.size = thickness_of(collider), 2 * collider.outer_radius
 
 
 @kernel

@@ -15,7 +15,6 @@ from jostle.native import (
     memory_barrier,
     scatter,
     select,
-    single,
     value_barrier,
     where_needed,
 )
@@ -213,7 +212,7 @@ def result_of(solver: Solver, joint: JointConstraint) -> JointResult:
 def report_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:
     """Write a joint's mean force and torque, and its angles, after the last substep."""
     JointPair(solver, joint, pattern).add_to_totals(1.0)
-    result, inverse_dt = result_of(solver, joint), 1 / single(solver.state.settings.dt)
+    result, inverse_dt = result_of(solver, joint), 1 / solver.dynamics.dt
     result.force, result.solved = joint.force * inverse_dt, 1
     result.torque = joint.torque * inverse_dt if pattern.turns else ZERO
     result.angles = joint.angles if pattern.turns else ZERO

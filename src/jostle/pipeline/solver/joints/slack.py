@@ -8,7 +8,7 @@ longer for a while. The slack is then taken up slowly.
 from jostle.constants import FAR, JOINT_LEVERAGE, SLACK_TIME, SLOP
 from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import Vec3
-from jostle.native import clamp, if_any, maximum, minimum, reciprocal, select, single
+from jostle.native import clamp, if_any, maximum, minimum, reciprocal, select
 from jostle.pipeline.solver.joints.records import JointConstraint
 from jostle.pipeline.solver.joints.rows import JointPair
 from jostle.pipeline.solver.records import Solver
@@ -60,7 +60,7 @@ def give_slack(solver: Solver, pair: JointPair, source: JointState, is_warm: boo
         softening = source.stiffness * reciprocal(stiffness)
         # What no load explains, as after a teleport or a blow, is taken up at once.
         most = JOINT_LEVERAGE * source.force.length() * inverse_mass * solver.compliance
-        kept = SLACK_TIME / (SLACK_TIME + single(solver.state.settings.dt))
+        kept = SLACK_TIME / (SLACK_TIME + solver.dynamics.dt)
         for i, axis in enumerate(LINEAR_AXES):
             if axis in pair.pattern.axes:
                 stretch = clamp(_stretch(pair, axis), -most, most)
