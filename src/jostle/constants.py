@@ -54,6 +54,7 @@ MAX_POOL = 64  # that are used
 MAX_WORLDS = 2**20  # in a batch
 MAX_JOINTS = 2**24
 MAX_GAIN = 1e18  # a joint's stiffness, damping, friction and drag
+MAX_IMPEDANCE = 0.9999  # of a soft limit; at 1 it would be rigid
 MAX_CONSTRAINTS = (
     2**26
 )  # manifolds and joints in one step; with the bodies, their solver bodies × 8 fit an int32

@@ -46,6 +46,7 @@ _FREE_JOINT["axes"]["low"], _FREE_JOINT["axes"]["high"], _FREE_JOINT["axes"]["li
     np.inf,
     np.inf,
 )
+_FREE_JOINT["axes"]["max_velocity"] = np.inf
 _FREE_JOINT_BYTES = _FREE_JOINT.view(np.uint8)[None]
 
 

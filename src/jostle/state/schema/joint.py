@@ -1,4 +1,4 @@
-"""Declares the joint table, and the efforts and couplings that act on joints.
+"""Declares the joint table, and the efforts, couplings and tendons that act on joints.
 
 Every kind of joint is the same record: a frame on each body, and eight coordinates of one frame relative to
 the other. Each coordinate has an `Axis`, which holds its limit, motor, friction and drag.
@@ -40,6 +40,12 @@ class Axis(Record, padding=16):
     damping: float  # negative for critical damping
     friction: float  # a dry force against any motion
     drag: float  # a force against the speed, for each unit of it
+    max_velocity: float  # beyond which the motor does not drive it; inf for no bound
+    armature: float  # kg or kg m² that only this axis has to move, as of a geared rotor
+    # With an impedance d above 0, a soft limit is like MuJoCo's. Its stiffness and damping are for each unit of
+    # inertia, and it takes over the share d of the acceleration. That share fades in over `limit_width`.
+    limit_impedance: float
+    limit_width: float
 
 
 class JointState(Record, padding=64):
@@ -57,12 +63,13 @@ class JointState(Record, padding=64):
     alive: bool
     broken: bool  # set by a step; such a joint does nothing, and Python then removes it
     collide: bool = component(False, rules.FLAG, "Whether its two bodies collide with each other.")
-    exact: bool = component(False, rules.FLAG, "Whether its locked axes are solved directly.")
+    exact: bool = component(False, rules.FLAG, "Whether it is in reduced coordinates, and so cannot open.")
     lock_forces: Annotated[Array[float], DISTANCE]  # along its locked axes in the last substep, if `is_warm`
     slack: Annotated[Array[float], 4]  # m along x, y, z and the distance, by which it is longer for the while
     stiffness: float  # 1/s²; that of the last step, for each unit of mass
     busy_time: float  # s for which it still takes all the substeps
     is_warm: bool  # The last step had `warm_start`.
+    efforts: Annotated[Array[float], AXES]  # of motors, efforts and actuators: the mean over the last step
     anchor_a: Point  # from the body's origin, in its axes
     anchor_b: Point
     frame_a: Quat  # in the body's axes
@@ -100,3 +107,25 @@ class Coupling(Record):
     leader: int
     ratio: float
     offset: float
+
+
+class TendonTerm(Record):
+    """One joint of a *tendon*, which is a sum L = Σ coefficient × position over some joints.
+
+    A tendon is a run of these records, and its first one says what acts on L. That is the force
+    gain × control + bias · (1, L, L′), and hard limits. So one record is an actuator or a spring on a joint.
+    """
+
+    row: int  # of the joint table
+    coefficient: float
+    terms: int  # how many records the run has; 0 in all but its first
+    actuator: int  # its place in `Robot.control`; −1 if it is passive, and so counts toward no effort
+    control: float
+    min_control: float  # These bound the control as it is used. −inf or inf is no bound, as in the next four.
+    max_control: float
+    min_force: float
+    max_force: float
+    low: float  # of L
+    high: float
+    gain: float
+    bias: Vec3

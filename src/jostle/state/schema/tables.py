@@ -12,7 +12,7 @@ from jostle.native.runtime.layout import Growable, Struct
 from jostle.state.schema.body import BodyState
 from jostle.state.schema.component import component, declared
 from jostle.state.schema.contact_cache import CachedManifold, CarriedForces
-from jostle.state.schema.joint import Coupling, Effort, JointState
+from jostle.state.schema.joint import Coupling, Effort, JointState, TendonTerm
 from jostle.state.schema.rules import FLAG, between, bounded, whole
 
 _COUNT_RULE = whole(1, limits.MAX_ITERATIONS)
@@ -103,6 +103,7 @@ class State(Record):
     joints: Array[JointState]
     efforts: Array[Effort]  # on joints; export counts them down too
     couplings: Array[Coupling]
+    tendons: Array[TendonTerm]
     touching: Array[Touch]
     carried: Array[CarriedForces]
     cached: Array[CachedManifold]
@@ -112,7 +113,9 @@ class State(Record):
 
     # The dirty flags for the caches, which are not part of the state. The build stage reads and clears them.
     changed: Array[int]  # rows added, edited or removed; repeats do no harm
-    joints_changed: bool  # joints came, went or were renumbered, or `collide` or `exact` changed
+    joints_changed: (
+        bool  # joints came, went or were renumbered, or which of them collide or are exact changed
+    )
     renumbered: bool  # rows moved, or anything else may have changed, so every cache is rebuilt
     has_sleepers: bool  # some body may be asleep; whoever writes `asleep` sets this and the next
     new_sleepers: bool  # one of them may be missing from the sleeping tree
@@ -130,7 +133,9 @@ SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
 # The fields that hold rows, each with the table that it points into.
 ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "joints.a", "joints.b"], "bodies")
 ROW_FIELDS |= dict.fromkeys(["touching.row_a", "touching.row_b"], "bodies")
-ROW_FIELDS |= dict.fromkeys(["efforts.row", "couplings.follower", "couplings.leader"], "joints")
+ROW_FIELDS |= dict.fromkeys(
+    ["efforts.row", "couplings.follower", "couplings.leader", "tendons.row"], "joints"
+)
 
 # The fields that hold ids, each with the table whose ids they are.
 ID_FIELDS = dict.fromkeys(["bodies.id", "touching.a", "touching.b", "carried.a", "carried.b"], "bodies")

@@ -65,6 +65,7 @@ def _decoded(arrays: dict[str, Column]) -> Contents:
     for table, entities in zip(ENTITIES, (empty.bodies, empty.joints), strict=True):
         for name in entities.defaults.keys() - entities.objects.keys():
             tables[table][name] = entities.defaults[name]
+    tables["joints"]["axes"]["max_velocity"] = np.inf
     objects = {table: {"name": _texts(arrays, f"{table}.name", len(tables[table]))} for table in ENTITIES}
     next_body, next_joint = _take(arrays, "next_ids", np.int64, (2,)).tolist()
     contents = Contents(tables, objects, empty.state._memory[None], (next_body, next_joint))

@@ -18,7 +18,7 @@ AxisFields: TypeAlias = Mapping[str, Column | float]  # some fields of `Axis`: o
 _JOINT_DEFAULTS = {name: item.with_rows(item.encode(item.default)) for name, item in JOINT_COMPONENTS.items()}
 _REMOVED_JOINT = {"alive": np.array([False]), "name": _JOINT_DEFAULTS["name"]}
 _JOINT_AXIS_BITS = 1 << np.arange(AXES)
-_FIELDS_BEHIND_BITS = frozenset({"low", "high", "limit_stiffness", "motor", "friction", "drag"})
+_FIELDS_BEHIND_BITS = frozenset({"low", "high", "limit_stiffness", "motor", "friction", "drag", "armature"})
 
 
 def derive_bits(joints: Column) -> None:
@@ -37,7 +37,7 @@ def derive_bits(joints: Column) -> None:
         (low > -np.inf)
         | (high < np.inf)
         | (axes["motor"] != NO_MOTOR)
-        | (axes["friction"] + axes["drag"] > 0)
+        | (axes["friction"] + axes["drag"] + axes["armature"] > 0)
     )
     joints["locked"] = held.dot(_JOINT_AXIS_BITS) & LOCKABLE_AXIS_BITS
     joints["driven"] = (acts & ~held).dot(_JOINT_AXIS_BITS)
@@ -120,6 +120,8 @@ class JointTable(Entities):
             if "high" in fields:  # only a length of zero locks these, so they follow the new limit
                 lengths = rows[axes == DISTANCE]
                 stored["low"][lengths, :RX], stored["high"][lengths, :RX] = -np.inf, np.inf
+            if "armature" in fields or "limit_impedance" in fields:  # Either makes a joint exact.
+                self._state.joints_changed = True
             if not _FIELDS_BEHIND_BITS.isdisjoint(fields):
                 self._derive(rows)
 

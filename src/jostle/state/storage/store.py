@@ -47,6 +47,7 @@ class Store:
         self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BODY_DEFAULTS, _birth_fingerprint)
         self.pages = PageTracker(self.state, self.bodies)
         self.joints = JointTable(self.state, self.bodies)
+        self.robots: tuple[Any, ...] = ()  # what each robot's file said, beyond its bodies and joints
         self.lock = threading.RLock()
         self.is_batch = False  # then rows never move, and a world that turns non-finite only freezes
         self.busy = ""  # what is going on that forbids edits, such as "a hook"
