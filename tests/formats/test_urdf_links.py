@@ -186,3 +186,25 @@ def test_a_chain_longer_than_the_recursion_limit(read):
     joints = (joint(f"j{i}", "fixed", i, i + 1, xyz="1 0 0") for i in range(1500))
     robot = read(link(0, inertial()), *(link(i + 1) for i in range(1500)), *joints)
     assert robot.links["1500"].frame.position[0] == 1500
+
+
+def test_each_link_knows_its_parts_of_the_body(read):
+    robot = read(
+        link("a", inertial(), collision(), collision()),
+        link("b"),
+        link("c", collision()),
+        link("d", inertial(), collision()),
+        joint("ab", "fixed", "a", "b"),
+        joint("bc", "fixed", "b", "c"),
+        joint("ad", "continuous", "a", "d"),
+    )
+    assert [list(robot.links[name].parts) for name in "abcd"] == [[0, 1], [], [2], [0]]
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [('<limit velocity="2.5"/>', 2.5), ('<limit velocity="0"/>', math.inf), ("", math.inf)],
+)
+def test_velocity_limits(read, limit, expected):
+    robot = read(link("a", inertial()), link("b", inertial()), joint("j", "continuous", "a", "b", limit))
+    assert robot.joints[0].max_velocity == expected

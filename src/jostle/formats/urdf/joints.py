@@ -102,7 +102,7 @@ def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | No
         low, high = limit.number("lower", 0), limit.number("upper", 0)
         if low <= high and (low or high):  # CAD exporters write zeros for "not set"
             limits = low, high
-    effort = limit.number("effort", 0)
+    effort, velocity = limit.number("effort", 0), limit.number("velocity", 0)
     return MovingJoint(
         joint.text("name"),
         kind,
@@ -114,6 +114,7 @@ def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | No
         dynamics.amount("damping", 0),
         dynamics.amount("friction", 0),
         mimic,
+        velocity if velocity > 0 else math.inf,
     )
 
 

@@ -5,6 +5,7 @@ A pickled `Robot` or `Link` names these classes.
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +49,7 @@ class LinkSpec(NamedTuple):
     body: int  # its place in `RobotSpec.bodies`
     frame: Frame  # in that body's frame
     visuals: list[Visual]
+    parts: range = range(0)  # its own colliders, as `world.contacts` numbers the parts of that body
 
 
 class Mimic(NamedTuple):
@@ -71,6 +73,7 @@ class MovingJoint(NamedTuple):
     drag: float  # for each unit of speed
     friction: float
     mimic: Mimic | None
+    max_velocity: float = math.inf
 
 
 class RobotSpec(NamedTuple):

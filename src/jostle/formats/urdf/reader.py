@@ -111,9 +111,10 @@ class _UrdfReader:
                 self._bodies.append(
                     _MergedLinks(link, self._bodies[parent.body].frame.then(place), parent.body)
                 )
-        self.links[name] = LinkSpec(index, frame, self._geometries.visuals(link))
-
         body, colliders = self._bodies[index], self._geometries.colliders(link)
+        parts = range(len(body.colliders), len(body.colliders) + len(colliders))
+        self.links[name] = LinkSpec(index, frame, self._geometries.visuals(link), parts)
+
         moments, repaired = stated_moments(link["inertial"], colliders)
         body.moments = body.moments.plus(moments.placed(*frame))
         if repaired:
