@@ -24,7 +24,7 @@ LAYERS = [
     {"world"},
     {"formats"},
     {"pipeline"},
-    {"collision"},
+    {"collision", "articulations"},
     {"state"},
     {"shapes", "geometry"},
     {"math"},

@@ -451,6 +451,7 @@ LEAST_INVERSE_MASS = 1e-11  # of the bodies' own: a joint's axis that responds l
 WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when rows are redundant
 EXACT_RIGIDITY = 1e9  # like RIGID, for the locked axes of an exact tree, which is solved in float64
 EXACT_CORRECTION = 0.5  # share of an exact joint's error that each substep undoes
+WEAKEST_DOF = 1e-14  # times its link's mass, in 1 or m²: the least inertia that a degree of freedom meets
 MAX_SPIN_CORRECTION = 0.5  # of what a link received in a step, for the turning of its inertia
 MAX_EXACT_GUESSES = 8  # at which limits and motors of a tree are saturated, in one substep
 MAX_EXACT_COUPLINGS = 16  # in one tree; further ones are solved by iteration
