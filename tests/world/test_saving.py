@@ -186,7 +186,7 @@ def test_every_integer_in_the_state_has_a_range():
 @pytest.mark.parametrize(
     ("name", "index", "value", "message"),
     [
-        ("format", 0, 2, "format 2.*upgrade"),
+        ("format", 0, 3, "format 3.*upgrade"),
         ("bodies.position", 4, np.nan, r"bodies.position\[1, 1\] must be finite"),
         ("bodies.rotation", 3, 0, "unit quaternion"),
         ("bodies.motion", 0, 0, "'static' or 'kinematic' for a Plane"),

@@ -8,7 +8,9 @@ from jostle.formats.scene import RenderMesh
 from jostle.shapes import Box, Cone, Cylinder, Shape, Sphere
 from jostle.shapes.surface import triangles
 from jostle.shapes.triangles import directed_edges, edge_keys, welded
+from jostle.state.storage.robots import RobotRecord
 from jostle.world import World
+from jostle.world.editing import VisualSources
 
 Stretch = tuple[float, float, float]
 _UNSTRETCHED = (1.0, 1.0, 1.0)
@@ -19,12 +21,17 @@ class MeshCache:
     """Gives a body the meshes of its file where there are any, and otherwise its collider."""
 
     def __init__(self, world: World, plane_size: float) -> None:
-        self._visuals, self._plane_size = world._visuals, plane_size
+        self._world, self._plane_size = world, plane_size
+        self._robots: tuple[RobotRecord, ...] = ()
+        self._robot_visuals: VisualSources = {}
         self._colliders: dict[int, RenderMesh] = {}
 
     def visuals(self, body: int, shape: Shape | None) -> list[RenderMesh] | None:
         """Return the meshes from a body's file, or None if it has none or its shape has been replaced."""
-        original, read = self._visuals.get(body, (None, None))
+        if (robots := self._world._store.robots) is not self._robots:
+            self._robots = robots
+            self._robot_visuals = {id: source for robot in robots for id, source in robot.visuals.items()}
+        original, read = self._robot_visuals.get(body) or self._world._visuals.get(body, (None, None))
         return read() if read is not None and original is shape else None
 
     def render_meshes(

@@ -17,7 +17,7 @@ from jostle.world.joints import Joint, Joints
 from jostle.world.laws import Limit, Motor
 from jostle.world.links import BatchLink, Link
 from jostle.world.loading import load
-from jostle.world.robot import Robot
+from jostle.world.robot import BatchRobot, Robot
 from jostle.world.world import World
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "BatchBodies",
     "BatchJoints",
     "BatchLink",
+    "BatchRobot",
     "Bodies",
     "Body",
     "Character",

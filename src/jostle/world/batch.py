@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
-from jostle.checks import ANY_LENGTH, Ints, frozen
+from jostle.checks import Ints, frozen
 from jostle.constants import MAX_WORLDS
 from jostle.pipeline.events.reading import ContactForces, Events
 from jostle.state.schema.component import Column
@@ -23,6 +23,7 @@ from jostle.world.bodies import Bodies, Body
 from jostle.world.editing import Removable, VisualSources
 from jostle.world.joints import Joint, Joints
 from jostle.world.links import BatchLink, Link
+from jostle.world.robot import BatchRobot, Robot, chosen_worlds
 from jostle.world.stepping import Stepping
 from jostle.world.world import World
 
@@ -86,15 +87,20 @@ class Batch(Stepping, BatchQueries, Strict):
     def __getitem__(self, handle: Joint | Joints) -> BatchJoints: ...
     @overload
     def __getitem__(self, handle: Link) -> BatchLink: ...
-    def __getitem__(self, handle: Removable | Link) -> BatchBodies | BatchJoints | BatchLink:
-        """Get a handle, in every world, to bodies, joints or a link of the world that was copied."""
+    @overload
+    def __getitem__(self, handle: Robot) -> BatchRobot: ...
+    def __getitem__(
+        self, handle: Removable | Link | Robot
+    ) -> BatchBodies | BatchJoints | BatchLink | BatchRobot:
+        """Get a handle, in every world, to bodies, joints, a link or a robot of the world that was copied."""
         if isinstance(handle, Link):
-            return BatchLink(handle.name, self[handle.body], handle._spec)
+            return BatchLink(handle.name, self[handle.body], handle._place)
+        if isinstance(handle, Robot):
+            return BatchRobot(self, handle._record_in(self._template.store))
         if not isinstance(handle, Body | Bodies | Joint | Joints):
             hint = "; batch.world(i) copies a world out" if isinstance(handle, int | np.integer) else ""
-            raise TypeError(
-                f"a batch takes a Body, Bodies, Joint, Joints or Link, got {reprlib.repr(handle)}{hint}"
-            )
+            kinds = "Body, Bodies, Joint, Joints, Link or Robot"
+            raise TypeError(f"a batch takes a {kinds}, got {reprlib.repr(handle)}{hint}")
         kind = BatchBodies if isinstance(handle, Body | Bodies) else BatchJoints
         selection, table = handle._selection, getattr(self._template.store, kind._table)
         rows = table.find(selection.ids)
@@ -113,6 +119,11 @@ class Batch(Stepping, BatchQueries, Strict):
         """All the joints, by world and then by id."""
         return BatchJoints._at(self, self._all_rows("joints"))
 
+    @property
+    def robots(self) -> list[BatchRobot]:
+        """Each robot of the world that was copied, in every world."""
+        return [BatchRobot(self, record) for record in self._template.store.robots]
+
     def _all_rows(self, table: str) -> Ints:
         return self._template.rows(table, np.arange(len(self))).reshape(len(self), -1)
 
@@ -123,13 +134,7 @@ class Batch(Stepping, BatchQueries, Strict):
 
     def reset(self, where: ArrayLike | slice | None = None) -> None:
         """Make worlds as they were when the batch was made: all, or those that a mask or an index picks."""
-        chosen = np.zeros(len(self), bool)
-        if where is None or isinstance(where, slice):
-            chosen[where] = True
-        elif np.asarray(where).dtype.kind == "b":
-            chosen = checks.flags("where", where, (len(self),))
-        else:
-            chosen[checks.integers("where", where, (), ANY_LENGTH, low=-len(self), high=len(self) - 1)] = True
+        chosen = chosen_worlds(where, len(self))
         with self._store.lock:
             self._template.reset(self._store, chosen)
 

@@ -189,6 +189,7 @@ class Limit(Description):
         self._law = _range("a limit", np.stack(np.broadcast_arrays(*ends), axis=-1))
         spring = None if stiffness is None else GAIN_RULE.check("stiffness", stiffness, (), ANY_LENGTH)
         self._keep("stiffness", spring)
+        self._law["limit_impedance"] = self._law["limit_width"] = 0.0
         self._law["limit_stiffness"] = np.inf if spring is None else spring
         self._law["limit_damping"] = self._keep(
             "damping", GAIN_RULE.check("damping", damping, (), ANY_LENGTH)

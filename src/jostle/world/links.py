@@ -4,9 +4,9 @@ from typing import Generic, TypeVar
 
 from jostle import checks
 from jostle.checks import Floats
-from jostle.formats.urdf import LinkSpec
-from jostle.shapes.algebra import quaternion, stacked, vector
+from jostle.shapes.algebra import dot, quaternion, stacked, vector
 from jostle.state.edit.kinematics import pose_matrix
+from jostle.state.storage.robots import LinkPlace
 from jostle.world.attributes import Strict, brief
 from jostle.world.batch_handles import BatchBodies
 from jostle.world.bodies import Body, Reals
@@ -17,10 +17,10 @@ Carrier = TypeVar("Carrier", Body, BatchBodies)
 class _LinkHandle(Strict, Generic[Carrier]):
     """What `Link` and `BatchLink` share: a frame at a fixed pose on a body."""
 
-    __slots__ = ("_body", "_name", "_spec")
+    __slots__ = ("_body", "_name", "_place")
 
-    def __init__(self, name: str, body: Carrier, spec: LinkSpec) -> None:
-        self._name, self._spec = name, spec
+    def __init__(self, name: str, body: Carrier, place: LinkPlace) -> None:
+        self._name, self._place = name, place
         self._body: Carrier = body
 
     @property
@@ -37,7 +37,7 @@ class _LinkHandle(Strict, Generic[Carrier]):
         """Compose the body's pose with the link's frame on it."""
         with self._body._selection.store.lock:
             origin, rotation = self._body.position, self._body.rotation
-        turn, local = quaternion(rotation), self._spec.frame
+        turn, local = quaternion(rotation), self._place
         position = stacked(vector(origin) + turn.rotate(vector(local.position))).reshape(origin.shape)
         return position, stacked(turn * quaternion(local.rotation)).reshape(rotation.shape)
 
@@ -67,9 +67,28 @@ class _LinkHandle(Strict, Generic[Carrier]):
         """The spin, in rad/s and world axes."""
         return self._body.angular_velocity
 
+    @property
+    def acceleration(self) -> Floats:
+        """The mean acceleration of the link's origin in the last step, in m/s² and world axes."""
+        selection = self._body._selection
+        with selection.store.lock:
+            measured = selection.store.state.accelerations.view
+            records = measured[measured["row"].searchsorted(selection.rows())]
+        offset = dot(records["gradient"].swapaxes(1, 2), self._place.position)  # A `Mat3` holds columns.
+        return self._body._reading(records["origin"] + offset)  # type: ignore[no-any-return]
+
+    @property
+    def contact_force(self) -> Floats:
+        """The mean force of contacts on the link's own colliders in the last step, in N and world axes."""
+        selection = self._body._selection
+        with selection.store.lock:
+            selection.rows()
+            forces = selection.store.contact_forces(selection.ids, self._place.parts)
+        return self._body._reading(forces)  # type: ignore[no-any-return]
+
 
 class Link(_LinkHandle[Body]):
-    """A link of a robot: a frame on a body. Links with fixed joints between them share their body."""
+    """A link of a robot: a frame on a body. Links that are fixed to each other share their body."""
 
     __slots__ = ()
 

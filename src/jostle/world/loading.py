@@ -6,11 +6,9 @@ from typing import Unpack
 
 from jostle.errors import FormatError
 from jostle.formats.npz import read_npz
-from jostle.formats.scene import JointSpec
 from jostle.state.snapshot import unpacked
-from jostle.world.joint_kinds import Generic
 from jostle.world.keywords import SettingKeywords
-from jostle.world.laws import Limit, Motor
+from jostle.world.robot_assembly import add_generic_joint
 from jostle.world.world import World
 
 
@@ -53,16 +51,10 @@ def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> W
             raise FormatError(f"{path}: body {(components.get('name') or number)!r}: {error}") from None
     for number, render_meshes in enumerate(scene.render_meshes):
         world._visuals[number] = scene.bodies[number].shape, render_meshes
+    bodies = list(world.bodies) if scene.joints else []
     for number, joint in enumerate(scene.joints):
         try:
-            _add_joint(world, joint)
+            add_generic_joint(world, joint, bodies)
         except ValueError as error:
             raise FormatError(f"{path}: joint {(joint.components['name'] or number)!r}: {error}") from None
     return world
-
-
-def _add_joint(world: World, joint: JointSpec) -> None:
-    limits = {key: Limit(**keywords) for key, keywords in joint.limits.items()}
-    motors = {key: Motor(**keywords) for key, keywords in joint.motors.items()}
-    a, b = world.body(joint.a), None if joint.b is None else world.body(joint.b)
-    world.add_joint(Generic(limits=limits, motors=motors, **joint.frames), a, b, **joint.components)

@@ -19,7 +19,8 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY_LENGTH
 from jostle.formats.npz import write_npz
-from jostle.formats.urdf import Frame, read_urdf
+from jostle.formats.robot import Frame
+from jostle.formats.urdf import read_urdf
 from jostle.pipeline.events.reading import ContactForces, Events
 from jostle.pipeline.hooks import HOOK_STAGES, Hook
 from jostle.state.schema.component import require_known
@@ -109,16 +110,25 @@ class World(Stepping, Editing, Queries, Strict):
         motor: Motor | None = None,
         self_collide: bool = False,
         exact: bool = True,
+        velocity_limits: bool = False,
     ) -> Robot:
         """Add the robot of a URDF file, with its root link at `position` (m) and `rotation`.
 
         `motor` goes on each of `Robot.joints`, capped by the file's effort; it may have a row a joint.
+        With `velocity_limits`, each joint's `max_velocity` is the one in the file.
         """
         place = checks.position("position", position)
         base = Frame(place, checks.quaternion("rotation", rotation))
         given = {"fixed_base": fixed_base, "self_collide": self_collide, "exact": exact}
+        given["velocity_limits"] = velocity_limits
         flags = {name: bool(checks.flags(name, value)) for name, value in given.items()}
         return Assembly(path, read_urdf(path), base, motor=motor, **flags).add_to(self)
+
+    @property
+    def robots(self) -> list[Robot]:
+        """The robots that still have a body in the world, in the order in which they were added."""
+        with self._store.lock:
+            return [Robot._of(self._store, record) for record in self._store.robots]
 
     @property
     def joints(self) -> Joints:

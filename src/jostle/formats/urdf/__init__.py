@@ -1,6 +1,5 @@
 """Reads robots in URDF, the Unified Robot Description Format of ROS. Start with `reader.py`."""
 
-from jostle.formats.urdf.model import Frame, LinkSpec, Mimic, MovingJoint, RobotSpec, Visual
 from jostle.formats.urdf.reader import read_urdf
 
-__all__ = ["Frame", "LinkSpec", "Mimic", "MovingJoint", "RobotSpec", "Visual", "read_urdf"]
+__all__ = ["read_urdf"]

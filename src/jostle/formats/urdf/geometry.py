@@ -8,7 +8,7 @@ import numpy as np
 from jostle.checks import Floats
 from jostle.constants import MAX_COLLADA_ELEMENTS, MAX_ROBOT_MESH_BYTES, MAX_ROBOT_VERTICES, MIN_SIZE
 from jostle.errors import FormatError
-from jostle.formats.urdf.model import Visual
+from jostle.formats.robot import Visual
 from jostle.formats.urdf.paths import MeshFinder
 from jostle.formats.urdf.tags import Tag, quoted, read_xml
 from jostle.shapes import Box, Capsule, Cylinder, Hull, Mesh, Part, Shape, Sphere

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jostle.constants import MAX_ROBOT_LINKS
-from jostle.formats.urdf.model import Mimic, MovingJoint
+from jostle.formats.robot import Mimic, MovingJoint
 from jostle.formats.urdf.tags import Tag, quoted
 from jostle.shapes.algebra import dot
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jostle.constants import DENSITY, MAX_URDF_BYTES, MIN_MASS
+from jostle.formats.robot import IDENTITY_FRAME, Frame, LinkSpec, RobotSpec
 from jostle.formats.scene import BodySpec
 from jostle.formats.urdf.geometry import UrdfShapes
 from jostle.formats.urdf.inertia import (
@@ -27,7 +28,6 @@ from jostle.formats.urdf.joints import (
     named,
     type_of,
 )
-from jostle.formats.urdf.model import IDENTITY_FRAME, Frame, LinkSpec, RobotSpec
 from jostle.formats.urdf.tags import Tag, quoted, read_xml
 from jostle.shapes import Compound, Part, Shape
 from jostle.shapes.moments import NO_MOMENTS, Moments

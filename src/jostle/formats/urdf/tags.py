@@ -15,7 +15,7 @@ import numpy as np
 from jostle.checks import Floats
 from jostle.constants import MAX_FILE_NODES, MAX_FILE_NUMBER, MAX_XML_DEPTH
 from jostle.errors import FormatError
-from jostle.formats.urdf.model import IDENTITY_FRAME, Frame
+from jostle.formats.robot import IDENTITY_FRAME, Frame
 from jostle.math import sin_cos
 from jostle.shapes.algebra import compose
 

@@ -55,21 +55,24 @@ class OutputReader:
     def __init__(self, output: StepOutput) -> None:
         self._output = output
         self._contacts: tuple[int, ContactForces] | None = None
-        self._totals: tuple[ContactForces, Column, Column] | None = None
+        self._totals: tuple[tuple[ContactForces, range | None], Column, Column] | None = None
 
     def contacts(self) -> ContactForces:
         if self._contacts is None or self._contacts[0] != self._output.serial:
             self._contacts = self._output.serial, _contacts(self._output)
         return self._contacts[1]
 
-    def forces_on(self, ids: Ints) -> Floats:
-        """The sum of the contact forces on each of these bodies."""
+    def forces_on(self, ids: Ints, parts: range | None = None) -> Floats:
+        """The sum of the contact forces on each of these bodies, or on some `parts` of each."""
         contacts = self.contacts()
-        if self._totals is None or self._totals[0] is not contacts:
+        if self._totals is None or self._totals[0] != (contacts, parts):
             bodies, places = np.unique(np.concatenate([contacts.b, contacts.a]), return_inverse=True)
             forces = np.concatenate([contacts.force, -contacts.force]).T
+            if parts is not None:
+                touched = np.concatenate([contacts.part_b, contacts.part_a])
+                forces = np.where((touched >= parts.start) & (touched < parts.stop), forces, 0.0)
             sums = np.column_stack([np.bincount(places, along, len(bodies) + 1) for along in forces])
-            self._totals = contacts, np.append(bodies, np.iinfo(np.int64).max), sums
+            self._totals = (contacts, parts), np.append(bodies, np.iinfo(np.int64).max), sums
         _, known, totals = self._totals  # each ends with a spare row, for ids beyond the rest
         places = known.searchsorted(ids)
         return np.where((known[places] == ids)[:, None], totals[places], 0.0)

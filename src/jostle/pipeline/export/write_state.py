@@ -20,6 +20,7 @@ from jostle.native import (
 from jostle.pipeline.data.bodies import EndState
 from jostle.pipeline.data.impulses import JointResult
 from jostle.pipeline.events.recording import has_room, record
+from jostle.pipeline.export.accelerations import begin_accelerations, finish_accelerations
 from jostle.pipeline.export.manifold_cache import plan_cache, store_cache
 from jostle.pipeline.export.records import NON_FINITE, Exporter
 from jostle.pipeline.sleep.sleeping import can_sleep_islands, note_switch
@@ -192,7 +193,9 @@ def export(exporter: Exporter) -> int:
     else:
         return RETRY
     record(exporter.events)  # which takes the manifolds away
+    begin_accelerations(exporter)
     parallel(exporter.thread_pool, _write_bodies, exporter, len(exporter.dynamics.rows), SOLVER_BODY_GRAIN)
+    finish_accelerations(exporter)
     parallel(exporter.thread_pool, _write_joints, exporter, len(state.joints), SOLVER_BODY_GRAIN)
     _stop_arrivals(state)
     _wake_reached(exporter)

@@ -6,7 +6,7 @@ A state always holds a batch of worlds. That of a `World` is a batch of one.
 from itertools import takewhile
 
 from jostle import constants as limits
-from jostle.math import Point, Quat, Vec3
+from jostle.math import Mat3, Point, Quat, Vec3
 from jostle.native import Array, Double, Long, Record, maximum, minimum, select
 from jostle.native.runtime.layout import Growable, Struct
 from jostle.state.schema.body import BodyState
@@ -79,6 +79,14 @@ class Move(Record):
     rotation: Quat
 
 
+class Acceleration(Record):
+    """How a body of a robot accelerated in the last step: by origin + gradient × r at its point r."""
+
+    row: int
+    origin: Vec3  # m/s², in world axes
+    gradient: Mat3  # 1/s², from body axes to the world's
+
+
 ALL_TOUCH_ROLES = 0b111  # every bit that `Touch.roles` can have
 
 
@@ -100,6 +108,7 @@ class State(Record):
     worlds: Array[WorldState]
     pushes: Array[Push]  # in the order given; export counts them down and drops them
     moves: Array[Move]  # at most one a body; export counts them down too
+    accelerations: Array[Acceleration]  # in order of their rows
     joints: Array[JointState]
     efforts: Array[Effort]  # on joints; export counts them down too
     couplings: Array[Coupling]
@@ -131,8 +140,8 @@ TABLES = {name: layout.item.dtype for name, layout in _FIELDS.items() if isinsta
 SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
 
 # The fields that hold rows, each with the table that it points into.
-ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "joints.a", "joints.b"], "bodies")
-ROW_FIELDS |= dict.fromkeys(["touching.row_a", "touching.row_b"], "bodies")
+ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "accelerations.row"], "bodies")
+ROW_FIELDS |= dict.fromkeys(["joints.a", "joints.b", "touching.row_a", "touching.row_b"], "bodies")
 ROW_FIELDS |= dict.fromkeys(
     ["efforts.row", "couplings.follower", "couplings.leader", "tendons.row"], "joints"
 )

@@ -16,6 +16,7 @@ from jostle.state.snapshot import archive
 from jostle.state.snapshot.contents import Contents
 from jostle.state.storage.entities import Rows
 from jostle.state.storage.pages import StateCopy, rows_in
+from jostle.state.storage.robots import RobotRecord
 from jostle.state.storage.store import Store
 
 _NO_NAMES = np.zeros(0, object)
@@ -24,12 +25,13 @@ _NO_NAMES = np.zeros(0, object)
 class Snapshot:
     """A world at one moment, for `World.restore`. It never changes, and it pickles."""
 
-    __slots__ = ("_copy", "_dead", "_joint_names", "_next_ids", "_worlds")
+    __slots__ = ("_copy", "_dead", "_joint_names", "_next_ids", "_robots", "_worlds")
     _copy: StateCopy
     _joint_names: Column
     _worlds: int
     _next_ids: tuple[int, int]  # of bodies and of joints
     _dead: tuple[int, int]  # how many rows of each are dead
+    _robots: tuple[RobotRecord, ...]
 
     def __init__(self) -> None:
         raise TypeError("a Snapshot comes from world.snapshot()")
@@ -42,10 +44,11 @@ class Snapshot:
         worlds: int,
         next_ids: tuple[int, int],
         dead: tuple[int, int],
+        robots: tuple[RobotRecord, ...],
     ) -> Self:
         self = object.__new__(cls)
         self._copy, self._joint_names, self._worlds = copy, joint_names, worlds
-        self._next_ids, self._dead = next_ids, dead
+        self._next_ids, self._dead, self._robots = next_ids, dead, robots
         return self
 
     def _table(self, name: str) -> Column:
@@ -57,9 +60,8 @@ class Snapshot:
         records, objects = self._copy.bodies()
         parts = self._copy.buffer.parts() | {"bodies": records}
         beside = {"bodies": objects, "joints": {"name": self._joint_names}}
-        return Contents(
-            {name: parts[name] for name in TABLES}, beside, self._copy.buffer.scalars, self._next_ids
-        )
+        tables = {name: parts[name] for name in TABLES}
+        return Contents(tables, beside, self._copy.buffer.scalars, self._next_ids, self._robots)
 
     @property
     def time(self) -> float:
@@ -95,7 +97,8 @@ def snapshot_of(contents: Contents) -> Snapshot:
     state.has_sleepers = bool(contents.tables["bodies"]["asleep"].any())
     copy = StateCopy.of(state, contents.objects["bodies"])
     dead = 0, int(np.count_nonzero(~joints.records["alive"]))
-    return Snapshot._made(copy, joints.objects["name"].copy(), len(state.worlds), contents.next_ids, dead)
+    names = joints.objects["name"].copy()
+    return Snapshot._made(copy, names, len(state.worlds), contents.next_ids, dead, contents.robots)
 
 
 def take(store: Store) -> Snapshot:
@@ -103,7 +106,7 @@ def take(store: Store) -> Snapshot:
     bodies, joints = store.bodies, store.joints
     names = joints.objects["name"][: len(joints)].copy() if len(joints) else _NO_NAMES
     next_ids, dead = (bodies.next_id, joints.next_id), (bodies.dead, joints.dead)
-    return Snapshot._made(store.pages.copy(), names, store.world_count, next_ids, dead)
+    return Snapshot._made(store.pages.copy(), names, store.world_count, next_ids, dead, store.robots)
 
 
 def restore(store: Store, snapshot: Snapshot) -> None:
@@ -121,7 +124,7 @@ def restore(store: Store, snapshot: Snapshot) -> None:
         if len(joints) or len(snapshot._joint_names):
             joints.replace(Rows(snapshot._table("joints"), {"name": snapshot._joint_names}))
         store.pages.put(copy, pages, resized or bool(pages))
-        store.world_count = snapshot._worlds
+        store.world_count, store.robots = snapshot._worlds, snapshot._robots
         bodies.count_from(snapshot._next_ids[0])
         joints.count_from(snapshot._next_ids[1])
         bodies.dead, joints.dead = snapshot._dead

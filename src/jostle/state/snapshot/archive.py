@@ -15,10 +15,11 @@ from jostle.state.schema.component import Column
 from jostle.state.schema.rules import each
 from jostle.state.schema.tables import TABLES
 from jostle.state.snapshot.contents import ENTITIES, Contents, digest, text_columns
+from jostle.state.snapshot.robot_encoding import decode_robots, encode_robots
 from jostle.state.snapshot.validation import DERIVED, complete
 from jostle.state.storage.store import Store
 
-FORMAT = 1
+FORMAT = 2
 _MAX_ROWS = {"bodies": MAX_BODIES, "joints": MAX_JOINTS}
 
 
@@ -30,6 +31,7 @@ def encode(contents: Contents) -> dict[str, Column]:
     for table in ENTITIES:
         arrays |= text_columns(f"{table}.name", arrays.pop(f"{table}.name"))
     arrays |= {f"shapes.{name}": array for name, array in shapes.items()}
+    arrays["robots"] = np.frombuffer(encode_robots(contents.robots), np.uint8)
     arrays |= {"format": np.array(FORMAT), "release": np.frombuffer(__version__.encode(), np.uint8)}
     return with_digest({name: np.array(column, order="C") for name, column in arrays.items()})
 
@@ -68,7 +70,9 @@ def _decoded(arrays: dict[str, Column]) -> Contents:
     tables["joints"]["axes"]["max_velocity"] = np.inf
     objects = {table: {"name": _texts(arrays, f"{table}.name", len(tables[table]))} for table in ENTITIES}
     next_body, next_joint = _take(arrays, "next_ids", np.int64, (2,)).tolist()
-    contents = Contents(tables, objects, empty.state._memory[None], (next_body, next_joint))
+    listed = _take(arrays, "robots", np.uint8, (ANY_LENGTH,)).tobytes() if version > 1 else b"[]"
+    robots = decode_robots(listed, (next_body, next_joint))
+    contents = Contents(tables, objects, empty.state._memory[None], (next_body, next_joint), robots)
     for name, column in contents.fields().items():
         if name in arrays and name not in DERIVED:  # one that came after the file keeps its default
             column[...] = _take(arrays, name, column.dtype, column.shape)

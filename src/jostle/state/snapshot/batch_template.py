@@ -18,6 +18,7 @@ from jostle.state.storage.store import Store
 
 _LISTS = [name for name in TABLES if name not in (*ENTITIES, "worlds")]  # whose length varies by world
 _STRUCTURE = "alive", "collide", "exact", "name"  # what the caches and indices know of a joint
+_EXACTING = "armature", "limit_impedance"  # fields of an axis that make its joint exact
 
 
 class BatchTemplate:
@@ -80,7 +81,7 @@ class BatchTemplate:
                 )
         store, next_ids = Store(), (count * self.strides["bodies"], count * self.strides["joints"])
         tables = {name: self._copies(name, np.arange(count)) for name in TABLES}
-        snapshots.restore(store, _snapshot(tables, self.contents.scalars, next_ids))
+        snapshots.restore(store, self._snapshot(tables, self.contents.scalars, next_ids))
         store.is_batch, store.bodies.stride = True, self.strides["bodies"]
         return store
 
@@ -95,7 +96,7 @@ class BatchTemplate:
                 tables[name] = Rows(records, {}).take(np.flatnonzero(owners == world))
             self._shift(name, tables[name].records, -world)
         tables["worlds"].records["failed"] = False  # alone, it raises an error instead
-        return _snapshot(tables, contents.scalars, self.contents.next_ids)
+        return self._snapshot(tables, contents.scalars, self.contents.next_ids)
 
     def fitted(self, store: Store, snapshot: Snapshot) -> Snapshot:
         """Check that a snapshot is of this batch, and give it the batch's rows.
@@ -121,7 +122,12 @@ class BatchTemplate:
         whole = tables["joints"] = table.packed(np.arange(len(table)))
         whole.records["alive"], whole.objects["name"][:] = False, ""
         whole.records[rows], whole.objects["name"][rows] = joints, snapshot._joint_names
-        return _snapshot(tables, contents.scalars, contents.next_ids)
+        return self._snapshot(tables, contents.scalars, contents.next_ids)
+
+    def _snapshot(self, tables: dict[str, Rows], scalars: Column, next_ids: tuple[int, int]) -> Snapshot:
+        records = {name: rows.records for name, rows in tables.items()}
+        objects = {name: tables[name].objects for name in ENTITIES}
+        return snapshots.snapshot_of(Contents(records, objects, scalars, next_ids, self.contents.robots))
 
     def reset(self, store: Store, chosen: Column) -> None:
         """Put the template back in the worlds under a mask. Bodies that are as they were are left alone."""
@@ -141,6 +147,9 @@ class BatchTemplate:
         ):
             all_joints = joints.packed(np.arange(len(joints)))
             all_joints.records[joint_rows], all_joints.objects["name"][joint_rows] = new_records, new_names
+        reshapes_trees = any(
+            (joints.view["axes"][name][joint_rows] != new_records["axes"][name]).any() for name in _EXACTING
+        )
         lists = {name: self._list_after_reset(name, getattr(state, name).view, chosen) for name in _LISTS}
 
         def write() -> None:
@@ -153,6 +162,7 @@ class BatchTemplate:
             else:
                 joints.replace(all_joints)
             joints.dead = int(dead)
+            state.joints_changed |= reshapes_trees
             state.worlds.view[worlds] = self.contents.tables["worlds"]
             for name, records in lists.items():
                 if records is not None:
@@ -182,9 +192,3 @@ def _differs(old: Rows, new: Rows) -> Column:
     for name, column in old.objects.items():
         differs |= column != new.objects[name]
     return differs
-
-
-def _snapshot(tables: dict[str, Rows], scalars: Column, next_ids: tuple[int, int]) -> Snapshot:
-    records = {name: rows.records for name, rows in tables.items()}
-    objects = {name: tables[name].objects for name in ENTITIES}
-    return snapshots.snapshot_of(Contents(records, objects, scalars, next_ids))

@@ -13,6 +13,7 @@ from jostle.state.schema.component import Column
 from jostle.state.schema.rules import each
 from jostle.state.schema.tables import ROW_FIELDS, SCALARS, TABLES
 from jostle.state.storage.entities import Rows
+from jostle.state.storage.robots import RobotRecord
 from jostle.state.storage.store import Store
 
 ENTITIES = "bodies", "joints"
@@ -28,6 +29,7 @@ class Contents(NamedTuple):
     objects: dict[str, dict[str, Column]]  # the columns beside each table of entities, which may be longer
     scalars: Column  # one record of `State`, of which only the SCALARS count
     next_ids: tuple[int, int]
+    robots: tuple[RobotRecord, ...]
 
     @classmethod
     def of(cls, store: Store) -> "Contents":
@@ -35,7 +37,7 @@ class Contents(NamedTuple):
         state, bodies, joints = store.state, store.bodies, store.joints
         tables = {name: state._read(name).view for name in TABLES}
         objects = {"bodies": bodies.objects, "joints": joints.objects}
-        return cls(tables, objects, state._memory[None], (bodies.next_id, joints.next_id))
+        return cls(tables, objects, state._memory[None], (bodies.next_id, joints.next_id), store.robots)
 
     def rows(self, name: str) -> Rows:
         records = self.tables[name]

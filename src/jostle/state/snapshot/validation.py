@@ -44,6 +44,12 @@ COLUMN_RANGES |= {
     **{f"joints.axes.{name}": _GAIN_RANGE for name in ("armature", "limit_width")},
     "joints.axes.limit_impedance": (0, limits.MAX_IMPEDANCE),
     "joints.axes.max_velocity": (0, np.inf),
+    **dict.fromkeys(["tendons.min_control", "tendons.min_force", "tendons.low"], (-np.inf, limits.MAX_FORCE)),
+    **dict.fromkeys(
+        ["tendons.max_control", "tendons.max_force", "tendons.high"], (-limits.MAX_FORCE, np.inf)
+    ),
+    "tendons.terms": (0, limits.MAX_JOINTS),
+    "tendons.actuator": (-1, 2**31 - 1),
     "time": (0, 1e30),
     "bodies.mass": (0, np.inf),
     "bodies.given": (0, ALL_GIVEN),
@@ -94,6 +100,8 @@ def complete(contents: Contents) -> None:
             require(f"{table}.id", ids, (np.diff(ids, prepend=-1) > 0) & (ids < next_id), rule)
             contents.tables[table]["alive"] = True
         _complete_joints(contents.tables)
+        _check_tendons(contents.tables)
+        _check_robots(contents)
         _complete_touches(contents.tables)
         _complete_bodies(contents.tables, contents.objects["bodies"]["shape"])
 
@@ -150,6 +158,7 @@ def _complete_joints(tables: dict[str, Column]) -> None:
         ("efforts.row", pushed),
         ("couplings.follower", followers),
         ("couplings.leader", leaders),
+        ("tendons.row", tables["tendons"]["row"]),
     ):
         require(name, rows, joints["main_axis"][rows] >= 0, "a joint that has a main axis")
     sound = (followers != leaders) & (worlds[a[followers]] == worlds[a[leaders]])
@@ -157,6 +166,29 @@ def _complete_joints(tables: dict[str, Column]) -> None:
     require("couplings.follower", followers, sound & _first_of_its_value(followers), rule)
     derive_bits(joints)
     mark_driven(joints, pushed, np.concatenate([followers, leaders]))
+
+
+def _check_tendons(tables: dict[str, Column]) -> None:
+    """Check that each tendon is a whole run of terms within one world, and that its ranges are in order."""
+    terms, joints = tables["tendons"], tables["joints"]
+    lengths, worlds = terms["terms"], tables["bodies"]["world"][joints["a"][terms["row"]]]
+    starts, expected = np.flatnonzero((lengths > 0) | (np.arange(len(terms)) == 0)), np.zeros_like(lengths)
+    expected[starts] = np.diff(starts, append=len(terms))
+    require("tendons.terms", lengths, lengths == expected, "the length of the run that it starts")
+    rises = np.diff(worlds, prepend=0)
+    in_order = (rises == 0) | ((rises > 0) & (lengths > 0))
+    require("tendons.row", terms["row"], in_order, "in the world of its tendon, with the worlds ascending")
+    for low, high in ("min_control", "max_control"), ("min_force", "max_force"), ("low", "high"):
+        require(f"tendons.{low}", terms[low], terms[low] <= terms[high], f"at most {high}")
+
+
+def _check_robots(contents: Contents) -> None:
+    """Check that the robots' living bodies are just those that have accelerations."""
+    bodies, rows = contents.tables["bodies"], contents.tables["accelerations"]["row"]
+    own_ids = bodies["id"] % max(contents.next_ids[0] // max(len(contents.tables["worlds"]), 1), 1)
+    claimed = np.concatenate([np.zeros(0, np.int64), *(robot.bodies for robot in contents.robots)])
+    if not np.array_equal(rows, np.flatnonzero(np.isin(own_ids, claimed))):
+        raise ValueError("accelerations.row must list the bodies of the robots, in order")
 
 
 def _complete_touches(tables: dict[str, Column]) -> None:

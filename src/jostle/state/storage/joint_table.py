@@ -1,4 +1,4 @@
-"""The table of joints, with their efforts and couplings, and the fields that follow from the others."""
+"""The table of joints, with efforts, couplings and tendons, and the fields that follow from others."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
@@ -68,7 +68,7 @@ class JointTable(Entities):
             "joint", state.joints, JOINT_COMPONENTS, _JOINT_DEFAULTS, lambda joints: joints["kind"] / 1.0
         )
         self._state, self._bodies = state, bodies
-        self.efforts, self.couplings = state.efforts, state.couplings
+        self.efforts, self.couplings, self.tendons = state.efforts, state.couplings, state.tendons
         self._ids_by_body: dict[int, set[int]] | None = None  # made at the first search
 
     def attached(self) -> dict[int, set[int]]:
@@ -152,10 +152,21 @@ class JointTable(Entities):
 
         return rows, write
 
+    def tendon_addition(self, terms: Column) -> Write:
+        """Prepare to append whole tendons."""
+        start = len(self.tendons)
+
+        def write() -> None:
+            self.tendons.resize(start + len(terms))
+            self.tendons.view[start:] = terms
+            self._state.joints_changed = True
+
+        return write
+
     def removal(self, rows: Ints, body_rows: Ints) -> tuple[Ints, Write]:
         """Prepare to remove these joints and those at these bodies.
 
-        Also returns the rows that this concerns.
+        A tendon goes with any of its joints. Also returns the rows that this concerns.
         """
         if len(self) > self.dead and len(body_rows):
             attached, bodies = self.attached(), self._bodies.view["id"][body_rows].tolist()
@@ -168,13 +179,17 @@ class JointTable(Entities):
         efforts = efforts[~np.isin(efforts["row"], rows)]
         ended = np.isin(couplings["follower"], rows) | np.isin(couplings["leader"], rows)
         partners = np.concatenate([couplings["follower"][ended], couplings["leader"][ended]])
-        couplings = couplings[~ended]
+        couplings, terms = couplings[~ended], self.tendons.view
+        tendon = np.cumsum(terms["terms"] > 0)  # to which each term belongs
+        cut = np.isin(tendon, tendon[np.isin(terms["row"], rows)])
+        partners, terms = np.concatenate([partners, terms["row"][cut]]), terms[~cut]
 
         def write() -> None:
             self._attach(self._ids_by_body, rows, enter=False)
             self.write(rows, _REMOVED_JOINT)
             self.efforts.assign(efforts)
             self.couplings.assign(couplings)
+            self.tendons.assign(terms)
             if len(partners):
                 self._derive(partners)
             self.dead, self._state.joints_changed = dead, True
@@ -183,10 +198,11 @@ class JointTable(Entities):
         return np.union1d(rows, partners), write
 
     def compaction(self) -> Write:
-        """Prepare to drop the dead rows, and to renumber the efforts and couplings to match."""
+        """Prepare to drop the dead rows, and to renumber the efforts, couplings and tendons to match."""
         living = self.living()
         packed = self.packed(living)
-        references = self.efforts.view["row"], self.couplings.view["follower"], self.couplings.view["leader"]
+        references = [self.efforts.view["row"], self.tendons.view["row"]]
+        references += [self.couplings.view["follower"], self.couplings.view["leader"]]
         renamed = [(column, living.searchsorted(column)) for column in references]
 
         def write() -> None:

@@ -16,6 +16,7 @@ from jostle.state.schema.tables import SETTINGS, WORLD_SETTINGS, State, WorldSta
 from jostle.state.storage.entities import NO_ROWS, Entities
 from jostle.state.storage.joint_table import JointTable
 from jostle.state.storage.pages import PageTracker
+from jostle.state.storage.robots import RobotRecord, remaining_robots
 from jostle.state.storage.step_buffer import HEAD_FIELDS
 
 # A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
@@ -47,7 +48,7 @@ class Store:
         self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BODY_DEFAULTS, _birth_fingerprint)
         self.pages = PageTracker(self.state, self.bodies)
         self.joints = JointTable(self.state, self.bodies)
-        self.robots: tuple[Any, ...] = ()  # what each robot's file said, beyond its bodies and joints
+        self.robots: tuple[RobotRecord, ...] = ()  # what each robot's file said, beyond its bodies and joints
         self.lock = threading.RLock()
         self.is_batch = False  # then rows never move, and a world that turns non-finite only freezes
         self.busy = ""  # what is going on that forbids edits, such as "a hook"
@@ -56,8 +57,8 @@ class Store:
         self.after_edit: list[Callable[[Ints], None]] = []
         self.before_joint_edit: list[Callable[[Ints], None]] = []
         self.after_joint_edit: list[Callable[[Ints], None]] = []
-        # By body id, in the last step. Whatever steps the store replaces it.
-        self.contact_forces: Callable[[Ints], Column] = lambda ids: np.zeros((len(ids), 3))
+        # By body id, in the last step, on all parts or on a range. Whatever steps the store replaces it.
+        self.contact_forces: Callable[..., Column] = lambda ids, parts=None: np.zeros((len(ids), 3))
         self.after_restore: list[Callable[[], None]] = []
         self._changed, self._pushes, self._moves = self.state.changed, self.state.pushes, self.state.moves
         self.configure({name: item.default for name, item in SETTINGS.items()})
@@ -145,6 +146,19 @@ class Store:
         self._commit(NO_ROWS, table.addition(ids, records, names), rows)
         return ids, rows
 
+    def add_robot(self, robot: RobotRecord) -> None:
+        """Remember a robot whose bodies are the newest, and measure their accelerations from now on."""
+        robots, measured = (*self.robots, robot), self.state.accelerations
+        start, rows = len(measured), np.sort(self.bodies.find(robot.bodies))
+
+        def write() -> None:
+            measured.resize(start + len(rows))
+            measured.view[start:] = 0
+            measured.view["row"][start:] = rows
+            self.robots = robots
+
+        self._commit(NO_ROWS, write)
+
     def edit_joints(
         self,
         rows: Ints,
@@ -175,6 +189,8 @@ class Store:
         table, rows = self.bodies, np.unique(rows) if len(rows) > 1 else rows
         dead = table.dead + len(rows)
         joint_rows, remove_joints = self.joints.removal(joint_rows, rows)
+        robots, measured = self.robots, self.state.accelerations
+        of_robots = bool(robots) and np.isin(rows, measured.view["row"]).any()
 
         def write() -> None:
             remove_joints()
@@ -186,6 +202,9 @@ class Store:
             for pending in self._pushes, self._moves:
                 if len(pending):
                     pending.assign(_without(pending, rows))
+            if of_robots:
+                measured.assign(_without(measured, rows))
+                self.robots = remaining_robots(robots, table, rows)
 
         self._commit(rows, write, joint_rows)
         if self.is_batch:
@@ -269,7 +288,8 @@ class Store:
         """Drop the dead rows of the body table, and renumber everything that refers to its rows."""
         living = self.bodies.living()
         packed = self.bodies.packed(living)
-        renamed = [(array, living.searchsorted(array.view["row"])) for array in (self._pushes, self._moves)]
+        lists = self._pushes, self._moves, self.state.accelerations
+        renamed = [(array, living.searchsorted(array.view["row"])) for array in lists]
         follow, touching = self.joints.body_renumbering(living), self.state.touching.view
         new_rows = np.full(len(self.bodies) + 1, -1)  # the last is for rows that are −1 already
         new_rows[living] = np.arange(len(living))
@@ -303,6 +323,6 @@ def _finish(write: Callable[[], None]) -> None:
 
 
 def _without(pending: Array[Any], rows: Ints) -> Column:
-    """Return the pushes or the moves of all bodies but these."""
+    """Return the pushes, the moves or the accelerations of all bodies but these."""
     records = pending.view
     return records[~np.isin(records["row"], rows)] if len(records) else records
