@@ -335,6 +335,18 @@ SINGULAR_INERTIA = 1e-7  # of mass × size²: a smaller moment is that of a poin
 LEAST_GYRATION = 0.03  # of its size: the radius of gyration that such a body is given
 BORROWED_MASS = 0.01  # the share of a body's mass that goes to the massless links beside it
 MAX_MESH_PATH_DEPTH = 64  # folders in a filename; each may cost a directory listing
+
+# MuJoCo's models
+
+MAX_MJCF_BYTES, MAX_MJCF_FILES = 2**25, 1000  # of a model with all that it includes
+MAX_MJCF_GEOMS = 100_000  # likewise sites, frames, and the pairs of geoms that are excluded one by one
+MAX_MJCF_VERTICES = 2**24  # of the meshes, height fields and ellipsoids that collide or weigh
+MAX_MJCF_MATERIALS = 256  # kinds of geom, by filter, priority and condim; each is compared with every other
+MAX_TENDON_TERMS = 1_000_000  # the joints of all tendons and actuators, each counted as often as it is used
+MAX_KEYFRAME_ROWS = 250_000  # keyframes × (bodies + actuators)
+CHAIN_MASS_SHARE = 1e-9  # of a body with several joints, for each body that is put between two of them
+NEGLIGIBLE_MARGIN = 1e-3  # m; a contact margin up to this is not worth a warning
+ELLIPSOID_DETAIL = 3  # Its hull has 32 sides around, and so is at most 1% too small.
 JACOBI_TOLERANCE = 1e-15  # of the largest entry; a smaller one off the diagonal is the rounding of float64
 FALLBACK_LINK_SIZE = 0.1  # m; the size of a link of which nothing else is known
 

@@ -52,7 +52,7 @@ def _fraction(text: str) -> float:
 def run(
     scenes: tuple[str, ...], seconds: float, out: str | None, scheduler: str | None, **settings: float | None
 ) -> None:
-    """Simulate each SCENE: a .gltf, .glb or .urdf file, a saved world (.npz), or a demo's name."""
+    """Simulate each SCENE: a .gltf, .glb, .urdf, .xacro or .xml file, a saved .npz, or a demo's name."""
     outs = [out and out.replace("{}", Path(scene).stem) for scene in scenes]
     if out and len(set(outs)) < len(outs):
         problem = "two scenes have the same name" if "{}" in out else "put {} in it for the scene's name"

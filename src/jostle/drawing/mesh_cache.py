@@ -31,8 +31,8 @@ class MeshCache:
         if (robots := self._world._store.robots) is not self._robots:
             self._robots = robots
             self._robot_visuals = {id: source for robot in robots for id, source in robot.visuals.items()}
-        original, read = self._robot_visuals.get(body) or self._world._visuals.get(body, (None, None))
-        return read() if read is not None and original is shape else None
+        source = self._robot_visuals.get(body) or self._world._visuals.get(body)
+        return source[1]() if source and source[0] is shape else None
 
     def render_meshes(
         self, body: int, shape: Shape | None, visuals: bool = True

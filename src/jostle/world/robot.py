@@ -26,8 +26,10 @@ from jostle.world.handles import Selection
 from jostle.world.joints import Joint, Joints
 from jostle.world.links import BatchLink, Link
 
-BodiesT, JointsT = TypeVar("BodiesT", Bodies, BatchBodies), TypeVar("JointsT", Joints, BatchJoints)
-JointT, LinkT = TypeVar("JointT", Joint, BatchJoints), TypeVar("LinkT", Link, BatchLink)
+BodiesT = TypeVar("BodiesT", Bodies, BatchBodies)
+JointsT = TypeVar("JointsT", Joints, BatchJoints)
+JointT = TypeVar("JointT", Joint, BatchJoints)
+LinkT = TypeVar("LinkT", Link, BatchLink)
 Named = TypeVar("Named")
 
 
@@ -199,7 +201,8 @@ class BatchRobot(_RobotHandle[BatchBodies, BatchJoints, BatchJoints, BatchLink])
         template = self._batch._template
         rows = getattr(template.store, table).find(ids)
         worlds = np.arange(self._batch._store.world_count)
-        return np.add.outer(worlds * template.lengths[table], rows[rows >= 0])
+        found: Ints = np.add.outer(worlds * template.lengths[table], rows[rows >= 0])
+        return found
 
     def _rows_of_one(self, table: str, id: int, name: str) -> Ints:
         if not (rows := self._rows(table, np.array([id]))).size:

@@ -14,10 +14,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import ANY_LENGTH
+from jostle.formats.mjcf import MjcfModel, read_mjcf
 from jostle.formats.npz import write_npz
 from jostle.formats.robot import Frame
 from jostle.formats.urdf import read_urdf
@@ -29,7 +31,7 @@ from jostle.state.snapshot import archive
 from jostle.state.snapshot.contents import Contents
 from jostle.state.storage.entities import Entities
 from jostle.state.storage.store import Store
-from jostle.world.attributes import Strict
+from jostle.world.attributes import Strict, brief
 from jostle.world.bodies import Bodies, Body
 from jostle.world.editing import Editing, VisualSources
 from jostle.world.handles import Selection
@@ -123,6 +125,28 @@ class World(Stepping, Editing, Queries, Strict):
         given["velocity_limits"] = velocity_limits
         flags = {name: bool(checks.flags(name, value)) for name, value in given.items()}
         return Assembly(path, read_urdf(path), base, motor=motor, **flags).add_to(self)
+
+    def add_mjcf(
+        self,
+        path: str | os.PathLike[str],
+        position: ArrayLike = (0, 0, 0),
+        rotation: ArrayLike | Rotation = (0, 0, 0, 1),
+    ) -> Robot:
+        """Add everything in a MuJoCo model, with the model's origin at `position` (m) and `rotation`.
+
+        The world keeps its settings. One warning names all that would move otherwise in MuJoCo.
+        """
+        base = Frame(checks.position("position", position), checks.quaternion("rotation", rotation))
+        model = read_mjcf(path)
+        if model.sets_gravity and not np.allclose(model.gravity, self.gravity):
+            model.omissions.append(f"its gravity of {brief(model.gravity)}, since the world keeps its own")
+        return self._add_model(path, model, base)
+
+    def _add_model(self, path: str | os.PathLike[str], model: MjcfModel, base: Frame) -> Robot:
+        """Warn first, so that the world is unchanged if that raises."""
+        if model.omissions:
+            warnings.warn(f"{path}: jostle does not simulate {'; '.join(model.omissions)}", stacklevel=3)
+        return Assembly(path, model.robot, base).add_to(self)
 
     @property
     def robots(self) -> list[Robot]:
