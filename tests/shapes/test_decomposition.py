@@ -1,5 +1,6 @@
 """Splitting concave meshes into hulls, and the cache of the results."""
 
+import os
 import subprocess
 
 import numpy as np
@@ -8,6 +9,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from jostle import Box, Compound, Cylinder, Hull, Mesh, Part, Plane, Sphere, World
+from jostle.native.runtime.cache import read_cached, write_cached
 from jostle.shapes import decomposition
 from jostle.shapes.surface import triangles
 from jostle.shapes.triangles import grid_faces
@@ -67,12 +69,17 @@ def test_the_hulls_repeat_and_are_cached(empty_cache, request):
 @pytest.mark.parametrize(
     ("script", "cause"), [("import os; os._exit(9)", "status 9"), ("import time; time.sleep(60)", "finish")]
 )
-def test_a_crash_or_a_hang_leaves_the_hull(empty_cache, monkeypatch, script, cause):
+def test_a_crash_or_a_hang_is_an_error_that_names_the_mesh(empty_cache, monkeypatch, script, cause):
     (empty_cache / "coacd.py").write_text(script)
     monkeypatch.setenv("PYTHONPATH", str(empty_cache))
     monkeypatch.setattr(decomposition, "MAX_SPLIT_SECONDS", 1 if cause == "finish" else 60)
-    with pytest.warns(UserWarning, match=cause):
-        assert isinstance(ring()._solid, Hull)
+    TORUS.export(empty_cache / "ring.stl")
+    world = World()
+    body = world.add_body(Mesh.load(empty_cache / "ring.stl"), motion="static")
+    before = world.checksum()
+    with pytest.raises(ValueError, match=rf"'ring.stl'.*{cause}.*Hull\(mesh.vertices\)"):
+        body.motion = "dynamic"
+    assert world.checksum() == before
     assert not (empty_cache / "meshes").exists()
 
 
@@ -159,3 +166,19 @@ def test_two_hundred_come_to_rest_in_a_bin(data, name):
     centers = bodies.position + Rotation.from_quat(bodies.rotation).apply(np.array(bodies.center_of_mass))
     assert (abs(centers[:, :2]) < 2.1).all() and (centers[:, 2] > 0).all()
     assert world.stats.leaf_pairs_in_lanes > 0.95 * world.stats.leaf_pairs
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX has a umask")
+def test_cached_files_follow_the_umask(empty_cache):
+    before = os.umask(0o027)
+    try:
+        write_cached("meshes/name", b"hulls")
+    finally:
+        os.umask(before)
+    assert (empty_cache / "meshes" / "name").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_failed_write_to_the_cache_leaves_nothing(empty_cache):
+    (empty_cache / "name").mkdir()
+    write_cached("name", b"hulls")
+    assert [path.name for path in empty_cache.iterdir()] == ["name"] and read_cached("name") is None

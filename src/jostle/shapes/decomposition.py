@@ -16,7 +16,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +53,10 @@ _METHOD_REVISION = 2  # of the method, in the cache's key
 
 
 def decomposed(surface: Surface, hull: Hull) -> Shape:
-    """Return a compound of hulls that fills a surface, or its own `hull` if that is as good."""
+    """Return a compound of hulls that fills a surface, or its own `hull` if that is as good.
+
+    It raises `SubprocessError` if CoACD fails.
+    """
     from jostle.native.runtime.cache import read_cached, write_cached
 
     low, high = surface.vertices.min(axis=0), surface.vertices.max(axis=0)
@@ -75,11 +77,7 @@ def decomposed(surface: Surface, hull: Hull) -> Shape:
     else:
         mesh = _simplified(_patched(Surface((surface.vertices - middle) / size, surface.faces)))
         wrapping = Surface((hull._polytope.vertices - middle) / size, hull._polytope.triangles())
-        try:
-            pieces = _split(mesh, wrapping) if len(mesh.faces) else []
-        except subprocess.SubprocessError as error:
-            warnings.warn(f"a Mesh collides as its convex hull, because CoACD {error}", stacklevel=2)
-            return hull
+        pieces = _split(mesh, wrapping) if len(mesh.faces) else []
         np.savez(file := io.BytesIO(), *pieces)
         write_cached(name, file.getvalue())
     if len(pieces) < 2:
@@ -199,9 +197,12 @@ def _run_coacd(mesh: Surface) -> list[Floats]:
             raise subprocess.SubprocessError(f"did not finish in {MAX_SPLIT_SECONDS} s")
         if child.returncode:
             last_line = complaint.decode(errors="replace").strip().rpartition("\n")[2]
-            raise subprocess.SubprocessError(f"ended with status {child.returncode}. {last_line}")
+            raise subprocess.SubprocessError(f"ended with status {child.returncode} {last_line}".strip())
         with np.load(made) as file:
-            return [piece for piece in file.values() if len(piece) and np.isfinite(piece).all()]
+            pieces = [piece for piece in file.values() if len(piece) and np.isfinite(piece).all()]
+    if not pieces:
+        raise subprocess.SubprocessError("found none")
+    return pieces
 
 
 def _corners(points: Floats) -> tuple[Floats, float]:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
-import io
-import logging
 import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from subprocess import SubprocessError
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,22 +22,13 @@ from jostle.shapes.hull import Hull, hull_around
 from jostle.shapes.moments import Moments, enclosed
 from jostle.shapes.triangles import Surface, cleaned, grid_faces, is_closed, welded
 
+if TYPE_CHECKING:
+    import jostle.shapes.files.faces as files
+
 
 def _limit_triangles(name: str, count: int) -> None:
     if count > MAX_TRIANGLES:
         raise ValueError(f"{name} must make at most {MAX_TRIANGLES} triangles, got {count}")
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """Hide trimesh's tracebacks for missing COLLADA textures, and pycollada's deprecation warnings."""
-    log, nothing = logging.getLogger("trimesh.util"), logging.Filter("nothing")
-    log.addFilter(nothing)
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            yield
-    finally:
-        log.removeFilter(nothing)
 
 
 class Mesh(Shape):
@@ -55,6 +42,7 @@ class Mesh(Shape):
     faces: Ints
     _surface: Surface
     _face_index: Ints  # for each face of `_surface`, its row in `faces`
+    _file_name = ""  # for errors, if it was loaded
 
     def __init__(self, vertices: ArrayLike, faces: ArrayLike) -> None:
         points = coordinates("vertices", vertices, (ANY_LENGTH, 3))
@@ -73,23 +61,23 @@ class Mesh(Shape):
 
         `scale` is the meters in one unit of the file: one number, or one for each axis.
         """
-        import trimesh
+        # Imported in this form, the readers stay out of the key under which compiled kernels are cached.
+        import jostle.shapes.files.reader as reader
 
         factors = checks.finite("scale", scale, rows=3) * np.ones(3)
         checks.require("scale", factors, factors != 0, "other than zero", (3,))
-        path = Path(path)
-        kind = path.suffix[1:].lower()
-        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-        stream = io.StringIO(content.decode(errors="replace"), None) if kind == "obj" else io.BytesIO(content)
+        return cls._from_file(Path(path), reader.read_mesh_file(Path(path)), factors)
+
+    @classmethod
+    def _from_file(cls, path: Path, file: files.MeshFile, scale: Floats) -> Mesh:
+        """Scale the triangles of a file. A mirroring scale reverses them, so that they still face outward."""
         try:
-            beside = trimesh.resolvers.FilePathResolver(str(path))
-            with _silenced():
-                mesh = trimesh.load(stream, kind, beside, force="mesh", process=False, skip_materials=True)
-            if not len(mesh.faces):
-                raise ValueError("it holds no triangles")
-            return cls(mesh.vertices * factors, mesh.faces[:, :: int(np.sign(factors).prod())])
-        except Exception as error:  # trimesh's readers raise whatever bad input runs into
+            with np.errstate(all="ignore"):
+                mesh = cls(file.vertices * scale, file.faces[:, :: -1 if np.sign(scale).prod() < 0 else 1])
+        except ValueError as error:
             raise FormatError(f"{path}: cannot be read as a mesh: {error}") from error
+        mesh._set(_file_name=path.name)
+        return mesh
 
     @cached_property
     def _convex(self) -> Hull:
@@ -99,7 +87,14 @@ class Mesh(Shape):
     @cached_property
     def _solid(self) -> Shape:
         """The convex shape or compound that stands for the mesh on a dynamic body."""
-        return decomposed(self._surface, self._convex)
+        try:
+            return decomposed(self._surface, self._convex)
+        except SubprocessError as error:
+            name = f"the mesh {self._file_name!r}" if self._file_name else repr(self)
+            raise ValueError(
+                f"{name} cannot be on a dynamic body: CoACD, which splits it into hulls, {error}. "
+                "Use a Compound of hulls, or Hull(mesh.vertices) if its hollows may be filled"
+            ) from error
 
     @property
     def _weighed(self) -> Shape:

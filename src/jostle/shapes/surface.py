@@ -11,7 +11,7 @@ from jostle.shapes.compound import Compound
 from jostle.shapes.hull import Hull
 from jostle.shapes.mesh import HeightField, Mesh
 from jostle.shapes.primitives import Box, Capsule, Cone, Cylinder, Plane, Sphere
-from jostle.shapes.triangles import Surface, cleaned, grid_faces
+from jostle.shapes.triangles import Surface, cleaned, grid_faces, joined
 
 # The x, y and z of corner i are the three bits of i.
 UNIT_CUBE_CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T
@@ -49,17 +49,6 @@ def triangles(shape: Shape, *, detail: int = 3, plane_size: float = 100.0) -> Su
                 pieces.append(Surface(rotate(part.rotation, vertices) + part.position, faces))
             return joined(pieces)
     raise TypeError(f"shape must be a shape such as Box(1, 1, 1), got {shape!r}")
-
-
-def joined(pieces: list[Surface]) -> Surface:
-    """Concatenate several surfaces into one."""
-    if not pieces:
-        return Surface(np.empty((0, 3)), np.empty((0, 3), np.int64))
-    starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces[:-1])])
-    return Surface(
-        np.vstack([piece.vertices for piece in pieces]),
-        np.vstack([piece.faces + start for piece, start in zip(pieces, starts, strict=True)]),
-    )
 
 
 def _arc(knots: list[tuple[float, float]], detail: int) -> Floats:

@@ -18,6 +18,17 @@ class Surface(NamedTuple):
     faces: Ints  # (f, 3)
 
 
+def joined(pieces: list[Surface]) -> Surface:
+    """Concatenate several surfaces into one."""
+    if not pieces:
+        return Surface(np.empty((0, 3)), np.empty((0, 3), np.int64))
+    starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces[:-1])])
+    return Surface(
+        np.vstack([piece.vertices for piece in pieces]),
+        np.vstack([piece.faces + start for piece, start in zip(pieces, starts, strict=True)]),
+    )
+
+
 def distinct_rows(rows: Ints) -> tuple[Ints, Ints]:
     """Return where each distinct row first occurs, ascending, and for every row which of those it equals.
 

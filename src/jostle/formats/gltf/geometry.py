@@ -11,8 +11,7 @@ from jostle.formats.gltf.meshes import read_mesh
 from jostle.formats.gltf.nodes import Hierarchy
 from jostle.shapes import Mesh, Part
 from jostle.shapes.hull import hull_around
-from jostle.shapes.surface import joined
-from jostle.shapes.triangles import Surface
+from jostle.shapes.triangles import Surface, joined
 
 
 class GltfShapes:

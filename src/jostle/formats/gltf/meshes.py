@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from jostle.checks import Floats, Ints
 from jostle.formats.gltf.document import Document
 from jostle.formats.gltf.items import Item
-from jostle.shapes.surface import joined
-from jostle.shapes.triangles import Surface
+from jostle.shapes.triangles import Surface, joined
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6

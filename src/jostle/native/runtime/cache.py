@@ -9,8 +9,8 @@ import functools
 import hashlib
 import os
 import re
+import secrets
 import sys
-import tempfile
 from pathlib import Path
 
 import llvmlite
@@ -73,6 +73,11 @@ def write_cached(name: str, content: bytes) -> None:
     path = cache_folder() / name
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(hashlib.sha256(content).digest() + content)
-        os.replace(file.name, path)
+        draft = path.with_name(
+            f"{secrets.token_hex(8)}.part"
+        )  # Unlike one of `tempfile`, it follows the umask.
+        try:
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
