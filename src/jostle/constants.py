@@ -326,11 +326,16 @@ VIEWER_LOADING_SECONDS = 1.5  # s that a browser gets to draw the scene before i
 
 MAX_URDF_BYTES = 2**25
 MAX_XML_DEPTH = 200
+MAX_XACRO_SECONDS = 30
+MAX_PACKAGE_FOLDERS = 100_000  # that are searched below ROS_PACKAGE_PATH
 MAX_ROBOT_LINKS = 10_000
 MAX_ROBOT_MESH_BYTES = 2**28
 MAX_COLLADA_ELEMENTS = 50_000  # in a mesh file's scene, each repetition counted
 MAX_ROBOT_VERTICES = 2**20  # of all its hulls, which count once for each scale
+EMPTY_MESH_RADIUS = 0.001  # m; of the ball that stands for a mesh of NaNs, as PyBullet's margin does
+SAME_VOLUME = 1e-3  # relative: a closed mesh that is this close to its hull's volume is convex
 INERTIA_ROUNDING = 1e-3  # relative: moments that miss the triangle inequality by this much were only rounded
+PLACEHOLDER_INERTIA = 25  # times mass × (farthest point)², which no solid exceeds: such a value was made up
 SINGULAR_INERTIA = 1e-7  # of mass × size²: a smaller moment is that of a point or a line
 LEAST_GYRATION = 0.03  # of its size: the radius of gyration that such a body is given
 BORROWED_MASS = 0.01  # the share of a body's mass that goes to the massless links beside it

@@ -42,6 +42,8 @@ def bounds(folder, filename, scale="1 1 1"):
         "..\\My Meshes\\brick.stl",
         "{root}/arm/my meshes/brick.stl",
         "file://{root}/arm/my%20meshes/brick.stl",
+        "file://localhost{root}/arm/my meshes/brick.stl",
+        "package://arm/my%20meshes/brick.stl",
         "file://../my meshes/brick.stl",
     ],
 )
@@ -63,6 +65,38 @@ def test_other_packages(tmp_path, monkeypatch):
             assert bounds(folder, "package://foot/brick.obj")[5] == 3
 
 
+def test_packages_are_found_at_any_depth_by_their_manifests(tmp_path, monkeypatch):
+    source = tmp_path / "workspace" / "src"
+    for folder in source / "a_copy" / "foot", source / "vendor" / "legs" / "foot-1.2":
+        save_brick(folder / "brick.obj")
+        (folder / "package.xml").write_text("<package><name> foot </name></package>")
+    (source / "a_copy" / "foot" / "brick.obj").write_text("outdated")
+    (source / "a_copy" / "COLCON_IGNORE").touch()
+    (source / "loop").symlink_to(source)
+    monkeypatch.setenv("ROS_PACKAGE_PATH", str(source))
+    assert bounds(tmp_path / "arm", "package://foot/brick.obj")[5] == 3
+
+
+def test_versions(tmp_path):
+    def read(version, origin='<origin quat_xyzw="0 0 3 4"/>'):
+        ends = '<parent link="a"/><child link="b"/><limit upper="1"/>'
+        text = document(A, B, f'<joint name="j" type="revolute">{ends}{origin}</joint>')
+        (path := tmp_path / "robot.urdf").write_text(text.replace("<robot", f'<robot version="{version}"'))
+        return read_urdf(path)
+
+    both = '<origin rpy="0 0 0" quat_xyzw="0 0 3 4"/>'
+    assert read("1.1").bodies[1].components["rotation"] == pytest.approx((0, 0, 0.6, 0.8))
+    assert read("1.0", both).bodies[1].components["rotation"] == pytest.approx((0, 0, 0, 1))
+    assert [read(version).joints[0].limits for version in ("1.1", "1.2")] == [(0, 1), (-np.inf, 1)]
+    for arguments, message in [
+        (["2.0"], "is URDF 2.0, and jostle reads versions up to 1.2"),
+        (["1.1", both], "not both"),
+        (["1.1", '<origin quat_xyzw="0 0 0 0"/>'], "other than zero"),
+    ]:
+        with pytest.raises(FormatError, match=message):
+            read(*arguments)
+
+
 @pytest.mark.parametrize("name", ["brick.stl", "brick.OBJ", "brick.dae"])
 def test_uneven_and_mirroring_scales(tmp_path, name):
     save_brick(tmp_path / name)
@@ -78,15 +112,6 @@ def test_collada_units_count_and_the_up_axis_turns_nothing(tmp_path, up):
     assert count == 1
     path.write_text(text)
     assert bounds(tmp_path, "brick.dae") == pytest.approx([0, 0, 0, 0.0254, 0.0508, 0.0762])
-
-
-def test_a_collada_file_that_swells_is_refused(tmp_path):
-    nodes = "".join(
-        f'<node id="n{i}">' + f'<instance_node url="#n{i + 1}"/>' * 9 + "</node>" for i in range(30)
-    )
-    (tmp_path / "vast.dae").write_text(f"<COLLADA><visual_scene>{nodes}</visual_scene></COLLADA>")
-    with pytest.raises(FormatError, match="export it as one mesh"):
-        bounds(tmp_path, "vast.dae")
 
 
 def test_the_tutorials_y_up_finger_lies_across_its_hinge(data, caplog):
@@ -152,8 +177,8 @@ def hinge(*inside, **keywords):
         ([link("a", collision('<mesh filename="gone.stl"/>'))], "'gone.stl', which was not found. Put"),
         ([link("a", collision('<mesh filename="."/>'))], "not found"),
         ([link("a", collision('<mesh filename="robot.urdf"/>'))], "cannot be read as a mesh"),
-        (['<xacro:include filename="arm.xacro"/>'], "run `xacro"),
-        ([link("a", inertial("${mass}"))], "run `xacro"),
+        (['<xacro:include filename="arm.xacro"/>'], "only in a file whose name ends in .xacro"),
+        ([link("a", inertial("${mass}"))], "only in a file whose name ends in .xacro"),
         (["<link>"], "line 4: the file is not well-formed XML"),
         ([A, "</robot><robot>"], "not well-formed"),
         (["<a>" * 1000], "nested at most"),

@@ -119,7 +119,7 @@ def test_fixed_base_and_load(gripper):
     world = jostle.load(gripper.rename(gripper.with_suffix(".URDF")), dt=0.01)
     assert (len(world.bodies), len(world.joints), world.dt) == (4, 3, 0.01)
     (xacro := gripper.with_suffix(".xacro")).write_text(document("<xacro:arm/>"))
-    with pytest.raises(FormatError, match="run `xacro"):
+    with pytest.raises(FormatError, match="xacro cannot expand it"):
         jostle.load(xacro)
 
 

@@ -18,8 +18,8 @@ from jostle.constants import (
 )
 from jostle.formats.mjcf.document import MjcfDocument, direction, padded, read_quaternion, turn_z_to, word
 from jostle.formats.robot import Frame, Visual
-from jostle.formats.urdf.geometry import load_mesh
 from jostle.formats.urdf.inertia import Mass, principal_axes
+from jostle.formats.urdf.meshes import load_mesh
 from jostle.formats.urdf.tags import Tag, quoted
 from jostle.math import Vec3
 from jostle.shapes import Box, Capsule, Cylinder, Mesh, Plane, Shape, Sphere

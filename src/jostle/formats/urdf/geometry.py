@@ -1,75 +1,56 @@
-"""Makes the shapes of <collision> and <visual> elements. A collision mesh becomes its convex hull."""
+"""Makes the shapes of <collision> and <visual> elements."""
 
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from jostle.checks import Floats
-from jostle.constants import MAX_COLLADA_ELEMENTS, MAX_ROBOT_MESH_BYTES, MAX_ROBOT_VERTICES, MIN_SIZE
+from jostle.checks import Floats, quaternion
+from jostle.constants import MIN_SIZE
 from jostle.errors import FormatError
-from jostle.formats.robot import Visual
+from jostle.formats.robot import Frame, Visual
+from jostle.formats.urdf.meshes import MeshColliders
 from jostle.formats.urdf.paths import MeshFinder
-from jostle.formats.urdf.tags import Tag, quoted, read_xml
-from jostle.shapes import Box, Capsule, Cylinder, Hull, Mesh, Part, Shape, Sphere
+from jostle.formats.urdf.tags import Tag, quoted
+from jostle.shapes import Box, Capsule, Cylinder, Part, Plane, Shape, Sphere
+from jostle.shapes.algebra import dot
 from jostle.shapes.hull import hull_around
+from jostle.shapes.surface import triangles
 
-_GEOMETRY_TYPES = ("box", "sphere", "cylinder", "capsule", "mesh")
-
-
-def load_mesh(path: Path) -> Mesh:
-    """Load a mesh file in meters as ROS does: COLLADA's <unit> counts, but its <up_axis> is ignored."""
-    if path.stat().st_size > MAX_ROBOT_MESH_BYTES:
-        raise FormatError(f"{path}: the file is too large: it may have {MAX_ROBOT_MESH_BYTES} bytes")
-    if path.suffix.lower() != ".dae":
-        return Mesh.load(path)
-    collada = read_xml(path, MAX_ROBOT_MESH_BYTES)
-    _limit_instances(collada)
-    return Mesh.load(path, collada["asset"]["unit"].number("meter", 1))
-
-
-def _limit_instances(collada: Tag) -> None:
-    """Refuse a COLLADA file whose nodes repeat each other so often that a small file makes a vast scene."""
-    nodes = {f"#{tag.attributes.get('id')}": tag for tag in collada.walk() if tag.kind == "node"}
-    reached = [tag for tag in collada.walk() if tag.kind == "visual_scene"]
-    for tag in reached:
-        reached += tag.children
-        if tag.kind == "instance_node" and tag.attributes.get("url") in nodes:
-            reached.append(nodes[tag.attributes["url"]])
-        if len(reached) > MAX_COLLADA_ELEMENTS:
-            collada.fail(f"may have a scene of {MAX_COLLADA_ELEMENTS} elements; export it as one mesh")
+_GEOMETRY_TYPES = ("box", "sphere", "cylinder", "capsule", "plane", "mesh")
 
 
 class UrdfShapes:
     """Makes the shapes of a robot's links. It reads each mesh file once, however many links use it."""
 
-    def __init__(self, robot: Tag) -> None:
-        self._finder = MeshFinder(robot.file)
-        self._files: dict[Path, Hull] = {}
-        self._hulls: dict[tuple[Path, bytes], Hull] = {}
-        self._vertices = 0
+    def __init__(self, robot: Tag, path: Path) -> None:
+        self._finder = MeshFinder(path)
+        self.meshes = MeshColliders()
         # A material that is given a color anywhere has it wherever it is named.
         materials = [tag for tag in robot.walk() if tag.kind == "material" and tag["color"]]
         self._materials = {tag.attributes.get("name"): tag["color"] for tag in reversed(materials)}
 
     def colliders(self, link: Tag) -> list[Part]:
         """Return the link's collision shapes, in its frame."""
-        return [part for tag in link.all("collision") if (part := self._part(tag))]
+        collisions = link.all("collision")
+        return [
+            part for tag in collisions for part in self._parts(tag, _is_concave(tag) or _is_concave(link))
+        ]
 
     def visible_solids(self, link: Tag) -> list[Part]:
-        """Return the link's visual shapes, as far as they can be read."""
+        """Return the link's visual shapes, as far as they can be read. Each mesh counts as one hull."""
         parts = []
         for tag in link.all("visual"):
             with suppress(FormatError):
-                parts.append(self._part(tag))
-        return [part for part in parts if part]
+                parts += _as_one_hull(self._parts(tag, concave=False))
+        return parts
 
     def visuals(self, link: Tag) -> list[Visual]:
         """List what to draw. The simulation needs none of it, so a faulty element is left out."""
         visuals = []
         for tag in link.all("visual"):
             with suppress(FormatError):
-                form, frame, color = _form(tag), tag.origin(), self._color(tag["material"])
+                form, frame, color = _form(tag), _frame(tag), self._color(tag["material"])
                 if form.kind == "mesh":
                     name = form.text("filename")
                     visuals.append(Visual(frame, None, name, self._finder.find(name), _scale(form), color))
@@ -83,32 +64,48 @@ class UrdfShapes:
                 return np.append(color.numbers("rgba", counts=(3, 4)), 1.0)[:4].clip(0, 1)
         return None
 
-    def _part(self, tag: Tag) -> Part | None:
-        form, frame = _form(tag), tag.origin()
-        shape = self._hull(form) if form.kind == "mesh" else _primitive(form)
+    def _parts(self, tag: Tag, concave: bool) -> list[Part]:
+        """Return the shapes of one element. A mesh may make several, and a placeholder none."""
+        form, frame = _form(tag), _frame(tag)
+        shapes = self._mesh_shapes(form, concave) if form.kind == "mesh" else [_primitive(form)]
         with tag.blamed():
-            return Part(shape, *frame) if shape else None
+            return [Part(shape, *frame) for shape in shapes if shape]
 
-    def _hull(self, mesh: Tag) -> Hull | None:
-        """Return the hull of a <mesh>, which is built once for each file and scale."""
+    def _mesh_shapes(self, mesh: Tag, concave: bool) -> list[Shape]:
         name, scale = mesh.text("filename"), _scale(mesh)
         path = self._finder.find(name) or mesh.fail(
             f"names {quoted(name)}, which was not found. {_advice(name)}"
         )
-        if not scale.any():
-            return None
-        key = path, scale.tobytes()
         with mesh.blamed():
-            if path not in self._files:
-                self._files[path] = hull_around(load_mesh(path)._surface.vertices)
-            if key not in self._hulls:
-                unscaled = self._files[path]
-                corners = unscaled._polytope.vertices
-                self._vertices += len(corners)
-                if self._vertices > MAX_ROBOT_VERTICES:
-                    raise ValueError(f"a robot's hulls may have {MAX_ROBOT_VERTICES} corners in all")
-                self._hulls[key] = unscaled if (scale == 1).all() else hull_around(corners * scale)
-        return self._hulls[key]
+            return self.meshes.shapes(path, scale, concave) if scale.any() else []
+
+
+def _as_one_hull(parts: list[Part]) -> list[Part]:
+    """Join the hulls of one element. The objects of a visual mesh are often patches, which hold no volume."""
+    if len(parts) < 2:
+        return parts
+    corners = np.vstack([triangles(part.shape).vertices for part in parts])
+    return [Part(hull_around(corners), parts[0].position, parts[0].rotation)]
+
+
+def _is_concave(tag: Tag) -> bool:
+    """Whether an element has PyBullet's attribute that asks for a mesh's own triangles."""
+    return tag.attributes.get("concave", "").strip().lower() in ("yes", "true", "1")
+
+
+def _frame(tag: Tag) -> Frame:
+    """Return the pose of an element's shape. That of a plane also turns Z to its normal."""
+    form = _form(tag)
+    if form.kind != "plane":
+        return tag.origin()
+    normal = form.numbers("normal", (0, 0, 1))
+    if not normal.any():
+        form.fail("must have a normal other than zero, such as 0 0 1")
+    normal /= np.abs(normal).max()
+    # The shortest turn from Z to n is the quaternion (Z × n, |n| + Z · n), normalized.
+    turn = np.array([-normal[1], normal[0], 0.0, np.sqrt(dot(normal, normal)) + normal[2]])
+    rotation = quaternion("normal", 4 * turn if turn.any() else (1, 0, 0, 0))
+    return tag.origin().then(Frame(np.zeros(3), rotation.astype(np.float64)))
 
 
 def _advice(filename: str) -> str:
@@ -124,7 +121,10 @@ def _form(tag: Tag) -> Tag:
     """Return the one element inside a <geometry>."""
     forms = tag["geometry"].children
     if len(forms) != 1 or forms[0].kind not in _GEOMETRY_TYPES:
-        tag["geometry"].fail(f"must hold exactly one of {', '.join(f'<{kind}>' for kind in _GEOMETRY_TYPES)}")
+        known = ", ".join(f"<{kind}>" for kind in _GEOMETRY_TYPES)
+        tag["geometry"].fail(
+            f"must hold exactly one of {known}" + (f", got <{forms[0].kind}>" if len(forms) == 1 else "")
+        )
     return forms[0]
 
 
@@ -137,6 +137,8 @@ def _primitive(form: Tag) -> Shape | None:
 
     A flat box or cylinder gets the least thickness that a shape may have.
     """
+    if form.kind == "plane":
+        return Plane()
     if form.kind == "box":
         sizes = form.numbers("size").tolist()
     else:

@@ -13,12 +13,14 @@ from jostle.constants import (
     INERTIA_ROUNDING,
     JACOBI_TOLERANCE,
     LEAST_GYRATION,
+    PLACEHOLDER_INERTIA,
     SINGULAR_INERTIA,
 )
 from jostle.formats.urdf.tags import Tag
-from jostle.shapes import Part
+from jostle.shapes import Compound, Part
 from jostle.shapes.algebra import dot, outer, product
 from jostle.shapes.moments import NO_MOMENTS, Moments
+from jostle.shapes.surface import triangles
 
 _LINK_ORIGIN = np.zeros(3)
 
@@ -66,18 +68,38 @@ def solid_moments(parts: list[Part], density: float = 1.0) -> Moments:
     return total
 
 
-def stated_moments(inertial: Tag, colliders: list[Part]) -> tuple[Moments, bool]:
-    """Return the moments that an <inertial> gives, in the link's frame, and whether they were repaired."""
+def spread_evenly(mass: float, center: Floats, colliders: list[Part], scaling: float) -> Moments:
+    """Return the moments of a mass at `center`, with `scaling` times the inertia of its colliders."""
+    solid = solid_moments(colliders)
+    spread = solid.placed(-solid.first / solid.mass).second * (scaling * mass / solid.mass)
+    return Moments(mass, _LINK_ORIGIN, spread).placed(center)
+
+
+def is_placeholder(body: Mass, shapes: list[Part]) -> bool:
+    """Whether an inertia is far more than the mass could have, even if it all sat at the shapes' far end."""
+    if not (body.mass and solid_moments(shapes).mass):
+        return False
+    spokes = triangles(Compound(shapes), detail=1).vertices - body.center
+    most = body.mass * dot(spokes, spokes).max()
+    return bool(body.inertia.diagonal().max() > PLACEHOLDER_INERTIA * most)
+
+
+def stated_moments(inertial: Tag, colliders: list[Part], scaling: float) -> tuple[Moments, bool]:
+    """Return the moments that an <inertial> gives, in the link's frame, and whether they were repaired.
+
+    The inertia is multiplied by `scaling`.
+    """
     mass = inertial["mass"].amount("value") if inertial.children else 0.0
     if not mass:
         return NO_MOMENTS, False
     frame = inertial.origin()
-    if not inertial["inertia"] and colliders:
-        solid = solid_moments(colliders)
-        spread = solid.placed(-solid.first / solid.mass).second * (mass / solid.mass)
-        return Moments(mass, _LINK_ORIGIN, spread).placed(frame.position), False
     rows = ("xx", "xy", "xz"), ("xy", "yy", "yz"), ("xz", "yz", "zz")
     inertia = np.array([[inertial["inertia"].number(f"i{pair}", 0) for pair in row] for row in rows])
+
+    # No solid has a moment of zero. PyBullet takes inertia from the colliders, so its files are full of them.
+    if not inertia.diagonal().all() and solid_moments(colliders).mass:
+        return spread_evenly(mass, frame.position, colliders, scaling), bool(inertia.any())
+    inertia *= scaling
 
     # A solid has this inertia only if ∫ r rᵀ dm is negative along no axis: that is the triangle inequality.
     spread = inertia.trace() / 2 * np.eye(3) - inertia

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jostle.constants import MAX_ROBOT_LINKS
-from jostle.formats.robot import Mimic, MovingJoint
+from jostle.formats.robot import UNLIMITED, Mimic, MovingJoint
 from jostle.formats.urdf.tags import Tag, quoted
 from jostle.shapes.algebra import dot
 
@@ -84,32 +84,37 @@ def depth_first_links(links: dict[str, Tag], joints: dict[str, Tag]) -> dict[str
     return order
 
 
-def has_reversed_limits(joint: Tag) -> bool:
-    limit = joint["limit"]
-    return type_of(joint) in ("revolute", "prismatic") and limit.number("lower", 0) > limit.number("upper", 0)
+def stated_limits(joint: Tag, version: tuple[int, int]) -> tuple[float, float]:
+    """Read the lower and the upper limit. One that is left out is zero, but infinite from URDF 1.2 on."""
+    if type_of(joint) not in ("revolute", "prismatic"):
+        return UNLIMITED
+    low, high = UNLIMITED if version >= (1, 2) else (0.0, 0.0)
+    return joint["limit"].bound("lower", low), joint["limit"].bound("upper", high)
 
 
-def joint_spec(joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | None) -> MovingJoint:
+def joint_spec(
+    joint: Tag, kind: str, child: int, parent: int, mimic: Mimic | None, version: tuple[int, int]
+) -> MovingJoint:
     """Read the axis, the limits, the effort and the dynamics of a joint that moves."""
     axis = joint["axis"].numbers("xyz", (1, 0, 0)) if kind != "ball" else np.array([1.0, 0.0, 0.0])
     if not axis.any():
         joint["axis"].fail("must have an xyz other than zero, such as 0 0 1")
     axis /= np.abs(axis).max()
     limit, dynamics = joint["limit"], joint["dynamics"]
-    limits = None
     # A mimic goes where its leader takes it. Its own limits are often a copy with the wrong sign.
-    if type_of(joint) in ("revolute", "prismatic") and mimic is None:
-        low, high = limit.number("lower", 0), limit.number("upper", 0)
-        if low <= high and (low or high):  # CAD exporters write zeros for "not set"
-            limits = low, high
-    effort, velocity = limit.number("effort", 0), limit.number("velocity", 0)
+    low, high = UNLIMITED if mimic else stated_limits(joint, version)
+    is_limited = low <= high and (low, high) not in (
+        UNLIMITED,
+        (0, 0),
+    )  # CAD exporters write zeros for "not set"
+    effort, velocity = limit.bound("effort", 0), limit.bound("velocity", 0)
     return MovingJoint(
         joint.text("name"),
         kind,
         child,
         parent,
         axis / np.sqrt(dot(axis, axis)),
-        limits,
+        (low, high) if is_limited else None,
         effort if effort > 0 else math.inf,
         dynamics.amount("damping", 0),
         dynamics.amount("friction", 0),

@@ -1,22 +1,22 @@
 """Finds the files that a URDF names, on a machine that may have no ROS."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 from jostle.constants import MAX_MESH_PATH_DEPTH
+from jostle.formats.ros_packages import RosPackages
 
 
 class MeshFinder:
     """Looks for files from a URDF's folder. Nothing is downloaded."""
 
     def __init__(self, urdf: Path) -> None:
-        # A symbolic link to a URDF may have the meshes around either end.
-        files = Path(os.path.abspath(urdf)), urdf.resolve()
-        self._folders = list(dict.fromkeys(file.parent for file in files))
-        self._above = list(dict.fromkeys(folder for file in files for folder in file.parents))
+        self._packages = RosPackages(urdf)
+        self._folders = self._packages.folders
         self._listings: dict[Path, dict[str, str]] = {}
         self._found: dict[str, Path | None] = {}
 
@@ -35,19 +35,15 @@ class MeshFinder:
             yield from ((folder, filename) for folder in self._folders)
             yield from ((folder.parent, filename) for folder in self._folders)  # from urdf/ to meshes/
         elif scheme.lower() == "file":
+            rest = re.sub(r"^localhost(?=/)", "", rest, flags=re.IGNORECASE)
+            rest = re.sub(r"^/(?=[A-Za-z]:/)", "", rest)  # as in file:///C:/robot
             yield from ((folder, name) for name in (rest, unquote(rest)) for folder in self._folders)
         elif scheme.lower() in ("package", "model"):
             package, _, inner = rest.lstrip("/").partition("/")
-            inner = inner.lstrip("/")
-            shares = [folder / "share" for folder in _folders_in("AMENT_PREFIX_PATH")]
-            known = [*self._above, *_folders_in("ROS_PACKAGE_PATH"), *shares]
-            for folder in known:
-                yield folder, inner if folder.name == package else f"{package}/{inner}"
-            for folder in self._above:  # the package was renamed, as a downloaded archive is
-                if folder in self._folders or any(
-                    folder == own.parent or (folder / "package.xml").is_file() for own in self._folders
-                ):
-                    yield folder, inner
+            for name in dict.fromkeys([inner.lstrip("/"), unquote(inner.lstrip("/"))]):
+                yield from ((folder, f"{way}/{name}") for folder, way in self._packages.places(package))
+                # The package may have been renamed, as a downloaded archive is.
+                yield from ((folder, name) for folder in self._packages.own())
 
     def _inside(self, folder: Path, name: str) -> Path | None:
         """Find the regular file of this name, ignoring case, since many URDFs are exported on Windows."""
@@ -63,7 +59,3 @@ class MeshFinder:
         if folder not in self._listings:
             self._listings[folder] = {name.casefold(): name for name in sorted(os.listdir(folder))}
         return self._listings[folder]
-
-
-def _folders_in(variable: str) -> list[Path]:
-    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import reprlib
 from collections.abc import Iterator, Sequence
@@ -12,14 +13,14 @@ from xml.parsers import expat
 
 import numpy as np
 
-from jostle.checks import Floats
+from jostle.checks import Floats, quaternion
 from jostle.constants import MAX_FILE_NODES, MAX_FILE_NUMBER, MAX_XML_DEPTH
 from jostle.errors import FormatError
 from jostle.formats.robot import IDENTITY_FRAME, Frame
 from jostle.math import sin_cos
 from jostle.shapes.algebra import compose
 
-_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _names = reprlib.Repr()
 _names.maxstring = 200
 quoted = _names.repr
@@ -82,7 +83,7 @@ class Tag:
             return np.array(default, np.float64)
         text = self.text(name)
         words = re.split(r",?\s+", text, maxsplit=max(counts))
-        if len(words) not in counts or not all(map(_NUMBER.fullmatch, words)):
+        if len(words) not in counts or not all(map(NUMBER.fullmatch, words)):
             wanted = "a number" if max(counts) == 1 else f"{max(counts)} numbers with spaces between"
             self.fail(f"must have {wanted} as {name}, written like 0.25 or 1e-3, got {quoted(text)}")
         values = np.array([float(word) for word in words])
@@ -98,9 +99,25 @@ class Tag:
         value = self.number(name, default)
         return value if value >= 0 else self.fail(f"must have a {name} of zero or more, got {value:g}")
 
+    def bound(self, name: str, default: float) -> float:
+        """Read a limit. People write "none" as `inf` or as a huge number, and both are infinite."""
+        text = self.attributes.get(name, "").strip()
+        is_number = NUMBER.fullmatch(text) or re.fullmatch(
+            r"[+-]?inf(inity)?", text, re.IGNORECASE | re.ASCII
+        )
+        if is_number and abs(float(text)) >= MAX_FILE_NUMBER:
+            return math.copysign(math.inf, float(text))
+        return self.number(name) if text else default
+
     def origin(self) -> Frame:
         """Read the pose in this element's <origin>. Roll, pitch and yaw turn about the fixed x, y and z."""
         origin, rotation = self["origin"], IDENTITY_FRAME.rotation
+        if "quat_xyzw" in origin.attributes:
+            if "rpy" in origin.attributes:
+                origin.fail("must have either rpy or quat_xyzw, not both")
+            given = origin.numbers("quat_xyzw", counts=(4,))
+            with origin.blamed():
+                rotation = quaternion("quat_xyzw", 4 * given)  # far from unit length, so always normalized
         for axis, angle in enumerate(origin.numbers("rpy", (0, 0, 0)).tolist()):
             if angle:
                 turn = np.zeros(4)
@@ -110,12 +127,13 @@ class Tag:
 
 
 def read_xml(path: Path, max_bytes: int) -> Tag:
-    """Parse a file, and return its outermost element.
-
-    Text between elements is dropped, and prefixes are left as written.
-    """
+    """Parse a file, and return its outermost element."""
     with path.open("rb") as file:
-        whole = file.read(max_bytes + 1)
+        return parse_xml(file.read(max_bytes + 1), path, max_bytes)
+
+
+def parse_xml(whole: bytes, path: Path, max_bytes: int) -> Tag:
+    """Parse the content of a file. Text between elements is dropped, and prefixes are left as written."""
     if len(whole) > max_bytes:
         raise FormatError(f"{path}: the file is too large: it may have {max_bytes} bytes")
     content = whole.lstrip()  # XML forbids blank lines before its declaration, but ROS reads past them

@@ -7,7 +7,7 @@ import numpy as np
 from jostle.errors import FormatError
 from jostle.formats.robot import Frame, RobotSpec, Visual
 from jostle.formats.scene import RenderMesh
-from jostle.formats.urdf.geometry import load_mesh
+from jostle.formats.urdf.meshes import load_mesh
 from jostle.shapes.algebra import rotate
 from jostle.shapes.surface import triangles
 
