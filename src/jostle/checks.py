@@ -233,6 +233,11 @@ for _operator in "add sub mul truediv floordiv mod pow matmul and or xor lshift 
     setattr(_Reading, f"__i{_operator}__", _on_plain(f"__{_operator}__"))
 
 
+def frozen_bytes(data: bytes, shape: Dimensions, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Make what `frozen` makes from bytes, without a copy."""
+    return _Reading(shape, dtype, data)
+
+
 def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
     """Make a read-only copy, so that `ball.position[2] = 1` raises instead of doing nothing in silence.
 

@@ -70,6 +70,10 @@ def test_stats_say_what_became_of_the_trees(incremental):
     world.remove(posts[1])
     world.cast_ray((0, 0, 0), (1, 0, 0))
     assert news() == (changed, changed)
+    world.cast_ray((0, 0, 0), (1, 0, 0))
+    world.remove(posts[2])
+    world.cast_ray((0, 0, 0), (1, 0, 0))  # A query after a mere edit updates any tree.
+    assert news() == ("updated", changed)
     assert news() == ("kept", changed)
 
 

@@ -26,11 +26,9 @@ def take_dirty_rows(store):
 
 def test_every_change_marks_its_rows_dirty():
     world = jostle.World()
-    store, heard = world._store, []
+    store = world._store
     bodies = world.add_bodies(BOX, motion=["dynamic"] * 9 + ["kinematic"])
     assert take_dirty_rows(store) == (list(range(10)), False)
-    store.before_edit.append(lambda rows: heard.append(("before", rows.tolist(), store.version)))
-    store.after_edit.append(lambda rows: heard.append(("after", rows.tolist(), store.version)))
     for rows, change in [
         ([2, 3], lambda: bodies[2:4].set(friction=1)),
         ([4], lambda: bodies[4].apply_force((1, 0, 0))),
@@ -40,23 +38,23 @@ def test_every_change_marks_its_rows_dirty():
         ([1], lambda: world.remove(bodies[[1, 1]])),
     ]:
         version = store.version
-        heard.clear()
         change()
-        assert heard == [("before", rows, version), ("after", rows, version + 1)]
+        assert store.version == version + 1
         assert take_dirty_rows(store) == (rows, False)
     version = store.version
     world.gravity, world.dt = (0, 0, 0), 0.1
     assert store.version == version + 2
 
 
-def test_the_dirty_list_never_outgrows_the_table():
+def test_the_dirty_lists_hold_a_row_once():
     world = jostle.World()
     bodies = world.add_bodies([BOX] * 5)
     take_dirty_rows(world._store)
     for _ in range(23):
-        bodies[0].friction = 1
-    rows, renumbered = take_dirty_rows(world._store)
-    assert renumbered and len(rows) <= 5
+        bodies[0].friction = bodies[[3, 0]].restitution = 1
+    packer = world._store.pages.packer
+    assert take_dirty_rows(world._store) == ([0, 3], False)
+    assert len(packer.dirty) == len(packer.stale_rows) == 5
 
 
 def test_an_edit_wakes_and_forgets_the_previous_pose():

@@ -124,7 +124,6 @@ def test_a_mistake_changes_nothing(scene, code, kind, message):
 )
 def test_a_busy_world_can_be_read_but_not_changed(scene, code):
     before = contents(scene["world"])
-    scene["world"]._store.busy = "a hook"
-    with pytest.raises(RuntimeError, match="during a hook"):
+    with scene["world"]._store.forbidding_edits("a hook"), pytest.raises(RuntimeError, match="during a hook"):
         exec(code, scene)
     assert contents(scene["world"]) == before and scene["ball"].name == "ball"

@@ -90,7 +90,7 @@ def test_the_bits_follow_every_edit():
 def test_properties_read_back():
     world, (a, b) = row_of_cubes(2)
     keywords = {"name": "knee", "collide": True, "exact": True, "break_force": 3, "break_torque": 4}
-    keywords |= {"friction": 0.3, "drag": 0.7}
+    keywords |= {"friction": 0.3, "drag": 0.7, "armature": 0.02, "max_velocity": 5}
     assert keywords.keys() == _KEYWORDS.keys() == JointKeywords.__annotations__.keys()
     joint = world.add_joint(Hinge((1, 2, 3), UP, (-1, 2)), a, b, **keywords)
     assert {name: getattr(joint, name) for name in keywords} == keywords
@@ -185,9 +185,7 @@ def test_references_survive_random_removals():
 
 def test_edits_are_announced():
     world, (a, b) = row_of_cubes(2)
-    store, heard = world._store, []
-    store.before_joint_edit.append(lambda rows: heard.append(("before", rows.tolist())))
-    store.after_joint_edit.append(lambda rows: heard.append(("after", rows.tolist())))
+    store, version = world._store, world._store.version
     joint = world.add_joint(Hinge(ORIGIN, UP, motor=Motor()), a, b)
     for name, value, is_dirty in ("target", 1, False), ("position", 1, False), ("collide", True, True):
         store.state.joints_changed = False
@@ -195,7 +193,7 @@ def test_edits_are_announced():
         assert store.state.joints_changed == is_dirty
     store.joints.view["broken"] = True
     assert store.remove_broken().tolist() == [0]
-    assert heard == [("before", [0]), ("after", [0])] * 5
+    assert store.version == version + 5
     with pytest.raises(jostle.RemovedError, match="joint 0"):
         _ = joint.position
 

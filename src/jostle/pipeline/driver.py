@@ -10,9 +10,10 @@ from jostle.collision.queries.runner import QueryRunner
 from jostle.constants import BLOCK_GRAIN, MAX_CONSTRAINTS, SLEEP_TIME
 from jostle.errors import SimulationError
 from jostle.native import LANES, RETRY, Kernel, LazyKernel, address_of
+from jostle.native.runtime.calls import cell_of, direct, pointer_to
 from jostle.native.runtime.machine import FAILED
 from jostle.pipeline.broadphase.find_pairs import broadphase
-from jostle.pipeline.build.build_worlds import build
+from jostle.pipeline.build.build_worlds import NEEDS_BUILD, build, update_colliders
 from jostle.pipeline.build.jointed_pairs import list_jointed_pairs
 from jostle.pipeline.build.tree_updates import update_tree
 from jostle.pipeline.events.reading import OutputReader
@@ -119,20 +120,21 @@ class Driver:
         self._steps_in_call = self.physics.output._memory["steps"]
         store.contact_forces = self.output.forces_on
         store.pages.set_thread_pool(self.physics.thread_pool)
+        store.editor.before_edit.address = 0  # The `Waker` then connects edits to this driver's sleepers.
         store.after_restore.append(self.output.forget)
         self._lazy_kernels = lazy_kernels(self.physics)
-        self._threads = 1
-        self._version = -1
+        self._threads = self._threads_in_use = 1
+        self._steps, self._builder = cell_of(store.state, "steps"), pointer_to(self.physics.builder)
         self._bodies = 0
         self.open_step: object = None  # the step that a user is taking stage by stage
-        self.built: tuple[int, int] | None = None  # a moment for which the collision world is known to hold
+        self.built = -1, -1, -1  # a moment for which the collision world is known to hold
         self._query_runner: QueryRunner | None = None
         self._address, self._run = address_of(self.physics), Kernel.of(run_stages).native
 
     @property
-    def moment(self) -> tuple[int, int]:
-        """A value that changes with every edit and every step."""
-        return self.store.version, self.store.state.steps
+    def moment(self) -> tuple[int, int, int]:
+        """A value that changes with every edit, every restore and every step."""
+        return self.store.version, self.store.rewinds, self._steps[0]
 
     @property
     def threads(self) -> int:
@@ -140,7 +142,7 @@ class Driver:
 
     @threads.setter
     def threads(self, count: int) -> None:
-        self._threads, self._version = count, -1
+        self._threads = count
 
     @property
     def stats(self) -> Stats:
@@ -154,24 +156,36 @@ class Driver:
     def current_query_runner(self) -> QueryRunner:
         """The query runner, with the collision world brought up to date. Call it under the lock."""
         if not self.store.busy and (moment := self.moment) != self.built:  # a hook's step has just built it
-            self.build_between_steps()
+            if moment[1:] == self.built[1:]:
+                self.update_colliders()
+            else:
+                self.build_between_steps()
             self.built = moment
         self._query_runner = self._query_runner or QueryRunner(self.physics.collision, self.store.state)
         return self._query_runner
 
+    def update_colliders(self) -> None:
+        """Bring the colliders of the bodies that were edited up to date."""
+        while status := direct(update_colliders)(self._builder):
+            if status == NEEDS_BUILD:
+                return self.build_between_steps()
+            self._attend(status)
+
     def build_between_steps(self) -> None:
-        """Run the build stage alone, and leave the last step's timings as they are."""
-        times = self.physics._memory["nanoseconds"]
+        """Run the build stage alone. It wakes nothing, and leaves the last step's timings as they are."""
+        times, sleep = self.physics._memory["nanoseconds"], self.physics.sleep
         of_last_step = times[0]
-        self.run(0, 1)
-        times[0] = of_last_step
+        try:
+            sleep.keeps_sleepers = True
+            self.run(0, 1)
+        finally:
+            sleep.keeps_sleepers, times[0] = False, of_last_step
 
     def step(self, count: int) -> None:
         """Take so many steps, whose events replace those of the last call."""
         store = self.store
         with store.lock:
-            if store.version != self._version or store.busy:
-                self._notice_edits()
+            self._notice_edits()
             self.open_step, self._steps_in_call[()] = None, 0
             if self.hooks.entries:
                 self.go_on(count)
@@ -218,8 +232,7 @@ class Driver:
         """Run the stages from `first` up to `stop`."""
         store = self.store
         with store.lock:
-            if store.version != self._version or store.busy:
-                self._notice_edits()
+            self._notice_edits()
             self._resume_until_done(self._run(self._address, first, stop, steps), stop)
 
     def _resume_until_done(self, status: int, stop: int) -> None:
@@ -245,13 +258,14 @@ class Driver:
     def _notice_edits(self) -> None:
         """Adapt the number of threads to the size that the world has now."""
         store = self.store
-        store.require_idle()
-        self._bodies = len(store.bodies) - store.bodies.dead
+        if store.busy:
+            store.require_idle()
+        self._bodies = len(store.bodies.view) - store.bodies.dead
         # A small world never starts the workers.
         threads = self._threads if self._bodies > 2 * BLOCK_GRAIN * LANES else 1
-        if threads != self.physics.thread_pool.threads:
+        if threads != self._threads_in_use:
             self.physics.thread_pool.set_threads(threads)
-        self._version = store.version
+            self._threads_in_use = threads
 
     def _attend(self, status: int) -> None:
         """Give a stage the memory or the code that it has asked for, or raise the error that it has met."""

@@ -11,19 +11,35 @@ from jostle.geometry.bvh.building import build_single
 from jostle.geometry.cooking.hulls import plan_hull, write_hull
 from jostle.native import Kernel
 from jostle.native.runtime.threads import work
+from jostle.pipeline.build.build_worlds import update_colliders
 from jostle.pipeline.driver import lazy_kernels
 from jostle.pipeline.loop import run_stages
 from jostle.pipeline.physics import Physics
-from jostle.pipeline.sleep.waking import locate_edits, wake_around_edit
+from jostle.pipeline.sleep.waking_on_edit import locate_edit, wake_around_edit
 from jostle.shapes.polygons import measure
 from jostle.shapes.quickhull.building import build_hull
+from jostle.state.edit import actions, fields, joint_calls, kinematics, posing
+from jostle.state.storage import editor
 from jostle.state.storage.step_buffer import pack, scan_dirty, unpack
 
 # The test suite fails if it sees a kernel run that is neither here nor in the driver's `lazy_kernels`.
 CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(run_stages, work, build_single),
     *(build_hull, measure, plan_hull, write_hull),
-    *(locate_edits, wake_around_edit),
+    *(locate_edit, wake_around_edit, update_colliders),
+    *(editor.begin_writing, editor.finish_writing, editor.wake_jointed),
+    *(fields.read_body_field, fields.read_joint_field, fields.assign_fields, fields.append_bodies),
+    *(actions.push, actions.strike, actions.move, posing.set_positions, posing.set_velocities),
+    *(kinematics.read_origins, kinematics.read_rotations, kinematics.read_matrices, kinematics.make_matrices),
+    *(kinematics.read_velocities, kinematics.read_momenta, kinematics.interpolate),
+    *(joint_calls.read_positions, joint_calls.read_speeds, joint_calls.read_directions),
+    *(
+        joint_calls.read_anchors,
+        joint_calls.read_efforts,
+        joint_calls.read_limits,
+        joint_calls.read_axis_field,
+    ),
+    *(joint_calls.read_motor_field, joint_calls.assign_motor_field, joint_calls.drive),
     *(scan_dirty, pack, unpack),
     *(cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw, move_character),
 )

@@ -63,11 +63,8 @@ class Hooks:
         for hook in [hook for after, hook in self.entries if after == stage]:
             offer = _offer_pairs if stage == HOOK_STAGES["pairs"] else _offer_contacts
             rows, take_back = offer(physics)
-            try:
-                store.busy = "a hook"
+            with store.forbidding_edits("a hook"):
                 hook(self._world(), rows)
-            finally:
-                store.busy = ""
             try:
                 take_back()
             except (TypeError, ValueError) as error:

@@ -37,7 +37,7 @@ def unit_rotation(rotation: Quat) -> Quat:
     return double(rotation).unit()
 
 
-def _frame_of(
+def frame_of(
     bodies: Array[BodyState], row: int, anchor: Vec3, frame: Quat, origin: Vec3
 ) -> tuple[Vec3, Quat]:
     """A joint's anchor and frame on a body, in the world. A row of −1 is the world itself."""
@@ -50,8 +50,8 @@ def _frame_of(
 @kernel
 def pose_of(bodies: Array[BodyState], joint: JointState, origin: Vec3) -> JointPose:
     """How a joint stands in the state."""
-    anchor_a, frame_a = _frame_of(bodies, joint.a, joint.anchor_a, joint.frame_a, origin)
-    anchor_b, frame_b = _frame_of(bodies, joint.b, joint.anchor_b, joint.frame_b, origin)
+    anchor_a, frame_a = frame_of(bodies, joint.a, joint.anchor_a, joint.frame_a, origin)
+    anchor_b, frame_b = frame_of(bodies, joint.b, joint.anchor_b, joint.frame_b, origin)
     return JointPose.between(anchor_a, frame_a, anchor_b, frame_b)
 
 

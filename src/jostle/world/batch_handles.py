@@ -1,7 +1,7 @@
 """`BatchBodies` and `BatchJoints`: handles whose values have a leading world axis.
 
-Inside, each is a flat list of rows like any other handle. It reshapes what it reads, and broadcasts and
-flattens what it is given.
+Inside, each is a flat list of rows like any other handle. What it reads gets its shape, and what it is given
+is broadcast to that and flattened.
 """
 
 from __future__ import annotations
@@ -13,21 +13,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jostle import checks
-from jostle.checks import Dimensions, Floats, Ints
-from jostle.constants import MAX_FORCE
+from jostle.checks import Dimensions, Ints
 from jostle.state.schema.body import BODY_COMPONENTS
 from jostle.state.schema.component import Column
 from jostle.state.snapshot.batch_template import BatchTemplate
 from jostle.state.storage.store import Store
 from jostle.world.attributes import reading
-from jostle.world.bodies import Pose, Reals, _BodyHandle
+from jostle.world.bodies import Reals, _BodyHandle
 from jostle.world.handles import Handle, Selection
 from jostle.world.joints import Joints, _JointHandle
 from jostle.world.keywords import BodyChanges
 from jostle.world.laws import Description
 
 if TYPE_CHECKING:
-    from scipy.spatial.transform import Rotation
+    pass
 
 Flags = NDArray[np.bool_]
 Objects = NDArray[np.object_]
@@ -71,9 +70,8 @@ def broadcast_rows(name: str, array: Column, shape: Dimensions, axes: int) -> Co
 class _BatchHandle(Handle):
     """What `BatchBodies` and `BatchJoints` share: converting values to and from the shape of their rows."""
 
-    __slots__ = ("_batch", "_shape")
+    __slots__ = ("_batch",)
     _batch: BatchStorage
-    _shape: Dimensions
     _table: str
 
     @classmethod
@@ -115,11 +113,6 @@ class _BatchHandle(Handle):
         axes = _ROW_NDIM.get(name, 0) if axes is None else axes
         return broadcast_rows(name, array, self._shape, axes) if array.ndim > axes else value
 
-    if not TYPE_CHECKING:
-
-        def __setattr__(self, name: str, value: object) -> None:
-            super().__setattr__(name, self._flat(name, value) if hasattr(type(self), name) else value)
-
     def _own_ids(self, table: str, ids: Ints) -> Ints:
         """Return ids as they are in the world that was copied, in the handle's shape."""
         return self._reading(self._batch._template.own_ids(table, ids))  # type: ignore[no-any-return]
@@ -150,26 +143,20 @@ class BatchBodies(_BatchHandle, _BodyHandle[Reals, NDArray[np.integer[Any]], Fla
     __slots__ = ()
     _table = "bodies"
 
-    @property
-    def matrix(self) -> Floats:
-        """The 4 × 4 poses, which take points from body axes to the world's. They leave out `scale`."""
-        with self._selection.store.lock:
-            pose = Pose(self.position.reshape(-1, 3), self.rotation.reshape(-1, 4))
-        return self._reading(pose.matrix)  # type: ignore[no-any-return]
-
     def set(self, where: ArrayLike | slice | None = None, **components: Unpack[BodyChanges]) -> None:
         """Assign several components at once: all of them or, after an error, none.
 
         `where` picks worlds, as an index does. With a mask, values may have a row for every world instead.
         """
         chosen = self if where is None else self[where]
-        is_mask, values = np.asarray(where).dtype.kind == "b", {}
+        is_mask = np.asarray(where).dtype.kind == "b"
+        values: dict[str, Any] = {}
         for name, value in components.items():
             array = np.asarray(checks.unwrap_rotation(value)) if is_mask else None
             if array is not None and self._has_every_world(name, array):
                 row = array.shape[len(self._shape) :]
                 value = broadcast_rows(name, array, self._shape, len(row)).reshape(self._shape + row)[where]  # type: ignore[index]
-            values[name] = chosen._flat(name, value)
+            values[name] = value
         _BodyHandle.set(chosen, None, **values)
 
     def _has_every_world(self, name: str, array: Column) -> bool:
@@ -180,22 +167,6 @@ class BatchBodies(_BatchHandle, _BodyHandle[Reals, NDArray[np.integer[Any]], Fla
         ):
             axes -= 1
         return array.ndim == len(self._shape) + axes and array.shape[:1] == self._shape[:1]
-
-    def move_to(
-        self, position: ArrayLike, rotation: ArrayLike | Rotation | None = None, *, steps: ArrayLike = 1
-    ) -> None:
-        """Have kinematic bodies reach a pose in `steps` steps, as `Bodies.move_to` does."""
-        super().move_to(position, self._flat("rotation", rotation), steps=steps)
-
-    def interpolated(self, alpha: ArrayLike) -> Pose:
-        """Return poses for drawing, from before the last step (`alpha` = 0) to the present (1)."""
-        return super().interpolated(self._flat("alpha", alpha))
-
-    def _vector(self, name: str, value: object, limit: float) -> Floats:
-        return super()._vector(name, self._flat(name, value, 1), limit)
-
-    def _steps(self, steps: object) -> Ints:
-        return super()._steps(self._flat("steps", steps))
 
 
 class BatchJoints(_BatchHandle, _JointHandle[Reals, Flags, Column, Objects]):
@@ -211,38 +182,9 @@ class BatchJoints(_BatchHandle, _JointHandle[Reals, Flags, Column, Objects]):
     @property
     def a(self) -> Ints:
         """The ids of the first bodies."""
-        return self._own_ids("bodies", self._plain(slice(None))._ends("a"))
+        return self._own_ids("bodies", Joints._many(self._selection)._ends("a"))
 
     @property
     def b(self) -> Ints:
         """The ids of the second bodies; −1 for the world."""
-        return self._own_ids("bodies", self._plain(slice(None))._ends("b"))
-
-    def _plain(self, places: Column | slice) -> Joints:
-        """Return some of these joints as a flat handle."""
-        return Joints._many(self._selection.part(places))
-
-    def _unbroken(self, *values: Any) -> tuple[Any, ...]:
-        """Leave the broken joints out of this handle, and out of any values that have a row for each."""
-        if not self._selection.table.dead:
-            return Joints._many(self._selection), *values
-        alive = self._stored("alive")
-        return self._plain(alive), *(
-            np.asarray(value)[alive] if np.ndim(value) else value for value in values
-        )
-
-    if not TYPE_CHECKING:
-
-        def __setattr__(self, name: str, value: object) -> None:
-            if name not in ("position", "velocity"):
-                return super().__setattr__(name, value)
-            with self._selection.store.lock:
-                joints, value = self._unbroken(self._flat(name, value, 0))
-                setattr(joints, name, value)
-
-    def apply_effort(self, value: ArrayLike, *, steps: ArrayLike = 1) -> None:
-        """Drive the free axes with a force in N or a torque in N m for the next `steps`. Efforts add up."""
-        effort = self._number("value", self._flat("value", value), MAX_FORCE)
-        with self._selection.store.lock:
-            joints, effort, steps = self._unbroken(effort, self._flat("steps", steps))
-            joints.apply_effort(effort, steps=steps)
+        return self._own_ids("bodies", Joints._many(self._selection)._ends("b"))

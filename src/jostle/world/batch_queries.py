@@ -13,6 +13,7 @@ from jostle.checks import ANY_LENGTH, Floats
 from jostle.collision.queries import rays, shapes
 from jostle.collision.queries.runner import NO_DIRECTION, QueryKernel, require_direction
 from jostle.constants import MAX_POSITION
+from jostle.state.edit.arguments import LARGEST_FLOAT
 from jostle.state.schema.component import Column
 from jostle.state.snapshot.batch_template import BatchTemplate
 from jostle.world.batch_handles import BatchBodies, broadcast_rows
@@ -20,7 +21,7 @@ from jostle.world.bodies import Bodies, Body
 from jostle.world.camera import Images, body_colors, make_camera, render_images
 from jostle.world.handles import Selection
 from jostle.world.hits import Hit, Hits
-from jostle.world.queries import LARGEST_FLOAT, Filtering, Filters
+from jostle.world.queries import Filtering, Filters
 
 
 def _vectors(name: str, value: object, limit: float) -> Floats:

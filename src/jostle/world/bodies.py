@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import struct
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jostle import checks
-from jostle.checks import ANY_LENGTH, Floats, Ints
+from jostle.checks import ANY_LENGTH, Floats
 from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_STEPS
+from jostle.native.runtime.calls import direct
 from jostle.shapes import Shape
-from jostle.state.edit import actions
+from jostle.state.edit import actions, kinematics
 from jostle.state.edit import bodies as editing
-from jostle.state.edit.kinematics import Kinematics, pose_matrix
+from jostle.state.edit.arguments import NO_ARGUMENT, Quantity, symmetric
+from jostle.state.edit.fields import assign_fields, read_body_field
 from jostle.state.schema.body import BODY_COMPONENTS
 from jostle.state.schema.component import Column, Component
 from jostle.world.attributes import Property, brief
@@ -30,7 +34,24 @@ Flag = TypeVar("Flag")
 Text = TypeVar("Text")
 ShapeValue = TypeVar("ShapeValue")
 
-_NO_LOAD = np.zeros(3)
+_APPLIED_FORCE, _APPLIED_TORQUE, _APPLIED_IMPULSE = (
+    Quantity(name, (3,), symmetric(MAX_FORCE)) for name in ("force", "torque", "impulse")
+)
+_POINT = Quantity("point", (3,), symmetric(MAX_POSITION))
+_POSITION, _ORIENTATION = editing.NUMERIC_COMPONENTS["position"], editing.NUMERIC_COMPONENTS["rotation"]
+_ALPHA = Quantity("alpha", (), (0, 1))
+STEP_COUNT = Quantity("steps", (), (1, MAX_STEPS), is_whole=True)
+VECTOR, QUATERNION, MATRIX = Quantity("", (3,)), Quantity("", (4,)), Quantity("", (4, 4))
+_SINGLE = np.dtype(np.float32)
+_MOMENTA = Quantity("", (7,))
+
+
+def packed_frame(position: ArrayLike, rotation: ArrayLike) -> bytes:
+    """Pack a frame on a body as a `BodyFrame`."""
+    return np.concatenate([position, rotation], dtype=np.float64).tobytes()
+
+
+_OWN_FRAME = packed_frame((0, 0, 0), (0, 0, 0, 1))
 
 
 class Pose(NamedTuple):
@@ -42,7 +63,14 @@ class Pose(NamedTuple):
     @property
     def matrix(self) -> Floats:
         """The 4 × 4 matrix that takes points from body axes to the world's."""
-        return pose_matrix(self.position, self.rotation)
+        position, rotation = np.asarray(self.position, np.float64), np.asarray(self.rotation, np.float64)
+        leading = position.shape[:-1]
+        if position.shape != (*leading, 3) or rotation.shape != (*leading, 4):
+            raise ValueError(f"a pose needs 3 and 4 numbers a row, got {position.shape} and {rotation.shape}")
+        count, result = position.size // 3, bytes(position.size // 3 * MATRIX.size)
+        arguments = VECTOR.each + position.tobytes(), QUATERNION.each + rotation.tobytes()
+        direct(kinematics.make_matrices)(struct.pack("q", count), result, *arguments)
+        return np.frombuffer(result).reshape(*leading, 4, 4).copy()
 
 
 class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
@@ -90,8 +118,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
     @property
     def matrix(self) -> Floats:
         """The 4 × 4 pose, which takes points from body axes to the world's. It leaves out `scale`."""
-        with self._selection.store.lock:
-            return checks.frozen(pose_matrix(self.position, self.rotation))
+        return self._read(kinematics.read_matrices, MATRIX, _OWN_FRAME)  # type: ignore[no-any-return]
 
     @property
     def contact_force(self) -> Floats:
@@ -104,29 +131,35 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
     @property
     def kinetic_energy(self) -> Real:
         """In J, of its travel and its spin. An infinite mass or moment adds nothing."""
-        with self._selection.store.lock:
-            return self._reading(self._kinematics().kinetic_energy())  # type: ignore[no-any-return]
+        return self._momenta(6)  # type: ignore[no-any-return]
 
     @property
     def momentum(self) -> Floats:
         """In kg m/s and world axes. It is zero for an infinite mass."""
-        with self._selection.store.lock:
-            return self._reading(self._kinematics().momentum())  # type: ignore[no-any-return]
+        return self._momenta(slice(0, 3))  # type: ignore[no-any-return]
 
     @property
     def angular_momentum(self) -> Floats:
         """In kg m²/s and world axes, about the center of mass. An infinite moment adds nothing."""
-        with self._selection.store.lock:
-            return self._reading(self._kinematics().angular_momentum())  # type: ignore[no-any-return]
+        return self._momenta(slice(3, 6))  # type: ignore[no-any-return]
 
     def set(self, where: ArrayLike | slice | None = None, **components: Unpack[BodyChanges]) -> None:
         """Assign several components at once: all of them or, after an error, none.
 
         `where` picks bodies, as an index does. With a mask, values may have a row for every body instead.
         """
-        selection = self._selection
+        selection, arguments = self._selection, b""
         if where is None:
-            values = editing.checked(components, self._count)
+            arguments, others = pack_components(self, components)
+            if not others:
+                return (
+                    self._call(assign_fields, arguments + NO_ARGUMENT)
+                    if arguments
+                    else selection.store.require_idle()
+                )
+            values = editing.checked(
+                {name: self._flat(name, value) for name, value in others.items()}, self._count
+            )
         elif self._count is None:
             values = editing.checked(components, None)
             selection = selection.part(checks.flags("where", where)[None])
@@ -137,37 +170,36 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
             else:
                 values = editing.checked(components, len(selection.ids))
         with selection.store.lock:
-            editing.assign(selection.store, selection.rows(), values)
+            editing.assign(selection.store, selection.rows(), values, arguments)
 
     def apply_force(self, force: ArrayLike, point: ArrayLike | None = None, *, steps: ArrayLike = 1) -> None:
         """Push with a `force` in N for the next `steps`, at the center of mass or at a world `point` (m).
 
         The point's torque is worked out now and then held. Only dynamic bodies respond.
         """
-        load, store = self._vector("force", force, MAX_FORCE), self._selection.store
-        with store.lock:
-            torque = self._torque_of(load, point)
-            checks.within("the force's torque", torque, (3,), ANY_LENGTH, low=-MAX_FORCE, high=MAX_FORCE)
-            actions.push(store, self._selection.rows(), load, torque, self._steps(steps))
+        place = NO_ARGUMENT if point is None else self._pack(_POINT, point)
+        self._call(
+            actions.push, self._pack(_APPLIED_FORCE, force), place, NO_ARGUMENT, self._pack(STEP_COUNT, steps)
+        )
 
     def apply_torque(self, torque: ArrayLike, *, steps: ArrayLike = 1) -> None:
         """Twist with a `torque` in N m and world axes for the next `steps`. Only dynamic bodies respond."""
-        load, store = self._vector("torque", torque, MAX_FORCE), self._selection.store
-        with store.lock:
-            actions.push(store, self._selection.rows(), _NO_LOAD, load, self._steps(steps))
+        self._call(
+            actions.push,
+            NO_ARGUMENT,
+            NO_ARGUMENT,
+            self._pack(_APPLIED_TORQUE, torque),
+            self._pack(STEP_COUNT, steps),
+        )
 
     def apply_impulse(self, impulse: ArrayLike, point: ArrayLike | None = None) -> None:
         """Strike at once with an `impulse` in N s, at the center of mass or at a world `point` (m)."""
-        load, store = self._vector("impulse", impulse, MAX_FORCE), self._selection.store
-        with store.lock:
-            twist = None if point is None else self._torque_of(load, point)
-            actions.apply_impulse(store, self._selection.rows(), load, twist)
+        place = NO_ARGUMENT if point is None else self._pack(_POINT, point)
+        self._call(actions.strike, self._pack(_APPLIED_IMPULSE, impulse), place, NO_ARGUMENT)
 
     def apply_angular_impulse(self, impulse: ArrayLike) -> None:
         """Add an angular momentum in N m s and world axes. It acts at once."""
-        load, store = self._vector("impulse", impulse, MAX_FORCE), self._selection.store
-        with store.lock:
-            actions.apply_impulse(store, self._selection.rows(), None, load)
+        self._call(actions.strike, NO_ARGUMENT, NO_ARGUMENT, self._pack(_APPLIED_IMPULSE, impulse))
 
     def move_to(
         self, position: ArrayLike, rotation: ArrayLike | Rotation | None = None, *, steps: ArrayLike = 1
@@ -176,50 +208,62 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
 
         Without a `rotation` it keeps its own. Assigning its pose, velocities or motion calls the move off.
         """
-        place, store = self._vector("position", position, MAX_POSITION), self._selection.store
-        turned = None if rotation is None else checks.quaternion("rotation", rotation, self._count)
-        with store.lock:
-            actions.move(store, self._selection.rows(), place, turned, self._steps(steps))
+        turned = NO_ARGUMENT if rotation is None else self._pack(_ORIENTATION, rotation)
+        self._call(actions.move, self._pack(_POSITION, position), turned, self._pack(STEP_COUNT, steps))
 
     def velocity_at(self, point: ArrayLike) -> Floats:
         """Return the velocity in m/s of the body's material at a world `point` (m)."""
-        place = self._vector("point", point, MAX_POSITION)
-        with self._selection.store.lock:
-            return self._reading(self._kinematics().velocity_at(place))  # type: ignore[no-any-return]
+        return self._read(kinematics.read_velocities, VECTOR, self._pack(_POINT, point), _OWN_FRAME)  # type: ignore[no-any-return]
 
     def interpolated(self, alpha: ArrayLike) -> Pose:
         """Return a pose for drawing, from before the last step (`alpha` = 0) to the present (1)."""
-        share = checks.within("alpha", alpha, (), self._count, low=0, high=1)
-        with self._selection.store.lock:
-            return Pose(*map(self._reading, self._kinematics().between_poses(share)))
+        count = 1 if self._count is None else self._count
+        position, rotation = bytes(count * VECTOR.size), bytes(count * 4 * _SINGLE.itemsize)
+        self._call(kinematics.interpolate, position, rotation, self._pack(_ALPHA, alpha))
+        return Pose(
+            checks.frozen_bytes(position, (*self._shape, 3), VECTOR.dtype),
+            checks.frozen_bytes(rotation, (*self._shape, 4), _SINGLE),
+        )
 
-    def _kinematics(self) -> Kinematics:
-        return Kinematics(self._selection.table, self._selection.rows())
+    def _momenta(self, columns: int | slice) -> Any:
+        """Return some of the seven numbers that `read_momenta` gives for each body."""
+        return self._reading(
+            np.asarray(self._read(kinematics.read_momenta, _MOMENTA)).reshape(-1, 7)[:, columns]
+        )
 
-    def _torque_of(self, load: Floats, point: ArrayLike | None) -> Floats:
-        """Return the torque about the center of mass of a load at a point, which is zero without a point."""
-        if point is None:
-            return _NO_LOAD
-        return self._kinematics().moment(load, self._vector("point", point, MAX_POSITION))
+    def _push(self, force: Floats, torque: Floats) -> None:
+        """Apply a force at the center of mass together with a torque, for one step."""
+        loads = self._pack(_APPLIED_FORCE, force), NO_ARGUMENT, self._pack(_APPLIED_TORQUE, torque)
+        self._call(actions.push, *loads, self._pack(STEP_COUNT, 1))
 
-    def _vector(self, name: str, value: object, limit: float) -> Floats:
-        return checks.within(name, value, (3,), self._count, low=-limit, high=limit)
 
-    def _steps(self, steps: object) -> Ints:
-        return checks.integers("steps", steps, (), self._count, low=1, high=MAX_STEPS)
+def pack_components(handle: Handle, components: Mapping[str, object]) -> tuple[bytes, dict[str, object]]:
+    """Pack those components for a handle's bodies that a kernel checks, and return the others as they are."""
+    arguments, others = b"", {}
+    for name, value in components.items():
+        if quantity := editing.NUMERIC_COMPONENTS.get(name):
+            arguments += handle._pack(quantity, value)
+        else:
+            others[name] = value
+    return arguments, others
 
 
 def _property(component: Component) -> property:
     """Make the property that reads and assigns one component."""
     name = component.name
+    stored, numeric = editing.STORED_COMPONENTS.get(name), editing.NUMERIC_COMPONENTS.get(name)
 
     def read(self: Handle) -> Any:
+        if stored:
+            return self._read(read_body_field, stored, stored.one)
         selection = self._selection
         with selection.store.lock:
             return self._reading(editing.read(selection.store, selection.rows(), name))
 
     def assign(self: Handle, value: object) -> None:
-        selection, values = self._selection, {name: component.encode(value, self._count)}
+        if numeric:
+            return self._call(assign_fields, self._pack(numeric, value) + NO_ARGUMENT)
+        selection, values = self._selection, {name: component.encode(self._flat(name, value), self._count)}
         with selection.store.lock:
             editing.assign(selection.store, selection.rows(), values)
 

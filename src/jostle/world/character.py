@@ -20,17 +20,16 @@ from jostle.math import sin_cos
 from jostle.native import address_of
 from jostle.shapes import Capsule
 from jostle.shapes.base import size
-from jostle.state.edit import actions
 from jostle.state.schema.body import AWAKE
 from jostle.state.schema.component import Column
 from jostle.world.attributes import Property, Strict, brief
-from jostle.world.bodies import Body
+from jostle.world.bodies import Bodies, Body
 from jostle.world.camera import upward
+from jostle.world.handles import Selection
 from jostle.world.hits import Hit
 from jostle.world.keywords import CharacterKeywords
 from jostle.world.world import World
 
-ONE_STEP = np.ones(1, np.int64)
 NO_ROTATION = {"angular_velocity": np.zeros((1, 3))}
 
 CHARACTER_SETTINGS = {  # the largest value of each, and its meaning
@@ -165,9 +164,8 @@ class Character(Strict):
             plan = {name: fields[name][None] for name in ("position", "previous_position", "velocity")}
             store.edit(rows, AWAKE | NO_ROTATION | plan, move=fields["arrival"][None])
             if len(shoves := fields["pushes"][: fields["push_count"]]):
-                actions.push(
-                    store, shoves["row"].astype(np.int64), shoves["force"], shoves["torque"], ONE_STEP
-                )
+                pushed = Selection.of_rows(store, store.bodies, shoves["row"].astype(np.int64))
+                Bodies._many(pushed)._push(shoves["force"], shoves["torque"])
 
     def _run(self, only_find_ground: bool) -> Column:
         """Run the controller's kernel and return its fields.

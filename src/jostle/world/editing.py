@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeAlias, Unpack
+from typing import TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,17 +20,13 @@ from jostle.formats.scene import RenderMesh
 from jostle.shapes import Shape
 from jostle.state.edit import bodies as editing
 from jostle.state.edit import joints as joint_editing
-from jostle.state.schema.component import Column
 from jostle.state.storage.entities import NO_ROWS
 from jostle.state.storage.store import Store
-from jostle.world.bodies import Bodies, Body
-from jostle.world.handles import Handle, Selection
+from jostle.world.bodies import Bodies, Body, pack_components
+from jostle.world.handles import LONE_HANDLE, Handle, Selection
 from jostle.world.joint_kinds import JointKind
 from jostle.world.joints import Joint, Joints
 from jostle.world.keywords import BodyKeywords, JointKeywords, Shapes, spelled_out
-
-if TYPE_CHECKING:
-    pass
 
 Removable: TypeAlias = Body | Bodies | Joint | Joints
 # By body id: the shape that a file gave the body, and a function that reads its render meshes from that file.
@@ -48,17 +44,18 @@ class Editing:
     @spelled_out(BodyKeywords)
     def add_body(self, shape: Shape | None, **components: Unpack[BodyKeywords]) -> Body:
         """Add a body. The keywords are its components, the properties of `Body`."""
-        return Body._one(self._add(1, editing.checked({"shape": shape, **components}, None)))
+        store, (arguments, others) = self._store, pack_components(LONE_HANDLE, components)
+        with store.lock:
+            row = editing.add_one(store, shape, others, arguments)
+            return Body._one(Selection.of_row(store, store.bodies, row))
 
     @spelled_out(BodyKeywords)
     def add_bodies(self, shape: Shapes, **components: Unpack[BodyKeywords]) -> Bodies:
         """Add many bodies. The shape and each component are one value for all, or have a row a body."""
-        return Bodies._many(self._add(*editing.rows_given({"shape": shape, **components})))
-
-    def _add(self, count: int, values: dict[str, Column]) -> Selection:
-        store = self._store
+        store, (count, values) = self._store, editing.rows_given({"shape": shape, **components})
         with store.lock:
-            return Selection(store, store.bodies, *editing.add(store, count, values))
+            start = editing.add(store, count, values)
+            return Bodies._many(Selection.of_rows(store, store.bodies, np.arange(start, start + count)))
 
     @spelled_out(JointKeywords)
     def add_joint(

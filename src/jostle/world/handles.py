@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterator
-from typing import Any, Generic, Self, TypeVar, overload
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
 
 from jostle import checks
-from jostle.checks import Ints
+from jostle.checks import Dimensions, Ints
 from jostle.errors import RemovedError
+from jostle.native.runtime.calls import direct
+from jostle.state.edit.arguments import Quantity
 from jostle.state.schema.component import Column, suggestion
+from jostle.state.storage.editor import packed_rows
 from jostle.state.storage.entities import Entities
 from jostle.state.storage.store import Store
 from jostle.world.attributes import Strict, reading
 
 _put = object.__setattr__  # past the spelling check, which is slow
+_PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32})  # Booleans are refused as numbers.
 
 
 class Selection:
@@ -26,7 +31,7 @@ class Selection:
     id.
     """
 
-    __slots__ = ("_numbering", "_removals", "_rows", "births", "ids", "store", "table")
+    __slots__ = ("_numbering", "_packed", "_removals", "_rows", "births", "ids", "store", "table")
 
     def __init__(
         self, store: Store, table: Entities, ids: Ints, rows: Ints, births: Ints | None = None
@@ -34,6 +39,7 @@ class Selection:
         self.store, self.table, self.ids, self._rows = store, table, ids, rows
         self.births = table.view["birth"][rows] if births is None else births
         self._numbering, self._removals = table.numbering, table.removals  # when the rows were last right
+        self._packed = b""
 
     @classmethod
     def of_all(cls, store: Store, table: Entities) -> Selection:
@@ -42,6 +48,10 @@ class Selection:
     @classmethod
     def of_rows(cls, store: Store, table: Entities, rows: Ints) -> Selection:
         return cls(store, table, table.view["id"][rows], rows)
+
+    @classmethod
+    def of_row(cls, store: Store, table: Entities, row: int) -> Selection:
+        return cls.of_rows(store, table, np.array([row]))
 
     @classmethod
     def of_ids(cls, store: Store, table: Entities, ids: Ints, skip_missing: bool = False) -> Selection:
@@ -74,10 +84,17 @@ class Selection:
                 rows = self.search()
                 if np.count_nonzero(rows < 0):
                     raise _removed(table, self.ids[rows.argmin()])
-                self._rows, self._numbering = rows, table.numbering
+                self._packed, self._rows, self._numbering = b"", rows, table.numbering
             _require_found(table, self.ids, table.view["alive"][self._rows])
             self._removals = table.removals
         return self._rows
+
+    def packed(self) -> bytes:
+        """Return the rows as kernels take them in a direct call."""
+        if self._removals != self.table.removals or not self._packed:
+            rows = self.rows()
+            self._packed = self._packed or packed_rows(rows)
+        return self._packed
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _revived, (self.store, self.table is self.store.bodies, self.ids, self.births)
@@ -110,12 +127,16 @@ def _require_found(table: Entities, ids: Ints, found: Column) -> None:
 class Handle(Strict):
     """A reference to one entity or to several.
 
-    For one, `_count` is `None` and readings have no leading axis.
+    For one, `_count` is `None` and readings have no leading axis. `_shape` is that of their leading axes.
+
+    Nearly every call is made in the same way. `_pack` turns each argument into bytes, and `_call` or `_read`
+    hands those to a kernel, which checks them and does all the work.
     """
 
-    __slots__ = ("_count", "_selection")
+    __slots__ = ("_count", "_selection", "_shape")
     _selection: Selection
     _count: int | None
+    _shape: Dimensions
 
     def __init__(self) -> None:
         raise TypeError(f"a {type(self).__name__} comes from a world, as from world.add_body or world.joints")
@@ -133,7 +154,57 @@ class Handle(Strict):
         handle = object.__new__(cls)
         _put(handle, "_selection", selection)
         _put(handle, "_count", count)
+        _put(handle, "_shape", () if count is None else (count,))
         return handle
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        count = state[1]["_count"]
+        for name, value in {"_shape": () if count is None else (count,), **state[1]}.items():
+            _put(self, name, value)
+
+    def _flat(self, name: str, value: Any, axes: int | None = None) -> Any:
+        """Return a user's value with at most one leading axis. Only a batch has any to flatten."""
+        return value
+
+    def _pack(self, quantity: Quantity, value: Any) -> bytes:
+        """Check the type and shape of an argument, and pack it. The usual forms take the quick ways."""
+        kind = type(value)
+        try:
+            if kind is tuple or kind is list:
+                if len(value) == quantity.length and type(value[0]) in _PLAIN_NUMBERS:
+                    return quantity.pack(quantity.one, *value)
+            elif kind in _PLAIN_NUMBERS:
+                if not quantity.shape:
+                    return quantity.pack(quantity.one, value)
+            elif isinstance(value, np.ndarray) and value.dtype.kind in "fiu":
+                if value.shape == quantity.shape:
+                    return quantity.one + np.asarray(value, np.float64).tobytes()
+                if value.shape == self._shape + quantity.shape:
+                    return quantity.each + np.asarray(value, np.float64).tobytes()
+        except struct.error:  # The checks below say what is wrong.
+            pass
+        name, shape = quantity.name, quantity.shape
+        value = self._flat(name, checks.unwrap_rotation(value) if quantity.is_rotation else value, len(shape))
+        if quantity.is_whole:
+            low, high = map(int, quantity.limits)
+            return quantity.packed(checks.integers(name, value, shape, self._count, low=low, high=high))
+        return quantity.packed(checks.shaped(name, checks.numbers(name, value), shape, self._count))
+
+    def _call(self, function: Callable[..., Any], *arguments: object) -> None:
+        """Call a kernel on these entities. This is `Store.call`, written out to save a call."""
+        selection = self._selection
+        store = selection.store
+        with store.lock:
+            while status := direct(function)(store.editor_pointer, selection.packed(), *arguments):
+                store.attend(status)
+
+    def _read(self, function: Callable[..., Any], quantity: Quantity, *arguments: object) -> Any:
+        """Call a kernel that gives a row of a quantity for each entity, and return that as users get it."""
+        result = bytes(quantity.size if self._count is None else quantity.size * self._count)
+        self._call(function, result, *arguments)
+        if shape := self._shape + quantity.shape:
+            return checks.frozen_bytes(result, shape, quantity.dtype)
+        return reading(np.ndarray((), quantity.dtype, result)[()])
 
     def _reading(self, column: Column) -> Any:
         return reading(column[0] if self._count is None else column)
@@ -170,6 +241,8 @@ class Handle(Strict):
     def __hash__(self) -> int:
         return hash((id(self._selection.table), self._selection.ids.tobytes()))
 
+
+LONE_HANDLE = Handle._made(cast(Selection, None), None)  # It packs arguments that have no rows.
 
 One = TypeVar("One", bound=Handle)
 

@@ -19,10 +19,9 @@ from jostle.geometry.joint_axes import DISTANCE, RX, RY, RZ, SWING, X, Y, Z
 from jostle.math import IDENTITY, Quat
 from jostle.shapes.algebra import dot, quaternion, vector
 from jostle.state.edit.joints import Plan, frame_along
-from jostle.state.schema.rules import AXIS_NAMES
+from jostle.state.schema.rules import AXIS_NAMES, GAIN_RULE
 from jostle.state.storage.joint_table import AxisFields
 from jostle.world.laws import (
-    GAIN_RULE,
     Description,
     Limit,
     Limits,

@@ -9,17 +9,26 @@ from numpy.typing import ArrayLike, NDArray
 
 from jostle import checks
 from jostle.checks import Floats, Ints
-from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_SPEED, MAX_STEPS
+from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_SPEED
 from jostle.geometry.joint_axes import DISTANCE
-from jostle.shapes.algebra import stacked
+from jostle.native.runtime.layout import Struct
+from jostle.state.edit import joint_calls as calls
 from jostle.state.edit import joints as joint_editing
 from jostle.state.edit import posing
-from jostle.state.edit.joint_frames import JointFrames
-from jostle.state.edit.joints import RESISTANCES, main_axes
+from jostle.state.edit.arguments import Quantity, stored_field, symmetric
+from jostle.state.edit.fields import read_joint_field
+from jostle.state.edit.joint_calls import ANCHOR_A, ANCHOR_B
+from jostle.state.edit.joints import FREE_AXIS_COMPONENTS, main_axes
+from jostle.state.edit.linkage import Linkage
 from jostle.state.schema.component import Column, Component
-from jostle.state.schema.joint import JOINT_COMPONENTS, JOINT_KINDS, NO_MOTOR, POSITION_MOTOR
+from jostle.state.schema.joint import (
+    JOINT_COMPONENTS,
+    JOINT_KINDS,
+    Axis,
+    JointState,
+)
 from jostle.world.attributes import Property
-from jostle.world.bodies import Body, Flag, Real, Reals, Text
+from jostle.world.bodies import STEP_COUNT, Body, Flag, Real, Reals, Text
 from jostle.world.handles import Handle, Selection, Several
 from jostle.world.laws import (
     MOTOR_RULES,
@@ -30,12 +39,16 @@ from jostle.world.laws import (
     checked_limits,
     limit_fields,
     motor_fields,
-    motor_has,
-    simplest_motor_with,
     unsigned_limits,
 )
 
 Drive = TypeVar("Drive")
+
+_JOINT_POSITION = Quantity("position", (), symmetric(MAX_POSITION))
+_JOINT_VELOCITY = Quantity("velocity", (), symmetric(MAX_SPEED))
+_EFFORT_VALUE, _EFFORT = Quantity("value", (), symmetric(MAX_FORCE)), Quantity("effort", dtype=np.float32)
+_DIRECTION, _LIMITS = Quantity("axis", (3,)), Quantity("limits", (2,), dtype=np.float32)
+_JOINT_FORCE, _JOINT_TORQUE = stored_field(JointState, "force"), stored_field(JointState, "torque")
 
 
 class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
@@ -51,6 +64,8 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
     break_torque: Property[Real]
     friction: Property[Real]
     drag: Property[Real]
+    armature: Property[Real]
+    max_velocity: Property[Real]
     target: Property[Real]
     target_velocity: Property[Real]
     stiffness: Property[Real]
@@ -70,62 +85,59 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
     @property
     def force(self) -> Reals:
         """The mean force that it exerted on `a` in the last step, in N and world axes."""
-        return self._reading(self._stored("force"))  # type: ignore[no-any-return]
+        return self._read(read_joint_field, _JOINT_FORCE, _JOINT_FORCE.one)  # type: ignore[no-any-return]
 
     @property
     def torque(self) -> Reals:
         """The mean torque that it exerted on `a` in the last step, in N m, about `anchor_a`."""
-        return self._reading(self._stored("torque"))  # type: ignore[no-any-return]
+        return self._read(read_joint_field, _JOINT_TORQUE, _JOINT_TORQUE.one)  # type: ignore[no-any-return]
 
     @property
     def anchor_a(self) -> Floats:
         """Where the anchor on `a` is now, in m."""
-        return self._reading(stacked(self._frames().anchor_a))  # type: ignore[no-any-return]
+        return self._read(calls.read_anchors, ANCHOR_A, ANCHOR_A.one)  # type: ignore[no-any-return]
 
     @property
     def anchor_b(self) -> Floats:
         """Where the anchor on `b` is now, in m."""
-        return self._reading(stacked(self._frames().anchor_b))  # type: ignore[no-any-return]
+        return self._read(calls.read_anchors, ANCHOR_B, ANCHOR_B.one)  # type: ignore[no-any-return]
 
     @property
     def position(self) -> Real:
         """The angle (rad), travel or length (m). Assigning it moves `a` and the links beyond it."""
-        with self._selection.store.lock:
-            self._main("position")
-            return self._reading(self._frames().main()[0])  # type: ignore[no-any-return]
+        return self._read(calls.read_positions, _JOINT_POSITION, _JOINT_POSITION.one)  # type: ignore[no-any-return]
 
     @position.setter
     def position(self, value: ArrayLike) -> None:
-        selection, wanted = self._selection, self._number("position", value, MAX_POSITION)
-        with selection.store.lock:
-            posing.set_positions(selection.store, selection.rows(), wanted)
+        self._call(posing.set_positions, self._pack(_JOINT_POSITION, value), self._linkage())
 
     @property
     def velocity(self) -> Real:
         """The rate of `position`, in rad/s or m/s. Assigning it sets `a` and the links beyond it moving."""
-        with self._selection.store.lock:
-            self._main("velocity")
-            return self._reading(self._frames().main_rate())  # type: ignore[no-any-return]
+        return self._read(calls.read_speeds, _JOINT_VELOCITY, _JOINT_VELOCITY.one)  # type: ignore[no-any-return]
 
     @velocity.setter
     def velocity(self, value: ArrayLike) -> None:
-        selection, wanted = self._selection, self._number("velocity", value, MAX_SPEED)
-        with selection.store.lock:
-            posing.set_velocities(selection.store, selection.rows(), wanted)
+        self._call(posing.set_velocities, self._pack(_JOINT_VELOCITY, value), self._linkage())
+
+    @property
+    def axis(self) -> Floats:
+        """The unit vector, in world axes, along or about which `a` moves as `position` grows."""
+        return self._read(calls.read_directions, _DIRECTION, _DIRECTION.one)  # type: ignore[no-any-return]
+
+    @property
+    def effort(self) -> Real:
+        """The mean N or N m that its motor and `apply_effort` exerted on the free axis in the last step."""
+        return self._read(calls.read_efforts, _EFFORT, _EFFORT.one)  # type: ignore[no-any-return]
 
     @property
     def limits(self) -> Reals:
         """The range of `position`, in m or rad; infinite for no limit. Takes a `Limit` or None too."""
-        with self._selection.store.lock:
-            rows, axes = self._main("limits")
-            stored = self._selection.table.view["axes"]
-            low, high = stored["low"][rows, axes], stored["high"][rows, axes]
-        low = np.where(axes == DISTANCE, np.maximum(low, 0), low)
-        return self._reading(np.stack([low, high], axis=-1))  # type: ignore[no-any-return]
+        return self._read(calls.read_limits, _LIMITS, _LIMITS.one)  # type: ignore[no-any-return]
 
     @limits.setter
     def limits(self, value: Limits) -> None:
-        limits = checked_limits("limits", value)
+        limits = checked_limits("limits", self._flat("limits", value))
         if isinstance(limits, Limit):
             limits._require_rows(self._count)
         elif limits is not None:
@@ -146,6 +158,7 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
 
     @motor.setter
     def motor(self, value: Motor | list[Motor | None] | None) -> None:
+        value = self._flat("motor", value)
         if self._count is not None and isinstance(value, list | tuple | np.ndarray):
             checks.shaped("motor", np.empty(len(value)), (), self._count)
             each_joint = [
@@ -159,37 +172,20 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
 
     def apply_effort(self, value: ArrayLike, *, steps: ArrayLike = 1) -> None:
         """Drive the free axis with a force in N or a torque in N m for the next `steps`. Efforts add up."""
-        selection, effort = self._selection, self._number("value", value, MAX_FORCE)
-        count = checks.integers("steps", steps, (), self._count, low=1, high=MAX_STEPS)
-        with selection.store.lock:
-            joint_editing.drive(selection.store, selection.rows(), effort, count)
+        self._call(calls.drive, self._pack(_EFFORT_VALUE, value), self._pack(STEP_COUNT, steps), _EFFORT.one)
 
-    def _number(self, name: str, value: object, limit: float) -> Floats:
-        return checks.within(name, value, (), self._count, low=-limit, high=limit)
+    def _linkage(self) -> object:
+        return self._selection.store.workspace(Linkage)[1]
 
     def _stored(self, name: str) -> Column:
         selection = self._selection
         with selection.store.lock:
             return selection.table.column(name)[selection.rows()]
 
-    def _frames(self) -> JointFrames:
-        selection = self._selection
-        with selection.store.lock:
-            return JointFrames(selection.store.bodies, selection.table.packed(selection.rows())[0])
-
     def _main(self, wanted: str) -> tuple[Ints, Ints]:
         """Return the rows and the main axis of each, or raise an error that names what was `wanted`."""
         rows = self._selection.rows()
         return rows, main_axes(self._selection.store, rows, wanted)
-
-    def _motors(self, wanted: str) -> tuple[Ints, Ints, Column]:
-        """Return the rows, their main axes and the kind of motor on each. Raises if a joint has no motor."""
-        (rows, axes), selection = self._main(wanted), self._selection
-        kinds = selection.table.view["axes"]["motor"][rows, axes]
-        if np.count_nonzero(kinds) < len(kinds):
-            joint = selection.ids[(kinds == NO_MOTOR).argmax()]
-            raise ValueError(f"joint {joint} has no motor, and so no {wanted}; assign its motor first")
-        return rows, axes, kinds
 
     def _change(self, rows: Ints, axes: Ints, fields: dict[str, Any]) -> None:
         """Write fields of one axis of each joint."""
@@ -208,19 +204,20 @@ _Handle = _JointHandle[Any, Any, Any, Any]
 
 def _component_property(component: Component) -> property:
     """Make the property that reads and assigns one component."""
-    name = component.name
+    name, field = component.name, None
+    if name != "name":
+        field = stored_field(Axis if name in FREE_AXIS_COMPONENTS else JointState, name)
+    function = calls.read_axis_field if name in FREE_AXIS_COMPONENTS else read_joint_field
 
     def read(self: _Handle) -> Any:
-        if name in RESISTANCES:
-            return self._reading(self._stored("axes")[name].max(axis=1))
-        return self._reading(self._stored(name))
+        return self._read(function, field, field.one) if field else self._reading(self._stored(name))
 
     def assign(self: _Handle, value: object) -> None:
-        store, stored = self._selection.store, component.encode(value, self._count)
+        store, stored = self._selection.store, component.encode(self._flat(name, value), self._count)
         with store.lock:
             rows = self._selection.rows()
-            if name in RESISTANCES:
-                joint_editing.resist(store, rows, name, stored)
+            if name in FREE_AXIS_COMPONENTS:
+                joint_editing.assign_to_free_axes(store, rows, name, stored)
             else:
                 store.edit_joints(rows, store.joints.assignment(rows, {name: component.with_rows(stored)}))
 
@@ -229,28 +226,20 @@ def _component_property(component: Component) -> property:
 
 def _motor_property(name: str, doc: str) -> property:
     """Make the property for one field of the motor. Assigning it upgrades a motor that lacks the field."""
-    least = simplest_motor_with(name)
+    stored, limits = stored_field(Axis, name), MOTOR_RULES[name].limits
+    assert limits is not None
+    given = Quantity(name, (), limits, offset=Struct(Axis).offset(name))
 
     def read(self: _Handle) -> Any:
-        with self._selection.store.lock:
-            rows, axes, _ = self._motors(name)
-            stored = self._selection.table.view["axes"][rows, axes]
-        return self._reading(np.where(motor_has(name, stored), stored[name], np.float32(np.nan)))
+        return self._read(calls.read_motor_field, stored, stored.one)
 
     def assign(self: _Handle, value: object) -> None:
-        fields = {name: MOTOR_RULES[name].check(name, value, (), self._count)}
-        with self._selection.store.lock:
-            rows, axes, kinds = self._motors(name)
-            if np.count_nonzero(kinds < least):
-                if name == "damping" and POSITION_MOTOR in kinds:
-                    raise ValueError("a motor with a target needs a stiffness before it can have damping")
-                fields["motor"] = np.maximum(kinds, least)
-            self._change(rows, axes, fields)
+        self._call(calls.assign_motor_field, self._pack(given, value))
 
     return property(read, assign, doc=doc)
 
 
-for _component in (JOINT_COMPONENTS | RESISTANCES).values():
+for _component in (JOINT_COMPONENTS | FREE_AXIS_COMPONENTS).values():
     setattr(_JointHandle, _component.name, _component_property(_component))
 for _name, _doc in {
     "target": "Where the motor heads, in m or rad. NaN for one that holds a speed, until it gets one.",

@@ -104,3 +104,5 @@ class JointKeywords(TypedDict, total=False):
     exact: ArrayLike
     friction: ArrayLike
     drag: ArrayLike
+    armature: ArrayLike
+    max_velocity: ArrayLike

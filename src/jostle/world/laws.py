@@ -13,15 +13,23 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import ANY_LENGTH, Dimensions, Floats
-from jostle.constants import MAX_GAIN, MAX_POSITION, MAX_SPEED
+from jostle.constants import MAX_POSITION, MAX_SPEED
+from jostle.native.runtime.layout import Struct
+from jostle.state.edit.joint_calls import simplest_motor_with
 from jostle.state.schema.component import Column
-from jostle.state.schema.joint import ACCELERATION_SPRING, FORCE_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
-from jostle.state.schema.rules import CAP, between, bounded
+from jostle.state.schema.joint import (
+    ACCELERATION_SPRING,
+    FORCE_SPRING,
+    NO_MOTOR,
+    POSITION_MOTOR,
+    SPEED_MOTOR,
+    Axis,
+)
+from jostle.state.schema.rules import CAP, GAIN_RULE, bounded
 from jostle.world.attributes import reading
 
 PerJoint: TypeAlias = float | Floats  # one number, or one a joint
 CRITICAL_DAMPING = -1.0  # stored as a motor's damping, it asks for critical damping
-GAIN_RULE = between(0, MAX_GAIN)
 MOTOR_RULES = {
     "target_velocity": bounded(MAX_SPEED),
     "target": bounded(MAX_POSITION),
@@ -152,15 +160,9 @@ class Motor(Description):
         return Motor(velocity=velocity, acceleration=bool(axis["motor"] == ACCELERATION_SPRING), **fields)
 
 
-def simplest_motor_with(field: str) -> int:
-    """Return the first kind of motor that uses a field. Every later kind uses it too."""
-    kinds = {"target": POSITION_MOTOR, "stiffness": FORCE_SPRING, "damping": FORCE_SPRING}
-    return kinds.get(field, SPEED_MOTOR)
-
-
 def motor_has(field: str, axes: Column) -> Column:
     """Whether a field has a meaning for the motors of some stored axes."""
-    has: Column = axes["motor"] >= simplest_motor_with(field)
+    has: Column = axes["motor"] >= simplest_motor_with(Struct(Axis).offset(field))
     return has & (axes["damping"] >= 0) if field == "damping" else has
 
 

@@ -2,14 +2,14 @@
 
 from typing import Generic, TypeVar
 
-from jostle import checks
 from jostle.checks import Floats
-from jostle.shapes.algebra import dot, quaternion, stacked, vector
-from jostle.state.edit.kinematics import pose_matrix
+from jostle.shapes.algebra import dot
+from jostle.state.edit.arguments import NO_ARGUMENT
+from jostle.state.edit.kinematics import read_matrices, read_origins, read_rotations, read_velocities
 from jostle.state.storage.robots import LinkPlace
 from jostle.world.attributes import Strict, brief
 from jostle.world.batch_handles import BatchBodies
-from jostle.world.bodies import Body, Reals
+from jostle.world.bodies import MATRIX, QUATERNION, VECTOR, Body, Reals, packed_frame
 
 Carrier = TypeVar("Carrier", Body, BatchBodies)
 
@@ -17,11 +17,12 @@ Carrier = TypeVar("Carrier", Body, BatchBodies)
 class _LinkHandle(Strict, Generic[Carrier]):
     """What `Link` and `BatchLink` share: a frame at a fixed pose on a body."""
 
-    __slots__ = ("_body", "_name", "_place")
+    __slots__ = ("_body", "_frame", "_name", "_place")
 
     def __init__(self, name: str, body: Carrier, place: LinkPlace) -> None:
         self._name, self._place = name, place
         self._body: Carrier = body
+        self._frame = packed_frame(place.position, place.rotation)
 
     @property
     def name(self) -> str:
@@ -33,34 +34,25 @@ class _LinkHandle(Strict, Generic[Carrier]):
         """The body that carries it."""
         return self._body
 
-    def _pose(self) -> tuple[Floats, Floats]:
-        """Compose the body's pose with the link's frame on it."""
-        with self._body._selection.store.lock:
-            origin, rotation = self._body.position, self._body.rotation
-        turn, local = quaternion(rotation), self._place
-        position = stacked(vector(origin) + turn.rotate(vector(local.position))).reshape(origin.shape)
-        return position, stacked(turn * quaternion(local.rotation)).reshape(rotation.shape)
-
     @property
     def position(self) -> Floats:
         """Where the link's origin is now, in m."""
-        return checks.frozen(self._pose()[0])
+        return self._body._read(read_origins, VECTOR, self._frame)  # type: ignore[no-any-return]
 
     @property
     def rotation(self) -> Floats:
         """Its orientation, as a quaternion `xyzw`."""
-        return checks.frozen(self._pose()[1])
+        return self._body._read(read_rotations, QUATERNION, self._frame)  # type: ignore[no-any-return]
 
     @property
     def matrix(self) -> Floats:
         """The 4 × 4 pose, which takes points from the link's axes to the world's."""
-        return checks.frozen(pose_matrix(*self._pose()))
+        return self._body._read(read_matrices, MATRIX, self._frame)  # type: ignore[no-any-return]
 
     @property
     def velocity(self) -> Floats:
         """The velocity of the link's origin, in m/s and world axes."""
-        with self._body._selection.store.lock:
-            return self._body.velocity_at(self.position)
+        return self._body._read(read_velocities, VECTOR, NO_ARGUMENT, self._frame)  # type: ignore[no-any-return]
 
     @property
     def angular_velocity(self) -> Reals:

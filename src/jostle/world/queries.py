@@ -28,6 +28,7 @@ from jostle.geometry.cooking.shapes import cook
 from jostle.math import Quat
 from jostle.pipeline.driver import Driver
 from jostle.shapes import Shape
+from jostle.state.edit.arguments import LARGEST_FLOAT
 from jostle.state.schema.component import Column, require_known
 from jostle.world.bodies import Bodies, Body
 from jostle.world.camera import Images, body_colors, make_camera, render_images
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
 IDENTITY_AXES = np.eye(3)
-LARGEST_FLOAT = float(np.finfo(float).max)
 
 
 class Filters(TypedDict, total=False):

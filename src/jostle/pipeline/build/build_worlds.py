@@ -7,12 +7,15 @@ from jostle.constants import BODY_GRAIN
 from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.cooking.records import COMPOUND, MESH
 from jostle.math import IDENTITY
-from jostle.native import RETRY, address_of, bit_length, kernel, parallel, single
+from jostle.native import RETRY, Array, address_of, bit_length, kernel, parallel, single
 from jostle.pipeline.build.bodies import apply_pushes, build_bodies
 from jostle.pipeline.build.colliders import describe, fingerprint_rows, moves, place_rows, tree_for
 from jostle.pipeline.build.records import Builder
 from jostle.pipeline.sleep.sleepers import put_back, sleeps
 from jostle.state.schema.body import BodyState
+from jostle.state.storage.editor import list_once
+
+NEEDS_BUILD = 1
 
 
 @kernel
@@ -128,6 +131,18 @@ def _place_moving(builder: Builder, start: int, stop: int) -> None:
 
 
 @kernel
+def _has_misplaced_leaves(builder: Builder, index: int) -> bool:
+    """Whether a tree has lost a leaf, or lacks the right one for a changed body."""
+    tree, changed = builder.collision.trees[index], builder.state.changed
+    for i in range(len(changed)):
+        collider = builder.collision.colliders[changed[i]]
+        if tree.outdated or (collider.tree == index and not tree.holds(collider)):
+            tree.outdated = True
+            break
+    return tree.outdated
+
+
+@kernel
 def _refresh_trees(builder: Builder) -> int:
     """Keep, update or rebuild each tree of bounding boxes."""
     state, collision, settings = builder.state, builder.collision, builder.state.settings
@@ -136,17 +151,13 @@ def _refresh_trees(builder: Builder) -> int:
     trees[DYNAMIC_TREE].incremental = settings.incremental_dynamic
     trees[SLEEPING_TREE].incremental = True
     trees[DYNAMIC_TREE].stale |= not settings.incremental_dynamic
-    for i in range(len(state.changed)):
-        collider = collision.colliders[state.changed[i]]
-        if collider.tree != NO_TREE and not trees[collider.tree].holds(collider):
-            trees[collider.tree].outdated = True
     trees[DYNAMIC_TREE].outdated = True
     for index in range(NO_TREE):
         tree = trees[index]
-        if tree.outdated and tree.incremental and not tree.stale:
+        if _has_misplaced_leaves(builder, index) and tree.incremental and not tree.stale:
             if not builder.update_tree.ready():
                 return RETRY
-            if builder.update_tree.call(address_of(builder), index) == RETRY:
+            if builder.update_tree.call(address_of(builder), index, True) == RETRY:
                 return RETRY
         if tree.stale or tree.outdated:
             everyone = index != DYNAMIC_TREE
@@ -189,18 +200,61 @@ def _build_once(builder: Builder) -> int:
 
 
 @kernel
+def _count_as_changed(builder: Builder, rows: Array[int]) -> bool:
+    """Move a list of rows to the changed ones. Says whether there was room."""
+    state = builder.state
+    if not state.changed.reserve(len(state.changed) + len(rows)):
+        return False
+    for i in range(len(rows)):
+        if rows[i] < len(state.bodies):
+            state.changed.push(rows[i])
+    rows.resize(0)
+    return True
+
+
+@kernel
+def update_colliders(builder: Builder) -> int:
+    """Between steps: bring the colliders of the changed bodies up to date, and spend no time on the others.
+
+    That is enough for queries and for waking. The next build does the rest. Gives `NEEDS_BUILD` if too much
+    has changed.
+    """
+    state, collision, changed = builder.state, builder.collision, builder.state.changed
+    if state.renumbered or len(builder.dynamics.bodies) == 0:
+        return NEEDS_BUILD
+    if not _count_as_changed(builder, builder.sleep.woken) or _take_in_changes(builder) == RETRY:
+        return RETRY
+    places, postponed = builder.postponed_places, builder.postponed
+    if not places.resize(len(state.bodies)) & postponed.reserve(len(postponed) + len(changed)):
+        return RETRY
+    for i in range(len(changed)):
+        places[changed[i]] = list_once(postponed, places[changed[i]], changed[i])
+        if not moves(state.bodies[changed[i]]):  # Its box must not depend on how it last moved.
+            collision.colliders[changed[i]].slot = 0
+    place_rows(builder, changed, 0, len(changed))
+    for index in range(NO_TREE):
+        update, is_due = builder.update_tree, _has_misplaced_leaves(builder, index)
+        if is_due and not collision.trees[index].stale:
+            status = update.call(address_of(builder), index, False) if update.ready() else RETRY
+            if status:
+                return status
+        if collision.trees[index].stale:
+            return NEEDS_BUILD
+    changed.resize(0)
+    state.new_sleepers = False
+    return 0
+
+
+@kernel
 def build(builder: Builder) -> int:
     """Run the stage, and give its status.
 
     Sleepers that something may reach in this step are built as awake. The state has them asleep until export.
     """
     state, sleep = builder.state, builder.sleep
-    if not state.changed.reserve(len(state.changed) + len(sleep.woken)):
+    # The last build woke some sleepers, and its step may not have been taken.
+    if not (_count_as_changed(builder, sleep.woken) and _count_as_changed(builder, builder.postponed)):
         return RETRY
-    for i in range(len(sleep.woken)):  # the last build's, whose step may not have been taken
-        if sleep.woken[i] < len(state.bodies):
-            state.changed.append(sleep.woken[i])
-    sleep.woken.resize(0)
     while True:
         status = _build_once(builder)
         if status == 0 and sleep.count and not sleep.keeps_sleepers:

@@ -23,6 +23,8 @@ class Builder(Record):
     sleep: Ref[Sleep]
 
     known_rows: int  # how many rows of the body table have a collider
+    postponed: Array[int]  # changed rows that `update_colliders` has seen to, but a whole build has not
+    postponed_places: Array[int]  # by row: where it was last put in that list
     spare_keys: Array[Long]  # for sorting the jointed pairs
     update_tree: LazyKernel
     list_jointed_pairs: LazyKernel

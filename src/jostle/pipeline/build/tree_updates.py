@@ -55,11 +55,14 @@ def _insert(collision: CollisionWorld, bodies: BodyTree, row: int) -> None:
 
 
 @kernel
-def update_tree(builder: Builder, index: int) -> int:
-    """Bring a tree up to date, or mark it stale once a rebuild is the better buy."""
+def update_tree(builder: Builder, index: int, after_step: int) -> int:
+    """Bring a tree up to date, or mark it stale once a rebuild is the better buy.
+
+    After a step every moving body has moved. Otherwise only the changed ones have.
+    """
     collision = builder.collision
     bodies = collision.trees[index]
-    rows = builder.dynamics.rows if index == DYNAMIC_TREE else builder.state.changed
+    rows = builder.dynamics.rows if index == DYNAMIC_TREE and after_step else builder.state.changed
     if not bodies.tree.nodes.reserve(len(bodies.tree.nodes) + len(rows)):
         return RETRY
     for i in range(len(rows)):

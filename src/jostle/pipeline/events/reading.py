@@ -10,8 +10,8 @@ from jostle.pipeline.data.contact_arrays import Column, Contacts, contact_geomet
 from jostle.pipeline.data.keys import ROW_BITS
 from jostle.pipeline.data.manifolds import A_TRIGGERS, B_TRIGGERS, SOLID
 from jostle.pipeline.events.records import ENDED_SHIFT, Breakage, StepOutput
-from jostle.shapes.algebra import stacked
-from jostle.state.edit.joint_frames import JointFrames
+from jostle.state.edit.joint_calls import ANCHOR_A, read_anchors
+from jostle.state.storage.editor import packed_rows
 from jostle.state.storage.store import Store
 
 
@@ -98,12 +98,14 @@ class OutputReader:
     def note_broken(self, store: Store) -> None:
         """Add the joints that the step just taken has broken, while the store still has them."""
         joints, ids = store.joints.view, store.bodies.view["id"]
-        joints = joints[joints["broken"] & joints["alive"]]
+        rows = np.flatnonzero(joints["broken"] & joints["alive"])
+        joints, anchors = joints[rows], bytes(len(rows) * ANCHOR_A.size)
+        store.call(read_anchors, packed_rows(rows), anchors, ANCHOR_A.one)
         records = np.zeros(len(joints), Breakage.dtype())
         records["joint"], records["step"] = joints["id"], self._output.steps - 1
         records["a"] = ids[joints["a"]]
         records["b"] = np.where(joints["b"] < 0, -1, ids[joints["b"]])
-        records["point"] = stacked(JointFrames(store.bodies, joints).anchor_a)
+        records["point"] = np.frombuffer(anchors).reshape(-1, 3)
         first = self._output.breakages.claim(len(records))
         self._output.breakages.view[first:] = records
 

@@ -9,11 +9,10 @@ from jostle.state.schema.tables import State
 
 
 class EditBounds(Record):
-    """Where a body stands, before or after an edit."""
+    """Where a body stood before an edit."""
 
     bounds: Bounds
-    row: int
-    world: int
+    is_spared: bool  # The edit itself puts it to sleep.
 
 
 class Swing(Record):
@@ -41,7 +40,7 @@ class Sleep(Record):
 
     # For edits.
     edit_bounds: Array[EditBounds]
-    spared: Array[int]  # rows that the edit itself puts to sleep
+    links_version: Long  # the editor's `joint_version` when the links were last known to hold
     woken_by_edit: Array[int]
     keeps_sleepers: bool  # build is to leave every sleeper in its tree
 

@@ -5,15 +5,14 @@ A body is marked by clearing `asleep` in the state. That is only borrowed: whoev
 """
 
 from jostle.collision.collider import DYNAMIC_TREE, SLEEPING_TREE
-from jostle.constants import POSITION_ROUNDING
-from jostle.geometry.bvh.bounds import NOWHERE, Bounds
+from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.bvh.tree import OverlapTraversal
-from jostle.geometry.cooking.records import COMPOUND, NOTHING
-from jostle.native import RETRY, Array, bit_length, kernel, local, select, single
+from jostle.geometry.cooking.records import COMPOUND
+from jostle.native import RETRY, Array, bit_length, kernel, local, select
 from jostle.pipeline.data.keys import ROW_BITS, first_of, pair_key, second_of
 from jostle.pipeline.sleep.records import Sleep
-from jostle.pipeline.sleep.sleepers import put_back, sleeps
+from jostle.pipeline.sleep.sleepers import sleeps
 from jostle.state.schema.joint import JointState
 
 
@@ -25,7 +24,7 @@ def _add_link(sleep: Sleep, a: int, b: int) -> None:
 
 
 @kernel
-def _list_links(sleep: Sleep) -> bool:
+def list_links(sleep: Sleep) -> bool:
     """List which bodies joints and couplings link, unless that is known. Says whether there was room."""
     joints, couplings = sleep.state.joints, sleep.state.couplings
     if sleep.links_known and not sleep.state.joints_changed:
@@ -54,7 +53,7 @@ def end_of(joint: JointState, side: int) -> int:
 
 
 @kernel
-def _mark(sleep: Sleep, marked: Array[int], row: int) -> None:
+def mark(sleep: Sleep, marked: Array[int], row: int) -> None:
     """Mark a sleeper as awake, and list it."""
     if sleeps(sleep.state.bodies[row]):
         sleep.state.bodies[row].asleep = False
@@ -62,7 +61,7 @@ def _mark(sleep: Sleep, marked: Array[int], row: int) -> None:
 
 
 @kernel
-def _mark_linked(sleep: Sleep, marked: Array[int], row: int) -> None:
+def mark_linked(sleep: Sleep, marked: Array[int], row: int) -> None:
     """Mark the sleepers that are linked to a body."""
     links = sleep.links
     low, high = 0, len(links)
@@ -70,12 +69,12 @@ def _mark_linked(sleep: Sleep, marked: Array[int], row: int) -> None:
         middle = low + high >> 1
         low, high = select(first_of(links[middle]) < row, (middle + 1, high), (low, middle))
     while low < len(links) and first_of(links[low]) == row:
-        _mark(sleep, marked, second_of(links[low]))
+        mark(sleep, marked, second_of(links[low]))
         low += 1
 
 
 @kernel
-def _mark_within(sleep: Sleep, marked: Array[int], bounds: Bounds, world: int, row: int) -> None:
+def mark_within(sleep: Sleep, marked: Array[int], bounds: Bounds, world: int, row: int) -> None:
     """Mark the sleepers in a box: those that the collider of `row` admits, or with −1 all of them."""
     sleeping = sleep.collision.trees[SLEEPING_TREE]
     colliders = sleep.collision.colliders
@@ -86,7 +85,7 @@ def _mark_within(sleep: Sleep, marked: Array[int], bounds: Bounds, world: int, r
     while traversal.next(sleeping.tree, bounds):
         own, other = colliders[max(row, 0)], colliders[traversal.item]
         if row < 0 or own.kind == COMPOUND or other.kind == COMPOUND or own.filter.admits(other.filter):
-            _mark(sleep, marked, traversal.item)
+            mark(sleep, marked, traversal.item)
 
 
 @kernel
@@ -94,12 +93,12 @@ def _mark_neighbors(sleep: Sleep, marked: Array[int], row: int) -> None:
     """Mark the sleepers that a body's box touches, or that are linked to it."""
     collider = sleep.collision.colliders[row]
     if collider.tree == DYNAMIC_TREE or collider.tree == SLEEPING_TREE:
-        _mark_within(sleep, marked, collider.bounds, collider.world, row)
-    _mark_linked(sleep, marked, row)
+        mark_within(sleep, marked, collider.bounds, collider.world, row)
+    mark_linked(sleep, marked, row)
 
 
 @kernel
-def _flood(sleep: Sleep, marked: Array[int], first: int) -> None:
+def flood(sleep: Sleep, marked: Array[int], first: int) -> None:
     """Flood fill from the marked bodies, starting at `first`."""
     while first < len(marked):
         _mark_neighbors(sleep, marked, marked[first])
@@ -114,7 +113,7 @@ def wake_islands(sleep: Sleep) -> int:
     """
     state, woken, moving = sleep.state, sleep.woken, sleep.dynamics.rows
     most, first = len(woken) + sleep.count, len(woken)
-    if not _list_links(sleep) & woken.reserve(most) & state.changed.reserve(most):
+    if not list_links(sleep) & woken.reserve(most) & state.changed.reserve(most):
         return RETRY
     for i in range(first if first else len(moving)):
         row = woken[i] if first else moving[i]
@@ -122,53 +121,14 @@ def wake_islands(sleep: Sleep) -> int:
         if collider.dynamic or (abs(collider.velocity) + abs(collider.angular_velocity)).largest() > 0:
             _mark_neighbors(sleep, woken, row)
     for i in range(len(state.pushes)):
-        _mark(sleep, woken, state.pushes[i].row)
+        mark(sleep, woken, state.pushes[i].row)
     for i in range(len(state.moves)):
-        _mark(sleep, woken, state.moves[i].row)
+        mark(sleep, woken, state.moves[i].row)
     for i in range(2 * len(state.efforts)):
         row = end_of(state.joints[state.efforts[i >> 1].row], i & 1)
         if row >= 0:
-            _mark(sleep, woken, row)
-    _flood(sleep, woken, first)
+            mark(sleep, woken, row)
+    flood(sleep, woken, first)
     for i in range(first, len(woken)):
         state.changed.append(woken[i])
     return 0
-
-
-@kernel
-def locate_edits(sleep: Sleep) -> int:
-    """Fill in the bounds of the edited bodies.
-
-    This reads only the state, as the colliders may lag behind it.
-    """
-    for i in range(len(sleep.edit_bounds)):
-        edited = sleep.edit_bounds[i]
-        body = sleep.state.bodies[edited.row]
-        own, origin = body.geometry.bounds, single(body.position)
-        bounds = Bounds(own.low * body.scale, own.high * body.scale).placed(origin, body.rotation.axes())
-        padding = sleep.state.settings.contact_margin / 2 + 2 * abs(origin).largest() * POSITION_ROUNDING
-        edited.bounds = select(body.geometry.kind == NOTHING, NOWHERE, bounds.padded(padding))
-        edited.world = body.world
-    return 0
-
-
-@kernel
-def wake_around_edit(sleep: Sleep) -> int:
-    """List the islands that are within the edited bounds, or are linked to the edited bodies.
-
-    The list begins with the spared rows, and this gives their number.
-    """
-    marked = sleep.woken_by_edit
-    if not _list_links(sleep) & marked.reserve(len(sleep.state.bodies)):
-        return RETRY
-    marked.resize(0)
-    for i in range(len(sleep.spared)):
-        _mark(sleep, marked, sleep.spared[i])
-    spared = len(marked)
-    for i in range(len(sleep.edit_bounds)):
-        edited = sleep.edit_bounds[i]
-        _mark_within(sleep, marked, edited.bounds, edited.world, -1)
-        _mark_linked(sleep, marked, edited.row)
-    _flood(sleep, marked, spared)
-    put_back(sleep.state, marked)
-    return spared

@@ -4,28 +4,62 @@ An assignment also updates what follows from it, such as the mass after a change
 the store's lock.
 """
 
+import struct
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from jostle.checks import ANY_LENGTH, Ints, common_length, shaped
+from jostle.constants import MAX_BODIES, MAX_CACHED_MASSES
 from jostle.geometry.cooking.shapes import cook
 from jostle.native import address_of
+from jostle.native.runtime.layout import Struct
 from jostle.shapes import Compound, HeightField, Mesh, Plane, Shape
+from jostle.state.edit.arguments import LARGEST_FLOAT, NO_ARGUMENT, Quantity, stored_field, symmetric
 from jostle.state.edit.draft import Draft, require
+from jostle.state.edit.fields import append_bodies, assign_fields
 from jostle.state.edit.masses import MASS_INPUTS, actual_density, complete_masses
-from jostle.state.schema.body import AWAKE, BODY_COMPONENTS, DYNAMIC, MOTIONS, STATIC
+from jostle.state.schema.body import BODY_COMPONENTS, DYNAMIC, MOTIONS, STATIC, BodyState
 from jostle.state.schema.component import Column, encoded
-from jostle.state.schema.rules import AUTOMATIC, each
-from jostle.state.schema.tables import Move
-from jostle.state.storage.store import Store
+from jostle.state.schema.rules import AUTOMATIC, ROTATION, each
+from jostle.state.storage.editor import packed_rows
+from jostle.state.storage.store import Store, finish
 
-_NO_MOVES = np.zeros(0, Move.dtype())
-_VELOCITIES = ("velocity", "angular_velocity")
-_ENDS_A_MOVE = frozenset({"position", "rotation", "motion", *_VELOCITIES})
+_ENDS_A_MOVE = frozenset({"position", "rotation", "motion", "velocity", "angular_velocity"})
+_DECIDE_MASS_OR_MOTION = MASS_INPUTS | {"trigger"}
+_IMMUTABLE = frozenset({str, int, float, bool, np.float64})
 _UNDECIDED = -1
 # Brick, orange, sand, teal and blue.
 _HUES = np.array([(204, 78, 70), (240, 146, 78), (238, 204, 112), (62, 168, 150), (66, 112, 184)]) / 255
+
+# Each field as it is stored: for reading it, and for writing columns that have been checked.
+_STORED = {
+    name: stored_field(BodyState, name, ends_move=name in _ENDS_A_MOVE) for name in Struct(BodyState).fields
+}
+STORED_COMPONENTS = {
+    name: _STORED[name] for name, item in BODY_COMPONENTS.items() if name in _STORED and not item.rule.decode
+}
+for _name in "density", "static_friction", "color":  # `read` fills in their automatic values.
+    del STORED_COMPONENTS[_name]
+
+# The components whose numbers a kernel checks, since nothing but their range matters.
+NUMERIC_COMPONENTS = {
+    name: Quantity(
+        name,
+        item.shape,
+        item.rule.limits or symmetric(LARGEST_FLOAT),
+        offset=Struct(BodyState).offset(name),
+        is_rotation=item.rule is ROTATION,
+        is_double=_STORED[name].dtype == np.float64,
+        ends_move=name in _ENDS_A_MOVE,
+    )
+    for name, item in BODY_COMPONENTS.items()
+    if (item.rule.is_range or item.rule is ROTATION) and name not in MASS_INPUTS
+}
+
+# By a shape's digest and the components that decide its mass: the packed columns, and whether it is dynamic.
+_recent_bodies: dict[object, tuple[bytes, bool]] = {}
 
 
 def checked(components: Mapping[str, object], count: int | None) -> dict[str, Column]:
@@ -42,34 +76,84 @@ def rows_given(components: Mapping[str, object]) -> tuple[int, dict[str, Column]
     return common_length(lengths, "components", "body"), values
 
 
-def add(store: Store, count: int, values: dict[str, Column]) -> tuple[Ints, Ints]:
-    """Add bodies, and return their ids and their rows."""
-    draft = Draft(store.bodies, None, values if count else {})
+def add(store: Store, count: int, values: dict[str, Column]) -> int:
+    """Add bodies from checked columns. Returns the first of their rows."""
+    draft = _new_bodies(store, values) if count else {}
+    return _append(store, count, *_packed(draft))
+
+
+def add_one(store: Store, shape: object, components: Mapping[str, object], arguments: bytes) -> int:
+    """Add a body, some of whose components are packed already. Returns its row.
+
+    Bodies that are added one by one tend to be alike, so what follows from their shapes is cached.
+    """
+    inputs = {name: value for name, value in components.items() if name in _DECIDE_MASS_OR_MOTION}
+    others = {name: value for name, value in components.items() if name not in inputs}
+    is_shape = shape is None or isinstance(shape, Shape)
+    if not (is_shape and _IMMUTABLE.issuperset(map(type, inputs.values()))):
+        own, objects = _packed(_new_bodies(store, checked({"shape": shape, **components}, None)))
+        return _append(store, 1, own + arguments, objects)
+    assert shape is None or isinstance(shape, Shape)
+    key = shape and shape._digest, *inputs.items(), *map(type, inputs.values())
+    if (known := _recent_bodies.get(key)) is None:
+        draft = _new_bodies(store, checked({"shape": shape, **inputs}, None))
+        del draft["shape"], draft["geometry"]
+        if len(_recent_bodies) > MAX_CACHED_MASSES:
+            _recent_bodies.clear()
+        known = _recent_bodies[key] = _packed(draft)[0], draft["motion"].item() == DYNAMIC
+    own, objects = _packed(checked(others, None)) if others else (b"", {})
+    geometry = _STORED["geometry"].one + struct.pack("q", address_of(cook(shape, known[1])))
+    return _append(store, 1, known[0] + geometry + own + arguments, objects | {"shape": shape})
+
+
+def _new_bodies(store: Store, values: dict[str, Column]) -> Draft:
+    """Return the columns of new bodies, with all that follows from them."""
+    draft = Draft(store.bodies, None, values)
     if "motion" not in draft:
         motion = each(draft["shape"], _default_motion, np.int8)
         draft["motion"] = np.where(draft["trigger"], STATIC, motion) if "trigger" in draft else motion
         if np.count_nonzero(draft["motion"] == _UNDECIDED):
             raise ValueError(f"motion must be given for a Mesh: one of {', '.join(map(repr, MOTIONS))}")
     _derive(draft)
-    _flag_sleepers(store, values)
-    return store.add(count, draft if count else {})
+    return draft
 
 
-def assign(store: Store, rows: Ints, values: dict[str, Column]) -> None:
-    """Assign components, and wake the bodies."""
-    if not len(rows) or not values:
+def _append(store: Store, count: int, arguments: bytes, objects: Mapping[str, Any]) -> int:
+    table = store.bodies
+    start, first_id = len(table), table.next_id
+    if start + count > MAX_BODIES:
+        raise ValueError(f"a world holds at most {MAX_BODIES} bodies")
+    addition, arguments = struct.pack("4q", start, count, first_id, table.birth_salt), arguments + NO_ARGUMENT
+
+    def write() -> None:
+        store.call(append_bodies, addition, table.blank, arguments)
+        table.take_appended(start, first_id + count, objects)
+
+    finish(write)
+    return start
+
+
+def assign(store: Store, rows: Ints, values: dict[str, Column], arguments: bytes = b"") -> None:
+    """Assign checked columns, with any components that are packed already, and wake the bodies."""
+    if not (values or arguments):
         return store.require_idle()
-    draft = Draft(store.bodies, rows, values)
+    draft = Draft(store.bodies, rows, values if len(rows) else {})
     _derive(draft)
-    _flag_sleepers(store, values)
-    ends_moves = store.has_moves and not _ENDS_A_MOVE.isdisjoint(values)
-    store.edit(rows, AWAKE | draft, move=_NO_MOVES if ends_moves else None)
+    if "name" in draft:  # Writing a field beyond the head has the next snapshot copy the page with the name.
+        draft["alive"] = np.array([True])
+    own, objects = _packed(draft)
+
+    def write() -> None:
+        store.call(assign_fields, packed_rows(rows), own + arguments + NO_ARGUMENT)
+        store.bodies.write(rows, objects)
+
+    finish(write)
 
 
-def _flag_sleepers(store: Store, values: dict[str, Column]) -> None:
-    """Tell the next step that some bodies were put to sleep by an assignment."""
-    if "asleep" in values and values["asleep"].any():
-        store.state.has_sleepers = store.state.new_sleepers = True
+def _packed(columns: Mapping[str, Column]) -> tuple[bytes, dict[str, Column]]:
+    """Split checked columns into a run of arguments for a kernel, and the columns of Python objects."""
+    run = b"".join([_STORED[name].packed(column) for name, column in columns.items() if name in _STORED])
+    return run, {name: column for name, column in columns.items() if name not in _STORED}
 
 
 def read(store: Store, rows: Ints, name: str) -> Column:
@@ -81,22 +165,12 @@ def read(store: Store, rows: Ints, name: str) -> Column:
         return np.where(stored < 0, store.bodies.column("friction")[rows], stored)
     if name == "color":
         return np.where(stored == AUTOMATIC, _automatic_color(Draft(store.bodies, rows, {})), stored)
-    return BODY_COMPONENTS[name].rule.decode(stored)
+    decode = BODY_COMPONENTS[name].rule.decode
+    return decode(stored) if decode else stored
 
 
 def _derive(draft: Draft) -> None:
-    """Add to a draft the columns that follow from those it assigns.
-
-    A new pose is also the previous pose, so that a teleport is not interpolated. A static body has no
-    velocity. A new shape, density or motion changes the geometry and the mass properties.
-    """
-    if "position" in draft:
-        draft["previous_position"] = draft["position"]
-    if "rotation" in draft:
-        draft["previous_rotation"] = draft["rotation"]
-    for name in _VELOCITIES:
-        if name in draft or ("motion" in draft and draft.rows is not None):
-            draft[name] = np.where((draft["motion"] == STATIC)[:, None], 0.0, draft[name])
+    """Add to a draft the geometry and the mass properties that follow from a new shape, density or motion."""
     if MASS_INPUTS.isdisjoint(draft):
         return
     if "shape" in draft or "motion" in draft:

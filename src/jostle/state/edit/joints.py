@@ -6,37 +6,39 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from jostle.checks import Floats, Ints
-from jostle.constants import MAX_GAIN
-from jostle.geometry.joint_axes import DISTANCE, RX
+from jostle.geometry.joint_axes import DISTANCE, RX, twist
 from jostle.math import IDENTITY, Quat, Vec3
 from jostle.shapes.algebra import stacked, vector
 from jostle.state.edit.draft import last_occurrences, require
-from jostle.state.edit.joint_frames import JointBodies, JointFrames
+from jostle.state.edit.joint_frames import JointBodies
 from jostle.state.schema.component import Column, component, encoded
 from jostle.state.schema.joint import (
     JOINT_COMPONENTS,
     JOINT_KINDS,
     LOCKABLE_AXIS_BITS,
     Coupling,
-    Effort,
     JointState,
 )
-from jostle.state.schema.rules import between
+from jostle.state.schema.rules import CAP, GAIN_RULE
 from jostle.state.storage.joint_table import AxisFields, derive_bits
+from jostle.state.storage.refusals import no_main_axis
 from jostle.state.storage.store import Store
 
 THE_WORLD = np.array([-1])
 
-# Friction and drag act on the main axis, or in a joint that has none on every axis that is not locked.
-_RESISTANCE_DOCS = {
-    "friction": "A dry force against any motion, in N or N m.",
-    "drag": "A viscous force against the speed, in N s/m or N m s/rad.",
+# Each of these acts on the main axis, or in a joint that has none on every axis that is not locked.
+_AXIS_COMPONENTS = {
+    "friction": component(0, GAIN_RULE, "A dry force against any motion, in N or N m."),
+    "drag": component(0, GAIN_RULE, "A viscous force against the speed, in N s/m or N m s/rad."),
+    "armature": component(
+        0, GAIN_RULE, "The kg or kg m² that only this axis has to move, as of a geared rotor."
+    ),
+    "max_velocity": component(
+        np.inf, CAP, "The speed beyond which its motor does not drive it, in m/s or rad/s."
+    ),
 }
-RESISTANCES = {
-    name: replace(component(0, between(0, MAX_GAIN), doc), name=name)
-    for name, doc in _RESISTANCE_DOCS.items()
-}
-_KEYWORDS = JOINT_COMPONENTS | RESISTANCES
+FREE_AXIS_COMPONENTS = {name: replace(item, name=name) for name, item in _AXIS_COMPONENTS.items()}
+_KEYWORDS = JOINT_COMPONENTS | FREE_AXIS_COMPONENTS
 _NO_NAME = np.array([""], object)
 
 _FREE_JOINT = np.zeros(1, JointState.dtype())
@@ -97,9 +99,9 @@ def add(
             axes[name][:, axis] = value
     derive_bits(joints)
     for name, value in values.items():
-        if name in RESISTANCES:
-            rows, resisting = _resisting(joints["main_axis"], joints["locked"])
-            axes[name][rows, resisting] = np.broadcast_to(value, len(joints))[rows]
+        if name in FREE_AXIS_COMPONENTS:
+            rows, acting = _acting_axes(joints["main_axis"], joints["locked"])
+            axes[name][rows, acting] = np.broadcast_to(value, len(joints))[rows]
             derive_bits(joints)
         elif name != "name":
             joints[name] = value
@@ -124,21 +126,22 @@ def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
     if plan.rotation_b is not None:  # start in the turn that is nearest to the limits
         turning = joints["axes"][:, RX:DISTANCE]
         joints["angles"] = np.clip(0, turning["low"], turning["high"])
-        frames = JointFrames(store.bodies, joints)
-        joints["angles"] = np.transpose([frames.coordinate(axis)[0] for axis in range(RX, DISTANCE)])
+        relative, near = plan.rotation_b.unit().inverse() * rotation.unit(), vector(joints["angles"])
+        for index in range(3):
+            joints["angles"][:, index] = twist(relative, index, near[index])[0]
 
 
-def _resisting(main_axis: Column, locked: Column) -> tuple[Ints, Ints]:
-    """List the axes that friction and drag act on, each with the index of its joint."""
+def _acting_axes(main_axis: Column, locked: Column) -> tuple[Ints, Ints]:
+    """List the axes that `FREE_AXIS_COMPONENTS` act on, each with the index of its joint."""
     bits = np.where(main_axis < 0, ~locked & LOCKABLE_AXIS_BITS, 1 << np.maximum(main_axis, 0))
     places, axes = np.nonzero(bits[:, None] >> np.arange(DISTANCE + 1) & 1)
     return places, axes
 
 
-def resist(store: Store, rows: Ints, name: str, value: Column) -> None:
-    """Assign friction or drag."""
+def assign_to_free_axes(store: Store, rows: Ints, name: str, value: Column) -> None:
+    """Assign one of `FREE_AXIS_COMPONENTS`."""
     table = store.joints
-    places, axes = _resisting(table.view["main_axis"][rows], table.view["locked"][rows])
+    places, axes = _acting_axes(table.view["main_axis"][rows], table.view["locked"][rows])
     fields = {name: np.broadcast_to(value, len(rows))[places]}
     store.edit_joints(rows, table.axis_change(rows[places], axes, fields))
 
@@ -151,18 +154,8 @@ def main_axes(store: Store, rows: Ints, wanted: str) -> Ints:
     view = store.joints.view
     axes: Ints = view["main_axis"][rows]
     if np.count_nonzero(axes < 0):
-        row = rows[axes.argmin()]
-        joint = f"joint {view['id'][row]} ({JOINT_KINDS[view['kind'][row]]})"
-        raise ValueError(f"{joint} has no {wanted}: that takes a joint with exactly one free axis")
+        raise no_main_axis(view[rows[axes.argmin()]], wanted)
     return axes
-
-
-def drive(store: Store, rows: Ints, value: Floats, steps: Ints) -> None:
-    """Queue a force or a torque that acts along the main axes for some `steps`."""
-    main_axes(store, rows, "effort")
-    efforts = np.zeros(len(rows), Effort.dtype())
-    efforts["row"], efforts["steps"], efforts["value"] = rows, steps, value
-    store.edit_joints(rows, store.joints.effort(efforts))
 
 
 def couple(store: Store, followers: Ints, leaders: Ints, ratio: Floats, offset: Floats) -> None:

@@ -1,112 +1,154 @@
-"""Works out the momentum, the energy and the response to impulses of some bodies, with NumPy.
+"""The kernels that read bodies as rigid bodies: their poses, velocities, momenta and energy, in float64."""
 
-Every operation is written out in the formulas of `jostle.math`, so the results do not depend on the CPU.
-"""
-
-from functools import cached_property
+from math import inf
+from typing import Annotated
 
 import numpy as np
 
-from jostle.checks import Floats, Ints
-from jostle.constants import PARALLEL_LOCK_TOLERANCE
-from jostle.math import Mat3, Quat, Vec3, cross, dot
-from jostle.native import select
-from jostle.shapes.algebra import columns, quaternion, stacked, transform, vector
-from jostle.state.schema.body import ANGULAR_LOCK_BITS, LINEAR_LOCK_BITS
-from jostle.state.schema.component import Column
-from jostle.state.storage.entities import Entities
+from jostle.math import Mat3, Point, Quat, Vec3, cross, dot
+from jostle.native import Array, Double, Record, double, kernel, select
+from jostle.native.runtime.calls import Result
+from jostle.state.edit.arguments import accepts, is_given, number_of, quaternion_of, vector_of
+from jostle.state.schema.body import BodyState
+from jostle.state.storage.editor import OUT_OF_RANGE, Editor, Parameter, Selected
+
+PreciseQuat = Annotated[Quat, np.float64]
 
 
-def pose_matrix(position: Column, rotation: Column) -> Floats:
-    """Return the 4 × 4 matrices that take points from body axes to the world's."""
-    matrix = np.zeros((position.size // 3, 4, 4))
-    for column, axis in enumerate(quaternion(rotation).unit().axes()):
-        matrix[:, :3, column] = stacked(axis)
-    matrix[:, :3, 3], matrix[:, 3, 3] = position, 1.0
-    return matrix.reshape(*position.shape[:-1], 4, 4)
+class PoseMatrix(Record):
+    """A 4 × 4 matrix that takes points from body axes to the world's."""
+
+    rows: Annotated[Array[PreciseQuat], 4]
+
+    def hold(self, position: Vec3, rotation: Quat) -> None:
+        for i, (row, shift) in enumerate(zip(rotation.unit().axes().transposed(), position, strict=True)):
+            self.rows[i] = Quat.of(row, shift)
+        self.rows[3] = Quat(0.0, 0.0, 0.0, 1.0)
 
 
-class Kinematics:
-    """Reads some rows of the body table as rigid bodies. Indexing it by a name gives that column."""
+class BodyFrame(Record, padding=8):
+    """A frame that is fixed on a body, such as a link's."""
 
-    def __init__(self, table: Entities, rows: Ints) -> None:
-        self._view, self._rows = table.view, rows
+    position: Point
+    rotation: PreciseQuat
 
-    def __getitem__(self, name: str) -> Column:
-        return self._view[name][self._rows]
+    def origin_on(self, body: BodyState) -> Vec3:
+        return body.position + double(body.rotation).rotate(self.position)
 
-    @cached_property
-    def rotation(self) -> Quat:
-        return quaternion(self["rotation"])
+    def rotation_on(self, body: BodyState) -> Quat:
+        return double(body.rotation) * self.rotation
 
-    def arm_to(self, point: Floats) -> Vec3:
-        """Return the vector r from the center of mass to a point."""
-        return vector(point - self["position"]) - self.rotation.rotate(vector(self["center_of_mass"]))
 
-    def moment(self, load: Floats, point: Floats) -> Floats:
-        """Return the moment r × f about the center of mass, for a force or an impulse at a point."""
-        return stacked(cross(self.arm_to(point), vector(load)))
+def arm_to(body: BodyState, point: Vec3) -> Vec3:
+    """The vector r from the center of mass to a point."""
+    return point - body.position - double(body.rotation).rotate(double(body.center_of_mass))
 
-    def velocity_at(self, point: Floats) -> Floats:
-        """Return the velocity v + ω × r of the material at a point."""
-        return stacked(vector(self["velocity"]) + cross(vector(self["angular_velocity"]), self.arm_to(point)))
 
-    def momentum(self) -> Floats:
-        """Return the linear momentum m v. An infinite mass counts as none."""
-        return np.where(self["mass"] < np.inf, self["mass"], 0.0)[:, None] * self["velocity"]
+def _material_velocity(body: BodyState, point: Vec3) -> Vec3:
+    """The velocity v + ω × r of a body's material at a point."""
+    return double(body.velocity) + cross(double(body.angular_velocity), arm_to(body, point))
 
-    def angular_momentum(self) -> Floats:
-        """Return the angular momentum R I Rᵀ ω.
 
-        An infinite moment counts as none, and so do the products of inertia with its axis.
-        """
-        inertia, rotation = self["inertia"], self.rotation.unit()
-        finite = inertia.diagonal(axis1=1, axis2=2) < np.inf
-        inertia = np.where(finite[:, :, None] & finite[:, None, :], inertia, 0.0)
-        angular_velocity = stacked(rotation.inverse().rotate(vector(self["angular_velocity"])))
-        return stacked(rotation.rotate(vector(transform(inertia, angular_velocity))))
+def _momentum(body: BodyState) -> Vec3:
+    """The linear momentum m v. An infinite mass counts as none."""
+    return double(body.velocity) * select(body.mass < inf, body.mass, 0.0)
 
-    def kinetic_energy(self) -> Floats:
-        """Return the kinetic energy (p · v + L · ω) / 2."""
-        linear = dot(vector(self.momentum()), vector(self["velocity"]))
-        angular = dot(vector(self.angular_momentum()), vector(self["angular_velocity"]))
-        return np.reshape((linear + angular) / 2, -1)
 
-    def between_poses(self, alpha: Floats) -> tuple[Floats, Floats]:
-        """Interpolate the pose to a fraction `alpha` of the last step.
+def _angular_momentum(body: BodyState) -> Vec3:
+    """The angular momentum R I Rᵀ ω. An infinite moment counts as none, as do the products with its axis."""
+    inertia, rotation = body.inertia, double(body.rotation).unit()
+    finite = [moment < inf for moment in (inertia.x.x, inertia.y.y, inertia.z.z)]
+    columns = (
+        Vec3(*(select(finite[i] & finite[j], entry, 0.0) for j, entry in enumerate(column)))
+        for i, column in enumerate(inertia)
+    )
+    return rotation.rotate(Mat3(*columns).apply(rotation.inverse().rotate(double(body.angular_velocity))))
 
-        The rotation is a normalized linear blend, and the center of mass moves in a straight line.
-        """
-        before, after = self["previous_rotation"].astype(np.float64), self["rotation"].astype(np.float64)
-        share, center = alpha.reshape(-1, 1), vector(self["center_of_mass"])
-        before[(before * after).sum(axis=1) < 0] *= -1  # the short way around
-        rotation = quaternion(before * (1 - share) + after * share).unit()
-        start, end, now = (
-            stacked(q.unit().rotate(center)) for q in (quaternion(before), self.rotation, rotation)
+
+def _between_poses(body: BodyState, alpha: float) -> tuple[Vec3, Quat]:
+    """The pose at a fraction `alpha` of the last step.
+
+    The rotation is a normalized linear blend, and the center of mass moves in a straight line.
+    """
+    before, after, center = double(body.previous_rotation), double(body.rotation), double(body.center_of_mass)
+    is_far = dot(before.vector, after.vector, before.w * after.w) < 0
+    rest = 1 - alpha
+    weight = select(is_far, -rest, rest)  # the short way around
+    rotation = Quat(*(old * weight + new * alpha for old, new in zip(before, after, strict=True))).unit()
+    start, end, now = (turn.unit().rotate(center) for turn in (before, after, rotation))
+    position = body.previous_position * rest + body.position * alpha
+    return position + (start * rest + end * alpha - now), rotation
+
+
+@kernel
+def read_origins(editor: Editor, selected: Selected, result: Result, frame: BodyFrame) -> None:
+    """Give the origin of a frame on each body."""
+    rows, origins = selected.rows, result.items(Point, selected.count)
+    for i in range(len(rows)):
+        origins[i] = frame.origin_on(editor.state.bodies[rows[i]])
+
+
+@kernel
+def read_rotations(editor: Editor, selected: Selected, result: Result, frame: BodyFrame) -> None:
+    """Give the rotation of a frame on each body."""
+    rows, rotations = selected.rows, result.items(PreciseQuat, selected.count)
+    for i in range(len(rows)):
+        rotations[i] = frame.rotation_on(editor.state.bodies[rows[i]])
+
+
+@kernel
+def read_matrices(editor: Editor, selected: Selected, result: Result, frame: BodyFrame) -> None:
+    """Give the pose of a frame on each body, as a matrix."""
+    rows, matrices = selected.rows, result.items(PoseMatrix, selected.count)
+    for i in range(len(rows)):
+        body = editor.state.bodies[rows[i]]
+        matrices[i].hold(frame.origin_on(body), frame.rotation_on(body))
+
+
+@kernel
+def make_matrices(poses: Selected, result: Result, position: Parameter, rotation: Parameter) -> None:
+    """Give the matrices of so many poses as `poses` counts."""
+    for i in range(poses.count):
+        result.items(PoseMatrix, poses.count)[i].hold(vector_of(position, i), quaternion_of(rotation, i))
+
+
+@kernel
+def read_velocities(
+    editor: Editor, selected: Selected, result: Result, point: Parameter, frame: BodyFrame
+) -> int:
+    """Give the velocity of each body at a point of the world or, without one, at the origin of a frame."""
+    rows, velocities = selected.rows, result.items(Point, selected.count)
+    if not accepts(editor, point, len(rows)):
+        return OUT_OF_RANGE
+    for i in range(len(rows)):
+        body = editor.state.bodies[rows[i]]
+        velocities[i] = _material_velocity(
+            body, vector_of(point, i) if is_given(point) else frame.origin_on(body)
         )
-        position = self["previous_position"] * (1 - share) + self["position"] * share
-        return position + (start * (1 - share) + end * share - now), stacked(rotation).astype(np.float32)
+    return 0
 
-    def velocity_from(self, impulse: Floats) -> Floats:
-        """Return the change of velocity p / m that an impulse makes, on the axes that are not locked."""
-        locked = self["lock"][:, None] & np.array(LINEAR_LOCK_BITS)
-        return np.where(locked, 0.0, impulse / self["mass"][:, None])
 
-    def angular_velocity_from(self, angular_impulse: Vec3) -> Floats:
-        """Return the change of angular velocity I⁻¹ h that an angular impulse h makes.
+@kernel
+def read_momenta(editor: Editor, selected: Selected, result: Result) -> None:
+    """Give each body's momentum, then its angular momentum, and then its energy (p · v + L · ω) / 2."""
+    rows, numbers = selected.rows, result.items(Double, 7 * selected.count)
+    for i in range(len(rows)):
+        body = editor.state.bodies[rows[i]]
+        linear, angular = _momentum(body), _angular_momentum(body)
+        numbers[7 * i], numbers[7 * i + 1], numbers[7 * i + 2] = linear
+        numbers[7 * i + 3], numbers[7 * i + 4], numbers[7 * i + 5] = angular
+        numbers[7 * i + 6] = (dot(linear, body.velocity) + dot(angular, body.angular_velocity)) / 2
 
-        The table stores a factor L with L Lᵀ = I⁻¹, which is first rotated into world axes. A locked axis
-        takes whatever impulse keeps it still, which amounts to projecting its row of L out of all rows.
-        """
-        root = Mat3(*(self.rotation.rotate(vector(column)) for column in self["inertia_root"].swapaxes(0, 1)))
-        (lock,), rows = columns(self["lock"], 1), list(root.transposed())
-        floors = [PARALLEL_LOCK_TOLERANCE**2 * dot(row, row) for row in rows]
-        for axis, bit in enumerate(ANGULAR_LOCK_BITS):
-            locked = lock & bit != 0
-            if locked.any():
-                along, square = rows[axis], dot(rows[axis], rows[axis])
-                weight = select(locked & (square > floors[axis]), 1 / np.maximum(square, 1e-300), 0.0)
-                rows = [row - along * (dot(row, along) * weight) for row in rows]
-                rows[axis] = rows[axis] * ~locked
-        transposed = Mat3(*rows)
-        return stacked(transposed.project(transposed.apply(angular_impulse)))
+
+@kernel
+def interpolate(
+    editor: Editor, selected: Selected, positions: Result, rotations: Result, alpha: Parameter
+) -> int:
+    """Give each body's pose at a fraction of the last step."""
+    rows = selected.rows
+    if not accepts(editor, alpha, len(rows)):
+        return OUT_OF_RANGE
+    for i in range(len(rows)):
+        position, rotation = _between_poses(editor.state.bodies[rows[i]], number_of(alpha, i))
+        positions.items(Point, len(rows))[i], rotations.items(Quat, len(rows))[i] = position, rotation
+    return 0

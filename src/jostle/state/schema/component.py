@@ -21,8 +21,9 @@ class Rule:
     """How users' values become stored ones, and back. `check` is called like those of `jostle.checks`."""
 
     check: Callable[[str, Any, Dimensions, int | None], Column]
-    decode: Callable[[Column], Column] = lambda stored: stored
+    decode: Callable[[Column], Column] | None = None
     limits: tuple[float, float] | None = None  # of the stored numbers, for checking a file
+    is_range: bool = False  # Any numbers within the limits are stored as they are.
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from jostle.checks import Dimensions
 from jostle.constants import (
     MAX_COEFFICIENT,
     MAX_FORCE,
+    MAX_GAIN,
     MAX_INERTIA,
     MAX_MASS,
     MIN_INERTIA,
@@ -28,7 +29,7 @@ AUTOMATIC = -1.0  # for a static friction that was not given, and in every chann
 
 def between(low: float, high: float) -> Rule:
     """Make the rule for numbers from `low` to `high`."""
-    return Rule(partial(checks.within, low=low, high=high), limits=(low, high))
+    return Rule(partial(checks.within, low=low, high=high), limits=(low, high), is_range=True)
 
 
 def bounded(limit: float) -> Rule:
@@ -167,5 +168,6 @@ LOCK = Rule(_lock, _LOCK_TEXTS.take, (0, len(_LOCK_TEXTS) - 1))
 COLOR = Rule(_color)
 STATIC_FRICTION = Rule(_static_friction, limits=(AUTOMATIC, MAX_COEFFICIENT))
 CAP = Rule(_cap, limits=(0, np.inf))  # on a force or a torque; inf for none
+GAIN_RULE = between(0, MAX_GAIN)
 MASS = Rule(_mass)
 INERTIA = Rule(_inertia)

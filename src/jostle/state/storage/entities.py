@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,19 +56,18 @@ class Entities:
         records: Array[Any],
         components: Mapping[str, Component],
         defaults: Mapping[str, Column],
-        fingerprint: Callable[[Column], Column],
     ) -> None:
         self.noun, self.components, self._records = noun, components, records
         self.view = records.view
         fields = self.view.dtype.names or ()
         self.objects = {name: np.empty(0, object) for name in components if name not in fields}
         self.defaults = defaults  # one row of defaults for each column that is not zero
-        self._default_record = np.zeros(1, self.view.dtype)
+        blank = np.zeros(1, self.view.dtype)
         for name in defaults.keys() - self.objects.keys():
-            self._default_record[name] = defaults[name]
+            blank[name] = defaults[name]
+        self.blank = blank.tobytes()  # a record with those defaults
         self.next_id = 0
-        self._fingerprint = fingerprint  # a float64 for each new record, which goes into `birth`
-        self._birth_salt = 0  # also goes into `birth`, and is new whenever ids are to be issued again
+        self.birth_salt = 0  # goes into `birth`, and is new whenever ids are to be issued again
         self.stride = 0  # in a batch: by how much the ids of one world exceed those of the one before
         self.dead = 0
         self.numbering = 0  # counts up when rows move
@@ -122,19 +121,24 @@ class Entities:
         if "name" in values:
             self._index(self._ids_by_name, rows, enter=True)
 
-    def append(
-        self, start: int, ids: Ints, values: Mapping[str, Column], records: Column | None = None
-    ) -> None:
-        """Fill the rows from `start` on with new entities: the defaults or `records`, and then `values`."""
-        rows = slice(start, start + len(ids))
-        self._resize(rows.stop)
+    def append(self, start: int, records: Column) -> None:
+        """Fill the rows from `start` on with new records. `take_appended` must follow."""
+        self._records.resize(start + len(records))
+        as_bytes(self._records.view)[start:] = as_bytes(records)
+
+    def take_appended(self, start: int, next_id: int, objects: Mapping[str, Column]) -> None:
+        """Give the new records from `start` on their objects: those given, or else the defaults."""
+        self._resize(len(self._records))
+        rows = slice(start, len(self.view))
         for name, column in self.objects.items():
-            column[rows] = self.defaults[name]
-        as_bytes(self.view)[rows] = as_bytes(self._default_record if records is None else records)
-        self.write(rows, {**values, "id": ids})
-        # Worlds that are built alike agree on `birth`, so one's handles outlast a restore from the other.
-        added = self.view[rows]
-        added["birth"] = self._birth_salt ^ self._fingerprint(added).view(np.int64)
+            column[rows] = objects[name] if name in objects else self.defaults[name]
+        if "name" in objects:
+            self._index(self._ids_by_name, rows, enter=True)
+        self.next_id = next_id
+
+    def update_view(self) -> None:
+        """Follow the records to the memory that they have grown into."""
+        self.view = self._records.view
 
     def _resize(self, length: int) -> None:
         """Resize the records and the object columns, and release the objects of rows that are dropped."""
@@ -170,7 +174,7 @@ class Entities:
         If ids will be issued again, change the salt so that old handles do not match them.
         """
         if next_id < self.next_id:
-            self._birth_salt = secrets.randbits(63)
+            self.birth_salt = secrets.randbits(63)
         self.next_id = next_id
 
     def packed(self, rows: Ints) -> Rows:

@@ -10,7 +10,7 @@ from jostle.geometry.joint_axes import AXES, DISTANCE, RX, SWING
 from jostle.state.schema.component import Column
 from jostle.state.schema.joint import JOINT_COMPONENTS, LOCKABLE_AXIS_BITS, NO_MOTOR, Coupling
 from jostle.state.schema.tables import State
-from jostle.state.storage.entities import NO_ROWS, Entities, Rows, as_bytes, update_index
+from jostle.state.storage.entities import Entities, Rows, as_bytes, update_index
 
 Write: TypeAlias = Callable[[], None]
 AxisFields: TypeAlias = Mapping[str, Column | float]  # some fields of `Axis`: one value, or one a joint
@@ -64,9 +64,7 @@ class JointTable(Entities):
     """
 
     def __init__(self, state: State, bodies: Entities) -> None:
-        super().__init__(
-            "joint", state.joints, JOINT_COMPONENTS, _JOINT_DEFAULTS, lambda joints: joints["kind"] / 1.0
-        )
+        super().__init__("joint", state.joints, JOINT_COMPONENTS, _JOINT_DEFAULTS)
         self._state, self._bodies = state, bodies
         self.efforts, self.couplings, self.tendons = state.efforts, state.couplings, state.tendons
         self._ids_by_body: dict[int, set[int]] | None = None  # made at the first search
@@ -92,11 +90,14 @@ class JointTable(Entities):
     def addition(self, ids: Ints, records: Column, names: Column) -> Write:
         """Prepare to append joints."""
         start, next_id = len(self), self.next_id + len(ids)
+        # Worlds that are built alike agree on `birth`, so one's handles outlast a restore from the other.
+        records["id"], records["birth"] = ids, self.birth_salt ^ (records["kind"] / 1.0).view(np.int64)
 
         def write() -> None:
-            self.append(start, ids, {"name": names}, records)
+            self.append(start, records)
+            self.take_appended(start, next_id, {"name": names})
             self._attach(self._ids_by_body, slice(start, None), enter=True)
-            self.next_id, self._state.joints_changed = next_id, True
+            self._state.joints_changed = True
 
         return write
 
@@ -124,17 +125,6 @@ class JointTable(Entities):
                 self._state.joints_changed = True
             if not _FIELDS_BEHIND_BITS.isdisjoint(fields):
                 self._derive(rows)
-
-        return write
-
-    def effort(self, efforts: Column) -> Write:
-        """Prepare to queue efforts."""
-        start = len(self.efforts)
-
-        def write() -> None:
-            self.efforts.resize(start + len(efforts))
-            self.efforts.view[start:] = efforts
-            mark_driven(self.view, efforts["row"], NO_ROWS)
 
         return write
 

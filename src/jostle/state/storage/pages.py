@@ -56,8 +56,8 @@ class PageTracker:
     """Tracks which pages of a body table are dirty, since it was last copied or restored."""
 
     def __init__(self, state: State, table: Entities) -> None:
-        self._table, self._numbering, self._packer = table, -1, Packer.of(state)
-        self._dirty_rows, self._stale_rows = self._packer.dirty, self._packer.stale_rows
+        self._table, self._numbering, self.packer = table, -1, Packer.of(state)
+        self._dirty_rows, self._stale_rows = self.packer.dirty, self.packer.stale_rows
         self._switches_lost = state._memory["switches_lost"].data
         self._spares: deque[Allocation] = deque(maxlen=2)
         self._directory: Directory = ()
@@ -65,7 +65,7 @@ class PageTracker:
 
     def set_thread_pool(self, thread_pool: ThreadPool) -> None:
         """Have these threads do the copying."""
-        self._packer.thread_pool = thread_pool
+        self.packer.thread_pool = thread_pool
 
     def mark_dirty(self, rows: Ints, heads_only: bool) -> None:
         """Note rows that are about to be edited. With `heads_only`, their pages may well stay clean."""
@@ -80,7 +80,7 @@ class PageTracker:
 
     def _scan(self) -> int:
         """Bring the moving rows and the dirty pages up to date. Returns the size that a step buffer needs."""
-        table, packer = self._table, self._packer
+        table, packer = self._table, self.packer
         while self._numbering != table.numbering or not (size := packer.run(scan_dirty, False)):
             if self._numbering != table.numbering or self._switches_lost[()]:
                 self._directory, self._numbering = (), -1
@@ -98,7 +98,7 @@ class PageTracker:
         if self._dirty_pages:
             self._directory = _rewritten(self._directory, Rows(table.view, table.objects), self._dirty_pages)
             self._dirty_pages = set()
-        return StateCopy(len(table), self._directory, StepBuffer(self._packer, size, self._spares))
+        return StateCopy(len(table), self._directory, StepBuffer(self.packer, size, self._spares))
 
     def differences(self, copy: StateCopy) -> dict[int, Page]:
         """Return the copy's pages that differ from the table, by their first rows.
@@ -124,7 +124,7 @@ class PageTracker:
         """Make the state equal to a copy, given the `differences`. It may be repeated."""
         if reshaped:
             self._table.overwrite(copy.length, pages)
-        self._packer.run(unpack, copy.buffer.address, reshaped)
+        self.packer.run(unpack, copy.buffer.address, reshaped)
         self._directory, self._dirty_pages, self._numbering = copy.directory, set(), self._table.numbering
 
 

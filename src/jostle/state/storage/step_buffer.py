@@ -37,7 +37,6 @@ from jostle.state.schema.tables import SCALARS, TABLES, State
 
 _BODY = Struct(BodyState)
 HEAD_SIZE, ROW_SIZE = _BODY.offset("alive"), np.dtype(np.int32).itemsize
-HEAD_FIELDS = frozenset(name for name in _BODY.fields if _BODY.offset(name) < HEAD_SIZE)
 HEAD = np.dtype((np.void, HEAD_SIZE))
 _PACKED = {name: dtype for name, dtype in TABLES.items() if name != "bodies"}
 

@@ -1,23 +1,35 @@
 """`Store`, which owns a world's state. Every change between steps goes through it."""
 
+import contextlib
 import threading
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
 from jostle.checks import Ints
-from jostle.constants import MAX_BODIES, MAX_JOINTS
+from jostle.constants import MAX_JOINTS
 from jostle.geometry.cooking.shapes import cook
-from jostle.native import Array, address_of
+from jostle.native import RETRY, Array, Record, address_of
+from jostle.native.runtime.calls import cell_of, direct, pointer_to
 from jostle.state.schema.body import AWAKE, BODY_COMPONENTS
 from jostle.state.schema.component import Column, require_known
 from jostle.state.schema.tables import SETTINGS, WORLD_SETTINGS, State, WorldState
+from jostle.state.storage.editor import (
+    WHILE_BUSY,
+    Editor,
+    begin_writing,
+    finish_writing,
+    packed_rows,
+    wake_jointed,
+)
 from jostle.state.storage.entities import NO_ROWS, Entities
 from jostle.state.storage.joint_table import JointTable
 from jostle.state.storage.pages import PageTracker
+from jostle.state.storage.refusals import raise_refusal
 from jostle.state.storage.robots import RobotRecord, remaining_robots
-from jostle.state.storage.step_buffer import HEAD_FIELDS
+
+Workspace = TypeVar("Workspace", bound=Record)
 
 # A row's `geometry` is the address of a record that its `shape` keeps alive, so the two change together.
 _NO_SHAPE = {"shape": np.full(1, None), "geometry": np.array([address_of(cook(None))])}
@@ -36,27 +48,29 @@ class Store:
 
     Hold `lock` from finding rows until done with them. The methods take values that are already checked.
 
-    The callbacks get the rows of each edit, addition or removal, which may repeat. Before an addition its
-    rows lie past the end of the table. After a removal they are dead, and the table may then be compacted.
-    Joints have callbacks of their own, which get rows of the joint table in the same way.
+    Frequent edits are kernels, which `call` runs. The rarer ones are written by Python, between the same two
+    kernels of `editor.py`, so that all mark their rows and wake sleepers in one way.
     """
 
     def __init__(self) -> None:
         self.state = State()
         self.world_count = 1
         self.state.worlds.resize(1)
-        self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BODY_DEFAULTS, _birth_fingerprint)
+        self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BODY_DEFAULTS)
         self.pages = PageTracker(self.state, self.bodies)
         self.joints = JointTable(self.state, self.bodies)
         self.robots: tuple[RobotRecord, ...] = ()  # what each robot's file said, beyond its bodies and joints
         self.lock = threading.RLock()
         self.is_batch = False  # then rows never move, and a world that turns non-finite only freezes
         self.busy = ""  # what is going on that forbids edits, such as "a hook"
-        self.version = 0  # counts up with every change that is not a step
-        self.before_edit: list[Callable[[Ints], None]] = []
-        self.after_edit: list[Callable[[Ints], None]] = []
-        self.before_joint_edit: list[Callable[[Ints], None]] = []
-        self.after_joint_edit: list[Callable[[Ints], None]] = []
+        self.rewinds = 0  # counts the restores
+        self.editor = Editor(state=self.state, packer=self.pages.packer, joint_version=1, moves_indexed_at=-1)
+        self.editor_pointer, self._version = pointer_to(self.editor), cell_of(self.editor, "version")
+        self._joint_version = cell_of(self.editor, "joint_version")
+        self._moves_indexed_at = cell_of(self.editor, "moves_indexed_at")
+        self._joints_changed = cell_of(self.state, "joints_changed")
+        self._workspaces: dict[type[Record], tuple[Any, object]] = {}
+        self.prepare_waking: Callable[[], None] = lambda: None  # Whatever steps the store replaces it.
         # By body id, in the last step, on all parts or on a range. Whatever steps the store replaces it.
         self.contact_forces: Callable[..., Column] = lambda ids, parts=None: np.zeros((len(ids), 3))
         self.after_restore: list[Callable[[], None]] = []
@@ -64,8 +78,49 @@ class Store:
         self.configure({name: item.default for name, item in SETTINGS.items()})
 
     @property
-    def has_moves(self) -> bool:
-        return len(self._moves) > 0
+    def version(self) -> int:
+        """A number that counts up with every change that is not a step."""
+        return self._version[0]
+
+    @contextlib.contextmanager
+    def forbidding_edits(self, during: str) -> Iterator[None]:
+        """Have every edit raise an error that says what is going on."""
+        try:
+            self.busy, self.editor.is_busy = during, True
+            yield
+        finally:
+            self.busy, self.editor.is_busy = "", False
+
+    def workspace(self, kind: type[Workspace]) -> tuple[Workspace, object]:
+        """Return this store's record of a kind, in which kernels keep their scratch, and a pointer to it."""
+        if kind not in self._workspaces:
+            record = kind()
+            self._workspaces[kind] = record, pointer_to(record)
+        return self._workspaces[kind]
+
+    def call(self, function: Callable[..., Any], *arguments: object) -> None:
+        """Call a kernel directly, on the editor and further arguments, until it is done or has refused."""
+        while status := direct(function)(self.editor_pointer, *arguments):
+            self.attend(status)
+
+    def attend(self, status: int) -> None:
+        """Give a kernel what it has asked for, or raise the error for which it has refused."""
+        if status == WHILE_BUSY:
+            self.require_idle()
+        if status != RETRY:
+            raise_refusal(self.editor, status)
+        records = (
+            self.editor,
+            self.state,
+            self.pages.packer,
+            *(record for record, _ in self._workspaces.values()),
+        )
+        try:
+            has_grown = sum(record.make_room() for record in records)
+        finally:
+            self.bodies.update_view()
+        if not has_grown:
+            self.prepare_waking()
 
     def setting(self, name: str) -> Column:
         """Return a view of a setting, which has one row, or one for each world."""
@@ -100,42 +155,15 @@ class Store:
                 woken = woken[differs[self.bodies.view["world"][woken]]]
             self._commit(woken, write)
 
-    def edit(
-        self, rows: Ints, values: Mapping[str, Column], push: Column | None = None, move: Column | None = None
-    ) -> None:
-        """Write columns of bodies.
-
-        Also queue the records of `push`, and replace these bodies' moves by `move`.
-        """
-        pushes = len(self._pushes) if push is not None else 0
-        moves = (
-            None if move is None else np.concatenate([_without(self._moves, rows), move], dtype=move.dtype)
-        )
+    def edit(self, rows: Ints, values: Mapping[str, Column], move: Column) -> None:
+        """Write columns of bodies, and replace these bodies' moves by the records of `move`."""
+        moves = np.concatenate([_without(self._moves, rows), move], dtype=move.dtype)
 
         def write() -> None:
             self.bodies.write(rows, values)
-            if push is not None:
-                self._pushes.resize(pushes + len(push))
-                self._pushes.view[pushes:] = push
-            if moves is not None:
-                self._moves.assign(moves)
-
-        self._commit(rows, write, heads_only=HEAD_FIELDS.issuperset(values))
-
-    def add(self, count: int, values: Mapping[str, Column]) -> tuple[Ints, Ints]:
-        """Append bodies. Returns their ids and their rows."""
-        table = self.bodies
-        start, next_id = len(table), table.next_id + count
-        if start + count > MAX_BODIES:
-            raise ValueError(f"a world holds at most {MAX_BODIES} bodies")
-        ids, rows = np.arange(table.next_id, next_id), np.arange(start, start + count)
-
-        def write() -> None:
-            table.append(start, ids, values)
-            table.next_id = next_id
+            self._moves.assign(moves)
 
         self._commit(rows, write)
-        return ids, rows
 
     def add_joints(self, records: Column, names: Column) -> tuple[Ints, Ints]:
         """Append joints. Returns their ids and their rows."""
@@ -159,21 +187,9 @@ class Store:
 
         self._commit(NO_ROWS, write)
 
-    def edit_joints(
-        self,
-        rows: Ints,
-        write: Callable[[], None],
-        body_rows: Ints = NO_ROWS,
-        body_values: Mapping[str, Column] | None = None,
-    ) -> None:
-        """Carry out a change that the joint table has prepared, and with it write columns of bodies."""
-
-        def write_both() -> None:
-            write()
-            if body_values:
-                self.bodies.write(body_rows, body_values)
-
-        self._commit(body_rows, write_both, rows, HEAD_FIELDS.issuperset(body_values or ()))
+    def edit_joints(self, rows: Ints, write: Callable[[], None]) -> None:
+        """Carry out a change that the joint table has prepared."""
+        self._commit(NO_ROWS, write, rows)
 
     def remove_broken(self) -> Ints:
         """Remove the joints that a step has broken. Returns their ids."""
@@ -210,24 +226,26 @@ class Store:
         if self.is_batch:
             return
         if self.joints.dead and (2 * self.joints.dead > len(self.joints) or 2 * dead > len(table)):
-            _finish(self.joints.compaction())
+            self._compact_joints()
         if 2 * dead > len(table):
             self._compact()
 
     def compact(self) -> None:
         """Drop all dead rows."""
-        _finish(self.joints.compaction())
+        self._compact_joints()
         self._compact()
 
     def rewind(self, rows: Ints, write: Callable[[], None], invalidate: bool, whole: bool = True) -> None:
         """Carry out a restore, which changes these rows of the body table.
 
-        The edit callbacks are not called, so nothing is woken. `after_restore` is called if the `whole` state
-        is restored. With `invalidate`, the next step rebuilds all its caches.
+        Nothing is woken. `after_restore` is called if the `whole` state is restored.
+        With `invalidate`, the next step rebuilds all its caches.
         """
 
         def write_and_flag() -> None:
-            self.version += 1
+            self._version[0] += 1
+            self.rewinds += 1
+            self._forget_indices()
             write()
             for callback in self.after_restore if whole else ():
                 callback()
@@ -239,50 +257,46 @@ class Store:
             elif len(rows):
                 self._changed.assign(rows)
 
-        _finish(write_and_flag)
+        finish(write_and_flag)
 
     def require_idle(self) -> None:
         """Raise if the world may not be changed now, as during a hook."""
         if self.busy:
             raise RuntimeError(f"the world cannot be changed during {self.busy}")
 
-    def _commit(
-        self, rows: Ints, write: Callable[[], None], joint_rows: Ints = NO_ROWS, heads_only: bool = False
-    ) -> None:
-        """Run a write between its callbacks, and mark its rows dirty for the next step and snapshot."""
+    def _commit(self, rows: Ints, write: Callable[[], None], joint_rows: Ints = NO_ROWS) -> None:
+        """Run a write, mark its bodies dirty, and wake what is around them and at its joints."""
         self.require_idle()
-        if len(joint_rows):
-            for callback in self.before_joint_edit:
-                callback(joint_rows)
         if len(rows):
-            for callback in self.before_edit:
-                callback(rows)
-            self.pages.mark_dirty(rows, heads_only)
+            self.call(begin_writing, packed_rows(rows))
 
         def write_and_flag() -> None:
-            self.version += 1
             write()
-            if not len(rows):
-                return
-            start = len(self._changed)
-            if start + len(rows) > len(self.bodies):
-                self._invalidate_caches()
+            if len(joint_rows) and self._joints_changed[0]:
+                self._joint_version[0] += 1
+            if len(rows):
+                self.call(finish_writing)
             else:
-                self._changed.resize(start + len(rows))
-                self._changed.view[start:] = rows
+                self._version[0] += 1
+            if len(joint_rows) and self.state.has_sleepers:
+                self.call(wake_jointed, packed_rows(joint_rows))
 
-        _finish(write_and_flag)
-        if len(rows):
-            for callback in self.after_edit:
-                callback(rows)
-        if len(joint_rows):
-            for callback in self.after_joint_edit:
-                callback(joint_rows)
+        finish(write_and_flag)
+
+    def _forget_indices(self) -> None:
+        """Tell the kernels that any row of the joints or of the moves may have changed."""
+        self._joint_version[0] += 1
+        self._moves_indexed_at[0] = -1
 
     def _invalidate_caches(self) -> None:
         """Have the next step rebuild everything, instead of updating the dirty rows."""
         self.state.renumbered = True
+        self._forget_indices()
         self._changed.resize(0)
+
+    def _compact_joints(self) -> None:
+        self._forget_indices()
+        finish(self.joints.compaction())
 
     def _compact(self) -> None:
         """Drop the dead rows of the body table, and renumber everything that refers to its rows."""
@@ -303,17 +317,10 @@ class Store:
             for array, rows in renamed:
                 array.view["row"] = rows
 
-        _finish(write)
+        finish(write)
 
 
-def _birth_fingerprint(bodies: Column) -> Column:
-    """Mix the mass and the position into a number, so that different bodies rarely share a `birth`."""
-    place = bodies["position"]
-    mark: Column = bodies["mass"] + place[:, 0] + 3 * place[:, 1] + 7 * place[:, 2]
-    return mark
-
-
-def _finish(write: Callable[[], None]) -> None:
+def finish(write: Callable[[], None]) -> None:
     """Run a write that may be repeated. If Ctrl-C cuts it short, complete it before passing that on."""
     try:
         write()

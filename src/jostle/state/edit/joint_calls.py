@@ -1,0 +1,215 @@
+"""The kernels that measure joints, drive them with efforts, and read and assign their motors' fields."""
+
+from math import inf, nan
+
+from jostle.constants import MAX_FORCE
+from jostle.geometry.joint_axes import DISTANCE, RX, is_linear
+from jostle.math import UNIT_AXES, ZERO, Point, Vec3
+from jostle.math.spatial import Spatial
+from jostle.native import RETRY, Array, Double, address_of, double, kernel, select, trailing_zeros
+from jostle.native.runtime.calls import Result, array_at
+from jostle.native.runtime.layout import Struct
+from jostle.state.edit.arguments import Quantity, accepts, number_of, whole_of
+from jostle.state.joint_pose import JointPose, frame_of, measure_axis, pose_of, twist_of
+from jostle.state.schema.body import BodyState
+from jostle.state.schema.joint import (
+    FORCE_SPRING,
+    LOCKABLE_AXIS_BITS,
+    NO_MOTOR,
+    POSITION_MOTOR,
+    SPEED_MOTOR,
+    Axis,
+    JointState,
+)
+from jostle.state.storage.editor import (
+    LACKS_MOTOR,
+    LACKS_STIFFNESS,
+    NO_MAIN_AXIS,
+    OUT_OF_RANGE,
+    Editor,
+    Parameter,
+    Selected,
+    begin_joint_edit,
+    finish_waking,
+)
+
+TARGET_OFFSET, STIFFNESS_OFFSET, DAMPING_OFFSET = map(Struct(Axis).offset, ("target", "stiffness", "damping"))
+ANCHOR_A, ANCHOR_B = Quantity("anchor_a", (3,)), Quantity("anchor_b", (3,), offset=1)
+
+
+def simplest_motor_with(offset: int) -> int:
+    """The first kind of motor that uses the field at an offset of `Axis`. Every later kind uses it too."""
+    is_gain = (offset == STIFFNESS_OFFSET) | (offset == DAMPING_OFFSET)
+    return select(is_gain, FORCE_SPRING, select(offset == TARGET_OFFSET, POSITION_MOTOR, SPEED_MOTOR))
+
+
+def _field_of(axis: Axis, field: Parameter) -> Array[float]:
+    return array_at(float, address_of(axis) + field.offset, 1)
+
+
+@kernel
+def require_main_axes(editor: Editor, rows: Array[int], wanted: Parameter, with_motors: bool) -> int:
+    """Refuse joints that have no single free axis, or no motor on it, and so lack what is `wanted`."""
+    for i in range(len(rows)):
+        joint = editor.state.joints[rows[i]]
+        if joint.main_axis < 0:
+            return editor.refuse_for(NO_MAIN_AXIS, wanted, rows[i])
+        if with_motors and joint.axes[joint.main_axis].motor == NO_MOTOR:
+            return editor.refuse_for(LACKS_MOTOR, wanted, rows[i])
+    return 0
+
+
+def measure_main(
+    bodies: Array[BodyState], joint: JointState, origin: Vec3
+) -> tuple[JointPose, float, Spatial]:
+    """How a joint stands, its main coordinate, and the wrench of a unit effort along that."""
+    pose = pose_of(bodies, joint, origin)
+    return pose, *measure_axis(pose, joint, joint.main_axis, joint.angles)
+
+
+def main_speed(bodies: Array[BodyState], joint: JointState, wrench: Spatial, origin: Vec3) -> float:
+    """How fast the main coordinate changes: the power of a unit effort on the bodies' relative twist."""
+    return wrench.dot(twist_of(bodies, joint.a, origin) - twist_of(bodies, joint.b, origin))
+
+
+def main_direction(joint: JointState, pose: JointPose, wrench: Spatial) -> Vec3:
+    """The unit vector in the world along which a joint slides, or about which it turns."""
+    about = pose.frame_b.rotate(double(UNIT_AXES[joint.main_axis - RX]))
+    return select(is_linear(joint.main_axis), wrench.linear, about)
+
+
+@kernel
+def read_positions(editor: Editor, selected: Selected, result: Result, wanted: Parameter) -> int:
+    """Give each joint's main coordinate."""
+    rows, bodies, positions = selected.rows, editor.state.bodies, result.items(Double, selected.count)
+    status = require_main_axes(editor, rows, wanted, False)
+    for i in range(0 if status else len(rows)):
+        joint = editor.state.joints[rows[i]]
+        positions[i] = measure_main(bodies, joint, bodies[joint.a].position)[1]
+    return status
+
+
+@kernel
+def read_speeds(editor: Editor, selected: Selected, result: Result, wanted: Parameter) -> int:
+    """Give the rate of each joint's main coordinate."""
+    rows, bodies, speeds = selected.rows, editor.state.bodies, result.items(Double, selected.count)
+    status = require_main_axes(editor, rows, wanted, False)
+    for i in range(0 if status else len(rows)):
+        joint = editor.state.joints[rows[i]]
+        origin = bodies[joint.a].position
+        speeds[i] = main_speed(bodies, joint, measure_main(bodies, joint, origin)[2], origin)
+    return status
+
+
+@kernel
+def read_directions(editor: Editor, selected: Selected, result: Result, wanted: Parameter) -> int:
+    """Give each joint's main axis, in the world."""
+    rows, bodies, directions = selected.rows, editor.state.bodies, result.items(Point, selected.count)
+    status = require_main_axes(editor, rows, wanted, False)
+    for i in range(0 if status else len(rows)):
+        joint = editor.state.joints[rows[i]]
+        pose, _, wrench = measure_main(bodies, joint, bodies[joint.a].position)
+        directions[i] = main_direction(joint, pose, wrench)
+    return status
+
+
+@kernel
+def read_anchors(editor: Editor, selected: Selected, result: Result, anchor: Parameter) -> None:
+    """Give each joint's anchor in the world: `ANCHOR_A` or `ANCHOR_B`."""
+    rows, anchors = selected.rows, result.items(Point, selected.count)
+    for i in range(len(rows)):
+        joint = editor.state.joints[rows[i]]
+        row, point = select(anchor.offset == 0, (joint.a, joint.anchor_a), (joint.b, joint.anchor_b))
+        anchors[i] = frame_of(editor.state.bodies, row, point, joint.frame_a, double(ZERO))[0]
+
+
+@kernel
+def read_efforts(editor: Editor, selected: Selected, result: Result, wanted: Parameter) -> int:
+    """Give the effort along each joint's main axis in the last step."""
+    rows, efforts = selected.rows, result.items(float, selected.count)
+    status = require_main_axes(editor, rows, wanted, False)
+    for i in range(0 if status else len(rows)):
+        joint = editor.state.joints[rows[i]]
+        efforts[i] = joint.efforts[joint.main_axis]
+    return status
+
+
+@kernel
+def read_limits(editor: Editor, selected: Selected, result: Result, wanted: Parameter) -> int:
+    """Give the range of each joint's main coordinate. That of a length starts at zero or above."""
+    rows, limits = selected.rows, result.items(float, 2 * selected.count)
+    status = require_main_axes(editor, rows, wanted, False)
+    for i in range(0 if status else len(rows)):
+        joint = editor.state.joints[rows[i]]
+        axis = joint.axes[joint.main_axis]
+        limits[2 * i] = max(axis.low, 0.0) if joint.main_axis == DISTANCE else axis.low
+        limits[2 * i + 1] = axis.high
+    return status
+
+
+@kernel
+def read_axis_field(editor: Editor, selected: Selected, result: Result, field: Parameter) -> None:
+    """Give a field of each joint's main axis or, if it has none, of its first free one."""
+    rows, values = selected.rows, result.items(float, selected.count)
+    for i in range(len(rows)):
+        joint = editor.state.joints[rows[i]]
+        free = ~joint.locked & LOCKABLE_AXIS_BITS
+        axis = joint.main_axis if joint.main_axis >= 0 else trailing_zeros(free) if free else 0
+        values[i] = _field_of(joint.axes[axis], field)[0]
+
+
+@kernel
+def read_motor_field(editor: Editor, selected: Selected, result: Result, field: Parameter) -> int:
+    """Give a field of each joint's motor, or NaN where that kind of motor does not use it."""
+    rows, values = selected.rows, result.items(float, selected.count)
+    status = require_main_axes(editor, rows, field, True)
+    for i in range(0 if status else len(rows)):
+        joint = editor.state.joints[rows[i]]
+        axis = joint.axes[joint.main_axis]
+        is_critical = field.offset == DAMPING_OFFSET and axis.damping < 0
+        is_used = axis.motor >= simplest_motor_with(field.offset) and not is_critical
+        values[i] = _field_of(axis, field)[0] if is_used else nan
+    return status
+
+
+@kernel
+def assign_motor_field(editor: Editor, selected: Selected, field: Parameter) -> int:
+    """Assign a field of each joint's motor, which becomes a kind that uses it."""
+    rows, joints = selected.rows, editor.state.joints
+    status = (
+        require_main_axes(editor, rows, field, True) if accepts(editor, field, len(rows)) else OUT_OF_RANGE
+    )
+    for i in range(len(rows) if status == 0 and field.offset == DAMPING_OFFSET else 0):
+        if joints[rows[i]].axes[joints[rows[i]].main_axis].motor == POSITION_MOTOR:
+            return LACKS_STIFFNESS
+    status = status if status else begin_joint_edit(editor, rows)
+    if status:
+        return status
+    for i in range(len(rows)):
+        axis, value = joints[rows[i]].axes[joints[rows[i]].main_axis], number_of(field, i)
+        axis.motor = max(axis.motor, simplest_motor_with(field.offset))
+        _field_of(axis, field)[0] = select(value > MAX_FORCE, inf, value)  # as in the rule `CAP`
+    finish_waking(editor)
+    return 0
+
+
+@kernel
+def drive(editor: Editor, selected: Selected, value: Parameter, steps: Parameter, wanted: Parameter) -> int:
+    """Queue a force or a torque along each main axis for some `steps`. A broken joint takes none."""
+    rows, efforts = selected.rows, editor.state.efforts
+    if not (accepts(editor, value, len(rows)) and accepts(editor, steps, len(rows))):
+        return OUT_OF_RANGE
+    status = require_main_axes(editor, rows, wanted, False)
+    status = status if status else begin_joint_edit(editor, rows)
+    if status or not efforts.reserve(len(efforts) + len(rows)):
+        return status if status else RETRY
+    count = len(efforts)
+    for i in range(len(rows)):
+        joint, effort = editor.state.joints[rows[i]], efforts[count]
+        if joint.alive:
+            effort.row, effort.steps, effort.value = rows[i], whole_of(steps, i), number_of(value, i)
+            joint.driven |= joint.effort_bit
+            count += 1
+    efforts.resize(count)
+    finish_waking(editor)
+    return 0
