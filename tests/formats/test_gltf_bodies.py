@@ -279,3 +279,17 @@ def test_static_friction_is_kept_where_it_differs(read):
         file.node(collider=file.shape("box") | {"physicsMaterial": index})
     found = [(body.components["friction"], body.components["static_friction"]) for body in read(file)]
     assert found == [(0.2, 0.9), (0.9, None), (0.2, None)]
+
+
+def test_a_compound_triggers_filter_is_that_of_its_members_without_one(read):
+    file = Gltf(collisionFilters=[{"collideWithSystems": ["cars"]}, {"collideWithSystems": ["boats"]}])
+    members = [file.node(trigger=file.shape("box") | own) for own in ({}, {"collisionFilter": 1})]
+    file.node(trigger={"nodes": members, "collisionFilter": 0}, children=members)
+    for index in range(2):
+        file.node(trigger=file.shape("box") | {"collisionFilter": index})
+    file.json["extensions"]["KHR_physics_rigid_bodies"]["collisionFilters"].append(
+        {"collisionSystems": ["cars"]}
+    )
+    group, *lone = read(file)
+    masks = [body.components["mask"] for body in lone]
+    assert [part.mask for part in group.shape.parts] == masks and masks[0] != masks[1]

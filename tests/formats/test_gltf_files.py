@@ -203,3 +203,9 @@ def test_junk_in_headers_and_buffers_raises_nothing_but_format_errors(tmp_path_f
     path = tmp_path_factory.getbasetemp() / "junk.glb"
     path.write_bytes(content)
     assert_read_or_refused(path)
+
+
+def test_only_a_known_min_version_is_read(tmp_path):
+    assert summary(edited(tmp_path, (["asset"], {"version": "2.1", "minVersion": "2.0"})))
+    with pytest.raises(FormatError, match=r"asset\.minVersion must be 2\.0.*'2\.1'"):
+        read_gltf(edited(tmp_path, (["asset"], {"version": "2.1", "minVersion": "2.1"})))

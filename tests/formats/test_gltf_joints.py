@@ -63,3 +63,24 @@ def test_each_end_finds_its_body(tmp_path):
 def test_a_bad_joint_is_refused_with_its_place(tmp_path, keywords, message):
     with pytest.raises(jostle.FormatError, match=message):
         hanging(tmp_path, **keywords)
+
+
+@pytest.mark.parametrize("huge", [3.4e38, 1.79769e308, 10**400], ids=["float32", "float64", "integer"])
+def test_a_huge_number_is_no_limit(tmp_path, huge):
+    drive = {
+        "type": "linear",
+        "mode": "force",
+        "axis": 1,
+        "velocityTarget": 1,
+        "damping": huge,
+        "maxForce": huge,
+    }
+    world = hanging(
+        tmp_path, [*SLIDER, {"linearAxes": [1], "min": -huge, "max": 2.5, "stiffness": huge}], [drive]
+    )
+    (joint,) = world.joints
+    assert joint.limits.tolist() == [-np.inf, 2.5] and joint.motor.max_force == np.inf
+    world.step(15)
+    assert joint.position == pytest.approx(2.25, abs=0.01)
+    with pytest.raises(jostle.FormatError, match="maxForce"):
+        hanging(tmp_path, SLIDER, [drive | {"maxForce": -huge}])

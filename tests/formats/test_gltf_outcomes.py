@@ -105,3 +105,10 @@ def test_infinite_inertia_rests_on_a_corner(scene):
     world.step(180)
     assert box.position == pytest.approx([-0.75, 1, -0.75], abs=0.005)
     assert box.rotation == pytest.approx([0, 0, 0, 1], abs=1e-4)
+
+
+def test_honey_sticks_to_a_smooth_slope_and_soap_slides(data):
+    world = jostle.load(next((data / "gltf/samples").rglob("Materials_Friction.glb")))
+    honey, soap, _ = world.bodies
+    world.step(60)
+    assert np.linalg.norm(honey.velocity) < 0.5 * np.linalg.norm(soap.velocity)

@@ -36,6 +36,8 @@ class Document:
         version = self.root["asset"]["version"]
         if not version.text().startswith("2."):
             version.expect("2.0")
+        if (needed := self.root["asset"]["minVersion"]).text("2.0") != "2.0":
+            needed.expect("2.0, the newest version that jostle reads")
 
     def spend(self, rows: int, item: Item) -> None:
         """Count vertices or indices before they are made, so a small file cannot ask for a vast scene."""

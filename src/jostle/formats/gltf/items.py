@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -97,6 +98,15 @@ class Item:
         if type(value) not in (int, float) or not low <= value <= MAX_FILE_NUMBER:
             self.expect(f"a number between {low:g} and {MAX_FILE_NUMBER:g}")
         return float(value)
+
+    def bound(self, default: float, low: float = -MAX_FILE_NUMBER) -> float:
+        """Read a limit. JSON has no infinity, so exporters write a huge number such as 3.4e38."""
+        if type(self.value) in (int, float):
+            if self.value >= MAX_FILE_NUMBER:
+                return math.inf
+            if self.value <= low == -MAX_FILE_NUMBER:
+                return -math.inf
+        return self.number(low=low) if self else default
 
     def vector(self, default: tuple[float, ...], low: float = -MAX_FILE_NUMBER) -> Floats:
         """Read as many numbers as the default has."""

@@ -4,6 +4,7 @@ from collections import Counter
 from math import inf
 from typing import Any
 
+from jostle.constants import MAX_FILE_NUMBER
 from jostle.formats.gltf.items import Item
 
 _NAMES = {"linear": ("x", "y", "z"), "angular": ("rx", "ry", "rz")}
@@ -37,18 +38,22 @@ def _axis(item: Item, kind: str) -> str:
     return _NAMES[kind][item.count()]
 
 
+def _gain(item: Item) -> float:
+    """Read a stiffness or a damping. A huge one means "rigid", which the largest that we take is too."""
+    return min(item.bound(0.0, low=0), MAX_FILE_NUMBER)
+
+
 def _limits(limit: Item) -> list[tuple[str, dict[str, Any]]]:
     """Convert a limit. A hard limit of zero on several axes becomes a lock on each of them."""
     kinds = [kind for kind in _NAMES if len(limit[f"{kind}Axes"])]
     if len(kinds) != 1:
         limit.fail("must list either linearAxes or angularAxes")
     axes = sorted({_axis(axis, kinds[0]) for axis in limit[f"{kinds[0]}Axes"]})
-    low = limit["min"].number() if limit["min"] else -inf
-    high = limit["max"].number() if limit["max"] else inf
+    low, high = limit["min"].bound(-inf), limit["max"].bound(inf)
     if low > high:
         limit.fail(f"has a min of {low:g}, above its max of {high:g}")
-    if limit["stiffness"]:
-        spring = {"stiffness": limit["stiffness"].number(low=0), "damping": limit["damping"].number(0, low=0)}
+    if limit["stiffness"].bound(inf, low=0) < inf:
+        spring = {"stiffness": _gain(limit["stiffness"]), "damping": _gain(limit["damping"])}
         return [(" ".join(axes), {"low": low, "high": high, **spring})]
     if len(axes) > 1 and high == 0:
         return [(axis, {"low": 0.0, "high": 0.0}) for axis in axes]
@@ -62,8 +67,8 @@ def _motors(drive: Item) -> list[tuple[str, dict[str, Any]]]:
         "acceleration": drive["mode"].word(("force", "acceleration")) == "acceleration",
         "target": drive["positionTarget"].number(0),
         "velocity": drive["velocityTarget"].number(0),
-        "stiffness": drive["stiffness"].number(0, low=0),
-        "damping": drive["damping"].number(0, low=0),
-        "max_force": drive["maxForce"].number(low=0) if drive["maxForce"] else inf,
+        "stiffness": _gain(drive["stiffness"]),
+        "damping": _gain(drive["damping"]),
+        "max_force": drive["maxForce"].bound(inf, low=0),
     }
     return [(axis, keywords)]

@@ -9,12 +9,20 @@ DEFAULT_LAYER_BIT, FULL_MASK = 1, 2**32 - 1  # for a collider that has no filter
 _UNLISTED = frozenset(["\ud800"])  # stands for the systems that no list names; no file can spell it
 
 
-def material_components(material: Item) -> dict[str, Any]:
+def unstated_friction_mode(materials: Item) -> str:
+    """Choose how a file's materials combine their frictions if they do not say.
+
+    The specification has no default. The loader of its authors takes the greater, and their samples rely on
+    that. But it would prevail over a stated "multiply", so a file with one gets the mode that always yields.
+    """
+    return "geometric" if any(entry["frictionCombine"].value == "multiply" for entry in materials) else "max"
+
+
+def material_components(material: Item, friction_mode: str) -> dict[str, Any]:
     """Read friction and restitution. An absent material has the extension's defaults."""
 
-    def mode(item: Item) -> str:
-        # An absent mode has to yield to any that is stated, and "geometric" is the one that always does.
-        return _COMBINE_MODE_NAMES[item.word(_COMBINE_MODE_NAMES)] if item else "geometric"
+    def mode(item: Item, default: str) -> str:
+        return _COMBINE_MODE_NAMES[item.word(_COMBINE_MODE_NAMES)] if item else default
 
     friction = (material["dynamicFriction"] or material["staticFriction"]).number(0.6, low=0)
     static_friction = material["staticFriction"].number(friction, low=0)
@@ -22,8 +30,8 @@ def material_components(material: Item) -> dict[str, Any]:
         "friction": friction,
         "static_friction": None if static_friction == friction else static_friction,
         "restitution": material["restitution"].number(0.0, low=0),
-        "friction_combine": mode(material["frictionCombine"]),
-        "restitution_combine": mode(material["restitutionCombine"]),
+        "friction_combine": mode(material["frictionCombine"], friction_mode if material else "geometric"),
+        "restitution_combine": mode(material["restitutionCombine"], "geometric"),
     }
 
 

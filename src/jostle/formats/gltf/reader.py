@@ -18,7 +18,13 @@ from jostle.formats.gltf.frames import IDENTITY_NODE_FRAME, even_scale
 from jostle.formats.gltf.geometry import GltfShapes
 from jostle.formats.gltf.items import Item
 from jostle.formats.gltf.joints import limits_and_motors
-from jostle.formats.gltf.materials import DEFAULT_LAYER_BIT, FULL_MASK, filter_components, material_components
+from jostle.formats.gltf.materials import (
+    DEFAULT_LAYER_BIT,
+    FULL_MASK,
+    filter_components,
+    material_components,
+    unstated_friction_mode,
+)
 from jostle.formats.gltf.motion import motion_components
 from jostle.formats.gltf.nodes import Hierarchy, SceneNode
 from jostle.formats.gltf.visuals import GltfVisuals
@@ -72,6 +78,7 @@ class _GltfReader:
         _check_dialect(document.root)
         self._tables = document.root["extensions"][PHYSICS]
         self._filters = filter_components(self._tables["collisionFilters"])
+        self._friction_mode = unstated_friction_mode(self._tables["physicsMaterials"])
         self._geometries = GltfShapes(document, hierarchy)
         self._compounds: dict[Hashable, Compound] = {}
         self._all_nodes = document.root["nodes"]
@@ -81,9 +88,9 @@ class _GltfReader:
         colliders: dict[int, list[tuple[int, str]]] = {
             index: [] for index, node in self.nodes.items() if node.carrier == index
         }
-        groups = self._trigger_groups()
+        self._groups = self._trigger_groups()
         for index, node in self.nodes.items():
-            for role, owner in ("collider", index), ("trigger", groups.get(index, index)):
+            for role, owner in ("collider", index), ("trigger", self._groups.get(index, index)):
                 is_group = role == "trigger" and node.physics[role]["nodes"]
                 if node.physics[role] and not is_group and node.frame.stretch.any():  # off at a scale of 0
                     body = owner if node.carrier is None else node.carrier
@@ -178,8 +185,12 @@ class _GltfReader:
         components: dict[str, Any] = {"trigger": True}
         if role == "collider":
             material = collider["physicsMaterial"]
-            components = material_components(material and material.entry_in(self._tables["physicsMaterials"]))
-        if choice := collider["collisionFilter"]:
+            material = material and material.entry_in(self._tables["physicsMaterials"])
+            components = material_components(material, self._friction_mode)
+        choice = collider["collisionFilter"]
+        if not choice and role == "trigger" and index in self._groups:
+            choice = self.nodes[self._groups[index]].physics["trigger"]["collisionFilter"]
+        if choice:
             components |= self._filters[choice.index_in(self._tables["collisionFilters"])]
         else:
             components |= {"layer": DEFAULT_LAYER_BIT, "mask": FULL_MASK}

@@ -53,6 +53,8 @@ def _gltf_json(content: bytes) -> Any:
 
 def _refuse_unread_features(gltf: Any) -> None:
     """Refuse a file with a feature that trimesh would pass over in silence, and so give another shape."""
+    if (needed := gltf.get("asset", {}).get("minVersion", "2.0")) != "2.0":
+        raise ValueError(f"it needs glTF {needed}, and jostle reads 2.0")
     meshes = gltf.get("meshes", ())
     primitives = [primitive for mesh in meshes for primitive in mesh["primitives"]]
     positions = [
