@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from urdf_files import collision, inertial, joint, link, write
 
 from jostle import Box, Capsule, Cylinder, Sphere
+from jostle.formats.inertia import principal_axes
 from jostle.formats.urdf import read_urdf
-from jostle.formats.urdf.inertia import principal_axes
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -17,8 +17,8 @@ from jostle.checks import Floats, Ints
 from jostle.constants import MAX_FORCE, MAX_GAIN, MAX_POSITION, MAX_SPEED, MAX_TRIANGLES
 from jostle.errors import FormatError
 from jostle.formats.robot import Frame, GearSpec, MovingJoint, RobotSpec
+from jostle.formats.robot_meshes import RobotVisuals
 from jostle.formats.scene import JointSpec
-from jostle.formats.urdf.visuals import UrdfVisuals
 from jostle.geometry.joint_axes import DISTANCE, SWING
 from jostle.shapes import Compound
 from jostle.shapes.algebra import compose, quaternion, rotate, stacked, vector
@@ -104,7 +104,7 @@ class Assembly(NamedTuple):
                 add_generic_joint(world, loop._replace(frames=self._placed_frames(loop.frames)), bodies)
         with self._blamed("the actuators and tendons"):
             self._add_tendons(world, store.joints.find(ids))
-        visuals = UrdfVisuals(spec)
+        visuals = RobotVisuals(spec)
         sources = {body.id: (body.shape, partial(visuals.render_meshes, i)) for i, body in enumerate(bodies)}
         store.add_robot(record := replace(record, visuals=sources))
         return Robot._of(store, record)

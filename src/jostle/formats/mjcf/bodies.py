@@ -9,11 +9,11 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import INERTIA_ROUNDING, MAX_MJCF_GEOMS, MAX_ROBOT_LINKS
+from jostle.formats.inertia import principal_axes
 from jostle.formats.mjcf.document import MjcfDocument, direction, limits_of, word
 from jostle.formats.mjcf.geoms import Assets, Geom, placement
 from jostle.formats.robot import IDENTITY_FRAME, Frame
-from jostle.formats.urdf.inertia import principal_axes
-from jostle.formats.urdf.tags import Tag
+from jostle.formats.tags import Tag
 from jostle.shapes.algebra import outer, rotate
 from jostle.shapes.moments import NO_MOMENTS, Moments
 

@@ -14,7 +14,7 @@ from jostle.formats.mjcf.bodies import MjcfBody
 from jostle.formats.mjcf.document import MjcfDocument, by_name, padded
 from jostle.formats.mjcf.geoms import Geom
 from jostle.formats.mjcf.skeleton import Segment, Skeleton
-from jostle.formats.urdf.tags import Tag
+from jostle.formats.tags import Tag
 
 DEFAULT_SOLREF, DEFAULT_SOLIMP = (0.02, 1.0), (0.9, 0.95, 0.001, 0.5, 2.0)
 

@@ -11,7 +11,7 @@ from jostle.checks import Floats
 from jostle.constants import MAX_MJCF_BYTES, MAX_MJCF_FILES, MAX_XML_DEPTH
 from jostle.formats.mjcf.vocabulary import ACTUATOR_KINDS, GENERATORS, Omissions
 from jostle.formats.robot import IDENTITY_FRAME, UNLIMITED, Frame
-from jostle.formats.urdf.tags import Tag, quoted, read_xml
+from jostle.formats.tags import Tag, quoted, read_xml
 from jostle.math import sin_cos
 from jostle.shapes.algebra import compose, cross, dot, matrix_quaternion
 

@@ -10,7 +10,7 @@ from jostle.formats.mjcf.document import MjcfDocument, by_name, direction, name_
 from jostle.formats.mjcf.forces import Forces, Terms, tendon_limits
 from jostle.formats.mjcf.skeleton import Segment, Skeleton
 from jostle.formats.robot import IDENTITY_FRAME, UNLIMITED, Frame, GearSpec
-from jostle.formats.urdf.tags import Tag
+from jostle.formats.tags import Tag
 from jostle.state.schema.rules import AXIS_NAMES
 from jostle.state.storage.robots import Keyframe
 

@@ -15,7 +15,7 @@ from jostle.formats.mjcf.document import MjcfDocument, by_name, limits_of, name_
 from jostle.formats.mjcf.skeleton import Skeleton
 from jostle.formats.mjcf.vocabulary import ACTUATOR_KINDS
 from jostle.formats.robot import UNLIMITED, Tendon
-from jostle.formats.urdf.tags import Tag
+from jostle.formats.tags import Tag
 from jostle.state.schema.joint import FORCE_SPRING
 
 Terms = list[tuple[MjcfJoint, float]]

@@ -16,11 +16,11 @@ from jostle.constants import (
     MAX_TRIANGLES,
     MIN_SIZE,
 )
+from jostle.formats.inertia import Mass, principal_axes
 from jostle.formats.mjcf.document import MjcfDocument, direction, padded, read_quaternion, turn_z_to, word
 from jostle.formats.robot import Frame, Visual
-from jostle.formats.urdf.inertia import Mass, principal_axes
-from jostle.formats.urdf.meshes import load_mesh
-from jostle.formats.urdf.tags import Tag, quoted
+from jostle.formats.robot_meshes import load_mesh
+from jostle.formats.tags import Tag, quoted
 from jostle.math import Vec3
 from jostle.shapes import Box, Capsule, Cylinder, Mesh, Plane, Shape, Sphere
 from jostle.shapes.algebra import cross, dot, inverse, matrix_quaternion, rotate

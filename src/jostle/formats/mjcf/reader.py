@@ -14,6 +14,7 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import MAX_KEYFRAME_ROWS, MIN_MASS
+from jostle.formats.inertia import principal_axes
 from jostle.formats.mjcf.bodies import read_bodies
 from jostle.formats.mjcf.contacts import ContactRules
 from jostle.formats.mjcf.document import MjcfDocument, by_name, name_of, padded
@@ -23,8 +24,7 @@ from jostle.formats.mjcf.geoms import Geom
 from jostle.formats.mjcf.skeleton import Segment, Skeleton
 from jostle.formats.robot import IDENTITY_FRAME, Frame, LinkSpec, MovingJoint, RobotSpec
 from jostle.formats.scene import BodySpec, JointSpec
-from jostle.formats.urdf.inertia import principal_axes
-from jostle.formats.urdf.tags import Tag
+from jostle.formats.tags import Tag
 from jostle.shapes import Compound, Part, Shape
 from jostle.state.storage.robots import Keyframe
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import CHAIN_MASS_SHARE, MIN_INERTIA, MIN_MASS
+from jostle.formats.inertia import Mass
 from jostle.formats.mjcf.bodies import MjcfBody, MjcfJoint
 from jostle.formats.mjcf.document import direction, padded, turn_about
 from jostle.formats.robot import IDENTITY_FRAME, Frame
-from jostle.formats.urdf.inertia import Mass
-from jostle.formats.urdf.tags import Tag
+from jostle.formats.tags import Tag
 from jostle.shapes.algebra import cross, dot, rotate, transform
 from jostle.shapes.moments import NO_MOMENTS
 from jostle.state.storage.robots import Keyframe

@@ -3,7 +3,7 @@
 Everything else in a file goes into the warning, so a feature that MuJoCo gains later is named there too.
 """
 
-from jostle.formats.urdf.tags import Tag, quoted
+from jostle.formats.tags import Tag, quoted
 
 ACTUATOR_KINDS = ("general", "motor", "position", "velocity")
 GENERATORS = ("attach", "composite", "flexcomp", "replicate")  # They make bodies, to which others may refer.

@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import MAX_COEFFICIENT, MIN_SIZE
-from jostle.formats.urdf.tags import Tag
+from jostle.formats.tags import Tag
 from jostle.shapes import Compound, Part
 from jostle.shapes.algebra import dot
 from jostle.shapes.surface import triangles

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jostle.constants import MAX_URDF_BYTES, MAX_XACRO_SECONDS
 from jostle.errors import FormatError, missing_extra
-from jostle.formats.urdf.tags import NUMBER, Tag, parse_xml, quoted, read_xml
+from jostle.formats.tags import NUMBER, Tag, parse_xml, quoted, read_xml
 
 _NEWEST_VERSION = 1, 2
 _VECTOR_ATTRIBUTES = "xyz", "rpy", "scale", "size"

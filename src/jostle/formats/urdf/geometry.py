@@ -9,9 +9,9 @@ from jostle.checks import Floats, quaternion
 from jostle.constants import MIN_SIZE
 from jostle.errors import FormatError
 from jostle.formats.robot import Frame, Visual
+from jostle.formats.tags import Tag, quoted
 from jostle.formats.urdf.meshes import MeshColliders
 from jostle.formats.urdf.paths import MeshFinder
-from jostle.formats.urdf.tags import Tag, quoted
 from jostle.shapes import Box, Capsule, Cylinder, Part, Plane, Shape, Sphere
 from jostle.shapes.algebra import dot
 from jostle.shapes.hull import hull_around

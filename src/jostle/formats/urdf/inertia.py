@@ -1,8 +1,6 @@
 """Reads the masses of links and bodies, and repairs those that no solid could have."""
 
-import math
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,53 +9,22 @@ from jostle.constants import (
     BORROWED_MASS,
     FALLBACK_LINK_SIZE,
     INERTIA_ROUNDING,
-    JACOBI_TOLERANCE,
     LEAST_GYRATION,
     PLACEHOLDER_INERTIA,
     SINGULAR_INERTIA,
 )
-from jostle.formats.urdf.tags import Tag
+from jostle.formats.inertia import Mass, principal_axes
+from jostle.formats.tags import Tag
 from jostle.shapes import Compound, Part
-from jostle.shapes.algebra import dot, outer, product
+from jostle.shapes.algebra import dot, outer
 from jostle.shapes.moments import NO_MOMENTS, Moments
 from jostle.shapes.surface import triangles
 
 _LINK_ORIGIN = np.zeros(3)
 
 
-class Mass(NamedTuple):
-    """A mass in kg, its center in m, and its inertia about that center in kg m²."""
-
-    mass: float
-    center: Floats
-    inertia: Floats
-
-    @staticmethod
-    def of(moments: Moments) -> "Mass":
-        center = moments.first / (moments.mass or 1.0)
-        spread = moments.placed(-center).second
-        return Mass(moments.mass, center, spread.trace() * np.eye(3) - spread)
-
-
 # For a robot whose file says nothing from which a mass could follow: a cube of 1 kg.
 FALLBACK_MASS = Mass(1.0, _LINK_ORIGIN, np.eye(3) * FALLBACK_LINK_SIZE * FALLBACK_LINK_SIZE / 6)
-
-
-def principal_axes(tensor: Floats) -> tuple[Floats, Floats]:
-    """Return a symmetric tensor's eigenvalues, and its eigenvectors as columns.
-
-    It uses Jacobi's eigenvalue method, because the bits that LAPACK gives vary from one machine to another.
-    """
-    axes = np.eye(3)
-    for p, q in [(0, 1), (0, 2), (1, 2)] * 6:
-        if abs(tensor[p, q]) > JACOBI_TOLERANCE * np.abs(tensor).max():
-            ratio = (tensor[q, q] - tensor[p, p]) / (2 * tensor[p, q])
-            tangent = math.copysign(1, ratio) / (abs(ratio) + math.sqrt(ratio * ratio + 1))
-            turn = np.eye(3)
-            turn[p, p] = turn[q, q] = cosine = 1 / math.sqrt(tangent * tangent + 1)
-            turn[p, q], turn[q, p] = tangent * cosine, -tangent * cosine
-            tensor, axes = product(turn.T, product(tensor, turn)), product(axes, turn)
-    return tensor.diagonal(), axes
 
 
 def solid_moments(parts: list[Part], density: float = 1.0) -> Moments:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jostle.constants import MAX_ROBOT_LINKS
 from jostle.formats.robot import UNLIMITED, Mimic, MovingJoint
-from jostle.formats.urdf.tags import Tag, quoted
+from jostle.formats.tags import Tag, quoted
 from jostle.shapes.algebra import dot
 
 JOINT_TYPES = {

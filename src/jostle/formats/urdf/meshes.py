@@ -8,29 +8,13 @@ from jostle.checks import Floats
 from jostle.constants import (
     EMPTY_MESH_RADIUS,
     MAX_COMPOUND_PARTS,
-    MAX_ROBOT_MESH_BYTES,
     MAX_ROBOT_VERTICES,
     SAME_VOLUME,
 )
-from jostle.errors import FormatError
+from jostle.formats.robot_meshes import read_in_meters
 from jostle.shapes import Hull, Mesh, Shape, Sphere
-from jostle.shapes.files.faces import MeshFile
-from jostle.shapes.files.reader import read_mesh_file
 from jostle.shapes.hull import hull_around
 from jostle.shapes.triangles import is_closed, welded
-
-
-def _read_in_meters(path: Path) -> MeshFile:
-    """Read a mesh file as ROS does: COLLADA's <unit> counts, but its <up_axis> is ignored."""
-    if path.stat().st_size > MAX_ROBOT_MESH_BYTES:
-        raise FormatError(f"{path}: the file is too large: it may have {MAX_ROBOT_MESH_BYTES} bytes")
-    file = read_mesh_file(path)
-    return file._replace(vertices=file.vertices * file.unit + 0.0, unit=1.0)
-
-
-def load_mesh(path: Path) -> Mesh:
-    """Load a robot's mesh file, in meters."""
-    return Mesh._from_file(path, _read_in_meters(path), np.ones(3))
 
 
 class MeshColliders:
@@ -53,7 +37,7 @@ class MeshColliders:
         return self._shapes[key]
 
     def _triangles(self, path: Path, scale: Floats) -> Mesh:
-        mesh = Mesh._from_file(path, _read_in_meters(path), scale)
+        mesh = Mesh._from_file(path, read_in_meters(path), scale)
         if any(key[0] == path and key[2] for key in self._shapes):  # One copy is paid for by the file's size.
             self._spend(len(mesh.vertices))
         return mesh
@@ -78,7 +62,7 @@ class MeshColliders:
 
 def _object_hulls(path: Path) -> list[Hull]:
     """Make a hull of each object of an OBJ file, which is how PyBullet's users store a decomposition."""
-    file = _read_in_meters(path)
+    file = read_in_meters(path)
     if np.isnan(file.vertices).all():
         return []
     mesh = Mesh._from_file(path, file, np.ones(3))

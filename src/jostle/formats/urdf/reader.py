@@ -8,14 +8,15 @@ from typing import Any
 
 from jostle.checks import Floats
 from jostle.constants import DENSITY, MIN_MASS
+from jostle.formats.inertia import Mass
 from jostle.formats.robot import IDENTITY_FRAME, Frame, LinkSpec, RobotSpec
 from jostle.formats.scene import BodySpec
+from jostle.formats.tags import Tag, quoted
 from jostle.formats.urdf.contact import ignored_settings, material, setting
 from jostle.formats.urdf.document import UrdfDocument, open_urdf
 from jostle.formats.urdf.geometry import UrdfShapes
 from jostle.formats.urdf.inertia import (
     FALLBACK_MASS,
-    Mass,
     is_placeholder,
     share_mass_with_massless,
     solid_moments,
@@ -33,7 +34,6 @@ from jostle.formats.urdf.joints import (
     stated_limits,
     type_of,
 )
-from jostle.formats.urdf.tags import Tag, quoted
 from jostle.shapes import Compound, Mesh, Part, Shape
 from jostle.shapes.moments import NO_MOMENTS, Moments
 

@@ -55,12 +55,14 @@ class Tag:
         """Raise a `FormatError` whose sentence has this element as its subject."""
         if not self and self.parent is not None:
             self.parent.fail(f"needs a <{self.kind}> element")
-        owner = self
-        while owner.parent and owner.parent.parent:
+        owner = self  # the nearest element with a name, short of the outermost
+        while "name" not in owner.attributes and owner.parent and owner.parent.parent:
             owner = owner.parent
-        subject = f"{owner.kind} {quoted(owner.attributes.get('name', ''))}"
-        if owner is not self or "name" not in self.attributes:
-            subject = f"<{self.kind}>" + f" of {subject}" * (owner is not self)
+        subject = f"<{self.kind}>"
+        if "name" in owner.attributes:
+            subject = (
+                f"{subject} of " * (owner is not self) + f"{owner.kind} {quoted(owner.attributes['name'])}"
+            )
         raise FormatError(f"{self.file}, line {self.line}: {subject} {problem}")
 
     @contextmanager
