@@ -50,6 +50,7 @@ def test_macros_arguments_and_other_packages(tmp_path, monkeypatch):
         ('<xacro:macro name="m"><xacro:m/></xacro:macro><xacro:m/>', "macro 'm' is called without end"),
         ('<link name="${nobody}"/>', "'nobody' is not defined"),
         ('<link name="$(arg side)"/>', "side; give it a default"),
+        ('<xacro:macro name="m"><link name="a"/></xacro:macro>', "the file that includes it"),
         ("<link>", "mismatched tag: line 1"),
         (link("a", inertial("${-1}")), r"\(expanded\), line \d+: <mass> of link 'a'"),
     ],

@@ -33,7 +33,7 @@ def counted(polygons):
 
 
 def ply_header(form, polygons):
-    vertex = "element vertex 12\n" + rows("xyz", "property float ") + "property uchar red\n"
+    vertex = "element vertex 12\n" + rows("xyz", "property float ") + "property uchar scan angle\n"
     face = f"element face {len(polygons)}\nproperty list uint8 int vertex_indices\nproperty short flags\n"
     return f"ply\nformat {form} 1.0\ncomment from C:\\\n{vertex}{face}end_header\n"
 

@@ -97,4 +97,9 @@ def _expanded(path: Path) -> Tag:
     if done.returncode:
         last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise FormatError(f"{path}: xacro cannot expand it: {last_line or f'status {done.returncode}'}")
-    return parse_xml(done.stdout, Path(f"{path} (expanded)"), MAX_URDF_BYTES)
+    robot = parse_xml(done.stdout, Path(f"{path} (expanded)"), MAX_URDF_BYTES)
+    if not robot["link"]:
+        raise FormatError(
+            f"{path}: it expands to no <link>; open the file that includes it and calls its macros"
+        )
+    return robot

@@ -81,8 +81,8 @@ def _header(text: bytes) -> tuple[bool, list[_PlyElement]]:
                 elements.append(_PlyElement(name, int(rows), []))
             case ["property", "list", length, item, name] if elements and {length, item} <= _PLY_TYPES.keys():
                 elements[-1].properties.append(_PlyProperty(name, dtype(item), dtype(length)))
-            case ["property", item, name] if elements and item in _PLY_TYPES:
-                elements[-1].properties.append(_PlyProperty(name, dtype(item), None))
+            case ["property", item, *parts] if elements and item in _PLY_TYPES:
+                elements[-1].properties.append(_PlyProperty(" ".join(parts), dtype(item), None))
             case ["format" | "element" | "property" as keyword, *_]:
                 raise misread(number, words, f"a {keyword} as PLY defines it")
     return form == "ascii", [element for element in elements if element.properties]
