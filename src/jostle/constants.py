@@ -453,6 +453,7 @@ LIST_GRAIN = 512
 PARTITION_BODIES = 128
 HEAD_START = 96  # ends of constraints in a color that the calling thread solves before the others begin
 ISLAND_BODIES = 320  # in a partition of separate islands, so that it fits a core's cache
+TREE_GRAIN = 16
 RAY_GRAIN = 256
 POINT_GRAIN = 64
 
@@ -466,9 +467,32 @@ DISTANT_LIMIT = 1e4  # m or rad; a limit farther off cannot be reached in a step
 BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that export sees it break
 LEAST_INVERSE_MASS = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all
 WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when rows are redundant
-EXACT_RIGIDITY = 1e9  # like RIGID, for the locked axes of an exact tree, which is solved in float64
-EXACT_CORRECTION = 0.5  # share of an exact joint's error that each substep undoes
+
+# Articulations
+MAX_ARTICULATION_DEPTH = 64  # joints from a root; a longer chain is cut into trees, which rows hold together
 WEAKEST_DOF = 1e-14  # times its link's mass, in 1 or m²: the least inertia that a degree of freedom meets
-MAX_SPIN_CORRECTION = 0.5  # of what a link received in a step, for the turning of its inertia
-MAX_EXACT_GUESSES = 8  # at which limits and motors of a tree are saturated, in one substep
-MAX_EXACT_COUPLINGS = 16  # in one tree; further ones are solved by iteration
+MAX_DRIVEN_TURN = 1.0  # rad in a step, for which a link's collider is padded at most
+MAX_CLUSTER_BODIES = 32  # loose ones, beyond which a cluster takes in only those that touch its links
+MAX_CLUSTER_RINGS = 8  # contacts from a link to the farthest loose body of its cluster
+CLUSTER_RIGIDITY = 1e4  # in masses of a cluster's trees: the gain of its contacts, locks and couplings
+HARD_DRIVE = (
+    1e3  # in inertias of its axis: the gain of a position motor, which must give before a contact does
+)
+CLUSTER_CORRECTION = 0.5  # the share of an error that each substep undoes
+DRIFT_SHARE = 0.1  # of the fastest link's speed, with which a loop may be kept closed as part of its swing
+IDLE_RESPONSE = 1e-4  # gain × response; a lock with less has no motion to act on
+MAX_KEPT_BIAS = 1e-3  # m/s or rad/s; a substep in which no row pushes faster is not relaxed
+CLUSTER_TOLERANCE = 1e-5  # m/s or rad/s; a row that errs less has converged
+RESIDUAL_SHARE = 1e-3  # of the greatest error that a solve began with, which it may leave instead
+MAX_RESIDUAL = 1e-3  # m/s or rad/s, which bounds that
+STICKING_SHARE = 1 - 1e-6  # of its bound; friction that is nearer to it has been clamped there, and slides
+CLUSTER_ITERATIONS = 12, 200  # the least and the most that one solve may take
+CLUSTER_WORK = 2**18  # iterations × entries of all rows, which decides between those two
+MAX_CLUSTER_ROUNDS = 6  # solves of one substep, as guesses are revised and contacts begin
+MIDPOINT_TOLERANCES = (
+    1e-5,
+    1e-2,
+)  # rad by which a substep's turn may be mispredicted: the first, and the others
+MAX_SUBSTEP_TURN = 0.2  # rad; beyond about this, a few iterations no longer find the mean speeds of a substep
+MAX_SUBSTEP_SPLIT = 32  # the most parts into which a closed cluster's substep is cut
+BALANCE_SHARE = 0.01  # of a wheel's moment, which may come from its center being off its axis

@@ -1,7 +1,7 @@
 """A body as collision detection sees it: its shape, pose, motion, material and filter."""
 
 from dataclasses import dataclass, fields, replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from jostle.geometry.bit_masks import bit_at, low_bits
 from jostle.geometry.bvh.bounds import Bounds
@@ -13,6 +13,7 @@ from jostle.native import (
     Record,
     Ref,
     maximum,
+    minimum,
     select,
 )
 
@@ -135,6 +136,7 @@ class Collider(Record, padding=64):
     is_rounded: bool
     fingerprint: Long  # of all but its pose
     symmetry_axis: Vec3  # the geometry's, in its own frame
+    reach: float  # m by which the drives of an articulation may take it off its course in this step
 
     @property
     def outer_radius(self) -> float:
@@ -152,6 +154,21 @@ class Collider(Record, padding=64):
             + GROUND * self.geometry.is_ground
             + SENSOR * is_sensor
         )
+
+
+class Margins(Protocol):
+    """A collider, or one of its leaves."""
+
+    @property
+    def margin(self) -> float: ...
+
+    @property
+    def reach(self) -> float: ...
+
+
+def margin_between(a: Margins, b: Margins) -> float:
+    """Returns the gap up to which two bodies get a contact, beyond what their velocities close."""
+    return minimum(a.margin, b.margin) + (a.reach + b.reach)
 
 
 def vertex_of(collider: Collider) -> int:

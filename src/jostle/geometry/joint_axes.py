@@ -8,8 +8,8 @@ velocity, is the coordinate's rate. Angles come from the swing-twist decompositi
 import math
 
 from jostle.constants import JOINT_AXIS_EPSILON, TWIST_EPSILON
-from jostle.math import UNIT_AXES, Quat, Vec3, atan2, cross, dot
-from jostle.native import floor, reciprocal, select, sqrt
+from jostle.math import UNIT_AXES, Quat, Vec3, atan2, cross, dot, sin_cos
+from jostle.native import floor, fma, reciprocal, select, sqrt, where_needed
 
 X, Y, Z, RX, RY, RZ, DISTANCE, SWING = range(8)
 AXES = 8
@@ -58,3 +58,14 @@ def coordinate(
     if axis < DISTANCE:
         return twist(rotation, axis - RX, angles[axis - RX])
     return distance(offset, distance_axes) if axis == DISTANCE else swing(rotation, swing_axes)
+
+
+def lock_error(rotation: Quat, index: int, held: float) -> tuple[float, Vec3]:
+    """Returns the error of a turn about x, y or z that is locked at the angle `held`.
+
+    An angle has no gradient once another has reached half a turn. This is 2 sin(error / 2), which still has.
+    """
+    sine, cosine = where_needed(held != 0, lambda: sin_cos(held * 0.5), (held * 0, held * 0 + 1))
+    unit = UNIT_AXES[index]
+    error = 2 * fma(dot(rotation.vector, unit), cosine, -rotation.w * sine)
+    return error, (part_rate(rotation, unit) * cosine).plus(rotation.vector, sine)

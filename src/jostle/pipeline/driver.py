@@ -16,6 +16,7 @@ from jostle.pipeline.broadphase.find_pairs import broadphase
 from jostle.pipeline.build.build_worlds import NEEDS_BUILD, build, update_colliders
 from jostle.pipeline.build.jointed_pairs import list_jointed_pairs
 from jostle.pipeline.build.tree_updates import update_tree
+from jostle.pipeline.build.trees import find_trees
 from jostle.pipeline.events.reading import OutputReader
 from jostle.pipeline.export.records import NON_FINITE
 from jostle.pipeline.export.write_state import export
@@ -35,13 +36,13 @@ from jostle.pipeline.physics import STAGES, Physics
 from jostle.pipeline.sleep.records import Swing
 from jostle.pipeline.sleep.sleeping import sleep_islands
 from jostle.pipeline.sleep.waking import wake_islands
-from jostle.pipeline.solver.articulations.direct_solve import solve_trees
+from jostle.pipeline.solver.articulations.clustering import find_clusters
+from jostle.pipeline.solver.articulations.passes import solve_clusters
 from jostle.pipeline.solver.contacts.crowds import part_crowds
 from jostle.pipeline.solver.contacts.restitution import bounce
 from jostle.pipeline.solver.contacts.rolling import resist_rolling
 from jostle.pipeline.solver.contacts.turning_supports import turn_supports
 from jostle.pipeline.solver.contacts.warm_starting import store_forces
-from jostle.pipeline.solver.joints.gears import solve_gears
 from jostle.pipeline.solver.joints.listing import list_joints
 from jostle.pipeline.solver.joints.passes import ball_joints, generic_joints, hinge_joints, socket_joints
 from jostle.pipeline.solver.records import OVERFULL
@@ -102,8 +103,9 @@ def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
         (physics.builder.list_jointed_pairs, list_jointed_pairs),
         (physics.exporter.store_forces.code, store_forces),
         *((joints.solve_blocks[i], task) for i, task in enumerate(patterns)),
-        (joints.solve_trees, solve_trees),
-        (joints.solve_gears, solve_gears),
+        (physics.builder.find_trees, find_trees),
+        (solver.clusters.find, find_clusters),
+        (solver.clusters.solve, solve_clusters),
     ]
     return [(lazy, Kernel.of(function)) for lazy, function in table]
 

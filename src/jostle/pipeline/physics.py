@@ -11,6 +11,7 @@ from jostle.native.runtime.layout import Pointer, Struct
 from jostle.pipeline.broadphase.records import Broadphase
 from jostle.pipeline.build.records import Builder
 from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.forest import Forest
 from jostle.pipeline.data.impulses import StepImpulses
 from jostle.pipeline.data.manifolds import StepContacts
 from jostle.pipeline.events.records import EventFinder, StepOutput
@@ -35,6 +36,7 @@ class Physics(Record):
     dynamics: DynamicsWorld
     contacts: StepContacts
     impulses: StepImpulses
+    forest: Forest
     output: StepOutput
 
     # The stages, and two parts of them.

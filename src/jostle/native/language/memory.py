@@ -25,6 +25,12 @@ def overlay(kind: type[T], memory: Array[Any], index: int, width: int = LANES) -
     return read(items._item(index), Wide(layout_of(kind), width))  # type: ignore[no-any-return]
 
 
+def overlay_record(kind: type[T], memory: Array[Any], index: int) -> T:
+    """A plain record that starts at an item of an array, and runs on over the next ones."""
+    items: Any = memory
+    return read(items._item(index), layout_of(kind))  # type: ignore[no-any-return]
+
+
 def _on_stack(layout: Layout) -> Any:
     return read(Place(Value(context.backend.allocate(layout.dtype.itemsize))), layout)
 

@@ -170,6 +170,21 @@ def _refresh_trees(builder: Builder) -> int:
 
 
 @kernel
+def _refresh_joints(builder: Builder) -> int:
+    """List the jointed pairs if the joints have changed, and find the articulations of this step."""
+    state, forest, colliders = builder.state, builder.forest, builder.collision.colliders
+    for i in range(len(forest.branches)):
+        if forest.branches[i].row < len(colliders):
+            colliders[forest.branches[i].row].reach = 0.0
+    forest.branches.resize(0)
+    forest.roots.resize(0)
+    has_joints = len(state.joints) + len(builder.contacts.jointed_pairs) + len(forest.exact_joints) > 0
+    if state.joints_changed and has_joints and builder.list_jointed_pairs.attempt(builder) == RETRY:
+        return RETRY
+    return builder.find_trees.attempt(builder) if len(forest.exact_joints) else 0
+
+
+@kernel
 def _build_once(builder: Builder) -> int:
     """Bring the collision world and the dynamics world up to date with the state."""
     state, dynamics = builder.state, builder.dynamics
@@ -188,10 +203,7 @@ def _build_once(builder: Builder) -> int:
     for i in range(len(state.pushes)):  # A force may carry a body far within the step.
         if builder.collision.colliders[state.pushes[i].row].slot:
             builder.collision.identities[state.pushes[i].row].fingerprint = 0
-    if _refresh_trees(builder) == RETRY:
-        return RETRY
-    has_joints = len(state.joints) + len(builder.contacts.jointed_pairs) > 0
-    if state.joints_changed and has_joints and builder.list_jointed_pairs.attempt(builder) == RETRY:
+    if _refresh_joints(builder) == RETRY or _refresh_trees(builder) == RETRY:
         return RETRY
     state.changed.resize(0)
     builder.sleep.links_known &= not state.joints_changed

@@ -71,7 +71,7 @@ def describe(collider: Collider, body: BodyState) -> None:
     collider.combine_modes = body.friction_combine | body.restitution_combine << COMBINE_BITS
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
     collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
-    collider.symmetry_axis = geometry.symmetry_axis
+    collider.symmetry_axis, collider.reach = geometry.symmetry_axis, 0.0
     collider.fingerprint = property_fingerprint(body)
 
 

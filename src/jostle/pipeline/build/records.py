@@ -3,6 +3,7 @@
 from jostle.collision.world import CollisionWorld
 from jostle.native import Array, LazyKernel, Long, Record, Ref, ThreadPool
 from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.forest import Forest
 from jostle.pipeline.data.manifolds import StepContacts
 from jostle.pipeline.sleep.records import Sleep
 from jostle.state.schema.tables import State
@@ -21,10 +22,15 @@ class Builder(Record):
     dynamics: Ref[DynamicsWorld]
     contacts: Ref[StepContacts]
     sleep: Ref[Sleep]
+    forest: Ref[Forest]
 
     known_rows: int  # how many rows of the body table have a collider
     postponed: Array[int]  # changed rows that `update_colliders` has seen to, but a whole build has not
     postponed_places: Array[int]  # by row: where it was last put in that list
     spare_keys: Array[Long]  # for sorting the jointed pairs
+    first_ends: Array[int]  # by slot: the first end of its exact joints, or −1. `joint_of` explains ends.
+    next_ends: Array[int]  # by end: the next one on the same body, or −1
+    end_vertices: Array[int]  # by end: its body, or 0 if its joint cannot be in a tree
+    find_trees: LazyKernel
     update_tree: LazyKernel
     list_jointed_pairs: LazyKernel

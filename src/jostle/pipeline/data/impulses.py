@@ -23,7 +23,8 @@ class JointResult(Record):
     torque: Vec3
     solved: int  # 1 if it took part in this step
     angles: Vec3
-    link: int  # its index among the tree links, or −1
+    member: int  # its index among the joints of its cluster, or −1
+    efforts: Annotated[Array[float], AXES]  # unless it is a plain ball joint
     slack: Annotated[Array[float], 4]  # This and the rest are as in `JointState`.
     lock_forces: Annotated[Array[float], DISTANCE]
     stiffness: float

@@ -70,6 +70,11 @@ class StepContacts(Record):
     reused: Long
 
 
+def curvature_depth(pivot: float) -> float:
+    """How far inside a body the center of curvature at a contact lies, in m; FAR if it has no one center."""
+    return select(pivot >= 0, pivot, -1 - pivot)
+
+
 def restitution_between(a: LeafMaterial, b: LeafMaterial) -> float:
     """The restitution of a contact between two materials."""
     return _combined(a.restitution, b.restitution, maximum(a.restitution_combine, b.restitution_combine))

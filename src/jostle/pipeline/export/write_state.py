@@ -24,7 +24,7 @@ from jostle.pipeline.export.accelerations import begin_accelerations, finish_acc
 from jostle.pipeline.export.manifold_cache import plan_cache, store_cache
 from jostle.pipeline.export.records import NON_FINITE, Exporter
 from jostle.pipeline.sleep.sleeping import can_sleep_islands, note_switch
-from jostle.state.schema.joint import DRIVE_ROWS, Effort, JointState
+from jostle.state.schema.joint import BALL_AXIS_BITS, DRIVE_ROWS, Effort, JointState
 from jostle.state.schema.tables import Move, Push, State
 
 
@@ -106,8 +106,10 @@ def _write_joints(exporter: Exporter, start: int, stop: int) -> None:
             joint.force = result.force + ZERO
             joint.torque = result.torque + ZERO
             joint.angles = result.angles + ZERO
+            for axis in range(AXES if joint.locked != BALL_AXIS_BITS or joint.driven else 0):
+                joint.efforts[axis] = result.efforts[axis] + 0
             if state.settings.warm_start or joint.is_warm:
-                _carry_forces(joint, result, state.settings.warm_start and result.link < 0)
+                _carry_forces(joint, result, state.settings.warm_start)
             if result.force.length() > joint.break_force or result.torque.length() > joint.break_torque:
                 joint.broken = True
                 state.joints_changed = True

@@ -11,6 +11,7 @@ from jostle.native import (
     RETRY,
     address_of,
     block_from,
+    copy_record,
     double,
     gather,
     into_lanes,
@@ -134,12 +135,29 @@ def _check_triggers(integrator: Integrator, start: int, stop: int) -> None:
 
 
 @kernel
+def _take_links(integrator: Integrator, first: int, stop: int, suspects: int) -> int:
+    """Give the links of a block the end states that the solver found. Gives the block's suspects anew."""
+    forest, dynamics = integrator.forest, integrator.dynamics
+    for slot in range(first, stop):
+        if forest.branch_of[slot] >= 0:
+            branch = forest.branches[forest.branch_of[slot]]
+            copy_record(dynamics.end_states[slot], branch.end_state)
+            collider = integrator.collision.colliders[branch.row]
+            travel = single(branch.end_state.position - collider.position).length()
+            is_suspect = collider.inner_radius > 0 and 2 * travel > collider.inner_radius
+            suspects = suspects & ~(1 << slot - first) | is_suspect << slot - first
+    return suspects
+
+
+@kernel
 def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
     """Integrate a range of the moving bodies, and then correct those that tumble or may have tunneled."""
     for first in range(start, stop, LANES):
         tumblers, suspects = _integrate_block(integrator, first + 1, stop + 1)
         used = (1 << min(stop - first, LANES)) - 1
         tumblers, suspects = tumblers & used, suspects & used
+        if len(integrator.forest.branches):
+            suspects = _take_links(integrator, first + 1, min(first + LANES, stop) + 1, suspects)
         while tumblers:
             slot, tumblers = first + 1 + trailing_zeros(tumblers), tumblers & tumblers - 1
             tumble(integrator, slot)

@@ -3,6 +3,7 @@
 from jostle.collision.world import CollisionWorld
 from jostle.native import LazyKernel, Record, Ref, ThreadPool
 from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.forest import Forest
 from jostle.pipeline.data.manifolds import StepContacts
 from jostle.state.schema.tables import State
 
@@ -19,6 +20,7 @@ class Integrator(Record):
     collision: Ref[CollisionWorld]
     dynamics: Ref[DynamicsWorld]
     contacts: Ref[StepContacts]
+    forest: Ref[Forest]
 
     cast_core_spheres: LazyKernel
     cross_triggers: LazyKernel

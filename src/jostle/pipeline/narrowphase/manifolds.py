@@ -28,7 +28,7 @@ from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.data.manifolds import SOLID, Manifold
 from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf
 from jostle.pipeline.narrowphase.records import HAS_CONTACT, MISSES, Narrowphase, Scratch
-from jostle.pipeline.narrowphase.rocking import NO_PIVOT, pivot_depth
+from jostle.pipeline.narrowphase.rocking import pivot_depth
 
 
 def _surface(pairs: LeafPairs, side: str) -> tuple[LeafMaterial, int]:
@@ -43,9 +43,10 @@ def _surface(pairs: LeafPairs, side: str) -> tuple[LeafMaterial, int]:
 
 
 def _pivot_if_dynamic(pairs: LeafPairs, side: str, pivot: float, count: int) -> float:
-    """Keeps a pivot only where there is a contact, and the body can move. Few bodies have one at all."""
+    """Lets a body rock only where there is a contact, and it can move. Few bodies rock at all."""
+    still = select(pivot >= 0, -1 - pivot, pivot)
     return where_needed(
-        (pivot >= 0) & (count > 0), lambda: select(pairs.bodies(side).dynamic, pivot, NO_PIVOT), NO_PIVOT
+        (pivot >= 0) & (count > 0), lambda: select(pairs.bodies(side).dynamic, pivot, still), still
     )
 
 

@@ -6,7 +6,7 @@ leaf that it finds. `mesh_midphase` takes over where the target's leaf is a mesh
 
 from dataclasses import dataclass, replace
 
-from jostle.collision.collider import GROUND, Collider, Filter
+from jostle.collision.collider import GROUND, Collider, Filter, margin_between
 from jostle.constants import BOUNDS_ROUNDING, CONTACT_CORE_SHARE, LEAF_PAIR_BATCH, SLOP
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
@@ -72,9 +72,7 @@ class BodySweep(Record):
         self.center, self.max_extent = axes.project(mover.center), mover.outer_radius
         self.travel = axes.project(coasting - cross(turn, arm))
         self.angular_bound = minimum((mover.angular_velocity * dt - turn).length(), 2.0) * mover.max_extent
-        self.padding = (
-            minimum(mover.margin, target.margin) + arc_error + SLOP + 4 * BOUNDS_ROUNDING * apart.length()
-        )
+        self.padding = margin_between(mover, target) + arc_error + SLOP + 4 * BOUNDS_ROUNDING * apart.length()
         bounds = target.core.padded(target.radius)
         self.target_bounds = Bounds(bounds.low - self.origin, bounds.high - self.origin).rounded_out()
         swept = self.target_bounds.swept(-self.travel).padded(self.angular_bound + self.padding)

@@ -5,7 +5,7 @@ Two convex bodies are a leaf pair as they are. Any other pair waits in the queue
 
 from dataclasses import dataclass
 
-from jostle.collision.collider import Collider
+from jostle.collision.collider import Collider, margin_between
 from jostle.constants import BOUNDS_ROUNDING, BROAD_CURVE, SLOP
 from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.cooking.records import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
@@ -21,7 +21,6 @@ from jostle.native import (
     lane_numbers,
     lane_value,
     maximum,
-    minimum,
     negate,
     prefetch,
     scatter,
@@ -80,7 +79,7 @@ def _are_apart(a: Collider, b: Collider, dt: float) -> bool:
     offset = single(b.position - a.position) + b.center - a.center
     distance, reach = (
         offset.length(),
-        a.max_extent + a.radius + b.max_extent + b.radius + minimum(a.margin, b.margin),
+        a.max_extent + a.radius + b.max_extent + b.radius + margin_between(a, b),
     )
     closing = maximum(dot(a.velocity - b.velocity, offset) * dt, 0.0)
     return distance * (distance - reach * (1 + 4 * BOUNDS_ROUNDING) - SLOP) > closing

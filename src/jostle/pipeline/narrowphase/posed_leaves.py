@@ -39,6 +39,7 @@ class PosedLeaf:
     travel: Vec3  # m in the step, of the center of mass
     delta_rotation: Vec3  # rad in the step
     margin: float
+    reach: float
 
     @property
     def size(self) -> float:
@@ -69,6 +70,7 @@ def whole_leaf(body: Collider, dt: float) -> PosedLeaf:
         body.velocity * dt,
         body.angular_velocity * dt,
         body.margin,
+        body.reach,
     )
 
 

@@ -9,6 +9,7 @@ overshoots. Times are fractions of the step.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from jostle.collision.collider import margin_between
 from jostle.constants import CLOSING_ERROR, FAR, MAX_ADVANCE_TURN, SLOP
 from jostle.geometry.cooking.records import BOX, HULL, ROUND
 from jostle.math import ZERO, Vec3, cross, dot
@@ -50,7 +51,7 @@ class RelativeMotion:
         # large, moves a point by more than twice its radius.
         arc_error = minimum(angle / 2, 2.0) * (abs(orbit_a) + abs(orbit_b) + abs(carried)).length()
         angular_bound = minimum(turn.length(), 2.0) * a.bounding_radius + arc_error
-        return RelativeMotion(travel, turn, angular_bound, arc_error, angle, minimum(a.margin, b.margin))
+        return RelativeMotion(travel, turn, angular_bound, arc_error, angle, margin_between(a, b))
 
     def closing(self, point: Vec3, normal: Vec3) -> float:
         """Returns by how much the gap shrinks in a step at a point, which is given from a's origin."""

@@ -4,6 +4,7 @@ from jostle.constants import DRIFT_TIME, REST_SIZE, SLEEP_TIME, SOLVER_BODY_GRAI
 from jostle.geometry.joint_axes import AXES
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import kernel, parallel, reciprocal, select, single
+from jostle.pipeline.data.joint_graph import tie_count, tied_joints
 from jostle.pipeline.data.union_find import find_root, unite
 from jostle.pipeline.sleep.records import Sleep, Swing
 from jostle.pipeline.sleep.waking import end_of
@@ -50,13 +51,13 @@ def _rests(sleep: Sleep, slot: int) -> bool:
     # A body that is pushed out of an overlap moves, and yet keeps no velocity.
     turn = (body.rotation * body.previous_rotation.inverse()).vector.length() * 2
     travel = single(body.position - body.previous_position).length() + turn * extent
+    start = sleep.dynamics.bodies[slot]
     # In weak gravity a fall starts slowly, and must not be taken for rest.
     gravity = sleep.state.worlds[body.world].gravity * body.gravity_scale
-    falls = dot(sleep.dynamics.solver_bodies[slot].velocity, gravity) > 0.9 * dot(gravity, gravity) * dt
+    falls = dot(body.velocity - start.velocity, gravity) > 0.9 * dot(gravity, gravity) * dt
     limit = settings.sleep_speed * min(extent / REST_SIZE, 1.0)
     is_slow = max(speed, travel / dt) < limit and not falls
 
-    start = sleep.dynamics.bodies[slot]
     start_spin = start.angular_velocity * reciprocal(start.damping_factor)
     change = _speed_bound(body.velocity - start.velocity, body.angular_velocity - start_spin, extent)
     trend = select(speed > _speed_bound(start.velocity, start_spin, extent), 1, -1)
@@ -133,9 +134,9 @@ def _find_islands(sleep: Sleep) -> None:
             _unite(sleep, _vertex(sleep, joints[row].a), _vertex(sleep, joints[row].b))
             if joints[row].broken or _runs(joints[row]):
                 _keep_awake(sleep, joints[row])
-    for i in range(len(state.couplings)):
-        follower = joints[state.couplings[i].follower]
-        leader = joints[state.couplings[i].leader]
+    for i in range(tie_count(state)):
+        one, other = tied_joints(state, i)
+        follower, leader = joints[one], joints[other]
         for ends in range(4):
             a, b = end_of(follower, ends & 1), end_of(leader, ends >> 1)
             _unite(sleep, _vertex(sleep, a), _vertex(sleep, b))

@@ -10,6 +10,7 @@ from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.cooking.records import COMPOUND
 from jostle.native import RETRY, Array, bit_length, kernel, local, select
+from jostle.pipeline.data.joint_graph import tie_count, tied_joints
 from jostle.pipeline.data.keys import ROW_BITS, first_of, pair_key, second_of
 from jostle.pipeline.sleep.records import Sleep
 from jostle.pipeline.sleep.sleepers import sleeps
@@ -25,19 +26,20 @@ def _add_link(sleep: Sleep, a: int, b: int) -> None:
 
 @kernel
 def list_links(sleep: Sleep) -> bool:
-    """List which bodies joints and couplings link, unless that is known. Says whether there was room."""
-    joints, couplings = sleep.state.joints, sleep.state.couplings
+    """List which bodies joints, couplings and tendons link, unless that is known. Says if there was room."""
+    joints, ties = sleep.state.joints, tie_count(sleep.state)
     if sleep.links_known and not sleep.state.joints_changed:
         return True
-    most = 2 * len(joints) + 8 * len(couplings)
+    most = 2 * len(joints) + 8 * ties
     if not sleep.links.reserve(most) & sleep.spare_links.resize(most):
         return False
     sleep.links.resize(0)
     for row in range(len(joints)):
         if joints[row].alive:
             _add_link(sleep, joints[row].a, joints[row].b)
-    for i in range(len(couplings)):
-        follower, leader = joints[couplings[i].follower], joints[couplings[i].leader]
+    for i in range(ties):
+        one, other = tied_joints(sleep.state, i)
+        follower, leader = joints[one], joints[other]
         for ends in range(4):
             _add_link(sleep, end_of(follower, ends & 1), end_of(leader, ends >> 1))
     sort_keys(

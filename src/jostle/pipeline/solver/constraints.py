@@ -1,10 +1,7 @@
 """The passes that the substep loop makes over every kind of constraint.
 
-Each pass takes the gears first, then the contacts and joints color by color, and the exact trees last, so
-that the bodies move exactly as the joints of those trees allow.
-
-An *exact tree* is an articulation: a tree of joints that is solved directly, in `articulations/`. A *gear* is
-a coupling of two joints, and it is *loose* if no such tree holds it.
+Each pass takes the contacts and joints of the blocks color by color, and then the open clusters, which
+`articulations/` solves to convergence.
 """
 
 from jostle.native import address_of, kernel
@@ -48,24 +45,16 @@ def _store_blocks(solver: Solver, start: int, stop: int) -> None:
 
 
 @kernel
-def _on_gears(solver: Solver, phase: int) -> None:
-    """Run a phase on the couplings that no exact tree holds, if there are any."""
-    if solver.joints.has_loose_gears:
-        solver.joints.solve_gears.call(address_of(solver), phase)
-
-
-@kernel
-def _on_trees(solver: Solver, phase: int) -> None:
-    """Run a phase on the exact trees, if there are any."""
-    if len(solver.joints.trees):
-        solver.joints.solve_trees.call(address_of(solver), phase)
+def _on_clusters(solver: Solver, phase: int) -> None:
+    """Run a phase on the open clusters, if there are any."""
+    if solver.clusters.has_open:
+        solver.clusters.solve.call(address_of(solver), phase)
 
 
 def prepare(solver: Solver) -> None:
     """Build each constraint's rows, and warm start it with the impulses that it is expected to need."""
-    _on_gears(solver, PREPARE)
     for_all_colors(_prepare_blocks, solver, True)
-    _on_trees(solver, PREPARE)
+    _on_clusters(solver, PREPARE)
 
 
 def presolve_friction(solver: Solver) -> None:
@@ -80,16 +69,14 @@ def bounce(solver: Solver) -> None:
 
 def solve(solver: Solver) -> None:
     """Run one biased iteration, in which each constraint is a stiff, damped spring."""
-    _on_gears(solver, SOLVE)
     for_all_colors(_solve_blocks, solver, True)
-    _on_trees(solver, SOLVE)
+    _on_clusters(solver, SOLVE)
 
 
 def relax(solver: Solver) -> None:
     """Run one rigid iteration with no bias, which takes back the speed that the springs have added."""
-    _on_gears(solver, RELAX)
     for_all_colors(_relax_blocks, solver, True)
-    _on_trees(solver, RELAX)
+    _on_clusters(solver, RELAX)
 
 
 @kernel
@@ -97,4 +84,4 @@ def store(solver: Solver) -> None:
     """Write the joints' forces to the step's impulses. Those of contacts follow once all islands are done."""
     if len(solver.state.joints):
         for_all_colors(_store_blocks, solver, True)
-        _on_trees(solver, STORE)
+        _on_clusters(solver, STORE)

@@ -3,11 +3,13 @@
 from typing import Annotated
 
 from jostle.collision.world import CollisionWorld
-from jostle.native import Array, Lanes, LazyKernel, Long, Record, Ref, ThreadPool, overlay
+from jostle.native import Array, Lanes, LazyKernel, Long, Record, Ref, ThreadPool, kernel, overlay
 from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.forest import Forest
 from jostle.pipeline.data.impulses import StepImpulses
 from jostle.pipeline.data.manifolds import StepContacts
 from jostle.pipeline.data.ordered_loop import MAX_PARTS, OrderedLoop
+from jostle.pipeline.solver.articulations.records import Clusters
 from jostle.pipeline.solver.body_pair import BodyIndices
 from jostle.pipeline.solver.contacts.records import TWIST_LENGTH, ContactConstraint, CrowdMember
 from jostle.pipeline.solver.islands.records import BodyLoad, JointLoad, SupportLink
@@ -24,7 +26,7 @@ from jostle.pipeline.solver.softness import Softness
 from jostle.state.schema.tables import State
 
 # A kind of constraint that is compiled only when needed has one entry point, which takes one of these phases.
-PREPARE, SOLVE, RELAX, STORE = range(4)
+PREPARE, SOLVE, RELAX, STORE, WHOLE_STEP = range(5)
 OVERFULL = -5  # the status with which the solver refuses a step of too many constraints
 
 
@@ -40,10 +42,12 @@ class Solver(Record):
     dynamics: Ref[DynamicsWorld]
     contacts: Ref[StepContacts]
     impulses: Ref[StepImpulses]
+    forest: Ref[Forest]
 
     # The constraint graph.
     edges: Array[Edge]  # those of the joints, and then those of the manifolds
     manifold_count: int
+    listed_manifolds: int  # how many there were before the clusters took theirs
     vertices: Array[Vertex]  # by slot
     parts: OrderedLoop  # over the pairs, while their edges are listed
     part_marks: Annotated[Array[int], MAX_PARTS]  # all the marks that the edges of each part have
@@ -51,7 +55,8 @@ class Solver(Record):
     sources: Array[int]  # by manifold: its record among the carried forces, or −1
     crowd: Array[CrowdMember]  # by slot, if `has_overlaps`
     joints: JointSolver
-    may_drop_edges: bool  # Some of the joints just listed do nothing, or may go to an exact tree.
+    clusters: Clusters
+    may_drop_edges: bool  # Some of the joints just listed do nothing.
 
     # What this step's constraints call for.
     is_warm: bool  # There are carried forces to start from.
@@ -86,11 +91,11 @@ class Solver(Record):
     assignments: Array[LaneAssignment]  # `LANES` for each block
     blocks: Array[ConstraintBlock]
     memory: Array[Lanes[float]]  # which holds the constraints of the blocks
-    next_dummy: int  # the first solver body that is not yet handed out
 
     # The substep in progress.
     own_partitions: IndexRange  # those that `take_substeps` is solving
     softness: Softness
+    phase: int  # that the open clusters are in
     time: float  # s into the step
     starts_substep: float  # 1 in the first iteration of any substep but the first, and else 0
     relaxes_all: bool  # Every constraint is relaxed in this substep, as in the last one of a step.
@@ -106,6 +111,13 @@ class Solver(Record):
     def joint_count(self) -> int:
         """How many edges are joints."""
         return self.edges.count - self.manifold_count
+
+    @kernel
+    def listed_edge(self, index: int) -> Edge:
+        """The edge of one of the `listed_manifolds`."""
+        if len(self.clusters.plans):
+            return self.clusters.edges[len(self.clusters.edges) - self.listed_manifolds + index]
+        return self.edges[self.joint_count + index]
 
     def indices(self, block: ConstraintBlock) -> BodyIndices:
         """The body indices of a block of either kind."""

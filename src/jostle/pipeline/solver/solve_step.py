@@ -1,14 +1,14 @@
 """The solve stage, which schedules the constraints, runs the substeps and hands on the impulses."""
 
 from jostle.constants import MAX_CONSTRAINTS
-from jostle.native import RETRY, ThreadPool, copy_record, kernel, local, parallel
+from jostle.native import RETRY, ThreadPool, address_of, copy_record, kernel, local, parallel
 from jostle.pipeline.solver.contacts.edges import list_contacts
-from jostle.pipeline.solver.contacts.storing import store_impulses
+from jostle.pipeline.solver.contacts.storing import clear_impulses, store_impulses
 from jostle.pipeline.solver.islands.refinement import choose_refinements
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT
-from jostle.pipeline.solver.records import OVERFULL, Solver
+from jostle.pipeline.solver.records import OVERFULL, WHOLE_STEP, Solver
 from jostle.pipeline.solver.schedule.coloring import choose_colors
-from jostle.pipeline.solver.schedule.lane_assignment import assign_lanes, clear_solver_body
+from jostle.pipeline.solver.schedule.lane_assignment import assign_lanes
 from jostle.pipeline.solver.schedule.partitions import cut_partitions
 from jostle.pipeline.solver.substeps import take_substeps
 
@@ -16,15 +16,14 @@ from jostle.pipeline.solver.substeps import take_substeps
 @kernel
 def _list_constraints(solver: Solver) -> int:
     """Make an edge of the constraint graph for each joint and each manifold that can move a body."""
-    joints = solver.joints
-    solver.next_dummy, joints.has_loose_gears = len(solver.dynamics.bodies), False
     solver.edges.resize(0)
-    joints.links.resize(0)
-    joints.trees.resize(0)
-    joints.gears.resize(0)
-    if len(solver.state.joints) and joints.list_joints.attempt(solver) == RETRY:
+    solver.clusters.plans.resize(0)
+    solver.clusters.closed.resize(0)
+    if len(solver.state.joints) and solver.joints.list_joints.attempt(solver) == RETRY:
         return RETRY
-    return list_contacts(solver)
+    if list_contacts(solver) == RETRY:
+        return RETRY
+    return solver.clusters.find.attempt(solver) if len(solver.forest.roots) else 0
 
 
 @kernel
@@ -34,8 +33,7 @@ def _has_code(solver: Solver) -> bool:
     ready = not solver.has_restitution or solver.bounce.ready()
     ready &= not solver.has_rolling or solver.resist_rolling.ready()
     ready &= not solver.has_turning_supports or solver.turn_supports.ready()
-    ready &= not len(joints.trees) or joints.solve_trees.ready()
-    ready &= not joints.has_loose_gears or joints.solve_gears.ready()
+    ready &= not len(solver.clusters.plans) or solver.clusters.solve.ready()
     for index in range(len(solver.colors) if len(solver.state.joints) else 0):
         starts = solver.colors[index].starts
         for i in range(PATTERN_COUNT):
@@ -45,7 +43,7 @@ def _has_code(solver: Solver) -> bool:
 
 @kernel
 def _schedule(solver: Solver) -> bool:
-    """Put the constraints in blocks and trees. Says whether all the memory and code for them is there."""
+    """Put the constraints in blocks and clusters. Says whether all the memory and code for them is there."""
     if _list_constraints(solver) == RETRY or choose_colors(solver) == RETRY:
         return False
     if (
@@ -55,7 +53,7 @@ def _schedule(solver: Solver) -> bool:
     ):
         return False
     fits = solver.impulses.contacts.resize(len(solver.contacts.manifolds) + 1)
-    fits &= not solver.state.settings.warm_start or solver.state.carried.reserve(solver.manifold_count + 1)
+    fits &= not solver.state.settings.warm_start or solver.state.carried.reserve(solver.listed_manifolds + 1)
     return _has_code(solver) & fits
 
 
@@ -73,8 +71,6 @@ def _solve_partitions(solver: Solver, start: int, stop: int) -> None:
         if partition >= solver.main_partitions:
             first_slot = solver.order[solver.partitions[partition]]
             own.softness.choose(solver.state.settings, solver.loads[first_slot].refinement)
-            own.joints.trees.resize(0)
-            own.joints.has_loose_gears = False
         take_substeps(own)
 
 
@@ -87,13 +83,13 @@ def solve(solver: Solver) -> int:
         return RETRY
     solver.softness.choose(solver.state.settings, solver.main_refinement)
     solver.own_partitions.first, solver.own_partitions.count = 0, solver.main_partitions
-    for dummy in range(len(solver.dynamics.bodies), solver.next_dummy):  # Exact trees and gears use these.
-        clear_solver_body(solver, dummy)
-
+    clear_impulses(solver)
     first = 0
     if not solver.has_separate_partitions:  # Then all threads work on the main partitions together.
         take_substeps(solver)
         first = solver.main_partitions
     parallel(solver.thread_pool, _solve_partitions, solver, len(solver.partitions) - 1 - first, 1, first)
+    if len(solver.clusters.closed):
+        solver.clusters.solve.call(address_of(solver), WHOLE_STEP)
     store_impulses(solver)
     return 0

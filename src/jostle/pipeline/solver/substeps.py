@@ -41,11 +41,9 @@ def _plan_relaxing(solver: Solver, substep: int) -> None:
 
     If it is not, a constraint that has not converged can still ask for one by setting `needs_iteration`.
     """
-    joints = solver.joints
     solver.relaxes_all = solver.softness.relaxes_always or substep == solver.softness.substeps - 1
-    has_couplings = joints.has_loose_gears or len(joints.trees) > 0
     solver.needs_iteration = (
-        solver.relaxes_all or solver.has_restitution or solver.has_rolling or has_couplings
+        solver.relaxes_all or solver.has_restitution or solver.has_rolling or solver.clusters.has_open
     )
 
 

@@ -44,7 +44,7 @@ class BareManifold(Record):
     part_b: int
     share: float  # of the usual stiffness; less than 1 where many parts of a body bear one load
     static_friction: float
-    pivot_a: float  # m; a rocks about a point that lies so far inside it. Negative if it does not rock
+    pivot_a: float  # m; a turns about a point that lies so far inside it. It is −1 − that unless a rocks
     pivot_b: float
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from jostle.geometry.joint_axes import AXES, DISTANCE
 from jostle.math import Point, Quat, Vec3
-from jostle.native import Array, Byte, Long, Record
+from jostle.native import Array, Byte, Long, Record, clamp
 from jostle.state.schema import rules
 from jostle.state.schema.component import component, declared
 
@@ -20,6 +20,7 @@ JOINT_KINDS = ("fixed", "ball", "hinge", "slider", "distance", "spring", "generi
 DRIVE_ROWS = 4
 LOCKABLE_AXIS_BITS = (1 << DISTANCE) - 1  # in `locked`: x, y, z, rx, ry and rz, but not distance or swing
 
+BALL_AXIS_BITS = 0b111  # those that a ball joint locks
 # The kinds of motor. Those that hold a speed or a position are as hard as `max_force` allows.
 NO_MOTOR, SPEED_MOTOR, POSITION_MOTOR = range(3)
 FORCE_SPRING, ACCELERATION_SPRING = 3, 4  # the gains of the second are multiplied by the axis's mass
@@ -129,3 +130,8 @@ class TendonTerm(Record):
     high: float
     gain: float
     bias: Vec3
+
+    def force_at(self, length: float) -> float:
+        """The force at rest and before its bounds."""
+        control = clamp(self.control, self.min_control, self.max_control)
+        return self.gain * control + self.bias.x + self.bias.y * length

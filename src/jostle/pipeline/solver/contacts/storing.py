@@ -26,7 +26,6 @@ def _note_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
 
 @kernel
 def _clear_results(solver: Solver, start: int, stop: int) -> None:
-    """Mark each manifold as one that the solver has not seen."""
     for index in range(start, stop):
         solver.impulses.contacts[index].gap = FAR
 
@@ -40,10 +39,15 @@ def _note_impulses(solver: Solver, start: int, stop: int) -> None:
 
 
 @kernel
+def clear_impulses(solver: Solver) -> None:
+    """Mark every manifold as one that the solver has not seen."""
+    parallel(solver.thread_pool, _clear_results, solver, len(solver.impulses.contacts), 4 * LIST_GRAIN)
+
+
+@kernel
 def store_impulses(solver: Solver) -> None:
     """Give each manifold the impulse of the whole step."""
     results = solver.impulses.contacts
-    parallel(solver.thread_pool, _clear_results, solver, len(results), 4 * LIST_GRAIN)
     parallel(solver.thread_pool, _note_impulses, solver, len(solver.blocks), 8 * BLOCK_GRAIN)
     results[len(results) - 1].gap = FAR  # From here on the spare item stands for no manifold.
-    solver.impulses.manifold_count = solver.manifold_count
+    solver.impulses.manifold_count = solver.listed_manifolds

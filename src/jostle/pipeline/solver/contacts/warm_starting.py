@@ -196,19 +196,27 @@ def _describe(record: CarriedForces, manifold: Manifold, b_moves: bool) -> None:
         record.anchors[i] = select(i < manifold.count, anchor + ZERO, ZERO)
 
 
+def _copy_forces(record: CarriedForces, source: CarriedForces) -> None:
+    record.force, record.rolling_torque = source.force + ZERO, source.rolling_torque + ZERO
+    record.torque = source.torque + 0
+    for i in range(MAX_POINTS):
+        record.loads[i] = source.loads[i] + 0
+
+
 @kernel
 def _list_records(solver: Solver, start: int, stop: int) -> None:
     """Give each edge a record, in the order of the pairs."""
     manifolds, identities = solver.contacts.manifolds, solver.collision.identities
-    first = len(solver.edges) - solver.manifold_count
     for i in range(start, stop):
-        prefetch(manifolds[solver.edges[first + min(i + LANES, stop - 1)].item], MANIFOLD_LINES)
-        edge, record = solver.edges[first + i], solver.state.carried[i]
+        prefetch(manifolds[solver.listed_edge(min(i + LANES, stop - 1)).item], MANIFOLD_LINES)
+        edge, record = solver.listed_edge(i), solver.state.carried[i]
         manifold = manifolds[edge.item]
         record.a = identities[manifold.a].id
         record.b = identities[manifold.b].id
         solver.sources[edge.item] = i
         _describe(record, manifold, edge.b >= 0)
+        if edge.bucket < 0:  # A cluster has solved it.
+            _copy_forces(record, solver.clusters.forces[i])
 
 
 def _store_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
@@ -217,7 +225,7 @@ def _store_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
     Adding zero turns −0 into 0, so that equal states have equal bits.
     """
     settings, contact = solver.state.settings, solver.contact(block)
-    indices, spare = contact.indices, solver.manifold_count
+    indices, spare = contact.indices, solver.listed_manifolds
     slot = select(indices.slot_b == indices.solver_body_b, indices.slot_b, indices.slot_a)
     inverse_h = single(
         substeps_of(settings) << substep_doublings(gather(solver.loads, slot).refinement)
@@ -258,14 +266,14 @@ def store_forces(solver: Solver, has_failures: int) -> None:
     Export calls this. The solve stage has made the room, with one more record for spare lanes.
     """
     carried = solver.state.carried
-    carried.resize(solver.manifold_count + 1)
-    parallel(solver.thread_pool, _list_records, solver, solver.manifold_count, LIST_GRAIN)
+    carried.resize(solver.listed_manifolds + 1)
+    parallel(solver.thread_pool, _list_records, solver, solver.listed_manifolds, LIST_GRAIN)
     parallel(solver.thread_pool, _store_blocks, solver, len(solver.blocks), 8 * BLOCK_GRAIN)
-    carried.resize(solver.manifold_count)
+    carried.resize(solver.listed_manifolds)
     if has_failures:  # A world that has just failed keeps none of its numbers.
-        first, kept = len(solver.edges) - solver.manifold_count, 0
+        kept = 0
         for i in range(len(carried)):
-            row = solver.contacts.manifolds[solver.edges[first + i].item].a
+            row = solver.contacts.manifolds[solver.listed_edge(i).item].a
             copy_record(carried[kept], carried[i])
             kept += not solver.state.worlds[solver.state.bodies[row].world].failed
         carried.resize(kept)

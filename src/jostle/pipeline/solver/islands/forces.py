@@ -3,6 +3,7 @@
 from jostle.constants import (
     FAR,
     JOINT_LEVERAGE,
+    MAX_SUBSTEP_TURN,
 )
 from jostle.native import kernel, select
 from jostle.pipeline.solver.islands.demands import (
@@ -17,6 +18,7 @@ from jostle.pipeline.solver.islands.records import (
     TOUCHES,
 )
 from jostle.pipeline.solver.records import Solver
+from jostle.state.schema.tables import substeps_of
 
 
 def _thickness_at(solver: Solver, slot: int) -> float:
@@ -27,7 +29,7 @@ def _thickness_at(solver: Solver, slot: int) -> float:
 def note_applied_forces(solver: Solver) -> bool:
     """Give each body the force with which motors, efforts and users press it on. Says whether any has one."""
     pushes, loads = solver.state.pushes, solver.loads
-    has_any = len(pushes) > 0
+    has_any = len(pushes) > 0 or solver.clusters.has_open
     for i in range(len(pushes)):
         loads[solver.collision.colliders[pushes[i].row].slot].applied_force += pushes[i].force.length()
     for i in range(solver.joint_count if solver.joints.has_drives else 0):
@@ -60,3 +62,13 @@ def weigh_tensions(solver: Solver) -> None:
         island = solver.loads[solver.parents[max(edge.a, edge.b)]]
         island.demand = max(island.demand, joint.demand)
         island.needs_all_substeps |= joint.is_busy
+
+
+@kernel
+def weigh_spins(solver: Solver) -> None:
+    """Raise the demand of each open cluster's island, so that no link turns too far in a substep."""
+    h = solver.dynamics.dt / substeps_of(solver.state.settings)
+    for i in range(len(solver.clusters.plans) if solver.clusters.has_open else 0):
+        plan = solver.clusters.plans[i]
+        island, excess = solver.loads[solver.parents[plan.first_loose]], plan.spin * h / MAX_SUBSTEP_TURN
+        island.demand = max(island.demand, excess * excess * (plan.loose > 0))

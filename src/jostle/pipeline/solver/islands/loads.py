@@ -15,7 +15,12 @@ from jostle.constants import (
     SUBSTEPS,
 )
 from jostle.native import kernel, single
-from jostle.pipeline.solver.islands.forces import note_applied_forces, weigh_applied_forces, weigh_tensions
+from jostle.pipeline.solver.islands.forces import (
+    note_applied_forces,
+    weigh_applied_forces,
+    weigh_spins,
+    weigh_tensions,
+)
 from jostle.pipeline.solver.islands.heaps import measure_heaps
 from jostle.pipeline.solver.islands.joint_loads import read_joint_loads
 from jostle.pipeline.solver.islands.spans import find_spans
@@ -40,5 +45,6 @@ def weigh(solver: Solver) -> None:
         measure_heaps(solver)
     if settings.warm_start:
         weigh_tensions(solver)
+    weigh_spins(solver)
     if note_applied_forces(solver):
         weigh_applied_forces(solver)

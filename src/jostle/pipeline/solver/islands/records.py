@@ -16,7 +16,6 @@ FIRM_BASE = 3  # A body that rests on so many points cannot tip.
 
 # Further marks of an island.
 IS_WEDGED = 1  # It stands by friction that is neither guessed nor carried over, as an arch does.
-HAS_EXACT = 2  # It has an exact tree or a coupling.
 
 ITERATION_SHIFT = 3
 

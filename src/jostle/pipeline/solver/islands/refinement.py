@@ -13,8 +13,9 @@ from jostle.constants import (
     MAX_SEVERE_WORK,
     SHARED_JOINTS,
 )
-from jostle.native import RETRY, kernel, zero_record
+from jostle.native import LANES, RETRY, kernel, zero_record
 from jostle.pipeline.data.union_find import find_root, unite
+from jostle.pipeline.solver.articulations.records import LINK_RING
 from jostle.pipeline.solver.islands.demands import GROUND_SLOT, inverse_mass_of
 from jostle.pipeline.solver.islands.heaps import heap_demand
 from jostle.pipeline.solver.islands.loads import weigh
@@ -22,7 +23,6 @@ from jostle.pipeline.solver.islands.motor_loads import holds_by_friction, is_tur
 from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
     FIRM_BASE,
-    HAS_EXACT,
     IS_BUSY,
     IS_STEEP,
     IS_WEDGED,
@@ -67,7 +67,7 @@ def _find_assemblies(solver: Solver) -> None:
 
 @kernel
 def _mark_bodies(solver: Solver) -> None:
-    """Mark the bodies that joint friction holds, and those in exact trees or couplings."""
+    """Mark the bodies that joint friction holds."""
     loads, bodies = solver.loads, solver.dynamics.bodies
     is_warm = solver.state.settings.warm_start
     for i in range(solver.joint_count if solver.joints.has_drives else 0):
@@ -76,12 +76,22 @@ def _mark_bodies(solver: Solver) -> None:
         if not (is_warm and joint.is_warm) and holds_by_friction(joint):
             turns = is_turning(bodies[slot_of(edge.a)], bodies[slot_of(edge.b)])
             loads[max(edge.a, edge.b)].marks |= IS_WEDGED | IS_BUSY * turns
-    for i in range(len(solver.joints.links)):
-        loads[solver.joints.links[i].slot].marks |= HAS_EXACT
-    for i in range(2 * len(solver.joints.gears)):
-        indices = solver.joints.gears[i >> 1].joints[i & 1].indices
-        loads[indices.slot_a].marks |= HAS_EXACT * (indices.slot_a == indices.solver_body_a)
-        loads[indices.slot_b].marks |= HAS_EXACT * (indices.slot_b == indices.solver_body_b)
+
+
+@kernel
+def _unite_clusters(solver: Solver) -> None:
+    """Join the loose bodies of each open cluster, and count its constraints, which cost more than a lane does.
+
+    Each of those bodies may bear the weight of the cluster's trees.
+    """
+    clusters = solver.clusters
+    for slot in range(1, len(solver.loads) if clusters.has_open else 0):
+        if clusters.rings[slot] > LINK_RING:
+            plan = clusters.plans[clusters.plan_of[find_root(clusters.parents, slot)]]
+            unite(solver.parents, slot, plan.first_loose)
+            solver.loads[slot].applied_force = plan.weight
+            if slot == plan.first_loose:
+                solver.loads[slot].work += LANES * (plan.contacts + plan.joints)
 
 
 @kernel
@@ -90,10 +100,10 @@ def _find_islands(solver: Solver) -> None:
     loads, parents = solver.loads, solver.parents
     _mark_bodies(solver)
     _unite_bodies(solver, solver.joint_count, len(solver.edges))
+    _unite_clusters(solver)
     for slot in range(1, len(loads)):
         root = parents[slot] = find_root(parents, slot)
-        work = loads[slot].work * (root != slot) + MAX_ISLAND_WORK * (loads[slot].marks & HAS_EXACT != 0)
-        loads[root].work = min(loads[root].work + work, MAX_ISLAND_WORK)
+        loads[root].work = min(loads[root].work + loads[slot].work * (root != slot), MAX_ISLAND_WORK)
         loads[root].marks |= loads[slot].marks
 
 
@@ -145,10 +155,8 @@ def _mark_contacts(solver: Solver) -> None:
 
 @kernel
 def _choose_refinement(solver: Solver, root: int) -> int:
-    """The refinement of the island with this root. One with exact trees or couplings is not refined."""
+    """The refinement of the island with this root."""
     island, iterations = solver.loads[root], 0
-    if island.marks & HAS_EXACT:
-        return solver.main_refinement
     substeps = _choose_doublings(solver, island)
     if island.marks == IS_WEDGED and island.work < MAX_ISLAND_WORK:
         while (
@@ -178,9 +186,7 @@ def choose_refinements(solver: Solver) -> int:
     weigh(solver)
     if not settings.warm_start and (solver.has_steep_contacts or solver.joints.has_drives):
         _mark_contacts(solver)
-    # Exact trees and couplings are solved all together, with all the substeps that the settings name.
-    has_exact = len(solver.joints.links) + len(solver.joints.gears) > 0
-    solver.main_refinement, solver.refinements_used = has_exact * solver.halvings, 0
+    solver.main_refinement = solver.refinements_used = 0
     largest = 0
     for slot in range(1, slots):
         if solver.parents[slot] == slot:
@@ -188,7 +194,7 @@ def choose_refinements(solver: Solver) -> int:
             solver.refinements_used |= 1 << solver.loads[slot].refinement
             largest = slot if solver.loads[slot].work > solver.loads[largest].work else largest
     # Only the main partitions can share an island among threads, so a large island becomes theirs.
-    if solver.loads[largest].work > MAX_ISLAND_WORK >> MAX_HEAP_DOUBLINGS and not has_exact:
+    if solver.loads[largest].work > MAX_ISLAND_WORK >> MAX_HEAP_DOUBLINGS:
         solver.main_refinement = solver.loads[largest].refinement
     for slot in range(1, slots):
         solver.loads[slot].refinement = solver.loads[solver.parents[slot]].refinement

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jostle.constants import BRAKING, DISTANT_LIMIT, FAR, MAX_JOINT_SPEED, RIGID
-from jostle.native import clamp, maximum, minimum, reciprocal, select, sqrt, where_needed
-from jostle.pipeline.solver.joints.records import JointConstraint
+from jostle.native import clamp, maximum, minimum, reciprocal, select, sign, sqrt, where_needed
+from jostle.pipeline.solver.joints.records import Drive, JointConstraint
 from jostle.pipeline.solver.softness import Softness
 from jostle.state.schema.joint import ACCELERATION_SPRING, NO_MOTOR, POSITION_MOTOR, SPEED_MOTOR
 
@@ -36,19 +36,31 @@ def _spring(
 
 
 class DriveRows:
-    """The four rows of one driven axis, in a block or in an exact tree.
+    """The four rows of one driven axis, in a block or in a cluster, given its value and its speed.
 
     `rigid` is the gain of a row that must not give at all. `hard` is that of the stiffest spring that the
-    solver can resolve, and `rate` is that spring's bias rate.
+    solver can resolve, and `rate` is that spring's bias rate. `spring` gives that rate, and that gain in inertias
+    of the axis. A cluster `is_converged`, so its rows need no help against each other.
     """
 
     def __init__(
-        self, joint: JointConstraint, axis: int, softness: Softness, time: float, exact: bool
+        self,
+        drive: Drive,
+        value: float,
+        speed: float,
+        softness: Softness,
+        time: float,
+        spring: tuple[float, float],
+        is_converged: bool,
     ) -> None:
-        self.drive, self.value = joint.drives[axis], joint.rows[axis].value
-        self.softness, self.time, self.exact = softness, time, exact
-        self.rigid, self.rate = RIGID * self.drive.inertia, joint.drive_bias_rate
-        self.hard = self.rigid if exact else joint.drive_gain * self.drive.inertia
+        self.drive, self.value, self.speed = drive, value, speed
+        self.softness, self.time, self.is_converged = softness, time, is_converged
+        self.rigid, self.rate, self.hard = RIGID * drive.inertia, spring[0], spring[1] * drive.inertia
+
+    @classmethod
+    def in_block(cls, joint: JointConstraint, axis: int, softness: Softness, time: float) -> "DriveRows":
+        row, spring = joint.rows[axis], (joint.drive_bias_rate, joint.drive_gain)
+        return cls(joint.drives[axis], row.value, row.speed, softness, time, spring, is_converged=False)
 
     def all(self, relax: bool) -> Iterator[DriveRow]:
         """Yield the rows for drag with effort, for the motor, for friction and for the limit.
@@ -87,7 +99,7 @@ class DriveRows:
         softness = self.softness
         spring = _spring(stiffness, damping, error, speed, softness.h, self.drive.inertia)
         too_stiff = stiffness * softness.h >= self.hard * self.rate
-        gain = self.hard if self.exact else maximum(self.hard, damping * softness.h)
+        gain = self.hard if self.is_converged else maximum(self.hard, damping * softness.h)
         return select(too_stiff, (gain * speed - self.hard * self.rate * error, gain), spring)
 
     def _motor(self, relax: bool) -> DriveRow:
@@ -97,10 +109,13 @@ class DriveRows:
         """
         axis, mass = self.drive.axis, self.drive.inertia
         error = self.value - axis.target
-        holding = self._holding(axis.target_velocity, axis.max_force, relax)
+        top = minimum(axis.max_velocity, FAR)
+        holding = self._holding(clamp(axis.target_velocity, -top, top), axis.max_force, relax)
         braking = sqrt(2 * BRAKING * minimum(axis.max_force * reciprocal(mass), FAR) * abs(error))
         fastest = minimum(braking, MAX_JOINT_SPEED)
-        servo = self.hard * (axis.target_velocity - clamp(error * self.rate, -fastest, fastest))
+        servo = self.hard * clamp(
+            axis.target_velocity - clamp(error * self.rate, -fastest, fastest), -top, top
+        )
         scale = select(axis.motor == ACCELERATION_SPRING, mass, 1.0)
         stiffness = axis.stiffness * scale
         damping = select(axis.damping < 0, 2 * sqrt(stiffness * mass), axis.damping * scale)
@@ -109,7 +124,32 @@ class DriveRows:
         seeking = DriveRow(
             force, gain, holding.low, holding.high, 0.0, select(axis.target_velocity == 0, 1.0, 0.0)
         )
+        seeking = where_needed(abs(force) > gain * top, lambda: self._governed(seeking, top), seeking)
         return select(axis.motor == SPEED_MOTOR, holding, seeking)
+
+    def _governed(self, spring: DriveRow, top: float) -> DriveRow:
+        """The row of a spring that would drive the axis beyond its top speed. It holds that speed instead."""
+        impulse = clamp(spring.force - spring.gain * clamp(self.speed, -top, top), spring.low, spring.high)
+        speed = self._within_limits(sign(spring.force) * top)
+        return DriveRow(
+            self.rigid * speed, self.rigid, minimum(impulse, 0.0), maximum(impulse, 0.0), 1.0, 0.0
+        )
+
+    def _yielding(self, side: float, depth: float) -> tuple[float, float]:
+        """The force and the gain of a limit with an impedance d, as in MuJoCo.
+
+        The axis gets the acceleration (1 − d) × its own + d × that of a damped spring. So the limit adds an
+        inertia of d / (1 − d) times the axis's, which it alone moves as that spring would.
+        """
+        axis, h = self.drive.axis, self.softness.h
+        share = select(depth < axis.limit_width, depth * reciprocal(axis.limit_width), 1.0)
+        impedance = axis.limit_impedance * select(
+            share < 0.5, 2 * share * share, 1 - 2 * (1 - share) * (1 - share)
+        )
+        gain = self.drive.inertia * impedance / (1 - impedance)
+        kept = maximum(1 - h * axis.limit_damping, 0.0)
+        rate = minimum(h * axis.limit_stiffness * impedance, self.rate)
+        return gain * (kept * self.speed + side * depth * rate), gain
 
     def _limit(self, relax: bool) -> DriveRow:
         """The row of a limit, which is speculative until it is reached. Only the nearer end acts."""
@@ -125,9 +165,14 @@ class DriveRows:
         deepest += borne * reciprocal(self.hard * self.rate)
         error = side * select(hard, maximum(gap, -deepest), gap)
         pressed = self._elastic(minimum(axis.limit_stiffness, FAR), axis.limit_damping, error, 0.0)
+        if self.is_converged:
+            pressed = select(hard, (-self.rigid * self.rate * error, self.rigid), pressed)
+            pressed = where_needed(axis.limit_impedance > 0, lambda: self._yielding(side, -gap), pressed)
         nearing = select(hard, (-self.rigid * side * gap / softness.h, self.rigid), (0.0, 0.0))
         force, gain = (0.0, self.rigid) if relax else select(gap > 0, nearing, pressed)
-        if not (relax or self.exact):  # The axis's own motor and effort are stopped rigidly, with no spring.
+        if not (
+            relax or self.is_converged
+        ):  # The axis's own motor and effort are stopped rigidly, with no spring.
             driving = sum(impulses[i] for i in range(LIMIT_ROW))
             force -= select(hard & (gap <= 0) & (fixed | (side * driving < 0)), driving, 0.0)
         low = select(fixed | (side < 0), -FAR, 0.0)

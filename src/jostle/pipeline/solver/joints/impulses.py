@@ -66,9 +66,7 @@ def _solve_drive(
     drive, is_held, total = pair.joint.drives[axis], False, 0.0
     speed = without_locks(pair, axis, pair.speed(axis), lock_speeds)
     inverse_mass = reciprocal(drive.effective_mass)
-    for i, row in enumerate(
-        DriveRows(pair.joint, axis, solver.softness, solver.time, exact=False).all(relax)
-    ):
+    for i, row in enumerate(DriveRows.in_block(pair.joint, axis, solver.softness, solver.time).all(relax)):
         old = drive.impulses[i]
         new = (row.force - row.gain * fma(-old, inverse_mass, speed)) / fma(row.gain, inverse_mass, 1.0)
         is_solved = acts & (drive.effective_mass > 0) & (row.holds > 0) if relax else drive.effective_mass > 0

@@ -1,5 +1,7 @@
 """Copies what holds for a whole step from the joint table into the solver's constraints."""
 
+from itertools import takewhile
+
 from jostle.constants import BREAKING_EXCESS
 from jostle.math import IDENTITY, ZERO
 from jostle.native import (
@@ -15,7 +17,8 @@ from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
 from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import DRIVE_ROWS, Axis
 
-AXIS_FIELDS = Axis.dtype().names or ()
+# A joint with any of the other fields counts as exact, and so is in no block.
+AXIS_FIELDS = tuple(takewhile(lambda name: name != "armature", Axis.dtype().names or ()))
 
 
 def fetch_joints(solver: Solver, block: int) -> None:
@@ -69,5 +72,6 @@ def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) ->
             setattr(drive.axis, name, getattr(source.axes[axis], name))
         if axis in pattern.driven:
             drive.effort = select(source.main_axis == axis, effort, 0.0)
+            drive.exerted = 0.0
             for row in range(DRIVE_ROWS):
                 drive.impulses[row] = 0.0

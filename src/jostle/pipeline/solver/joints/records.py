@@ -1,12 +1,12 @@
-"""Joints as the solver holds them: in blocks of lanes, or singly in exact trees and couplings."""
+"""Joints as the solver holds them, in blocks of lanes."""
 
 import enum
 from collections.abc import Iterable
 from typing import Annotated
 
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, RZ, SWING, X, is_linear
-from jostle.math import Mat3, Point, Quat, Vec3
-from jostle.native import Array, Double, LazyKernel, Record, select
+from jostle.math import Mat3, Quat, Vec3
+from jostle.native import Array, LazyKernel, Record, select
 from jostle.pipeline.solver.body_pair import BodyIndices
 from jostle.state.schema.joint import DRIVE_ROWS, Axis, JointState
 
@@ -88,6 +88,7 @@ class Drive(Record, padding=4):
     inertia: float  # what the axis has to move, to scale its gains by
     start: float  # the coordinate when the step began
     effort: float
+    exerted: float  # the impulse of its motor over the finished substeps
     impulses: Annotated[Array[float], DRIVE_ROWS]
 
 
@@ -117,99 +118,12 @@ class JointConstraint(Record, padding=4):
     driven: int
     drive_bias_rate: float  # as in `Softness`, for its hard limits and motors
     drive_gain: float
-    time: float  # s into the step at which an exact joint was measured
     drives: Annotated[Array[Drive], AXES]
 
 
-class LinkJacobian(Record):
-    """A vector over the six freedoms of a link's child, then the six of its parent."""
-
-    parts: Annotated[Array[Point], 4]
-
-
-class TreeRow(Record):
-    """An axis of an exact joint, during the direct solve: impulse = force + extra − gain × speed."""
-
-    jacobian: LinkJacobian
-    response: LinkJacobian  # to a unit impulse, with all the rows before it held
-    pivot: Double  # jacobian · response, which is the row's inverse effective mass
-    give: Double  # 1 / (1 + gain × pivot)
-    force: Double
-    gain: Double
-    extra: Double  # from couplings
-    coasting: Double  # the row's speed at the velocities that the step began with
-    speed: Double
-    impulse: Double
-    saturated: Annotated[Array[int], DRIVE_ROWS]  # for each drive row −1 or 1 if it is at that bound, else 0
-    axis: int
-    own: float  # its inverse effective mass if nothing else were joined to the two bodies
-
-    @property
-    def effective_mass(self) -> float:
-        """The impulse with which the soft row answers a unit of speed."""
-        return self.gain * self.give
-
-
-class TreeLink(Record):
-    """A joint of an exact tree, with the body on its far side from the root."""
-
-    joint: JointConstraint
-    pattern: int
-    child_is_a: bool
-    parent: int  # the link that holds its other body; −1 if that cannot move
-    count: int  # of rows; 0 for the root of a tree that floats, which only holds a body
-    slot: int
-    tree: int
-    rows: Annotated[Array[TreeRow], AXES]
-    # This is the child's 6 × 6 inverse inertia, with all that lies beyond it attached.
-    articulated_inverse_inertia: Annotated[Array[Point], 12]
-    velocity: Annotated[Array[Point], 2]
-    pushed: Annotated[Array[Point], 2]  # the sum of the joints' impulses on the child
-    geometric_stiffness: float  # how near the pull of its joints comes to making the child flutter
-
-
-class Gear(Record):
-    """A coupling that is ready to solve."""
-
-    joints: Annotated[Array[JointConstraint], 2]  # the follower and the leader
-    axes: Annotated[Array[int], 2]
-    links: Annotated[Array[int], 2]  # if both are in one exact tree
-    ratio: float
-    offset: float
-    impulse: float
-    exact_impulse: Double
-    # These are as in a joint, with a velocity and an angular velocity for each of the four bodies.
-    redirections: Annotated[Array[Vec3], 8]
-    next: int  # in the same tree, or −1
-    exact: bool  # An exact tree solves it.
-
-
-class JointTree(Record):
-    """Exact joints that are solved together."""
-
-    first: int  # links, from the root outward
-    stop: int
-    gears: int  # the first, or −1
-    gear_count: int
-    # Trees that are geared together are solved as one. These serve to gather them.
-    root_row: int
-    root_slot: int
-    host: int  # the first tree of its group
-    next: int  # in that group, or −1
-
-
 class JointSolver(Record):
-    """The joints that lie outside the blocks, and the lazy kernels of all joints."""
+    """The lazy kernels of the joints, and what is known of all joints together."""
 
     solve_blocks: Annotated[Array[LazyKernel], PATTERN_COUNT]
-    links: Array[TreeLink]
-    trees: Array[JointTree]
-    gears: Array[Gear]
-    first_end: Array[int]  # by slot: the first end of its exact joints, or −1. `joint_of` explains ends.
-    next_end: Array[int]  # by end: the next one on the same body, or −1
-    reached: Array[int]  # by slot: whether a tree holds the body
-    has_drives: bool  # Some joint has an axis that is neither locked nor free.
-    has_loose_gears: bool  # some coupling lies outside the exact trees
     list_joints: LazyKernel
-    solve_trees: LazyKernel
-    solve_gears: LazyKernel
+    has_drives: bool  # Some joint has an axis that is neither locked nor free.

@@ -7,8 +7,8 @@ chain would shake itself apart.
 from collections.abc import Iterable
 
 from jostle.constants import LEAST_INVERSE_MASS
-from jostle.geometry.joint_axes import DISTANCE, RX, coordinate, is_linear, part_rate
-from jostle.math import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot, sin_cos
+from jostle.geometry.joint_axes import AXES, DISTANCE, RX, coordinate, is_linear, lock_error
+from jostle.math import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot
 from jostle.native import (
     fma,
     gather,
@@ -16,11 +16,11 @@ from jostle.native import (
     scatter,
     select,
     value_barrier,
-    where_needed,
 )
 from jostle.pipeline.data.bodies import turning
 from jostle.pipeline.data.impulses import JointResult
 from jostle.pipeline.solver.body_pair import BodyPair
+from jostle.pipeline.solver.joints.drives import MOTOR_ROW
 from jostle.pipeline.solver.joints.records import JointConstraint, JointPattern
 from jostle.pipeline.solver.records import Solver
 
@@ -124,6 +124,8 @@ class JointPair(BodyPair):
         self.joint.force = self.joint.force.plus(force, weight)
         if self.pattern.turns:
             self.joint.torque = self.joint.torque.plus(torque, weight)
+        for drive in (self.joint.drives[axis] for axis in self.pattern.driven):
+            drive.exerted = fma(drive.impulses[MOTOR_ROW], weight, drive.exerted)
 
     def _coordinate(self, axis: int, offset: Vec3, rotation: Quat) -> tuple[float, Vec3]:
         """An axis's value and its gradient, from the pose of frame a in frame b.
@@ -137,15 +139,7 @@ class JointPair(BodyPair):
         held = select(self.is_locked(axis), joint.drives[axis].axis.low, 0.0)
         if axis < RX:
             return free[0] - held, free[1]
-        # An angle has no gradient once another has reached half a turn; 2 sin(error / 2) still has.
-        sine, cosine = where_needed(held != 0, lambda: sin_cos(held * 0.5), (0.0, 1.0))
-        unit = UNIT_AXES[axis - RX]
-        error = 2 * fma(dot(rotation.vector, unit), cosine, -rotation.w * sine)
-        return select(
-            self.is_locked(axis),
-            (error, (part_rate(rotation, unit) * cosine).plus(rotation.vector, sine)),
-            free,
-        )
+        return select(self.is_locked(axis), lock_error(rotation, axis - RX, held), free)
 
     def placed(self, time: float | None) -> tuple[Vec3, tuple[Vec3, Vec3], tuple[Quat, Quat]]:
         """Where the joint stands `time` into the step, or at its start if that is None.
@@ -216,4 +210,7 @@ def report_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) 
     result.force, result.solved = joint.force * inverse_dt, 1
     result.torque = joint.torque * inverse_dt if pattern.turns else ZERO
     result.angles = joint.angles if pattern.turns else ZERO
+    for axis in range(AXES if pattern.turns else 0):
+        drive = joint.drives[axis]
+        result.efforts[axis] = fma(drive.exerted, inverse_dt, drive.effort) if axis in pattern.driven else 0.0
     scatter(result)

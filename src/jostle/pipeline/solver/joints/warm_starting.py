@@ -38,7 +38,7 @@ def prepare_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern)
     for axis in pattern.driven:
         drive = joint.drives[axis]
         drive.start = joint.rows[axis].value
-        for i, row in enumerate(DriveRows(joint, axis, softness, solver.time, exact=False).all(relax=False)):
+        for i, row in enumerate(DriveRows.in_block(joint, axis, softness, solver.time).all(relax=False)):
             guess = select(row.loaded > 0, row.force, 0.0)
             impulse = select(is_warm, source.drive_forces[axis * DRIVE_ROWS + i] * softness.h, guess)
             drive.impulses[i] = select(drive.effective_mass > 0, clamp(impulse, row.low, row.high), 0.0)

@@ -118,7 +118,7 @@ def assign_lanes(solver: Solver) -> int:
         len(solver.blocks) * LANES
     ):
         return RETRY
-    body_count = _assign_edges(solver, solver.next_dummy)
+    body_count = _assign_edges(solver, len(dynamics.bodies))
     fits = dynamics.solver_bodies.resize(body_count) & dynamics.previous_velocities.resize(body_count)
     return 0 if fits & solver.memory.resize(_allot_memory(solver)) else RETRY
 

@@ -108,10 +108,24 @@ def _set_refined_apart(solver: Solver) -> None:
 
 
 @kernel
+def _assign_clusters(solver: Solver) -> int:
+    """List each open cluster with the partition of its first loose body."""
+    plans, first_open = solver.clusters.plans, solver.clusters.first_open
+    if not first_open.resize(len(solver.partitions) if solver.clusters.has_open else 0):
+        return RETRY
+    for partition in range(len(first_open)):
+        first_open[partition] = -1
+    for i in range(len(plans)):
+        if plans[i].loose:
+            partition = solver.vertices[plans[i].first_loose].partition
+            plans[i].next, first_open[partition] = first_open[partition], i
+    return 0
+
+
+@kernel
 def cut_partitions(solver: Solver) -> int:
     """Order the bodies, and cut that order into partitions."""
-    joints = solver.joints
-    partitions, slots = solver.partitions, len(solver.vertices)
+    partitions, slots, plans = solver.partitions, len(solver.vertices), solver.clusters.plans
     threads = max(min(solver.thread_pool.threads, slots // PARTITION_BODIES), 1)
     count = threads * (1 + slots // (threads * ISLAND_BODIES))
     if has_overflow_colors(solver):  # each partition has every color, and now there may be thousands
@@ -120,10 +134,12 @@ def cut_partitions(solver: Solver) -> int:
         return RETRY
     for slot in range(slots):
         solver.order[slot] = slot
+    for i in range(len(plans)):  # The loose bodies of a cluster must stay together.
+        vertex = solver.vertices[plans[i].first_loose]
+        vertex.partition = max(vertex.partition, plans[i].last_loose)
     partitions.resize(0)
     partitions.append(0)
-    # Exact trees and loose gears are not listed by partition, so with them all partitions go together.
-    solver.has_separate_partitions = count > 1 and not (len(joints.trees) or joints.has_loose_gears)
+    solver.has_separate_partitions = count > 1
     if solver.has_separate_partitions:  # unless the largest would keep the other threads waiting
         solver.has_separate_partitions = (
             3 * threads * _cut_islands(solver, count) <= 4 * slots and len(partitions) > 1
@@ -142,4 +158,4 @@ def cut_partitions(solver: Solver) -> int:
     for partition in range(len(partitions) - 1):
         for i in range(partitions[partition], partitions[partition + 1]):
             solver.vertices[solver.order[i]].partition = partition
-    return 0
+    return _assign_clusters(solver)

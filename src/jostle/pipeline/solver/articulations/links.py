@@ -1,0 +1,238 @@
+"""The bodies of a cluster: the links of its trees, its loose bodies, and the bases that cannot be moved.
+
+A loose body keeps its solver body, through which blocks of other constraints act on it too. It is a link whose
+motion is given by that solver body, with six degrees of freedom for what the cluster's rows add.
+"""
+
+from jostle.articulations.kinematics import move_joint, place_link
+from jostle.articulations.loading import add_base, add_dof, add_link, add_root, finite_axes
+from jostle.articulations.records import GROUND_LINK, TreeLink
+from jostle.collision.collider import slot_of
+from jostle.constants import MAX_MASS, RIGID
+from jostle.geometry.joint_axes import DISTANCE, RX
+from jostle.math import UNIT_AXES, ZERO, Mat3, Quat, Vec3, dot
+from jostle.math.spatial import SPATIAL_ZERO, Spatial
+from jostle.native import double, kernel, reciprocal, select, single, sqrt
+from jostle.pipeline.data.bodies import StepBody, turning
+from jostle.pipeline.solver.articulations.records import Cluster, LinkLoads
+from jostle.pipeline.solver.articulations.rows import add_coordinate, add_row, measure_row, set_wrenches
+from jostle.pipeline.solver.records import Solver
+from jostle.state.joint_pose import center_of
+from jostle.state.schema.joint import LOCKABLE_AXIS_BITS
+
+
+@kernel
+def note_link(cluster: Cluster, index: int, slot: int, branch: int) -> LinkLoads:
+    """Begin what the cluster keeps of the link that was added last."""
+    link = cluster.multibody.links[index]
+    cluster.loads.resize(index + 1)
+    loads = cluster.loads[index]
+    loads.slot, loads.branch = slot, branch
+    loads.start_center, loads.start_rotation = link.center, link.rotation
+    loads.kick = loads.from_rows = loads.subtree = SPATIAL_ZERO
+    for dof in range(link.first_dof, link.stop_dof):
+        cluster.first_rows[dof] = cluster.axis_of[dof] = -1
+        cluster.scratch[dof] = loads.applied[dof - link.first_dof] = 0.0
+    return loads
+
+
+def _mass_roots(body: StepBody) -> Vec3:
+    """√(1 / m) along each axis, which is to a velocity what S is to an angular velocity."""
+    return Vec3(*(sqrt(double(part)) for part in body.inverse_mass))
+
+
+def _solver_velocities(solver: Solver, slot: int) -> Spatial:
+    """What the step has added to a loose body's velocities, in the units of its degrees of freedom."""
+    body, roots = solver.dynamics.solver_bodies[slot], _mass_roots(solver.dynamics.bodies[slot])
+    return Spatial(double(body.angular_velocity), body.velocity * Vec3(*map(reciprocal, roots)))
+
+
+def _along(vector: Spatial, axis: int) -> float:
+    return select(axis < RX, vector.linear[axis], vector.angular[axis - RX])
+
+
+@kernel
+def follow_body(solver: Solver, cluster: Cluster, index: int) -> None:
+    """Give a loose or a kinematic body the pose and the twist that it has as the substep begins."""
+    link, loads, time = cluster.multibody.links[index], cluster.loads[index], cluster.time
+    body, solver_body = solver.dynamics.bodies[loads.slot], solver.dynamics.solver_bodies[loads.slot]
+    velocity, spin = double(body.velocity), double(body.angular_velocity)
+    center, turn = loads.start_center.plus(velocity, time), Quat.from_turn(spin * time)
+    if link.stop_dof > link.first_dof and time > 0:
+        velocity += solver_body.velocity
+        spin += body.inverse_inertia_root.apply(solver_body.angular_velocity)
+        center, turn = center + solver_body.delta_position, double(turning(body, solver_body, single(time)))
+    link.center, link.rotation = center, turn * loads.start_rotation
+    link.twist = Spatial.twist(spin, velocity, center)
+    for i in range(link.first_dof, link.stop_dof):
+        dof = cluster.multibody.dofs[i]
+        if dof.axis < RX:
+            dof.twist = Spatial(ZERO, UNIT_AXES[dof.axis] * _mass_roots(body)[dof.axis])
+        else:
+            dof.twist = Spatial.twist(double(body.inverse_inertia_root[dof.axis - RX]), double(ZERO), center)
+        dof.speed = _along(_solver_velocities(solver, loads.slot), dof.axis) if time > 0 else double(0.0)
+
+
+@kernel
+def read_loose_bodies(solver: Solver, cluster: Cluster) -> bool:
+    """Take what forces and blocks have done to each loose body in this substep as an impulse on it.
+
+    Says whether that differs from what the last solve was given.
+    """
+    has_changed = False
+    for index in range(1, len(cluster.multibody.links)):
+        link, loads = cluster.multibody.links[index], cluster.loads[index]
+        if link.parent < 0 and link.stop_dof > link.first_dof:
+            now = _solver_velocities(solver, loads.slot)
+            for axis in range(DISTANCE):
+                dof = cluster.multibody.dofs[link.first_dof + axis]
+                impulse = _along(now, axis) - loads.applied[axis] - dof.speed
+                has_changed |= abs(impulse - dof.impulse) > 1e-6 * abs(_along(now, axis))
+                dof.impulse = impulse
+    return has_changed
+
+
+@kernel
+def write_loose_bodies(solver: Solver, cluster: Cluster) -> None:
+    """Give each loose body's solver body the velocities that were solved for."""
+    dofs = cluster.multibody.dofs
+    for index in range(1, len(cluster.multibody.links)):
+        link, loads = cluster.multibody.links[index], cluster.loads[index]
+        if link.parent >= 0 or link.stop_dof == link.first_dof:
+            continue
+        linear = angular = double(ZERO)
+        for axis in range(DISTANCE):
+            dof = dofs[link.first_dof + axis]
+            loads.applied[axis] = dof.change - dof.impulse
+            if axis < RX:
+                linear = linear.plus(dof.twist.linear, dof.speed + dof.change)
+            else:
+                angular = angular.plus(UNIT_AXES[axis - RX], dof.speed + dof.change)
+        solver_body = solver.dynamics.solver_bodies[loads.slot]
+        solver_body.velocity, solver_body.angular_velocity = linear, angular
+
+
+@kernel
+def link_for(solver: Solver, cluster: Cluster, row: int) -> int:
+    """The link of a body, which is added if it is loose and new, or cannot be moved. Row −1 is the world."""
+    if row < 0:
+        return GROUND_LINK
+    vertex, multibody = solver.collision.identities[row].vertex, cluster.multibody
+    if vertex > 0 and solver.clusters.link_of[vertex] >= 0:
+        return solver.clusters.link_of[vertex]
+    index = add_base(multibody, solver.state, row)
+    link = multibody.links[index]
+    if vertex > 0:
+        solver.clusters.link_of[vertex] = index
+        for axis in range(DISTANCE):
+            dof = multibody.dofs[add_dof(multibody, link, axis)]
+            dof.reaction, dof.scale = SPATIAL_ZERO, 1.0
+    note_link(cluster, index, slot_of(vertex), -1)
+    follow_body(solver, cluster, index)
+    return index
+
+
+@kernel
+def _add_holds(solver: Solver, cluster: Cluster, index: int) -> None:
+    """Add rows for a link's locked axes, unless it is a root, and for those along which nothing can move it."""
+    link = cluster.multibody.links[index]
+    body = solver.state.bodies[link.row]
+    held = body.lock * (link.joint >= 0) | (0 if body.mass <= MAX_MASS else 0b111)
+    finite = finite_axes(body.inertia)
+    for axis in range(DISTANCE if held or finite.smallest() == 0 else 0):
+        is_infinite = axis >= RX and finite[axis - RX] == 0
+        if is_infinite or held >> axis & 1:
+            cluster.holds.resize(len(cluster.holds) + 1)
+            hold = cluster.holds[len(cluster.holds) - 1]
+            hold.link, hold.axis, hold.is_in_body = index, axis, is_infinite
+            hold.row = add_row(cluster, add_coordinate(cluster, -1, index, GROUND_LINK))
+
+
+@kernel
+def measure_holds(solver: Solver, cluster: Cluster) -> None:
+    """Have each held axis keep the speed with which its body began the step."""
+    for i in range(len(cluster.holds)):
+        hold, zero = cluster.holds[i], double(ZERO)
+        link, row = cluster.multibody.links[hold.link], cluster.rows[hold.row]
+        body, direction = (
+            solver.dynamics.bodies[cluster.loads[hold.link].slot],
+            double(UNIT_AXES[hold.axis % RX]),
+        )
+        if hold.axis < RX:
+            wrench, row.target = Spatial.wrench(zero, direction, link.center), dot(direction, body.velocity)
+        else:
+            direction = link.rotation.rotate(direction) if hold.is_in_body else direction
+            wrench, row.target = Spatial(direction, zero), dot(direction, body.angular_velocity)
+        set_wrenches(cluster, cluster.coordinates[cluster.terms[row.first_term].coordinate], wrench, -wrench)
+        measure_row(cluster, row)
+        row.gain = RIGID * (cluster.mass if hold.axis < RX else cluster.inertia)
+
+
+@kernel
+def add_branch(solver: Solver, cluster: Cluster, branch_index: int) -> int:
+    """Add a link of a tree, after its parent. Gives its index."""
+    branch, state, multibody = solver.forest.branches[branch_index], solver.state, cluster.multibody
+    if branch.joint < 0:
+        index = add_root(multibody, state, branch.row, ~state.bodies[branch.row].lock & LOCKABLE_AXIS_BITS)
+    else:
+        joint = state.joints[branch.joint]
+        parent = link_for(solver, cluster, joint.b if joint.a == branch.row else joint.a)
+        index = add_link(multibody, state, branch.joint, branch.row, parent)
+    solver.clusters.link_of[branch.slot] = index
+    link, loads = multibody.links[index], note_link(cluster, index, branch.slot, branch_index)
+
+    # Damping makes a body answer forces as if it were heavier: see `build/bodies.py`.
+    body, factor = (
+        solver.dynamics.bodies[branch.slot],
+        1 / double(solver.dynamics.bodies[branch.slot].torque_share),
+    )
+    link.mass /= body.force_share
+    link.body_inertia = Mat3(
+        link.body_inertia.x * factor, link.body_inertia.y * factor, link.body_inertia.z * factor
+    )
+    link.inertia = Mat3(link.inertia.x * factor, link.inertia.y * factor, link.inertia.z * factor)
+    loads.force = body.acceleration * link.mass
+    loads.torque = link.inertia.apply(double(body.inverse_inertia_root.apply(body.angular_acceleration)))
+    own = Spatial.twist(double(body.angular_velocity), double(body.velocity), link.center)
+    loads.kick = link.momentum(own - link.twist)
+
+    cluster.mass += link.mass
+    cluster.inertia += (link.inertia.x.x + link.inertia.y.y + link.inertia.z.z) / 3
+    cluster.inertia += link.mass * dot(link.anchor, link.anchor)
+    for dof in range(link.first_dof, link.stop_dof):
+        cluster.inertia += multibody.dofs[dof].armature
+    _add_holds(solver, cluster, index)
+    return index
+
+
+def displacement_of(solver: Solver, cluster: Cluster, link: TreeLink) -> Vec3:
+    """How far closing the joints has moved a link from where its body is in the state."""
+    return link.center - center_of(solver.state.bodies[link.row], cluster.multibody.origin)
+
+
+@kernel
+def move_links(solver: Solver, cluster: Cluster) -> None:
+    """Bring every link to the end of the substep, whose time the cluster already has."""
+    multibody = cluster.multibody
+    for index in range(1, len(multibody.links)):
+        link = multibody.links[index]
+        if link.parent >= 0:
+            for i in range(link.first_dof, link.stop_dof):
+                multibody.dofs[i].speed += multibody.dofs[i].change
+            move_joint(multibody, link, cluster.travels)
+            place_link(multibody, link)
+        elif cluster.loads[index].slot:
+            follow_body(solver, cluster, index)
+
+
+@kernel
+def store_links(solver: Solver, cluster: Cluster) -> None:
+    """Write the end state of each link of a tree."""
+    for index in range(1, len(cluster.multibody.links)):
+        link, branch = cluster.multibody.links[index], cluster.loads[index].branch
+        if branch >= 0:
+            end, rotation = solver.forest.branches[branch].end_state, link.rotation.unit()
+            center = double(solver.state.bodies[link.row].center_of_mass)
+            end.position = cluster.multibody.origin + (link.center - rotation.rotate(center))
+            end.rotation, end.velocity = rotation, link.twist.velocity_at(link.center)
+            end.angular_velocity = link.twist.angular
