@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = ROOT / "docs/reference.md"
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SHORT_RUNS = {"train_ant.py": ["1"]}  # arguments for the examples that would take minutes
 
 
 def text(page):
@@ -32,7 +33,7 @@ def test_code_blocks(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
 def test_examples(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.argv", [str(script)])
+    monkeypatch.setattr("sys.argv", [str(script), *SHORT_RUNS.get(script.name, ())])
     runpy.run_path(str(script), run_name="__main__")
 
 

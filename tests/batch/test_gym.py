@@ -1,22 +1,27 @@
 """The Gymnasium environments."""
 
+import json
 import subprocess
 import sys
 
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
 from scipy.integrate import solve_ivp
 
-from jostle.gym import BatchEnv, CartPole, walker
+from jostle.gym import BatchEnv, CartPole, register, walker
 
 NAMES = ["jostle/CartPole-v0", "jostle/Walker-v0"]
+TWINS = {"jostle/Ant-v0": "Ant-v5", "jostle/Humanoid-v0": "Humanoid-v5"}  # and Gymnasium's own
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+# The twins have Gymnasium's own observation spaces, of whose endless bounds its checker warns.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*Box observation space m.*infinity")
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, *TWINS])
 def test_gymnasiums_own_checks_pass(name):
     check_env(gymnasium.make(name, render_mode="rgb_array").unwrapped)
 
@@ -39,6 +44,87 @@ def test_a_seed_repeats_and_episodes_restart_on_the_next_step(name):
     assert np.flatnonzero(truncated.all(axis=1)).tolist() == [5, 12] and not terminated.any()
     assert (rewards[6] == 0).all() and abs(observations[6] - first).max() < 0.2
     assert len(np.unique(np.vstack([first, observations[6]]), axis=0)) == 10
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("name", [*NAMES, *TWINS])
+def test_each_autoreset_mode_acts_as_in_gymnasiums_own_vector_env(name, mode):
+    ours = gymnasium.make_vec(name, 1, max_episode_steps=3, autoreset_mode=mode)
+    theirs = gymnasium.make_vec(name, 1, "sync", {"autoreset_mode": mode}, max_episode_steps=3)
+    assert ours.metadata["autoreset_mode"] is mode
+    np.testing.assert_equal(ours.reset(seed=5), theirs.reset(seed=5))
+    ours.action_space.seed(0)
+    for _ in range(8):
+        actions = ours.action_space.sample()
+        *step, info = ours.step(actions)
+        *expected, expected_info = theirs.step(actions)
+        for each in info, expected_info:
+            each["final_obs"] = list(each.get("final_obs", ()))
+        np.testing.assert_equal((step, info), (expected, expected_info))
+        if mode is AutoresetMode.DISABLED and step[3].any():
+            np.testing.assert_equal(*(envs.reset(options={"reset_mask": step[3]}) for envs in (ours, theirs)))
+
+
+def test_only_the_episodes_that_end_restart_in_the_same_step():
+    envs = gymnasium.make_vec("jostle/Ant-v0", 3, autoreset_mode="SameStep")
+    envs.reset(seed=0)
+    envs.robot.bodies[1, :9].position += (0, 0, 5)
+    observations, _, terminated, _, info = envs.step(np.zeros((3, 8)))
+    assert terminated.tolist() == info["_final_obs"].tolist() == [False, True, False]
+    assert info["final_obs"][1][0] > 5 and observations[1, 0] < 1 and info["final_obs"][0] is None
+    with pytest.raises(ValueError, match="autoreset_mode"):
+        gymnasium.make_vec("jostle/Ant-v0", autoreset_mode="never")
+
+
+@pytest.mark.parametrize("name", [*NAMES, *TWINS])
+def test_a_spec_goes_through_json(name):
+    text = gymnasium.make(name, steps_per_action=2).spec.to_json()
+    assert gymnasium.make(EnvSpec.from_json(text)).unwrapped.vector.steps_per_action == 2
+    text = gymnasium.make_vec(name, 3, autoreset_mode=AutoresetMode.DISABLED).spec.to_json()
+    envs = gymnasium.make_vec(EnvSpec.from_json(text))
+    assert (json.loads(text)["id"], envs.num_envs, envs.autoreset_mode) == (name, 3, AutoresetMode.DISABLED)
+
+
+def test_a_class_without_a_name_can_be_registered():
+    class Local(CartPole):
+        pass
+
+    register("Local-v0", Local)
+    assert (
+        type(gymnasium.make_vec("Local-v0", 2)) is type(gymnasium.make("Local-v0").unwrapped.vector) is Local
+    )
+    del gymnasium.registry["Local-v0"]
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{}, {"include_cfrc_ext_in_observation": False, "exclude_current_positions_from_observation": False}],
+)
+@pytest.mark.parametrize("name", TWINS)
+def test_a_twin_starts_falls_and_is_paid_as_gymnasiums_own(name, keywords):
+    ours, theirs = (gymnasium.make(each, ctrl_cost_weight=0.3, **keywords) for each in (name, TWINS[name]))
+    assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
+    start = theirs.reset(seed=2)[0]
+    quaternion = start[3:7] if keywords else start[1:5]
+    quaternion /= np.linalg.norm(quaternion)  # Gymnasium observes its noise before MuJoCo has normalized it.
+    assert ours.reset(seed=2)[0] == pytest.approx(start, abs=1e-4)
+    action = np.linspace(-0.1, 0.1, ours.action_space.shape[0])
+    action[0] = 1.5  # beyond the range, which costs but does not push
+    for _ in range(2):
+        (observation, reward, *_, info), expected = ours.step(action), theirs.step(action)
+        assert observation == pytest.approx(expected[0], rel=0.05, abs=0.05)
+        assert reward == pytest.approx(expected[1], abs=0.01)
+        assert info == pytest.approx({key: expected[4][key] for key in info}, abs=0.01)
+
+
+def test_an_ant_at_rest_feels_the_floor_as_gymnasiums_does():
+    def resting(name):
+        env = gymnasium.make(name, reset_noise_scale=0, contact_force_range=(-99, 99))
+        env.reset(seed=0)
+        return [env.step(np.zeros(8)) for _ in range(20)][-1][0][27:]
+
+    ours, theirs = resting("jostle/Ant-v0"), resting("Ant-v5")
+    assert np.count_nonzero(abs(theirs) > 0.5) >= 12 and ours == pytest.approx(theirs, abs=0.15)
 
 
 def test_a_mask_resets_only_some_and_a_failed_world_is_truncated():
