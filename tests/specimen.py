@@ -1,6 +1,8 @@
 """A world with something of everything. Run as a script, this saves it where the first argument says."""
 
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
@@ -23,6 +25,40 @@ SOLIDS = {
         ]
     ),
 }
+MODEL = """<mujoco model="crane">
+  <worldbody>
+    <body name="boom" pos="-4 -4 2">
+      <joint name="slew" armature="0.1" damping="0.5"/>
+      <joint name="luff" axis="0 1 0" range="-40 20" stiffness="3"/>
+      <geom type="capsule" size="0.03" fromto="0 0 0 0.5 0 0"/>
+      <body name="jib" pos="0.5 0 0">
+        <joint name="reach" type="slide" axis="1 0 0" ref="0.1" range="0 0.3"/>
+        <geom type="box" size="0.1 0.02 0.02"/>
+        <site name="tip" pos="0.1 0 0"/>
+      </body>
+    </body>
+    <body name="load" pos="-3.4 -4 1.9">
+      <freejoint/>
+      <geom size="0.03"/>
+    </body>
+  </worldbody>
+  <equality><connect body1="load" body2="jib" anchor="0 0 0.1"/></equality>
+  <tendon>
+    <fixed name="cable" range="-1 1"><joint joint="luff" coef="0.2"/><joint joint="reach" coef="-1"/></fixed>
+  </tendon>
+  <actuator>
+    <velocity name="turn" joint="slew" kv="4" ctrlrange="-1 1"/>
+    <position name="winch" tendon="cable" kp="200" kv="10" forcerange="-80 80"/>
+  </actuator>
+  <keyframe><key name="raised" qpos="0 -0.3 0.1" ctrl="0.5 -0.2"/></keyframe>
+</mujoco>
+"""
+
+
+def add_crane(world):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "crane.xml")).write_text(MODEL)
+        return world.add_mjcf(path)
 
 
 def specimen(steps=45, **settings):
@@ -72,6 +108,7 @@ def specimen(steps=45, **settings):
     world.couple(world.joint("follower"), world.joint("hinge"), ratio=-0.5)
     world.joint("slider").apply_effort(0.1, steps=500)
     world.joint("weak").break_force = 12
+    add_crane(world).control = 2, -0.15
     world.remove(doomed)
     world.step(steps)
     return world

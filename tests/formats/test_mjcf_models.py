@@ -64,8 +64,9 @@ MODELS = {
     "frames": [
         '<frame pos="1 2 3" euler="10 20 30" childclass="c">'
         + body(
-            '<frame pos="0 1 0" euler="90 0 0"><joint pos=".1 .2 .3"/><geom/><site name="s" fromto="0 0 0 1 1 0"'
-            f' type="capsule"/><frame zaxis="1 0 1">{body("<joint/><geom/>")}</frame></frame>'
+            '<frame pos="0 1 0" euler="90 0 0"><joint pos=".1 .2 .3"/><geom/>',
+            '<site name="s" fromto="0 0 0 1 1 0" type="capsule"/>',
+            f'<frame zaxis="1 0 1">{body("<joint/><geom/>")}</frame></frame>',
         )
         + "</frame>",
         '<default><default class="c"><geom type="box" size=".1 .2 .3"/></default></default>',
@@ -149,7 +150,8 @@ def test_a_concave_mesh_weighs_as_in_mujoco(tmp_path, method, kind):
         free(f'<geom type="{kind}" mesh="ring" pos="1 0 0" euler="10 20 30"/>')
         + free('<geom type="mesh" mesh="points" mass="2"/>'),
         '<compiler meshdir="parts"/><asset><mesh name="points" vertex="0 0 0 1 0 0 0 2 0 0 0 3"/>',
-        f'<mesh file="ring.stl" inertia="{method}" scale="1 -2 .5" refpos="0 .1 0" refquat="3 1 0 0"/></asset>',
+        f'<mesh file="ring.stl" inertia="{method}" scale="1 -2 .5" refpos="0 .1 0" refquat="3 1 0 0"/>',
+        "</asset>",
     )
     assert_same_masses(loaded(path)[1], oracle(path))
 
@@ -173,7 +175,7 @@ def test_a_model_goes_where_it_is_put_and_keeps_to_that_in_its_keyframes(tmp_pat
         for robot in plain, moved:
             robot.reset(keyframe)
         assert moved.bodies.position == pytest.approx(
-            turn.apply(np.array(plain.bodies.position)) + (5, 6, 7), abs=1e-5
+            turn.apply(np.array(plain.bodies.position)) + np.array([5, 6, 7]), abs=1e-5
         )
         assert moved.bodies.velocity == pytest.approx(turn.apply(np.array(plain.bodies.velocity)), abs=1e-4)
         assert moved.joints.position == pytest.approx(plain.joints.position, abs=1e-5)
@@ -204,7 +206,7 @@ def touching(path):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_same_geoms_touch_as_in_mujoco(tmp_path, seed):
-    """Each two bodies have two spheres that overlap, in a random tree with random filters, excludes and pairs."""
+    """Each two bodies have two spheres that overlap, in a tree with random filters, excludes and pairs."""
     random, count = np.random.default_rng(seed), 9
     insides = [""] * (count + 1)
     for i in range(count, 0, -1):

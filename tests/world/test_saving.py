@@ -116,6 +116,23 @@ def test_a_file_of_format_1_opens_whole():
     assert world.joint("follower").position == pytest.approx(-2.5, abs=0.1)
 
 
+def test_a_file_of_format_2_opens_whole():
+    """Made by tests/specimen.py, which by then had a robot with actuators."""
+    path = TESTS / "world" / "format-2.npz"
+    world = jostle.load(path)
+    again = archive.encode(Contents.of(world._store))
+    with np.load(path) as file:
+        assert file["format"] == 2
+        for name in set(file) - {"format", "release", "digest"}:
+            assert np.array_equal(again[name], file[name]), name
+    (crane,) = world.robots
+    assert crane.control == pytest.approx([2, -0.15]) and crane.link("tip").acceleration.any()
+    world.step(60)
+    assert crane.joint("slew").velocity == pytest.approx(4 / 4.5, abs=0.02)  # kv / (kv + damping)
+    crane.reset("raised")
+    assert crane.joints.position == pytest.approx([0, -0.3, 0.1], abs=1e-5)
+
+
 def test_pickles_of_the_first_release_open_whole():
     """That release pickled `specimen()`, its snapshot and `SOLIDS["compound"]`, after a checksum."""
     world, snapshot, compound = pickle.loads(
@@ -197,15 +214,21 @@ def test_every_integer_in_the_state_has_a_range():
         ("bodies.mass", 6, 0, "mass"),
         ("bodies.inertia", 6 * 9, -1, "inertia"),
         ("bodies.name.length", 0, 4, "add up"),
-        ("next_ids", 1, 2, "joints.id"),
+        ("next_ids", 1, 12, "joints.id"),
         ("joints.a", 0, -1, "joints.a"),
-        ("joints.b", 0, 26, "joints.b"),
+        ("joints.b", 0, 30, "joints.b"),
         ("joints.main_axis", 0, 8, "main_axis"),
         ("joints.axes.low", 0, 1, "at most the high"),
         ("efforts.row", 0, 0, "has a main axis"),
         ("couplings.leader", 0, 3, "another joint"),
+        ("tendons.row", 0, 0, "has a main axis"),
+        ("tendons.terms", 0, 2, "length of the run"),
+        ("tendons.terms", 0, 0, "length of the run"),
+        ("tendons.low", 1, 2, "at most high"),
+        ("accelerations.row", 0, 0, "bodies of the robots"),
+        ("robots", 0, 0, "robots: "),
         ("moves.row", 0, 0, "kinematic"),
-        ("pushes.row", 0, 26, "pushes.row"),
+        ("pushes.row", 0, 30, "pushes.row"),
         ("touching.a", 0, 50, "ascending"),
         ("settings.substeps", 0, 0, "substeps"),
     ],
@@ -276,6 +299,11 @@ def survives(load):
         world = load()
         world.step(2)
         world.cast_ray((0, 0, 9), (0, 0, -1))
+        for robot in world.robots:
+            with contextlib.suppress(jostle.RemovedError):
+                robot.reset(*robot.keyframes[:1])
+                robot.control += 1
+                assert all(np.isfinite([link.acceleration, link.contact_force]).all() for link in robot.links)
         assert len(world.contacts.a) == len(world.contacts.force)
         world.remove(world.bodies[::2])
         world.step()
@@ -314,18 +342,19 @@ def test_changed_arrays_are_refused_or_harmless(saved, arrays, data):
 
 
 @FUZZ
+@pytest.mark.parametrize("name", ["shapes.list", "robots"])
 @given(data=st.data())
-def test_changed_shapes_are_refused_or_harmless(saved, arrays, data):
-    holder = entries = json.loads(arrays["shapes.list"].tobytes())
+def test_changed_shapes_and_robots_are_refused_or_harmless(saved, arrays, name, data):
+    holder = entries = json.loads(arrays[name].tobytes())
     while True:
         key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
-        if not isinstance(holder[key], dict | list) or not data.draw(st.integers(0, 5)):
+        if not (isinstance(holder[key], dict | list) and holder[key]) or not data.draw(st.integers(0, 5)):
             break
         holder = holder[key]
     holder[key] = data.draw(
         NUMBERS | st.sampled_from([None, True, "Hull", "Mesh", [], {}, {"reals": [9**30]}])
     )
-    survives(lambda: load_changed(saved.parent, arrays, {"shapes.list": as_text(entries)}))
+    survives(lambda: load_changed(saved.parent, arrays, {name: as_text(entries)}))
 
 
 @pytest.mark.slow

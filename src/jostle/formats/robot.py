@@ -17,6 +17,7 @@ from jostle.checks import Floats
 from jostle.formats.scene import BodySpec, JointSpec
 from jostle.shapes import Shape
 from jostle.shapes.algebra import compose, rotate
+from jostle.shapes.moments import NO_MOMENTS, Moments
 from jostle.state.storage.robots import Keyframe
 
 
@@ -54,6 +55,7 @@ class LinkSpec(NamedTuple):
     frame: Frame  # in that body's frame
     visuals: list[Visual]
     parts: range = range(0)  # its own colliders, as `world.contacts` numbers the parts of that body
+    moments: Moments = NO_MOMENTS  # its own, in its own frame; only MJCF gives them
 
 
 class Mimic(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import INERTIA_ROUNDING, MAX_MJCF_GEOMS, MAX_ROBOT_LINKS
+from jostle.constants import INERTIA_ROUNDING
 from jostle.formats.inertia import principal_axes
 from jostle.formats.mjcf.document import MjcfDocument, direction, limits_of, word
 from jostle.formats.mjcf.geoms import Assets, Geom, placement
@@ -87,13 +87,11 @@ def read_bodies(document: MjcfDocument) -> list[MjcfBody]:
 class _BodyReader:
     def __init__(self, document: MjcfDocument, world: MjcfBody) -> None:
         self._document, self._assets, self.bodies = document, Assets(document), [world]
-        self._counts = dict.fromkeys(["body", "joint", "geom", "site", "frame"], 0)
 
     def fill(self, body: MjcfBody, container: Tag, frame: Frame, inherited: str) -> None:
         """Add the contents of a <body> or of a <frame>, which stands at `frame` in `body`."""
         document = self._document
         for tag in container.children:
-            self._count(tag)
             if tag.kind in ("body", "frame"):
                 inner = frame.then(document.frame(tag))
                 childclass = tag.attributes.get("childclass", tag.attributes.get("class", inherited))
@@ -113,13 +111,6 @@ class _BodyReader:
                 body.joints.append(MjcfJoint(tag, "free", _NO_OFFSET, _NO_OFFSET, 1.0))
             elif tag.kind == "joint":
                 body.joints.append(self._joint(document.with_defaults(tag, inherited), frame))
-
-    def _count(self, tag: Tag) -> None:
-        if tag.kind in self._counts:
-            self._counts[tag.kind] += 1
-            most = MAX_ROBOT_LINKS if tag.kind in ("body", "joint") else MAX_MJCF_GEOMS
-            if self._counts[tag.kind] > most:
-                tag.fail(f"is one too many: a model may have {most} of them")
 
     def _joint(self, tag: Tag, frame: Frame) -> MjcfJoint:
         kind = word(tag, "type", ("hinge", "slide", "ball", "free"))

@@ -1,6 +1,7 @@
 """An MJCF file with its includes in place, its settings, and its classes of defaults."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -8,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import MAX_MJCF_BYTES, MAX_MJCF_FILES, MAX_XML_DEPTH
+from jostle.constants import MAX_MJCF_BYTES, MAX_MJCF_FILES, MAX_MJCF_GEOMS, MAX_ROBOT_LINKS, MAX_XML_DEPTH
 from jostle.formats.mjcf.vocabulary import ACTUATOR_KINDS, GENERATORS, Omissions
 from jostle.formats.robot import IDENTITY_FRAME, UNLIMITED, Frame
 from jostle.formats.tags import Tag, quoted, read_xml
@@ -19,6 +20,8 @@ Element = TypeVar("Element")
 _ORIENTATIONS = "axisangle", "euler", "xyaxes", "zaxis", "quat"
 # An element that lists fewer of these numbers than its class takes the rest from the class.
 _PADDED = frozenset({"size", "friction", "gear", "solref", "solimp", "solreflimit", "solimplimit"})
+_MOST_ELEMENTS = dict.fromkeys(["body", "joint"], MAX_ROBOT_LINKS)
+_MOST_ELEMENTS |= dict.fromkeys(["geom", "site", "frame"], MAX_MJCF_GEOMS)
 _CLASS_ELEMENTS = {"fixed": "tendon", "spatial": "tendon", "connect": "equality", "weld": "equality"}
 
 
@@ -31,6 +34,7 @@ class MjcfDocument:
         if self.root.kind != "mujoco":
             advice = "; for a URDF, use add_urdf" if self.root.kind == "robot" else ""
             self.root.fail(f"is not MJCF, whose outermost element is <mujoco>{advice}")
+        self._limit_counts()
         self.omissions = Omissions()
         self.omissions.add_unknown(self.root)
         self.is_partial = any(tag.kind in GENERATORS for tag in self.root.walk())
@@ -73,6 +77,13 @@ class MjcfDocument:
             self._files.add(path.resolve())
             children += self._read(path, depth + 1).children
         parent.children = children
+
+    def _limit_counts(self) -> None:
+        """Refuse a huge model before any work is done on it."""
+        counts = Counter(tag.kind for part in self.root.all("worldbody") for tag in part.walk())
+        for kind, most in _MOST_ELEMENTS.items():
+            if counts[kind] > most:
+                self.root.fail(f"is too large: it has {counts[kind]} <{kind}> elements, and may have {most}")
 
     def find_file(self, tag: Tag, name: str, folder: str = "") -> Path | None:
         """Look in a folder from the model's own, and then from that of the file in which `tag` stands."""
@@ -209,7 +220,10 @@ def padded(tag: Tag, name: str, defaults: Sequence[float] | Floats) -> Floats:
 
 def limits_of(tag: Tag, flag: str, name: str) -> tuple[float, float]:
     """Read a range, which counts if its flag is true, or is left at auto while the range is given."""
-    low, high = tag.numbers(name, (0, 0), (2,)).tolist()
+    ends = tag.attributes.get(name, "").split() or ["0", "0"]
+    if len(ends) != 2:
+        tag.fail(f"must have 2 numbers with spaces between as {name}")
+    low, high = (_like(tag, tag.attributes | {name: end}).bound(name, 0) for end in ends)
     limited = word(tag, flag, ("auto", "true", "false"))
     if limited == "false" or (limited == "auto" and low == high == 0):
         return UNLIMITED

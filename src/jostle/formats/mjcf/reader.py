@@ -29,6 +29,8 @@ from jostle.shapes import Compound, Part, Shape
 from jostle.state.storage.robots import Keyframe
 
 _OUR_KINDS = {"hinge": "hinge", "slide": "slider", "ball": "ball"}
+_PRIMITIVES = "sphere", "capsule", "cylinder", "box", "ellipsoid"
+_UNTOUCHABLE = {"mask": 0}
 
 
 class MjcfModel(NamedTuple):
@@ -126,47 +128,38 @@ class _MjcfReader:
                 names[site.tag] = _unused(f"site:{name}", taken) if name in shared else name
         return names
 
+    def _solids(self, segment: Segment) -> dict[Geom, dict[str, Any]]:
+        """Return the geoms that make up a segment's shape, each with its filter and its material.
+
+        Pictures and rays see only shapes. So if no geom collides, the visible primitives stand in.
+        """
+        geoms = [geom for body in segment.members for geom in body.geoms if geom not in self._planes]
+        colliding = self._contacts.components
+        if solids := {geom: colliding[geom] for geom in geoms if geom in colliding}:
+            return solids
+        return {geom: _UNTOUCHABLE for geom in geoms if geom.kind in _PRIMITIVES and geom.visual()}
+
     def _dress(self, segment: Segment, names: dict[Tag, str], links: dict[str, LinkSpec]) -> BodySpec:
         """Give a segment its name, its shape and its material, and add its links to `links`."""
-        colliders: list[tuple[Geom, Frame]] = []
-        color = None
+        solids, colors = self._solids(segment), []
+        frames: dict[Geom, Frame] = {}
         for body in segment.members:
-            frame, first = self._skeleton.mounts[body].frame, len(colliders)
-            geoms = [geom for geom in body.geoms if geom not in self._planes]
-            colliders += [
-                (geom, frame.then(geom.frame)) for geom in geoms if geom in self._contacts.components
+            frame, first = self._skeleton.mounts[body].frame, len(frames)
+            frames |= {geom: frame.then(geom.frame) for geom in body.geoms if geom in solids}
+            visuals = [
+                visual for geom in body.geoms if geom not in self._planes and (visual := geom.visual())
             ]
-            visuals = [visual for geom in geoms if (visual := geom.visual())]
-            color = color if color is not None or not visuals else visuals[0].color
-            links[names[body.tag]] = LinkSpec(segment.place, frame, visuals, range(first, len(colliders)))
+            colors += [visual.color[:3] for visual in visuals if visual.color is not None]
+            parts = range(first, len(frames))
+            links[names[body.tag]] = LinkSpec(segment.place, frame, visuals, parts, body.moments)
             for site in body.sites:
                 if site.tag in names:
                     links[names[site.tag]] = LinkSpec(segment.place, frame.then(site.frame), [])
         name = names[segment.source.tag] if segment.members else ""
-        components = {"name": name, "motion": segment.motion, "color": None if color is None else color[:3]}
-        if not colliders:
+        components = {"name": name, "motion": segment.motion, "color": colors[0] if colors else None}
+        if not solids:
             return BodySpec(None, components)
-        return BodySpec(
-            self._shape(segment, colliders), components | self._contacts.components[colliders[0][0]]
-        )
-
-    def _shape(self, segment: Segment, colliders: list[tuple[Geom, Frame]]) -> Shape:
-        """Join the colliders. The body has the first one's material, so a part says only how it differs."""
-        first, (position, rotation) = colliders[0]
-        if len(colliders) == 1 and not position.any() and not rotation[:3].any():
-            return first.shape
-        shared, parts = self._contacts.components[first], []
-        for geom, frame in colliders:
-            own = {
-                name: value
-                for name, value in self._contacts.components[geom].items()
-                if value != shared[name]
-            }
-            shape = geom.shape
-            with geom.tag.blamed():
-                parts.append(Part(shape, *frame, **own))
-        with segment.source.tag.blamed():
-            return Compound(parts)
+        return BodySpec(_joined(segment, solids, frames), components | next(iter(solids.values())))
 
     def _mass(self, segment: Segment) -> dict[str, Any]:
         mass, center, inertia = segment.mass
@@ -184,7 +177,7 @@ class _MjcfReader:
 
     def _plane(self, geom: Geom, frame: Frame) -> BodySpec:
         components = {"name": name_of(geom.tag), "motion": "static", "mass": MIN_MASS, **frame._asdict()}
-        return BodySpec(geom.shape, components | self._contacts.components.get(geom, {"layer": 0, "mask": 0}))
+        return BodySpec(geom.shape, components | self._contacts.components.get(geom, _UNTOUCHABLE))
 
     def _joints(self) -> list[MovingJoint]:
         """Describe the joints, in MuJoCo's order."""
@@ -250,6 +243,22 @@ class _MjcfReader:
         )
         control = padded(key, "ctrl", np.zeros(len(self._forces.actuators)))
         return Keyframe(position, rotation, velocity, spin, posed.angles, control)
+
+
+def _joined(segment: Segment, solids: dict[Geom, dict[str, Any]], frames: dict[Geom, Frame]) -> Shape:
+    """Join some geoms. The body has the first one's material, so a part says only how it differs."""
+    first, parts = next(iter(solids)), []
+    if len(solids) == 1 and not frames[first].position.any() and not frames[first].rotation[:3].any():
+        return first.shape
+    for geom, components in solids.items():
+        shape, own = (
+            geom.shape,
+            {name: value for name, value in components.items() if value != solids[first][name]},
+        )
+        with geom.tag.blamed():
+            parts.append(Part(shape, *frames[geom], **own))
+    with segment.source.tag.blamed():
+        return Compound(parts)
 
 
 def _joint_frames(a: Frame, b: Frame) -> dict[str, Floats]:
