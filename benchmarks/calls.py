@@ -119,9 +119,7 @@ def main():
         beside = f"{peer:.2f} | {awake / peer:.1f}" if peer else " | "
         print(f"| {name} | {awake:.2f} | {asleep:.2f} | {beside} |")
     whole, steps = rollback_frame(200)
-    print(
-        f"\nA frame of rollback with 200 boxes takes {whole:.0f} µs, and its eight steps alone {steps:.0f} µs."
-    )
+    print(f"\nA frame of rollback with 200 boxes takes {whole:.0f} µs, and its eight steps {steps:.0f} µs.")
 
 
 if __name__ == "__main__":

@@ -355,6 +355,17 @@ ELLIPSOID_DETAIL = 3  # Its hull has 32 sides around, and so is at most 1% too s
 JACOBI_TOLERANCE = 1e-15  # of the largest entry; a smaller one off the diagonal is the rounding of float64
 FALLBACK_LINK_SIZE = 0.1  # m; the size of a link of which nothing else is known
 
+# Inverse kinematics. An error is in radians, and in halves of the chain's length.
+IK_TOLERANCE = 1e-5  # A target is reached with no more error.
+IK_PRECISION = 1e-7  # It stops there, as a stored rotation is no more exact.
+IK_RESTARTS = 100  # before a target counts as out of reach
+IK_WIDENING_RESTARTS = 8  # The random starts take so many to spread over the joints' whole ranges.
+IK_ITERATIONS = 40  # from each start
+IK_STALL = 0.02  # of the squared error; steps that gain less are stuck in a local minimum
+IK_LEAST_DAMPING = 1e-12  # keeps J Jᵀ invertible
+IK_PULLS = 8  # the most steps that a solution takes toward the start
+IK_TARGETS_PER_CALL = 256
+
 # The solver: soft constraints. docs/solver.md derives the stability limit.
 
 STIFFNESS = 1.0  # h × ω for substeps of h; this is half of the stiffness at the stability limit of √2
@@ -454,6 +465,9 @@ PARTITION_BODIES = 128
 HEAD_START = 96  # ends of constraints in a color that the calling thread solves before the others begin
 ISLAND_BODIES = 320  # in a partition of separate islands, so that it fits a core's cache
 TREE_GRAIN = 16
+ROBOT_GRAIN = 16  # worlds
+IK_GRAIN = 2  # targets
+MAX_SHARES = 64  # into which the work on a robot is divided
 RAY_GRAIN = 256
 POINT_GRAIN = 64
 

@@ -123,3 +123,11 @@ def test_frames_that_start_apart_start_in_the_turn_of_their_limits():
     limits = {"x y z": (0, 0), "rx ry": (0, 0), "rz": (3, 5)}
     kind = Generic(a.position, Rotation.from_rotvec((0, 0, 4 - math.tau)), limits, rotation_b=(0, 0, 0, 1))
     assert world.add_joint(kind, a).position == pytest.approx(4)
+
+
+def test_many_poses_in_a_row_gather_no_error():
+    tree = Tree(0, floating=False)
+    joints, positions = tree.world.joints, tree.rng.uniform(-3, 3, (20_000, 11))
+    for row in positions:
+        joints.position = row
+    assert tree.links.matrix == pytest.approx(tree.poses(positions[-1]), abs=1e-5)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from jostle.articulations.inverse_kinematics import solve_targets
+from jostle.articulations.robot_dynamics import find_efforts, find_jacobians, find_mass_matrices
 from jostle.collision.queries.character import move_character
 from jostle.collision.queries.rays import cast_ray_all, cast_rays
 from jostle.collision.queries.rendering import draw
@@ -40,6 +42,7 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
         joint_calls.read_axis_field,
     ),
     *(joint_calls.read_motor_field, joint_calls.assign_motor_field, joint_calls.drive),
+    *(find_jacobians, find_mass_matrices, find_efforts, solve_targets),
     *(scan_dirty, pack, unpack),
     *(cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw, move_character),
 )

@@ -48,7 +48,7 @@ _MOMENTA = Quantity("", (7,))
 
 def packed_frame(position: ArrayLike, rotation: ArrayLike) -> bytes:
     """Pack a frame on a body as a `BodyFrame`."""
-    return np.concatenate([position, rotation], dtype=np.float64).tobytes()
+    return np.asarray(position, np.float64).tobytes() + np.asarray(rotation, np.float64).tobytes()
 
 
 _OWN_FRAME = packed_frame((0, 0, 0), (0, 0, 0, 1))

@@ -17,7 +17,7 @@ from jostle.errors import RemovedError
 from jostle.state.edit.robots import Actuators, put_at
 from jostle.state.schema.component import suggestion
 from jostle.state.storage.entities import Entities
-from jostle.state.storage.robots import RobotRecord
+from jostle.state.storage.robots import LinkPlace, RobotRecord
 from jostle.state.storage.store import Store
 from jostle.world.attributes import Strict
 from jostle.world.batch_handles import BatchBodies, BatchJoints, BatchStorage, Flags, broadcast_rows
@@ -25,6 +25,7 @@ from jostle.world.bodies import Bodies
 from jostle.world.handles import Selection
 from jostle.world.joints import Joint, Joints
 from jostle.world.links import BatchLink, Link
+from jostle.world.robot_dynamics import RobotDynamics
 
 BodiesT = TypeVar("BodiesT", Bodies, BatchBodies)
 JointsT = TypeVar("JointsT", Joints, BatchJoints)
@@ -33,7 +34,7 @@ LinkT = TypeVar("LinkT", Link, BatchLink)
 Named = TypeVar("Named")
 
 
-class _RobotHandle(Strict, ABC, Generic[BodiesT, JointsT, JointT, LinkT]):
+class _RobotHandle(RobotDynamics, Strict, ABC, Generic[BodiesT, JointsT, JointT, LinkT]):
     """What `Robot` and `BatchRobot` share."""
 
     __slots__ = ("_actuators", "_bodies", "_joints", "_record", "_store")
@@ -113,6 +114,9 @@ class _RobotHandle(Strict, ABC, Generic[BodiesT, JointsT, JointT, LinkT]):
     def _require_present(self) -> None:
         """Raise if the robot has left its world. It cannot leave a batch."""
 
+    def _link_place(self, name: str) -> LinkPlace:
+        return _look_up("link", name, self._record.links)
+
     def _joint_id(self, name: str) -> int:
         if isinstance(name, str) and name in self._record.jointless:
             kind = self._record.jointless[name]
@@ -153,7 +157,7 @@ class Robot(_RobotHandle[Bodies, Joints, Joint, Link]):
 
     def link(self, name: str) -> Link:
         """Return the link of this name, also if it has no mass or was merged with its parent."""
-        place = _look_up("link", name, self._record.links)
+        place = self._link_place(name)
         return Link(name, self._bodies[place.body], place)
 
     def reset(self, keyframe: str | None = None) -> None:
@@ -215,7 +219,7 @@ class BatchRobot(_RobotHandle[BatchBodies, BatchJoints, BatchJoints, BatchLink])
 
     def link(self, name: str) -> BatchLink:
         """Return the link of this name, also if it has no mass or was merged with its parent."""
-        place = _look_up("link", name, self._record.links)
+        place = self._link_place(name)
         rows = self._rows_of_one("bodies", self._record.bodies[place.body], name)
         return BatchLink(name, BatchBodies._at(self._batch, rows), place)
 

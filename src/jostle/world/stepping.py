@@ -60,7 +60,7 @@ class Stepping(Rewinding):
             count = int(checks.integers("threads", count, low=1, high=MAX_THREADS))
         with self._store.lock:
             self._store.require_idle()
-            self._threads = count
+            self._threads = self._store.threads = count
             if self._started is not None:
                 self._started.threads = count or cores()
 

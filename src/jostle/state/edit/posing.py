@@ -6,14 +6,15 @@ Each rigid part gets a rigid motion and a change of twist. Both accumulate on th
 
 from jostle.constants import MAX_POSITION, MAX_SPEED
 from jostle.geometry.joint_axes import DISTANCE, RX, is_linear
-from jostle.math import IDENTITY, UNIT_AXES, ZERO, Quat, Vec3
+from jostle.math import IDENTITY, UNIT_AXES, ZERO, Quat, Vec3, dot
 from jostle.math.spatial import SPATIAL_ZERO, Spatial
 from jostle.native import RETRY, double, kernel, select
 from jostle.state.edit.actions import is_within
 from jostle.state.edit.arguments import accepts, number_of
 from jostle.state.edit.joint_calls import main_direction, main_speed, measure_main, require_main_axes
 from jostle.state.edit.linkage import Linkage, RigidPart, begin_search, set_coupled, set_joint, split
-from jostle.state.joint_pose import center_of, twist_of
+from jostle.state.joint_pose import JointPose, center_of, twist_of
+from jostle.state.schema.joint import JointState
 from jostle.state.schema.tables import State
 from jostle.state.storage.editor import (
     NEGATIVE_LENGTH,
@@ -56,6 +57,22 @@ def _find_parts(
     return status if status else split(linkage, editor)
 
 
+def _motion_of_a(joint: JointState, pose: JointPose, turn: Vec3, slide: Vec3) -> tuple[Quat, Vec3]:
+    """The rigid motion that turns a joint's body a about its anchor, slides it, and closes the joint.
+
+    Without that last step, the rounding errors of many poses in a row would add up.
+    """
+    back, locked = pose.frame_b.inverse(), [joint.locked >> axis & 1 != 0 for axis in range(DISTANCE)]
+    locked = [is_locked & (joint.main_axis != axis) for axis, is_locked in enumerate(locked)]
+    gap = Vec3(*(select(locked[i], joint.axes[i].low - pose.offset[i], 0.0) for i in range(RX)))
+    turned = Quat.from_turn(back.rotate(turn)) * pose.rotation
+    kept = Vec3(*(select(locked[i] & (joint.axes[i].low == 0), 0.0, 1.0) for i in range(RX, DISTANCE)))
+    vector = turned.vector * kept
+    closed = Quat.of(vector, select(dot(vector, vector, turned.w * turned.w) > 0, turned.w, 1.0))
+    rotation = (pose.frame_b * closed * pose.rotation.inverse() * back).unit()
+    return rotation, slide + pose.frame_b.rotate(gap) - rotation.displacement(pose.anchor_a)
+
+
 @kernel
 def _move_part(state: State, linkage: Linkage, part: RigidPart, are_positions: bool) -> None:
     """Find a part's rigid motion and its change of twist, after those of its parent."""
@@ -68,17 +85,20 @@ def _move_part(state: State, linkage: Linkage, part: RigidPart, are_positions: b
         part.origin, part.rotation, part.shift = parent.origin, parent.rotation, parent.shift
         part.change = parent.change
     pose, position, wrench = measure_main(bodies, joint, part.origin)
+    direction, is_slide = main_direction(joint, pose, wrench), is_linear(joint.main_axis)
     amount = part.value - (position if are_positions else main_speed(bodies, joint, wrench, part.origin))
-    along, zero = main_direction(joint, pose, wrench) * (amount * part.sign), double(ZERO)
-    turn, slide = select(is_linear(joint.main_axis), (zero, along), (along, zero))
+    turn, slide = select(is_slide, (double(ZERO), direction * amount), (direction * amount, double(ZERO)))
     if not are_positions:
-        part.change += Spatial.twist(turn, slide, pose.anchor_a)
+        part.change += Spatial.twist(turn, slide, pose.anchor_a) * part.sign
         return
+    rotation, shift = _motion_of_a(joint, pose, turn, slide)
+    if part.sign < 0:
+        rotation, shift = rotation.inverse(), -rotation.inverse().rotate(shift)
 
     # The part keeps its velocity relative to the body that carries it.
     carrier = twist_of(bodies, select(part.sign > 0, joint.b, joint.a), part.origin)
-    before, rotation = _carried(part, carrier), Quat.from_turn(turn).unit()
-    part.shift += part.rotation.rotate(slide - rotation.displacement(pose.anchor_a))
+    before = _carried(part, carrier)
+    part.shift += part.rotation.rotate(shift)
     part.rotation *= rotation
     part.change += before - _carried(part, carrier)
 

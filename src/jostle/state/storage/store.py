@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -63,6 +64,8 @@ class Store:
         self.lock = threading.RLock()
         self.is_batch = False  # then rows never move, and a world that turns non-finite only freezes
         self.busy = ""  # what is going on that forbids edits, such as "a hook"
+        self.threads: int | None = None  # that calls may use; None is one a core
+        self.robot_columns: WeakKeyDictionary[RobotRecord, Any] = WeakKeyDictionary()  # a cache
         self.rewinds = 0  # counts the restores
         self.editor = Editor(state=self.state, packer=self.pages.packer, joint_version=1, moves_indexed_at=-1)
         self.editor_pointer, self._version = pointer_to(self.editor), cell_of(self.editor, "version")
@@ -81,6 +84,11 @@ class Store:
     def version(self) -> int:
         """A number that counts up with every change that is not a step."""
         return self._version[0]
+
+    @property
+    def joint_version(self) -> int:
+        """A number that counts up whenever joints or couplings may have come, gone or changed rows."""
+        return self._joint_version[0]
 
     @contextlib.contextmanager
     def forbidding_edits(self, during: str) -> Iterator[None]:
