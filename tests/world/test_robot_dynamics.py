@@ -51,7 +51,7 @@ def in_random_state(path, rng):
 
 
 def to_mujoco(model, data):
-    """The matrix T that takes our speeds to MuJoCo's, and the part of its accelerations that T's rate makes."""
+    """The matrix T that takes our speeds to MuJoCo's, and the accelerations that T's rate adds."""
     free, scalar, balls, drift = [], [], [], np.zeros(model.nv)
     unit = np.eye(model.nv)
     for kind, body, dof in zip(model.jnt_type, model.jnt_bodyid, model.jnt_dofadr, strict=True):
@@ -154,7 +154,6 @@ def speeds_of(robot):
 def test_mimics_fold_into_their_leaders_until_uncoupled(tmp_path):
     mimics = (2, 0, -1.5, 0.2), (3, 1, 0.1, 0)
     world, robot = chain(tmp_path, ["revolute"] * 3 + ["prismatic"], mimics=mimics, fixed_base=False)
-    robot.bodies[0].set(velocity=(1, 2, 3), angular_velocity=(0, 0, 0))
     robot.bodies.velocity = 1, 2, 3
     robot.joints.position, robot.joints.velocity = (0.3, -0.7), (2, -3)
     tip, speeds = robot.link("tip"), speeds_of(robot)

@@ -125,7 +125,7 @@ def _list_unknowns(solver: IkSolver) -> None:
 
 @kernel
 def _list_chain(solver: IkSolver) -> None:
-    """List the links and unknowns that move the target's link, and measure the mean distance between joints."""
+    """List the links and unknowns that move the target's link, and measure the chain's length."""
     model, links = solver.model, solver.multibody.links
     index, reach = model.link.link, double(0.0)
     point = origin_of(links[index], model)

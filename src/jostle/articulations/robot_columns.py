@@ -20,7 +20,7 @@ Gear = tuple[int, float, float]  # a leader's row, with the ratio and offset by 
 
 
 class RobotColumns:
-    """Owns the model of one robot in one store. Use it under the store's lock, and only while `is_current`."""
+    """Owns the model of one robot in one store. Use it under the store's lock, while `is_current`."""
 
     def __init__(self, store: Store, record: RobotRecord) -> None:
         rows, joint_rows = (
@@ -58,7 +58,7 @@ class RobotColumns:
         return self._signature[0] == store.joint_version and self._signature == self._signature_in(store)
 
     def model_for(self, store: Store, first: int, count: int, grain: int) -> object:
-        """Prepare for a call on a range of worlds or targets, of which a thread should get at least `grain`."""
+        """Prepare for a call on a range of worlds or targets, of which a thread gets at least `grain`."""
         shares = min(count // grain, MAX_SHARES) or 1
         threads = 1 if shares == 1 else store.threads or cores()
         if threads != self._threads:

@@ -9,6 +9,7 @@ from jostle.collision.queries.character import move_character
 from jostle.collision.queries.rays import cast_ray_all, cast_rays
 from jostle.collision.queries.rendering import draw
 from jostle.collision.queries.shapes import closest_points, query_box, query_shape
+from jostle.collision.queries.single import ask_one
 from jostle.geometry.bvh.building import build_single
 from jostle.geometry.cooking.hulls import plan_hull, write_hull
 from jostle.native import Kernel
@@ -44,7 +45,7 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(joint_calls.read_motor_field, joint_calls.assign_motor_field, joint_calls.drive),
     *(find_jacobians, find_mass_matrices, find_efforts, solve_targets),
     *(scan_dirty, pack, unpack),
-    *(cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw, move_character),
+    *(ask_one, cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw, move_character),
 )
 
 

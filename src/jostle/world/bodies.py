@@ -37,7 +37,7 @@ ShapeValue = TypeVar("ShapeValue")
 _APPLIED_FORCE, _APPLIED_TORQUE, _APPLIED_IMPULSE = (
     Quantity(name, (3,), symmetric(MAX_FORCE)) for name in ("force", "torque", "impulse")
 )
-_POINT = Quantity("point", (3,), symmetric(MAX_POSITION))
+WORLD_POINT = Quantity("point", (3,), symmetric(MAX_POSITION))
 _POSITION, _ORIENTATION = editing.NUMERIC_COMPONENTS["position"], editing.NUMERIC_COMPONENTS["rotation"]
 _ALPHA = Quantity("alpha", (), (0, 1))
 STEP_COUNT = Quantity("steps", (), (1, MAX_STEPS), is_whole=True)
@@ -177,7 +177,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
 
         The point's torque is worked out now and then held. Only dynamic bodies respond.
         """
-        place = NO_ARGUMENT if point is None else self._pack(_POINT, point)
+        place = NO_ARGUMENT if point is None else self._pack(WORLD_POINT, point)
         self._call(
             actions.push, self._pack(_APPLIED_FORCE, force), place, NO_ARGUMENT, self._pack(STEP_COUNT, steps)
         )
@@ -194,7 +194,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
 
     def apply_impulse(self, impulse: ArrayLike, point: ArrayLike | None = None) -> None:
         """Strike at once with an `impulse` in N s, at the center of mass or at a world `point` (m)."""
-        place = NO_ARGUMENT if point is None else self._pack(_POINT, point)
+        place = NO_ARGUMENT if point is None else self._pack(WORLD_POINT, point)
         self._call(actions.strike, self._pack(_APPLIED_IMPULSE, impulse), place, NO_ARGUMENT)
 
     def apply_angular_impulse(self, impulse: ArrayLike) -> None:
@@ -213,7 +213,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
 
     def velocity_at(self, point: ArrayLike) -> Floats:
         """Return the velocity in m/s of the body's material at a world `point` (m)."""
-        return self._read(kinematics.read_velocities, VECTOR, self._pack(_POINT, point), _OWN_FRAME)  # type: ignore[no-any-return]
+        return self._read(kinematics.read_velocities, VECTOR, self._pack(WORLD_POINT, point), _OWN_FRAME)  # type: ignore[no-any-return]
 
     def interpolated(self, alpha: ArrayLike) -> Pose:
         """Return a pose for drawing, from before the last step (`alpha` = 0) to the present (1)."""

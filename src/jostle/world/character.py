@@ -141,7 +141,7 @@ class Character(Strict):
     def ground(self) -> Hit | None:
         """What it stands on now. There is none in the air, nor on a slope that is too steep."""
         with self._world._store.lock:
-            return self._world._hit(self._run(only_find_ground=True)["ground"])
+            return self._world._hit(self._run(only_find_ground=True)["ground"].tobytes())
 
     @property
     def on_ground(self) -> bool:

@@ -37,7 +37,7 @@ class Selection:
         self, store: Store, table: Entities, ids: Ints, rows: Ints, births: Ints | None = None
     ) -> None:
         self.store, self.table, self.ids, self._rows = store, table, ids, rows
-        self.births = table.view["birth"][rows] if births is None else births
+        self.births = table.births[rows] if births is None else births
         self._numbering, self._removals = table.numbering, table.removals  # when the rows were last right
         self._packed = b""
 
@@ -47,11 +47,13 @@ class Selection:
 
     @classmethod
     def of_rows(cls, store: Store, table: Entities, rows: Ints) -> Selection:
-        return cls(store, table, table.view["id"][rows], rows)
+        return cls(store, table, table.ids[rows], rows)
 
     @classmethod
     def of_row(cls, store: Store, table: Entities, row: int) -> Selection:
-        return cls.of_rows(store, table, np.array([row]))
+        """Select the entity in one row, in the quickest way."""
+        numbers = np.array((row, table.ids[row], table.births[row]))
+        return cls(store, table, numbers[1:2], numbers[:1], numbers[2:])
 
     @classmethod
     def of_ids(cls, store: Store, table: Entities, ids: Ints, skip_missing: bool = False) -> Selection:
@@ -200,7 +202,8 @@ class Handle(Strict):
 
     def _read(self, function: Callable[..., Any], quantity: Quantity, *arguments: object) -> Any:
         """Call a kernel that gives a row of a quantity for each entity, and return that as users get it."""
-        result = bytes(quantity.size if self._count is None else quantity.size * self._count)
+        # The spare byte keeps it apart from the objects of one byte that Python shares.
+        result = bytes(1 + (quantity.size if self._count is None else quantity.size * self._count))
         self._call(function, result, *arguments)
         if shape := self._shape + quantity.shape:
             return checks.frozen_bytes(result, shape, quantity.dtype)
@@ -217,6 +220,9 @@ class Handle(Strict):
     def _part(self, index: Any) -> tuple[Selection, bool]:
         """Apply a user's index. Returns what it selects, and whether that is a lone entity."""
         selection, lone = self._selection, False
+        if type(index) is int and -len(selection.ids) <= index < len(selection.ids):
+            with selection.store.lock:
+                return selection.part(slice(index, index + 1 or None)), True
         if not isinstance(index, slice):
             given, index = index, np.asarray(index)
             lone = index.ndim == 0

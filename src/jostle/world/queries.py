@@ -6,6 +6,7 @@ The methods here check their arguments and convert the results. The kernels are 
 from __future__ import annotations
 
 import reprlib
+import struct
 from collections.abc import Iterable
 from math import inf, pi
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -16,6 +17,7 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import ANY_LENGTH, Floats, Ints
 from jostle.collision.queries import rays, shapes
+from jostle.collision.queries.records import QueryHit
 from jostle.collision.queries.runner import (
     EVERY_LAYER,
     NO_DIRECTION,
@@ -23,22 +25,30 @@ from jostle.collision.queries.runner import (
     QueryRunner,
     require_direction,
 )
-from jostle.constants import ENDLESS
+from jostle.collision.queries.single import ask_one
+from jostle.constants import ENDLESS, MAX_POSITION
 from jostle.geometry.cooking.shapes import cook
 from jostle.math import Quat
 from jostle.pipeline.driver import Driver
 from jostle.shapes import Shape
-from jostle.state.edit.arguments import LARGEST_FLOAT
-from jostle.state.schema.component import Column, require_known
-from jostle.world.bodies import Bodies, Body
+from jostle.state.edit.arguments import LARGEST_FLOAT, Quantity, symmetric
+from jostle.state.schema.component import require_known
+from jostle.world.bodies import WORLD_POINT, Bodies, Body
 from jostle.world.camera import Images, body_colors, make_camera, render_images
-from jostle.world.handles import Selection
+from jostle.world.handles import LONE_HANDLE, Selection
 from jostle.world.hits import Hit, Hits
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
 IDENTITY_AXES = np.eye(3)
+
+_RAY_ORIGIN = Quantity("origin", (3,), symmetric(MAX_POSITION))
+_RAY_DIRECTION = Quantity("direction", (3,), is_nonzero=True)
+_ANY_DIRECTION, _MAX_DISTANCE = _RAY_DIRECTION.packed(NO_DIRECTION), Quantity("max_distance", (), (0, inf))
+_HIT_BYTES = QueryHit.dtype().itemsize
+_unpack_hit = struct.Struct("d 3d q 3f i i").unpack_from  # the fields of `QueryHit`
+_pack = LONE_HANDLE._pack
 
 
 class Filters(TypedDict, total=False):
@@ -85,11 +95,12 @@ class Filtering:
         """Return a runner with up-to-date trees and with these filters. The caller holds the store's lock."""
         mask, ignored, triggers = EVERY_LAYER, [], False
         if filters:
-            require_known(filters, list(Filters.__annotations__), "keyword")
-            if "mask" in filters:
-                mask = int(checks.bits("mask", filters["mask"]))
-            if "triggers" in filters:
-                triggers = bool(checks.flags("triggers", filters["triggers"]))
+            require_known(filters, Filters.__annotations__, "keyword")
+            mask, triggers = filters.get("mask", mask), filters.get("triggers", triggers)
+            if type(mask) is not int or not 0 <= mask <= EVERY_LAYER:
+                mask = int(checks.bits("mask", mask))
+            if type(triggers) is not bool:
+                triggers = bool(checks.flags("triggers", triggers))
             if (bodies := filters.get("ignore")) is not None:
                 ignored = sorted(self._rows_of(bodies))
         query_runner = self._driver.current_query_runner()
@@ -98,6 +109,8 @@ class Filtering:
 
     def _rows_of(self, given: object) -> list[int]:
         """Return the rows of the bodies that a query is to ignore."""
+        if isinstance(given, Body):
+            return self._selected(given).rows().tolist()  # type: ignore[no-any-return]
         rows = []
         for item in given if isinstance(given, Iterable) and not isinstance(given, Bodies) else [given]:
             if not isinstance(item, Body | Bodies):
@@ -119,20 +132,24 @@ class Queries(Filtering):
     def _collision_view(self) -> CollisionView:
         return CollisionView(self._driver)
 
-    def _hit(self, hit_record: Column) -> Hit | None:
-        """Convert a kernel's hit record to a `Hit`, or to None for a miss."""
-        distance, point, id, normal, part, row = hit_record.item()
+    def _hit(self, hit_record: bytes) -> Hit | None:
+        """Convert the bytes of a `QueryHit` to a `Hit`, or to None for a miss."""
+        distance, x, y, z, id, *normal, part, row = _unpack_hit(hit_record)
         if id < 0:
             return None
         store = self._driver.store
-        body = Body._one(Selection(store, store.bodies, np.array([id]), np.array([row])))
-        return Hit(body, distance, point.copy(), normal.copy(), part)
+        body = Body._one(Selection.of_row(store, store.bodies, row))
+        return Hit(body, distance, np.array((x, y, z)), np.array(normal, np.float32), part)
 
     def _one(
-        self, answer: QueryKernel, origin: Floats, direction: Floats, limit: Floats, filters: Filters
+        self, answer: QueryKernel, origin: bytes, direction: bytes, limit: object, filters: Filters
     ) -> Hit | None:
-        with self._driver.store.lock:
-            return self._hit(self._query_runner(filters).one(answer, origin, direction, limit))
+        store, hit_record, reach = self._driver.store, bytes(_HIT_BYTES), _pack(_MAX_DISTANCE, limit)
+        with store.lock:
+            store.call(
+                ask_one, self._query_runner(filters).single(answer), hit_record, origin, direction, reach
+            )
+            return self._hit(hit_record)
 
     def _many(
         self,
@@ -171,7 +188,7 @@ class Queries(Filtering):
             hit_record, rows = self._query_runner(filters).with_shape(
                 kind, cook(shape), origin, axes, direction, reach
             )
-            return self._hit(hit_record), rows
+            return self._hit(hit_record.tobytes()), rows
 
     def _bodies_at(self, rows: Ints) -> Bodies:
         store = self._driver.store
@@ -184,8 +201,8 @@ class Queries(Filtering):
 
         From inside a solid it hits at 0. The direction may have any length but 0.
         """
-        ray = checks.position("origin", origin), _direction("direction", direction), _limit(max_distance)
-        return self._one(rays.cast_rays, *ray, filters)
+        start, heading = _pack(_RAY_ORIGIN, origin), _pack(_RAY_DIRECTION, direction)
+        return self._one(rays.cast_rays, start, heading, max_distance, filters)
 
     def cast_ray_all(
         self, origin: ArrayLike, direction: ArrayLike, max_distance: float = inf, **filters: Unpack[Filters]
@@ -193,7 +210,8 @@ class Queries(Filtering):
         """Find the first hit on each body that a ray meets within `max_distance` m, nearest first."""
         ray = checks.position("origin", origin), _direction("direction", direction), _limit(max_distance)
         with self._driver.store.lock:
-            return [hit for hit in map(self._hit, self._query_runner(filters).along(*ray)) if hit]
+            hits = (self._hit(record.tobytes()) for record in self._query_runner(filters).along(*ray))
+            return [hit for hit in hits if hit]
 
     def cast_rays(
         self,
@@ -232,8 +250,9 @@ class Queries(Filtering):
 
         Inside a convex solid the distance is negative.
         """
-        start, limit = checks.position("point", point), _limit(max_distance)
-        return self._one(shapes.closest_points, start, NO_DIRECTION, limit, filters)
+        return self._one(
+            shapes.closest_points, _pack(WORLD_POINT, point), _ANY_DIRECTION, max_distance, filters
+        )
 
     def closest_points(
         self, points: ArrayLike, max_distance: ArrayLike = inf, **filters: Unpack[Filters]

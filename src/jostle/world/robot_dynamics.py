@@ -37,10 +37,10 @@ if TYPE_CHECKING:
 
 
 class RobotDynamics:
-    """Adds kinematics and dynamics to `Robot` and `BatchRobot`. In a batch, results have a leading world axis.
+    """Adds kinematics and dynamics to `Robot` and `BatchRobot`, whose results have a leading world axis.
 
-    A *column* is one of the robot's speeds. Each free base has six: the velocity of its origin and its angular
-    velocity, in world axes. Those of `joints` follow. A mimic joint counts toward its leader's.
+    A *column* is one of the robot's speeds. Each free base has six: the velocity of its origin and its
+    angular velocity, in world axes. Those of `joints` follow. A mimic joint counts toward its leader's.
     """
 
     __slots__ = ()
@@ -154,7 +154,7 @@ class RobotDynamics:
         columns = store.robot_columns.get(self._record)
         if columns is None or not columns.is_current(store):
             columns = store.robot_columns[self._record] = RobotColumns(store, self._record)
-        return columns  # type: ignore[no-any-return]
+        return columns
 
     def _packed_link(self, columns: RobotColumns, link: object) -> bytes:
         """Check that a link is one of this robot's, and pack it as a `RobotLink`."""
@@ -169,7 +169,7 @@ class RobotDynamics:
         return struct.pack("q", columns.links[place.body]) + frame
 
     def _carries(self, body: Handle, place: LinkPlace) -> bool:
-        """Whether a link's body is the robot's at a place. A batch also takes links of the world it copied."""
+        """Whether a link's body is the robot's at a place. A batch also takes those of its world."""
         theirs, ids = body._selection, self._record.bodies
         if place.body >= len(ids) or theirs.ids[0] != ids[place.body]:
             return False

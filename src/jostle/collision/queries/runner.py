@@ -11,10 +11,12 @@ from jostle.checks import Floats, Ints
 from jostle.collision.queries.rays import cast_ray_all
 from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit
 from jostle.collision.queries.shapes import BoxQuery, ShapeQuery, query_box, query_shape
+from jostle.collision.queries.single import SingleQuery
 from jostle.collision.world import CollisionWorld
 from jostle.constants import RAY_GRAIN
 from jostle.geometry.cooking.records import Geometry
-from jostle.native import address_of
+from jostle.native import Kernel, address_of
+from jostle.native.runtime.calls import cell_of, pointer_to
 from jostle.state.schema.tables import State
 
 HitArray = NDArray[Any]  # records of `QueryHit`
@@ -34,20 +36,21 @@ class QueryRunner:
 
     def __init__(self, collision: CollisionWorld, state: State) -> None:
         self.query_filter = QueryFilter(collision=collision, state=state, mask=EVERY_LAYER)
+        self._mask, self._triggers = (cell_of(self.query_filter, name) for name in ("mask", "triggers"))
+        self._ignored = self.query_filter.ignored
         self._filter_key: tuple[int, list[int], bool] = EVERY_LAYER, [], False
         # A single query reuses one record, since setting one up costs more than running it.
         self._single = self._make_batch(np.zeros(3), np.zeros(3), np.zeros(1), FIRST_WORLD, 1, 1)
         self._shape = ShapeQuery(query_filter=self.query_filter)
         self._box = BoxQuery(query_filter=self.query_filter)
-        single = self._single
-        self._slots = single.origins.view, single.directions.view, single.limits.view, single.hits.view
+        self._singles: dict[QueryKernel, tuple[SingleQuery, object]] = {}
 
     def set_filter(self, mask: int, ignored: list[int], triggers: bool) -> None:
         """Sets the filter of the next queries. `ignored` are rows, in ascending order."""
         if (mask, ignored, triggers) != self._filter_key:
             self._filter_key = -1, [], False
-            self.query_filter.mask, self.query_filter.triggers = mask, triggers
-            self.query_filter.ignored.assign(ignored)
+            self._mask[0], self._triggers[0] = mask, triggers
+            self._ignored.assign(ignored)
             self._filter_key = mask, ignored, triggers
 
     def _make_batch(
@@ -62,12 +65,13 @@ class QueryRunner:
         batch.hits.adopt(np.empty(count, QueryHit.dtype()))
         return batch
 
-    def one(self, run: QueryKernel, origin: Floats, direction: Floats, limit: Floats | float) -> Any:
-        """Runs one query, whose direction must not be 0. Its `QueryHit` is valid until the next query."""
-        origins, directions, limits, hits = self._slots
-        origins[0], directions[0], limits[0] = origin, direction, limit
-        run(self._single)
-        return hits[0]
+    def single(self, answer: QueryKernel) -> object:
+        """Returns a pointer to the `SingleQuery` with which `ask_one` runs a kind of query."""
+        if answer not in self._singles:
+            query = SingleQuery(batch=self._single)
+            query.answer.address = Kernel.of(answer).address
+            self._singles[answer] = query, pointer_to(query)
+        return self._singles[answer][1]
 
     def many(
         self,

@@ -129,14 +129,10 @@ def quaternion_of(argument: Parameter, place: int) -> Quat:
     return Quat.of(vector_of(argument, place), numbers_of(argument, place)[3])
 
 
-def _largest_part(quaternion: Quat) -> float:
-    return maximum(abs(quaternion.vector).largest(), abs(quaternion.w))
-
-
 def rotation_of(argument: Parameter, place: int) -> Quat:
     """The normalized quaternion. One that is nearly so keeps its bits, as in `checks.quaternion`."""
     given = quaternion_of(argument, place)
-    largest = _largest_part(given)
+    largest = maximum(abs(given.vector).largest(), abs(given.w))
     scaled = Quat(*(part / largest for part in given))
     length = sqrt(dot(scaled.vector, scaled.vector, scaled.w * scaled.w))
     return select(abs(length * minimum(largest, 2.0) - 1) <= UNIT_TOLERANCE, given, scaled.unit())
@@ -146,14 +142,13 @@ def rotation_of(argument: Parameter, place: int) -> Quat:
 def accepts(editor: Editor, argument: Parameter, count: int) -> bool:
     """Say whether an argument for `count` entities is in its range. If not, note its first bad row."""
     for place in range(select(argument.has_rows, count, 1) if argument.width and is_given(argument) else 0):
-        numbers, holds = numbers_of(argument, place), True
+        numbers, holds, is_zero = numbers_of(argument, place), True, argument.is_nonzero
         for i in range(len(numbers)):
             holds &= (numbers[i] >= argument.low) & (numbers[i] <= argument.high)
+            is_zero &= numbers[i] == 0
         if argument.is_whole:
             holds &= floor(numbers[0]) == numbers[0]
-        if argument.is_rotation:
-            holds &= _largest_part(quaternion_of(argument, place)) > 0
-        if not holds:
+        if is_zero or not holds:
             copy_record(editor.refusal.parameter, argument)
             editor.refusal.place, last = select(argument.has_rows, place, -1), len(numbers) - 1
             editor.refusal.numbers = Quat(

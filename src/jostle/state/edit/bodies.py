@@ -51,6 +51,7 @@ NUMERIC_COMPONENTS = {
         item.rule.limits or symmetric(LARGEST_FLOAT),
         offset=Struct(BodyState).offset(name),
         is_rotation=item.rule is ROTATION,
+        is_nonzero=item.rule is ROTATION,
         is_double=_STORED[name].dtype == np.float64,
         ends_move=name in _ENDS_A_MOVE,
     )

@@ -79,6 +79,7 @@ class Parameter(Record, padding=8):
     has_rows: bool  # Otherwise one row stands for all.
     is_whole: bool
     is_rotation: bool
+    is_nonzero: bool  # Some number of each row must be other than zero.
     is_double: bool  # Its field is float64.
     ends_move: bool  # Assigning it calls `move_to` off.
 

@@ -58,7 +58,7 @@ class Entities:
         defaults: Mapping[str, Column],
     ) -> None:
         self.noun, self.components, self._records = noun, components, records
-        self.view = records.view
+        self.update_view()
         fields = self.view.dtype.names or ()
         self.objects = {name: np.empty(0, object) for name in components if name not in fields}
         self.defaults = defaults  # one row of defaults for each column that is not zero
@@ -138,7 +138,8 @@ class Entities:
 
     def update_view(self) -> None:
         """Follow the records to the memory that they have grown into."""
-        self.view = self._records.view
+        self.view = view = self._records.view
+        self.ids, self.births = view["id"], view["birth"]
 
     def _resize(self, length: int) -> None:
         """Resize the records and the object columns, and release the objects of rows that are dropped."""
@@ -147,7 +148,7 @@ class Entities:
                 self.objects[name] = np.concatenate([column, np.empty(length, object)])
             column[length : len(self)] = None
         self._records.resize(length)
-        self.view = self._records.view
+        self.update_view()
 
     def overwrite(self, length: int, pages: Mapping[int, Page]) -> None:
         """Resize the table, and write pages that are keyed by their first rows.
@@ -184,7 +185,8 @@ class Entities:
     def repack(self, records: Column, objects: dict[str, Column]) -> None:
         """Hold these rows, all of them alive, in place of the present ones."""
         self._records.adopt(records)
-        self.view, self.objects, self.dead = self._records.view, objects, 0
+        self.update_view()
+        self.objects, self.dead = objects, 0
         self.numbering += 1
         self.removals += 1
 

@@ -84,3 +84,4 @@ def _check(name: str, parameter: Column, numbers: Column) -> None:
         checks.integers(name, int(number) if number.is_integer() else number, low=int(low), high=int(high))
     else:
         checks.within(name, value, value.shape, low=low, high=high)
+        checks.require(name, value, np.asarray(value.any()), "other than zero", value.shape)
