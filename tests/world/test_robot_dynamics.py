@@ -91,7 +91,7 @@ def test_random_trees_agree_with_mujoco(tmp_path, seed):
     assert_same_dynamics(robot, model, data, *to_mujoco(model, data), sites, rng)
 
 
-@pytest.mark.parametrize("name", ["ant", "humanoid", "half_cheetah", "pusher"])
+@pytest.mark.parametrize("name", ["ant", "humanoid", "hopper", "pusher"])
 def test_gymnasium_models_agree_with_mujoco(tmp_path, name):
     path, rng = tmp_path / "model.xml", np.random.default_rng(0)
     path.write_text(next(file for file in GYMNASIUM if file.stem == name).read_text())
@@ -133,9 +133,8 @@ def chain(folder, kinds, size=1.0, mimics=(), limit=2.0, seed=0, **keywords):
     parts = [f'<link name="{name}">{inertial}</link>' for name in names]
     for i, kind in enumerate(kinds):
         reach = limit * (0.2 * size if kind == "prismatic" else 1)
-        mimic = "".join(
-            f'<mimic joint="j{b}" multiplier="{r}" offset="{o}"/>' for a, b, r, o in mimics if a == i
-        )
+        gears = [gear[1:] for gear in mimics if gear[0] == i]
+        mimic = "".join('<mimic joint="j{}" multiplier="{}" offset="{}"/>'.format(*gear) for gear in gears)
         parts.append(
             f'<joint name="j{i}" type="{kind}"><parent link="{names[i]}"/><child link="{names[i + 1]}"/>'
             f'<origin xyz="{text(rng.normal(size=3) * 0.15 * size)}"/><axis xyz="{text(rng.normal(size=3))}"/>'
