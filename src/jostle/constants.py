@@ -488,7 +488,8 @@ WEAKEST_DOF = 1e-14  # times its link's mass, in 1 or m²: the least inertia tha
 MAX_DRIVEN_TURN = 1.0  # rad in a step, for which a link's collider is padded at most
 MAX_CLUSTER_BODIES = 32  # loose ones, beyond which a cluster takes in only those that touch its links
 MAX_CLUSTER_RINGS = 8  # contacts from a link to the farthest loose body of its cluster
-CLUSTER_RIGIDITY = 1e4  # in masses of a cluster's trees: the gain of its contacts, locks and couplings
+CLUSTER_RIGIDITY = 1e4  # in masses of a cluster's trees: the gain of its contacts and locks
+TIE_RIGIDITY = 100.0  # times that gain, for couplings and tendons; unlike contacts they are seldom redundant
 HARD_DRIVE = (
     1e3  # in inertias of its axis: the gain of a position motor, which must give before a contact does
 )
@@ -499,14 +500,18 @@ MAX_KEPT_BIAS = 1e-3  # m/s or rad/s; a substep in which no row pushes faster is
 CLUSTER_TOLERANCE = 1e-5  # m/s or rad/s; a row that errs less has converged
 RESIDUAL_SHARE = 1e-3  # of the greatest error that a solve began with, which it may leave instead
 MAX_RESIDUAL = 1e-3  # m/s or rad/s, which bounds that
+STALLED_SHARE = 0.5  # Sweeps have stalled if one changes a speed by over this share of what the last did.
 STICKING_SHARE = 1 - 1e-6  # of its bound; friction that is nearer to it has been clamped there, and slides
 CLUSTER_ITERATIONS = 12, 200  # the least and the most that one solve may take
-CLUSTER_WORK = 2**18  # iterations × entries of all rows, which decides between those two
+CLUSTER_WORK = 2**17  # iterations × entries of all blocks, which decides between those two
 MAX_CLUSTER_ROUNDS = 6  # solves of one substep, as guesses are revised and contacts begin
 MIDPOINT_TOLERANCES = (
     1e-5,
     1e-2,
 )  # rad by which a substep's turn may be mispredicted: the first, and the others
+KICK_TOLERANCE = (
+    1e-5  # of the fastest link's speed; a body whose velocity opens its joint by less was not struck
+)
 MAX_SUBSTEP_TURN = 0.2  # rad; beyond about this, a few iterations no longer find the mean speeds of a substep
 MAX_SUBSTEP_SPLIT = 32  # the most parts into which a closed cluster's substep is cut
 BALANCE_SHARE = 0.01  # of a wheel's moment, which may come from its center being off its axis

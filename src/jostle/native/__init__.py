@@ -51,6 +51,7 @@ from jostle.native.language.lanes import (
     lane,
     lane_bits,
     lane_numbers,
+    lane_sum,
     lane_value,
     largest_lane,
     scatter,
@@ -72,7 +73,7 @@ from jostle.native.language.memory import (
     zero_record,
 )
 from jostle.native.runtime.kernels import RETRY, BoundKernel, Kernel, LazyKernel, kernel
-from jostle.native.runtime.layout import Byte, Double, Eight, Lanes, Long, Ref, Sixteen, Word
+from jostle.native.runtime.layout import Byte, Double, Eight, Four, Lanes, Long, Ref, Sixteen, Word
 from jostle.native.runtime.machine import LANES
 from jostle.native.runtime.records import Array, CacheLine, Record
 from jostle.native.runtime.threads import ThreadPool, clock, parallel
@@ -87,6 +88,7 @@ __all__ = [
     "CacheLine",
     "Double",
     "Eight",
+    "Four",
     "Kernel",
     "Lanes",
     "LazyKernel",
@@ -118,6 +120,7 @@ __all__ = [
     "lane",
     "lane_bits",
     "lane_numbers",
+    "lane_sum",
     "lane_value",
     "largest_lane",
     "local",

@@ -4,6 +4,7 @@ Records lie in memory as an array of structures, and lanes need a structure of a
 neighboring fields of each record at once and transposes them, which is faster than a CPU's own gather.
 """
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -200,6 +201,11 @@ def _reduce(combine: Any, lanes: Any) -> Any:
             lanes, Value(_shuffle(lanes.code, lanes.code, [i ^ distance for i in range(lanes.width)]))
         )
     return lane_value(lanes, 0)
+
+
+def lane_sum(lanes: T) -> T:
+    """The sum of the lanes' values, for each component. Its rounding depends on how many lanes there are."""
+    return componentwise(lambda value: _reduce(operator.add, value), lanes)  # type: ignore[no-any-return]
 
 
 def largest_lane(lanes: T) -> T:

@@ -22,7 +22,8 @@ Ref = Annotated[T, "ref"]  # the address of a record that lives elsewhere
 Lanes = Annotated[T, "lanes"]  # `LANES` of T side by side: each 4-byte number becomes so many in a row
 Eight = Annotated[T, "eight"]  # likewise, but eight on every CPU, for where results depend on the number
 Sixteen = Annotated[T, "sixteen"]
-LANE_WIDTHS = {"lanes": LANES, "eight": 8, "sixteen": 16}
+Four = Annotated[T, "four"]  # as many as a vector register holds in float64
+LANE_WIDTHS = {"lanes": LANES, "four": 4, "eight": 8, "sixteen": 16}
 
 GATHER_BYTES = 16  # what a gather moves at once; records are padded to a multiple of it
 
@@ -158,6 +159,6 @@ def _widened(dtype: np.dtype[Any], width: int) -> np.dtype[Any]:
     """The type in which each number has become `width` numbers in a row."""
     if dtype.base.names:
         return np.dtype((_restrided(dtype.base, width, dtype.base.itemsize * width), dtype.shape))
-    if dtype.base.itemsize != 4:
-        raise TypeError(f"lanes hold 4-byte numbers, not {dtype.base}")
+    if dtype.base.itemsize != 4 and dtype.base != np.float64:
+        raise TypeError(f"lanes hold 4-byte numbers or float64, not {dtype.base}")
     return np.dtype((dtype.base, (*dtype.shape, width)))

@@ -52,6 +52,7 @@ class Softness(Record):
     iterations: int
     converged_share: float  # A contact that moves by less than this share of its load needs no relaxing.
     relaxes_always: bool  # The slow modes of an island with great loads are damped by nothing else.
+    dt: float  # s in the step
     h: float  # s in a substep
     inverse_h: float
     frequency: float  # ω in rad/s
@@ -97,7 +98,7 @@ class Softness(Record):
         self.substeps = substeps_of(settings) << substep_doublings(refinement)
         self.iterations = settings.iterations << iteration_doublings(refinement)
         self.relaxes_always = self.substeps >= 2 * settings.substeps
-        self.h = single(settings.dt / self.substeps)
+        self.dt, self.h = settings.dt, single(settings.dt / self.substeps)
         self.inverse_h = 1 / self.h
         self.frequency = base_frequency(settings) * (1 << substep_doublings(refinement))
         self._choose_for_contacts(settings)

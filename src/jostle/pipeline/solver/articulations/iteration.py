@@ -1,8 +1,9 @@
 """Finds the impulses of the iterated rows, to convergence.
 
-A sweep of projected Gauss-Seidel finds which rows are at their bounds. It would take thousands of sweeps to pass
-a great force through a light body, as in a grasp. So between sweeps, conjugate gradients solve all the other rows
-together. This is *subspace minimization*, after Morales, Nocedal and Smelyanskiy.
+Sweeps of projected Gauss-Seidel solve one block after another, and find which rows are at their bounds. It would
+take thousands of sweeps to pass a great force through a light body, as in a grasp. So when they stall, conjugate
+gradients solve all the other rows together. This is *subspace minimization*, after Morales, Nocedal and
+Smelyanskiy. A row's *residual* is the speed by which it fails its law.
 """
 
 from jostle.constants import (
@@ -12,209 +13,244 @@ from jostle.constants import (
     FAR,
     MAX_RESIDUAL,
     RESIDUAL_SHARE,
+    STALLED_SHARE,
     STICKING_SHARE,
 )
-from jostle.native import Double, clamp, copy_record, double, fma, kernel, local_array, reciprocal, sqrt
-from jostle.pipeline.solver.articulations.records import Cluster, Friction, Row, Unknown
+from jostle.native import (
+    Array,
+    any_lane,
+    clamp,
+    double,
+    fma,
+    kernel,
+    lane_bits,
+    lane_sum,
+    lane_value,
+    largest_lane,
+    maximum,
+    reciprocal,
+    select,
+    smallest_lane,
+    sqrt,
+)
+from jostle.pipeline.solver.articulations.records import ITERATED, Cluster, RowBlock
 from jostle.pipeline.solver.articulations.rows import (
+    ROWS,
     add_along,
-    balanced_impulse,
+    in_rows,
     measure_along,
+    row_numbers,
     wanted_impulse,
+    within_bounds,
 )
 
 
-def _speed_of(cluster: Cluster, row: Row) -> float:
-    return row.speed + measure_along(cluster, row, cluster.multibody.velocities)
+def _residual(cluster: Cluster, block: RowBlock) -> float:
+    speed = block.speed + measure_along(cluster, block, cluster.multibody.velocities)
+    return (wanted_impulse(block, speed) - block.impulse) * block.compliance
+
+
+def _times(columns: Array[float], vector: float) -> float:
+    """A block's matrix times a value for each row."""
+    parts = [columns[k] * lane_value(vector, k) for k in range(ROWS)]
+    return (parts[0] + parts[1]) + (parts[2] + parts[3])
+
+
+def _rows_in(bits: int) -> bool:
+    return 1 << row_numbers() & bits != 0
 
 
 @kernel
-def _set_impulse(cluster: Cluster, row: Row, impulse: float) -> float:
-    """Change a row's impulse. Gives by how much that changes its speed."""
-    change, row.impulse = impulse - row.impulse, impulse
-    if change != 0:
-        add_along(cluster, row, cluster.multibody.velocities, change)
-    return abs(change) * row.response
+def _load_of(cluster: Cluster, index: int, impulse: float) -> float:
+    """The normal impulse of a block's contact, if the block had some impulses."""
+    normals = cluster.blocks[cluster.blocks[index].normals]
+    return lane_sum(
+        (impulse if cluster.blocks[index].normals == index else normals.impulse) * normals.is_normal
+    )
+
+
+def _squared_in_cone(block: RowBlock, impulse: float) -> float:
+    return lane_sum(impulse * impulse * block.in_cone)
 
 
 @kernel
-def friction_bound(cluster: Cluster, friction: Friction) -> float:
-    """The most that a group's impulses may be together, by Coulomb's law."""
-    load = double(0.0)
-    for index in range(friction.first_normal, friction.stop_normal):
-        load += cluster.rows[index].impulse
-    return friction.coefficient * load
+def free_rows(cluster: Cluster, index: int, impulse: float) -> int:
+    """A bit for each iterated row of a block that some impulses leave strictly within its bounds."""
+    block = cluster.blocks[index]
+    is_free = (block.compliance > 0) & (block.low < impulse) & (impulse < block.high)
+    if block.normals >= 0:
+        bound = block.friction * _load_of(cluster, index, impulse) * STICKING_SHARE
+        is_free &= (block.in_cone == 0) | (_squared_in_cone(block, impulse) < bound * bound)
+    return lane_bits(is_free)
+
+
+def _inverse_of(block: RowBlock, bits: int) -> list[float]:
+    """The columns of the inverse of K for some rows, by Gauss-Jordan elimination in place."""
+    columns = [select(_rows_in(bits) & (bits >> k & 1 != 0), block.matrix[k], 0.0) for k in range(ROWS)]
+    for k in range(ROWS):
+        scale = reciprocal(lane_value(columns[k], k))
+        pivot = columns[k] = select(row_numbers() == k, 1.0, columns[k]) * scale
+        for j in set(range(ROWS)) - {k}:
+            columns[j] = fma(pivot, -lane_value(columns[j], k), select(row_numbers() == k, 0.0, columns[j]))
+    return columns
+
+
+def _store_inverse(block: RowBlock, bits: int) -> None:
+    for k, column in enumerate(_inverse_of(block, bits)):
+        block.inverse[k] = column
 
 
 @kernel
-def sticks(cluster: Cluster, friction: Friction) -> bool:
-    """Whether a group's impulses are strictly within their bound."""
-    squared, bound = double(0.0), friction_bound(cluster, friction) * STICKING_SHARE
-    for index in range(friction.first, friction.stop):
-        squared += cluster.rows[index].impulse * cluster.rows[index].impulse
-    return squared < bound * bound
+def _invert(block: RowBlock, bits: int) -> None:
+    """Have a block's `inverse` be that for some rows."""
+    if bits != block.inverted:
+        _store_inverse(block, bits)
+        block.inverted = bits
+
+
+def _solve_in_turn(block: RowBlock, impulse: float, residual: float) -> tuple[float, float]:
+    """Solve each row that is not in the cone, one after another."""
+    step = block.step * (1 - block.in_cone)
+    for k in range(ROWS):
+        solved = select(row_numbers() == k, within_bounds(block, fma(step, residual, impulse)), impulse)
+        impulse, residual = solved, fma(block.matrix[k], -lane_value(solved - impulse, k), residual)
+    return impulse, residual
 
 
 @kernel
-def _sweep_friction(cluster: Cluster, friction: Friction) -> float:
-    """Solve a group of friction rows. All take one step length, so that friction opposes the slip exactly."""
-    rows, wanted = cluster.rows, local_array(Double, 3)
-    response = squared = change = double(0.0)
-    for index in range(friction.first, friction.stop):
-        response = max(response, rows[index].response)
-    response *= (friction.stop - friction.first + 1) / 2  # Rows that are alike would else overshoot together.
-    for index in range(friction.first, friction.stop):
-        impulse = balanced_impulse(rows[index], _speed_of(cluster, rows[index]), response)
-        wanted[index - friction.first], squared = impulse, squared + impulse * impulse
-    bound = friction_bound(cluster, friction)
-    shrink = bound / sqrt(squared) if squared > bound * bound else double(1.0)
-    for index in range(friction.first, friction.stop):
-        change = max(change, _set_impulse(cluster, rows[index], wanted[index - friction.first] * shrink))
-    return change
+def _solve_block(cluster: Cluster, index: int) -> float:
+    """Solve a block for the present velocities. Gives the greatest change of a row's speed.
+
+    The rows that are free are solved exactly, if they then stay free. Only otherwise are they solved in turn.
+    """
+    block = cluster.blocks[index]
+    impulse, residual = block.impulse, _residual(cluster, block)
+    if block.normals >= 0 and block.twist > 0:
+        most = block.twist * _load_of(cluster, index, impulse)
+        block.low, block.high = select(row_numbers() == 0, (-most, most), (block.low, block.high))
+    free = free_rows(cluster, index, impulse)
+    if free:
+        _invert(block, free)
+        change = _times(block.inverse, residual)
+        if free_rows(cluster, index, impulse + change) & free == free:
+            impulse, residual = impulse + change, residual - _times(block.matrix, change)
+        else:
+            free = 0
+    if free != lane_bits(block.compliance > 0):
+        impulse, residual = _solve_in_turn(block, impulse, residual)
+        if block.normals >= 0:
+            impulse = fma(block.step * block.in_cone, residual, impulse)
+            squared, bound = (
+                _squared_in_cone(block, impulse),
+                block.friction * _load_of(cluster, index, impulse),
+            )
+            if squared > bound * bound:
+                impulse = select(block.in_cone > 0, impulse * (bound / sqrt(squared)), impulse)
+    change, block.impulse = impulse - block.impulse, impulse
+    if any_lane(change != 0):
+        add_along(cluster, block, cluster.multibody.velocities, change)
+    return largest_lane(abs(_times(block.matrix, change)) * select(block.compliance > 0, 1.0, 0.0))
 
 
 @kernel
 def _sweep(cluster: Cluster) -> float:
-    """Solve each row in turn. Gives the greatest change of a speed."""
+    """Solve each block in turn. Gives the greatest change of a speed."""
     change = double(0.0)
     for i in range(len(cluster.iterated)):
-        row = cluster.rows[cluster.iterated[i]]
-        impulse = balanced_impulse(row, _speed_of(cluster, row), row.response)
-        change = max(change, _set_impulse(cluster, row, impulse))
-    for i in range(len(cluster.frictions)):
-        change = max(change, _sweep_friction(cluster, cluster.frictions[i]))
+        change = max(change, _solve_block(cluster, cluster.iterated[i]))
     return change
 
 
 @kernel
-def _add_unknown(cluster: Cluster, index: int, friction: int) -> None:
-    row, count = cluster.rows[index], len(cluster.unknowns)
-    if row.gain > 0 and row.is_symmetric:
-        unknown = cluster.unknowns[count]
-        cluster.unknowns.resize(count + 1)
-        unknown.row, unknown.friction, unknown.compliance = index, friction, 1 / row.gain
-        unknown.preconditioner, unknown.direction = 1 / (row.response + unknown.compliance), 0.0
-        unknown.residual = (wanted_impulse(row, _speed_of(cluster, row)) - row.impulse) * unknown.compliance
-
-
-@kernel
-def _list_unknowns(cluster: Cluster) -> None:
-    """List the rows that are strictly within their bounds."""
-    cluster.unknowns.resize(0)
-    for i in range(len(cluster.iterated)):
-        row = cluster.rows[cluster.iterated[i]]
-        if row.low < row.impulse < row.high:
-            _add_unknown(cluster, cluster.iterated[i], -1)
-    for i in range(len(cluster.frictions)):
-        friction = cluster.frictions[i]
-        for index in range(friction.first, friction.stop if sticks(cluster, friction) else 0):
-            _add_unknown(cluster, index, i)
-
-
-@kernel
-def _room_in_cone(cluster: Cluster, first: int) -> float:
-    """How far the unknowns of a friction group, from `first` on, can go before they reach its bound."""
-    friction = cluster.frictions[cluster.unknowns[first].friction]
-    bound = friction_bound(cluster, friction)
-    rate, along, room = double(0.0), double(0.0), bound * bound
-    for i in range(first, first + friction.stop - friction.first):
-        direction, impulse = cluster.unknowns[i].direction, cluster.rows[cluster.unknowns[i].row].impulse
-        rate, along, room = (
-            rate + direction * direction,
-            along + direction * impulse,
-            room - impulse * impulse,
-        )
-    return (sqrt(along * along + rate * max(room, 0.0)) - along) / rate if rate > 0 else double(FAR)
-
-
-@kernel
-def _first_to_saturate(cluster: Cluster, step: float) -> tuple[int, float]:
-    """The unknown that would first reach a bound within a step, or −1; and the step up to there."""
-    first = -1
-    for i in range(len(cluster.unknowns)):
-        unknown = cluster.unknowns[i]
-        row, room = cluster.rows[unknown.row], step
-        if unknown.friction < 0:
-            end = fma(unknown.direction, step, row.impulse)
-            if end < row.low or end > row.high:
-                room = (clamp(end, row.low, row.high) - row.impulse) / unknown.direction
-        elif unknown.row == cluster.frictions[unknown.friction].first:
-            room = _room_in_cone(cluster, i)
-        if room < step:
-            first, step = i, room
-    return first, step
-
-
-@kernel
-def _drop_unknown(cluster: Cluster, index: int) -> None:
-    """Leave a row at the bound that it has reached, with the others of its friction group."""
-    unknowns, friction, kept = cluster.unknowns, cluster.unknowns[index].friction, 0
-    for i in range(len(unknowns)):
-        if i != index and (friction < 0 or unknowns[i].friction != friction):
-            copy_record(unknowns[kept], unknowns[i])
-            kept += 1
-    unknowns.resize(kept)
-
-
-def _weighted(unknown: Unknown) -> float:
-    return unknown.residual * unknown.preconditioner
+def _room_for(cluster: Cluster, index: int) -> float:
+    """How far each row of a block can go along its direction before it reaches a bound."""
+    block = cluster.blocks[index]
+    direction, impulse = block.direction, block.impulse
+    room = select(direction != 0, (select(direction > 0, block.high, block.low) - impulse) / direction, FAR)
+    rate = _squared_in_cone(block, direction)
+    if rate > 0:  # Solve |λ + s d| = μ (N + s N′) for the least positive s.
+        normals = cluster.blocks[block.normals]
+        bound = block.friction * _load_of(cluster, index, impulse)
+        growth = block.friction * lane_sum(normals.direction * normals.is_normal)
+        slack = max(bound * bound - _squared_in_cone(block, impulse), 0.0)
+        along = lane_sum(impulse * direction * block.in_cone) - bound * growth
+        root = along + sqrt(max(along * along + (rate - growth * growth) * slack, 0.0))
+        room = select(block.in_cone > 0, slack / root if root > 0 else double(FAR), room)
+    return room
 
 
 @kernel
 def _minimize(cluster: Cluster, tolerance: float, most: int) -> int:
-    """Run preconditioned conjugate gradients on the unknowns. Gives how many iterations that took.
+    """Run conjugate gradients on the free rows, with each block's inverse as its preconditioner.
 
-    A row that reaches a bound stays there, and the others start anew without it.
+    A row that reaches a bound stays there, and the others start anew without it. Gives the iterations taken.
     """
-    unknowns, rows, pushed, last = cluster.unknowns, cluster.rows, cluster.scratch, double(0.0)
+    blocks, listed, pushed, last = cluster.blocks, cluster.iterated, cluster.scratch, double(0.0)
+    for i in range(len(listed)):
+        block = blocks[listed[i]]
+        is_symmetric = block.shares[0] == 1 and block.shares[1] == 1
+        _invert(block, free_rows(cluster, listed[i], block.impulse) * is_symmetric)
+        block.residual, block.direction = _residual(cluster, block), 0.0
     for iteration in range(most):
-        size = largest = curvature = double(0.0)
-        for i in range(len(unknowns)):
-            size, largest = (
-                size + unknowns[i].residual * _weighted(unknowns[i]),
-                max(largest, abs(unknowns[i].residual)),
-            )
-        if not largest > tolerance:
+        sizes = largest = curvature = in_rows(0.0)
+        for i in range(len(listed)):
+            block = blocks[listed[i]]
+            block.product = _times(block.inverse, block.residual)
+            sizes = fma(block.product, block.residual, sizes)
+            largest = maximum(select(_rows_in(block.inverted), abs(block.residual), 0.0), largest)
+        if not largest_lane(largest) > tolerance:
             return iteration
-        for i in range(len(unknowns)):
-            unknown = unknowns[i]
-            unknown.direction = fma(unknown.direction, size * reciprocal(last), _weighted(unknown))
-            add_along(cluster, rows[unknown.row], pushed, unknown.direction)
-        for i in range(len(unknowns)):
-            unknown = unknowns[i]
-            speed = measure_along(cluster, rows[unknown.row], pushed)
-            unknown.product = fma(unknown.compliance, unknown.direction, speed)
-            curvature += unknown.product * unknown.direction
-        saturated, step = _first_to_saturate(cluster, size * reciprocal(curvature))
-        for i in range(len(unknowns)):
-            unknown, row = unknowns[i], rows[unknowns[i].row]
-            row.impulse = clamp(fma(unknown.direction, step, row.impulse), row.low, row.high)
-            unknown.residual -= unknown.product * step
+        size = lane_sum(sizes)
+        for i in range(len(listed)):
+            block = blocks[listed[i]]
+            block.direction = fma(block.direction, size * reciprocal(last), block.product)
+            if block.inverted:
+                add_along(cluster, block, pushed, block.direction)
+        for i in range(len(listed)):
+            block = blocks[listed[i]]
+            if block.inverted:
+                block.product = fma(block.compliance, block.direction, measure_along(cluster, block, pushed))
+                curvature = fma(block.product, block.direction, curvature)
+
+        step, saturated, last = size * reciprocal(lane_sum(curvature)), -1, size
+        for i in range(len(listed)):
+            room = smallest_lane(_room_for(cluster, listed[i])) if blocks[listed[i]].inverted else step
+            if room < step:
+                step, saturated = max(room, 0.0), listed[i]
+        if saturated >= 0:
+            rooms = _room_for(cluster, saturated)
+            _invert(
+                blocks[saturated],
+                blocks[saturated].inverted & lane_bits(rooms > max(smallest_lane(rooms), 0.0)),
+            )
+            last = double(0.0)
+        for i in range(len(listed)):
+            block = blocks[listed[i]]
+            block.impulse = select(
+                block.direction != 0,
+                within_bounds(block, fma(block.direction, step, block.impulse)),
+                block.impulse,
+            )
+            block.residual -= block.product * step
         for dof in range(len(cluster.multibody.dofs)):
             cluster.multibody.velocities[dof] += pushed[dof] * step
             pushed[dof] = 0.0
-        last = size
-        if saturated >= 0:
-            _drop_unknown(cluster, saturated)
-            last = double(0.0)
     return most
 
 
 @kernel
 def iterate(cluster: Cluster) -> None:
     """Add to the velocities the impulses of the iterated rows, starting from those that they have."""
-    rows, velocities = cluster.rows, cluster.multibody.velocities
     for i in range(len(cluster.iterated)):
-        add_along(cluster, rows[cluster.iterated[i]], velocities, rows[cluster.iterated[i]].impulse)
-    for i in range(len(cluster.frictions)):
-        for index in range(cluster.frictions[i].first, cluster.frictions[i].stop):
-            add_along(cluster, rows[index], velocities, rows[index].impulse)
-
+        block = cluster.blocks[cluster.iterated[i]]
+        add_along(
+            cluster, block, cluster.multibody.velocities, select(block.mode == ITERATED, block.impulse, 0.0)
+        )
     least, most = CLUSTER_ITERATIONS
     left = clamp(CLUSTER_WORK // (len(cluster.entries) + 1), least, most)
-    change = _sweep(cluster)
+    change, last = _sweep(cluster), double(FAR)
     tolerance = clamp(RESIDUAL_SHARE * change, CLUSTER_TOLERANCE, MAX_RESIDUAL)
     while change > tolerance and left > 0:
-        _list_unknowns(cluster)
-        left -= _minimize(cluster, tolerance, left // 2) + 1
-        change = _sweep(cluster)
+        if change > STALLED_SHARE * last:
+            left -= _minimize(cluster, tolerance, left // 2)
+        change, last, left = _sweep(cluster), change, left - 1

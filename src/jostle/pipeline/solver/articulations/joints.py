@@ -1,7 +1,7 @@
 """The rows of a cluster's joints: their drives, and the locked axes that no tree holds."""
 
 from jostle.articulations.loading import TURN_BITS, free_axes
-from jostle.articulations.records import TreeLink
+from jostle.articulations.records import GROUND_LINK, TreeLink
 from jostle.constants import (
     BREAKING_EXCESS,
     CLUSTER_CORRECTION,
@@ -15,18 +15,38 @@ from jostle.constants import (
 )
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, lock_error
 from jostle.math import UNIT_AXES, ZERO, Quat, Vec3
-from jostle.math.spatial import Spatial
-from jostle.native import bit_count, clamp, copy_record, double, kernel, reciprocal, select, single
+from jostle.math.spatial import SPATIAL_ZERO, Spatial
+from jostle.native import (
+    bit_count,
+    clamp,
+    copy_record,
+    double,
+    fma,
+    into_lanes,
+    kernel,
+    lane_sum,
+    lane_value,
+    minimum,
+    reciprocal,
+    select,
+    single,
+    where_needed,
+)
 from jostle.pipeline.data.joint_graph import joint_acts
 from jostle.pipeline.solver.articulations.links import link_for
-from jostle.pipeline.solver.articulations.records import Cluster, ClusterJoint, JointAxis, Row
-from jostle.pipeline.solver.articulations.rows import add_coordinate, add_row, project, set_wrenches
+from jostle.pipeline.solver.articulations.records import Cluster, ClusterJoint, JointAxis, RowBlock
+from jostle.pipeline.solver.articulations.rows import (
+    add_block,
+    in_rows,
+    measure_dof,
+    project,
+    row_numbers,
+    set_wrenches,
+)
 from jostle.pipeline.solver.joints.drives import LIMIT_ROW, MOTOR_ROW, DriveRows
 from jostle.pipeline.solver.records import Solver
 from jostle.state.joint_pose import JointPose, measure_axis, unit_rotation
-from jostle.state.schema.joint import DRIVE_ROWS, NO_MOTOR, SPEED_MOTOR, Axis, JointState
-
-EXTRA_ROW = DRIVE_ROWS  # that of a lock, or of the armature of an axis that is no degree of freedom
+from jostle.state.schema.joint import DRIVE_ROWS, SPEED_MOTOR, Axis, JointState
 
 
 def _has_limit(axis: Axis) -> bool:
@@ -51,31 +71,29 @@ def _dof_of(cluster: Cluster, child: TreeLink, source: JointState, axis: int) ->
 
 @kernel
 def _add_axis(solver: Solver, cluster: Cluster, joint: ClusterJoint, axis: int) -> None:
-    """Add an axis of the last joint, with a row for each thing that acts on it."""
+    """Add an axis of the last joint, with its block."""
     source, index = solver.state.joints[joint.row], len(cluster.axes)
     cluster.axes.resize(index + 1)
-    own, law, joint.stop_axis = cluster.axes[index], source.axes[axis], index + 1
+    own, joint.stop_axis = cluster.axes[index], index + 1
     dof = _dof_of(cluster, cluster.multibody.links[joint.child], source, axis) if joint.child >= 0 else -1
     own.joint, own.axis, own.exerted = len(cluster.joints) - 1, axis, 0.0
-    own.coordinate = add_coordinate(cluster, dof, joint.links[0], joint.links[1])
+    own.block = add_block(cluster, joint.links[0], joint.links[1])
     own.is_locked = dof < 0 and source.locked >> axis & 1  # A degree of freedom is locked by its limit's row.
-    copy_record(own.drive.axis, law)
+    copy_record(own.drive.axis, source.axes[axis])
     own.drive.effort = solver.impulses.joints[joint.row].effort if axis == source.main_axis else 0.0
-    own.drive.start = 0.0
     joint.has_wrenches |= dof < 0
+    block = cluster.blocks[own.block]
+    block.axis = index
     if dof >= 0:
-        cluster.axis_of[dof] = index
+        measure_dof(cluster, own.block, dof, double(1.0))
+    if solver.state.settings.warm_start and source.is_warm:
+        block.impulse = _carried_forces(source, axis, own.is_locked != 0) * cluster.softness.h
 
-    needed = (law.drag > 0 or own.drive.effort != 0) | (law.motor != NO_MOTOR) << 1 | (law.friction > 0) << 2
-    needed |= _has_limit(law) << LIMIT_ROW | (dof < 0 and law.armature > 0) << EXTRA_ROW
-    needed = (1 << EXTRA_ROW if own.is_locked else needed) * joint_acts(solver.collision, source)
-    h = cluster.softness.h if solver.state.settings.warm_start and source.is_warm else 0.0
-    for i in range(DRIVE_ROWS + 1):
-        own.rows[i] = add_row(cluster, own.coordinate) if needed >> i & 1 else -1
-        if own.rows[i] >= 0 and i < DRIVE_ROWS:
-            cluster.rows[own.rows[i]].impulse = source.drive_forces[axis * DRIVE_ROWS + i] * h
-    if own.is_locked and own.rows[EXTRA_ROW] >= 0:
-        cluster.rows[own.rows[EXTRA_ROW]].impulse = source.lock_forces[axis] * h
+
+def _carried_forces(source: JointState, axis: int, is_locked: bool) -> float:
+    drive = into_lanes(source.drive_forces[axis * DRIVE_ROWS + i] for i in range(DRIVE_ROWS))
+    lock = select(row_numbers() == 0, source.lock_forces[minimum(axis, DISTANCE - 1)], 0.0)
+    return select(is_locked, lock, drive)
 
 
 @kernel
@@ -127,8 +145,8 @@ def _measure_wrenches(solver: Solver, cluster: Cluster, joint: ClusterJoint) -> 
     pose, joint.anchor = JointPose.between(anchor_a, frame_a, anchor_b, frame_b), anchor_a
     for i in range(joint.first_axis, joint.stop_axis):
         own = cluster.axes[i]
-        coordinate = cluster.coordinates[own.coordinate]
-        if coordinate.dof >= 0:
+        block = cluster.blocks[own.block]
+        if block.dof >= 0:
             continue
         if own.is_locked and own.axis >= RX:
             value, gradient = lock_error(pose.rotation, own.axis - RX, double(own.drive.axis.low))
@@ -136,71 +154,55 @@ def _measure_wrenches(solver: Solver, cluster: Cluster, joint: ClusterJoint) -> 
         else:
             value, wrench = measure_axis(pose, source, own.axis, joint.angles)
             value -= own.drive.axis.low if own.is_locked else 0.0
-        coordinate.value = value
-        set_wrenches(cluster, coordinate, wrench, -wrench)
+            _count_turns(joint, own.axis, value)
+        block.value = value
+        set_wrenches(cluster, block, wrench, -wrench)
+
+
+@kernel
+def _count_turns(joint: ClusterJoint, axis: int, value: float) -> None:
+    if RX <= axis < DISTANCE:
+        joint.angles = joint.angles.across(UNIT_AXES[axis - RX]).plus(UNIT_AXES[axis - RX], value)
 
 
 @kernel
 def measure_joints(solver: Solver, cluster: Cluster) -> None:
-    """Find the value and the speed of every axis, and count the turns of each angle."""
+    """Find the value and the speed of every axis."""
     for index in range(len(cluster.joints)):
-        joint = cluster.joints[index]
-        if joint.has_wrenches:
-            _measure_wrenches(solver, cluster, joint)
-        else:
-            joint.anchor = cluster.multibody.links[joint.child].pivot
-        for i in range(joint.first_axis, joint.stop_axis):
-            own = cluster.axes[i]
-            coordinate = cluster.coordinates[own.coordinate]
-            if coordinate.dof >= 0:
-                dof = cluster.multibody.dofs[coordinate.dof]
-                coordinate.value, coordinate.speed = dof.position, dof.speed
-            if RX <= own.axis < DISTANCE and not own.is_locked:
-                unit = UNIT_AXES[own.axis - RX]
-                joint.angles = joint.angles.across(unit).plus(unit, coordinate.value)
+        if cluster.joints[index].has_wrenches:
+            _measure_wrenches(solver, cluster, cluster.joints[index])
+    for index in range(len(cluster.axes)):
+        block = cluster.blocks[cluster.axes[index].block]
+        if block.dof >= 0:
+            block.value = cluster.multibody.dofs[block.dof].position
+            block.speed = cluster.multibody.dofs[block.dof].speed
 
 
-def _set_drive_rows(cluster: Cluster, own: JointAxis) -> None:
-    coordinate, softness = cluster.coordinates[own.coordinate], cluster.softness
-    hard = CLUSTER_CORRECTION * softness.inverse_h, HARD_DRIVE
-    position, speed = single(coordinate.value), single(coordinate.speed)
-    laws = DriveRows(own.drive, position, speed, softness, 0.0, hard, is_converged=True)
-    for i, law in enumerate(laws.all(relax=False)):
-        _set_law(cluster, own.rows[i], coordinate.speed, (law.force, law.gain, law.low, law.high))
-        if i == LIMIT_ROW:
-            _take_push_as_bias(cluster, own, law.loaded)
-
-
-@kernel
-def _set_law(cluster: Cluster, index: int, speed: float, law: tuple[float, float, float, float]) -> None:
-    """Give a row its force, gain and bounds, if there is such a row."""
-    if index >= 0:
-        row = cluster.rows[index]
-        row.force, row.gain, row.low, row.high = law
-        row.speed, row.target, row.bias = speed, 0.0, 0.0
-
-
-@kernel
-def _take_push_as_bias(cluster: Cluster, own: JointAxis, is_pressed: float) -> None:
-    """A hard limit that is passed pushes the joint back without giving it speed."""
-    if own.rows[LIMIT_ROW] >= 0 and is_pressed > 0 and own.drive.axis.limit_stiffness > FAR:
-        row = cluster.rows[own.rows[LIMIT_ROW]]
-        row.target = row.bias = row.force * reciprocal(row.gain)
-        row.force = 0.0
-
-
-@kernel
-def set_drive(cluster: Cluster, own: JointAxis, inertia: float) -> None:
+def set_drive(cluster: Cluster, block: RowBlock, inertia: float) -> None:
     """Give the rows of a driven axis their laws for this substep, given the inertia that it has to move."""
-    own.drive.inertia = inertia
-    for i in range(DRIVE_ROWS):
-        own.drive.impulses[i] = cluster.rows[own.rows[i]].impulse if own.rows[i] >= 0 else double(0.0)
-    _set_drive_rows(cluster, own)
+    drive, softness = cluster.axes[block.axis].drive, cluster.softness
+    position, speed = single(lane_value(block.value, 0)), single(lane_value(block.speed, 0))
+    drive.inertia, drive.start = inertia, select(cluster.time == 0, position, drive.start)
+    hard = CLUSTER_CORRECTION * softness.inverse_h, HARD_DRIVE
+    laws = [
+        *DriveRows(drive, position, speed, softness, single(cluster.time), hard, is_converged=True).all(
+            relax=False
+        )
+    ]
+    force, block.gain, block.low, block.high = (
+        double(into_lanes(getattr(law, name) for law in laws)) for name in ("force", "gain", "low", "high")
+    )
+
+    # A hard limit that has been passed pushes the joint back without giving it speed.
+    limit = laws[LIMIT_ROW]
+    is_bias = (row_numbers() == LIMIT_ROW) & ((limit.loaded > 0) & (drive.axis.limit_stiffness > FAR))
+    block.target = block.bias = where_needed(is_bias, lambda: force * reciprocal(block.gain), in_rows(0.0))
+    block.force = select(is_bias, 0.0, force)
 
 
 @kernel
-def set_lock(cluster: Cluster, row: Row, error: float, is_length: bool) -> None:
-    """Make a row a rigid one that undoes an error.
+def lock_law(cluster: Cluster, error: float, is_length: bool) -> tuple[float, float, float]:
+    """The gain, the target and the bias of a rigid row that undoes an error.
 
     A joint that swings leaves its path a little in every substep, and the speed that undoes that belongs to the
     swing. Only what is beyond that is bias.
@@ -209,30 +211,35 @@ def set_lock(cluster: Cluster, row: Row, error: float, is_length: bool) -> None:
         -error * CLUSTER_CORRECTION * cluster.softness.inverse_h, -MAX_JOINT_SPEED, MAX_JOINT_SPEED
     )
     drift = max(DRIFT_SHARE * cluster.top_speed, CONVERGED_JOINT_SPEED)
-    row.target, row.bias = target, target - clamp(target, -drift, drift)
-    row.gain = CLUSTER_RIGIDITY * (cluster.mass if is_length else cluster.inertia)
+    gain = CLUSTER_RIGIDITY * (cluster.mass if is_length else cluster.inertia)
+    return gain, target, target - clamp(target, -drift, drift)
 
 
 @kernel
-def _set_locked_axis(solver: Solver, cluster: Cluster, own: JointAxis) -> None:
+def _response_of(cluster: Cluster, block: RowBlock) -> float:
+    """The speed that a unit impulse along an axis would give it. It leaves no entries behind."""
+    project(cluster, block)
+    cluster.entries.resize(block.first_entry)
+    return lane_value(block.diagonal - block.compliance, 0)
+
+
+@kernel
+def _set_lock(solver: Solver, cluster: Cluster, own: JointAxis) -> None:
     """Give the row of a locked axis its law. Over the step it exerts no more than its joint can bear."""
-    joint, row = cluster.joints[own.joint], cluster.rows[own.rows[EXTRA_ROW]]
-    source, coordinate = solver.state.joints[joint.row], cluster.coordinates[own.coordinate]
-    set_lock(cluster, row, coordinate.value, own.axis < RX)
+    joint, block = cluster.joints[own.joint], cluster.blocks[own.block]
+    source = solver.state.joints[joint.row]
+    gain, target, bias = lock_law(cluster, lane_value(block.value, 0), own.axis < RX)
     strength, borne = select(
         own.axis < RX, (source.break_force, joint.force), (source.break_torque, joint.torque)
     )
     most = clamp(strength * solver.dynamics.dt * (1 + BREAKING_EXCESS) - borne.length(), 0.0, FAR)
-    row.speed, row.low, row.high = coordinate.speed, -most, most
-
-
-@kernel
-def _response_along(cluster: Cluster, index: int) -> float:
-    """The speed that a unit impulse along a row would give it. It leaves no entries behind."""
-    count = len(cluster.entries)
-    project(cluster, cluster.rows[index])
-    cluster.entries.resize(count)
-    return cluster.rows[index].response
+    # The trees may forbid this motion already, as in a flat loop. Its error is then only rounding.
+    if gain * _response_of(cluster, block) < IDLE_RESPONSE:
+        most = double(0.0)
+    block.gain, block.target, block.bias, block.high = select(
+        row_numbers() == 0, (gain, target, bias, most), (0.0, 0.0, 0.0, 0.0)
+    )
+    block.low = -block.high
 
 
 @kernel
@@ -240,24 +247,17 @@ def set_other_axes(solver: Solver, cluster: Cluster) -> None:
     """Give their laws to the axes that are no degrees of freedom, once the trees are factored."""
     for index in range(len(cluster.axes)):
         own = cluster.axes[index]
-        coordinate, any_row = cluster.coordinates[own.coordinate], -1
-        for i in range(DRIVE_ROWS + 1 if coordinate.dof < 0 else 0):
-            any_row = max(any_row, own.rows[i])
-        if any_row < 0:
+        block, armature = cluster.blocks[own.block], own.drive.axis.armature
+        if block.dof >= 0 or solver.impulses.joints[cluster.joints[own.joint].row].member < 0:
             continue
         if own.is_locked:
-            _set_locked_axis(solver, cluster, own)
-            row = cluster.rows[any_row]
-            # The trees may forbid this motion already, as in a flat loop. Its error is then only rounding.
-            if row.gain * _response_along(cluster, any_row) < IDLE_RESPONSE:
-                row.low = row.high = 0.0
+            _set_lock(solver, cluster, own)
             continue
         if cluster.time == 0:
-            own.drive.inertia = reciprocal(_response_along(cluster, any_row)) + own.drive.axis.armature
-        set_drive(cluster, own, own.drive.inertia)
-        if own.rows[EXTRA_ROW] >= 0:
-            row = cluster.rows[own.rows[EXTRA_ROW]]
-            row.gain, row.target, row.speed = own.drive.axis.armature, coordinate.speed, coordinate.speed
+            own.drive.inertia = reciprocal(_response_of(cluster, block)) + armature
+        set_drive(cluster, block, own.drive.inertia)
+        added = select(row_numbers() == 0, armature, 0.0)  # It resists a change of speed, in the row of drag.
+        block.gain, block.force = block.gain + added, fma(added, block.speed, block.force)
 
 
 def _add_impulse(joint: ClusterJoint, on_a: Spatial) -> None:
@@ -266,24 +266,46 @@ def _add_impulse(joint: ClusterJoint, on_a: Spatial) -> None:
 
 
 @kernel
-def add_up_joints(cluster: Cluster) -> None:
-    """Add the substep's impulses to each joint's totals.
+def note_impulses(cluster: Cluster, block: RowBlock, impulse: float) -> None:
+    """Add impulses along a block's wrenches to its links' `from_rows`, and to its joint's totals if it has one."""
+    for side in range(2):
+        if block.links[side] != GROUND_LINK:
+            loads = cluster.loads[block.links[side]]
+            loads.from_rows = loads.from_rows.plus(
+                lane_sum(block.wrenches[side] * impulse), block.shares[side]
+            )
+    if block.axis >= 0:
+        _add_impulse(cluster.joints[cluster.axes[block.axis].joint], lane_sum(block.wrenches[0] * impulse))
+
+
+@kernel
+def add_up_links(cluster: Cluster) -> None:
+    """Add to the totals of the links' joints what they have passed on in the last solve.
 
     A link's joint gives it whatever it and all beyond it have gained, and have not got from anything else.
     """
     links, loads = cluster.multibody.links, cluster.loads
-    for index in range(len(cluster.joints)):
+    for index in range(len(loads)):
+        loads[index].subtree = SPATIAL_ZERO
+    for index in range(len(cluster.joints) - 1, -1, -1):
         joint = cluster.joints[index]
         if joint.child >= 0:
-            _add_impulse(joint, loads[joint.child].subtree * links[joint.child].sign)
-        for i in range(joint.first_axis, joint.stop_axis):
-            own = cluster.axes[i]
-            coordinate = cluster.coordinates[own.coordinate]
-            if coordinate.dof < 0:
-                _add_impulse(joint, coordinate.wrenches[0] * coordinate.impulse)
-            own.exerted += own.drive.effort * cluster.softness.h
-            if own.rows[MOTOR_ROW] >= 0:
-                own.exerted += cluster.rows[own.rows[MOTOR_ROW]].impulse
+            link, own = links[joint.child], loads[joint.child]
+            impulse = own.subtree + link.momentum(link.change) - link.impulse - own.from_rows
+            loads[link.parent].subtree += impulse
+            joint.anchor = link.pivot
+            _add_impulse(joint, impulse * link.sign)
+
+
+@kernel
+def add_up_axes(cluster: Cluster) -> None:
+    """Add the substep's impulses of each axis to its own total and to its joint's."""
+    for index in range(len(cluster.axes)):
+        own = cluster.axes[index]
+        block = cluster.blocks[own.block]
+        own.exerted += own.drive.effort * cluster.softness.h + lane_value(block.impulse, MOTOR_ROW)
+        if block.dof < 0:
+            note_impulses(cluster, block, block.impulse)
 
 
 @kernel
@@ -295,15 +317,17 @@ def store_joints(solver: Solver, cluster: Cluster) -> None:
         result = solver.impulses.joints[joint.row]
         if result.member < 0:  # Only a coupling or a tendon reads it.
             continue
-        result.force, result.torque = joint.force * inverse_dt, joint.torque * inverse_dt
-        result.angles, result.solved, result.stiffness, result.busy_time = joint.angles, 1, 0.0, 0.0
         for i in range(AXES):
             result.efforts[i] = result.slack[i % 4] = result.lock_forces[i % DISTANCE] = 0.0
         for i in range(joint.first_axis, joint.stop_axis):
             own = cluster.axes[i]
+            block = cluster.blocks[own.block]
+            if block.dof >= 0:
+                _count_turns(joint, own.axis, cluster.multibody.dofs[block.dof].position)
             result.efforts[own.axis] = own.exerted * inverse_dt
             for k in range(DRIVE_ROWS):
-                force = cluster.rows[own.rows[k]].impulse * inverse_h if own.rows[k] >= 0 else double(0.0)
-                result.drive_forces[own.axis * DRIVE_ROWS + k] = force
+                result.drive_forces[own.axis * DRIVE_ROWS + k] = lane_value(block.impulse, k) * inverse_h
             if own.is_locked:
-                result.lock_forces[own.axis] = cluster.rows[own.rows[EXTRA_ROW]].impulse * inverse_h
+                result.lock_forces[own.axis] = lane_value(block.impulse, 0) * inverse_h
+        result.force, result.torque = joint.force * inverse_dt, joint.torque * inverse_dt
+        result.angles, result.solved, result.stiffness, result.busy_time = joint.angles, 1, 0.0, 0.0

@@ -7,15 +7,15 @@ motion is given by that solver body, with six degrees of freedom for what the cl
 from jostle.articulations.kinematics import move_joint, place_link
 from jostle.articulations.loading import add_base, add_dof, add_link, add_root, finite_axes
 from jostle.articulations.records import GROUND_LINK, TreeLink
-from jostle.collision.collider import slot_of
-from jostle.constants import MAX_MASS, RIGID
+from jostle.collision.collider import ALL_AXES, slot_of
+from jostle.constants import FAR, KICK_TOLERANCE, MAX_MASS, RIGID
 from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import UNIT_AXES, ZERO, Mat3, Quat, Vec3, dot
 from jostle.math.spatial import SPATIAL_ZERO, Spatial
 from jostle.native import double, kernel, reciprocal, select, single, sqrt
 from jostle.pipeline.data.bodies import StepBody, turning
 from jostle.pipeline.solver.articulations.records import Cluster, LinkLoads
-from jostle.pipeline.solver.articulations.rows import add_coordinate, add_row, measure_row, set_wrenches
+from jostle.pipeline.solver.articulations.rows import add_block, in_rows, row_numbers, set_wrenches
 from jostle.pipeline.solver.records import Solver
 from jostle.state.joint_pose import center_of
 from jostle.state.schema.joint import LOCKABLE_AXIS_BITS
@@ -29,9 +29,9 @@ def note_link(cluster: Cluster, index: int, slot: int, branch: int) -> LinkLoads
     loads = cluster.loads[index]
     loads.slot, loads.branch = slot, branch
     loads.start_center, loads.start_rotation = link.center, link.rotation
-    loads.kick = loads.from_rows = loads.subtree = SPATIAL_ZERO
+    loads.from_rows = loads.subtree = SPATIAL_ZERO
     for dof in range(link.first_dof, link.stop_dof):
-        cluster.first_rows[dof] = cluster.axis_of[dof] = -1
+        cluster.first_blocks[dof] = cluster.entry_of[dof] = -1
         cluster.scratch[dof] = loads.applied[dof - link.first_dof] = 0.0
     return loads
 
@@ -133,39 +133,44 @@ def link_for(solver: Solver, cluster: Cluster, row: int) -> int:
 
 
 @kernel
+def _add_hold(cluster: Cluster, link: int, axes: int, is_turn: bool, is_in_body: bool) -> None:
+    if axes:
+        cluster.holds.resize(len(cluster.holds) + 1)
+        hold = cluster.holds[len(cluster.holds) - 1]
+        hold.link, hold.axes, hold.is_turn, hold.is_in_body = link, axes, is_turn, is_in_body
+        hold.block = add_block(cluster, link, GROUND_LINK)
+
+
+@kernel
 def _add_holds(solver: Solver, cluster: Cluster, index: int) -> None:
     """Add rows for a link's locked axes, unless it is a root, and for those along which nothing can move it."""
     link = cluster.multibody.links[index]
     body = solver.state.bodies[link.row]
-    held = body.lock * (link.joint >= 0) | (0 if body.mass <= MAX_MASS else 0b111)
-    finite = finite_axes(body.inertia)
-    for axis in range(DISTANCE if held or finite.smallest() == 0 else 0):
-        is_infinite = axis >= RX and finite[axis - RX] == 0
-        if is_infinite or held >> axis & 1:
-            cluster.holds.resize(len(cluster.holds) + 1)
-            hold = cluster.holds[len(cluster.holds) - 1]
-            hold.link, hold.axis, hold.is_in_body = index, axis, is_infinite
-            hold.row = add_row(cluster, add_coordinate(cluster, -1, index, GROUND_LINK))
+    locked, (x, y, z) = body.lock * (link.joint >= 0), finite_axes(body.inertia)
+    _add_hold(cluster, index, locked & ALL_AXES if body.mass <= MAX_MASS else ALL_AXES, False, False)
+    _add_hold(cluster, index, locked >> RX, True, False)
+    _add_hold(cluster, index, (x == 0) + 2 * (y == 0) + 4 * (z == 0), True, True)
+
+
+def _unit_rows() -> Vec3:
+    """The x, y and z axis, in the first three rows."""
+    return Vec3(*(select(row_numbers() == axis, in_rows(1.0), 0.0) for axis in range(3)))
 
 
 @kernel
 def measure_holds(solver: Solver, cluster: Cluster) -> None:
     """Have each held axis keep the speed with which its body began the step."""
     for i in range(len(cluster.holds)):
-        hold, zero = cluster.holds[i], double(ZERO)
-        link, row = cluster.multibody.links[hold.link], cluster.rows[hold.row]
-        body, direction = (
-            solver.dynamics.bodies[cluster.loads[hold.link].slot],
-            double(UNIT_AXES[hold.axis % RX]),
-        )
-        if hold.axis < RX:
-            wrench, row.target = Spatial.wrench(zero, direction, link.center), dot(direction, body.velocity)
-        else:
-            direction = link.rotation.rotate(direction) if hold.is_in_body else direction
-            wrench, row.target = Spatial(direction, zero), dot(direction, body.angular_velocity)
-        set_wrenches(cluster, cluster.coordinates[cluster.terms[row.first_term].coordinate], wrench, -wrench)
-        measure_row(cluster, row)
-        row.gain = RIGID * (cluster.mass if hold.axis < RX else cluster.inertia)
+        hold, zero = cluster.holds[i], in_rows(ZERO)
+        link, block = cluster.multibody.links[hold.link], cluster.blocks[hold.block]
+        body = solver.dynamics.bodies[cluster.loads[hold.link].slot]
+        axes = link.rotation.rotate(_unit_rows()) if hold.is_in_body else _unit_rows()
+        wrench = Spatial(axes, zero) if hold.is_turn else Spatial.wrench(zero, axes, link.center)
+        set_wrenches(cluster, block, wrench, -wrench)
+        block.target = dot(axes, body.angular_velocity if hold.is_turn else body.velocity)
+        block.gain = RIGID * (cluster.inertia if hold.is_turn else cluster.mass)
+        block.high = select(1 << row_numbers() & hold.axes != 0, FAR, 0.0)
+        block.low = -block.high
 
 
 @kernel
@@ -193,8 +198,6 @@ def add_branch(solver: Solver, cluster: Cluster, branch_index: int) -> int:
     link.inertia = Mat3(link.inertia.x * factor, link.inertia.y * factor, link.inertia.z * factor)
     loads.force = body.acceleration * link.mass
     loads.torque = link.inertia.apply(double(body.inverse_inertia_root.apply(body.angular_acceleration)))
-    own = Spatial.twist(double(body.angular_velocity), double(body.velocity), link.center)
-    loads.kick = link.momentum(own - link.twist)
 
     cluster.mass += link.mass
     cluster.inertia += (link.inertia.x.x + link.inertia.y.y + link.inertia.z.z) / 3
@@ -203,6 +206,24 @@ def add_branch(solver: Solver, cluster: Cluster, branch_index: int) -> int:
         cluster.inertia += multibody.dofs[dof].armature
     _add_holds(solver, cluster, index)
     return index
+
+
+@kernel
+def find_kicks(solver: Solver, cluster: Cluster) -> bool:
+    """Give each link, as its impulse, the momentum of its body that its joint does not allow.
+
+    Says whether any is more than rounding, as after a blow or when a kinematic base has changed its speed.
+    """
+    greatest = fastest = double(0.0)
+    for index in range(1, len(cluster.multibody.links)):
+        link = cluster.multibody.links[index]
+        if link.parent >= 0:
+            body = solver.dynamics.bodies[cluster.loads[index].slot]
+            own = Spatial.twist(double(body.angular_velocity), double(body.velocity), link.center)
+            kick = own - link.twist
+            link.impulse = link.momentum(kick)
+            greatest, fastest = max(greatest, kick.dot(kick)), max(fastest, own.dot(own))
+    return greatest > KICK_TOLERANCE**2 * fastest
 
 
 def displacement_of(solver: Solver, cluster: Cluster, link: TreeLink) -> Vec3:

@@ -7,7 +7,14 @@ from jostle.math import ZERO
 from jostle.native import address_of, double, kernel, overlay_record, parallel, single
 from jostle.pipeline.solver.articulations import contacts, joints, links, substep, tendons
 from jostle.pipeline.solver.articulations.memory import lay_out
-from jostle.pipeline.solver.articulations.records import CONTACT, COUPLING, JOINT, TREE, Cluster, ClusterPlan
+from jostle.pipeline.solver.articulations.records import (
+    CONTACT,
+    JOINT,
+    TENDON,
+    TREE,
+    Cluster,
+    ClusterPlan,
+)
 from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, STORE, WHOLE_STEP, Solver
 from jostle.state.joint_pose import center_of
 from jostle.state.schema.tables import substeps_of
@@ -23,7 +30,7 @@ def _add_tree(solver: Solver, cluster: Cluster, root: int) -> None:
 
 @kernel
 def _load(solver: Solver, cluster: Cluster, plan: ClusterPlan, h: float) -> None:
-    """Fill a cluster from the state, for substeps of about h. Its first member is a tree."""
+    """Fill a cluster from the state, for substeps of about h. Its trees are its first members."""
     lay_out(cluster, plan, address_of(cluster))
     cluster.mass = cluster.inertia = cluster.time = 0.0
     cluster.softness.h, cluster.softness.inverse_h = h, 1 / h
@@ -31,22 +38,24 @@ def _load(solver: Solver, cluster: Cluster, plan: ClusterPlan, h: float) -> None
         solver.state.settings.max_push_speed,
         0.0,
     )
+    cluster.softness.dt = solver.dynamics.dt
     index, members = plan.first_member, solver.clusters.members
     row = solver.forest.branches[members[index].item].row
     begin_multibody(cluster.multibody, center_of(solver.state.bodies[row], double(ZERO)))
     links.note_link(cluster, GROUND_LINK, 0, -1)
+    while index >= 0 and members[index].kind == TREE:
+        _add_tree(solver, cluster, members[index].item)
+        index = members[index].next
+    substep.apply_kicks(solver, cluster)
     while index >= 0:
         kind, item, index = members[index].kind, members[index].item, members[index].next
-        if kind == TREE:
-            _add_tree(solver, cluster, item)
-        elif kind == JOINT:
+        if kind == JOINT:
             joints.add_joint(solver, cluster, solver.clusters.edges[item].item, -1)
         elif kind == CONTACT:
             contacts.add_contact(solver, cluster, item)
-        elif kind == COUPLING:
-            tendons.add_coupling(solver, cluster, item)
         else:
-            tendons.add_tendon(solver, cluster, item)
+            tendons.add_tie(solver, cluster, item, kind == TENDON)
+    cluster.needs_factors = False
     cluster.is_solved = False
     substep.find_speeds(solver, cluster)
 
@@ -63,10 +72,13 @@ def _store(solver: Solver, cluster: Cluster) -> None:
 def _solve(solver: Solver, cluster: Cluster) -> None:
     """Solve the substep in progress, unless it is solved and no block has moved a loose body since."""
     is_first = not cluster.is_solved
+    has_changed = links.read_loose_bodies(solver, cluster)
     if is_first:
         substep.begin(solver, cluster)
-    if links.read_loose_bodies(solver, cluster) or is_first:
-        substep.solve(solver, cluster, is_first)
+        substep.solve(solver, cluster, True)
+    elif has_changed:
+        substep.solve_again(solver, cluster)
+    if is_first or has_changed:
         links.write_loose_bodies(solver, cluster)
     cluster.is_solved = True
 
@@ -75,7 +87,7 @@ def _solve(solver: Solver, cluster: Cluster) -> None:
 def _finish(solver: Solver, cluster: Cluster) -> None:
     """Relax the substep in progress if it needs that, and go on to its end."""
     if substep.move(solver, cluster) | links.read_loose_bodies(solver, cluster):
-        substep.solve(solver, cluster, False)
+        substep.solve_again(solver, cluster)
         links.write_loose_bodies(solver, cluster)
     substep.finish(solver, cluster)
     cluster.is_solved = False
@@ -85,8 +97,8 @@ def _finish(solver: Solver, cluster: Cluster) -> None:
 def _set_substep(cluster: Cluster, h: float) -> None:
     """Change the length of the substeps. What the last one found is scaled, to start the next."""
     ratio = h * cluster.softness.inverse_h
-    for i in range(len(cluster.rows)):
-        cluster.rows[i].impulse *= ratio
+    for i in range(len(cluster.blocks)):
+        cluster.blocks[i].impulse *= ratio
     for i in range(len(cluster.multibody.dofs)):
         cluster.multibody.dofs[i].change *= ratio
     cluster.softness.h, cluster.softness.inverse_h = h, 1 / h

@@ -4,127 +4,121 @@ from typing import Annotated
 
 from jostle.articulations.records import Multibody, Orientation, SpatialVector
 from jostle.math import Point
-from jostle.native import Array, CacheLine, Double, LazyKernel, Long, Record
+from jostle.native import Array, CacheLine, Double, Four, LazyKernel, Long, Record
 from jostle.pipeline.solver.joints.records import Drive
 from jostle.pipeline.solver.schedule.records import Edge
 from jostle.pipeline.solver.softness import Softness
-from jostle.state.schema.contact_cache import MAX_POINTS, CarriedForces
-from jostle.state.schema.joint import DRIVE_ROWS
+from jostle.state.schema.contact_cache import CarriedForces
 
 # How a row is solved. A saturated one keeps the impulse at a bound. An implicit one adds its gain to the inertia
 # of its degree of freedom, which solves it exactly. Only an iterated one can do either, as the others require.
 SATURATED, IMPLICIT, ITERATED = range(3)
+CONTACT_BLOCKS = 3  # for its points, for friction unless it has one point, and for rolling friction
 LINK_RING = 1  # as in `Clusters.rings`
 TREE, JOINT, CONTACT, COUPLING, TENDON = range(5)  # the kinds of a cluster's members
 
 
-class Coordinate(Record):
-    """Something that can be measured: a degree of freedom, or how two links move along a wrench on each."""
+class RowBlock(Record, padding=32):
+    """Up to four rows on the same links, side by side in lanes: the rows of a joint's axis, or of a contact.
 
-    wrenches: Annotated[Array[SpatialVector], 2]  # its speed is the sum of their products with the twists
+    A row's impulse is force + gain × (target − speed), kept from low to high. An unused lane is all zeros.
+    """
+
+    force: Four[Double]
+    gain: Four[Double]
+    target: Four[Double]
+    bias: Four[Double]  # the part of the target that only undoes an error, and is taken back after the move
+    low: Four[Double]
+    high: Four[Double]
+    impulse: Four[Double]
+    first_impulse: Four[Double]  # that the last solve began with
+    value: Four[Double]  # what the rows measure: a position, a gap or a slip
+    speed: Four[Double]  # its rate, as the substep begins
+    mode: Four[Double]
+
+    # The rows measure one degree of freedom, or else a sum of terms, or else a wrench on each of two links.
+    gear: Double  # the factor on that degree of freedom
+    dof: int  # or −1
+    next: int  # the next block of that degree of freedom, or −1
+    first_term: int
+    stop_term: int
+    axis: int  # the `JointAxis` whose rows they are, or −1
     links: Annotated[Array[int], 2]
     shares: Annotated[Array[float], 2]  # of an impulse, which each link gets; a hook may make it other than 1
-    dof: int  # or −1 if it has wrenches
-    value: Double
-    speed: Double  # as the substep begins
-    impulse: Double  # of all its rows
+
+    # Friction is bounded by the load on the normal rows of its contact.
+    normals: int  # the block that has those; −1 if this is no contact's
+    friction: Double  # the rows of the cone together are no longer than this × the load
+    twist: Double  # the same for the first row alone, unless it is 0
+    is_normal: Four[Double]  # 1 or 0, like the next
+    in_cone: Four[Double]
+
+    # While any row is iterated. K = J M⁻¹ Jᵀ + 1 / gain is the matrix of its rows.
+    is_iterated: int
+    first_entry: int
+    stop_entry: int
+    inverted: int  # a bit for each row of which `inverse` is
+    compliance: Four[Double]  # 1 / gain; 0 for a row that iterations leave alone
+    diagonal: Four[Double]  # of K
+    step: Four[Double]  # the impulse by which a row answers a unit of its residual
+    matrix: Annotated[Array[Four[Double]], 4]
+    inverse: Annotated[Array[Four[Double]], 4]  # of the part of K for some rows, and 0 for the others
+    residual: Four[Double]  # This and the next two are for conjugate gradients.
+    direction: Four[Double]
+    product: Four[Double]
+
+    wrenches: Annotated[Array[Four[SpatialVector]], 2]
 
 
 class Term(Record):
-    """A coordinate as part of a row."""
+    """An axis of a joint, as part of a coupling or a tendon."""
 
     coefficient: Double
-    coordinate: int
+    block: int  # that of the axis
 
 
-class Row(Record):
-    """An impulse along a sum of terms. It is force + gain × (target − speed), kept from low to high."""
+class Entry(Record, padding=8):
+    """An entry of each row's Jacobian in terms of `Multibody.velocities`. Most are zero, and are not listed."""
 
-    force: Double
-    gain: Double
-    target: Double
-    bias: Double  # the part of the target that only undoes an error, and is taken back after the move
-    low: Double
-    high: Double
-    impulse: Double
-    first_impulse: Double  # that the last solve began with
-    speed: Double  # as the substep begins
-    response: Double  # the speed that a unit impulse gives it, while it is iterated
-    mode: int
-    dof: int  # the degree of freedom that is its only term, or −1
-    next: int  # the next row of that degree of freedom, or −1
-    first_term: int
-    stop_term: int
-    first_entry: int
-    stop_entry: int
-    is_symmetric: int  # Its impulse acts along the very direction that its speed is measured in.
-
-
-class Entry(Record):
-    """An entry of a row's Jacobian in terms of `Multibody.velocities`. Most are zero, and are not listed."""
-
-    value: Double
+    value: Four[Double]
     dof: int
-    share: float  # as in its coordinate
+    share: float  # as in its block
 
 
-class Friction(Record):
-    """Some rows whose impulses together are no longer than a coefficient × the load on some normal rows."""
+class ContactFrame(Record):
+    """Where the rows of a contact's block act on body b, and along what."""
 
-    coefficient: Double
-    first: int
-    stop: int
-    first_normal: int
-    stop_normal: int
+    arms: Annotated[Array[Four[Point]], 2]  # from each link's center of mass
+    force: Four[Point]
+    torque: Four[Point]
 
 
-class Unknown(Record):
-    """A row that is strictly within its bounds, while conjugate gradients solve all such rows together."""
+class ClusterContact(Record, padding=32):
+    """A manifold. It gets blocks only once one of its points is about to touch."""
 
-    residual: Double  # of its speed
-    direction: Double  # in which its impulse is being changed
-    product: Double  # how the residual falls along that direction
-    compliance: Double  # 1 / gain
-    preconditioner: Double
-    row: int
-    friction: int  # its group, or −1
-
-
-class ContactArms(Record):
-    """A point of a contact, from each link's center of mass."""
-
-    arms: Annotated[Array[Point], 2]
-    gap: Double
-
-
-class ClusterContact(Record):
-    """A manifold. It gets rows only once one of its points is about to touch."""
-
+    gaps: Four[Double]  # until then; FAR where it has no point
     normal: Point
     total: Point  # the impulse on b over the finished substeps
-    points: Annotated[Array[ContactArms], MAX_POINTS + 1]  # and after the last, the center of friction
     depths: Annotated[Array[float], 2]  # m from the points to each link's pivot; FAR if its arms do not turn
     links: Annotated[Array[int], 2]
     item: int  # the manifold
-    count: int  # of points
-    first_row: int  # its normal rows and then its friction rows, each with a coordinate; −1 until it has any
-    stop_row: int
-    first_friction: int
-    stop_friction: int
     record: int  # its place among the carried forces
+    first_block: int
+    blocks: int
+    frames: Annotated[Array[ContactFrame], CONTACT_BLOCKS]  # Until it has blocks, the first holds its points.
 
 
 class JointAxis(Record):
-    """An axis of a joint that is locked or driven, or that a coupling or a tendon may read."""
+    """An axis of a joint that is locked or driven, or that a coupling or a tendon may read.
+
+    Its block has the four rows of its drive, or else the row of its lock.
+    """
 
     drive: Drive
     exerted: Double  # the impulse of its motor, efforts and actuators over the finished substeps
-    rows: Annotated[
-        Array[int], DRIVE_ROWS + 1
-    ]  # those of its drive, and then that of a lock or armature; or −1
     joint: int
     axis: int
-    coordinate: int
+    block: int
     is_locked: int
 
 
@@ -144,12 +138,11 @@ class ClusterJoint(Record):
 
 
 class Tie(Record):
-    """A coupling or a tendon."""
+    """A coupling, or a tendon. The block of a tendon has a row for its force, and one for its limits."""
 
     item: int  # its index in the state
     is_tendon: int
-    row: int  # that of the coupling, or of the tendon's force
-    limit_row: int  # or −1
+    block: int
 
 
 class LinkLoads(Record):
@@ -159,11 +152,9 @@ class LinkLoads(Record):
     torque: Point
     start_center: Point
     start_rotation: Orientation
-    kick: (
-        SpatialVector  # the momentum of its body that its joint does not allow; the first substep applies it
-    )
     from_rows: SpatialVector  # their impulse in the last substep
-    subtree: SpatialVector  # a sum over it and all that hangs from it
+    subtree: SpatialVector  # the impulse that it passes on to its children
+    pull: Point  # the impulse on it and all that hangs from it, as far as that is known before the solve
     applied: Annotated[Array[Double], 6]  # of a loose body: what the rows have added to its solver body
     damping: Double  # the gain on each turn of its joint that keeps its parent from fluttering
     slot: int
@@ -171,12 +162,13 @@ class LinkLoads(Record):
 
 
 class Hold(Record):
-    """A row that holds a link along an axis that is locked, or that its mass or its moment is infinite on."""
+    """Rows that hold a link along the axes that are locked, or on which its mass or its moment is infinite."""
 
     link: int
-    axis: int  # X to RZ
-    is_in_body: int  # The axis turns with the link.
-    row: int
+    block: int
+    axes: int  # a bit for x, y and z
+    is_turn: int
+    is_in_body: int  # The axes turn with the link.
 
 
 class Cluster(Record):
@@ -184,8 +176,8 @@ class Cluster(Record):
 
     multibody: Multibody
     loads: Array[LinkLoads]  # by link
-    first_rows: Array[int]  # by degree of freedom: the first row whose only term it is, or −1
-    axis_of: Array[int]  # by degree of freedom: its `JointAxis`, or −1
+    first_blocks: Array[int]  # by degree of freedom: the first block that measures it alone, or −1
+    entry_of: Array[int]  # by degree of freedom: its entry, if the block that is being projected has one
     travels: Array[Double]  # by degree of freedom: how far it moves in this substep
     previous: Array[Double]  # by degree of freedom: its `change` before the last solve
     scratch: Array[Double]  # by degree of freedom; it is all zeros between uses
@@ -196,21 +188,18 @@ class Cluster(Record):
     holds: Array[Hold]
     contacts: Array[ClusterContact]
 
-    coordinates: Array[Coordinate]
+    blocks: Array[RowBlock]
     terms: Array[Term]
-    rows: Array[Row]
-    bounded: Array[int]  # the rows that are not friction
-    frictions: Array[Friction]
-    iterated: Array[int]  # those of the bounded rows that are iterated
+    iterated: Array[int]  # the blocks that have iterated rows
     entries: Array[Entry]
-    unknowns: Array[Unknown]
 
     mass: Double  # kg of all its trees
     inertia: Double  # kg m², likewise
-    softness: Softness  # Only the length of the substep and the speed of pushing out are used.
+    softness: Softness  # Only the lengths of the step and the substep, and the speed of pushing out are used.
     time: Double  # s into the step at which the substep begins
     spin: Double  # rad/s of the fastest link whose turning changes the mass matrix
     top_speed: Double  # m/s of the fastest link
+    needs_factors: bool  # Rows of degrees of freedom have changed since the trees were factored.
     is_solved: bool  # The substep has begun, and has been solved at least once.
 
 

@@ -1,168 +1,192 @@
-"""Makes coordinates and rows, and projects rows onto the velocities u of the articulated-body algorithm.
+"""Makes blocks of rows, and projects them onto the velocities u of the articulated-body algorithm.
 
 A row's Jacobian in terms of u is what the inward pass makes of a unit impulse along it. That has entries only on
 the way from its links to their roots. The same entries give its speed, and apply its impulse.
 """
 
-from jostle.constants import FAR
+from typing import TypeVar
+
+from jostle.articulations.records import GROUND_LINK
 from jostle.math.spatial import SPATIAL_ZERO, Spatial
-from jostle.native import Array, Double, clamp, double, fma, kernel
-from jostle.pipeline.solver.articulations.records import ITERATED, SATURATED, Cluster, Coordinate, Row
+from jostle.native import (
+    Array,
+    Double,
+    clamp,
+    double,
+    fma,
+    kernel,
+    lane_numbers,
+    lane_sum,
+    lane_value,
+    largest_lane,
+    reciprocal,
+    select,
+    splat,
+)
+from jostle.pipeline.solver.articulations.records import ITERATED, SATURATED, Cluster, RowBlock
+
+T = TypeVar("T")
+
+ROWS = 4  # in a block
+
+
+def in_rows(value: T) -> T:
+    """A number or a vector in float64, for every row of a block."""
+    return splat(double(value), ROWS)
+
+
+def row_numbers() -> int:
+    return lane_numbers(ROWS)
 
 
 @kernel
-def add_coordinate(cluster: Cluster, dof: int, a: int, b: int) -> int:
-    """Add a coordinate, which is a degree of freedom unless that is −1. Gives its index."""
-    index = len(cluster.coordinates)
-    cluster.coordinates.resize(index + 1)
-    coordinate = cluster.coordinates[index]
-    coordinate.dof, coordinate.links[0], coordinate.links[1] = dof, a, b
-    coordinate.shares[0] = coordinate.shares[1] = 1.0
-    coordinate.value = coordinate.speed = coordinate.impulse = 0.0
+def add_block(cluster: Cluster, a: int, b: int) -> int:
+    """Add a block between two links, with no rows in use. Gives its index."""
+    index = len(cluster.blocks)
+    cluster.blocks.resize(index + 1)
+    block = cluster.blocks[index]
+    block.force = block.gain = block.target = block.bias = block.low = block.high = 0.0
+    block.impulse = block.first_impulse = block.value = block.is_normal = block.in_cone = 0.0
+    block.mode, block.dof, block.axis, block.normals = SATURATED, -1, -1, -1
+    block.first_term = block.stop_term = block.is_iterated = 0
+    block.links[0], block.links[1], block.shares[0], block.shares[1] = a, b, 1.0, 1.0
     return index
 
 
 @kernel
-def add_term(cluster: Cluster, row: Row, coordinate: int, coefficient: float) -> None:
-    """Give the last row one more term."""
-    term = cluster.terms[row.stop_term]
-    term.coordinate, term.coefficient, row.stop_term = coordinate, coefficient, row.stop_term + 1
-    cluster.terms.resize(row.stop_term)
+def measure_dof(cluster: Cluster, index: int, dof: int, gear: float) -> None:
+    """Have a block measure a multiple of one degree of freedom."""
+    block = cluster.blocks[index]
+    block.dof, block.gear, block.next, cluster.first_blocks[dof] = dof, gear, cluster.first_blocks[dof], index
+
+
+def set_wrenches(cluster: Cluster, block: RowBlock, on_a: Spatial, on_b: Spatial) -> None:
+    """Give a block its wrenches, and the speeds that follow from them."""
+    a, b = (cluster.multibody.links[block.links[side]] for side in range(2))
+    block.speed = on_a.dot(a.twist) + on_b.dot(b.twist)
+    block.wrenches[0], block.wrenches[1] = on_a, on_b
 
 
 @kernel
-def new_row(cluster: Cluster) -> int:
-    """Add a row with no terms, no bounds and no effect. Gives its index."""
-    index = len(cluster.rows)
-    cluster.rows.resize(index + 1)
-    row = cluster.rows[index]
-    row.first_term = row.stop_term = len(cluster.terms)
-    row.force = row.gain = row.target = row.bias = row.impulse = row.first_impulse = 0.0
-    row.low, row.high, row.mode, row.dof, row.is_symmetric = -FAR, FAR, SATURATED, -1, 1
-    return index
+def _own_change(cluster: Cluster, block: RowBlock) -> float:
+    """What the last outward pass has added to the speeds of a block that has no terms."""
+    if block.dof >= 0:
+        return in_rows(block.gear * cluster.multibody.dofs[block.dof].change)
+    change = in_rows(0.0)
+    for side in range(2):
+        if block.links[side] != GROUND_LINK:
+            change += block.wrenches[side].dot(cluster.multibody.links[block.links[side]].change)
+    return change
 
 
 @kernel
-def list_bounded(cluster: Cluster, index: int) -> None:
-    """List a row that has all its terms and is not friction. It may be that of one degree of freedom."""
-    row = cluster.rows[index]
-    cluster.bounded.push(index)
-    dof = cluster.coordinates[cluster.terms[row.first_term].coordinate].dof
-    if row.stop_term == row.first_term + 1 and dof >= 0:
-        row.dof, row.next, cluster.first_rows[dof] = dof, cluster.first_rows[dof], index
-
-
-@kernel
-def add_row(cluster: Cluster, coordinate: int) -> int:
-    """Add a bounded row along one coordinate. Gives its index."""
-    index = new_row(cluster)
-    add_term(cluster, cluster.rows[index], coordinate, double(1.0))
-    list_bounded(cluster, index)
-    return index
-
-
-def set_wrenches(cluster: Cluster, coordinate: Coordinate, on_a: Spatial, on_b: Spatial) -> None:
-    """Give a coordinate its wrenches, and the speed that follows from them."""
-    a, b = (cluster.multibody.links[coordinate.links[side]] for side in range(2))
-    coordinate.speed = on_a.dot(a.twist) + on_b.dot(b.twist)
-    coordinate.wrenches[0], coordinate.wrenches[1] = on_a, on_b
-
-
-@kernel
-def measure_row(cluster: Cluster, row: Row) -> float:
-    """Sum up a row's `speed` from its terms, and give the sum of their values."""
-    speed = value = double(0.0)
-    for i in range(row.first_term, row.stop_term):
+def solved_speed(cluster: Cluster, block: RowBlock) -> float:
+    """The speeds of a block's rows after the last outward pass, whatever their modes."""
+    if block.dof >= 0 or block.stop_term == 0:
+        return block.speed + _own_change(cluster, block)
+    speed = block.speed
+    for i in range(block.first_term, block.stop_term):
         term = cluster.terms[i]
-        coordinate = cluster.coordinates[term.coordinate]
-        speed, value = (
-            fma(term.coefficient, coordinate.speed, speed),
-            fma(term.coefficient, coordinate.value, value),
-        )
-    row.speed = speed
-    return value
-
-
-@kernel
-def solved_speed(cluster: Cluster, row: Row) -> float:
-    """A row's speed after the last outward pass, whatever its mode."""
-    links, speed = cluster.multibody.links, row.speed
-    for i in range(row.first_term, row.stop_term):
-        coordinate = cluster.coordinates[cluster.terms[i].coordinate]
-        if coordinate.dof >= 0:
-            change = cluster.multibody.dofs[coordinate.dof].change
-        else:
-            change = coordinate.wrenches[0].dot(links[coordinate.links[0]].change)
-            change += coordinate.wrenches[1].dot(links[coordinate.links[1]].change)
-        speed = fma(cluster.terms[i].coefficient, change, speed)
+        speed = fma(term.coefficient, _own_change(cluster, cluster.blocks[term.block]), speed)
     return speed
 
 
-def wanted_impulse(row: Row, speed: float) -> float:
-    """The impulse that a row's law gives at a speed, before its bounds."""
-    return fma(row.gain, row.target - speed, row.force)  # type: ignore[no-any-return]
+def wanted_impulse(block: RowBlock, speed: float) -> float:
+    """The impulses that the rows' laws give at some speeds, before their bounds."""
+    return fma(block.gain, block.target - speed, block.force)  # type: ignore[no-any-return]
 
 
-def balanced_impulse(row: Row, speed: float, response: float) -> float:
-    """The impulse with which a row obeys its law, given its speed with the impulse that it has now."""
-    wanted = wanted_impulse(row, fma(-response, row.impulse, speed))
-    return clamp(wanted / fma(row.gain, response, 1.0), row.low, row.high)  # type: ignore[no-any-return]
+def within_bounds(block: RowBlock, impulse: float) -> float:
+    return clamp(impulse, block.low, block.high)
 
 
 @kernel
-def _add_entries(cluster: Cluster, index: int, wrench: Spatial, along: float, share: float) -> None:
-    """List the entries for an impulse along a degree of freedom and a wrench on all beyond it."""
-    entries, count = cluster.entries, len(cluster.entries)
+def _add_entries(
+    cluster: Cluster, first: int, index: int, wrench: Spatial, along: float, share: float
+) -> None:
+    """Add the entries for an impulse along a degree of freedom, and a wrench on all beyond it.
+
+    The block's entries begin at `first`. Where two of its paths meet, their entries are summed.
+    """
+    entries, known = cluster.entries, len(cluster.entries)
+    count = known
     while index >= 0:
-        dof, entry = cluster.multibody.dofs[index], entries[count]
-        along += dof.twist.dot(wrench)
-        entry.value, entry.dof, entry.share = along * dof.scale, index, share
-        wrench, along, index, count = wrench.plus(dof.reaction, -along), double(0.0), dof.parent, count + 1
+        dof, place = cluster.multibody.dofs[index], cluster.entry_of[index]
+        along += wrench.dot(dof.twist)
+        if first <= place < known and entries[place].dof == index:
+            entries[place].value += along * dof.scale
+        else:
+            entry, cluster.entry_of[index], count = entries[count], count, count + 1
+            entry.value, entry.dof, entry.share = along * dof.scale, index, share
+        wrench, along, index = wrench.plus(dof.reaction, -along), in_rows(0.0), dof.parent
     entries.resize(count)
 
 
 @kernel
-def add_along(cluster: Cluster, row: Row, target: Array[Double], impulse: float) -> None:
-    """Add to some velocities what an impulse along a row does."""
-    for i in range(row.first_entry, row.stop_entry):
-        entry = cluster.entries[i]
-        target[entry.dof] = fma(entry.value * entry.share, impulse, target[entry.dof])
+def _add_own_entries(cluster: Cluster, first: int, block: RowBlock, factor: float) -> None:
+    """Add a multiple of the entries of a block that has no terms."""
+    for side in range(2 if block.dof < 0 else 1):
+        dof, wrench, along = block.dof, in_rows(SPATIAL_ZERO), in_rows(0.0)
+        if dof >= 0:
+            along = in_rows(factor * block.gear)
+        else:
+            dof = cluster.multibody.links[block.links[side]].last_dof
+            if dof < 0:
+                continue
+            wrench = block.wrenches[side] * factor
+        _add_entries(cluster, first, dof, wrench, along, block.shares[side])
 
 
 @kernel
-def measure_along(cluster: Cluster, row: Row, velocities: Array[Double]) -> float:
-    """What some velocities add to a row's speed."""
-    total = double(0.0)
-    for i in range(row.first_entry, row.stop_entry):
+def add_along(cluster: Cluster, block: RowBlock, target: Array[Double], impulse: float) -> None:
+    """Add to some velocities what impulses along a block's rows do."""
+    for i in range(block.first_entry, block.stop_entry):
+        entry = cluster.entries[i]
+        target[entry.dof] = fma(lane_sum(entry.value * impulse), entry.share, target[entry.dof])
+
+
+@kernel
+def measure_along(cluster: Cluster, block: RowBlock, velocities: Array[Double]) -> float:
+    """What some velocities add to the speeds of a block's rows."""
+    total = in_rows(0.0)
+    for i in range(block.first_entry, block.stop_entry):
         total += cluster.entries[i].value * velocities[cluster.entries[i].dof]
     return total
 
 
+def _set_matrix(block: RowBlock, columns: tuple[float, ...]) -> None:
+    """Give a block its K, from the columns of J M⁻¹ Jᵀ.
+
+    The rows of a cone all take one step, so that friction opposes the slip exactly. It is short enough that
+    rows which are alike do not overshoot together.
+    """
+    is_soft = (block.mode == ITERATED) & (block.low < block.high)
+    compliance = block.compliance = select(is_soft, reciprocal(block.gain), 0.0)
+    diagonal = compliance
+    for k, column in enumerate(columns):
+        block.matrix[k] = column + select(row_numbers() == k, compliance, 0.0)
+        diagonal = select(row_numbers() == k, block.matrix[k], diagonal)
+    shared = largest_lane(diagonal * block.in_cone) * (lane_sum(block.in_cone) + 1) / 2
+    block.step = select(compliance > 0, reciprocal(select(block.in_cone > 0, shared, diagonal)), 0.0)
+    block.diagonal, block.inverted = diagonal, -1
+
+
+def _with_products(columns: tuple[float, ...], value: float, share: float) -> tuple[float, ...]:
+    return tuple(fma(value * share, lane_value(value, k), column) for k, column in enumerate(columns))
+
+
 @kernel
-def project(cluster: Cluster, row: Row) -> None:
-    """List a row's entries, and find its `response`."""
-    links, row.first_entry = cluster.multibody.links, len(cluster.entries)
-    for i in range(row.first_term, row.stop_term):
-        coordinate, factor = cluster.coordinates[cluster.terms[i].coordinate], cluster.terms[i].coefficient
-        if coordinate.dof >= 0:
-            _add_entries(cluster, coordinate.dof, double(SPATIAL_ZERO), factor, 1.0)
-        for side in range(2 if coordinate.dof < 0 else 0):
-            dof = links[coordinate.links[side]].last_dof
-            _add_entries(
-                cluster, dof, coordinate.wrenches[side] * factor, double(0.0), coordinate.shares[side]
-            )
-    row.stop_entry = len(cluster.entries)
-
-    # Two paths may share degrees of freedom, so the entries are summed before they are squared.
-    add_along(cluster, row, cluster.scratch, double(1.0))
-    row.response = max(measure_along(cluster, row, cluster.scratch), 0.0)
-    for i in range(row.first_entry, row.stop_entry):
-        cluster.scratch[cluster.entries[i].dof] = 0.0
-
-
-@kernel
-def iterate_row(cluster: Cluster, index: int) -> None:
-    """Have a bounded row iterated for the rest of the substep."""
-    cluster.rows[index].mode = ITERATED
-    cluster.iterated.push(index)
-    project(cluster, cluster.rows[index])
+def project(cluster: Cluster, block: RowBlock) -> None:
+    """List a block's entries, and find the matrix of its rows."""
+    first = block.first_entry = len(cluster.entries)
+    has_terms = block.dof < 0 and block.stop_term > 0
+    for i in range(block.first_term, block.stop_term if has_terms else block.first_term + 1):
+        index, factor = (
+            (cluster.terms[i].block, cluster.terms[i].coefficient) if has_terms else (-1, double(1.0))
+        )
+        _add_own_entries(cluster, first, cluster.blocks[index] if has_terms else block, factor)
+    block.stop_entry, zero = len(cluster.entries), in_rows(0.0)
+    columns = zero, zero, zero, zero
+    for i in range(first, block.stop_entry):
+        columns = _with_products(columns, cluster.entries[i].value, cluster.entries[i].share)
+    _set_matrix(block, columns)

@@ -26,20 +26,32 @@ from jostle.constants import (
     WEAKEST_DOF,
 )
 from jostle.geometry.joint_axes import RX
-from jostle.math import cross, dot
+from jostle.math import Vec3, cross, dot
 from jostle.math.spatial import SPATIAL_ZERO, Spatial
-from jostle.native import clamp, double, kernel, reciprocal, sqrt
+from jostle.native import (
+    any_lane,
+    double,
+    fma,
+    kernel,
+    lane_sum,
+    negate,
+    reciprocal,
+    select,
+    sqrt,
+)
 from jostle.pipeline.solver.articulations import contacts, joints, links, tendons
 from jostle.pipeline.solver.articulations.iteration import iterate
 from jostle.pipeline.solver.articulations.records import IMPLICIT, ITERATED, SATURATED, Cluster
 from jostle.pipeline.solver.articulations.rows import (
-    balanced_impulse,
-    iterate_row,
+    in_rows,
     project,
     solved_speed,
     wanted_impulse,
+    within_bounds,
 )
 from jostle.pipeline.solver.records import Solver
+
+BARE, WITH_ROWS, WITH_NEW_ROWS = range(3)  # The trees are factored alone, or with their implicit rows.
 
 
 @kernel
@@ -84,13 +96,11 @@ def _apply_forces(cluster: Cluster) -> None:
         find_bias(multibody, link, double(0.5))
         if link.parent >= 0:
             applied = Spatial.wrench(loads.torque, loads.force, link.center)
-            link.impulse = loads.kick.plus(
-                applied.plus(inertial_wrench(link, link.bias), -1 / (excess * excess)), h
-            )
+            link.impulse = applied.plus(inertial_wrench(link, link.bias), -1 / (excess * excess)) * h
 
 
 @kernel
-def _flutter_damping(cluster: Cluster, link: TreeLink, pull: Spatial) -> float:
+def _flutter_damping(cluster: Cluster, link: TreeLink, pull: Vec3) -> float:
     """The gain that a link's joint needs so that its parent does not flutter under an impulse through it.
 
     A link of length l under a tension F is a spring of F l against turning. That spring is explicit, so where
@@ -102,7 +112,7 @@ def _flutter_damping(cluster: Cluster, link: TreeLink, pull: Spatial) -> float:
         return double(0.0)
     lever, tensor = link.pivot - parent.pivot, parent.inertia
     squared, trace = dot(lever, lever), tensor.x.x + tensor.y.y + tensor.z.z
-    stiffness = cluster.softness.h * sqrt(dot(pull.linear, pull.linear) * squared)
+    stiffness = cluster.softness.h * sqrt(dot(pull, pull) * squared)
     offset = (parent.center - parent.pivot).plus(lever, -0.5)
     inertia = (trace - dot(lever, tensor.apply(lever)) * reciprocal(squared)) / 2 + parent.mass * dot(
         offset, offset
@@ -111,69 +121,111 @@ def _flutter_damping(cluster: Cluster, link: TreeLink, pull: Spatial) -> float:
 
 
 @kernel
-def _guess_modes(cluster: Cluster, index: int, inertia: float) -> None:
-    """Guess for each row of a degree of freedom whether it is saturated.
+def _prepare_dof(cluster: Cluster, index: int, inertia: float) -> None:
+    """Give the drive of a degree of freedom its laws, and guess for each of its rows whether it is saturated.
 
     The guess is that all else will do to it what it did in the last substep.
     """
-    change, row_index = cluster.multibody.dofs[index].change, cluster.first_rows[index]
-    while row_index >= 0:
-        row = cluster.rows[row_index]
-        gear = cluster.terms[row.first_term].coefficient
-        row.impulse = balanced_impulse(row, row.speed + gear * change, gear * gear / inertia)
-        row.mode, row_index = IMPLICIT if row.low < row.impulse < row.high else SATURATED, row.next
+    change, block_index = cluster.multibody.dofs[index].change, cluster.first_blocks[index]
+    while block_index >= 0:
+        block = cluster.blocks[block_index]
+        if block.axis >= 0:
+            joints.set_drive(cluster, block, inertia)
+        response = block.gear * block.gear / inertia
+        speed = fma(-response, block.impulse, block.speed + block.gear * change)
+        impulse = block.impulse = within_bounds(
+            block, wanted_impulse(block, speed) / fma(block.gain, response, 1.0)
+        )
+        block.mode = select((block.low < impulse) & (impulse < block.high), IMPLICIT, SATURATED)
+        block_index, block.is_iterated = block.next, 0
 
 
 @kernel
 def _sum_rows(cluster: Cluster, index: int) -> tuple[float, float]:
     """What the rows of a degree of freedom that are not iterated add to its inertia, and their impulse."""
-    gain, impulse, row_index = double(0.0), double(0.0), cluster.first_rows[index]
-    while row_index >= 0:
-        row = cluster.rows[row_index]
-        gear, row_index = cluster.terms[row.first_term].coefficient, row.next
-        if row.mode == IMPLICIT:
-            gain, impulse = gain + gear * gear * row.gain, impulse + gear * wanted_impulse(row, row.speed)
-        elif row.mode == SATURATED:
-            impulse += gear * row.impulse
-    return gain, impulse
+    gain, impulse, block_index = in_rows(0.0), in_rows(0.0), cluster.first_blocks[index]
+    while block_index >= 0:
+        block = cluster.blocks[block_index]
+        is_implicit, block_index = block.mode == IMPLICIT, block.next
+        gain = fma(select(is_implicit, block.gain, 0.0), block.gear * block.gear, gain)
+        fixed = select(block.mode == SATURATED, block.impulse, 0.0)
+        impulse = fma(select(is_implicit, wanted_impulse(block, block.speed), fixed), block.gear, impulse)
+    return lane_sum(gain), lane_sum(impulse)
 
 
 @kernel
-def _factor(cluster: Cluster, sets_drives: bool) -> None:
+def _factor(cluster: Cluster, task: int) -> None:
     """Factor the trees from the leaves inward. A drive learns on the way what inertia it has to move."""
     multibody = cluster.multibody
     for index in range(1, len(multibody.links)):
-        cluster.loads[index].subtree = multibody.links[index].impulse + cluster.loads[index].from_rows
-        if multibody.links[index].parent >= 0:
-            detach(multibody.links[index])
+        link, loads = multibody.links[index], cluster.loads[index]
+        if link.parent >= 0:
+            loads.pull = link.impulse.linear + loads.from_rows.linear
+            detach(link)
     for index in range(len(multibody.links) - 1, 0, -1):
         link, loads = multibody.links[index], cluster.loads[index]
         if link.parent < 0:
             continue
-        loads.damping = _flutter_damping(cluster, link, loads.subtree) if sets_drives else loads.damping
+        if task != WITH_ROWS:
+            loads.damping = (
+                _flutter_damping(cluster, link, loads.pull) if task == WITH_NEW_ROWS else double(0.0)
+            )
         for i in range(link.stop_dof - 1, link.first_dof - 1, -1):
             dof = multibody.dofs[i]
-            momentum, added = articulated_momentum(link, dof.twist), dof.armature
-            if sets_drives and cluster.first_rows[i] >= 0:
-                inertia = max(dof.twist.dot(momentum) + added, WEAKEST_DOF * link.mass)
-                joints.set_drive(cluster, cluster.axes[cluster.axis_of[i]], inertia)
-                _guess_modes(cluster, i, inertia)
-            added += _sum_rows(cluster, i)[0] + (loads.damping if dof.axis >= RX else double(0.0))
-            eliminate(link, dof, momentum, added)
+            momentum, gain, impulse = articulated_momentum(link, dof.twist), double(0.0), double(0.0)
+            if task != BARE and cluster.first_blocks[i] >= 0:
+                if task == WITH_NEW_ROWS:
+                    _prepare_dof(
+                        cluster, i, max(dof.twist.dot(momentum) + dof.armature, WEAKEST_DOF * link.mass)
+                    )
+                gain, impulse = _sum_rows(cluster, i)
+            damping = loads.damping if dof.axis >= RX else double(0.0)
+            eliminate(link, dof, momentum, dof.armature + damping + gain)
+            dof.impulse = impulse - damping * dof.speed
         if multibody.links[link.parent].parent >= 0:
             attach(link, multibody.links[link.parent])
-            cluster.loads[link.parent].subtree += loads.subtree
+            cluster.loads[link.parent].pull += loads.pull
 
 
 @kernel
-def _project_rows(cluster: Cluster) -> None:
-    """List the entries of all the iterated rows anew."""
+def apply_kicks(solver: Solver, cluster: Cluster) -> None:
+    """Share out the momentum of any body that the state has moving against its joint, as a blow does."""
+    multibody = cluster.multibody
+    if not links.find_kicks(solver, cluster):
+        return
+    _factor(cluster, BARE)
+    pass_inward(multibody)
+    pass_outward(multibody)
+    joints.add_up_links(cluster)
+    for i in range(len(multibody.dofs)):
+        multibody.dofs[i].speed, multibody.dofs[i].change = (
+            multibody.dofs[i].speed + multibody.dofs[i].change,
+            0.0,
+        )
+    for index in range(1, len(multibody.links)):
+        multibody.links[index].twist += multibody.links[index].change
+
+
+@kernel
+def _project_blocks(cluster: Cluster, first_new: int) -> None:
+    """List and project the blocks that have iterated rows.
+
+    From `first_new` on, a block that is not a degree of freedom's is iterated unless all its rows are slack. The
+    friction of a contact goes with its normal rows.
+    """
     cluster.entries.resize(0)
-    for i in range(len(cluster.iterated)):
-        project(cluster, cluster.rows[cluster.iterated[i]])
-    for i in range(len(cluster.frictions)):
-        for index in range(cluster.frictions[i].first, cluster.frictions[i].stop):
-            project(cluster, cluster.rows[index])
+    cluster.iterated.resize(0)
+    for index in range(len(cluster.blocks)):
+        block = cluster.blocks[index]
+        if index >= first_new and block.dof < 0:
+            block.impulse = within_bounds(block, select(block.gain > 0, block.impulse, block.force))
+            is_slack = (block.impulse == 0) & ((block.low == 0) | (block.high == 0))
+            is_slack &= within_bounds(block, wanted_impulse(block, block.speed)) == 0
+            block.is_iterated = block.normals >= 0 or any_lane(negate(is_slack))
+            block.mode = ITERATED if block.is_iterated else SATURATED
+        if block.is_iterated:
+            cluster.iterated.push(index)
+            project(cluster, block)
 
 
 @kernel
@@ -183,64 +235,47 @@ def begin(solver: Solver, cluster: Cluster) -> None:
     joints.measure_joints(solver, cluster)
     tendons.measure_ties(solver, cluster)
     links.measure_holds(solver, cluster)
-    contacts.measure_contacts(solver, cluster)
-    _factor(cluster, True)
+    contacts.measure_contacts(solver, cluster, False)
+    _factor(cluster, WITH_NEW_ROWS)
     cluster.entries.resize(0)
     joints.set_other_axes(solver, cluster)
-
-    cluster.iterated.resize(0)
-    for i in range(len(cluster.bounded)):
-        row = cluster.rows[cluster.bounded[i]]
-        if row.dof < 0:
-            row.impulse = clamp(row.impulse, row.low, row.high)
-            wanted = wanted_impulse(row, row.speed)
-            is_slack = row.impulse == 0 and (
-                row.low == row.high == 0 or wanted < row.low == 0 or wanted > row.high == 0
-            )
-            row.mode = SATURATED if is_slack else ITERATED
-            if not is_slack:
-                cluster.iterated.push(cluster.bounded[i])
-    _project_rows(cluster)
+    _project_blocks(cluster, 0)
 
 
 @kernel
 def _revise_modes(cluster: Cluster) -> tuple[bool, bool]:
     """Have each row iterated whose guess the last solve contradicts.
 
-    Says whether there was any, and whether any was implicit, so that the trees must be factored anew.
+    Says whether there was any, and whether any was implicit. The implicit rows get their impulses.
     """
     found = was_implicit = False
-    for i in range(len(cluster.bounded)):
-        row = cluster.rows[cluster.bounded[i]]
-        if row.mode == ITERATED:
+    for index in range(len(cluster.blocks)):
+        block = cluster.blocks[index]
+        if block.dof < 0 and block.is_iterated:
             continue
-        wanted = wanted_impulse(row, solved_speed(cluster, row))
-        allowed = clamp(wanted, row.low, row.high)
-        if row.mode == IMPLICIT:
-            is_wrong, row.impulse, row.first_impulse = allowed != wanted, allowed, allowed
-            was_implicit |= is_wrong
-        else:
-            is_wrong = abs(allowed - row.impulse) > CLUSTER_TOLERANCE * row.gain
-        if is_wrong:
-            iterate_row(cluster, cluster.bounded[i])
-            found = True
+        wanted, is_implicit = wanted_impulse(block, solved_speed(cluster, block)), block.mode == IMPLICIT
+        allowed = within_bounds(block, wanted)
+        is_beyond = is_implicit & (allowed != wanted)
+        is_wrong = is_beyond | (block.mode == SATURATED) & (
+            abs(allowed - block.impulse) > CLUSTER_TOLERANCE * block.gain
+        )
+        block.impulse = select(is_implicit, allowed, block.impulse)
+        if any_lane(is_wrong):
+            block.first_impulse = select(is_beyond, allowed, block.first_impulse)
+            block.mode, block.is_iterated = select(is_wrong | (block.dof < 0), ITERATED, block.mode), 1
+            found, was_implicit = True, was_implicit or any_lane(is_beyond)
     return found, was_implicit
 
 
 @kernel
 def _solve_once(cluster: Cluster) -> float:
     """Solve with the present modes. Gives by how much that changed the greatest `change` of a turn's speed."""
-    multibody = cluster.multibody
-    for index in range(1, len(multibody.links)):
-        link = multibody.links[index]
-        for i in range(link.first_dof, link.stop_dof if link.parent >= 0 else 0):
-            dof = multibody.dofs[i]
-            damping = cluster.loads[index].damping if dof.axis >= RX else double(0.0)
-            dof.impulse, cluster.previous[i] = _sum_rows(cluster, i)[1] - damping * dof.speed, dof.change
+    multibody, error = cluster.multibody, double(0.0)
+    for i in range(len(multibody.dofs)):
+        cluster.previous[i] = multibody.dofs[i].change
     pass_inward(multibody)
     iterate(cluster)
     pass_outward(multibody)
-    error = double(0.0)
     for index in range(1, len(multibody.links)):
         link = multibody.links[index]
         for i in range(link.first_dof, link.stop_dof if link.parent >= 0 else 0):
@@ -252,21 +287,24 @@ def _solve_once(cluster: Cluster) -> float:
 @kernel
 def solve(solver: Solver, cluster: Cluster, is_first: bool) -> None:
     """Find the speeds at the end of the substep. Its first solve also improves the mean speeds."""
-    first_tolerance, tolerance = MIDPOINT_TOLERANCES
-    for i in range(len(cluster.rows)):
-        cluster.rows[i].first_impulse = cluster.rows[i].impulse
+    blocks, (first_tolerance, tolerance) = cluster.blocks, MIDPOINT_TOLERANCES
+    for i in range(len(blocks)):
+        blocks[i].first_impulse = blocks[i].impulse
     for attempt in range(MAX_CLUSTER_ROUNDS):
-        error = _solve_once(cluster) * cluster.softness.h
+        error, known = _solve_once(cluster) * cluster.softness.h, len(blocks)
+        is_revised, was_implicit = _revise_modes(cluster)
         if attempt == MAX_CLUSTER_ROUNDS - 1:
-            _revise_modes(cluster)  # which only keeps the implicit rows' impulses, as no round is left
-            break
-        again, was_implicit = _revise_modes(cluster)
-        again |= contacts.catch_contacts(solver, cluster)
-        if was_implicit:  # That row was stronger than it can be, and so was all that answered it.
-            for i in range(len(cluster.rows)):
-                cluster.rows[i].impulse = cluster.rows[i].first_impulse
-            _factor(cluster, False)
-            _project_rows(cluster)
+            cluster.needs_factors = is_revised
+            return
+        again = contacts.measure_contacts(solver, cluster, True) | is_revised
+        for i in range(
+            known if was_implicit else 0
+        ):  # That row was too strong, and so was all that answered it.
+            blocks[i].impulse = select(blocks[i].mode == ITERATED, blocks[i].first_impulse, blocks[i].impulse)
+        if is_revised:
+            _factor(cluster, WITH_ROWS)
+        if again:
+            _project_blocks(cluster, known)
         is_guess = attempt == 0 and cluster.time == 0  # No earlier substep has told how the speeds change.
         if (
             is_first
@@ -275,7 +313,17 @@ def solve(solver: Solver, cluster: Cluster, is_first: bool) -> None:
         ):
             _apply_forces(cluster)
         elif not again:
-            break
+            return
+
+
+@kernel
+def solve_again(solver: Solver, cluster: Cluster) -> None:
+    """Solve a substep anew, after the targets or the loose bodies have changed."""
+    if cluster.needs_factors:
+        _factor(cluster, WITH_ROWS)
+        _project_blocks(cluster, len(cluster.blocks))
+    cluster.needs_factors = False
+    solve(solver, cluster, False)
 
 
 @kernel
@@ -289,48 +337,26 @@ def move(solver: Solver, cluster: Cluster) -> bool:
         cluster.travels[i] = (dof.speed + dof.change) * cluster.softness.h
     contacts.move_contacts(solver, cluster)
     has_bias = False
-    for i in range(len(cluster.bounded)):
-        row = cluster.rows[cluster.bounded[i]]
-        has_bias |= abs(row.bias) > MAX_KEPT_BIAS and row.impulse != 0
-        row.target, row.bias = row.target - row.bias, 0.0
+    for i in range(len(cluster.blocks)):
+        block = cluster.blocks[i]
+        if any_lane((abs(block.bias) > MAX_KEPT_BIAS) & (block.impulse != 0)):
+            block.target, has_bias = block.target - block.bias, True
+            cluster.needs_factors |= block.dof >= 0
     return has_bias
-
-
-@kernel
-def _find_joint_impulses(cluster: Cluster) -> None:
-    """Find the impulse of the rows on each coordinate and each link, and that of each link's joint."""
-    multibody, loads = cluster.multibody, cluster.loads
-    for i in range(len(cluster.coordinates)):
-        cluster.coordinates[i].impulse = 0.0
-    for index in range(len(cluster.rows)):
-        row = cluster.rows[index]
-        for i in range(row.first_term, row.stop_term if row.dof < 0 else 0):
-            cluster.coordinates[cluster.terms[i].coordinate].impulse += (
-                cluster.terms[i].coefficient * row.impulse
-            )
-    for index in range(len(loads)):
-        loads[index].from_rows = loads[index].subtree = loads[index].kick = SPATIAL_ZERO
-    for i in range(len(cluster.coordinates)):
-        coordinate = cluster.coordinates[i]
-        for side in range(2 if coordinate.dof < 0 else 0):
-            own = loads[coordinate.links[side]]
-            own.from_rows = own.from_rows.plus(
-                coordinate.wrenches[side], coordinate.impulse * coordinate.shares[side]
-            )
-    for index in range(len(loads) - 1, 0, -1):
-        link, own = multibody.links[index], loads[index]
-        if link.parent >= 0:
-            own.subtree += link.momentum(link.change) - link.impulse - own.from_rows
-            loads[link.parent].subtree += own.subtree
 
 
 @kernel
 def finish(solver: Solver, cluster: Cluster) -> None:
     """Add the substep's impulses to the step's, and bring the links to where it ends."""
-    _find_joint_impulses(cluster)
-    joints.add_up_joints(cluster)
-    tendons.add_up_actuators(solver, cluster)
+    for index in range(len(cluster.loads)):
+        cluster.loads[index].from_rows = SPATIAL_ZERO
+    for i in range(len(cluster.holds)):
+        block = cluster.blocks[cluster.holds[i].block]
+        joints.note_impulses(cluster, block, block.impulse)
     contacts.add_up_contacts(cluster)
-    cluster.time += cluster.softness.h
+    tendons.add_up_ties(solver, cluster)
+    joints.add_up_axes(cluster)
+    joints.add_up_links(cluster)
+    cluster.time, cluster.needs_factors = cluster.time + cluster.softness.h, False
     links.move_links(solver, cluster)
     find_speeds(solver, cluster)

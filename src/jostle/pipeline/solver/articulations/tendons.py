@@ -1,14 +1,16 @@
 """The rows that tie joints together: couplings, and tendons with their actuators, springs and limits."""
 
-from jostle.constants import FAR
+from jostle.constants import FAR, TIE_RIGIDITY
 from jostle.geometry.joint_axes import is_linear
-from jostle.native import clamp, double, kernel
+from jostle.native import clamp, double, fma, kernel, lane_sum, lane_value, select
 from jostle.pipeline.data.joint_graph import joint_acts
-from jostle.pipeline.solver.articulations.joints import add_joint, set_lock
-from jostle.pipeline.solver.articulations.records import Cluster, JointAxis, Row, Tie
-from jostle.pipeline.solver.articulations.rows import add_term, list_bounded, measure_row, new_row
+from jostle.pipeline.solver.articulations.joints import add_joint, lock_law, note_impulses
+from jostle.pipeline.solver.articulations.records import Cluster, JointAxis, RowBlock
+from jostle.pipeline.solver.articulations.rows import add_block, in_rows, measure_dof, row_numbers
 from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.joint import TendonTerm
+
+FORCE_ROW, RANGE_ROW = range(2)  # of a tie's block. A coupling is a range that has only one value.
 
 
 @kernel
@@ -26,97 +28,91 @@ def _main_axis_of(solver: Solver, cluster: Cluster, row: int) -> JointAxis:
 
 
 @kernel
-def _add_tie(cluster: Cluster, item: int, is_tendon: bool, row: int) -> Tie:
+def _add_term(solver: Solver, cluster: Cluster, row: int, coefficient: float) -> None:
+    block, index = _main_axis_of(solver, cluster, row).block, len(cluster.terms)
+    cluster.terms.resize(index + 1)
+    cluster.terms[index].block, cluster.terms[index].coefficient = block, coefficient
+
+
+@kernel
+def add_tie(solver: Solver, cluster: Cluster, item: int, is_tendon: bool) -> None:
+    """Add the block of a tendon, or that of a coupling, which measures follower − ratio × leader."""
+    state, first = solver.state, len(cluster.terms)
+    if is_tendon:
+        for i in range(item, item + state.tendons[item].terms):
+            _add_term(solver, cluster, state.tendons[i].row, state.tendons[i].coefficient)
+    else:
+        _add_term(solver, cluster, state.couplings[item].follower, 1.0)
+        _add_term(solver, cluster, state.couplings[item].leader, -state.couplings[item].ratio)
     cluster.ties.resize(len(cluster.ties) + 1)
-    tie = cluster.ties[len(cluster.ties) - 1]
-    tie.item, tie.is_tendon, tie.row, tie.limit_row = item, is_tendon, row, -1
-    list_bounded(cluster, row)
-    return tie
+    tie, term = cluster.ties[len(cluster.ties) - 1], cluster.terms[first]
+    tie.item, tie.is_tendon, tie.block = item, is_tendon, add_block(cluster, 0, 0)
+    block = cluster.blocks[tie.block]
+    block.first_term, block.stop_term = first, len(cluster.terms)
+    if block.stop_term == first + 1 and cluster.blocks[term.block].dof >= 0:
+        measure_dof(cluster, tie.block, cluster.blocks[term.block].dof, term.coefficient)
 
 
-@kernel
-def add_coupling(solver: Solver, cluster: Cluster, item: int) -> None:
-    """Add the row of a coupling, which measures follower − ratio × leader."""
-    coupling = solver.state.couplings[item]
-    follower = _main_axis_of(solver, cluster, coupling.follower)
-    leader, index = _main_axis_of(solver, cluster, coupling.leader), new_row(cluster)
-    add_term(cluster, cluster.rows[index], follower.coordinate, double(1.0))
-    add_term(cluster, cluster.rows[index], leader.coordinate, -double(coupling.ratio))
-    _add_tie(cluster, item, False, index)
-
-
-@kernel
-def add_tendon(solver: Solver, cluster: Cluster, first: int) -> None:
-    """Add the row of a tendon's force, and one for its limits if it has any."""
-    tendons, index = solver.state.tendons, new_row(cluster)
-    row = cluster.rows[index]
-    for i in range(first, first + tendons[first].terms):
-        own = _main_axis_of(solver, cluster, tendons[i].row)
-        add_term(cluster, row, own.coordinate, double(tendons[i].coefficient))
-    tie = _add_tie(cluster, first, True, index)
-    if tendons[first].low > -FAR or tendons[first].high < FAR:
-        tie.limit_row = new_row(cluster)
-        limit = cluster.rows[tie.limit_row]
-        limit.first_term, limit.stop_term = row.first_term, row.stop_term
-        list_bounded(cluster, tie.limit_row)
-
-
-def _set_force(cluster: Cluster, row: Row, tendon: TendonTerm, length: float) -> None:
-    """Give a row the law of a tendon's force.
+def _set_force(cluster: Cluster, block: RowBlock, tendon: TendonTerm) -> None:
+    """Give a block the law of a tendon's force, in all its rows.
 
     Damping is implicit. A spring of stiffness k adds h² k / 4 to the inertia, as in Newmark's method, which
     keeps it stable at any stiffness and drains no energy.
     """
-    h, slope = double(cluster.softness.h), tendon.bias.z
+    h, slope, is_own = double(cluster.softness.h), tendon.bias.z, row_numbers() == FORCE_ROW
     inertia = h * h / 4 * clamp(-tendon.bias.y, 0.0, FAR)
-    row.gain = inertia + h * clamp(-slope, 0.0, FAR)
-    row.force = h * tendon.force_at(length) + (inertia + h * clamp(slope, 0.0, FAR)) * row.speed
-    row.low, row.high = clamp(h * tendon.min_force, -FAR, FAR), clamp(h * tendon.max_force, -FAR, FAR)
+    gain = inertia + h * clamp(-slope, 0.0, FAR)
+    force = h * tendon.force_at(block.value) + (inertia + h * clamp(slope, 0.0, FAR)) * block.speed
+    low, high = clamp(h * tendon.min_force, -FAR, FAR), clamp(h * tendon.max_force, -FAR, FAR)
+    block.gain, block.force, block.low, block.high = select(is_own, (gain, force, low, high), (0.0,) * 4)
 
 
 @kernel
-def _set_limit(cluster: Cluster, row: Row, tendon: TendonTerm, is_length: bool) -> None:
-    """Give a row the law of a tendon's nearer limit, which is speculative until it is reached."""
-    length = measure_row(cluster, row)
-    is_low = length - tendon.low < tendon.high - length
-    error = length - (tendon.low if is_low else tendon.high)
-    set_lock(cluster, row, error, is_length)
-    if tendon.low < tendon.high:
-        row.low, row.high = (0.0, FAR) if is_low else (-FAR, 0.0)
-        if tendon.low < length < tendon.high:
-            row.target, row.bias = -error * cluster.softness.inverse_h, 0.0
+def _set_range(cluster: Cluster, block: RowBlock, low: float, high: float, is_length: bool) -> None:
+    """Give a block the row of the nearer end of a range, which is speculative until it is reached."""
+    value, is_own = lane_value(block.value, 0), row_numbers() == RANGE_ROW
+    is_low = value - low < high - value
+    error = value - (low if is_low else high)
+    gain, target, bias = lock_law(cluster, error, is_length)
+    if low < value < high:
+        target, bias = -error * cluster.softness.inverse_h, double(0.0)
+    block.gain = select(is_own, gain * TIE_RIGIDITY, block.gain)
+    block.target, block.bias = select(is_own, (target, bias), (0.0, 0.0))
+    block.low = select(is_own, 0.0 if is_low and low < high else -FAR, block.low)
+    block.high = select(is_own, FAR if is_low or low == high else 0.0, block.high)
 
 
 @kernel
 def measure_ties(solver: Solver, cluster: Cluster) -> None:
     """Give the rows of the couplings and the tendons their laws for this substep."""
     state = solver.state
-    for i in range(len(cluster.ties)):
-        tie = cluster.ties[i]
-        row = cluster.rows[tie.row]
-        value = measure_row(cluster, row)
-        if not tie.is_tendon:
+    for index in range(len(cluster.ties)):
+        tie = cluster.ties[index]
+        block, value, speed = cluster.blocks[tie.block], in_rows(0.0), in_rows(0.0)
+        for i in range(block.first_term, block.stop_term):
+            axis, coefficient = cluster.blocks[cluster.terms[i].block], cluster.terms[i].coefficient
+            value, speed = fma(coefficient, axis.value, value), fma(coefficient, axis.speed, speed)
+        block.value, block.speed = value, speed
+        if tie.is_tendon:
+            tendon = state.tendons[tie.item]
+            _set_force(cluster, block, tendon)
+            low, high, row = tendon.low, tendon.high, tendon.row
+        else:
             coupling = state.couplings[tie.item]
-            set_lock(
-                cluster, row, value - coupling.offset, is_linear(state.joints[coupling.follower].main_axis)
-            )
-            continue
-        tendon = state.tendons[tie.item]
-        _set_force(cluster, row, tendon, value)
-        if tie.limit_row >= 0:
-            _set_limit(
-                cluster, cluster.rows[tie.limit_row], tendon, is_linear(state.joints[tendon.row].main_axis)
-            )
+            low, high, row = coupling.offset, coupling.offset, coupling.follower
+        if low > -FAR or high < FAR:
+            _set_range(cluster, block, low, high, is_linear(state.joints[row].main_axis))
 
 
 @kernel
-def add_up_actuators(solver: Solver, cluster: Cluster) -> None:
-    """Count the substep's impulse of each actuator toward the efforts of its joints."""
-    tendons = solver.state.tendons
+def add_up_ties(solver: Solver, cluster: Cluster) -> None:
+    """Count each actuator's impulse toward the efforts of its joints, and each tie's toward the links' loads."""
     for index in range(len(cluster.ties)):
         tie = cluster.ties[index]
-        is_actuator = tie.is_tendon and tendons[tie.item].actuator >= 0
-        for i in range(tie.item, tie.item + tendons[tie.item].terms if is_actuator else 0):
-            if solver.impulses.joints[tendons[i].row].member >= 0:
-                own = _main_axis_of(solver, cluster, tendons[i].row)
-                own.exerted += cluster.rows[tie.row].impulse * tendons[i].coefficient
+        impulse = cluster.blocks[tie.block].impulse
+        is_actuator = tie.is_tendon and solver.state.tendons[tie.item].actuator >= 0
+        for i in range(cluster.blocks[tie.block].first_term, cluster.blocks[tie.block].stop_term):
+            axis, coefficient = cluster.blocks[cluster.terms[i].block], cluster.terms[i].coefficient
+            cluster.axes[axis.axis].exerted += lane_value(impulse, FORCE_ROW) * coefficient * is_actuator
+            if axis.dof < 0:
+                note_impulses(cluster, axis, select(row_numbers() == 0, lane_sum(impulse) * coefficient, 0.0))

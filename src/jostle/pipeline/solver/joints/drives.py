@@ -111,11 +111,8 @@ class DriveRows:
         error = self.value - axis.target
         top = minimum(axis.max_velocity, FAR)
         holding = self._holding(clamp(axis.target_velocity, -top, top), axis.max_force, relax)
-        braking = sqrt(2 * BRAKING * minimum(axis.max_force * reciprocal(mass), FAR) * abs(error))
-        fastest = minimum(braking, MAX_JOINT_SPEED)
-        servo = self.hard * clamp(
-            axis.target_velocity - clamp(error * self.rate, -fastest, fastest), -top, top
-        )
+        braking = BRAKING * minimum(axis.max_force * reciprocal(mass), FAR)
+        servo = self.hard * clamp(axis.target_velocity + self._approach(braking), -top, top)
         scale = select(axis.motor == ACCELERATION_SPRING, mass, 1.0)
         stiffness = axis.stiffness * scale
         damping = select(axis.damping < 0, 2 * sqrt(stiffness * mass), axis.damping * scale)
@@ -126,6 +123,25 @@ class DriveRows:
         )
         seeking = where_needed(abs(force) > gain * top, lambda: self._governed(seeking, top), seeking)
         return select(axis.motor == SPEED_MOTOR, holding, seeking)
+
+    def _approach(self, braking: float) -> float:
+        """The speed at which a position motor heads for its target, given how hard it can brake.
+
+        In a cluster it keeps one speed v for the whole step, with v dt + v² / 2 a = the distance. A target that
+        moves on in every step is then followed smoothly, and not in jerks that would shake a load loose.
+        """
+        axis, dt = self.drive.axis, self.softness.dt
+        error = (self.drive.start if self.is_converged else self.value) - axis.target
+        fastest = minimum(sqrt(2 * braking * abs(error)), MAX_JOINT_SPEED)
+        if not self.is_converged:
+            return -clamp(error * self.rate, -fastest, fastest)
+        time = dt + sqrt(dt * dt + 2 * abs(error) / maximum(braking, 1 / FAR))
+        planned = clamp(-2 * error / time, -fastest, fastest)
+        lead = self.value - self.drive.start - (planned + axis.target_velocity) * self.time
+        fastest = maximum(
+            abs(planned), minimum(sqrt(2 * braking * abs(self.value - axis.target)), MAX_JOINT_SPEED)
+        )
+        return clamp(planned - lead * self.rate, -fastest, fastest)
 
     def _governed(self, spring: DriveRow, top: float) -> DriveRow:
         """The row of a spring that would drive the axis beyond its top speed. It holds that speed instead."""
@@ -159,10 +175,12 @@ class DriveRows:
         gap = minimum(minimum(above, below), DISTANT_LIMIT)
         fixed, hard = axis.low == axis.high, axis.limit_stiffness > FAR
         deepest = select(fixed, MAX_JOINT_SPEED, 2 * softness.max_push_speed) / self.rate
-        # That bounds the speed of pushing out. The bound grows with the load that the limit already bears.
         impulses = self.drive.impulses
-        borne = maximum(side * sum(impulses[i] for i in range(LIMIT_ROW + 1)), 0.0)
-        deepest += borne * reciprocal(self.hard * self.rate)
+        if (
+            not self.is_converged
+        ):  # That bounds the speed of pushing out. It grows with the load that is borne.
+            borne = maximum(side * sum(impulses[i] for i in range(LIMIT_ROW + 1)), 0.0)
+            deepest += borne * reciprocal(self.hard * self.rate)
         error = side * select(hard, maximum(gap, -deepest), gap)
         pressed = self._elastic(minimum(axis.limit_stiffness, FAR), axis.limit_damping, error, 0.0)
         if self.is_converged:
