@@ -3,8 +3,9 @@
 from typing import Annotated
 
 from jostle.collision.collider import NO_TREE, Collider, slot_of
+from jostle.constants import MAX_TREE_WEAR
 from jostle.geometry.bvh.bounds import NOWHERE
-from jostle.geometry.bvh.tree import Child, Tree
+from jostle.geometry.bvh.tree import ARITY, Child, Tree
 from jostle.geometry.cooking.records import Placement
 from jostle.native import Array, Byte, Long, Record, kernel, maximum
 
@@ -22,6 +23,10 @@ class BodyTree(Record):
     outdated: bool  # some leaf is missing or misplaced
     stale: bool  # it must be rebuilt
     last_update: int  # KEPT, UPDATED or REBUILT, since the last step
+
+    def is_worn(self, others: int) -> bool:
+        """Says whether a rebuild is the better buy, if it also takes the time of so many other bodies."""
+        return self.wear > MAX_TREE_WEAR * (self.size + others) + ARITY
 
     def leaf(self, place: int) -> Child:
         return self.tree.child_at(place)

@@ -23,6 +23,8 @@ from jostle.shapes.polygons import measure
 from jostle.shapes.quickhull.building import build_hull
 from jostle.state.edit import actions, fields, joint_calls, kinematics, posing
 from jostle.state.storage import editor
+from jostle.state.storage.joint_bits import derive_rows
+from jostle.state.storage.removal import finish_removal
 from jostle.state.storage.step_buffer import pack, scan_dirty, unpack
 
 # The test suite fails if it sees a kernel run that is neither here nor in the driver's `lazy_kernels`.
@@ -30,8 +32,9 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(run_stages, work, build_single),
     *(build_hull, measure, plan_hull, write_hull),
     *(locate_edit, wake_around_edit, update_colliders),
-    *(editor.begin_writing, editor.finish_writing, editor.wake_jointed),
+    *(editor.begin_writing, editor.finish_writing, editor.wake_jointed, derive_rows),
     *(fields.read_body_field, fields.read_joint_field, fields.assign_fields, fields.append_bodies),
+    finish_removal,
     *(actions.push, actions.strike, actions.move, posing.set_positions, posing.set_velocities),
     *(kinematics.read_origins, kinematics.read_rotations, kinematics.read_matrices, kinematics.make_matrices),
     *(kinematics.read_velocities, kinematics.read_momenta, kinematics.interpolate),

@@ -136,6 +136,9 @@ class Editing:
     def remove(self, items: Removable | Iterable[Removable]) -> None:
         """Take bodies or joints out of the world. A body takes its joints along. Repeats do no harm."""
         store = self._store
+        if isinstance(items, Body):
+            with store.lock:
+                return store.remove(self._own("what is removed", items, Body).rows())
         lone = isinstance(items, Handle | str) or not isinstance(items, Iterable)
         selections = [
             self._own("what is removed", item, Body, Bodies, Joint, Joints)

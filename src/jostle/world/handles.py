@@ -87,7 +87,7 @@ class Selection:
                 if np.count_nonzero(rows < 0):
                     raise _removed(table, self.ids[rows.argmin()])
                 self._packed, self._rows, self._numbering = b"", rows, table.numbering
-            _require_found(table, self.ids, table.view["alive"][self._rows])
+            _require_found(table, self.ids, table.alive[self._rows])
             self._removals = table.removals
         return self._rows
 
@@ -103,8 +103,13 @@ class Selection:
 
     def search(self) -> Ints:
         """Look up the row of each, or −1 if it is gone or its id now belongs to another entity."""
-        rows = self.table.find(self.ids)
-        return np.where(self.table.view["birth"][rows] == self.births, rows, -1) if len(self.table) else rows
+        table, rows = self.table, self._rows
+        if len(rows) == 1 and 0 <= (row := rows[0]) < len(table.ids):  # Mostly it has stayed where it was.
+            is_same = table.ids[row] == self.ids[0] and table.births[row] == self.births[0]
+            if is_same and table.alive[row]:
+                return rows
+        rows = table.find(self.ids)
+        return np.where(table.births[rows] == self.births, rows, -1) if len(table) else rows
 
 
 def _revived(store: Store, of_bodies: bool, ids: Ints, births: Ints) -> Selection:
@@ -119,7 +124,7 @@ def _removed(table: Entities, id: int) -> RemovedError:
 
 
 def _require_found(table: Entities, ids: Ints, found: Column) -> None:
-    if not found.all():
+    if np.count_nonzero(found) < len(found):  # on a few, far quicker than all()
         id = ids[found.argmin()]
         if 0 <= id < table.next_id:
             raise _removed(table, id)

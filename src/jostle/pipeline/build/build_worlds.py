@@ -154,6 +154,7 @@ def _refresh_trees(builder: Builder) -> int:
     trees[DYNAMIC_TREE].outdated = True
     for index in range(NO_TREE):
         tree = trees[index]
+        tree.stale |= tree.is_worn(0)  # by the updates between steps
         if _has_misplaced_leaves(builder, index) and tree.incremental and not tree.stale:
             if not builder.update_tree.ready():
                 return RETRY

@@ -2,7 +2,7 @@
 
 from jostle.collision.collider import DYNAMIC_TREE, Collider
 from jostle.collision.world import UPDATED, BodyTree, CollisionWorld
-from jostle.constants import FAR, MAX_TREE_DEPTH, MAX_TREE_WEAR
+from jostle.constants import FAR, MAX_TREE_DEPTH
 from jostle.geometry.bvh.tree import ARITY, Node
 from jostle.math import Vec3
 from jostle.native import RETRY, kernel, lane_bits, reciprocal, select, smallest_lane, trailing_zeros
@@ -83,7 +83,7 @@ def update_tree(builder: Builder, index: int, after_step: int) -> int:
                 bodies.wear += 1.0
             _insert(collision, bodies, rows[i])
         bodies.last_update = max(bodies.last_update, UPDATED)
-        if bodies.stale or bodies.wear > MAX_TREE_WEAR * bodies.size + ARITY:
+        if bodies.stale or bodies.is_worn(0 if after_step else len(builder.dynamics.rows)):
             bodies.stale = True
             return 0
     if index != DYNAMIC_TREE:

@@ -5,7 +5,6 @@ from jostle.math import ZERO, Mat3, Vec3, cross, dot
 from jostle.native import RETRY, Array, double, kernel, maximum, select, single
 from jostle.state.edit.arguments import accepts, is_given, number_of, rotation_of, vector_of, whole_of
 from jostle.state.edit.kinematics import arm_to
-from jostle.state.edit.moves import find_move
 from jostle.state.schema.body import ANGULAR_LOCK_BITS, DYNAMIC, KINEMATIC, LINEAR_LOCK_BITS, BodyState
 from jostle.state.storage.editor import (
     IMPULSE_SPINS_TOO_FAST,
@@ -22,6 +21,7 @@ from jostle.state.storage.editor import (
     finish_waking,
     take_rows,
 )
+from jostle.state.storage.moves import find_move
 
 
 def is_within(vector: Vec3, limit: float) -> bool:

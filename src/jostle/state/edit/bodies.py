@@ -164,7 +164,7 @@ def read(store: Store, rows: Ints, name: str) -> Column:
     stored = store.bodies.column(name)[rows]
     if name == "static_friction":
         return np.where(stored < 0, store.bodies.column("friction")[rows], stored)
-    if name == "color":
+    if name == "color" and np.count_nonzero(stored == AUTOMATIC):
         return np.where(stored == AUTOMATIC, _automatic_color(Draft(store.bodies, rows, {})), stored)
     decode = BODY_COMPONENTS[name].rule.decode
     return decode(stored) if decode else stored

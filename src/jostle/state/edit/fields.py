@@ -24,7 +24,6 @@ from jostle.state.edit.arguments import (
     row_address,
     vector_of,
 )
-from jostle.state.edit.moves import end_moves
 from jostle.state.schema.body import STATIC, BodyState
 from jostle.state.storage.editor import (
     OUT_OF_RANGE,
@@ -36,6 +35,7 @@ from jostle.state.storage.editor import (
     take_rows,
     wake,
 )
+from jostle.state.storage.moves import end_moves
 from jostle.state.storage.step_buffer import HEAD_SIZE
 
 POSITION_OFFSET, ROTATION_OFFSET = (Struct(BodyState).offset(name) for name in ("position", "rotation"))

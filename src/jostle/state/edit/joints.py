@@ -20,7 +20,8 @@ from jostle.state.schema.joint import (
     JointState,
 )
 from jostle.state.schema.rules import CAP, GAIN_RULE
-from jostle.state.storage.joint_table import AxisFields, derive_bits
+from jostle.state.storage.joint_bits import derive_bits
+from jostle.state.storage.joint_table import AxisFields
 from jostle.state.storage.refusals import no_main_axis
 from jostle.state.storage.store import Store
 

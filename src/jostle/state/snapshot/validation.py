@@ -15,7 +15,7 @@ from jostle.state.schema.component import Column
 from jostle.state.schema.joint import ACCELERATION_SPRING, JOINT_COMPONENTS, JOINT_KINDS
 from jostle.state.schema.tables import ALL_TOUCH_ROLES, ROW_FIELDS, SETTINGS
 from jostle.state.snapshot.contents import ENTITIES, Contents
-from jostle.state.storage.joint_table import derive_bits, mark_driven
+from jostle.state.storage.joint_bits import derive_bits, mark_driven
 
 # These follow from the others, so they are not stored.
 DERIVED = {"bodies.alive", "bodies.inverse_mass", "bodies.inertia_root", "touching.row_a", "touching.row_b"}

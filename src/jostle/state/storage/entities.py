@@ -111,7 +111,7 @@ class Entities:
             if name:
                 update_index(index, name, id, enter)
 
-    def write(self, rows: Ints | slice, values: Mapping[str, Column]) -> None:
+    def write(self, rows: Ints | slice, values: Mapping[str, Any]) -> None:
         """Assign columns of some rows, and keep the index of names up to date."""
         if "name" in values:
             self._index(self._ids_by_name, rows, enter=False)
@@ -139,7 +139,7 @@ class Entities:
     def update_view(self) -> None:
         """Follow the records to the memory that they have grown into."""
         self.view = view = self._records.view
-        self.ids, self.births = view["id"], view["birth"]
+        self.ids, self.births, self.alive = view["id"], view["birth"], view["alive"]
 
     def _resize(self, length: int) -> None:
         """Resize the records and the object columns, and release the objects of rows that are dropped."""

@@ -6,54 +6,19 @@ from typing import TypeAlias
 import numpy as np
 
 from jostle.checks import Ints
-from jostle.geometry.joint_axes import AXES, DISTANCE, RX, SWING
+from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.state.schema.component import Column
-from jostle.state.schema.joint import JOINT_COMPONENTS, LOCKABLE_AXIS_BITS, NO_MOTOR, Coupling
+from jostle.state.schema.joint import JOINT_COMPONENTS, Coupling
 from jostle.state.schema.tables import State
 from jostle.state.storage.entities import Entities, Rows, as_bytes, update_index
+from jostle.state.storage.joint_bits import derive_bits, mark_driven
 
 Write: TypeAlias = Callable[[], None]
 AxisFields: TypeAlias = Mapping[str, Column | float]  # some fields of `Axis`: one value, or one a joint
 
 _JOINT_DEFAULTS = {name: item.with_rows(item.encode(item.default)) for name, item in JOINT_COMPONENTS.items()}
 _REMOVED_JOINT = {"alive": np.array([False]), "name": _JOINT_DEFAULTS["name"]}
-_JOINT_AXIS_BITS = 1 << np.arange(AXES)
 _FIELDS_BEHIND_BITS = frozenset({"low", "high", "limit_stiffness", "motor", "friction", "drag", "armature"})
-
-
-def derive_bits(joints: Column) -> None:
-    """Set `locked` and `driven` of some records, as if they had no efforts or couplings."""
-    axes = joints["axes"]
-    low, high, stiffness = axes["low"], axes["high"], axes["limit_stiffness"]
-    held = (stiffness == np.inf) & (low == high)
-    # A distance or a swing has no direction at zero, so the axes that make it up hold it there instead.
-    held[:, DISTANCE:] = (stiffness[:, DISTANCE:] == np.inf) & (high[:, DISTANCE:] <= 0)
-    if np.count_nonzero(held[:, DISTANCE:]):
-        for axis, first, counted in (DISTANCE, 0, "distance_axes"), (SWING, RX, "swing_axes"):
-            rows, parts = np.nonzero(held[:, axis, None] & (joints[counted] > 0))
-            place = rows, first + parts
-            low[place], high[place], stiffness[place], held[place] = 0, 0, np.inf, True
-    acts = (
-        (low > -np.inf)
-        | (high < np.inf)
-        | (axes["motor"] != NO_MOTOR)
-        | (axes["friction"] + axes["drag"] + axes["armature"] > 0)
-    )
-    joints["locked"] = held.dot(_JOINT_AXIS_BITS) & LOCKABLE_AXIS_BITS
-    joints["driven"] = (acts & ~held).dot(_JOINT_AXIS_BITS)
-    main, locked = joints["main_axis"], joints["locked"]
-    free = (main >= 0) & ((main != DISTANCE) | (locked == 0))
-    joints["effort_bit"] = free << np.maximum(main, 0) & ~(locked | joints["driven"])
-
-
-def mark_driven(joints: Column, pushed: Column, coupled: Column) -> None:
-    """Count the main axes of some rows as driven, so that the solver does not skip them.
-
-    Those that are `pushed` count while their efforts last, and those that are `coupled` count for good.
-    """
-    for rows in pushed, coupled:
-        joints["driven"][rows] |= joints["effort_bit"][rows]
-    joints["effort_bit"][coupled] = 0
 
 
 class JointTable(Entities):
@@ -235,9 +200,7 @@ class JointTable(Entities):
 
     def _derive(self, rows: Ints) -> None:
         """Work out `locked` and `driven` again for some rows."""
-        records, _ = self.packed(rows)
-        derive_bits(records)
-        self.view[rows] = records
+        derive_bits(self.view, rows)
         efforts, couplings = self.efforts.view, self.couplings.view
         if len(efforts) or len(couplings):
             mark_driven(

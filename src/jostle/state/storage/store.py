@@ -28,6 +28,7 @@ from jostle.state.storage.entities import NO_ROWS, Entities
 from jostle.state.storage.joint_table import JointTable
 from jostle.state.storage.pages import PageTracker
 from jostle.state.storage.refusals import raise_refusal
+from jostle.state.storage.removal import finish_removal
 from jostle.state.storage.robots import RobotRecord, remaining_robots
 
 Workspace = TypeVar("Workspace", bound=Record)
@@ -41,7 +42,7 @@ _BODY_DEFAULTS |= {
     "previous_rotation": _BODY_DEFAULTS["rotation"],
     "given": np.zeros(1, np.int8),
 }
-_REMOVED_BODY = _NO_SHAPE | {"alive": np.array([False]), "name": _BODY_DEFAULTS["name"]}
+_NO_OBJECTS, _NO_GEOMETRY = {"shape": None, "name": ""}, pointer_to(cook(None))
 
 
 class Store:
@@ -72,6 +73,7 @@ class Store:
         self._joint_version = cell_of(self.editor, "joint_version")
         self._moves_indexed_at = cell_of(self.editor, "moves_indexed_at")
         self._joints_changed = cell_of(self.state, "joints_changed")
+        self._has_sleepers = cell_of(self.state, "has_sleepers")
         self._workspaces: dict[type[Record], tuple[Any, object]] = {}
         self.prepare_waking: Callable[[], None] = lambda: None  # Whatever steps the store replaces it.
         # By body id, in the last step, on all parts or on a range. Whatever steps the store replaces it.
@@ -214,23 +216,25 @@ class Store:
         dead = table.dead + len(rows)
         joint_rows, remove_joints = self.joints.removal(joint_rows, rows)
         robots, measured = self.robots, self.state.accelerations
-        of_robots = bool(robots) and np.isin(rows, measured.view["row"]).any()
+        of_robots = bool(robots) and _lists_any(measured.view["row"], rows)
 
         def write() -> None:
             remove_joints()
-            if not len(rows):
-                return
-            table.write(rows, _REMOVED_BODY)
+            self._notice_joints(joint_rows)
+            self.call(finish_removal, _NO_GEOMETRY)
+            table.write(rows, _NO_OBJECTS)  # only now, as the shapes kept the geometry alive
             table.dead = dead
             table.removals += 1
-            for pending in self._pushes, self._moves:
-                if len(pending):
-                    pending.assign(_without(pending, rows))
             if of_robots:
                 measured.assign(_without(measured, rows))
                 self.robots = remaining_robots(robots, table, rows)
+            self._wake_jointed(joint_rows)
 
-        self._commit(rows, write, joint_rows)
+        if len(rows):
+            self.call(begin_writing, packed_rows(rows))
+            finish(write)
+        else:
+            self._commit(NO_ROWS, remove_joints, joint_rows)
         if self.is_batch:
             return
         if self.joints.dead and (2 * self.joints.dead > len(self.joints) or 2 * dead > len(table)):
@@ -280,16 +284,23 @@ class Store:
 
         def write_and_flag() -> None:
             write()
-            if len(joint_rows) and self._joints_changed[0]:
-                self._joint_version[0] += 1
+            self._notice_joints(joint_rows)
             if len(rows):
                 self.call(finish_writing)
             else:
                 self._version[0] += 1
-            if len(joint_rows) and self.state.has_sleepers:
-                self.call(wake_jointed, packed_rows(joint_rows))
+            self._wake_jointed(joint_rows)
 
         finish(write_and_flag)
+
+    def _notice_joints(self, rows: Ints) -> None:
+        """After a write to some joints, tell the kernels if any may have come or gone."""
+        if len(rows) and self._joints_changed[0]:
+            self._joint_version[0] += 1
+
+    def _wake_jointed(self, rows: Ints) -> None:
+        if len(rows) and self._has_sleepers[0]:
+            self.call(wake_jointed, packed_rows(rows))
 
     def _forget_indices(self) -> None:
         """Tell the kernels that any row of the joints or of the moves may have changed."""
@@ -335,6 +346,12 @@ def finish(write: Callable[[], None]) -> None:
     except KeyboardInterrupt:
         write()
         raise
+
+
+def _lists_any(ascending: Column, rows: Ints) -> bool:
+    """Say whether a sorted column holds any of some rows."""
+    rows = rows.astype(ascending.dtype)  # or else the whole column would be converted
+    return bool(np.count_nonzero(ascending.searchsorted(rows) < ascending.searchsorted(rows, "right")))
 
 
 def _without(pending: Array[Any], rows: Ints) -> Column:
