@@ -137,7 +137,8 @@ def chain(folder, kinds, size=1.0, mimics=(), limit=2.0, seed=0, **keywords):
         mimic = "".join('<mimic joint="j{}" multiplier="{}" offset="{}"/>'.format(*gear) for gear in gears)
         parts.append(
             f'<joint name="j{i}" type="{kind}"><parent link="{names[i]}"/><child link="{names[i + 1]}"/>'
-            f'<origin xyz="{text(rng.normal(size=3) * 0.15 * size)}"/><axis xyz="{text(rng.normal(size=3))}"/>'
+            f'<origin xyz="{text(rng.normal(size=3) * 0.15 * size)}"/>'
+            f'<axis xyz="{text(rng.normal(size=3))}"/>'
             f'<limit lower="{-reach}" upper="{reach}" effort="99" velocity="9"/>{mimic}</joint>'
         )
     (folder / "chain.urdf").write_text(f'<robot name="chain">{"".join(parts)}</robot>')

@@ -37,8 +37,10 @@ from jostle.native import (
     floor,
     kernel,
     local,
+    minimum,
     parallel,
     select,
+    sqrt,
 )
 from jostle.native.runtime.calls import Result, array_at
 from jostle.state.edit.arguments import is_given, numbers_of, rotation_of, vector_of
@@ -47,7 +49,7 @@ from jostle.state.storage.editor import Parameter
 LEHMER_FACTOR, LEHMER_MODULUS = 48271, 2**31 - 1  # the "minimal standard" generator of Park and Miller
 
 
-class Unknown(Record):
+class IkUnknown(Record):
     """The position of one of `Robot.joints`. One that is geared to another is not solved for."""
 
     value: Double
@@ -81,7 +83,7 @@ class IkSolver(Record):
     world: Long
     multibody: Multibody
     chain: Array[int]  # the links from the target's to the root that can move
-    unknowns: Array[Unknown]
+    unknowns: Array[IkUnknown]
     active: Array[int]  # their places
     length: Double  # m; an offset of so much counts as a radian
 
@@ -95,7 +97,7 @@ class IkSolver(Record):
 
 def ik_bytes(bodies: int, joints: int) -> int:
     """Return the memory that a solver needs besides its multibody."""
-    return 4 * bodies + joints * (Unknown.dtype().itemsize + 4)
+    return 4 * bodies + joints * (IkUnknown.dtype().itemsize + 4)
 
 
 @kernel
@@ -240,6 +242,11 @@ def _plan_step(solver: IkSolver, damping: float, pull: float) -> None:
                 has_crossed |= unknown.is_held
 
 
+def _scale_of(cost: float) -> float:
+    """What a change of the squared error is compared with. Far out of reach, it can change but little."""
+    return minimum(cost, sqrt(cost))
+
+
 @kernel
 def _descend(solver: IkSolver, iterations: int, stall: float) -> float:
     """Go downhill from the trial values, and give the squared error at the end.
@@ -251,16 +258,16 @@ def _descend(solver: IkSolver, iterations: int, stall: float) -> float:
     for _ in range(iterations):
         if cost < IK_PRECISION**2 or stalls == 3:
             break
-        _plan_step(solver, caution * cost + IK_LEAST_DAMPING, double(0.0))
+        _plan_step(solver, caution * _scale_of(cost) + IK_LEAST_DAMPING, double(0.0))
         error = _try(solver)
         new_cost = error.dot(error)
         if new_cost < cost:
-            stalls = 0 if new_cost < cost * (1 - stall) else stalls + 1
+            stalls = 0 if new_cost < cost - stall * _scale_of(cost) else stalls + 1
             cost, caution = new_cost, caution / 3
             _accept(solver, error)
         else:
             caution *= 10
-            stalls = 3 if caution * cost > 1 / IK_TOLERANCE else stalls
+            stalls = 3 if caution * min(cost, 1.0) > 1 / IK_TOLERANCE else stalls
     return cost
 
 
@@ -330,7 +337,8 @@ def _solve(solver: IkSolver) -> bool:
     for restart in range(IK_RESTARTS if len(solver.active) else 1):
         _scatter(solver, restart)
         cost = _descend(solver, IK_ITERATIONS, double(IK_STALL))
-        if cost < least * (1 - IK_STALL) or cost <= IK_TOLERANCE**2:  # A miss that is as near came earlier.
+        # Of two misses that are as near, the earlier one is likely to be nearer to the start.
+        if cost + IK_STALL * _scale_of(cost) < least or cost <= IK_TOLERANCE**2:
             least = cost
             _keep(solver)
         if least <= IK_TOLERANCE**2:

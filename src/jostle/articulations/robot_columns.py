@@ -102,27 +102,32 @@ def _trees(store: Store, rows: Ints, joint_rows: Ints, name: str) -> Column:
 
 
 def _gear_to_leader(gears: dict[int, Gear], row: int, stops: set[int]) -> Gear:
-    """Follow a joint's couplings until one of the `stops`, or the last. In a circle it leads itself."""
-    leader, ratio, offset = row, 1.0, 0.0
-    for _ in range(len(gears) + 1):
-        if leader in stops or leader not in gears:
-            return leader, ratio, offset
-        leader, own_ratio, own_offset = gears[leader]
+    """Follow a joint's couplings until one of the `stops`, or to their end."""
+    ratio, offset = 1.0, 0.0
+    while row in gears and row not in stops:
+        row, own_ratio, own_offset = gears[row]
         ratio, offset = ratio * own_ratio, offset + ratio * own_offset
-    return row, 1.0, 0.0
+    return row, ratio, offset
+
+
+def _gears_among(couplings: Column, rows: list[int]) -> dict[int, Gear]:
+    """Return the couplings between some joints, by follower. One that closes a circle adds nothing."""
+    inside = np.isin(couplings["follower"], rows) & np.isin(couplings["leader"], rows)
+    gears: dict[int, Gear] = {}
+    for follower, leader, ratio, offset in couplings[inside].tolist():
+        if _gear_to_leader(gears, leader, set())[0] != follower:
+            gears[follower] = leader, ratio, offset
+    return gears
 
 
 def _assign_columns(store: Store, bodies: Column, places: dict[int, int], listed: list[int]) -> int:
     """Number the columns: free bases, then the listed joints, then other joints that follow none of those."""
-    joints, couplings = store.joints.view, store.joints.couplings.view
-    inside = np.isin(couplings["follower"], list(places)) & np.isin(couplings["leader"], list(places))
-    gears = {row: (leader, ratio, offset) for row, leader, ratio, offset in couplings[inside].tolist()}
+    joints, gears = store.joints.view, _gears_among(store.joints.couplings.view, list(places))
     count = DISTANCE * np.count_nonzero(bodies["floats"])
     bodies["columns"][bodies["floats"]] = np.arange(count).reshape(-1, DISTANCE)
     unknowns = {row: place for place, row in enumerate(listed)}
-    leaders = {
-        row: _gear_to_leader(gears, row, set(unknowns)) if row in gears else (row, 1.0, 0.0) for row in places
-    }
+    stops = set(listed)
+    leaders = {row: _gear_to_leader(gears, row, stops) for row in places}
     for row in [*listed, *(row for row in places if row not in unknowns and leaders[row][0] == row)]:
         main, locked, body = joints["main_axis"][row], joints["locked"][row], bodies[places[row]]
         axes = (

@@ -45,7 +45,12 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
         joint_calls.read_limits,
         joint_calls.read_axis_field,
     ),
-    *(joint_calls.read_motor_field, joint_calls.assign_motor_field, joint_calls.drive),
+    *(
+        joint_calls.read_motor_field,
+        joint_calls.assign_motor_field,
+        joint_calls.drive,
+        joint_calls.set_controls,
+    ),
     *(find_jacobians, find_mass_matrices, find_efforts, solve_targets),
     *(scan_dirty, pack, unpack),
     *(ask_one, cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw, move_character),

@@ -20,7 +20,6 @@ from jostle.state.storage.entities import Entities
 from jostle.state.storage.store import Store
 from jostle.world.attributes import Strict, reading
 
-_put = object.__setattr__  # past the spelling check, which is slow
 _PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32})  # Booleans are refused as numbers.
 
 
@@ -159,15 +158,15 @@ class Handle(Strict):
     @classmethod
     def _made(cls, selection: Selection, count: int | None) -> Self:
         handle = object.__new__(cls)
-        _put(handle, "_selection", selection)
-        _put(handle, "_count", count)
-        _put(handle, "_shape", () if count is None else (count,))
+        _put_selection(handle, selection)
+        _put_count(handle, count)
+        _put_shape(handle, () if count is None else (count,))
         return handle
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         count = state[1]["_count"]
         for name, value in {"_shape": () if count is None else (count,), **state[1]}.items():
-            _put(self, name, value)
+            object.__setattr__(self, name, value)
 
     def _flat(self, name: str, value: Any, axes: int | None = None) -> Any:
         """Return a user's value with at most one leading axis. Only a batch has any to flatten."""
@@ -253,6 +252,8 @@ class Handle(Strict):
         return hash((id(self._selection.table), self._selection.ids.tobytes()))
 
 
+# These assign the slots past the spelling check, which is slow.
+_put_count, _put_selection, _put_shape = (vars(Handle)[name].__set__ for name in Handle.__slots__)
 LONE_HANDLE = Handle._made(cast(Selection, None), None)  # It packs arguments that have no rows.
 
 One = TypeVar("One", bound=Handle)

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from jostle import checks
 from jostle.checks import ANY_LENGTH, Floats, Ints
-from jostle.constants import MAX_FORCE
 from jostle.errors import RemovedError
 from jostle.state.edit.robots import Actuators, put_at
 from jostle.state.schema.component import suggestion
@@ -98,7 +97,6 @@ class _RobotHandle(RobotDynamics, Strict, ABC, Generic[BodiesT, JointsT, JointT,
             controls = broadcast_rows("control", controls, (worlds, count), 0).reshape(worlds, count)
         else:
             checks.shaped("control", controls, (), count)
-        checks.within("control", controls, controls.shape, low=-MAX_FORCE, high=MAX_FORCE)
         with self._store.lock:
             self._require_present()
             self._actuators.write(controls)

@@ -63,8 +63,7 @@ class Array(Generic[T]):
             raise TypeError(f"expected items of {self._dtype}, not {items.dtype} {items.shape[1:]}")
         if not items.flags.c_contiguous:
             raise TypeError("expected a contiguous array")
-        self._storage = items
-        self._header[:] = items.ctypes.data, len(items), len(items), 0
+        self._storage, self._header[:] = items, (items.ctypes.data, len(items), len(items), 0)
 
     def assign(self, items: Any) -> None:
         """Replace the contents with a copy of any array-like."""
@@ -78,8 +77,9 @@ class Array(Generic[T]):
         if count > len(self._storage):
             larger = aligned_zeros(max(count + count // 4, 2 * min(len(self._storage), 2**16)), self._dtype)
             larger[: len(self.view)] = self.view  # the rest takes no memory until it is written
-            self._storage = larger
-            self._header[DATA_WORD], self._header[CAPACITY_WORD] = larger.ctypes.data, len(larger)
+            # No call comes between these three stores, so Ctrl-C cannot leave the header on freed memory.
+            header, address, capacity = self._header, larger.ctypes.data, len(larger)
+            self._storage, header[DATA_WORD], header[CAPACITY_WORD] = larger, address, capacity
         return True
 
     def resize(self, count: int) -> bool:

@@ -3,10 +3,10 @@
 from math import inf, nan
 
 from jostle.constants import MAX_FORCE
-from jostle.geometry.joint_axes import DISTANCE, RX, is_linear
-from jostle.math import UNIT_AXES, ZERO, Point, Vec3
+from jostle.geometry.joint_axes import DISTANCE, RX, is_linear, twist
+from jostle.math import IDENTITY, UNIT_AXES, ZERO, Point, Vec3, dot
 from jostle.math.spatial import Spatial
-from jostle.native import RETRY, Array, Double, address_of, double, kernel, select, trailing_zeros
+from jostle.native import RETRY, Array, Double, address_of, double, kernel, maximum, select, trailing_zeros
 from jostle.native.runtime.calls import Result, array_at
 from jostle.native.runtime.layout import Struct
 from jostle.state.edit.arguments import Quantity, accepts, number_of, whole_of
@@ -78,6 +78,15 @@ def main_direction(joint: JointState, pose: JointPose, wrench: Spatial) -> Vec3:
     return select(is_linear(joint.main_axis), wrench.linear, about)
 
 
+def _measure_turn(bodies: Array[BodyState], joint: JointState) -> tuple[float, float]:
+    """The angle and the speed of a joint that turns. Neither needs the anchors, or unit quaternions."""
+    a, b, index = bodies[joint.a], bodies[maximum(joint.b, 0)], joint.main_axis - RX
+    rotation_b, spin_b = select(joint.b < 0, (IDENTITY, ZERO), (b.rotation, b.angular_velocity))
+    frame_a, frame_b = double(a.rotation) * double(joint.frame_a), double(rotation_b) * double(joint.frame_b)
+    angle, gradient = twist(frame_b.inverse() * frame_a, index, joint.angles[index])
+    return angle, dot(frame_b.rotate(gradient), double(a.angular_velocity) - spin_b)
+
+
 @kernel
 def read_positions(editor: Editor, selected: Selected, result: Result, wanted: Parameter) -> int:
     """Give each joint's main coordinate."""
@@ -85,7 +94,10 @@ def read_positions(editor: Editor, selected: Selected, result: Result, wanted: P
     status = require_main_axes(editor, rows, wanted, False)
     for i in range(0 if status else len(rows)):
         joint = editor.state.joints[rows[i]]
-        positions[i] = measure_main(bodies, joint, bodies[joint.a].position)[1]
+        if is_linear(joint.main_axis):
+            positions[i] = measure_main(bodies, joint, bodies[joint.a].position)[1]
+        else:
+            positions[i] = _measure_turn(bodies, joint)[0]
     return status
 
 
@@ -96,8 +108,11 @@ def read_speeds(editor: Editor, selected: Selected, result: Result, wanted: Para
     status = require_main_axes(editor, rows, wanted, False)
     for i in range(0 if status else len(rows)):
         joint = editor.state.joints[rows[i]]
-        origin = bodies[joint.a].position
-        speeds[i] = main_speed(bodies, joint, measure_main(bodies, joint, origin)[2], origin)
+        if is_linear(joint.main_axis):
+            origin = bodies[joint.a].position
+            speeds[i] = main_speed(bodies, joint, measure_main(bodies, joint, origin)[2], origin)
+        else:
+            speeds[i] = _measure_turn(bodies, joint)[1]
     return status
 
 
@@ -211,5 +226,29 @@ def drive(editor: Editor, selected: Selected, value: Parameter, steps: Parameter
             joint.driven |= joint.effort_bit
             count += 1
     efforts.resize(count)
+    finish_waking(editor)
+    return 0
+
+
+@kernel
+def set_controls(
+    editor: Editor,
+    selected: Selected,
+    terms: Selected,
+    places: Selected,
+    given: Selected,
+    controls: Parameter,
+) -> int:
+    """Give some `terms` of tendons the controls at some `places` among all that are `given`.
+
+    The selected joints, which those terms act on, are woken.
+    """
+    if not accepts(editor, controls, given.count):
+        return OUT_OF_RANGE
+    status = begin_joint_edit(editor, selected.rows)
+    if status:
+        return status
+    for i in range(terms.count):
+        editor.state.tendons[terms.rows[i]].control = number_of(controls, places.rows[i])
     finish_waking(editor)
     return 0

@@ -1,12 +1,21 @@
 """Sets the controls of robots, and resets robots to keyframes. The caller holds the store's lock."""
 
+import struct
+
 import numpy as np
 
 from jostle.checks import Floats, Ints
+from jostle.constants import MAX_FORCE
 from jostle.state.edit import bodies as body_editing
+from jostle.state.edit.arguments import Quantity, symmetric
+from jostle.state.edit.joint_calls import set_controls
 from jostle.state.schema.body import STATIC
+from jostle.state.schema.component import Column
+from jostle.state.storage.editor import packed_rows
 from jostle.state.storage.robots import Keyframe, RobotRecord
 from jostle.state.storage.store import Store
+
+_CONTROL = Quantity("control", (), symmetric(MAX_FORCE))
 
 
 def _ids_in_worlds(store: Store, ids: Ints, next_id: int) -> Ints:
@@ -36,7 +45,14 @@ class Actuators:
         self._terms = np.flatnonzero(own & (terms["actuator"] >= 0) & (terms["actuator"] < self.shape[1]))
         self._places = worlds[self._terms], terms["actuator"][self._terms]
         self._joint_rows = terms["row"][self._terms].astype(np.int64)
+        self._for_all_worlds = self._arguments(slice(None))
         self._layout = table.removals, len(table.tendons)
+
+    def _arguments(self, chosen: Column | slice) -> tuple[bytes, ...]:
+        """Pack what `set_controls` needs to know of some of the actuators."""
+        places = self._places[0] * self.shape[1] + self._places[1]
+        lists = (packed_rows(rows[chosen]) for rows in (self._joint_rows, self._terms, places))
+        return *lists, struct.pack("q", self.shape[0] * self.shape[1])
 
     def read(self) -> Floats:
         """Return the controls, with a row a world."""
@@ -48,13 +64,12 @@ class Actuators:
     def write(self, controls: Floats, worlds: Ints | None = None) -> None:
         """Set the controls, in all worlds or in some, and wake what they drive."""
         self._locate()
-        chosen = slice(None) if worlds is None else np.isin(self._places[0], worlds)
-        terms, values = self._terms[chosen], np.broadcast_to(controls, self.shape)[self._places][chosen]
-
-        def write() -> None:
-            self._store.joints.tendons.view["control"][terms] = values
-
-        self._store.edit_joints(self._joint_rows[chosen], write)
+        arguments = (
+            self._for_all_worlds if worlds is None else self._arguments(np.isin(self._places[0], worlds))
+        )
+        values = np.empty(self.shape)
+        values[:] = controls
+        self._store.call(set_controls, *arguments, _CONTROL.each + values.tobytes())
 
 
 def put_at(store: Store, robot: RobotRecord, keyframe: Keyframe, worlds: Ints) -> None:

@@ -187,11 +187,11 @@ class JointTable(Entities):
         Unlike the others, this writes at once.
         """
         records, names = content.records, content.objects["name"]
-        same = ("id", "birth", "alive", "a", "b", "name")
-        if len(records) == len(self) and all(
-            np.array_equal(self.column(name)[: len(self)], names if name == "name" else records[name])
-            for name in same
-        ):
+        same = (
+            self.view[name].tobytes() == records[name].tobytes()
+            for name in ("id", "birth", "alive", "a", "b")
+        )
+        if all(same) and self.objects["name"][: len(self)].tolist() == names.tolist():
             as_bytes(self.view)[:] = as_bytes(records)
         else:
             self._ids_by_body = self._ids_by_name = None
