@@ -10,7 +10,7 @@ import numpy as np
 
 import jostle.gym  # noqa: F401
 
-GENERATIONS = int(sys.argv[1]) if len(sys.argv) > 1 else 120
+GENERATIONS = int(sys.argv[1]) if len(sys.argv) > 1 else 60
 DIRECTIONS, KEPT = 64, 32  # variations that are tried both ways in a generation, and those that count
 NOISE, RATE, HORIZON = 0.025, 0.02, 150  # An action lasts for 0.05 s.
 SEEN = 27  # The policy sees the pose and the velocities, and not the contact forces.
@@ -24,7 +24,7 @@ class Policy:
         self.count, self.sum, self.squares = 1, np.zeros(SEEN), np.ones(SEEN)
 
     def play(self, envs, steps, variations=0):
-        """Run an episode in each world. Returns its return, its length and the meters that it made along X."""
+        """Run an episode in each world. Returns its return, its length and its meters along X."""
         mean = self.sum / self.count
         weights = (self.weights + variations) / np.sqrt(self.squares / self.count - mean**2)
         observations, _ = envs.reset()

@@ -103,20 +103,23 @@ def assert_same_model(robot, model):
 
 
 def drift(world, robot, model, control, seconds=0.5):
-    """Run both without contacts or fluids, and return the most by which a joint or a pose differed."""
+    """Run both without contacts or fluids, and return the most by which a joint or a pose differed.
+
+    MuJoCo takes a twentieth of the file's step, since at the whole step it errs by more than 0.02 rad.
+    """
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
     model.opt.density = model.opt.viscosity = 0
-    for body in robot.bodies:
-        if body.shape is not None:
-            body.set(shape=None, mass=body.mass, inertia=body.inertia, center_of_mass=body.center_of_mass)
+    times = model.jnt_solref[:, 0]  # MuJoCo softens a limit that is too quick for its step.
+    times[times > 0] = np.maximum(times[times > 0], 2 * model.opt.timestep)
+    model.opt.timestep /= 20
+    robot.bodies.shape = None
     data, worst = mujoco.MjData(model), 0.0
     robot.control = data.ctrl[:] = control
     places, links = model.jnt_qposadr[np.isin(model.jnt_type, SCALAR_JOINTS)], body_links(robot, model)
     others = model.jnt_bodyid[~np.isin(model.jnt_type, SCALAR_JOINTS)]
-    for _ in range(10):
-        steps = round(seconds / 10 / world.dt)
-        world.step(steps)
-        mujoco.mj_step(model, data, round(steps * world.dt / model.opt.timestep))
+    for _ in range(round(seconds / world.dt)):
+        world.step()
+        mujoco.mj_step(model, data, 20)
         mujoco.mj_kinematics(model, data)
         worst = max([worst, *abs(robot.joints.position - data.qpos[places])])
         for i in others:

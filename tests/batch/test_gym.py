@@ -104,6 +104,9 @@ def test_a_class_without_a_name_can_be_registered():
 def test_a_twin_starts_falls_and_is_paid_as_gymnasiums_own(name, keywords):
     ours, theirs = (gymnasium.make(each, ctrl_cost_weight=0.3, **keywords) for each in (name, TWINS[name]))
     assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
+    theirs.unwrapped.model.opt.timestep /= 20  # Both take fine steps, so that their errors do not count.
+    theirs.unwrapped.frame_skip *= 20
+    ours.unwrapped.vector.batch.substeps = 160
     start = theirs.reset(seed=2)[0]
     quaternion = start[3:7] if keywords else start[1:5]
     quaternion /= np.linalg.norm(quaternion)  # Gymnasium observes its noise before MuJoCo has normalized it.
@@ -117,14 +120,30 @@ def test_a_twin_starts_falls_and_is_paid_as_gymnasiums_own(name, keywords):
         assert info == pytest.approx({key: expected[4][key] for key in info}, abs=0.01)
 
 
-def test_an_ant_at_rest_feels_the_floor_as_gymnasiums_does():
-    def resting(name):
-        env = gymnasium.make(name, reset_noise_scale=0, contact_force_range=(-99, 99))
-        env.reset(seed=0)
-        return [env.step(np.zeros(8)) for _ in range(20)][-1][0][27:]
+@pytest.mark.parametrize("name", ["jostle/Ant-v0", "Ant-v5"])
+def test_a_standing_ant_observes_its_weight_on_its_feet(name):
+    env = gymnasium.make(name, contact_force_range=(-99, 99), reset_noise_scale=0)
+    env.reset(seed=0)
+    wrenches = [env.step(np.zeros(8))[0][27:] for _ in range(40)][-1].reshape(13, 6)
+    assert not np.delete(wrenches, [3, 6, 9, 12], axis=0).any()
+    assert wrenches[:, 5].sum() == pytest.approx(0.911 * 9.81, abs=0.1)
 
-    ours, theirs = resting("jostle/Ant-v0"), resting("Ant-v5")
-    assert np.count_nonzero(abs(theirs) > 0.5) >= 12 and ours == pytest.approx(theirs, abs=0.15)
+
+def test_the_observed_torques_change_the_angular_momentum_about_the_center_of_mass():
+    envs = gymnasium.make_vec("jostle/Ant-v0", 1, contact_force_range=(-1e9, 1e9), frame_skip=1)
+    envs.reset(seed=0)
+    bodies = envs.robot.bodies[0, :9]
+
+    def angular_momentum():
+        centers = np.einsum("nij,nj->ni", bodies.matrix[:, :3, :3], bodies.center_of_mass) + bodies.position
+        arms = centers - np.average(centers, axis=0, weights=bodies.mass)
+        return (bodies.angular_momentum + np.cross(arms, bodies.momentum)).sum(axis=0)
+
+    before = angular_momentum()
+    torques = np.array([envs.step(np.zeros((1, 8)))[0][0, 27:].reshape(13, 6)[:, :3] for _ in range(40)])
+    impulses = torques.sum(axis=0) * envs.batch.dt  # on each link
+    assert abs(impulses).max() > 0.3
+    assert impulses.sum(axis=0) == pytest.approx(angular_momentum() - before, abs=0.03)
 
 
 def test_a_mask_resets_only_some_and_a_failed_world_is_truncated():

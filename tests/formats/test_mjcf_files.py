@@ -115,7 +115,6 @@ OMISSIONS = {
     '<default><geom solref="-1000 0"/></default>': "solref",
     '<default><geom shellinertia="true"/></default>': "shellinertia",
     '<default><geom friciton="2"/></default>': "friciton",
-    '<default><joint springdamper="1 1"/></default>': "springdamper",
     '<worldbody><body><joint type="free" damping="1"/><geom size="1"/></body></worldbody>': "damping of free",
     '<worldbody><composite type="cable"/></worldbody><actuator><motor joint="J0"/></actuator>': "<composite>",
     '<contact><pair geom1="g" geom2="h" friction="2 2"/></contact>': "friction of a <pair>",
@@ -184,7 +183,7 @@ VALUES = [
 ]
 ATTRIBUTES = (
     "pos quat size type mass density range ref fromto gear kp dampratio inheritrange solreflimit solimplimit "
-    "margin armature contype mocap gravcomp name joint body1 anchor polycoef springlength qpos ctrl forcerange"
+    "margin armature contype mocap gravcomp name joint body1 anchor polycoef springlength qpos ctrl"
 )
 
 

@@ -30,7 +30,7 @@ def arm(first="", second="", body=""):
     """Two links of about 1 kg on hinges `a` and `b`, unless the attributes say otherwise."""
     rod = '<geom type="capsule" size=".03" fromto="0 0 0 .3 0 0"/>'
     return (
-        f'<body name="upper" {body}><joint name="a" axis="0 1 0" {first}/>{rod}<site name="elbow" pos=".3 0 0"/>'
+        f'<body name="upper" {body}><joint name="a" axis="0 1 0" {first}/>{rod}'
         f'<body name="lower" pos=".3 0 0" {body}><joint name="b" axis="0 1 1" {second}/>{rod}'
         '<site name="hand" pos=".3 0 0"/></body></body><site name="hook" pos=".5 0 .3"/>'
     )
@@ -55,6 +55,7 @@ FEATURES = {
     "soft limits": [
         arm('range="-9 9" solreflimit=".1 .5"', 'range="-9 9" solreflimit="-900 -20" margin=".05"')
     ],
+    "springdamper": [arm('springdamper=".1 .3" springref="20"', 'springdamper=".05 .5" type="ball"')],
     "gravcomp": [arm(body='gravcomp=".8"')],
     "ball": [arm(second='type="ball" damping=".02" armature=".01"')],
     "ball spring": [arm('damping="1"', 'type="ball" stiffness="3" damping=".05"')],
@@ -80,7 +81,7 @@ FEATURES = {
     ],
     "tendon spring": [arm(), tendon('stiffness="2" damping=".02" springlength=".4"')],
     "tendon limit": [arm(), STIFF, tendon('range="-.2 .2"')],
-    "tendon servo": [arm(), tendon(), actuators('<position tendon="t" kp="2" kv=".05" gear=".7"/>')],
+    "tendon servo": [arm(), tendon(), actuators('<position tendon="t" kp="9" dampratio=".3" gear=".7"/>')],
     "tendon equality": [arm(), STIFF, tendon(), '<equality><tendon tendon1="t"/></equality>'],
     "gear": [arm('ref="10"'), STIFF, '<equality><joint joint1="b" joint2="a" polycoef="0 -.5"/></equality>'],
     "held joint": [arm(), STIFF, '<equality><joint joint1="b"/></equality>'],
@@ -90,6 +91,12 @@ FEATURES = {
         '<equality><connect body1="load" body2="lower" anchor="0 0 .1"/></equality>',
     ],
     "weld": [arm() + LOAD, STIFF, '<equality><weld body1="load" body2="lower" anchor=".1 0 0"/></equality>'],
+    "weld from afar": [
+        arm('damping="2"', 'damping="1"') + LOAD,
+        STIFF,
+        '<equality><weld body1="load" body2="lower" anchor=".3 0 0"',
+        ' relpose="0 0 .1 .96593 0 0 -.25882"/></equality>',
+    ],
     "rope": [
         arm('damping=".5"', 'damping=".1"'),
         STIFF,
@@ -106,5 +113,4 @@ FEATURES = {
 def test_a_feature(tmp_path, name):
     path = write(tmp_path, *FEATURES[name], '<option timestep=".002"/>')
     model = oracle(path)
-    model.opt.timestep = 1e-4  # so that MuJoCo's own error does not count
     assert drift(*loaded(path), model, np.linspace(0.8, -0.5, model.nu)) < TOLERANCE

@@ -67,6 +67,16 @@ def test_each_world_of_a_batch_has_its_own_controls_and_keeps_its_bits():
     assert cranes.control.tolist() == [[1, 1], [2, 2], [3, 3]]
 
 
+def test_a_robot_goes_on_without_a_part_of_its_scene():
+    crane = add_crane(world := jostle.World())
+    before = world.snapshot()
+    world.remove(crane.link("load").body)
+    crane.reset("raised")
+    assert (len(crane.bodies), crane.mass_matrix().shape, world.robots) == (4, (3, 3), [crane])
+    world.restore(before)
+    assert len(crane.bodies) == 5
+
+
 def test_a_control_wakes_its_robot():
     world = jostle.World(sleep=True)
     crane = add_crane(world)

@@ -76,7 +76,7 @@ def test_a_removed_robot_leaves_nothing_and_comes_back_with_a_restore(arm):
     world.remove(robot.bodies[1])
     assert world.robots == [robot]
     world.robots[0].reset()
-    world.remove(robot.bodies[0])
+    world.remove(robot.bodies)
     assert world.robots == [] and not len(world._store.state.accelerations)
     with pytest.raises(jostle.RemovedError, match="robot 'test'"):
         robot.reset()

@@ -127,8 +127,10 @@ def test_a_file_of_format_2_opens_whole():
             assert np.array_equal(again[name], file[name]), name
     (crane,) = world.robots
     assert crane.control == pytest.approx([2, -0.15]) and crane.link("tip").acceleration.any()
-    world.step(60)
-    assert crane.joint("slew").velocity == pytest.approx(4 / 4.5, abs=0.02)  # kv / (kv + damping)
+    before = crane.joint("slew").position
+    world.step(300)
+    mean_speed = (crane.joint("slew").position - before) / 5  # The load swings, so the speed itself varies.
+    assert mean_speed == pytest.approx(4 / 4.5, abs=0.02)  # kv / (kv + damping)
     crane.reset("raised")
     assert crane.joints.position == pytest.approx([0, -0.3, 0.1], abs=1e-5)
 

@@ -83,6 +83,7 @@ class MovingJoint(NamedTuple):
     is_listed: bool = True  # whether it is among `Robot.joints`, if it is no mimic
     anchor: Floats = IDENTITY_FRAME.position  # in the child's frame
     collide: bool = False
+    spring: float = 0.0  # N m/rad with which a ball joint turns back to zero
     axis_fields: Mapping[str, float] = MappingProxyType({})  # further fields of `Axis`, for each free axis
 
 

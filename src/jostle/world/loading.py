@@ -34,7 +34,12 @@ def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> W
     if Path(path).suffix.lower() in (".xml", ".mjcf"):
         model = read_mjcf(path)
         try:
-            world = World(**{"gravity": model.gravity, "dt": model.timestep} | settings)
+            own: SettingKeywords = {
+                "gravity": model.gravity,
+                "dt": model.timestep,
+                "substeps": model.substeps,
+            }
+            world = World(**own | settings)
         except ValueError as error:
             raise FormatError(f"{path}: <option>: {error}") from None
         world._add_model(path, model, IDENTITY_FRAME)

@@ -133,11 +133,12 @@ class _RobotHandle(RobotDynamics, Strict, ABC, Generic[BodiesT, JointsT, JointT,
 class Robot(_RobotHandle[Bodies, Joints, Joint, Link]):
     """What `World.add_urdf` or `World.add_mjcf` added. `world.remove(robot.bodies)` takes it out again."""
 
-    __slots__ = ("_all_joints", "_seen_among")
+    __slots__ = ("_all_joints", "_living", "_seen_among")
 
     def __init__(self, record: RobotRecord, bodies: Bodies, joints: Joints, all_joints: Joints) -> None:
         super().__init__(bodies._selection.store, record, bodies, joints)
         self._all_joints = all_joints
+        self._living = -1, bodies  # the table's count of removals, and the bodies that were alive then
         self._seen_among: tuple[RobotRecord, ...] | None = None  # the store's robots, when last it was there
 
     @classmethod
@@ -148,6 +149,15 @@ class Robot(_RobotHandle[Bodies, Joints, Joint, Link]):
             Joints._many(_selection(store, store.joints, ids)) for ids in (record.listed, record.joints)
         )
         return cls(record, bodies, *joints)
+
+    @property
+    def bodies(self) -> Bodies:
+        """The base first, and each other body after its carrier. Those that were removed are left out."""
+        with self._store.lock:
+            if self._living[0] != (removals := self._store.bodies.removals):
+                alive = self._bodies.alive
+                self._living = removals, self._bodies[alive] if alive.any() else self._bodies
+            return self._living[1]
 
     def joint(self, name: str) -> Joint:
         """Return the joint of this name, also if it is not among `joints`."""

@@ -122,6 +122,7 @@ class Assembly(NamedTuple):
 
     def _add_joint(self, world: Editing, spec: MovingJoint, bodies: list[Body], motor: Motor | None) -> Joint:
         child, parent = bodies[spec.child], None if spec.parent is None else bodies[spec.parent]
+        motor = Motor(target=0, stiffness=spec.spring, damping=0) if spec.spring else motor
         kind = _kind(spec, Frame(np.array(child.position), np.array(child.rotation, np.float64)), motor)
         resistances: dict[str, Any] = {"drag": spec.drag, "friction": spec.friction}
         joint = world.add_joint(

@@ -46,6 +46,9 @@ class MjcfJoint:
         return self.kind in ("hinge", "slide")
 
 
+Terms = list[tuple[MjcfJoint, float]]  # of a sum of joints' positions, each with its coefficient
+
+
 class Site(NamedTuple):
     """A named frame on a <body>."""
 

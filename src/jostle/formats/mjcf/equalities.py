@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jostle.formats.mjcf.bodies import MjcfBody, MjcfJoint
+from jostle.formats.mjcf.bodies import MjcfBody, MjcfJoint, Terms
 from jostle.formats.mjcf.contacts import is_soft
 from jostle.formats.mjcf.document import MjcfDocument, by_name, direction, name_of, padded, word
-from jostle.formats.mjcf.forces import Forces, Terms, tendon_limits
+from jostle.formats.mjcf.forces import Forces, tendon_limits
 from jostle.formats.mjcf.skeleton import Segment, Skeleton
 from jostle.formats.robot import IDENTITY_FRAME, UNLIMITED, Frame, GearSpec
 from jostle.formats.tags import Tag

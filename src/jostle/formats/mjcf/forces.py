@@ -9,33 +9,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from jostle.constants import MAX_IMPEDANCE, MAX_TENDON_TERMS
-from jostle.formats.mjcf.bodies import MjcfJoint
+from jostle.formats.mjcf.bodies import MjcfJoint, Terms
 from jostle.formats.mjcf.contacts import DEFAULT_SOLIMP, DEFAULT_SOLREF, is_soft
 from jostle.formats.mjcf.document import MjcfDocument, by_name, limits_of, name_of, padded
+from jostle.formats.mjcf.joint_inertias import JointInertias
 from jostle.formats.mjcf.skeleton import Skeleton
 from jostle.formats.mjcf.vocabulary import ACTUATOR_KINDS
 from jostle.formats.robot import UNLIMITED, Tendon
 from jostle.formats.tags import Tag
-from jostle.state.schema.joint import FORCE_SPRING
 
-Terms = list[tuple[MjcfJoint, float]]
+_JOINT_RESISTANCES = "stiffness", "damping", "springdamper", "armature", "frictionloss"
 _PARAMETER_COUNT = 10  # in `gainprm` and `biasprm`
-
-
-def joint_laws(document: MjcfDocument, joint: MjcfJoint) -> dict[str, Any]:
-    """Return the fields of a `MovingJoint` for a joint's limits, damping, friction and armature."""
-    tag, fields, limits = joint.tag, {}, None
-    if armature := tag.amount("armature", 0):
-        fields["armature"] = armature
-    if joint.limits != UNLIMITED and document.is_enabled("limit", "constraint"):
-        margin, (low, high) = tag.number("margin", 0), joint.limits  # A limit acts from its margin on.
-        limits = 0.0 if joint.kind == "ball" else low + margin, high - margin
-        fields |= _soft_limit(document, tag)
-    if joint.kind == "ball" and (stiffness := _passive(document, tag, "stiffness")):
-        fields |= {"stiffness": stiffness, "max_force": math.inf, "motor": FORCE_SPRING}
-    friction = tag.amount("frictionloss", 0) * document.is_enabled("frictionloss", "constraint")
-    drag = _passive(document, tag, "damping")
-    return {"limits": limits, "drag": drag, "friction": friction, "axis_fields": fields}
 
 
 def _soft_limit(document: MjcfDocument, tag: Tag) -> dict[str, float]:
@@ -136,11 +120,34 @@ class Forces:
         if summed:
             self.tendons.append(Tendon(list(summed.items()), **fields))
 
+    def joint_laws(self, joint: MjcfJoint) -> dict[str, Any]:
+        """Return the fields of a `MovingJoint` for a joint's limits, damping, friction and armature."""
+        document, tag, fields, limits = self._document, joint.tag, {}, None
+        if armature := tag.amount("armature", 0):
+            fields["armature"] = armature
+        if joint.limits != UNLIMITED and document.is_enabled("limit", "constraint"):
+            margin, (low, high) = tag.number("margin", 0), joint.limits  # A limit acts from its margin on.
+            limits = 0.0 if joint.kind == "ball" else low + margin, high - margin
+            fields |= _soft_limit(document, tag)
+        stiffness, drag = self._spring_and_damper(joint)
+        spring = stiffness if joint.kind == "ball" else 0.0  # That of a hinge or a slide is a tendon.
+        friction = tag.amount("frictionloss", 0) * document.is_enabled("frictionloss", "constraint")
+        return {"limits": limits, "drag": drag, "friction": friction, "spring": spring, "axis_fields": fields}
+
+    def _spring_and_damper(self, joint: MjcfJoint) -> tuple[float, float]:
+        """Return a joint's stiffness and damping. `springdamper` gives them as a time and a damping ratio."""
+        document, (time, ratio) = self._document, padded(joint.tag, "springdamper", (0, 0)).tolist()
+        if time <= 0 or ratio <= 0:
+            return _passive(document, joint.tag, "stiffness"), _passive(document, joint.tag, "damping")
+        inertia = self._inertias.of_joint(joint) * document.is_enabled("passive")
+        stiffness, damping = inertia / time / time / ratio / ratio, 2 * inertia / time
+        return stiffness * document.is_enabled("spring"), damping * document.is_enabled("damper")
+
     def _add_joint(self, joint: MjcfJoint) -> None:
         tag = joint.tag
-        if joint.is_scalar and (stiffness := _passive(self._document, tag, "stiffness")):
+        if joint.is_scalar and (stiffness := self._spring_and_damper(joint)[0]):
             self.add(tag, [(joint, 1.0)], bias=(stiffness * _spring_position(joint), -stiffness, 0.0))
-        for name in ("stiffness", "damping", "armature", "frictionloss") if joint.kind == "free" else ():
+        for name in _JOINT_RESISTANCES if joint.kind == "free" else ():
             if padded(tag, name, (0, 0, 0)).any():
                 self._document.omissions.add(f"the {name} of free joints", tag)
 
@@ -197,8 +204,7 @@ class Forces:
         terms = [(joint, gear * coefficient) for joint, coefficient in terms]
         bias = list(law.bias[:3]) if law.biastype == "affine" else [0.0] * 3
         if bias[2] > 0 and law.gain[0] == -bias[1]:
-            inertia = sum(self._inertias[joint.place] / arm / arm for joint, arm in terms if arm)
-            bias[2] *= -2 * math.sqrt(max(law.gain[0], 0) * inertia)
+            bias[2] *= -2 * math.sqrt(max(law.gain[0], 0) * self._inertias.of_tendon(terms))
         if element.kind == "position" and (share := tag.amount("inheritrange", 0)):
             if span == UNLIMITED:
                 tag.fail("has inheritrange, but its joint or tendon has no range")
@@ -228,8 +234,8 @@ class Forces:
         return [], UNLIMITED
 
     @cached_property
-    def _inertias(self) -> list[float]:
-        return self._skeleton.joint_inertias()
+    def _inertias(self) -> JointInertias:
+        return JointInertias(self._skeleton)
 
     @cached_property
     def _scalar_joints(self) -> list[MjcfJoint]:

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jostle.checks import Floats
-from jostle.constants import MAX_KEYFRAME_ROWS, MIN_MASS
+from jostle.constants import MAX_KEYFRAME_ROWS, MIN_MASS, SUBSTEPS
 from jostle.formats.inertia import principal_axes
 from jostle.formats.mjcf.bodies import read_bodies
 from jostle.formats.mjcf.contacts import ContactRules
 from jostle.formats.mjcf.document import MjcfDocument, by_name, name_of, padded
 from jostle.formats.mjcf.equalities import Equalities
-from jostle.formats.mjcf.forces import Forces, joint_laws
+from jostle.formats.mjcf.forces import Forces
 from jostle.formats.mjcf.geoms import Geom
 from jostle.formats.mjcf.skeleton import Segment, Skeleton
 from jostle.formats.robot import IDENTITY_FRAME, Frame, LinkSpec, MovingJoint, RobotSpec
@@ -40,6 +40,7 @@ class MjcfModel(NamedTuple):
     gravity: Floats
     sets_gravity: bool  # whether that is the file's own choice, and not MuJoCo's default
     timestep: float
+    substeps: int
     omissions: list[str]  # what would change the motion, but is not simulated
 
 
@@ -51,7 +52,9 @@ def read_mjcf(path: str | os.PathLike[str]) -> MjcfModel:
     has_gravity, option = document.is_enabled("gravity"), document.option
     gravity = option.numbers("gravity", (0, 0, -9.81)) * has_gravity + 0.0
     sets_gravity = "gravity" in option.attributes or not has_gravity
-    return MjcfModel(robot, gravity, sets_gravity, document.timestep, document.omissions.listed())
+    # An author who pays for Runge and Kutta's four evaluations has a step that is too long for one.
+    substeps = SUBSTEPS * (2 if option.attributes.get("integrator") == "RK4" else 1)
+    return MjcfModel(robot, gravity, sets_gravity, document.timestep, substeps, document.omissions.listed())
 
 
 class _MjcfReader:
@@ -193,7 +196,7 @@ class _MjcfReader:
                         is_listed=joint.is_scalar,
                         anchor=joint.anchor,
                         collide=frozenset((segment, parent)) not in self._contacts.excluded,
-                        **joint_laws(self._document, joint),
+                        **self._forces.joint_laws(joint),
                     )
                 )
         return joints

@@ -18,7 +18,7 @@ from jostle.formats.mjcf.bodies import MjcfBody, MjcfJoint
 from jostle.formats.mjcf.document import direction, padded, turn_about
 from jostle.formats.robot import IDENTITY_FRAME, Frame
 from jostle.formats.tags import Tag
-from jostle.shapes.algebra import cross, dot, rotate, transform
+from jostle.shapes.algebra import cross, rotate
 from jostle.shapes.moments import NO_MOMENTS
 from jostle.state.storage.robots import Keyframe
 
@@ -150,23 +150,3 @@ class Skeleton:
             rows.append((*frame, velocity + cross(spin, rotate(frame.rotation, segment.mass.center)), spin))
         positions, rotations, velocities, spins = map(np.array, zip(*rows, strict=True))
         return Keyframe(positions, rotations, velocities, spins, angles, np.zeros(0))
-
-    def joint_inertias(self) -> list[float]:
-        """Return the diagonal of the mass matrix at the start, for each hinge and slide of `joints`."""
-        frames: dict[Segment | None, Frame] = {None: IDENTITY_FRAME}
-        for segment in self.segments:
-            frames[segment] = frames[segment.parent].then(segment.frame)
-        carried, inertias = dict.fromkeys(frames, NO_MOMENTS), [0.0] * len(self.joints)
-        for segment in reversed(self.segments):
-            for body in segment.members:
-                frame = frames[segment].then(self.mounts[body].frame)
-                carried[segment] = carried[segment].plus(body.moments.placed(*frame))
-            carried[segment.parent] = carried[segment.parent].plus(carried[segment])
-            if (joint := segment.joint) and joint.is_scalar:
-                origin, rotation = frames[segment]
-                axis, moments = rotate(rotation, joint.axis), carried[segment]
-                spread = moments.placed(-origin - rotate(rotation, joint.anchor)).second
-                about_axis = spread.trace() - float(dot(axis, transform(spread, axis)))
-                inertia = moments.mass if joint.kind == "slide" else about_axis
-                inertias[joint.place] = inertia + joint.tag.amount("armature", 0)
-        return inertias

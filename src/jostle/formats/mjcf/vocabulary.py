@@ -10,8 +10,8 @@ GENERATORS = ("attach", "composite", "flexcomp", "replicate")  # They make bodie
 
 _PLACEMENT = "pos quat axisangle euler xyaxes zaxis"
 _LIMIT = "limited range margin solreflimit solimplimit solreffriction solimpfriction"
-_CONTACT = "condim friction solref solimp margin gap"
-_TENDON = f"{_LIMIT} stiffness damping springlength width"
+_TOUCHING = "condim friction solref solimp margin gap"
+_TENDON_WORDS = f"{_LIMIT} stiffness damping springlength width"
 _EQUALITY = "active solref solimp"
 _ACTUATOR = (
     "joint jointinparent tendon gear ctrllimited ctrlrange forcelimited forcerange lengthrange "
@@ -44,20 +44,20 @@ _ATTRIBUTES = {
     "freejoint": "",
     "joint": (
         f"type pos axis {_LIMIT} ref springref stiffness damping armature frictionloss actuatorfrclimited "
-        "actuatorfrcrange"
+        "actuatorfrcrange springdamper"
     ),
     "geom": (
-        f"{_PLACEMENT} {_CONTACT} type size fromto mesh hfield fitscale mass density contype conaffinity "
+        f"{_PLACEMENT} {_TOUCHING} type size fromto mesh hfield fitscale mass density contype conaffinity "
         "priority solmix fluidshape fluidcoef"
     ),
     "site": f"{_PLACEMENT} type size fromto",
-    "pair": f"{_CONTACT} geom1 geom2",
+    "pair": f"{_TOUCHING} geom1 geom2",
     "exclude": "body1 body2",
     "tendon": "",
-    "default tendon": _TENDON,
-    "fixed": _TENDON,
+    "default tendon": _TENDON_WORDS,
+    "fixed": _TENDON_WORDS,
     "fixed joint": "joint coef",
-    "spatial": _TENDON,
+    "spatial": _TENDON_WORDS,
     "spatial site": "site",
     "spatial geom": "geom sidesite",
     "pulley": "divisor",
