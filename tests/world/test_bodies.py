@@ -34,6 +34,7 @@ VALUES = {
     "friction_combine": ("geometric", "min"),
     "restitution_combine": ("max", "mean"),
     "surface_velocity": ((0, 0, 0), (1, 0, 0)),
+    "one_way": ((0, 0, 0), (0, 0, 1)),
     "linear_damping": (0, 1),
     "angular_damping": (0, 2),
     "gravity_scale": (1, -1),

@@ -3,18 +3,21 @@
 from dataclasses import dataclass, fields, replace
 from typing import Protocol, TypeVar
 
+from jostle.constants import COMBINE_MODES, ONE_WAY_COSINE
 from jostle.geometry.bit_masks import bit_at, low_bits
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import OVERRIDABLE, Geometry, Placement
-from jostle.math import Mat3, Point, Vec3
+from jostle.math import Mat3, Point, Vec3, dot
 from jostle.native import (
     Byte,
     Long,
     Record,
     Ref,
+    double,
     maximum,
     minimum,
     select,
+    sqrt,
 )
 
 # The trees of the collision world.
@@ -79,6 +82,31 @@ class LeafMaterial:
     def overridden(self, part: Placement) -> "LeafMaterial":
         return _overridden(self, part)
 
+    def on_face(self, friction: float) -> "LeafMaterial":
+        """Returns the material with a mesh's own friction for one face, unless that is negative."""
+        given = select(friction >= 0, (friction, friction), (self.friction, self.static_friction))
+        return replace(self, friction=given[0], static_friction=given[1])
+
+
+def combined(a: float, b: float, mode: int) -> float:
+    """Combine two coefficients by one of the `COMBINE_MODES`."""
+    rules = {
+        "geometric": sqrt(a * b),
+        "multiply": a * b,
+        "max": maximum(a, b),
+        "min": minimum(a, b),
+        "mean": (a + b) * 0.5,
+    }
+    result: float = rules[COMBINE_MODES[0]]
+    for index, name in enumerate(COMBINE_MODES[1:], 1):
+        result = select(mode == index, rules[name], result)
+    return result
+
+
+def faces_one_way(normal: Vec3, one_way: Vec3) -> bool:
+    """Says whether a body stops what meets it where its surface has this normal. Both are in one frame."""
+    return dot(normal, double(one_way).unit()) > ONE_WAY_COSINE
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -134,6 +162,7 @@ class Collider(Record, padding=64):
     place: int  # the `child_place` of its leaf in that tree
     asleep: bool
     is_rounded: bool
+    is_one_way: bool
     fingerprint: Long  # of all but its pose
     symmetry_axis: Vec3  # the geometry's, in its own frame
     reach: float  # m by which the drives of an articulation may take it off its course in this step

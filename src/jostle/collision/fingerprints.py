@@ -37,7 +37,9 @@ def property_fingerprint(body: BodyState) -> int:
     material = body.friction, body.static_friction, body.restitution, body.rolling_friction
     numbers = bits_in([body.scale, *body.center_of_mass, *body.surface_velocity, *material])
     rules = body.layer, body.mask, body.group, body.friction_combine, body.restitution_combine
-    return hash_words(body.geometry.digest, [*numbers, *rules, body.motion, body.lock])
+    return hash_words(
+        body.geometry.digest, [*numbers, *rules, body.motion, body.lock, *bits_in(body.one_way)]
+    )
 
 
 def posed_fingerprint(build: int, position: Vec3, rotation: Quat) -> int:

@@ -72,4 +72,5 @@ class CollisionWorld(Record):
     trees: Annotated[Array[BodyTree], NO_TREE]  # STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE
     no_placement: Placement  # stands in for the placement of a shape that is no part
     has_pieces: bool  # some collider has been a mesh or a compound
+    has_one_way: bool  # some collider has been one-way
     may_sense: bool  # some collider has been a trigger, or has had a part that is one

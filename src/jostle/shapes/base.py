@@ -33,6 +33,7 @@ class Immutable:
     """An object whose attributes are set once. It compares and hashes by identity."""
 
     _arguments: ClassVar[tuple[str, ...]] = ()
+    _options: ClassVar[tuple[str, ...]] = ()  # the arguments that count in the digest only if they are given
     _kind: ClassVar[str]  # the name of its class, or for a user's subclass that of ours
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -76,6 +77,8 @@ class Immutable:
         hasher = hashlib.sha256(self._kind.encode())
         for name in self._arguments:
             value = getattr(self, name)
+            if value is None and name in self._options:
+                continue
             if isinstance(value, np.ndarray):
                 hasher.update(value.tobytes())
                 value = value.shape

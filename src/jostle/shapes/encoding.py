@@ -97,6 +97,8 @@ def decode_shapes(text: bytes, pools: dict[str, NDArray[Any]]) -> list[Shape]:
             pieces = Compound([derived])._leaves if name == "_solid" else [(0, Part(derived))]
             if kind is not Mesh or not all(isinstance(part.shape, Hull) for _, part in pieces):
                 raise ValueError(f"{name[1:]} must be hulls, and belong to a Mesh")
+            if name == "_solid" and vars(shape).get("friction") is not None:
+                raise ValueError("a Mesh with a friction for each face has no solid")
         shape._set(**derived_shapes)
         return shape
 

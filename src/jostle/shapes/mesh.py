@@ -6,14 +6,14 @@ import os
 from functools import cached_property
 from pathlib import Path
 from subprocess import SubprocessError
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from jostle import checks
-from jostle.checks import ANY_LENGTH, Floats, Ints
-from jostle.constants import MAX_SIZE, MAX_TRIANGLES, MIN_ENCLOSED_VOLUME, MIN_SIZE
+from jostle.checks import ANY_LENGTH, Dimensions, Floats, Ints
+from jostle.constants import MAX_COEFFICIENT, MAX_SIZE, MAX_TRIANGLES, MIN_ENCLOSED_VOLUME, MIN_SIZE
 from jostle.errors import FormatError
 from jostle.shapes.algebra import outer
 from jostle.shapes.base import Shape, coordinates, size
@@ -31,20 +31,35 @@ def _limit_triangles(name: str, count: int) -> None:
         raise ValueError(f"{name} must make at most {MAX_TRIANGLES} triangles, got {count}")
 
 
+def _each(name: str, array: NDArray[Any], shape: Dimensions, noun: str) -> NDArray[Any]:
+    """Check that an array is a single value, or has one for each face or cell, and give it that shape."""
+    if array.shape not in ((), shape):
+        raise ValueError(f"{name} must have a value for each {noun}, in shape {shape}, got {array.shape}")
+    return np.broadcast_to(array, shape)
+
+
+def _frictions(value: ArrayLike, shape: Dimensions, noun: str) -> Floats:
+    given = _each("friction", checks.numbers("friction", value), shape, noun)
+    return checks.within("friction", given, shape, low=0, high=MAX_COEFFICIENT) + 0.0
+
+
 class Mesh(Shape):
     """Triangles: `vertices` is (n, 3) in meters, and `faces` is (m, 3) indices into it.
 
-    It may be open or inside out, and may have repeated or zero-area faces.
+    It may be open or inside out, and may have repeated or zero-area faces. `friction` has a coefficient for
+    each face, in place of the body's.
     """
 
-    _arguments = ("vertices", "faces")
+    _options = ("friction",)
+    _arguments = ("vertices", "faces", *_options)
     vertices: Floats
     faces: Ints
+    friction: Floats | None = None
     _surface: Surface
     _face_index: Ints  # for each face of `_surface`, its row in `faces`
     _file_name = ""  # for errors, if it was loaded
 
-    def __init__(self, vertices: ArrayLike, faces: ArrayLike) -> None:
+    def __init__(self, vertices: ArrayLike, faces: ArrayLike, *, friction: ArrayLike | None = None) -> None:
         points = coordinates("vertices", vertices, (ANY_LENGTH, 3))
         corners = checks.integers("faces", faces, (ANY_LENGTH, 3), low=0, high=len(points) - 1)
         _limit_triangles("faces", len(corners))
@@ -54,6 +69,13 @@ class Mesh(Shape):
         if not len(kept) or np.ptp(surface.vertices, axis=0).max() < MIN_SIZE:
             raise ValueError("faces must hold at least one triangle that has an area")
         self._set(vertices=points, faces=corners, _surface=surface, _face_index=kept)
+        if friction is not None:
+            self._set(friction=_frictions(friction, (len(corners),), "face"))
+
+    @property
+    def _face_friction(self) -> Floats:
+        """The friction of each face of `_surface`."""
+        return np.asarray(self.friction)[self._face_index]
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], scale: ArrayLike = 1) -> Mesh:
@@ -87,6 +109,11 @@ class Mesh(Shape):
     @cached_property
     def _solid(self) -> Shape:
         """The convex shape or compound that stands for the mesh on a dynamic body."""
+        if self.friction is not None:
+            raise ValueError(
+                "a Mesh with a friction for each face cannot be on a dynamic body, where hulls stand in for "
+                "its faces. Use a Compound, with a friction for each Part"
+            )
         try:
             return decomposed(self._surface, self._convex)
         except SubprocessError as error:
@@ -128,14 +155,25 @@ def _is_solid(moments: Moments, extent: float) -> bool:
 class HeightField(Shape):
     """Terrain: `heights[i, j]` is the z at x = i × cell_size, y = j × cell_size, all in meters.
 
-    Each cell is two triangles, which meet along the diagonal from [i, j] to [i + 1, j + 1].
+    Each cell is two triangles, which meet along the diagonal from [i, j] to [i + 1, j + 1]. `holes` is
+    true for the cells that are open, and `friction` has a coefficient for each cell, in place of the body's.
     """
 
-    _arguments = ("heights", "cell_size")
+    _options = ("holes", "friction")
+    _arguments = ("heights", "cell_size", *_options)
     heights: Floats
     cell_size: float
+    holes: NDArray[np.bool_] | None = None
+    friction: Floats | None = None
 
-    def __init__(self, heights: ArrayLike, cell_size: float) -> None:
+    def __init__(
+        self,
+        heights: ArrayLike,
+        cell_size: float,
+        *,
+        holes: ArrayLike | None = None,
+        friction: ArrayLike | None = None,
+    ) -> None:
         grid = coordinates("heights", heights, (ANY_LENGTH, ANY_LENGTH))
         cell_size = size("cell_size", cell_size)
         rows, columns = grid.shape
@@ -145,13 +183,30 @@ class HeightField(Shape):
         if cell_size * (max(rows, columns) - 1) > MAX_SIZE:
             raise ValueError(f"cell_size must keep the field within {MAX_SIZE:g} m, got {cell_size}")
         self._set(heights=grid, cell_size=cell_size)
+        cells = rows - 1, columns - 1
+        if holes is not None:
+            mask = _each("holes", checks.flags("holes", holes, np.shape(holes)), cells, "cell")
+            if mask.all():
+                raise ValueError("holes must leave at least one cell closed")
+            self._set(holes=mask)
+        if friction is not None:
+            self._set(friction=_frictions(friction, cells, "cell"))
 
     @cached_property
     def _surface(self) -> Surface:
         x, y = np.indices(self.heights.shape) * self.cell_size
         vertices = np.stack([x, y, np.asarray(self.heights)], axis=-1).reshape(-1, 3)
-        return Surface(vertices, grid_faces(*self.heights.shape))
+        faces = grid_faces(*self.heights.shape)
+        return Surface(vertices, faces if self.holes is None else faces[self._face_index])
 
     @cached_property
     def _face_index(self) -> Ints:
-        return np.arange(len(self._surface.faces))
+        """For each face of `_surface`, its number in a field without holes: twice its cell's, or one more."""
+        if self.holes is None:
+            return np.arange(2 * np.asarray(self.heights)[1:, 1:].size)
+        return np.flatnonzero(~np.asarray(self.holes).repeat(2))
+
+    @property
+    def _face_friction(self) -> Floats:
+        """The friction of each face of `_surface`."""
+        return np.asarray(self.friction).ravel()[self._face_index // 2]

@@ -97,6 +97,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
     friction_combine: Property[Text]
     restitution_combine: Property[Text]
     surface_velocity: Property[Reals]
+    one_way: Property[Reals]
     linear_damping: Property[Real]
     angular_damping: Property[Real]
     gravity_scale: Property[Real]
@@ -175,7 +176,7 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
     def apply_force(self, force: ArrayLike, point: ArrayLike | None = None, *, steps: ArrayLike = 1) -> None:
         """Push with a `force` in N for the next `steps`, at the center of mass or at a world `point` (m).
 
-        The point's torque is worked out now and then held. Only dynamic bodies respond.
+        The point's torque is worked out now and then held. Only dynamic bodies and characters respond.
         """
         place = NO_ARGUMENT if point is None else self._pack(WORLD_POINT, point)
         self._call(

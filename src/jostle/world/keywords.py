@@ -65,6 +65,7 @@ class CharacterKeywords(TypedDict, total=False):
     friction_combine: Texts
     restitution_combine: Texts
     surface_velocity: ArrayLike
+    one_way: ArrayLike
     linear_damping: ArrayLike
     angular_damping: ArrayLike
     gravity_scale: ArrayLike

@@ -258,6 +258,9 @@ class PieceSearch(Record):
         body, axes = self.body, double(self.body.axes)
         hit.distance, hit.row, hit.part = distance, self.row, 0
         hit.point, hit.normal = body.position + axes.apply(found.point), axes.apply(ZERO - found.normal)
+        hit.take_face(self.pieces.geometry(self.leaf).friction_of(self.triangle))
+        if body.kind == COMPOUND:
+            hit.take_part(body.geometry.leaves[self.leaf])
         # The hulls that stand in for a dynamic mesh are no parts that the user knows.
         if body.geometry.surface.kind != MESH or body.kind == MESH:
             hit.part = self.pieces.part(self.leaf, self.triangle)

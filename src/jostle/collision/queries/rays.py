@@ -52,6 +52,7 @@ def _take_if_nearer(hit: QueryHit, interval: RayInterval, row: int) -> bool:
     """Makes an interval the hit if it is nearer, and says so. A ray that starts inside gets no normal yet."""
     if interval.is_ahead & hit.is_worse_than(max(interval.enter, 0.0), row):
         hit.distance, hit.row, hit.part = max(interval.enter, 0.0), row, 0
+        hit.take_face(-1.0)
         hit.normal = interval.normal.unit() if interval.enter > -sqrt(RAY_EPSILON) else double(ZERO)
         return True
     return False
@@ -80,6 +81,7 @@ def _cast_mesh(ray: Ray, mesh: Geometry, row: int, hit: QueryHit) -> bool:
         corners = mesh.triangles[best]
         area = cross(vertices[corners.b] - vertices[corners.a], vertices[corners.c] - vertices[corners.a])
         hit.normal, hit.part = safe_unit(area) * -sign(dot(area, ray.direction)), corners.face
+        hit.take_face(mesh.friction_of(best))
     return best >= 0
 
 
@@ -114,6 +116,7 @@ def _cast_general(query_filter: QueryFilter, world_ray: Ray, body: Collider, row
             inner, leaf.geometry, axes.times(leaf.axes), row, hit
         ):
             hit.part = leaf.part
+            hit.take_part(leaf)
 
 
 @kernel

@@ -3,12 +3,12 @@
 from math import inf, nan
 from typing import TypeVar
 
-from jostle.collision.collider import Collider
+from jostle.collision.collider import Collider, LeafMaterial, combined
 from jostle.collision.world import CollisionWorld
 from jostle.constants import MAX_BODIES
 from jostle.geometry.cooking.records import COMPOUND, Placement
 from jostle.math import ZERO, Point, Vec3
-from jostle.native import Array, Double, Long, Record, Ref, ThreadPool, Word, kernel, minimum, select
+from jostle.native import Array, Double, Long, Record, Ref, ThreadPool, Word, kernel, maximum, minimum, select
 from jostle.state.schema.tables import State
 
 ItemT = TypeVar("ItemT")
@@ -55,6 +55,23 @@ class QueryHit(Record):
     normal: Vec3  # out of the body
     part: int
     row: int
+    friction: float  # of the face or the part that was hit; −1 where it is the body's
+    friction_combine: int  # likewise
+
+    def take_face(self, friction: float) -> None:
+        """Starts the hit's material: with the friction of a mesh's face, or with −1."""
+        self.friction, self.friction_combine = friction, -1
+
+    def take_part(self, part: Placement) -> None:
+        """Adds to the material what a compound's part overrides. A face's own friction comes first."""
+        own = LeafMaterial(-1.0, -1.0, 0.0, 0.0, -1, 0, ZERO).overridden(part).on_face(self.friction)
+        self.friction, self.friction_combine = own.friction, own.friction_combine
+
+    def friction_with(self, body: Collider, friction: float, mode: int) -> float:
+        """Returns the sliding friction between the place that was hit on `body` and another material."""
+        own = LeafMaterial.of(body).on_face(self.friction)
+        own_mode = select(self.friction_combine < 0, own.friction_combine, self.friction_combine)
+        return combined(own.friction, friction, maximum(own_mode, mode))
 
     def begin(self, limit: float) -> None:
         self.distance, self.row = limit, NO_ROW

@@ -10,7 +10,7 @@ import numpy as np
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import Tree
 from jostle.math import Mat3, Point, Quat, Vec3
-from jostle.native import Array, Eight, Long, Record, Ref, Sixteen, Word
+from jostle.native import Array, Eight, Long, Record, Ref, Sixteen, Word, kernel
 
 # Kinds of geometry. Pairs of those up to BOX have closed forms, and those up to HULL are convex.
 ROUND = 0  # a segment along Z, thickened by a radius: a sphere or a capsule
@@ -124,8 +124,14 @@ class Geometry(Record):
     digest: Long  # a hash of the shape, for the fingerprints of bodies
     surface: Ref["Geometry"]  # what rays hit: itself, unless it stands in for a mesh on a dynamic body
     triangles: Array[Triangle]  # MESH
+    frictions: Array[float]  # MESH, by triangle; empty unless the user gave them
     leaves: Array[Placement]  # COMPOUND
     tree: Tree  # over the triangles or the leaves
+
+    @kernel
+    def friction_of(self, triangle: int) -> float:
+        """The friction that a mesh has for one of its triangles, or −1 if it has none."""
+        return self.frictions[triangle] if len(self.frictions) else -1.0
 
     def triangle(self, index: int, scale: float) -> Mat3:
         """The corners of one of a mesh's triangles."""

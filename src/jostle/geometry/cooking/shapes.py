@@ -161,6 +161,8 @@ def _mesh(shape: Mesh | HeightField) -> Geometry:
     rows = np.empty((len(faces), 4), np.int32)
     rows[:, :3], rows[:, 3] = faces, shape._face_index
     mesh.triangles.adopt(rows.view(Triangle.dtype()).ravel())
+    if shape.friction is not None:
+        mesh.frictions.assign(shape._face_friction)
     corners = vertices.take(faces.T, axis=0)
     low, high = corners.min(axis=0), corners.max(axis=0)
     _build_tree(mesh.tree, low, high)

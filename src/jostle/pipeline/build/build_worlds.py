@@ -71,6 +71,7 @@ def _take_in_changes(builder: Builder) -> int:
         collider = collision.colliders[state.changed[i]]
         describe(collider, body)
         collision.may_sense |= body.trigger | body.geometry.has_trigger
+        collision.has_one_way |= collider.is_one_way
         collision.has_pieces |= MESH <= collider.kind <= COMPOUND
         builder.sleep.count += int(sleeps(body)) - int(collider.asleep)
         collider.asleep = sleeps(body)

@@ -15,12 +15,13 @@ from jostle.collision.fingerprints import posed_fingerprint, property_fingerprin
 from jostle.constants import ENDLESS, MARGIN_SIZE, POSITION_ROUNDING
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import NOTHING
-from jostle.math import ZERO
+from jostle.math import ZERO, dot
 from jostle.native import (
     LANES,
     Array,
     block_from,
     clamp,
+    double,
     gather,
     into_lanes,
     kernel,
@@ -71,6 +72,7 @@ def describe(collider: Collider, body: BodyState) -> None:
     collider.combine_modes = body.friction_combine | body.restitution_combine << COMBINE_BITS
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
     collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
+    collider.is_one_way = dot(double(body.one_way), double(body.one_way)) > 0
     collider.symmetry_axis, collider.reach = geometry.symmetry_axis, 0.0
     collider.fingerprint = property_fingerprint(body)
 

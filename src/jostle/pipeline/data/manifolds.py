@@ -2,10 +2,10 @@
 
 import functools
 
-from jostle.collision.collider import LeafMaterial
-from jostle.constants import COMBINE_MODES, FAR
+from jostle.collision.collider import LeafMaterial, combined
+from jostle.constants import FAR
 from jostle.geometry.manifold.reduction import MAX_POINTS as MAX_POINTS
-from jostle.native import Array, Byte, Long, Record, maximum, minimum, select, sqrt
+from jostle.native import Array, Byte, Long, Record, maximum, minimum, select
 from jostle.state.schema.contact_cache import BareManifold
 
 MANIFOLD_LINES = 3  # cache lines that a manifold takes
@@ -49,8 +49,8 @@ class Manifold(BareManifold, padding=64):
     def describe(self, a: LeafMaterial, b: LeafMaterial) -> None:
         """Fill in the material of the contact from those of its two surfaces."""
         mode = maximum(a.friction_combine, b.friction_combine)
-        self.friction = _combined(a.friction, b.friction, mode)
-        self.static_friction = _combined(a.sticking_friction, b.sticking_friction, mode)
+        self.friction = combined(a.friction, b.friction, mode)
+        self.static_friction = combined(a.sticking_friction, b.sticking_friction, mode)
         self.restitution = restitution_between(a, b)
         self.rolling_friction = maximum(a.rolling_friction, b.rolling_friction)
         self.surface_velocity = b.velocity - a.velocity
@@ -77,24 +77,9 @@ def curvature_depth(pivot: float) -> float:
 
 def restitution_between(a: LeafMaterial, b: LeafMaterial) -> float:
     """The restitution of a contact between two materials."""
-    return _combined(a.restitution, b.restitution, maximum(a.restitution_combine, b.restitution_combine))
+    return combined(a.restitution, b.restitution, maximum(a.restitution_combine, b.restitution_combine))
 
 
 def role_of(a_is_trigger: int, b_is_trigger: int) -> int:
     """Whether a contact is solid, or which of its sides are triggers."""
     return maximum(a_is_trigger * A_TRIGGERS + b_is_trigger * B_TRIGGERS, SOLID)
-
-
-def _combined(a: float, b: float, mode: int) -> float:
-    """Combine two coefficients by one of the `COMBINE_MODES`."""
-    rules = {
-        "geometric": sqrt(a * b),
-        "multiply": a * b,
-        "max": maximum(a, b),
-        "min": minimum(a, b),
-        "mean": (a + b) * 0.5,
-    }
-    result: float = rules[COMBINE_MODES[0]]
-    for index, name in enumerate(COMBINE_MODES[1:], 1):
-        result = select(mode == index, rules[name], result)
-    return result

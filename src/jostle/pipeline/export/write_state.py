@@ -21,6 +21,7 @@ from jostle.pipeline.data.bodies import EndState
 from jostle.pipeline.data.impulses import JointResult
 from jostle.pipeline.events.recording import has_room, record
 from jostle.pipeline.export.accelerations import begin_accelerations, finish_accelerations
+from jostle.pipeline.export.characters import finish_characters
 from jostle.pipeline.export.manifold_cache import plan_cache, store_cache
 from jostle.pipeline.export.records import NON_FINITE, Exporter
 from jostle.pipeline.sleep.sleeping import can_sleep_islands, note_switch
@@ -200,6 +201,7 @@ def export(exporter: Exporter) -> int:
     finish_accelerations(exporter)
     parallel(exporter.thread_pool, _write_joints, exporter, len(state.joints), SOLVER_BODY_GRAIN)
     _stop_arrivals(state)
+    finish_characters(state)
     _wake_reached(exporter)
     if may_sleep:
         exporter.sleep.sleep_islands.call(address_of(exporter.sleep))

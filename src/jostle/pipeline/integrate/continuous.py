@@ -6,7 +6,7 @@ along the path that was really taken, by conservative advancement, and the path 
 meets.
 """
 
-from jostle.collision.collider import STATIC_TREE, LeafMaterial
+from jostle.collision.collider import STATIC_TREE, LeafMaterial, faces_one_way
 from jostle.constants import CORE_GRAZING, CORE_SHARE, FAR, MAX_ADVANCES, MAX_DEFLECTIONS
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import OverlapTraversal
@@ -70,7 +70,7 @@ def _find_pair(pairs: Array[Pair], a: int, b: int) -> int:
 
 @kernel
 def _is_let_through(integrator: Integrator, row: int, other: int) -> bool:
-    """Whether a joint or a hook keeps the other body from stopping this one.
+    """Whether a joint, a hook or `one_way` keeps the other body from stopping this one.
 
     If two bodies' boxes overlap and yet they are no pair, a hook has removed it.
     """
@@ -132,6 +132,10 @@ def _cast_core(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacl
             if is_plane or other_filter.trigger or not own_filter.admits(other_filter):
                 continue
             share, normal, room = _time_of_impact(ball, shape, origin, local_travel)
+            if ground.is_one_way and not faces_one_way(
+                -normal, integrator.state.bodies[traversal.item].one_way
+            ):
+                continue
             normal = axes.apply(normal)
             excess = dot(travel, normal) - max(room - inner_radius, 0.0)
             if _comes_first(share, normal, excess, obstacle) and not _is_let_through(

@@ -12,6 +12,8 @@ Each thread takes its pairs through four steps, a batch of leaf pairs at a time:
    `time_of_impact`.
 3. It replaces the normals of ghost contacts within each group: see `ghosts`.
 4. It finds the points that are still missing, and writes the manifolds: see `clip_contacts` and `manifolds`.
+
+At the end, `one_way` disables the manifolds that a one-way body lets through.
 """
 
 from typing import Any
@@ -30,9 +32,10 @@ from jostle.native import (
     zero_record,
 )
 from jostle.native.runtime.records import CACHE_LINE
-from jostle.pipeline.data.manifolds import HAS_LATER
+from jostle.pipeline.data.manifolds import HAS_LATER, Pair
 from jostle.pipeline.narrowphase.clip_contacts import CLIP_ROWS
 from jostle.pipeline.narrowphase.manifolds import collect_manifolds
+from jostle.pipeline.narrowphase.one_way import filter_one_way, may_pass
 from jostle.pipeline.narrowphase.pair_queues import list_pairs
 from jostle.pipeline.narrowphase.records import (
     CONVEX_PAIRS,
@@ -46,16 +49,22 @@ from jostle.pipeline.narrowphase.reuse import reuse_manifolds
 
 
 @kernel
+def _joins_group(work: Narrowphase, pair: Pair) -> bool:
+    """Says whether a pair is with firm ground. What a body is passing through must hide no other contact."""
+    return pair.fixed != 0 and not (work.collision.has_one_way and may_pass(work, pair))
+
+
+@kernel
 def _link_pairs(work: Narrowphase) -> None:
     """Links a dynamic body's pairs with immovable ones into one group, so that it feels no seams."""
     pairs = work.pairs
     for index in range(len(pairs)):
         pair = pairs[index]
         pair.count, pair.drift = 0, 0.0
-        if pair.fixed:
+        if _joins_group(work, pair):
             row = pair.movable_row
             last, work.last_pairs[row] = work.last_pairs[row], index
-            if 0 <= last < index and pairs[last].fixed and pairs[last].movable_row == row:
+            if 0 <= last < index and pairs[last].movable_row == row and _joins_group(work, pairs[last]):
                 pair.earlier = last
                 pairs[last].fixed |= HAS_LATER
 
@@ -184,6 +193,8 @@ def narrowphase(work: Narrowphase) -> int:
         parallel(work.thread_pool, _collide_range, work, len(work.pairs), grain)
         if not work.is_too_small:
             _add_up_counts(work)
+            if work.collision.has_one_way and not work.has_failed:
+                filter_one_way(work)
             return RETRY if work.has_failed else 0
         work.capacity *= 2
     return RETRY

@@ -82,12 +82,22 @@ def _adopt_primary_normal(scratch: Scratch, index: int) -> None:
         contact.face_padding = padding if change <= MERGE_ANGLE else 0.0
 
 
-def _shares_manifold(scratch: Scratch, index: int, other: int) -> bool:
-    """Says whether two leaf pairs are triangles of one mesh against one leaf, and so may share a manifold."""
+def _share_mesh(scratch: Scratch, index: int, other: int) -> bool:
+    """Says whether two leaf pairs are triangles of one mesh against one leaf."""
     one, two = scratch.leaf_pairs[index], scratch.leaf_pairs[other]
     are_triangles = one.triangle | two.triangle >= 0  # Neither index is negative.
     is_same = (one.pair == two.pair) & (one.mover_leaf == two.mover_leaf) & are_triangles
     return is_same & (address_of(one.placement_b) == address_of(two.placement_b))
+
+
+@kernel
+def _shares_manifold(scratch: Scratch, index: int, other: int) -> bool:
+    """Says whether two leaf pairs may share a manifold: by equal friction, or as it has one point."""
+    if not _share_mesh(scratch, index, other):
+        return False
+    one, two = scratch.leaf_pairs[index], scratch.leaf_pairs[other]
+    is_alike = scratch.triangles[one.triangle].friction == scratch.triangles[two.triangle].friction
+    return is_alike or one.flags & ONE_POINT != 0
 
 
 @kernel
@@ -168,15 +178,16 @@ def _resolve_members(scratch: Scratch, angle: float) -> None:
     for i in range(len(members)):
         index = _member(scratch, i)
         pair, contact = scratch.leaf_pairs[index], scratch.contacts[index]
-        is_merged = _shares_manifold(scratch, index, contact.primary)
         change = (contact.normal - scratch.contacts[contact.primary].normal).length()
         if index == contact.primary:
             _request_manifold(scratch, index)
         elif pair.flags & OCCLUDED or (
-            is_merged and change <= min(max(angle, contact.angle_tolerance), MAX_MERGE_ANGLE)
+            _share_mesh(scratch, index, contact.primary)
+            and change <= min(max(angle, contact.angle_tolerance), MAX_MERGE_ANGLE)
         ):
             _adopt_primary_normal(scratch, index)
-            # The triangles of another mesh than the primary's have a manifold together.
+            is_merged = _shares_manifold(scratch, index, contact.primary)
+            # The triangles of another mesh or friction than the primary's have a manifold together.
             if not is_merged and head and _shares_manifold(scratch, index, head - 1):
                 contact.primary, is_merged = head - 1, True
             if is_merged and not pair.flags & ONE_POINT:

@@ -42,6 +42,12 @@ def _surface(pairs: LeafPairs, side: str) -> tuple[LeafMaterial, int]:
     return where_needed(pairs.is_part(side), of_part, (own, 0))
 
 
+def _face(pairs: LeafPairs) -> tuple[int, float]:
+    """Returns a triangle's part and its friction."""
+    triangles = pairs.triangles()
+    return triangles.part, triangles.friction
+
+
 def _pivot_if_dynamic(pairs: LeafPairs, side: str, pivot: float, count: int) -> float:
     """Lets a body rock only where there is a contact, and it can move. Few bodies rock at all."""
     still = select(pivot >= 0, -1 - pivot, pivot)
@@ -86,7 +92,7 @@ def write_manifolds(
     manifold, (row_a, row_b) = gather(work.manifolds, into_lanes(destinations)), pairs.rows
     swapped, flip = row_a > row_b, select(row_a > row_b, -1.0, 1.0)
     (surface_a, part_a), (surface_b, part_b) = _surface(pairs, "a"), _surface(pairs, "b")
-    part_b = where_needed(pairs.triangle >= 0, lambda: pairs.triangles().part, part_b)
+    part_b, face_friction = where_needed(pairs.triangle >= 0, lambda: _face(pairs), (part_b, -1.0))
     arms = a.arm, single(a.position - b.position) + b.arm
     manifold.a, manifold.b = minimum(row_a, row_b), maximum(row_a, row_b)
     manifold.part_a, manifold.part_b = select(swapped, (part_b, part_a), (part_a, part_b))
@@ -100,7 +106,7 @@ def write_manifolds(
     for i in range(MAX_POINTS):
         point = points[i] if i < len(points) else (ZERO, 0.0)
         manifold.points[i].offset, manifold.points[i].gap = select(i < count, point, (ZERO, 0.0))
-    manifold.describe(surface_a, surface_b)
+    manifold.describe(surface_a, surface_b.on_face(face_friction))
     manifold.surface_velocity *= flip
     scatter(manifold)
     _forbid_caching(pairs, maximum(*pivots) > 0)

@@ -6,9 +6,10 @@ axes. The better of those is GJK's first guess for each triangle that is left.
 
 from dataclasses import dataclass
 
-from jostle.constants import CROP_WINDOW, NODE_LOOKAHEAD, SMALL_TURN_SHARE
-from jostle.geometry.bit_masks import bit_at, without_lowest_bit
+from jostle.constants import CROP_WINDOW, MAX_TRIANGLES, NODE_LOOKAHEAD, SMALL_TURN_SHARE
+from jostle.geometry.bit_masks import bit_at, low_bits, without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Node, leaf_item
 from jostle.geometry.convex.gjk import weights_in_plane
 from jostle.geometry.convex.gjk_lanes import nearest_point
@@ -21,6 +22,7 @@ from jostle.native import (
     Array,
     Lanes,
     Record,
+    bits_of,
     block_from,
     copy_record,
     double,
@@ -53,6 +55,8 @@ from jostle.pipeline.narrowphase.posed_leaves import (
 )
 from jostle.pipeline.narrowphase.records import ONE_POINT, TRIANGLE_PAIRS, LeafPair, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
+
+TRIANGLE_BITS = MAX_TRIANGLES.bit_length()
 
 
 def _leaf_of(work: Narrowphase, piece: LeafRef) -> PosedLeaf:
@@ -160,6 +164,20 @@ def _search(mesh: Geometry, region: Bounds, nodes: Array[int], found: Array[int]
     return found.resize(count)
 
 
+@kernel
+def _sort_by_friction(mesh: Geometry, found: Array[int], scratch: Scratch) -> None:
+    """Puts triangles of equal friction next to each other, since only those can share a manifold.
+
+    A key is the leading bits of the friction, which tell any two float32 apart, and then the triangle.
+    """
+    keys = scratch.members
+    for i in range(len(found)):
+        keys[i] = bits_of(double(mesh.frictions[found[i]])) & ~low_bits(TRIANGLE_BITS) | found[i]
+    sort_keys(keys, scratch.spare_members, 0, len(found), TRIANGLE_BITS, 63 - TRIANGLE_BITS)
+    for i in range(len(found)):
+        found[i] = keys[i] & low_bits(TRIANGLE_BITS)
+
+
 def _cropped(corners: Mat3, window: float) -> Mat3:
     """Returns a smaller, similar triangle that is the same within a window around the origin.
 
@@ -234,6 +252,8 @@ def list_triangles(
     if not is_found & scratch.leaf_pairs.reserve(len(scratch.leaf_pairs) + len(found)):
         work.is_too_small = scratch.has_failed = True
         return
+    if len(geometry.frictions):
+        _sort_by_friction(geometry, found, scratch)
     window, template = CROP_WINDOW * maximum(-region.low, region.high).length(), local(LeafPair)
     fill_leaf_pair(template, pair, mover, mesh, role, flags | ONE_POINT * (posed.a.bounding_radius == 0))
     index, count = len(scratch.leaf_pairs), len(scratch.triangles)
@@ -247,6 +267,7 @@ def list_triangles(
             scratch.leaf_pairs[index].triangle, scratch.contacts[index].normal = count, lane(kept, k).axis
             triangle, face = scratch.triangles[count], geometry.triangles[found[first + k]].face
             triangle.corners = lane(kept, k).corners
+            triangle.friction = geometry.friction_of(found[first + k])
             triangle.part = select(mesh.index >= 0, mesh.placement.part, face)
             scratch.queues[TRIANGLE_PAIRS].items.push(index)
             index, count = index + 1, count + 1

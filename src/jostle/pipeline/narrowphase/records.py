@@ -70,6 +70,7 @@ class LeafTriangle(Record):
 
     corners: Mat3  # in the axes of its body, from where the mover's leaf begins the step
     part: int
+    friction: float  # −1 unless the mesh has one for each face
 
 
 class LeafContact(Record):

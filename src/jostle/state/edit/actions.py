@@ -6,6 +6,8 @@ from jostle.native import RETRY, Array, double, kernel, maximum, select, single
 from jostle.state.edit.arguments import accepts, is_given, number_of, rotation_of, vector_of, whole_of
 from jostle.state.edit.kinematics import arm_to
 from jostle.state.schema.body import ANGULAR_LOCK_BITS, DYNAMIC, KINEMATIC, LINEAR_LOCK_BITS, BodyState
+from jostle.state.schema.character import find_character
+from jostle.state.schema.tables import State
 from jostle.state.storage.editor import (
     IMPULSE_SPINS_TOO_FAST,
     IMPULSE_TOO_FAST,
@@ -55,6 +57,11 @@ def _accepts_load(
 
 
 @kernel
+def _feels_forces(state: State, row: int) -> bool:
+    return state.bodies[row].motion == DYNAMIC or find_character(state.characters, row) >= 0
+
+
+@kernel
 def push(
     editor: Editor,
     selected: Selected,
@@ -63,7 +70,7 @@ def push(
     torque: Parameter,
     steps: Parameter,
 ) -> int:
-    """Queue a force and a torque that act for some `steps` on those of the bodies that are dynamic."""
+    """Queue a force and a torque that act for some `steps` on the dynamic bodies and the characters."""
     rows, state = selected.rows, editor.state
     if not (_accepts_load(editor, force, point, torque, len(rows)) and accepts(editor, steps, len(rows))):
         return OUT_OF_RANGE
@@ -72,27 +79,27 @@ def push(
         moment = _load(state.bodies[rows[i]], force, point, torque, i)[1]
         if not is_within(moment, MAX_FORCE):
             return editor.refuse(TORQUE_TOO_LARGE, _place_among(rows, i), rows[i], moment)
-        if state.bodies[rows[i]].motion == DYNAMIC:
+        if _feels_forces(state, rows[i]):
             editor.rows.append(rows[i])
     status = begin_edit(editor, 0) if editor.rows.fits else RETRY
     if status or not state.pushes.reserve(len(state.pushes) + len(editor.rows)):
         return status if status else RETRY
     for i in range(len(rows)):
-        if state.bodies[rows[i]].motion == DYNAMIC:
+        if _feels_forces(state, rows[i]):
             queued = state.pushes[state.pushes.claim(1)]
-            queued.row, queued.steps = rows[i], whole_of(steps, i)
+            queued.row, queued.steps, queued.pusher = rows[i], whole_of(steps, i), 0
             queued.force, queued.torque = _load(state.bodies[rows[i]], force, point, torque, i)
     finish_waking(editor)
     return 0
 
 
-def _velocity_from(body: BodyState, impulse: Vec3) -> Vec3:
+def velocity_from(body: BodyState, impulse: Vec3) -> Vec3:
     """The change of velocity p / m that an impulse makes, on the axes that are not locked."""
     parts = zip(impulse, LINEAR_LOCK_BITS, strict=True)
     return Vec3(*(select(body.lock & bit != 0, 0.0, part / body.mass) for part, bit in parts))
 
 
-def _angular_velocity_from(body: BodyState, angular_impulse: Vec3) -> Vec3:
+def angular_velocity_from(body: BodyState, angular_impulse: Vec3) -> Vec3:
     """The change of angular velocity I⁻¹ h that an angular impulse h makes.
 
     The table stores a factor L with L Lᵀ = I⁻¹, which is first rotated into world axes. A locked axis takes
@@ -115,10 +122,19 @@ def _swap_velocities(body: BodyState, draft: BodyDraft) -> None:
 
 
 @kernel
+def _strike_characters(state: State, rows: Array[int], impulse: Parameter) -> None:
+    """Give an impulse to those of the bodies that are characters. They stay upright, so it has no moment."""
+    for i in range(len(rows) if len(state.characters) and is_given(impulse) else 0):
+        index = find_character(state.characters, rows[i])
+        if index >= 0:
+            state.characters[index].add_kick(velocity_from(state.bodies[rows[i]], vector_of(impulse, i)))
+
+
+@kernel
 def strike(
     editor: Editor, selected: Selected, impulse: Parameter, point: Parameter, angular: Parameter
 ) -> int:
-    """Change the velocities of those of the bodies that are dynamic.
+    """Change the velocities of those of the bodies that are dynamic, or are characters.
 
     A body that is listed twice gets both impulses. So they are first tried out on the bodies, and taken back.
     """
@@ -132,8 +148,8 @@ def strike(
         body = bodies[rows[i]]
         if body.motion == DYNAMIC and status == 0:
             load, moment = _load(body, impulse, point, angular, i)
-            velocity = double(body.velocity) + _velocity_from(body, load)
-            angular_velocity = double(body.angular_velocity) + _angular_velocity_from(body, moment)
+            velocity = double(body.velocity) + velocity_from(body, load)
+            angular_velocity = double(body.angular_velocity) + angular_velocity_from(body, moment)
             if not is_within(velocity, MAX_SPEED):
                 status = editor.refuse(IMPULSE_TOO_FAST, _place_among(rows, i), rows[i], velocity)
             elif not is_within(angular_velocity, MAX_SPEED):
@@ -151,6 +167,7 @@ def strike(
         return status
     for i in range(len(editor.rows)):
         _swap_velocities(bodies[editor.rows[i]], drafts[i])
+    _strike_characters(editor.state, rows, impulse)
     finish_waking(editor)
     return 0
 

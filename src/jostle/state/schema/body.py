@@ -82,6 +82,9 @@ class BodyState(Record):
     surface_velocity: Vec3 = component(
         _ZEROS, _VELOCITY_RULE, "Of its surface, as on a conveyor: m/s in body axes."
     )
+    one_way: Vec3 = component(
+        _ZEROS, bounded(limits.MAX_SIZE), "A direction in body axes: it stops only what comes against that."
+    )
     layer: Word = component(1, rules.BITS, "32 bits. Bodies collide if each layer meets the other's mask.")
     mask: Word = component(-1, rules.BITS, "32 bits: the layers that it collides with.")
     group: int = component(

@@ -10,6 +10,7 @@ from jostle.math import Mat3, Point, Quat, Vec3
 from jostle.native import Array, Double, Long, Record, maximum, minimum, select
 from jostle.native.runtime.layout import Growable, Struct
 from jostle.state.schema.body import BodyState
+from jostle.state.schema.character import CharacterState
 from jostle.state.schema.component import component, declared
 from jostle.state.schema.contact_cache import CachedManifold, CarriedForces
 from jostle.state.schema.joint import Coupling, Effort, JointState, TendonTerm
@@ -68,6 +69,7 @@ class Push(Record):
     steps: int
     force: Vec3
     torque: Vec3
+    pusher: Long  # the id of the character whose move made it, less that of the body; or 0
 
 
 class Move(Record):
@@ -113,12 +115,14 @@ class State(Record):
     efforts: Array[Effort]  # on joints; export counts them down too
     couplings: Array[Coupling]
     tendons: Array[TendonTerm]
+    characters: Array[CharacterState]
     touching: Array[Touch]
     carried: Array[CarriedForces]
     cached: Array[CachedManifold]
     settings: Settings
     time: Double
     steps: Long
+    remainder: Double  # s that `advance` was given, and that no step has used yet
 
     # The dirty flags for the caches, which are not part of the state. The build stage reads and clears them.
     changed: Array[int]  # rows added, edited or removed; repeats do no harm
@@ -140,7 +144,7 @@ TABLES = {name: layout.item.dtype for name, layout in _FIELDS.items() if isinsta
 SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
 
 # The fields that hold rows, each with the table that it points into.
-ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "accelerations.row"], "bodies")
+ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "accelerations.row", "characters.row"], "bodies")
 ROW_FIELDS |= dict.fromkeys(["joints.a", "joints.b", "touching.row_a", "touching.row_b"], "bodies")
 ROW_FIELDS |= dict.fromkeys(
     ["efforts.row", "couplings.follower", "couplings.leader", "tendons.row"], "joints"

@@ -11,6 +11,7 @@ from jostle.shapes import Compound, Mesh
 from jostle.state.edit.bodies import geometry_of
 from jostle.state.edit.masses import inverses
 from jostle.state.schema.body import ALL_GIVEN, BODY_COMPONENTS, DYNAMIC, KINEMATIC
+from jostle.state.schema.character import AIRBORNE, ASSIGNMENT_USED, CHARACTER_COMPONENTS
 from jostle.state.schema.component import Column
 from jostle.state.schema.joint import ACCELERATION_SPRING, JOINT_COMPONENTS, JOINT_KINDS
 from jostle.state.schema.tables import ALL_TOUCH_ROLES, ROW_FIELDS, SETTINGS
@@ -24,6 +25,7 @@ DERIVED |= {"joints.alive", "joints.locked", "joints.driven", "joints.effort_bit
 _ANY_FINITE, _UNBOUNDED, _COUNTER_RANGE = None, (-np.inf, np.inf), (0, 2**62)
 _GAIN_RANGE, _STEPS_RANGE = (0, limits.MAX_GAIN), (1, limits.MAX_STEPS)
 _DECLARED = {"bodies": BODY_COMPONENTS, "joints": JOINT_COMPONENTS, "settings": SETTINGS, "worlds": SETTINGS}
+_DECLARED["characters"] = CHARACTER_COMPONENTS
 
 # What a column may hold. One that is not listed may hold any finite number.
 COLUMN_RANGES: dict[str, tuple[float, float] | None] = {
@@ -50,7 +52,16 @@ COLUMN_RANGES |= {
     ),
     "tendons.terms": (0, limits.MAX_JOINTS),
     "tendons.actuator": (-1, 2**31 - 1),
-    "time": (0, 1e30),
+    **dict.fromkeys(["time", "remainder"], (0, 1e30)),
+    **{
+        f"characters.{name}": (-limits.MAX_SPEED, limits.MAX_SPEED)
+        for name in ("velocity", "kick", "used_kick", "desired_velocity", "jump")
+    },
+    **dict.fromkeys(["characters.gait", "characters.planned_gait"], (0, AIRBORNE)),
+    **dict.fromkeys(["characters.hits.body", "pushes.pusher"], (-(2**62), 2**62)),
+    "characters.hits.part": (0, limits.MAX_TRIANGLES),
+    "characters.assignment": (0, ASSIGNMENT_USED),
+    "characters.hit_count": (0, limits.MAX_CHARACTER_HITS),
     "bodies.mass": (0, np.inf),
     "bodies.given": (0, ALL_GIVEN),
     "bodies.color": (-1, 1),
@@ -102,6 +113,7 @@ def complete(contents: Contents) -> None:
         _complete_joints(contents.tables)
         _check_tendons(contents.tables)
         _check_robots(contents)
+        _check_characters(contents.tables["characters"])
         _complete_touches(contents.tables)
         _complete_bodies(contents.tables, contents.objects["bodies"]["shape"])
 
@@ -189,6 +201,13 @@ def _check_robots(contents: Contents) -> None:
     claimed = np.concatenate([np.zeros(0, np.int64), *(robot.bodies for robot in contents.robots)])
     if not np.array_equal(rows, np.flatnonzero(np.isin(own_ids, claimed))):
         raise ValueError("accelerations.row must list the bodies of the robots, in order")
+
+
+def _check_characters(characters: Column) -> None:
+    """Check that the characters are sorted by their bodies, and that each has a direction for up."""
+    rows, up = characters["row"], characters["up"]
+    require("characters.row", rows, np.diff(rows, prepend=-1) > 0, "above the one before")
+    require("characters.up", up, abs((up * up).sum(axis=1) - 1) < SAVED_UNIT_TOLERANCE, "a unit vector", (3,))
 
 
 def _complete_touches(tables: dict[str, Column]) -> None:

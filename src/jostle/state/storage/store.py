@@ -78,6 +78,7 @@ class Store:
         self.prepare_waking: Callable[[], None] = lambda: None  # Whatever steps the store replaces it.
         # By body id, in the last step, on all parts or on a range. Whatever steps the store replaces it.
         self.contact_forces: Callable[..., Column] = lambda ids, parts=None: np.zeros((len(ids), 3))
+        self.owner: Callable[[], Any] = lambda: None  # gives the world or the batch, while that lives
         self.after_restore: list[Callable[[], None]] = []
         self._changed, self._pushes, self._moves = self.state.changed, self.state.pushes, self.state.moves
         self.configure({name: item.default for name, item in SETTINGS.items()})
@@ -197,6 +198,10 @@ class Store:
 
         self._commit(NO_ROWS, write)
 
+    def edit_table(self, write: Callable[[], None]) -> None:
+        """Carry out a change that concerns no body and no joint."""
+        self._commit(NO_ROWS, write)
+
     def edit_joints(self, rows: Ints, write: Callable[[], None]) -> None:
         """Carry out a change that the joint table has prepared."""
         self._commit(NO_ROWS, write, rows)
@@ -217,6 +222,7 @@ class Store:
         joint_rows, remove_joints = self.joints.removal(joint_rows, rows)
         robots, measured = self.robots, self.state.accelerations
         of_robots = bool(robots) and _lists_any(measured.view["row"], rows)
+        of_characters = len(self.state.characters) > 0 and _lists_any(self.state.characters.view["row"], rows)
 
         def write() -> None:
             remove_joints()
@@ -225,6 +231,8 @@ class Store:
             table.write(rows, _NO_OBJECTS)  # only now, as the shapes kept the geometry alive
             table.dead = dead
             table.removals += 1
+            if of_characters:
+                self.state.characters.assign(_without(self.state.characters, rows))
             if of_robots:
                 measured.assign(_without(measured, rows))
                 self.robots = remaining_robots(robots, table, rows)
@@ -321,7 +329,7 @@ class Store:
         """Drop the dead rows of the body table, and renumber everything that refers to its rows."""
         living = self.bodies.living()
         packed = self.bodies.packed(living)
-        lists = self._pushes, self._moves, self.state.accelerations
+        lists = self._pushes, self._moves, self.state.accelerations, self.state.characters
         renamed = [(array, living.searchsorted(array.view["row"])) for array in lists]
         follow, touching = self.joints.body_renumbering(living), self.state.touching.view
         new_rows = np.full(len(self.bodies) + 1, -1)  # the last is for rows that are −1 already
@@ -355,6 +363,6 @@ def _lists_any(ascending: Column, rows: Ints) -> bool:
 
 
 def _without(pending: Array[Any], rows: Ints) -> Column:
-    """Return the pushes, the moves or the accelerations of all bodies but these."""
+    """Return the records of a table, such as the pushes, for all bodies but these."""
     records = pending.view
     return records[~np.isin(records["row"], rows)] if len(records) else records
