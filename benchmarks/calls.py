@@ -1,7 +1,7 @@
 """Calls on one body, beside pymunk's like calls: python benchmarks/calls.py [BODIES]
 
-Both worlds hold so many bodies, which the calls do not touch. Each time is the least of several runs. A force
-is timed with a step now and then, outside the clock, so that the queue of forces stays as short as in a game.
+Both worlds hold so many bodies, which the calls do not touch. Each time is the least of several runs. A step
+comes before each run, outside the clock, so that the queue of forces stays as short as in a game.
 """
 
 import sys
@@ -12,7 +12,7 @@ import pymunk
 
 import jostle
 
-CALLS, RUNS = 200, 25
+CALLS, RUNS = 50, 100  # Short runs are rarely disturbed by other processes.
 
 # The name of each row, with jostle's statement and pymunk's.
 ROWS = {
@@ -104,8 +104,8 @@ def rollback_frame(count):
             world.step()
             world.snapshot()
 
-    whole = min(timeit.repeat(frame, number=1, repeat=8 * RUNS))
-    steps = min(timeit.repeat(lambda: world.step(8), lambda: world.restore(start), number=1, repeat=8 * RUNS))
+    whole = min(timeit.repeat(frame, number=1, repeat=2 * RUNS))
+    steps = min(timeit.repeat(lambda: world.step(8), lambda: world.restore(start), number=1, repeat=2 * RUNS))
     return whole * 1e6, steps * 1e6
 
 
