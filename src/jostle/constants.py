@@ -491,7 +491,7 @@ WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when
 MAX_ARTICULATION_DEPTH = 64  # joints from a root; a longer chain is cut into trees, which rows hold together
 WEAKEST_DOF = 1e-14  # times its link's mass, in 1 or m²: the least inertia that a degree of freedom meets
 MAX_DRIVEN_TURN = 1.0  # rad in a step, for which a link's collider is padded at most
-MAX_CLUSTER_BODIES = 32  # loose ones, beyond which a cluster takes in only those that touch its links
+MAX_CLUSTER_BODIES = 32  # loose ones that touch, beyond which a cluster takes in only those at its links
 MAX_CLUSTER_RINGS = 8  # contacts from a link to the farthest loose body of its cluster
 CLUSTER_RIGIDITY = 1e4  # in masses of a cluster's trees: the gain of its contacts and locks
 TIE_RIGIDITY = 100.0  # times that gain, for couplings and tendons; unlike contacts they are seldom redundant
@@ -499,16 +499,20 @@ HARD_DRIVE = (
     1e3  # in inertias of its axis: the gain of a position motor, which must give before a contact does
 )
 CLUSTER_CORRECTION = 0.5  # the share of an error that each substep undoes
-DRIFT_SHARE = 0.1  # of the fastest link's speed, with which a loop may be kept closed as part of its swing
+MAX_DRIFT_SPEED = 0.1  # m/s or rad/s with which a row may be kept on its path, and not be relaxed
+DRIFT_SHARE = 0.1  # of the fastest link's speed, which a joint that closes a loop may use instead
 IDLE_RESPONSE = 1e-4  # gain × response; a lock with less has no motion to act on
 MAX_KEPT_BIAS = 1e-3  # m/s or rad/s; a substep in which no row pushes faster is not relaxed
 CLUSTER_TOLERANCE = 1e-5  # m/s or rad/s; a row that errs less has converged
-RESIDUAL_SHARE = 1e-3  # of the greatest error that a solve began with, which it may leave instead
-MAX_RESIDUAL = 1e-3  # m/s or rad/s, which bounds that
+RESIDUAL_SHARE = 1e-2  # of the greatest error that a solve began with, which it may leave instead
+MAX_RESIDUAL = 3e-3  # m/s or rad/s, which bounds that
 STALLED_SHARE = 0.5  # Sweeps have stalled if one changes a speed by over this share of what the last did.
+STALLED_TOLERANCE = 0.1  # of the usual one, from then on
 STICKING_SHARE = 1 - 1e-6  # of its bound; friction that is nearer to it has been clamped there, and slides
-CLUSTER_ITERATIONS = 12, 200  # the least and the most that one solve may take
-CLUSTER_WORK = 2**17  # iterations × entries of all blocks, which decides between those two
+CLUSTER_ITERATIONS = 4, 200  # the least and the most that one solve may take
+CLUSTER_WORK = (
+    2**17
+)  # iterations × entries of all blocks that a substep may take, which decides between those two
 MAX_CLUSTER_ROUNDS = 6  # solves of one substep, as guesses are revised and contacts begin
 MIDPOINT_TOLERANCES = (
     1e-5,
@@ -517,6 +521,7 @@ MIDPOINT_TOLERANCES = (
 KICK_TOLERANCE = (
     1e-5  # of the fastest link's speed; a body whose velocity opens its joint by less was not struck
 )
-MAX_SUBSTEP_TURN = 0.2  # rad; beyond about this, a few iterations no longer find the mean speeds of a substep
+MAX_SUBSTEP_TURN = 0.2  # rad; a cluster with a link that turns farther in a substep gets shorter ones
+MAX_SOLVED_TURN = 0.4  # rad; beyond about this, a few iterations no longer find the mean speeds of a substep
 MAX_SUBSTEP_SPLIT = 32  # the most parts into which a closed cluster's substep is cut
 BALANCE_SHARE = 0.01  # of a wheel's moment, which may come from its center being off its axis

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from jostle.geometry.joint_axes import DISTANCE, RX, distance, is_linear, swing, twist
-from jostle.math import IDENTITY, UNIT_AXES, ZERO, Quat, Vec3
+from jostle.math import IDENTITY, UNIT_AXES, ZERO, Quat, Vec3, dot
 from jostle.math.spatial import Spatial
 from jostle.native import Array, double, kernel, maximum, select
 from jostle.state.schema.body import BodyState
@@ -33,8 +33,10 @@ class JointPose:
 
 
 def unit_rotation(rotation: Quat) -> Quat:
-    """A stored rotation in float64, where it must be normalized anew."""
-    return double(rotation).unit()
+    """A stored rotation in float64. It is so nearly of unit length that one Newton step normalizes it."""
+    vector, w = double(rotation.vector), double(rotation.w)
+    scale = 1.5 - 0.5 * dot(vector, vector, w * w)
+    return Quat.of(vector * scale, w * scale)
 
 
 def frame_of(

@@ -116,6 +116,7 @@ class Geometry(Record):
     max_extent: float  # from the origin to the core's farthest point
     is_ground: bool  # it is, or holds, triangles or a plane
     has_trigger: bool  # Some part of it is a trigger.
+    has_filters: bool  # Some part of it has a collision filter of its own.
     has_curves: bool  # Some part is a sphere, a capsule, a cylinder or a cone, and it has no `symmetry_axis`.
     symmetry_axis: Vec3  # the one axis of its cylinders and cones, if it consists of nothing else; or zero
     planes: Array[Eight[HullPlane]]  # HULL, for rays; the last block repeats the last item

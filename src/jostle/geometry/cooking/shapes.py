@@ -209,6 +209,8 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     spokes = middles - np.asarray(compound.middle)
     compound.bounding_radius = (np.sqrt(dot(spokes, spokes)) + records["bounding_radius"] + rounding).max()
     compound.has_trigger = bool(rows["trigger"].any())
+    filters = sum(1 << OVERRIDABLE.index(name) for name in ("layer", "mask", "group", "trigger"))
+    compound.has_filters = bool((rows["overrides"] & filters).any())
     axis = axes[0, 2]
     is_coaxial = (
         abs(np.cross(np.concatenate([axes[:, 2], origins - origins[0]]), axis)).max() < UNIT_TOLERANCE

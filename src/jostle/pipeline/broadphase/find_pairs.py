@@ -10,7 +10,6 @@ from jostle.constants import BODY_GRAIN, LIST_GRAIN
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.bvh.tree import ARITY, TRAVERSAL_DEPTH, Node, OverlapTraversal
-from jostle.geometry.cooking.records import COMPOUND
 from jostle.native import (
     RETRY,
     Array,
@@ -52,11 +51,10 @@ class KeyBatch(Record):
 
 
 def _may_meet(a: Collider, b: Collider) -> bool:
-    """Whether one can push or sense the other. A compound's parts are filtered in the narrowphase."""
-    compound = (a.kind == COMPOUND) | (b.kind == COMPOUND)
+    """Whether one can push or sense the other. Parts with filters of their own wait for the narrowphase."""
     senses = (a.filter.trigger != 0) & negate(b.static) | (b.filter.trigger != 0) & negate(a.static)
     pushes = (a.dynamic | b.dynamic) & (a.filter.trigger + b.filter.trigger == 0)
-    return compound | (senses | pushes) & a.filter.admits(b.filter)
+    return a.geometry.has_filters | b.geometry.has_filters | (senses | pushes) & a.filter.admits(b.filter)
 
 
 def _only_first_is_pushable(a: int, b: int) -> bool:

@@ -135,6 +135,14 @@ def _check_triggers(integrator: Integrator, start: int, stop: int) -> None:
 
 
 @kernel
+def _are_all_links(integrator: Integrator, first: int, stop: int) -> bool:
+    forest, are_links = integrator.forest, len(integrator.forest.branches) > 0
+    for slot in range(first, stop if are_links else 0):
+        are_links &= forest.branch_of[slot] >= 0
+    return are_links
+
+
+@kernel
 def _take_links(integrator: Integrator, first: int, stop: int, suspects: int) -> int:
     """Give the links of a block the end states that the solver found. Gives the block's suspects anew."""
     forest, dynamics = integrator.forest, integrator.dynamics
@@ -153,7 +161,9 @@ def _take_links(integrator: Integrator, first: int, stop: int, suspects: int) ->
 def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
     """Integrate a range of the moving bodies, and then correct those that tumble or may have tunneled."""
     for first in range(start, stop, LANES):
-        tumblers, suspects = _integrate_block(integrator, first + 1, stop + 1)
+        tumblers = suspects = 0
+        if not _are_all_links(integrator, first + 1, min(first + LANES, stop) + 1):
+            tumblers, suspects = _integrate_block(integrator, first + 1, stop + 1)
         used = (1 << min(stop - first, LANES)) - 1
         tumblers, suspects = tumblers & used, suspects & used
         if len(integrator.forest.branches):

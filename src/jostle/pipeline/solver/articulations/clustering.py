@@ -20,8 +20,11 @@ from jostle.pipeline.solver.articulations.records import (
     TREE,
     ClusterPlan,
 )
+from jostle.pipeline.solver.islands.records import A_CARRIES, B_CARRIES, TOUCHES
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.records import Edge
+
+OUTER_RING = LINK_RING + 2 + 2 * MAX_CLUSTER_RINGS  # of a loose body that is near a link, and not touched
 
 
 @kernel
@@ -61,30 +64,47 @@ def _take_neighbors(solver: Solver) -> bool:
         if a | b > 0 and (clusters.rings[a] == LINK_RING or clusters.rings[b] == LINK_RING):
             other = b if clusters.rings[a] == LINK_RING else a
             if clusters.rings[other] == 0:
-                clusters.rings[other], found = LINK_RING + 1, True
+                clusters.rings[other], found = OUTER_RING, True
+            if i < solver.joint_count or solver.marks[solver.edges[i].item] & TOUCHES:
+                clusters.rings[other] = min(clusters.rings[other], LINK_RING + 1)
             unite(clusters.parents, a, b)
     return found
 
 
 @kernel
+def _take_ring(solver: Solver, ring: int, supports_only: bool) -> bool:
+    """Take in the loose bodies that touch those of a cluster, or only those that carry them, while it has room.
+
+    They become a new ring. Meanwhile `plan_of` counts the loose bodies of each set. Says whether there were any.
+    """
+    clusters, rings, found = solver.clusters, solver.clusters.rings, False
+    for i in range(solver.joint_count, len(solver.edges)):
+        a, b = solver.edges[i].a, solver.edges[i].b
+        if a | b < 0:
+            continue
+        inner, outer = (a, b) if 0 < rings[a] < ring else (b, a)
+        if 0 < rings[inner] < ring and rings[outer] % OUTER_RING == 0:
+            wanted = (B_CARRIES if inner == a else A_CARRIES) if supports_only else TOUCHES
+            count = clusters.plan_of[find_root(clusters.parents, inner)] + 1
+            if solver.marks[solver.edges[i].item] & wanted and count < MAX_CLUSTER_BODIES:
+                rings[outer], found = ring, True
+                unite(clusters.parents, a, b)
+                clusters.plan_of[find_root(clusters.parents, a)] = count
+    return found
+
+
+@kernel
 def _take_further_rings(solver: Solver) -> None:
-    """Take in the loose bodies that touch those of a cluster, while it has room. `plan_of` counts them."""
+    """Take in further loose bodies: first down to the ground, as the loads go, and then all around."""
     clusters, rings = solver.clusters, solver.clusters.rings
     for slot in range(len(rings)):
-        if rings[slot] > LINK_RING:
+        if rings[slot] == LINK_RING + 1:
             clusters.plan_of[find_root(clusters.parents, slot)] += 1
-    for ring in range(LINK_RING + 1, LINK_RING + MAX_CLUSTER_RINGS):
-        found = False
-        for i in range(solver.joint_count, len(solver.edges)):
-            a, b = solver.edges[i].a, solver.edges[i].b
-            if a | b > 0 and rings[a] + rings[b] == ring and rings[a] * rings[b] == 0:
-                count = clusters.plan_of[find_root(clusters.parents, a if rings[a] else b)] + 1
-                if count < MAX_CLUSTER_BODIES:
-                    rings[b if rings[a] else a], found = ring + 1, True
-                    unite(clusters.parents, a, b)
-                    clusters.plan_of[find_root(clusters.parents, a)] = count
-        if not found:
-            break
+    for turn in range(2):
+        first = LINK_RING + 2 + turn * MAX_CLUSTER_RINGS
+        for ring in range(first, first + MAX_CLUSTER_RINGS):
+            if not _take_ring(solver, ring, turn == 0):
+                break
     for i in range(solver.joint_count, len(solver.edges)):
         a, b = solver.edges[i].a, solver.edges[i].b
         if a | b > 0 and rings[a] and rings[b]:

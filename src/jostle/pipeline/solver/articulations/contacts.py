@@ -12,6 +12,7 @@ from jostle.constants import (
     FAR,
     FRICTION_GAP,
     MAX_ADVANCE_TURN,
+    MAX_DRIFT_SPEED,
     SLOP,
     STICK_SPEED,
 )
@@ -228,6 +229,7 @@ def _measure(solver: Solver, cluster: Cluster, contact: ClusterContact, k: int) 
     """
     block, frame, softness = cluster.blocks[contact.first_block + k], contact.frames[k], cluster.softness
     speed = dot(frame.force, solver.contacts.manifolds[contact.item].surface_velocity) * block.in_cone
+    bending = in_rows(0.0)
     for side in range(2):
         if contact.links[side] != GROUND_LINK:
             link, pivots = _link(cluster, contact, side), _pivots(contact, frame, side)
@@ -238,14 +240,15 @@ def _measure(solver: Solver, cluster: Cluster, contact: ClusterContact, k: int) 
                 + cross(spin, cross(spin, pivots))
                 + center_acceleration(link, link.bias)
             )
-            speed += wrench.dot(link.twist) + dot(bend, wrench.linear) * (softness.h / 2)
+            speed, bending = speed + wrench.dot(link.twist), dot(bend, wrench.linear, bending)
+    speed += clamp(bending * (softness.h / 2), -MAX_DRIFT_SPEED, MAX_DRIFT_SPEED)
     value, rate, is_normal = block.value, CLUSTER_CORRECTION * softness.inverse_h, block.is_normal > 0
     block.speed, block.bias = (
         speed,
         select(is_normal, clamp(-(value + SLOP) * rate, 0.0, softness.max_push_speed), 0.0),
     )
     closing = select(value > 0, -(value + SLOP / 2) * softness.inverse_h, block.bias)
-    block.target = select(is_normal, closing, -value * rate)
+    block.target = select(is_normal, closing, clamp(-value * rate, -MAX_DRIFT_SPEED, MAX_DRIFT_SPEED))
 
 
 @kernel

@@ -9,11 +9,11 @@ Smelyanskiy. A row's *residual* is the speed by which it fails its law.
 from jostle.constants import (
     CLUSTER_ITERATIONS,
     CLUSTER_TOLERANCE,
-    CLUSTER_WORK,
     FAR,
     MAX_RESIDUAL,
     RESIDUAL_SHARE,
     STALLED_SHARE,
+    STALLED_TOLERANCE,
     STICKING_SHARE,
 )
 from jostle.native import (
@@ -239,18 +239,51 @@ def _minimize(cluster: Cluster, tolerance: float, most: int) -> int:
 
 
 @kernel
+def _apply_first_impulses(cluster: Cluster) -> None:
+    """Apply the impulses that the rows have. If that gains energy, apply the share that leaves the least.
+
+    Every iteration lowers the energy from there. So even one that is cut short gains none, as it would if it
+    began with the impulses of a blow that is over.
+    """
+    blocks, listed, velocities, pushed = (
+        cluster.blocks,
+        cluster.iterated,
+        cluster.multibody.velocities,
+        cluster.scratch,
+    )
+    wanted = stiffness = in_rows(0.0)
+    for i in range(len(listed)):
+        block = blocks[listed[i]]
+        soft = select(block.compliance > 0, block.impulse, 0.0)
+        add_along(cluster, block, pushed, soft)
+        if any_lane((block.mode == ITERATED) & (soft != block.impulse)):
+            add_along(cluster, block, velocities, select(block.mode == ITERATED, block.impulse - soft, 0.0))
+        wanted = fma(soft * block.compliance, wanted_impulse(block, block.speed), wanted)
+        stiffness = fma(soft * block.compliance, soft, stiffness)
+    slope, curvature = lane_sum(wanted), lane_sum(stiffness)
+    for dof in range(len(velocities)):
+        slope, curvature = slope - pushed[dof] * velocities[dof], curvature + pushed[dof] * pushed[dof]
+    share = double(1.0) if slope > curvature / 2 else max(slope, 0.0) * reciprocal(curvature)
+    for dof in range(len(velocities)):
+        velocities[dof], pushed[dof] = fma(pushed[dof], share, velocities[dof]), 0.0
+    for i in range(len(listed) if share < 1 else 0):
+        block = blocks[listed[i]]
+        block.impulse = select(block.compliance > 0, block.impulse * share, block.impulse)
+
+
+@kernel
 def iterate(cluster: Cluster) -> None:
     """Add to the velocities the impulses of the iterated rows, starting from those that they have."""
-    for i in range(len(cluster.iterated)):
-        block = cluster.blocks[cluster.iterated[i]]
-        add_along(
-            cluster, block, cluster.multibody.velocities, select(block.mode == ITERATED, block.impulse, 0.0)
-        )
+    if len(cluster.iterated) == 0:
+        return
+    _apply_first_impulses(cluster)
     least, most = CLUSTER_ITERATIONS
-    left = clamp(CLUSTER_WORK // (len(cluster.entries) + 1), least, most)
+    left = allowed = clamp(cluster.work_left // (len(cluster.entries) + 1), least, most)
     change, last = _sweep(cluster), double(FAR)
-    tolerance = clamp(RESIDUAL_SHARE * change, CLUSTER_TOLERANCE, MAX_RESIDUAL)
+    tolerance = first = clamp(RESIDUAL_SHARE * change, CLUSTER_TOLERANCE, MAX_RESIDUAL)
     while change > tolerance and left > 0:
-        if change > STALLED_SHARE * last:
+        if change > STALLED_SHARE * last:  # Then a small residual hides a large error of the forces.
+            tolerance = max(STALLED_TOLERANCE * first, CLUSTER_TOLERANCE)
             left -= _minimize(cluster, tolerance, left // 2)
         change, last, left = _sweep(cluster), change, left - 1
+    cluster.work_left -= (allowed - left) * len(cluster.entries)

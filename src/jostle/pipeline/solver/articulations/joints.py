@@ -6,11 +6,11 @@ from jostle.constants import (
     BREAKING_EXCESS,
     CLUSTER_CORRECTION,
     CLUSTER_RIGIDITY,
-    CONVERGED_JOINT_SPEED,
     DRIFT_SHARE,
     FAR,
     HARD_DRIVE,
     IDLE_RESPONSE,
+    MAX_DRIFT_SPEED,
     MAX_JOINT_SPEED,
 )
 from jostle.geometry.joint_axes import AXES, DISTANCE, RX, lock_error
@@ -210,7 +210,7 @@ def lock_law(cluster: Cluster, error: float, is_length: bool) -> tuple[float, fl
     target = clamp(
         -error * CLUSTER_CORRECTION * cluster.softness.inverse_h, -MAX_JOINT_SPEED, MAX_JOINT_SPEED
     )
-    drift = max(DRIFT_SHARE * cluster.top_speed, CONVERGED_JOINT_SPEED)
+    drift = max(DRIFT_SHARE * cluster.top_speed, MAX_DRIFT_SPEED)
     gain = CLUSTER_RIGIDITY * (cluster.mass if is_length else cluster.inertia)
     return gain, target, target - clamp(target, -drift, drift)
 

@@ -199,6 +199,11 @@ def add_branch(solver: Solver, cluster: Cluster, branch_index: int) -> int:
     loads.force = body.acceleration * link.mass
     loads.torque = link.inertia.apply(double(body.inverse_inertia_root.apply(body.angular_acceleration)))
 
+    loads.velocity, loads.body_spin = (
+        body.velocity,
+        link.rotation.inverse().rotate(double(body.angular_velocity)),
+    )
+
     cluster.mass += link.mass
     cluster.inertia += (link.inertia.x.x + link.inertia.y.y + link.inertia.z.z) / 3
     cluster.inertia += link.mass * dot(link.anchor, link.anchor)
@@ -209,7 +214,7 @@ def add_branch(solver: Solver, cluster: Cluster, branch_index: int) -> int:
 
 
 @kernel
-def find_kicks(solver: Solver, cluster: Cluster) -> bool:
+def find_kicks(cluster: Cluster) -> bool:
     """Give each link, as its impulse, the momentum of its body that its joint does not allow.
 
     Says whether any is more than rounding, as after a blow or when a kinematic base has changed its speed.
@@ -218,8 +223,8 @@ def find_kicks(solver: Solver, cluster: Cluster) -> bool:
     for index in range(1, len(cluster.multibody.links)):
         link = cluster.multibody.links[index]
         if link.parent >= 0:
-            body = solver.dynamics.bodies[cluster.loads[index].slot]
-            own = Spatial.twist(double(body.angular_velocity), double(body.velocity), link.center)
+            loads = cluster.loads[index]
+            own = Spatial.twist(link.rotation.rotate(loads.body_spin), loads.velocity, link.center)
             kick = own - link.twist
             link.impulse = link.momentum(kick)
             greatest, fastest = max(greatest, kick.dot(kick)), max(fastest, own.dot(own))
@@ -238,6 +243,10 @@ def move_links(solver: Solver, cluster: Cluster) -> None:
     for index in range(1, len(multibody.links)):
         link = multibody.links[index]
         if link.parent >= 0:
+            if cluster.is_too_fast:
+                twist, loads = link.twist + link.change, cluster.loads[index]
+                loads.velocity = twist.velocity_at(link.center)
+                loads.body_spin = link.rotation.inverse().rotate(twist.angular)
             for i in range(link.first_dof, link.stop_dof):
                 multibody.dofs[i].speed += multibody.dofs[i].change
             move_joint(multibody, link, cluster.travels)

@@ -4,7 +4,8 @@ from jostle.articulations.loading import begin_multibody
 from jostle.articulations.records import GROUND_LINK
 from jostle.constants import MAX_SUBSTEP_SPLIT, MAX_SUBSTEP_TURN
 from jostle.math import ZERO
-from jostle.native import address_of, double, kernel, overlay_record, parallel, single
+from jostle.native import address_of, double, kernel, overlay_record, parallel, prefetch, single
+from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.solver.articulations import contacts, joints, links, substep, tendons
 from jostle.pipeline.solver.articulations.memory import lay_out
 from jostle.pipeline.solver.articulations.records import (
@@ -17,7 +18,10 @@ from jostle.pipeline.solver.articulations.records import (
 )
 from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, STORE, WHOLE_STEP, Solver
 from jostle.state.joint_pose import center_of
+from jostle.state.schema.joint import JointState
 from jostle.state.schema.tables import substeps_of
+
+JOINT_LINES = JointState.dtype().itemsize // CACHE_LINE
 
 
 @kernel
@@ -46,7 +50,7 @@ def _load(solver: Solver, cluster: Cluster, plan: ClusterPlan, h: float) -> None
     while index >= 0 and members[index].kind == TREE:
         _add_tree(solver, cluster, members[index].item)
         index = members[index].next
-    substep.apply_kicks(solver, cluster)
+    substep.apply_kicks(cluster)
     while index >= 0:
         kind, item, index = members[index].kind, members[index].item, members[index].next
         if kind == JOINT:
@@ -105,6 +109,18 @@ def _set_substep(cluster: Cluster, h: float) -> None:
 
 
 @kernel
+def _fetch(solver: Solver, plan: ClusterPlan) -> None:
+    """Ask early for the memory of a cluster's first tree, which lies all over the wide tables."""
+    first, branches = solver.clusters.members[plan.first_member].item, solver.forest.branches
+    for index in range(first, branches[first].stop):
+        branch = branches[index]
+        prefetch(solver.state.bodies[branch.row], lines=6)
+        prefetch(solver.dynamics.bodies[branch.slot], lines=3)
+        if branch.joint >= 0:
+            prefetch(solver.state.joints[branch.joint], lines=JOINT_LINES)
+
+
+@kernel
 def _step_closed(solver: Solver, start: int, stop: int) -> None:
     """Take some closed clusters through the step. All use the first one's memory, which stays in the cache.
 
@@ -115,6 +131,7 @@ def _step_closed(solver: Solver, start: int, stop: int) -> None:
     h = single(solver.state.settings.dt / substeps)
     for i in range(start, stop):
         _load(solver, cluster, clusters.plans[clusters.closed[i]], h)
+        _fetch(solver, clusters.plans[clusters.closed[min(i + 1, stop - 1)]])
         left, last = substeps * MAX_SUBSTEP_SPLIT, MAX_SUBSTEP_SPLIT  # in the shortest substeps
         while left:
             length = min(left & -left, MAX_SUBSTEP_SPLIT)

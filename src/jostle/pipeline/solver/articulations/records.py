@@ -150,6 +150,8 @@ class LinkLoads(Record):
 
     force: Point  # from gravity, damping and users
     torque: Point
+    velocity: Point  # of its center, as its body has it; a blow can make that differ from its twist
+    body_spin: Point  # likewise, and in its own axes
     start_center: Point
     start_rotation: Orientation
     from_rows: SpatialVector  # their impulse in the last substep
@@ -199,6 +201,8 @@ class Cluster(Record):
     time: Double  # s into the step at which the substep begins
     spin: Double  # rad/s of the fastest link whose turning changes the mass matrix
     top_speed: Double  # m/s of the fastest link
+    work_left: int  # as in `CLUSTER_WORK`, for this substep
+    is_too_fast: bool  # Some link turns too far in this substep for the mean speeds to be found.
     needs_factors: bool  # Rows of degrees of freedom have changed since the trees were factored.
     is_solved: bool  # The substep has begun, and has been solved at least once.
 
@@ -244,7 +248,9 @@ class Clusters(Record):
     forces: Array[CarriedForces]  # what those manifolds will carry over, by their place among the manifolds
     # By slot.
     parents: Array[int]  # for union-find
-    rings: Array[int]  # 1 for a link, one more for each constraint from there, and 0 outside the clusters
+    rings: Array[
+        int
+    ]  # 1 for a link, more for a loose body that was taken in later, and 0 outside the clusters
     plan_of: Array[int]  # at the root of a set
     link_of: Array[int]  # in its cluster, or −1 until that has loaded it
 

@@ -18,9 +18,10 @@ from jostle.articulations.records import TreeLink
 from jostle.constants import (
     BALANCE_SHARE,
     CLUSTER_TOLERANCE,
+    CLUSTER_WORK,
     MAX_CLUSTER_ROUNDS,
     MAX_KEPT_BIAS,
-    MAX_SUBSTEP_TURN,
+    MAX_SOLVED_TURN,
     MIDPOINT_ITERATIONS,
     MIDPOINT_TOLERANCES,
     WEAKEST_DOF,
@@ -65,20 +66,27 @@ def _is_balanced_wheel(cluster: Cluster, link: TreeLink) -> bool:
 
 
 @kernel
-def find_speeds(solver: Solver, cluster: Cluster) -> None:
-    """Find the cluster's `spin` and `top_speed`."""
-    spin = speed = double(0.0)
+def _fastest_spin(solver: Solver, cluster: Cluster, share: float) -> float:
+    """The spin of the fastest link whose turning changes the mass matrix, with a share of its `change` added."""
+    most = double(0.0)
     for index in range(1, len(cluster.multibody.links)):
         link, branch = cluster.multibody.links[index], cluster.loads[index].branch
-        own, velocity = dot(link.twist.angular, link.twist.angular), link.twist.velocity_at(link.center)
-        speed = max(speed, dot(velocity, velocity))
-        if branch >= 0 and own > spin:
-            spin = (
-                own
-                if solver.forest.branches[branch].has_children or not _is_balanced_wheel(cluster, link)
-                else spin
-            )
-    cluster.spin, cluster.top_speed = sqrt(spin), sqrt(speed)
+        spin = link.twist.angular.plus(link.change.angular, share)
+        if dot(spin, spin) > most and branch >= 0:
+            is_wheel = not solver.forest.branches[branch].has_children and _is_balanced_wheel(cluster, link)
+            most = most if is_wheel else dot(spin, spin)
+    return sqrt(most)
+
+
+@kernel
+def find_speeds(solver: Solver, cluster: Cluster) -> None:
+    """Find the cluster's `spin` and `top_speed`."""
+    most = double(0.0)
+    for index in range(1, len(cluster.multibody.links)):
+        link = cluster.multibody.links[index]
+        velocity = link.twist.velocity_at(link.center)
+        most = max(most, dot(velocity, velocity))
+    cluster.spin, cluster.top_speed = _fastest_spin(solver, cluster, double(0.0)), sqrt(most)
 
 
 @kernel
@@ -86,17 +94,20 @@ def _apply_forces(cluster: Cluster) -> None:
     """Give each link the impulse of its forces, less what its motion alone calls for.
 
     That motion is taken at the mean of the speeds before and after the substep, as far as those are known. With
-    the speeds before it alone, a swinging tree would gain energy. A tree that turns too far for the substep
-    gets only a share of that impulse, which keeps it from growing without bound.
+    the speeds before it alone, a swinging tree would gain energy. In a cluster that `is_too_fast` it is left
+    out, and `finish` makes up for that.
     """
     multibody, h = cluster.multibody, double(cluster.softness.h)
-    excess = max(cluster.spin * h / (2 * MAX_SUBSTEP_TURN), 1.0)
     for index in range(1, len(multibody.links)):
         link, loads = multibody.links[index], cluster.loads[index]
-        find_bias(multibody, link, double(0.5))
+        if cluster.is_too_fast:
+            link.mean_twist = link.bias = SPATIAL_ZERO
+        else:
+            find_bias(multibody, link, double(0.5))
         if link.parent >= 0:
-            applied = Spatial.wrench(loads.torque, loads.force, link.center)
-            link.impulse = applied.plus(inertial_wrench(link, link.bias), -1 / (excess * excess)) * h
+            link.impulse = (
+                Spatial.wrench(loads.torque, loads.force, link.center) - inertial_wrench(link, link.bias)
+            ) * h
 
 
 @kernel
@@ -188,11 +199,15 @@ def _factor(cluster: Cluster, task: int) -> None:
 
 
 @kernel
-def apply_kicks(solver: Solver, cluster: Cluster) -> None:
-    """Share out the momentum of any body that the state has moving against its joint, as a blow does."""
+def apply_kicks(cluster: Cluster) -> None:
+    """Share out the momentum of any body that moves against its joint, as after a blow. That gains no energy."""
     multibody = cluster.multibody
-    if not links.find_kicks(solver, cluster):
+    if not links.find_kicks(cluster):
         return
+    for index in range(len(cluster.loads)):
+        cluster.loads[index].from_rows = SPATIAL_ZERO
+    for i in range(len(multibody.dofs)):
+        multibody.dofs[i].impulse = 0.0
     _factor(cluster, BARE)
     pass_inward(multibody)
     pass_outward(multibody)
@@ -231,6 +246,8 @@ def _project_blocks(cluster: Cluster, first_new: int) -> None:
 @kernel
 def begin(solver: Solver, cluster: Cluster) -> None:
     """Measure all the rows at the present poses, factor the trees, and choose how each row is solved."""
+    cluster.is_too_fast = cluster.spin * cluster.softness.h > MAX_SOLVED_TURN
+    cluster.work_left = CLUSTER_WORK
     _apply_forces(cluster)
     joints.measure_joints(solver, cluster)
     tendons.measure_ties(solver, cluster)
@@ -285,9 +302,21 @@ def _solve_once(cluster: Cluster) -> float:
 
 
 @kernel
+def _improve_mean_speeds(solver: Solver, cluster: Cluster, attempt: int, error: float) -> bool:
+    """Whether the forces must be applied anew, after a solve that mispredicted a turn by so many rad."""
+    first_tolerance, tolerance = MIDPOINT_TOLERANCES
+    is_guess = attempt == 0 and cluster.time == 0  # No earlier substep has told how the speeds change.
+    if cluster.is_too_fast or error <= (first_tolerance if is_guess else tolerance):
+        return False
+    turn = _fastest_spin(solver, cluster, double(1.0)) * cluster.softness.h
+    cluster.is_too_fast = attempt >= MIDPOINT_ITERATIONS or not turn <= MAX_SOLVED_TURN
+    return True
+
+
+@kernel
 def solve(solver: Solver, cluster: Cluster, is_first: bool) -> None:
     """Find the speeds at the end of the substep. Its first solve also improves the mean speeds."""
-    blocks, (first_tolerance, tolerance) = cluster.blocks, MIDPOINT_TOLERANCES
+    blocks = cluster.blocks
     for i in range(len(blocks)):
         blocks[i].first_impulse = blocks[i].impulse
     for attempt in range(MAX_CLUSTER_ROUNDS):
@@ -305,12 +334,7 @@ def solve(solver: Solver, cluster: Cluster, is_first: bool) -> None:
             _factor(cluster, WITH_ROWS)
         if again:
             _project_blocks(cluster, known)
-        is_guess = attempt == 0 and cluster.time == 0  # No earlier substep has told how the speeds change.
-        if (
-            is_first
-            and attempt < MIDPOINT_ITERATIONS
-            and error > (first_tolerance if is_guess else tolerance)
-        ):
+        if is_first and _improve_mean_speeds(solver, cluster, attempt, error):
             _apply_forces(cluster)
         elif not again:
             return
@@ -339,15 +363,21 @@ def move(solver: Solver, cluster: Cluster) -> bool:
     has_bias = False
     for i in range(len(cluster.blocks)):
         block = cluster.blocks[i]
-        if any_lane((abs(block.bias) > MAX_KEPT_BIAS) & (block.impulse != 0)):
-            block.target, has_bias = block.target - block.bias, True
-            cluster.needs_factors |= block.dof >= 0
+        has_bias |= any_lane((abs(block.bias) > MAX_KEPT_BIAS) & (block.impulse != 0))
+    for i in range(len(cluster.blocks) if has_bias else 0):
+        block = cluster.blocks[i]
+        block.target -= block.bias
+        cluster.needs_factors |= block.dof >= 0 and any_lane(block.bias != 0)
     return has_bias
 
 
 @kernel
 def finish(solver: Solver, cluster: Cluster) -> None:
-    """Add the substep's impulses to the step's, and bring the links to where it ends."""
+    """Add the substep's impulses to the step's, and bring the links to where it ends.
+
+    In a cluster that `is_too_fast`, each body keeps its velocity as far as its joint then allows. That is less
+    accurate than the mean speeds, but it can only lose energy.
+    """
     for index in range(len(cluster.loads)):
         cluster.loads[index].from_rows = SPATIAL_ZERO
     for i in range(len(cluster.holds)):
@@ -359,4 +389,6 @@ def finish(solver: Solver, cluster: Cluster) -> None:
     joints.add_up_links(cluster)
     cluster.time, cluster.needs_factors = cluster.time + cluster.softness.h, False
     links.move_links(solver, cluster)
+    if cluster.is_too_fast:
+        apply_kicks(cluster)
     find_speeds(solver, cluster)

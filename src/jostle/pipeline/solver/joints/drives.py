@@ -112,7 +112,8 @@ class DriveRows:
         top = minimum(axis.max_velocity, FAR)
         holding = self._holding(clamp(axis.target_velocity, -top, top), axis.max_force, relax)
         braking = BRAKING * minimum(axis.max_force * reciprocal(mass), FAR)
-        servo = self.hard * clamp(axis.target_velocity + self._approach(braking), -top, top)
+        approach = where_needed(axis.motor == POSITION_MOTOR, lambda: self._approach(braking), 0.0)
+        servo = self.hard * clamp(axis.target_velocity + approach, -top, top)
         scale = select(axis.motor == ACCELERATION_SPRING, mass, 1.0)
         stiffness = axis.stiffness * scale
         damping = select(axis.damping < 0, 2 * sqrt(stiffness * mass), axis.damping * scale)
