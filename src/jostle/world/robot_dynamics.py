@@ -51,6 +51,8 @@ class RobotDynamics:
 
     if TYPE_CHECKING:
 
+        @property
+        def bodies(self) -> Any: ...
         def _link_place(self, name: str) -> LinkPlace: ...
 
     def jacobian(self, link: Link | BatchLink | str) -> Floats:
@@ -147,9 +149,9 @@ class RobotDynamics:
             raise ValueError(f"the rows of the arguments must agree{first}, but {listed}") from None
 
     def _columns(self) -> RobotColumns:
-        """Return the robot's columns as they are now. Raises if it has lost a body or one of `joints`."""
+        """Return the robot's columns as they are now. Raises if it has lost all bodies or one of `joints`."""
         store = self._store
-        self._bodies._selection.rows()
+        self.bodies._selection.rows()
         self._joints._selection.rows()
         columns = store.robot_columns.get(self._record)
         if columns is None or not columns.is_current(store):
