@@ -121,6 +121,8 @@ def _flutter_damping(cluster: Cluster, link: TreeLink, pull: Vec3) -> float:
     parent = cluster.multibody.links[link.parent]
     if parent.parent < 0 or parent.stop_dof == parent.first_dof:
         return double(0.0)
+    if cluster.multibody.dofs[parent.stop_dof - 1].axis < RX:  # A parent that only slides cannot flutter.
+        return double(0.0)
     lever, tensor = link.pivot - parent.pivot, parent.inertia
     squared, trace = dot(lever, lever), tensor.x.x + tensor.y.y + tensor.z.z
     stiffness = cluster.softness.h * sqrt(dot(pull, pull) * squared)
