@@ -128,7 +128,7 @@ class Forces:
         if joint.limits != UNLIMITED and document.is_enabled("limit", "constraint"):
             margin, (low, high) = tag.number("margin", 0), joint.limits  # A limit acts from its margin on.
             limits = 0.0 if joint.kind == "ball" else low + margin, high - margin
-            fields |= _soft_limit(document, tag)
+            fields |= _soft_limit(document, tag) | {"limit_inertia": self._inertias.of_joint(joint)}
         stiffness, drag = self._spring_and_damper(joint)
         spring = stiffness if joint.kind == "ball" else 0.0  # That of a hinge or a slide is a tendon.
         friction = tag.amount("frictionloss", 0) * document.is_enabled("frictionloss", "constraint")

@@ -47,6 +47,7 @@ class Axis(Record, padding=16):
     # inertia, and it takes over the share d of the acceleration. That share fades in over `limit_width`.
     limit_impedance: float
     limit_width: float
+    limit_inertia: float  # that inertia, in kg or kg m²; 0 for what the axis has to move at the time
 
 
 class JointState(Record, padding=64):

@@ -43,7 +43,7 @@ COLUMN_RANGES |= {
     **dict.fromkeys(["carried.a", "carried.b", "cached.a", "cached.b"], _COUNTER_RANGE),
     **dict.fromkeys(["pushes.steps", "moves.steps", "efforts.steps"], _STEPS_RANGE),
     **{f"joints.axes.{name}": _GAIN_RANGE for name in ("limit_damping", "stiffness", "friction", "drag")},
-    **{f"joints.axes.{name}": _GAIN_RANGE for name in ("armature", "limit_width")},
+    **{f"joints.axes.{name}": _GAIN_RANGE for name in ("armature", "limit_width", "limit_inertia")},
     "joints.axes.limit_impedance": (0, limits.MAX_IMPEDANCE),
     "joints.axes.max_velocity": (0, np.inf),
     **dict.fromkeys(["tendons.min_control", "tendons.min_force", "tendons.low"], (-np.inf, limits.MAX_FORCE)),

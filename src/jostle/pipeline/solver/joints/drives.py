@@ -163,10 +163,11 @@ class DriveRows:
         impedance = axis.limit_impedance * select(
             share < 0.5, 2 * share * share, 1 - 2 * (1 - share) * (1 - share)
         )
-        gain = self.drive.inertia * impedance / (1 - impedance)
-        kept = maximum(1 - h * axis.limit_damping, 0.0)
+        inertia = select(axis.limit_inertia > 0, axis.limit_inertia, self.drive.inertia)
+        gain = inertia * impedance / (1 - impedance)
+        half = minimum(h * axis.limit_damping / 2, 1.0)  # The damper acts on the mean speed of the substep.
         rate = minimum(h * axis.limit_stiffness * impedance, self.rate)
-        return gain * (kept * self.speed + side * depth * rate), gain
+        return gain * ((1 - half) * self.speed + side * depth * rate), gain * (1 + half)
 
     def _limit(self, relax: bool) -> DriveRow:
         """The row of a limit, which is speculative until it is reached. Only the nearer end acts."""
