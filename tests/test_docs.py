@@ -13,6 +13,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = ROOT / "docs/reference.md"
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHORT_RUNS = {"train_ant.py": ["1"]}  # arguments for the examples that would take minutes
+DATA_FILES = {"pick_and_place.py": ["urdf/example-robot-data/robots/panda_description/urdf/panda.urdf"]}
 
 
 def text(page):
@@ -31,9 +32,10 @@ def test_code_blocks(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
-def test_examples(script, tmp_path, monkeypatch):
+def test_examples(script, tmp_path, monkeypatch, request):
+    files = [str(request.getfixturevalue("data") / name) for name in DATA_FILES.get(script.name, ())]
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.argv", [str(script), *SHORT_RUNS.get(script.name, ())])
+    monkeypatch.setattr("sys.argv", [str(script), *SHORT_RUNS.get(script.name, ()), *files])
     runpy.run_path(str(script), run_name="__main__")
 
 

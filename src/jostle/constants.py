@@ -524,4 +524,7 @@ KICK_TOLERANCE = (
 MAX_SUBSTEP_TURN = 0.2  # rad; a cluster with a link that turns farther in a substep gets shorter ones
 MAX_SOLVED_TURN = 0.4  # rad; beyond about this, a few iterations no longer find the mean speeds of a substep
 MAX_SUBSTEP_SPLIT = 32  # the most parts into which a closed cluster's substep is cut
+MAX_SPIN_CORRECTION = (
+    0.01  # of a floating tree's motion about its center, which may be added to keep its momentum
+)
 BALANCE_SHARE = 0.01  # of a wheel's moment, which may come from its center being off its axis

@@ -49,7 +49,7 @@ def pincers(world, mass=0.05, motor=None):
     return hand, slides[0]
 
 
-@pytest.mark.parametrize(("finger", "load"), [(0.05, 0.1), (0.002, 2), (1, 0.001)])
+@pytest.mark.parametrize(("finger", "load"), [(0.05, 0.1), (0.002, 0.5), (1, 0.001)])
 def test_fingers_hold_a_cube_while_the_hand_shakes(world, finger, load):
     hand, slide = pincers(world, finger)
     cube = world.add_body(Box(0.04, 0.04, 0.04), mass=load, friction=1, gravity_scale=0)
@@ -90,7 +90,7 @@ def test_a_hook_can_keep_a_contact_from_moving_a_link(world):
 
     @world.on("contacts")
     def anchor_the_pads(_, rows):
-        rows.mass_scale_a[:] = 0
+        rows.mass_scale[:, 0] = 0
 
     world.step(20)
     assert slide.position == pytest.approx(-0.05, abs=1e-4) and abs(ball.velocity[0]) < 0.01

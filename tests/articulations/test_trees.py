@@ -86,7 +86,8 @@ def test_a_floating_tree_keeps_its_momentum_under_motors(world, seed):
 
     before = momenta()
     world.step(120)
-    assert momenta() == pytest.approx(before, abs=0.01 * norm(before))
+    assert momenta()[:3] == pytest.approx(before[:3], abs=1e-5)
+    assert momenta()[3:] == pytest.approx(before[3:], abs=0.005 * norm(before))
 
 
 @pytest.mark.parametrize("flipped", [False, True])

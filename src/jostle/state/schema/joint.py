@@ -26,7 +26,7 @@ NO_MOTOR, SPEED_MOTOR, POSITION_MOTOR = range(3)
 FORCE_SPRING, ACCELERATION_SPRING = 3, 4  # the gains of the second are multiplied by the axis's mass
 
 
-class Axis(Record, padding=16):
+class Axis(Record, padding=4):
     """What acts along one of a joint's coordinates. Units are m and N, or rad and N m."""
 
     low: float  # −inf for no limit

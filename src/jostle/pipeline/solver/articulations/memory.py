@@ -6,7 +6,7 @@ from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.solver.articulations.records import CONTACT_BLOCKS, Cluster, ClusterPlan
 
 HOLDS = 3  # of a link: for slides, for turns that are locked, and for infinite moments
-HEADER_BYTES = -(-Cluster.dtype().itemsize // CACHE_LINE) * CACHE_LINE
+CLUSTER_BYTES = -(-Cluster.dtype().itemsize // CACHE_LINE) * CACHE_LINE
 
 
 def lay_out(cluster: Cluster, plan: ClusterPlan, address: int) -> int:
@@ -27,7 +27,7 @@ def lay_out(cluster: Cluster, plan: ClusterPlan, address: int) -> int:
         *((array, blocks) for array in (cluster.iterated, cluster.blocks)),
         (cluster.entries, blocks * 2 * plan.most_dofs),  # There is one for all that moves either link.
     ]
-    address += HEADER_BYTES
+    address += CLUSTER_BYTES
     for array, capacity in capacities:
         address = array.borrow(address, capacity)  # type: ignore[attr-defined]
     return address

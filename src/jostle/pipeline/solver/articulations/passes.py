@@ -6,7 +6,7 @@ from jostle.constants import MAX_SUBSTEP_SPLIT, MAX_SUBSTEP_TURN
 from jostle.math import ZERO
 from jostle.native import address_of, double, kernel, overlay_record, parallel, prefetch, single
 from jostle.native.runtime.records import CACHE_LINE
-from jostle.pipeline.solver.articulations import contacts, joints, links, substep, tendons
+from jostle.pipeline.solver.articulations import contacts, joints, links, momentum, substep, tendons
 from jostle.pipeline.solver.articulations.memory import lay_out
 from jostle.pipeline.solver.articulations.records import (
     CONTACT,
@@ -51,6 +51,7 @@ def _load(solver: Solver, cluster: Cluster, plan: ClusterPlan, h: float) -> None
         _add_tree(solver, cluster, members[index].item)
         index = members[index].next
     substep.apply_kicks(cluster)
+    momentum.note_momenta(cluster)
     while index >= 0:
         kind, item, index = members[index].kind, members[index].item, members[index].next
         if kind == JOINT:
@@ -67,6 +68,7 @@ def _load(solver: Solver, cluster: Cluster, plan: ClusterPlan, h: float) -> None
 @kernel
 def _store(solver: Solver, cluster: Cluster) -> None:
     joints.measure_joints(solver, cluster)
+    momentum.restore_momenta(cluster)
     links.store_links(solver, cluster)
     joints.store_joints(solver, cluster)
     contacts.store_contacts(solver, cluster)

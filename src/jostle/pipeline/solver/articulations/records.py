@@ -152,6 +152,7 @@ class LinkLoads(Record):
     torque: Point
     velocity: Point  # of its center, as its body has it; a blow can make that differ from its twist
     body_spin: Point  # likewise, and in its own axes
+    momentum: SpatialVector  # of a root that floats: what its whole tree must have by now
     start_center: Point
     start_rotation: Orientation
     from_rows: SpatialVector  # their impulse in the last substep

@@ -40,7 +40,7 @@ from jostle.native import (
     select,
     sqrt,
 )
-from jostle.pipeline.solver.articulations import contacts, joints, links, tendons
+from jostle.pipeline.solver.articulations import contacts, joints, links, momentum, tendons
 from jostle.pipeline.solver.articulations.iteration import iterate
 from jostle.pipeline.solver.articulations.records import IMPLICIT, ITERATED, SATURATED, Cluster
 from jostle.pipeline.solver.articulations.rows import (
@@ -185,15 +185,13 @@ def _factor(cluster: Cluster, task: int) -> None:
             )
         for i in range(link.stop_dof - 1, link.first_dof - 1, -1):
             dof = multibody.dofs[i]
-            momentum, gain, impulse = articulated_momentum(link, dof.twist), double(0.0), double(0.0)
+            own, gain, impulse = articulated_momentum(link, dof.twist), double(0.0), double(0.0)
             if task != BARE and cluster.first_blocks[i] >= 0:
                 if task == WITH_NEW_ROWS:
-                    _prepare_dof(
-                        cluster, i, max(dof.twist.dot(momentum) + dof.armature, WEAKEST_DOF * link.mass)
-                    )
+                    _prepare_dof(cluster, i, max(dof.twist.dot(own) + dof.armature, WEAKEST_DOF * link.mass))
                 gain, impulse = _sum_rows(cluster, i)
             damping = loads.damping if dof.axis >= RX else double(0.0)
-            eliminate(link, dof, momentum, dof.armature + damping + gain)
+            eliminate(link, dof, own, dof.armature + damping + gain)
             dof.impulse = impulse - damping * dof.speed
         if multibody.links[link.parent].parent >= 0:
             attach(link, multibody.links[link.parent])
@@ -388,6 +386,7 @@ def finish(solver: Solver, cluster: Cluster) -> None:
     contacts.add_up_contacts(cluster)
     tendons.add_up_ties(solver, cluster)
     joints.add_up_axes(cluster)
+    momentum.add_impulses(cluster)
     joints.add_up_links(cluster)
     cluster.time, cluster.needs_factors = cluster.time + cluster.softness.h, False
     links.move_links(solver, cluster)

@@ -113,7 +113,7 @@ class DriveRows:
         holding = self._holding(clamp(axis.target_velocity, -top, top), axis.max_force, relax)
         braking = BRAKING * minimum(axis.max_force * reciprocal(mass), FAR)
         approach = where_needed(axis.motor == POSITION_MOTOR, lambda: self._approach(braking), 0.0)
-        servo = self.hard * clamp(axis.target_velocity + approach, -top, top)
+        servo = self.hard * (axis.target_velocity + approach)
         scale = select(axis.motor == ACCELERATION_SPRING, mass, 1.0)
         stiffness = axis.stiffness * scale
         damping = select(axis.damping < 0, 2 * sqrt(stiffness * mass), axis.damping * scale)
@@ -145,7 +145,7 @@ class DriveRows:
         return clamp(planned - lead * self.rate, -fastest, fastest)
 
     def _governed(self, spring: DriveRow, top: float) -> DriveRow:
-        """The row of a spring that would drive the axis beyond its top speed. It holds that speed instead."""
+        """The row of a motor that would drive the axis beyond its top speed. It holds that speed instead."""
         impulse = clamp(spring.force - spring.gain * clamp(self.speed, -top, top), spring.low, spring.high)
         speed = self._within_limits(sign(spring.force) * top)
         return DriveRow(
