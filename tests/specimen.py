@@ -109,6 +109,9 @@ def specimen(steps=45, **settings):
     world.joint("slider").apply_effort(0.1, steps=500)
     world.joint("weak").break_force = 12
     add_crane(world).control = 2, -0.15
+    chassis = world.add_body(Box(2, 1, 0.3), position=(-8, -8, 0.5), name="trike")
+    hubs = [(0.8, 0, -0.2), (-0.6, 0.6, -0.2), (-0.6, -0.6, -0.2)]
+    world.add_vehicle(chassis, jostle.Wheel(hubs, 0.3, steers=[1, 0, 0], drives=1)).drive(0.2, -0.3)
     world.remove(doomed)
     world.step(steps)
     return world

@@ -487,6 +487,49 @@ BREAKING_EXCESS = 1e-3  # of its strength, which a joint may exceed so that expo
 LEAST_INVERSE_MASS = 1e-11  # of the bodies' own: a joint's axis that responds less cannot move at all
 WEAKEST_PIVOT = 1e-6  # of a row's own response; less is rounding error, as when rows are redundant
 
+# Vehicles: limits and tolerances
+MAX_WHEELS = 256  # of one vehicle
+MAX_GEARS = 18
+MAX_CURVE_POINTS = 16  # of an engine's torque curve
+MAX_WHEEL_TORQUE = 1e18  # N m; also bounds a wheel's inertia
+MAX_STEER = 1.5707964  # rad; a right angle, rounded up to a float32
+MAX_WHEEL_STEER = 3.1415928  # rad; likewise half a turn
+VEHICLE_GRAIN = 32  # the fewest whose casts are worth handing to another core
+SHOULDER_SHARE = 0.25  # of a tire's width or radius, whichever is less: the radius of its rounded edges
+MIN_ROAD_COSINE = 0.3  # between a surface's normal and the chassis' up; a steeper one cannot lift a wheel
+MAX_WALL_COSINE = 0.5  # likewise; a steeper surface stops a wheel that is at the top of its travel
+WALL_MARGIN = 0.05  # of its radius; a wheel gets a contact with a wall that it comes so near
+SHORT_WHEEL_PATH = 0.02  # of its radius; a wheel that goes less far in a step is cast only once
+WHEEL_TIE = 2e-5  # of its radius; a piece must lift a wheel by so much more than another to count
+LEAST_SPRUNG_SHARE = 0.25  # of an even share of the mass, for which any wheel's spring is sized
+IDLE_LOAD_SHARE = 0.1  # of its load at rest, whose rolling resistance a wheel has even in the air
+ELLIPSE_ITERATIONS = 3  # of Newton's method, for the direction of a sliding tire's force
+UPSHIFT_SHARES = 0.5, 0.9  # of the engine's top speed, at which it shifts up with no and with full throttle
+DOWNSHIFT_SHARE = 0.85  # of that speed; it shifts down if it would turn slower in the lower gear
+
+# Vehicles: defaults
+WHEEL_WIDTH = 0.6  # of the radius
+WHEEL_TRAVEL = 0.5  # of the radius, up and down
+SAG_SHARES = 0.1, 0.6  # of the travel: the least and the most by which the weight compresses a spring
+LEAN_PER_G = 0.15  # rad; the springs are so stiff that a pull of 1 g leans the chassis at most about this far
+SUSPENSION_DAMPING = 0.5
+ANTI_ROLL = 0.5
+SPINNING_MASS = 0.02  # of the chassis' mass: what the inertia of all the wheels adds to it
+SLIP_STIFFNESSES = 20.0, 30.0  # ahead of the center of mass and behind it, so that a vehicle understeers
+ROLLING_RESISTANCE = 0.012
+BRAKE_EXCESS = 1.5  # The brakes could stop a vehicle so many times as hard as its tires' friction.
+LEAST_BRAKE_SHARE = (
+    0.6  # of a wheel's load at rest, for which its brake is sized however little it then bears
+)
+ENGINE_SPEED = 650.0  # rad/s
+TORQUE_CURVE = 1.0, 1.0, 1.0, 1.0, 0.8
+TOP_FROUDE = 30.0  # the top speed ÷ √(g × the radius of the wheels), which is 56 m/s for a car
+GEAR_STEPS = 3.0, 2.2, 1.65, 1.27, 1.0  # each gear's ratio ÷ that of the top one
+FIRST_GEAR_PULL = 0.35  # of the weight; that climbs 20°, and hardly spins one axle on the default ground
+SHIFT_TIME = 0.2  # s
+LIMITED_SLIP = 0.15
+MAX_DRIFT = 0.08  # about twice the slip angle at which a tire starts to slide
+
 # Articulations
 MAX_ARTICULATION_DEPTH = 64  # joints from a root; a longer chain is cut into trees, which rows hold together
 WEAKEST_DOF = 1e-14  # times its link's mass, in 1 or m²: the least inertia that a degree of freedom meets

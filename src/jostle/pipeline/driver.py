@@ -47,6 +47,8 @@ from jostle.pipeline.solver.joints.listing import list_joints
 from jostle.pipeline.solver.joints.passes import ball_joints, generic_joints, hinge_joints, socket_joints
 from jostle.pipeline.solver.records import OVERFULL
 from jostle.pipeline.solver.solve_step import solve
+from jostle.pipeline.solver.vehicles.listing import find_vehicles
+from jostle.pipeline.solver.vehicles.passes import solve_vehicles, store_vehicles
 from jostle.state.storage.store import Store
 
 TREE_UPDATES = "kept", "updated", "rebuilt"
@@ -106,6 +108,9 @@ def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
         (physics.builder.find_trees, find_trees),
         (solver.clusters.find, find_clusters),
         (solver.clusters.solve, solve_clusters),
+        (solver.vehicles.find, find_vehicles),
+        (solver.vehicles.solve, solve_vehicles),
+        (physics.exporter.store_vehicles.code, store_vehicles),
     ]
     return [(lazy, Kernel.of(function)) for lazy, function in table]
 

@@ -21,7 +21,7 @@ from jostle.pipeline.physics import Physics
 from jostle.pipeline.sleep.waking_on_edit import locate_edit, wake_around_edit
 from jostle.shapes.polygons import measure
 from jostle.shapes.quickhull.building import build_hull
-from jostle.state.edit import actions, fields, joint_calls, kinematics, posing
+from jostle.state.edit import actions, fields, joint_calls, kinematics, posing, vehicle_calls
 from jostle.state.storage import editor
 from jostle.state.storage.joint_bits import derive_rows
 from jostle.state.storage.removal import finish_removal
@@ -52,6 +52,8 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
         joint_calls.set_controls,
     ),
     *(find_jacobians, find_mass_matrices, find_efforts, solve_targets),
+    *(vehicle_calls.read_vehicle_field, vehicle_calls.assign_vehicle_field),
+    *(vehicle_calls.drive_vehicles, vehicle_calls.read_wheel_matrices),
     *(scan_dirty, pack, unpack),
     *(ask_one, cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw, move_character),
 )

@@ -18,6 +18,8 @@ from jostle.world.laws import Limit, Motor
 from jostle.world.links import BatchLink, Link
 from jostle.world.loading import load
 from jostle.world.robot import BatchRobot, Robot
+from jostle.world.vehicle_design import Wheel
+from jostle.world.vehicles import BatchVehicles, Vehicle, Vehicles, Wheels
 from jostle.world.world import World
 
 __all__ = [
@@ -27,6 +29,7 @@ __all__ = [
     "BatchJoints",
     "BatchLink",
     "BatchRobot",
+    "BatchVehicles",
     "Bodies",
     "Body",
     "Character",
@@ -48,6 +51,10 @@ __all__ = [
     "Slider",
     "Snapshot",
     "Spring",
+    "Vehicle",
+    "Vehicles",
+    "Wheel",
+    "Wheels",
     "World",
     "load",
 ]

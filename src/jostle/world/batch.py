@@ -25,6 +25,7 @@ from jostle.world.joints import Joint, Joints
 from jostle.world.links import BatchLink, Link
 from jostle.world.robot import BatchRobot, Robot, chosen_worlds
 from jostle.world.stepping import Stepping
+from jostle.world.vehicles import BatchVehicles, Vehicle, Vehicles, all_chassis
 from jostle.world.world import World
 
 
@@ -89,17 +90,23 @@ class Batch(Stepping, BatchQueries, Strict):
     def __getitem__(self, handle: Link) -> BatchLink: ...
     @overload
     def __getitem__(self, handle: Robot) -> BatchRobot: ...
+    @overload
+    def __getitem__(self, handle: Vehicle | Vehicles) -> BatchVehicles: ...
     def __getitem__(
-        self, handle: Removable | Link | Robot
-    ) -> BatchBodies | BatchJoints | BatchLink | BatchRobot:
-        """Get a handle, in every world, to bodies, joints, a link or a robot of the world that was copied."""
+        self, handle: Removable | Link | Robot | Vehicle | Vehicles
+    ) -> BatchBodies | BatchJoints | BatchLink | BatchRobot | BatchVehicles:
+        """Get a handle in every world to bodies, joints, vehicles, a link or a robot of the copied one."""
+        if isinstance(handle, Vehicle | Vehicles):
+            if not np.isin(handle._selection.ids, all_chassis(self._template.store).ids).all():
+                raise ValueError(f"{handle!r} was not in the world that this batch copied")
+            return BatchVehicles._on(self[handle.chassis])
         if isinstance(handle, Link):
             return BatchLink(handle.name, self[handle.body], handle._place)
         if isinstance(handle, Robot):
             return BatchRobot(self, handle._record_in(self._template.store))
         if not isinstance(handle, Body | Bodies | Joint | Joints):
             hint = "; batch.world(i) copies a world out" if isinstance(handle, int | np.integer) else ""
-            kinds = "Body, Bodies, Joint, Joints, Link or Robot"
+            kinds = "Body, Bodies, Joint, Joints, Link, Robot, Vehicle or Vehicles"
             raise TypeError(f"a batch takes a {kinds}, got {reprlib.repr(handle)}{hint}")
         kind = BatchBodies if isinstance(handle, Body | Bodies) else BatchJoints
         selection, table = handle._selection, getattr(self._template.store, kind._table)
@@ -123,6 +130,12 @@ class Batch(Stepping, BatchQueries, Strict):
     def robots(self) -> list[BatchRobot]:
         """Each robot of the world that was copied, in every world."""
         return [BatchRobot(self, record) for record in self._template.store.robots]
+
+    @property
+    def vehicles(self) -> BatchVehicles:
+        """All the vehicles, by world and then by the id of the chassis."""
+        rows = self._store.state.vehicles.view["row"].astype(np.int64)
+        return BatchVehicles._on(BatchBodies._at(self, rows.reshape(len(self), -1)))
 
     def _all_rows(self, table: str) -> Ints:
         return self._template.rows(table, np.arange(len(self))).reshape(len(self), -1)

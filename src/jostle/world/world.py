@@ -1,7 +1,7 @@
 """`World`, the class that users start from.
 
 It gets stepping and settings from `Stepping`, adding and removing from `Editing`, and queries from `Queries`.
-This file adds hooks, robots, the look-up of bodies and joints, and saving.
+This file adds hooks, robots, vehicles, the look-up of bodies and joints, and saving.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import copy
 import os
 import reprlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
@@ -42,6 +42,8 @@ from jostle.world.queries import Queries
 from jostle.world.robot import Robot
 from jostle.world.robot_assembly import Assembly
 from jostle.world.stepping import Stepping
+from jostle.world.vehicle_design import Design, VehicleKeywords, Wheel
+from jostle.world.vehicles import Vehicle, Vehicles, all_chassis
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
@@ -153,6 +155,32 @@ class World(Stepping, Editing, Queries, Strict):
         """The robots that still have a body in the world, in the order in which they were added."""
         with self._store.lock:
             return [Robot._of(self._store, record) for record in self._store.robots]
+
+    @spelled_out(VehicleKeywords)
+    def add_vehicle(
+        self,
+        chassis: Body,
+        wheels: Wheel | Iterable[Wheel],
+        *,
+        forward: ArrayLike = (1, 0, 0),
+        up: ArrayLike = (0, 0, 1),
+        **drivetrain: Unpack[VehicleKeywords],
+    ) -> Vehicle:
+        """Put a dynamic body on wheels. `forward` and `up` are in its axes.
+
+        What is not given of the engine, the gearbox, the suspension and the brakes suits its mass and size.
+        """
+        with self._store.lock:
+            selection = self._own("chassis", chassis, Body)
+            design = Design(self._store, int(selection.rows()[0]), wheels, (forward, up), drivetrain)
+            self._store.add_vehicle(design.vehicle, design.wheels)
+            return Vehicle._one(selection)
+
+    @property
+    def vehicles(self) -> Vehicles:
+        """All the vehicles that are in the world now, by the id of the chassis."""
+        with self._store.lock:
+            return Vehicles._many(all_chassis(self._store))
 
     @property
     def joints(self) -> Joints:

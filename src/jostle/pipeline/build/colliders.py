@@ -25,6 +25,7 @@ from jostle.native import (
     gather,
     into_lanes,
     kernel,
+    maximum,
     minimum,
     prefetch,
     scatter,
@@ -35,6 +36,7 @@ from jostle.pipeline.build.records import Builder
 from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance
 from jostle.state.schema.body import DYNAMIC, STATIC, BodyState
 from jostle.state.schema.tables import substeps_of
+from jostle.state.schema.vehicle import wheel_bounds
 
 FARTHEST_BOUND = ZERO.padded(1000 * ENDLESS)
 
@@ -117,11 +119,32 @@ def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
 
 
 @kernel
+def _cover_wheels(builder: Builder, row: int) -> None:
+    """If a body is a chassis, widen its box to all that its wheels may reach in the step."""
+    state, collider, dt = builder.state, builder.collision.colliders[row], single(builder.state.settings.dt)
+    bounds = wheel_bounds(state.vehicles, state.wheels, row, collider.axes)
+    if bounds.low.x <= bounds.high.x:
+        origin = single(collider.position)
+        arm = maximum(abs(bounds.low - collider.center), abs(bounds.high - collider.center)).length()
+        turned = minimum(collider.angular_velocity.length() * dt, 2.0) * arm
+        bounds = bounds.swept(collider.velocity * dt).padded(
+            turned + abs(origin).largest() * POSITION_ROUNDING
+        )
+        low, high = origin + bounds.low, origin + bounds.high
+        placed = Bounds(
+            clamp(low, -FARTHEST_BOUND, FARTHEST_BOUND), clamp(high, -FARTHEST_BOUND, FARTHEST_BOUND)
+        )
+        collider.bounds = collider.bounds.joined(placed)
+
+
+@kernel
 def place_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
     """Place the colliders of a range of a list of rows."""
     for first in range(start, stop, LANES):
         _fetch_block(builder, rows, first + LANES, stop)
         _place_block(builder, rows, first, stop)
+    for i in range(start, stop if len(builder.state.vehicles) else 0):
+        _cover_wheels(builder, rows[i])
 
 
 @kernel

@@ -187,6 +187,8 @@ def export(exporter: Exporter) -> int:
         return RETRY
     if not has_room(exporter.events) or (may_sleep and not can_sleep_islands(exporter.sleep)):
         return RETRY
+    if len(state.vehicles) and not exporter.store_vehicles.code.ready():
+        return RETRY
     if not state.settings.warm_start:
         state.carried.resize(0)
         state.cached.resize(0)
@@ -200,6 +202,8 @@ def export(exporter: Exporter) -> int:
     parallel(exporter.thread_pool, _write_bodies, exporter, len(exporter.dynamics.rows), SOLVER_BODY_GRAIN)
     finish_accelerations(exporter)
     parallel(exporter.thread_pool, _write_joints, exporter, len(state.joints), SOLVER_BODY_GRAIN)
+    if len(state.vehicles):
+        exporter.store_vehicles.attempt()
     _stop_arrivals(state)
     finish_characters(state)
     _wake_reached(exporter)

@@ -144,6 +144,13 @@ def _find_islands(sleep: Sleep) -> None:
         _unite(sleep, _vertex(sleep, state.pushes[i].row), RESTLESS)
     for i in range(len(state.efforts)):
         _keep_awake(sleep, joints[state.efforts[i].row])
+    for i in range(len(state.vehicles)):
+        if state.vehicles[i].throttle != 0:
+            _unite(sleep, _vertex(sleep, state.vehicles[i].row), RESTLESS)
+    for i in range(len(state.wheels)):
+        wheel = state.wheels[i]
+        if wheel.torque != 0 or abs(wheel.motion.spin) * wheel.radius > state.settings.sleep_speed:
+            _unite(sleep, _vertex(sleep, wheel.row), RESTLESS)
 
 
 @kernel

@@ -7,15 +7,19 @@ from jostle.native import RETRY, kernel, select, single
 from jostle.pipeline.sleep.records import Sleep
 from jostle.pipeline.sleep.waking import flood, list_links, mark, mark_linked, mark_within
 from jostle.state.schema.tables import State
+from jostle.state.schema.vehicle import wheel_bounds
 from jostle.state.storage.editor import Editor, mark_edited, wake
 
 
 @kernel
 def _bounds_of(state: State, row: int) -> Bounds:
-    """The box around a body. This reads only the state, as the colliders may lag behind it."""
+    """The box around a body and its wheels. This reads only the state, as the colliders may lag behind it."""
     body = state.bodies[row]
     own, origin = body.geometry.bounds, single(body.position)
     bounds = Bounds(own.low * body.scale, own.high * body.scale).placed(origin, body.rotation.axes())
+    if len(state.vehicles):
+        wheels = wheel_bounds(state.vehicles, state.wheels, row, body.rotation.axes())
+        bounds = bounds.joined(Bounds(origin + wheels.low, origin + wheels.high))
     padding = state.settings.contact_margin / 2 + 2 * abs(origin).largest() * POSITION_ROUNDING
     return select(body.geometry.kind == NOTHING, NOWHERE, bounds.padded(padding))
 

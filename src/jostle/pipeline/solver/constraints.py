@@ -1,7 +1,7 @@
 """The passes that the substep loop makes over every kind of constraint.
 
 Each pass takes the contacts and joints of the blocks color by color, and then the open clusters, which
-`articulations/` solves to convergence.
+`articulations/` solves to convergence. Vehicles come first, so that what they press on has the last word.
 """
 
 from jostle.native import address_of, kernel
@@ -51,9 +51,24 @@ def _on_clusters(solver: Solver, phase: int) -> None:
         solver.clusters.solve.call(address_of(solver), phase)
 
 
+@kernel
+def _on_vehicles(solver: Solver, phase: int) -> None:
+    """Run a phase on the vehicles, if any move."""
+    if len(solver.vehicles.active):
+        solver.vehicles.solve.call(address_of(solver), phase)
+
+
+@kernel
+def _relax_vehicles(solver: Solver) -> None:
+    """Their springs are real ones, so they are relaxed only where every constraint is."""
+    if solver.relaxes_all:
+        _on_vehicles(solver, RELAX)
+
+
 def prepare(solver: Solver) -> None:
     """Build each constraint's rows, and warm start it with the impulses that it is expected to need."""
     for_all_colors(_prepare_blocks, solver, True)
+    _on_vehicles(solver, PREPARE)
     _on_clusters(solver, PREPARE)
 
 
@@ -69,12 +84,14 @@ def bounce(solver: Solver) -> None:
 
 def solve(solver: Solver) -> None:
     """Run one biased iteration, in which each constraint is a stiff, damped spring."""
+    _on_vehicles(solver, SOLVE)
     for_all_colors(_solve_blocks, solver, True)
     _on_clusters(solver, SOLVE)
 
 
 def relax(solver: Solver) -> None:
     """Run one rigid iteration with no bias, which takes back the speed that the springs have added."""
+    _relax_vehicles(solver)
     for_all_colors(_relax_blocks, solver, True)
     _on_clusters(solver, RELAX)
 
@@ -82,6 +99,7 @@ def relax(solver: Solver) -> None:
 @kernel
 def store(solver: Solver) -> None:
     """Write the joints' forces to the step's impulses. Those of contacts follow once all islands are done."""
+    _on_vehicles(solver, STORE)
     if len(solver.state.joints):
         for_all_colors(_store_blocks, solver, True)
         _on_clusters(solver, STORE)

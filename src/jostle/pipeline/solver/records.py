@@ -23,6 +23,7 @@ from jostle.pipeline.solver.schedule.records import (
     Vertex,
 )
 from jostle.pipeline.solver.softness import Softness
+from jostle.pipeline.solver.vehicles.records import VehicleSolver
 from jostle.state.schema.tables import State
 
 # A kind of constraint that is compiled only when needed has one entry point, which takes one of these phases.
@@ -56,6 +57,7 @@ class Solver(Record):
     crowd: Array[CrowdMember]  # by slot, if `has_overlaps`
     joints: JointSolver
     clusters: Clusters
+    vehicles: VehicleSolver
     may_drop_edges: bool  # Some of the joints just listed do nothing.
 
     # What this step's constraints call for.
@@ -95,7 +97,7 @@ class Solver(Record):
     # The substep in progress.
     own_partitions: IndexRange  # those that `take_substeps` is solving
     softness: Softness
-    phase: int  # that the open clusters are in
+    phase: int  # that the open clusters or the vehicles are in
     time: float  # s into the step
     starts_substep: float  # 1 in the first iteration of any substep but the first, and else 0
     relaxes_all: bool  # Every constraint is relaxed in this substep, as in the last one of a step.

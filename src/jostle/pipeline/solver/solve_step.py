@@ -19,6 +19,9 @@ def _list_constraints(solver: Solver) -> int:
     solver.edges.resize(0)
     solver.clusters.plans.resize(0)
     solver.clusters.closed.resize(0)
+    solver.vehicles.clear()
+    if len(solver.state.vehicles) and solver.vehicles.find.attempt(solver) == RETRY:
+        return RETRY
     if len(solver.state.joints) and solver.joints.list_joints.attempt(solver) == RETRY:
         return RETRY
     if list_contacts(solver) == RETRY:

@@ -51,7 +51,7 @@ class Addition(Record, padding=8):
 
 
 @kernel
-def _copy_bytes(target: int, source: int, size: int) -> None:
+def copy_bytes(target: int, source: int, size: int) -> None:
     """Copy a field. One whose size is a multiple of four is also aligned so."""
     if size & 3:
         for i in range(size):
@@ -67,7 +67,7 @@ def read_body_field(editor: Editor, selected: Selected, result: Result, field: P
     rows = selected.rows
     for i in range(len(rows)):
         source = address_of(editor.state.bodies[rows[i]]) + field.offset
-        _copy_bytes(address_of(result) + i * field.size, source, field.size)
+        copy_bytes(address_of(result) + i * field.size, source, field.size)
 
 
 @kernel
@@ -76,7 +76,7 @@ def read_joint_field(editor: Editor, selected: Selected, result: Result, field: 
     rows = selected.rows
     for i in range(len(rows)):
         source = address_of(editor.state.joints[rows[i]]) + field.offset
-        _copy_bytes(address_of(result) + i * field.size, source, field.size)
+        copy_bytes(address_of(result) + i * field.size, source, field.size)
 
 
 @kernel
@@ -93,7 +93,7 @@ def _write_field(body: BodyState, argument: Parameter, place: int) -> None:
     """Write the value that an argument has at a place to its field of a body."""
     target = address_of(body) + argument.offset
     if argument.width == 0:
-        _copy_bytes(target, row_address(argument, place), argument.size)
+        copy_bytes(target, row_address(argument, place), argument.size)
     elif argument.is_rotation:
         array_at(Quat, target, 1)[0] = rotation_of(argument, place)
     elif argument.is_double:

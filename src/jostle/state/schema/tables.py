@@ -15,6 +15,7 @@ from jostle.state.schema.component import component, declared
 from jostle.state.schema.contact_cache import CachedManifold, CarriedForces
 from jostle.state.schema.joint import Coupling, Effort, JointState, TendonTerm
 from jostle.state.schema.rules import FLAG, between, bounded, whole
+from jostle.state.schema.vehicle import VehicleState, WheelState
 
 _COUNT_RULE = whole(1, limits.MAX_ITERATIONS)
 _SPEED_RULE = between(0, limits.MAX_SPEED)
@@ -116,6 +117,8 @@ class State(Record):
     couplings: Array[Coupling]
     tendons: Array[TendonTerm]
     characters: Array[CharacterState]
+    vehicles: Array[VehicleState]
+    wheels: Array[WheelState]
     touching: Array[Touch]
     carried: Array[CarriedForces]
     cached: Array[CachedManifold]
@@ -146,6 +149,7 @@ SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
 # The fields that hold rows, each with the table that it points into.
 ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "accelerations.row", "characters.row"], "bodies")
 ROW_FIELDS |= dict.fromkeys(["joints.a", "joints.b", "touching.row_a", "touching.row_b"], "bodies")
+ROW_FIELDS |= dict.fromkeys(["vehicles.row", "wheels.row"], "bodies")
 ROW_FIELDS |= dict.fromkeys(
     ["efforts.row", "couplings.follower", "couplings.leader", "tendons.row"], "joints"
 )

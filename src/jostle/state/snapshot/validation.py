@@ -16,6 +16,7 @@ from jostle.state.schema.component import Column
 from jostle.state.schema.joint import ACCELERATION_SPRING, JOINT_COMPONENTS, JOINT_KINDS
 from jostle.state.schema.tables import ALL_TOUCH_ROLES, ROW_FIELDS, SETTINGS
 from jostle.state.snapshot.contents import ENTITIES, Contents
+from jostle.state.snapshot.vehicle_validation import VEHICLE_RANGES, check_vehicles
 from jostle.state.storage.joint_bits import derive_bits, mark_driven
 
 # These follow from the others, so they are not stored.
@@ -87,6 +88,7 @@ COLUMN_RANGES |= {
     "joints.axes.max_force": (0, np.inf),
     "joints.axes.damping": (-1, limits.MAX_GAIN),
 }
+COLUMN_RANGES |= VEHICLE_RANGES
 _QUATERNION_COLUMNS = (
     "bodies.rotation",
     "bodies.previous_rotation",
@@ -114,6 +116,7 @@ def complete(contents: Contents) -> None:
         _check_tendons(contents.tables)
         _check_robots(contents)
         _check_characters(contents.tables["characters"])
+        check_vehicles(contents.tables)
         _complete_touches(contents.tables)
         _complete_bodies(contents.tables, contents.objects["bodies"]["shape"])
 

@@ -49,7 +49,8 @@ MAX_NAME_BYTES = 28
     IN_A_LOOP,
     POSED_TOO_FAR,
     POSED_TOO_FAST,
-) = range(1, 16)
+    NO_VEHICLE,
+) = range(1, 17)
 
 
 class Selected(Record, padding=8):

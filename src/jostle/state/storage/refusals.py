@@ -6,6 +6,7 @@ import numpy as np
 
 from jostle import checks
 from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_SPEED
+from jostle.errors import RemovedError
 from jostle.native.runtime.machine import FAILED
 from jostle.state.schema.body import MOTIONS
 from jostle.state.schema.component import Column
@@ -68,6 +69,10 @@ def raise_refusal(editor: Editor, reason: int) -> NoReturn:
         case reasons.POSED_TOO_FAST:
             raise ValueError(
                 f"this would take the velocity or angular_velocity of a body beyond {MAX_SPEED:g}"
+            )
+        case reasons.NO_VEHICLE:
+            raise RemovedError(
+                f"the vehicle on body {state.bodies.view['id'][row]} is no longer in its world"
             )
         case _ if reason == FAILED:
             raise IndexError("an index is out of bounds in the kernel of a call")

@@ -202,6 +202,21 @@ class Store:
         """Carry out a change that concerns no body and no joint."""
         self._commit(NO_ROWS, write)
 
+    def add_vehicle(self, vehicle: Column, wheels: Column) -> None:
+        """Insert the record of one vehicle and those of its wheels, and wake its chassis."""
+        rows, tails = vehicle["row"].astype(np.int64), []
+        for table, records in (self.state.vehicles, vehicle), (self.state.wheels, wheels):
+            place = table.view["row"].searchsorted(records["row"][0])
+            tails.append((table, place, np.concatenate([records, table.view[place:]], dtype=records.dtype)))
+
+        def write() -> None:
+            for table, place, tail in tails:
+                table.resize(place + len(tail))
+                table.view[place:] = tail
+            self.bodies.write(rows, AWAKE)
+
+        self._commit(rows, write)
+
     def edit_joints(self, rows: Ints, write: Callable[[], None]) -> None:
         """Carry out a change that the joint table has prepared."""
         self._commit(NO_ROWS, write, rows)
@@ -223,6 +238,7 @@ class Store:
         robots, measured = self.robots, self.state.accelerations
         of_robots = bool(robots) and _lists_any(measured.view["row"], rows)
         of_characters = len(self.state.characters) > 0 and _lists_any(self.state.characters.view["row"], rows)
+        of_vehicles = len(self.state.vehicles) > 0 and _lists_any(self.state.vehicles.view["row"], rows)
 
         def write() -> None:
             remove_joints()
@@ -233,6 +249,8 @@ class Store:
             table.removals += 1
             if of_characters:
                 self.state.characters.assign(_without(self.state.characters, rows))
+            for parts in (self.state.vehicles, self.state.wheels) if of_vehicles else ():
+                parts.assign(_without(parts, rows))
             if of_robots:
                 measured.assign(_without(measured, rows))
                 self.robots = remaining_robots(robots, table, rows)
@@ -329,7 +347,8 @@ class Store:
         """Drop the dead rows of the body table, and renumber everything that refers to its rows."""
         living = self.bodies.living()
         packed = self.bodies.packed(living)
-        lists = self._pushes, self._moves, self.state.accelerations, self.state.characters
+        state = self.state
+        lists = self._pushes, self._moves, state.accelerations, state.characters, state.vehicles, state.wheels
         renamed = [(array, living.searchsorted(array.view["row"])) for array in lists]
         follow, touching = self.joints.body_renumbering(living), self.state.touching.view
         new_rows = np.full(len(self.bodies) + 1, -1)  # the last is for rows that are −1 already

@@ -216,7 +216,7 @@ def _take_edges(solver: Solver) -> None:
 
 @kernel
 def _list_bodies(solver: Solver) -> None:
-    """List the trees, and count the loose bodies."""
+    """List the trees, and count the loose bodies. A link that wheels act on opens its cluster as those do."""
     forest, bodies = solver.forest, solver.dynamics.bodies
     for i in range(len(forest.roots) - 1, -1, -1):
         root = forest.branches[forest.roots[i]]
@@ -228,7 +228,7 @@ def _list_bodies(solver: Solver) -> None:
         )
         plan.most_dofs, plan.spin = max(plan.most_dofs, root.most_dofs, DISTANCE), max(plan.spin, root.spin)
     for slot in range(1, len(bodies)):
-        if solver.clusters.rings[slot] > LINK_RING:
+        if solver.clusters.rings[slot] > LINK_RING or solver.vehicles.act_on_link(slot):
             plan = _plan_at(solver, slot)
             plan.first_loose, plan.last_loose = plan.first_loose if plan.loose else slot, slot
             plan.loose, plan.links = plan.loose + 1, plan.links + 1

@@ -29,7 +29,7 @@ def note_link(cluster: Cluster, index: int, slot: int, branch: int) -> LinkLoads
     loads = cluster.loads[index]
     loads.slot, loads.branch = slot, branch
     loads.start_center, loads.start_rotation = link.center, link.rotation
-    loads.from_rows = loads.subtree = SPATIAL_ZERO
+    loads.from_wheels = loads.from_rows = loads.subtree = SPATIAL_ZERO
     for dof in range(link.first_dof, link.stop_dof):
         cluster.first_blocks[dof] = cluster.entry_of[dof] = -1
         cluster.scratch[dof] = loads.applied[dof - link.first_dof] = 0.0
@@ -74,6 +74,24 @@ def follow_body(solver: Solver, cluster: Cluster, index: int) -> None:
 
 
 @kernel
+def _read_wheels(solver: Solver, link: TreeLink, loads: LinkLoads) -> None:
+    """Give a link the impulse that wheels now have on it."""
+    total = solver.vehicles.on_links[loads.slot]
+    wrench = Spatial.wrench(double(total.angular), double(total.linear), link.center)
+    link.impulse, loads.from_wheels = link.impulse + (wrench - loads.from_wheels), wrench
+
+
+@kernel
+def _show_to_wheels(solver: Solver, link: TreeLink, slot: int) -> None:
+    """Give a link's solver body, which is all that wheels see, the solved velocities. S⁻¹ is Sᵀ I."""
+    body, solver_body = solver.dynamics.bodies[slot], solver.dynamics.solver_bodies[slot]
+    twist = link.twist + link.change
+    solver_body.velocity = twist.velocity_at(link.center) - body.velocity
+    momentum = link.inertia.apply(twist.angular - body.angular_velocity)
+    solver_body.angular_velocity = body.inverse_inertia_root.project(momentum)
+
+
+@kernel
 def read_loose_bodies(solver: Solver, cluster: Cluster) -> bool:
     """Take what forces and blocks have done to each loose body in this substep as an impulse on it.
 
@@ -89,6 +107,9 @@ def read_loose_bodies(solver: Solver, cluster: Cluster) -> bool:
                 impulse = _along(now, axis) - loads.applied[axis] - dof.speed
                 has_changed |= abs(impulse - dof.impulse) > 1e-6 * abs(_along(now, axis))
                 dof.impulse = impulse
+        elif loads.branch >= 0 and solver.vehicles.act_on_link(loads.slot):
+            _read_wheels(solver, link, loads)
+            has_changed = True
     return has_changed
 
 
@@ -98,6 +119,8 @@ def write_loose_bodies(solver: Solver, cluster: Cluster) -> None:
     dofs = cluster.multibody.dofs
     for index in range(1, len(cluster.multibody.links)):
         link, loads = cluster.multibody.links[index], cluster.loads[index]
+        if loads.branch >= 0 and solver.vehicles.act_on_link(loads.slot):
+            _show_to_wheels(solver, link, loads.slot)
         if link.parent >= 0 or link.stop_dof == link.first_dof:
             continue
         linear = angular = double(ZERO)

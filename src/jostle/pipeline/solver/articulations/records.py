@@ -155,6 +155,7 @@ class LinkLoads(Record):
     momentum: SpatialVector  # of a root that floats: what its whole tree must have by now
     start_center: Point
     start_rotation: Orientation
+    from_wheels: SpatialVector  # their impulse in this substep
     from_rows: SpatialVector  # their impulse in the last substep
     subtree: SpatialVector  # the impulse that it passes on to its children
     pull: Point  # the impulse on it and all that hangs from it, as far as that is known before the solve

@@ -108,6 +108,7 @@ def _apply_forces(cluster: Cluster) -> None:
             link.impulse = (
                 Spatial.wrench(loads.torque, loads.force, link.center) - inertial_wrench(link, link.bias)
             ) * h
+            link.impulse += loads.from_wheels
 
 
 @kernel

@@ -29,7 +29,7 @@ def _thickness_at(solver: Solver, slot: int) -> float:
 def note_applied_forces(solver: Solver) -> bool:
     """Give each body the force with which motors, efforts and users press it on. Says whether any has one."""
     pushes, loads = solver.state.pushes, solver.loads
-    has_any = len(pushes) > 0 or solver.clusters.has_open
+    has_any = len(pushes) + len(solver.vehicles.edges) > 0 or solver.clusters.has_open
     for i in range(len(pushes)):
         loads[solver.collision.colliders[pushes[i].row].slot].applied_force += pushes[i].force.length()
     for i in range(solver.joint_count if solver.joints.has_drives else 0):

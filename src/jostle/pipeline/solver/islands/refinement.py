@@ -86,12 +86,22 @@ def _unite_clusters(solver: Solver) -> None:
     """
     clusters = solver.clusters
     for slot in range(1, len(solver.loads) if clusters.has_open else 0):
-        if clusters.rings[slot] > LINK_RING:
+        if clusters.rings[slot] > LINK_RING or solver.vehicles.act_on_link(slot):
             plan = clusters.plans[clusters.plan_of[find_root(clusters.parents, slot)]]
             unite(solver.parents, slot, plan.first_loose)
             solver.loads[slot].applied_force = plan.weight
             if slot == plan.first_loose:
                 solver.loads[slot].work += LANES * (plan.contacts + plan.joints)
+
+
+@kernel
+def _unite_vehicles(solver: Solver) -> None:
+    """Join each chassis with the dynamic bodies that its wheels touch, which bear their loads."""
+    for i in range(len(solver.vehicles.edges)):
+        edge = solver.vehicles.edges[i]
+        unite(solver.parents, edge.chassis, edge.ground)
+        solver.loads[edge.ground].applied_force += edge.force
+        solver.loads[edge.ground].work += 1
 
 
 @kernel
@@ -101,6 +111,7 @@ def _find_islands(solver: Solver) -> None:
     _mark_bodies(solver)
     _unite_bodies(solver, solver.joint_count, len(solver.edges))
     _unite_clusters(solver)
+    _unite_vehicles(solver)
     for slot in range(1, len(loads)):
         root = parents[slot] = find_root(parents, slot)
         loads[root].work = min(loads[root].work + loads[slot].work * (root != slot), MAX_ISLAND_WORK)

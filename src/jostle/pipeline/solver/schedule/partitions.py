@@ -123,6 +123,20 @@ def _assign_clusters(solver: Solver) -> int:
 
 
 @kernel
+def _assign_vehicles(solver: Solver) -> int:
+    """List each vehicle with the partition of its island's root, so that no two threads push on one body."""
+    active, first_in = solver.vehicles.active, solver.vehicles.first_in
+    if not first_in.resize(len(solver.partitions) if len(active) else 0):
+        return RETRY
+    for partition in range(len(first_in)):
+        first_in[partition] = -1
+    for i in range(len(active) - 1, -1, -1):
+        partition = solver.vertices[solver.parents[active[i].slot]].partition
+        active[i].next, first_in[partition] = first_in[partition], i
+    return 0
+
+
+@kernel
 def cut_partitions(solver: Solver) -> int:
     """Order the bodies, and cut that order into partitions."""
     partitions, slots, plans = solver.partitions, len(solver.vertices), solver.clusters.plans
@@ -137,6 +151,10 @@ def cut_partitions(solver: Solver) -> int:
     for i in range(len(plans)):  # The loose bodies of a cluster must stay together.
         vertex = solver.vertices[plans[i].first_loose]
         vertex.partition = max(vertex.partition, plans[i].last_loose)
+    for i in range(len(solver.vehicles.edges)):  # So must a chassis and what its wheels touch.
+        edge = solver.vehicles.edges[i]
+        vertex = solver.vertices[min(edge.chassis, edge.ground)]
+        vertex.partition = max(vertex.partition, edge.chassis, edge.ground)
     partitions.resize(0)
     partitions.append(0)
     solver.has_separate_partitions = count > 1
@@ -158,4 +176,4 @@ def cut_partitions(solver: Solver) -> int:
     for partition in range(len(partitions) - 1):
         for i in range(partitions[partition], partitions[partition + 1]):
             solver.vertices[solver.order[i]].partition = partition
-    return _assign_clusters(solver)
+    return RETRY if _assign_vehicles(solver) == RETRY else _assign_clusters(solver)

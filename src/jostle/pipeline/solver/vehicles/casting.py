@@ -1,0 +1,214 @@
+"""Casts the wheels against the bodies near them.
+
+A wheel is a cylinder with rounded shoulders. It is cast down along its suspension twice: where it is, and
+where it will be at the end of the step. In between, the road is taken as straight. A fast wheel thus rises by
+the height of a bump, and not by what the slope of its edge would come to over a whole step.
+
+Whatever is too steep to roll onto is a *wall*, which the wheel meets at the top of its travel as a rigid
+shape.
+"""
+
+from dataclasses import dataclass
+
+from jostle.collision.collider import Collider, LeafMaterial, faces_one_way
+from jostle.collision.queries.piece_search import PieceSearch
+from jostle.constants import (
+    FAR,
+    MAX_WALL_COSINE,
+    MIN_ROAD_COSINE,
+    SHORT_WHEEL_PATH,
+    SHOULDER_SHARE,
+    WALL_MARGIN,
+    WHEEL_TIE,
+)
+from jostle.geometry.convex.gjk import Separation
+from jostle.geometry.convex.shape import Convex, Transform
+from jostle.geometry.cooking.records import COMPOUND, CYLINDER
+from jostle.math import ZERO, Mat3, Quat, Vec3, cross, dot
+from jostle.native import copy_record, double, kernel, local, minimum, single, sqrt
+from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.vehicles.records import ActiveVehicle, WheelConstraint, WheelHit
+from jostle.state.schema.vehicle import WheelState
+
+
+@dataclass(frozen=True)
+class WheelPose:
+    """A wheel at rest on its suspension, in the frame of a body that it may touch."""
+
+    center: Vec3
+    up: Vec3
+    axle: Vec3
+
+    @staticmethod
+    def of(chassis: Transform, center: Vec3, up: Vec3, axle: Vec3) -> "WheelPose":
+        """From the pose of the chassis in that frame, and the wheel's in chassis axes."""
+        return WheelPose(chassis.apply(center), chassis.axes.apply(up), chassis.axes.apply(axle))
+
+
+def shoulder_of(wheel: WheelState) -> float:
+    """The radius by which the edges of a tire are rounded."""
+    return SHOULDER_SHARE * minimum(wheel.width, wheel.radius)
+
+
+def _shape_wheel(shape: Convex, wheel: WheelState) -> None:
+    shoulder = shoulder_of(wheel)
+    radius, half_width = wheel.radius - shoulder, wheel.width / 2 - shoulder
+    shape.kind, shape.scale, shape.radius = CYLINDER, 1.0, shoulder
+    shape.half = Vec3(radius, radius, half_width)
+    shape.bounding_radius = sqrt(radius * radius + half_width * half_width)
+
+
+def _place_wheel(shape: Convex, pose: WheelPose, height: float) -> None:
+    shape.origin = shape.middle = pose.center.plus(pose.up, height)
+    shape.axes = Mat3(pose.up, cross(pose.axle, pose.up), pose.axle)
+
+
+def _poses_on(solver: Solver, chassis: Collider, ground: Collider) -> tuple[Transform, Transform]:
+    """The pose of the chassis in the frame of the ground: now, and after both have coasted for a step."""
+    dt, back = double(solver.dynamics.dt), double(ground.axes).transposed()
+    own, other = solver.dynamics.bodies[chassis.slot], solver.dynamics.bodies[ground.slot]
+    offset, axes, center = chassis.position - ground.position, double(chassis.axes), double(chassis.center)
+    turn, undo = Quat.from_turn(own.turn_rate * dt), Quat.from_turn(other.turn_rate * -dt)
+    moved = (offset - ground.center - turn.displacement(center)).plus(own.velocity - other.velocity, dt)
+    end = Transform(
+        back.apply(undo.rotate(moved) + ground.center), back.times((undo * turn).axes().times(axes))
+    )
+    return Transform(back.apply(offset), back.times(axes)), end
+
+
+@kernel
+def _note_hit(
+    solver: Solver, search: PieceSearch, hit: WheelHit, normal: Vec3, depth: float, rise: float
+) -> None:
+    """Make the present piece a wheel's hit. The normal is in the frame of that piece's body."""
+    body = solver.collision.colliders[search.row]
+    surface = LeafMaterial.of(body)
+    if body.kind == COMPOUND:
+        surface = surface.overridden(body.geometry.leaves[search.pieces.leaf])
+    surface = surface.on_face(search.pieces.geometry(search.pieces.leaf).friction_of(search.pieces.triangle))
+    hit.row, hit.normal, hit.depth, hit.rise = search.row, body.axes.apply(single(normal)), depth, rise
+    hit.friction, hit.static_friction = surface.friction, surface.sticking_friction
+    hit.combine = surface.friction_combine
+
+
+@kernel
+def _lets_through(solver: Solver, search: PieceSearch, found: Separation) -> bool:
+    """Whether the present piece is of a one-way body, and the wheel comes from another side or is inside it."""
+    if not solver.collision.colliders[search.row].is_one_way:
+        return False
+    is_inside = found.gap < -search.local_shape.radius
+    return is_inside or not faces_one_way(-found.normal, solver.state.bodies[search.row].one_way)
+
+
+@kernel
+def _cast_down(
+    solver: Solver, search: PieceSearch, pose: WheelPose, top: float, path: Vec3, hit: WheelHit
+) -> bool:
+    """Cast the wheel down from a height onto the present piece. Says whether that improved its hit."""
+    _place_wheel(search.local_shape, pose, top)
+    search.local_direction = -pose.up
+    least = hit.depth + WHEEL_TIE * search.local_shape.half.x
+    distance, found = search.advance(double(0.0), max(top - least, 0.0))
+    cosine = -dot(found.normal, pose.up)
+    if distance > FAR / 2 or cosine < MIN_ROAD_COSINE or _lets_through(solver, search, found):
+        return False
+    depth = top - distance - min(found.gap, 0.0) / cosine
+    if depth > least:
+        _note_hit(solver, search, hit, -found.normal, depth, dot(found.normal, path) / cosine)
+    return depth > least
+
+
+@kernel
+def _cast_ahead(
+    solver: Solver, search: PieceSearch, wheel: WheelState, pose: WheelPose, path: Vec3, hit: WheelHit
+) -> bool:
+    """Cast the wheel along its path at the top of its travel. Says whether the present piece is a wall."""
+    length = path.length()
+    _place_wheel(search.local_shape, pose, double(wheel.travel))
+    search.local_direction = path.unit()
+    distance, found = search.advance(double(WALL_MARGIN * wheel.radius), length)
+    if (
+        distance > FAR / 2
+        or abs(dot(found.normal, pose.up)) > MAX_WALL_COSINE
+        or _lets_through(solver, search, found)
+    ):
+        return False
+    depth, rise = -found.gap - distance * dot(found.normal, search.local_direction), dot(found.normal, path)
+    if hit.row < 0 or depth + rise > hit.depth + hit.rise:
+        _note_hit(solver, search, hit, -found.normal, depth, rise)
+    return True
+
+
+@kernel
+def _may_touch(chassis: Collider, ground: Collider, leaf: int) -> bool:
+    """Whether a piece of the ground is solid, and the filters let the chassis collide with it."""
+    rules = ground.filter
+    if ground.kind == COMPOUND:
+        rules = rules.overridden(ground.geometry.leaves[leaf])
+    return rules.trigger == 0 and chassis.filter.admits(rules)
+
+
+@kernel
+def _cast_wheel(
+    solver: Solver,
+    search: PieceSearch,
+    wheel: WheelState,
+    own: WheelConstraint,
+    start: WheelPose,
+    end: WheelPose,
+) -> None:
+    """Cast one wheel against the pieces of the body in `search.row`."""
+    chassis, ground = solver.collision.colliders[wheel.row], solver.collision.colliders[search.row]
+    region = wheel.bounds(start.center, start.up, start.axle).joined(
+        wheel.bounds(end.center, end.up, end.axle)
+    )
+    if not region.overlaps(ground.core.padded(ground.radius)):
+        return
+    pieces, path, top = search.pieces, end.center - start.center, double(wheel.travel)
+    is_short = path.length() < SHORT_WHEEL_PATH * wheel.radius
+    _shape_wheel(search.local_shape, wheel)
+    pieces.begin(region)
+    while pieces.next():
+        if not _may_touch(chassis, ground, pieces.leaf):
+            continue
+        pieces.load(pieces.leaf, pieces.triangle, search.piece)
+        is_wall = _cast_ahead(solver, search, wheel, start, path, own.obstacle)
+        if _cast_down(solver, search, start, top, path, own.start) and is_short:
+            if own.start.depth + own.start.rise > own.end.depth:
+                copy_record(own.end, own.start)
+                own.end.depth += own.end.rise
+        elif not (is_short or is_wall):  # A falling wheel starts higher, or it might start below a thin mesh.
+            _cast_down(solver, search, end, top + max(-dot(path, end.up), 0.0), path, own.end)
+
+
+@kernel
+def cast_vehicle(solver: Solver, active: ActiveVehicle) -> None:
+    """Find the hits of all the wheels of a vehicle."""
+    vehicle, wheels, search = solver.state.vehicles[active.index], solver.state.wheels, local(PieceSearch)
+    chassis = solver.collision.colliders[vehicle.row]
+    for i in range(active.first, active.stop):
+        own = solver.vehicles.wheels[i]
+        own.axle = wheels[i].axle(vehicle)
+        own.start.row = own.end.row = own.obstacle.row = -1
+        own.start.depth = own.end.depth = -wheels[i].travel
+        own.start.normal = own.end.normal = ZERO
+    index = active.first_pair
+    while index >= 0:
+        search.row, index = solver.vehicles.pairs[index].row, solver.vehicles.pairs[index].next
+        ground = solver.collision.colliders[search.row]
+        search.pieces.of(ground.geometry, ground.scale)
+        now, then = _poses_on(solver, chassis, ground)
+        for i in range(active.first, active.stop):
+            wheel, own = wheels[i], solver.vehicles.wheels[i]
+            start = WheelPose.of(now, wheel.position, vehicle.up, own.axle)
+            _cast_wheel(
+                solver, search, wheel, own, start, WheelPose.of(then, wheel.position, vehicle.up, own.axle)
+            )
+
+
+@kernel
+def road_hit(own: WheelConstraint) -> WheelHit:
+    """The hit on the body that carries a wheel in this step, which is the higher of the two."""
+    return (
+        own.end if own.start.row < 0 or (own.end.row >= 0 and own.end.depth > own.start.depth) else own.start
+    )
