@@ -285,6 +285,7 @@ COPY_PREFETCH_ROWS = 16  # by which the prefetch runs ahead of the copy, to hide
 TIMED_STEPS = 10_000  # the last steps of a run, whose median time is reported
 
 # Drawing
+TIRE_COLOR = 0.22, 0.22, 0.24
 
 FIELD_OF_VIEW = 0.7  # rad, from top to bottom
 FRAME_FILL = 0.9  # of the picture's width or height, taken by what is framed
@@ -309,6 +310,7 @@ MIN_RECORDING_FOV = 0.01  # rad; a narrower view would put the automatic camera 
 MAX_RECORDING_FOV = 3  # rad; just short of π, at which a pinhole camera has no image
 
 # The viewer
+VIEWER_STEER = 0.6  # rad at either end of its slider
 
 VIEWER_PORT = 8080
 VIEWER_FPS = 60
@@ -496,8 +498,7 @@ MAX_STEER = 1.5707964  # rad; a right angle, rounded up to a float32
 MAX_WHEEL_STEER = 3.1415928  # rad; likewise half a turn
 VEHICLE_GRAIN = 32  # the fewest whose casts are worth handing to another core
 SHOULDER_SHARE = 0.25  # of a tire's width or radius, whichever is less: the radius of its rounded edges
-MIN_ROAD_COSINE = 0.3  # between a surface's normal and the chassis' up; a steeper one cannot lift a wheel
-MAX_WALL_COSINE = 0.5  # likewise; a steeper surface stops a wheel that is at the top of its travel
+MIN_ROAD_COSINE = 0.3  # between a surface's normal and the chassis' up; a steeper one is a wall to a wheel
 WALL_MARGIN = 0.05  # of its radius; a wheel gets a contact with a wall that it comes so near
 SHORT_WHEEL_PATH = 0.02  # of its radius; a wheel that goes less far in a step is cast only once
 WHEEL_TIE = 2e-5  # of its radius; a piece must lift a wheel by so much more than another to count

@@ -112,12 +112,15 @@ def test_the_ragdolls_come_down_in_one_piece():
     assert hinges.position == pytest.approx(np.clip(hinges.position, *hinges.limits.T), abs=0.02)
 
 
-def test_the_car_clears_the_logs_on_its_wheels():
-    played(world := demos.car(), 7)
-    car = world.body("car")
-    assert car.position[0] > 17
-    assert car.matrix[2, 2] > 0.99
-    assert np.linalg.norm(car.velocity) == pytest.approx(10 * 0.4, rel=0.05)
+def test_the_car_goes_through_the_crates_and_can_be_driven_back():
+    bodies, start = played(world := demos.car(), 5)
+    (car,) = world.vehicles
+    assert car.chassis.position[0] > 20
+    assert car.chassis.matrix[2, 2] > 0.99
+    assert (np.linalg.norm(bodies.position - start, axis=1) > 1).sum() > 9
+    car.drive(throttle=-1)
+    world.step(360)
+    assert car.chassis.velocity[0] < -3
 
 
 def test_flatland_stays_flat():

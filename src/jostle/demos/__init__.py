@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from jostle.demos.driving import car
 from jostle.demos.falling import bounce, hills, pile, shapes
-from jostle.demos.jointed import bridge, car, door, flatland, ragdolls
+from jostle.demos.jointed import bridge, door, flatland, ragdolls
 from jostle.demos.standing import dominoes, pyramid, tower
 from jostle.world import World
 

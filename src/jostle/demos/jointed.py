@@ -6,8 +6,8 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.demos.common import series, world_with_floor
-from jostle.shapes import Box, Capsule, Compound, Cylinder, Part, Sphere
-from jostle.world import Ball, Body, Distance, Generic, Hinge, Motor, World
+from jostle.shapes import Box, Capsule, Compound, Part, Sphere
+from jostle.world import Ball, Body, Distance, Hinge, Motor, World
 
 _UNIT_X, _UNIT_Y, _UNIT_Z = np.eye(3)
 _ALONG_Y = (1, 0, 0, 1)  # turns a round shape's axis from Z
@@ -112,34 +112,6 @@ def _ragdoll(world: World, who: str, feet: Floats, color: Floats, shove: Floats)
             world.add_joint(
                 Hinge(feet + y * _UNIT_Y + middle * _UNIT_Z, _UNIT_Y, bend), lower, upper, friction=0.5
             )
-
-
-def car() -> World:
-    """A car with a motor in each sprung wheel drives over a row of logs."""
-    world = world_with_floor()
-    logs = [(4 + 2.1 * i, 0.9 * (i % 3 - 1), 0) for i in range(6)]
-    world.add_bodies(
-        Cylinder(0.14, 2.4), position=logs, rotation=_ALONG_Y, motion="static", **series("log", 6)
-    )
-    body = world.add_body(Box(3, 1.4, 0.5), position=(0, 0, 0.8), mass=400, name="car", color="crimson")
-    hubs = [(x, y, 0.4) for x in (1.1, -1.1) for y in (0.9, -0.9)]
-    names = [f"{end} {side} wheel" for end in ("front", "rear") for side in ("left", "right")]
-    wheels = world.add_bodies(
-        Cylinder(0.4, 0.3),
-        position=hubs,
-        rotation=_ALONG_Y,
-        mass=30,
-        friction=1.5,
-        name=names,
-        color="dimgray",
-    )
-    strut = Generic(
-        hubs,
-        limits={"x y": (0, 0), "z": (-0.1, 0.25), "rx rz": (0, 0)},
-        motors={"z": Motor(stiffness=12_000, damping=1200), "ry": Motor(velocity=10, max_force=200)},
-    )
-    world.add_joints(strut, wheels, body, name=[name.replace("wheel", "strut") for name in names])
-    return world
 
 
 def flatland() -> World:

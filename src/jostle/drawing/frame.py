@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jostle.checks import Floats, Ints
+from jostle.drawing.wheels import wheel_components, wheel_ids, wheel_names
 from jostle.state.schema.component import Column
-from jostle.world import World
+from jostle.world import Vehicles, World
 
 APPEARANCE = np.dtype(
     [
@@ -24,7 +25,7 @@ APPEARANCE = np.dtype(
 
 
 class RenderFrame(NamedTuple):
-    """The bodies of a world in order of id, each with its shape and its appearance.
+    """The wheels and bodies of a world in order of id, each with its shape and its appearance.
 
     An appearance is the pose, the color and the other fields of `APPEARANCE`, which may change in any frame.
     """
@@ -43,7 +44,25 @@ class RenderFrame(NamedTuple):
                 appearances[name] = (
                     bodies.color if name == "color" else world._store.bodies.column(name)[rows]
                 )
-            return cls(bodies.ids, bodies.shape, appearances, np.array(world.gravity, np.float64))
+            frame = cls(bodies.ids, bodies.shape, appearances, np.array(world.gravity, np.float64))
+            return frame._with_wheels(world.vehicles) if len(world._store.state.vehicles) else frame
+
+    def _with_wheels(self, vehicles: Vehicles) -> RenderFrame:
+        """Put the wheels before the bodies, as their ids are negative."""
+        components, ids = wheel_components(vehicles), wheel_ids(vehicles)
+        shapes, appearances = components.pop("shape"), np.zeros(len(ids), APPEARANCE)
+        for name, values in components.items():
+            appearances[name] = values
+        appearances["asleep"] = vehicles.chassis.asleep.repeat(vehicles._wheel_count)
+        pairs = (ids, self.ids), (shapes, self.shapes), (appearances, self.appearances)
+        ids, shapes, appearances = map(np.concatenate, pairs)
+        return RenderFrame(ids, shapes, appearances, self.gravity)
+
+    @staticmethod
+    def names_in(world: World) -> list[str]:
+        """The name of each wheel and each body of a frame of this world."""
+        wheels = wheel_names(world.vehicles) if len(world._store.state.vehicles) else []
+        return [*wheels, *world.bodies.name]
 
     def has_same_bodies(self, other: RenderFrame | None) -> bool:
         """Whether the same bodies are there, with the same shapes."""

@@ -40,7 +40,8 @@ class SpooledWriter(Writer):
         if last is not None and frame.has_same_bodies(last):
             changed = np.flatnonzero(_raw(frame.appearances) != _raw(last.appearances))
         else:
-            for body, shape, name in zip(frame.ids.tolist(), frame.shapes, world.bodies.name, strict=True):
+            names = RenderFrame.names_in(world)
+            for body, shape, name in zip(frame.ids.tolist(), frame.shapes, names, strict=True):
                 present.append(self.instances.setdefault((body, shape), len(self.instances)))
                 if len(self.names) < len(self.instances):
                     self.names.append(name)

@@ -7,6 +7,7 @@ from PIL import GifImagePlugin, Image
 from jostle.constants import GIF_FPS, GIF_SAMPLES, GIF_SIZE, GIF_TOLERANCE, MAX_GIF_FPS
 from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import Shot
+from jostle.drawing.wheels import wheel_components
 from jostle.record.frame_spool import SpooledWriter
 from jostle.record.writer import Options, Writer
 from jostle.world import World
@@ -31,7 +32,10 @@ class PngWriter(Writer):
     def finish(self) -> None:
         world = World(threads=self._threads)
         world.restore(self._last)
-        picture = _picture(world, self.options.shot([RenderFrame.of(world)]), self.options)
+        shot = self.options.shot([RenderFrame.of(world)])
+        if len(vehicles := world.vehicles):
+            world.add_bodies(motion="static", **wheel_components(vehicles))
+        picture = _picture(world, shot, self.options)
         Image.fromarray(picture).save(self.file, "png")
 
 

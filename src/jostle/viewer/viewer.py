@@ -31,6 +31,7 @@ from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import after_landing, framed
 from jostle.errors import RemovedError, SimulationError
 from jostle.viewer.dragging import Drag
+from jostle.viewer.driving import DrivingSliders
 from jostle.viewer.overlays import Canvas, Inspector, Marks
 from jostle.viewer.panel import Panel
 from jostle.viewer.scene_view import SceneView
@@ -73,6 +74,7 @@ class Viewer:
             self._canvas, self._inspector = Canvas(self._scene_view), Inspector(world)
             self._timeline, self._panel = Timeline(world), Panel(server.gui)
             self._sliders = Sliders(self._panel, world, lambda: self._playing)
+            self._driving = DrivingSliders(self._panel, world)
             self._connect()
             self._draw()
             self._resources = resources.pop_all()
@@ -164,6 +166,7 @@ class Viewer:
                 snapshots, self._next_panel = self._timeline.snapshots, start + 1 / PANEL_FPS
                 panel.refresh(self._playing, (snapshots[0].time, world.time, snapshots[-1].time), world.stats)
                 self._sliders.refresh()
+                self._driving.refresh()
             self._drawn = moment
         self._next_picture = start + max(
             0.75 / VIEWER_FPS, 3 * (monotonic() - start)

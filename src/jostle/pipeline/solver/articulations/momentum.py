@@ -41,7 +41,7 @@ def note_momenta(cluster: Cluster) -> None:
 
 @kernel
 def add_impulses(cluster: Cluster) -> None:
-    """Add what forces and rows have given each floating tree in this substep."""
+    """Add what forces, rows and wheels have given each floating tree in this substep."""
     links = cluster.multibody.links
     for root in range(1, len(links)):
         if _floats(links[root]):
@@ -49,7 +49,7 @@ def add_impulses(cluster: Cluster) -> None:
             for index in range(root, _stop_of(cluster, root)):
                 loads = cluster.loads[index]
                 applied = Spatial.wrench(loads.torque, loads.force, links[index].center)
-                total = total.plus(applied, cluster.softness.h) + loads.from_rows
+                total = total.plus(applied, cluster.softness.h) + loads.from_rows + loads.from_wheels
             cluster.loads[root].momentum = total
 
 

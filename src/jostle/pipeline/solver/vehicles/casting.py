@@ -4,8 +4,7 @@ A wheel is a cylinder with rounded shoulders. It is cast down along its suspensi
 where it will be at the end of the step. In between, the road is taken as straight. A fast wheel thus rises by
 the height of a bump, and not by what the slope of its edge would come to over a whole step.
 
-Whatever is too steep to roll onto is a *wall*, which the wheel meets at the top of its travel as a rigid
-shape.
+Whatever is too steep to roll onto is a *wall*, which the wheel meets as a rigid shape.
 """
 
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from jostle.collision.collider import Collider, LeafMaterial, faces_one_way
 from jostle.collision.queries.piece_search import PieceSearch
 from jostle.constants import (
     FAR,
-    MAX_WALL_COSINE,
     MIN_ROAD_COSINE,
     SHORT_WHEEL_PATH,
     SHOULDER_SHARE,
@@ -93,7 +91,7 @@ def _note_hit(
 
 @kernel
 def _lets_through(solver: Solver, search: PieceSearch, found: Separation) -> bool:
-    """Whether the present piece is of a one-way body, and the wheel comes from another side or is inside it."""
+    """Whether the present piece is one-way, and the wheel comes from another side or is inside it."""
     if not solver.collision.colliders[search.row].is_one_way:
         return False
     is_inside = found.gap < -search.local_shape.radius
@@ -122,14 +120,14 @@ def _cast_down(
 def _cast_ahead(
     solver: Solver, search: PieceSearch, wheel: WheelState, pose: WheelPose, path: Vec3, hit: WheelHit
 ) -> bool:
-    """Cast the wheel along its path at the top of its travel. Says whether the present piece is a wall."""
+    """Cast the wheel along its path. Says whether the present piece is a wall."""
     length = path.length()
-    _place_wheel(search.local_shape, pose, double(wheel.travel))
+    _place_wheel(search.local_shape, pose, double(wheel.motion.compression))
     search.local_direction = path.unit()
     distance, found = search.advance(double(WALL_MARGIN * wheel.radius), length)
     if (
         distance > FAR / 2
-        or abs(dot(found.normal, pose.up)) > MAX_WALL_COSINE
+        or -dot(found.normal, pose.up) >= MIN_ROAD_COSINE
         or _lets_through(solver, search, found)
     ):
         return False
@@ -182,28 +180,37 @@ def _cast_wheel(
 
 
 @kernel
-def cast_vehicle(solver: Solver, active: ActiveVehicle) -> None:
-    """Find the hits of all the wheels of a vehicle."""
+def _cast_on_bodies(solver: Solver, active: ActiveVehicle, are_dynamic: bool) -> None:
+    """Cast a vehicle's wheels against those bodies near it that are dynamic, or against the others."""
     vehicle, wheels, search = solver.state.vehicles[active.index], solver.state.wheels, local(PieceSearch)
-    chassis = solver.collision.colliders[vehicle.row]
-    for i in range(active.first, active.stop):
-        own = solver.vehicles.wheels[i]
-        own.axle = wheels[i].axle(vehicle)
-        own.start.row = own.end.row = own.obstacle.row = -1
-        own.start.depth = own.end.depth = -wheels[i].travel
-        own.start.normal = own.end.normal = ZERO
-    index = active.first_pair
+    chassis, index = solver.collision.colliders[vehicle.row], active.first_pair
     while index >= 0:
         search.row, index = solver.vehicles.pairs[index].row, solver.vehicles.pairs[index].next
         ground = solver.collision.colliders[search.row]
+        if ground.dynamic != are_dynamic:
+            continue
         search.pieces.of(ground.geometry, ground.scale)
         now, then = _poses_on(solver, chassis, ground)
         for i in range(active.first, active.stop):
             wheel, own = wheels[i], solver.vehicles.wheels[i]
             start = WheelPose.of(now, wheel.position, vehicle.up, own.axle)
-            _cast_wheel(
-                solver, search, wheel, own, start, WheelPose.of(then, wheel.position, vehicle.up, own.axle)
-            )
+            end = WheelPose.of(then, wheel.position, vehicle.up, own.axle)
+            _cast_wheel(solver, search, wheel, own, start, end)
+
+
+@kernel
+def cast_vehicle(solver: Solver, active: ActiveVehicle) -> None:
+    """Find the hits of all the wheels of a vehicle."""
+    for i in range(active.first, active.stop):
+        wheel, own = solver.state.wheels[i], solver.vehicles.wheels[i]
+        own.axle = wheel.axle(solver.state.vehicles[active.index])
+        own.start.row = own.end.row = own.obstacle.row = -1
+        own.start.depth = own.end.depth = -wheel.travel
+        own.start.normal = own.end.normal = ZERO
+    for turn in range(2):
+        _cast_on_bodies(solver, active, turn == 1)
+        for i in range(active.first, active.stop if turn == 0 else 0):
+            copy_record(solver.vehicles.wheels[i].firm, solver.vehicles.wheels[i].start)
 
 
 @kernel

@@ -76,7 +76,7 @@ def _finish(solver: Solver, active: ActiveVehicle) -> None:
             forward = speed_of(solver, active.slot, own.ground, own.along) - wheel.radius * motion.spin
             sideways = speed_of(solver, active.slot, own.ground, own.across)
             motion.load, motion.slip = (
-                normal_impulse(own) * rate,
+                (normal_impulse(own) + own.floor_row.impulse) * rate,
                 sqrt(forward * forward + sideways * sideways),
             )
         else:
@@ -120,6 +120,9 @@ def _sum_link_impulses(solver: Solver, first: int, is_clearing: bool) -> None:
             tire = (own.along.direction * own.along.impulse).plus(own.across.direction, own.across.impulse)
             on_ground = tire.plus(own.strut.direction, own.strut.impulse)
             _add_to_links(solver, active.slot, own.ground, on_ground, is_clearing)
+            _add_to_links(
+                solver, active.slot, own.floor, own.floor_row.direction * own.floor_row.impulse, is_clearing
+            )
             _add_to_links(
                 solver, active.slot, own.wall, own.wall_row.direction * own.wall_row.impulse, is_clearing
             )

@@ -106,6 +106,20 @@ def _prepare_ground(
     own.motion.ground_offset = ids[hit.row].id - ids[wheel.row].id
 
 
+@kernel
+def _prepare_floor(
+    solver: Solver, wheel: WheelState, own: WheelConstraint, center: Vec3, up: Vec3, axle: Vec3
+) -> None:
+    """Build the row of the strut on the firm ground."""
+    hit, slot = own.firm, solver.collision.colliders[wheel.row].slot
+    arm = _arm_to_tread(wheel, center.plus(up, hit.depth), axle, hit.normal)
+    _set_contact(solver, wheel, own.floor, hit, arm)
+    set_row(
+        solver, slot, own.floor, own.floor_row, hit.normal * (1 / max(dot(hit.normal, up), MIN_ROAD_COSINE))
+    )
+    own.floor.exists, own.floor_row.speed = True, -hit.rise / solver.dynamics.dt
+
+
 def _grip(wheel: WheelState, friction: float, mode: int) -> Vec3:
     return Vec3(combined(wheel.friction, friction, mode), combined(wheel.side_friction, friction, mode), 0.0)
 
@@ -127,7 +141,8 @@ def prepare_wheels(solver: Solver, active: ActiveVehicle) -> None:
         copy_record(motion, wheel.motion)
         own.ground.exists, own.wall.exists = road_hit(own).row >= 0, own.obstacle.row >= 0
         own.strut.impulse = own.along.impulse = own.across.impulse = own.wall_row.impulse = 0.0
-        own.spring_impulse = own.bump_impulse = 0.0
+        own.spring_impulse = own.bump_impulse = own.floor_row.impulse = 0.0
+        own.floor.exists = False
         own.inverse_inertia = 1 / wheel.inertia
         if own.ground.exists:
             _prepare_ground(solver, wheel, own, center, up, axle)
@@ -136,9 +151,11 @@ def prepare_wheels(solver: Solver, active: ActiveVehicle) -> None:
             set_impulse(solver, slot, own.ground, own.strut, own.spring_impulse + own.bump_impulse)
             set_impulse(solver, slot, own.ground, own.along, h * motion.force_along)
             set_impulse(solver, slot, own.ground, own.across, h * motion.force_across)
+        if own.ground.exists and own.ground.slot and own.firm.row >= 0:
+            _prepare_floor(solver, wheel, own, center, up, axle)
         if own.wall.exists:
             hit = own.obstacle
-            arm = _arm_to_tread(wheel, center.plus(up, wheel.travel), axle, hit.normal)
+            arm = _arm_to_tread(wheel, center.plus(up, motion.compression), axle, hit.normal)
             _set_contact(solver, wheel, own.wall, hit, arm)
             set_row(solver, slot, own.wall, own.wall_row, hit.normal)
             own.wall_row.speed = -hit.rise / solver.dynamics.dt

@@ -53,12 +53,15 @@ class WheelConstraint(Record):
     axle: Vec3  # in chassis axes
     start: WheelHit  # of the ground, as the step begins
     end: WheelHit  # likewise as it ends, if the bodies coast
+    firm: WheelHit  # like `start`, but of bodies that cannot be moved
     obstacle: WheelHit  # of something too steep to roll onto
 
     ground: WheelContact
     strut: WheelRow  # Its speed is that at which the suspension extends.
     along: TireRow
     across: TireRow
+    floor: WheelContact  # the firm ground, if the wheel is on something loose that lies above it
+    floor_row: WheelRow  # like `strut`
     wall: WheelContact
     wall_row: WheelRow
 
@@ -73,6 +76,7 @@ class WheelConstraint(Record):
     max_impulse: float
     spring_impulse: float
     bump_impulse: float
+    clearance: float  # m by which the ground holds the wheel above the floor
     wall_gap: float  # m
 
     # The tire and the wheel.

@@ -6,7 +6,7 @@ from jostle.constants import LEAST_SPRUNG_SHARE
 from jostle.native import clamp, kernel, maximum, minimum, reciprocal, select, single
 from jostle.pipeline.solver.records import RELAX, Solver
 from jostle.pipeline.solver.softness import soft_decrease
-from jostle.pipeline.solver.vehicles.records import ActiveVehicle, WheelConstraint
+from jostle.pipeline.solver.vehicles.records import ActiveVehicle, WheelConstraint, WheelRow
 from jostle.pipeline.solver.vehicles.rows import set_impulse, speed_of, travel_of
 from jostle.state.schema.vehicle import WheelState
 
@@ -44,7 +44,11 @@ def measure_struts(solver: Solver, active: ActiveVehicle) -> None:
         own.motion.compression = lowest
         if own.ground.exists:
             compression = own.first_compression - travel_of(solver, active.slot, own.ground, own.strut)
-            own.motion.compression = max(compression, lowest)
+            if own.floor.exists:
+                lowest = max(
+                    own.firm.depth - travel_of(solver, active.slot, own.floor, own.floor_row), lowest
+                )
+            own.motion.compression, own.clearance = max(compression, lowest), compression - lowest
         if own.wall.exists:
             own.wall_gap = travel_of(solver, active.slot, own.wall, own.wall_row) - own.obstacle.depth
 
@@ -74,13 +78,35 @@ def _stop_impulse(solver: Solver, gap: float, speed: float, response: float, imp
     return maximum(impulse - soft_decrease(rigid, impulse, select(is_soft, softness.mass_scale, 1.0)), 0.0)
 
 
+def _spring_impulse(own: WheelConstraint, row: WheelRow, speed: float, borne: float) -> float:
+    """The impulse of the spring and the damper along a row of that speed, less what another row has `borne`."""
+    impulse = (own.rest_impulse - borne - own.gain * speed) / (1 + own.gain * row.response)
+    return maximum(minimum(impulse, own.max_impulse - borne), 0.0)
+
+
+@kernel
+def _share_with_floor(solver: Solver, chassis: int, own: WheelConstraint, speed: float) -> None:
+    """Let the floor take the load that would push a loose body away faster than the wheel can follow.
+
+    Without this, all the energy of the spring would go into any can that the wheel brushes.
+    """
+    row, floor_speed = own.floor_row, speed_of(solver, chassis, own.floor, own.floor_row)
+    most = (floor_speed + own.clearance * solver.softness.inverse_h - speed) * reciprocal(own.strut.response)
+    impulse = 0.0
+    if own.spring_impulse > most:
+        own.spring_impulse = max(most, 0.0)
+        impulse = _spring_impulse(own, row, floor_speed - row.response * row.impulse, own.spring_impulse)
+    set_impulse(solver, chassis, own.floor, row, impulse)
+
+
 @kernel
 def solve_strut(solver: Solver, chassis: int, wheel: WheelState, own: WheelConstraint) -> None:
     """Solve the spring and the damper by implicit Euler, and then the bump stop."""
     row, speed = own.strut, speed_of(solver, chassis, own.ground, own.strut)
     speed -= row.response * own.spring_impulse
-    spring = (own.rest_impulse - own.gain * speed) / (1 + own.gain * row.response)
-    own.spring_impulse = minimum(maximum(spring, 0.0), own.max_impulse)
+    own.spring_impulse = _spring_impulse(own, row, speed, 0.0)
+    if own.floor.exists:
+        _share_with_floor(solver, chassis, own, speed)
     speed += row.response * own.spring_impulse
     gap = wheel.travel - own.motion.compression
     if own.bump_impulse > 0 or gap + speed * solver.softness.h < 0:
