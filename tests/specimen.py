@@ -112,8 +112,10 @@ def specimen(steps=45, **settings):
     chassis = world.add_body(Box(2, 1, 0.3), position=(-8, -8, 0.5), name="trike")
     hubs = [(0.8, 0, -0.2), (-0.6, 0.6, -0.2), (-0.6, -0.6, -0.2)]
     world.add_vehicle(chassis, jostle.Wheel(hubs, 0.3, steers=[1, 0, 0], drives=1)).drive(0.2, -0.3)
+    hero = jostle.Character(world, (8, -8, 0), pushable=True, name="hero")
     world.remove(doomed)
     world.step(steps)
+    hero.move((1, 0, 0), jump=2)
     return world
 
 

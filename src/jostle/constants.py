@@ -238,9 +238,11 @@ CAMERA_UP_TOLERANCE = 1e-9  # sine; an `up` that is closer to the line of sight 
 
 # Characters
 
+CHARACTER_HEIGHT, CHARACTER_RADIUS, CHARACTER_MASS = 1.8, 0.3, 70.0  # m, m and kg, by default
 MAX_CHARACTER_SLOPE = 1.5  # rad; just short of π / 2, so that a wall never counts as ground
 DEPENETRATION_ROUNDS = 4  # Backing away from some things may bring it near others, so it looks again.
 DEPENETRATION_ITERATIONS = 8  # Gauss-Seidel passes over the contact planes, which a sharp corner needs
+GOLDEN_ANGLE = 2.399963229728653  # rad; its multiples spread evenly around a circle
 MIN_STEP_MASS_SHARE = 0.5  # of the character's mass; it kicks a lighter dynamic body rather than step onto it
 MAX_CHARACTER_LOAD = 10.0  # of a dynamic body's mass; with more weight on it, that body would shake
 SKIN_TOLERANCE = 0.02  # in skins; a cast may come this much closer, so a wall's seams never catch it
@@ -251,9 +253,9 @@ MAX_CHARACTER_SLIDES = 6  # casts in one move; three planes stop any motion, and
 SLIDE_PARALLEL_SINE = 1e-6  # A motion that closes on a surface by less runs along it, but for rounding.
 MIN_LEDGE_UPWARD = 0.02  # A contact whose normal points up by less is beside the capsule, and cannot bear it.
 FLUSH_NORMAL_ANGLE = 1e-4  # rad; pieces of one body whose normals are closer are one surface
-LEDGE_INSET = 1 / 16  # of the radius: far enough past an edge that a ray down hits the face behind it
-BEVEL_INSET = 0.5  # of the radius: a second ray goes down so far in, to get past a bevel
-LEDGE_MIN_COSINE = 0.3  # It bounds the height from which those rays start, where steep slopes are walkable.
+LEDGE_INSET = 1 / 16  # of the radius: far enough past an edge that a probe down hits the face behind it
+BEVEL_INSET = 0.5  # of the radius: a second probe goes down so far in, to get past a bevel
+LEDGE_MIN_COSINE = 0.3  # It bounds the height from which those probes start, where steep slopes are walkable.
 
 # Scene files
 

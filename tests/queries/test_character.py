@@ -5,31 +5,10 @@ import pickle
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from walking import block, on_a_floor, run
 
 import jostle
-from jostle import Box, Character, Cylinder, Mesh, Plane, Sphere, World
-from jostle.shapes.surface import triangles
-
-
-def on_a_floor(position=(0, 0, 0), **settings):
-    world = World()
-    world.add_body(Plane())
-    return world, Character(world, position, **settings)
-
-
-def run(world, hero, velocity, steps, jump=0):
-    trail = []
-    for _ in range(steps):
-        hero.move(velocity, jump=jump)
-        world.step()
-        trail.append(hero.position)
-    return np.array(trail)
-
-
-def block(world, low, high, as_mesh=False, **components):
-    shape = Box(*np.subtract(high, low))
-    shape = Mesh(*triangles(shape)) if as_mesh else shape
-    return world.add_body(shape, position=np.add(low, high) / 2, **{"motion": "static", **components})
+from jostle import Character, Cylinder, Mesh, Plane, Sphere, World
 
 
 def ramp(world, degrees, at=(1, 0, 0), heading=0):

@@ -73,4 +73,5 @@ class CollisionWorld(Record):
     no_placement: Placement  # stands in for the placement of a shape that is no part
     has_pieces: bool  # some collider has been a mesh or a compound
     has_one_way: bool  # some collider has been one-way
+    has_old_sweeps: bool  # since the last build, a dynamic body's box was placed without its new velocity
     may_sense: bool  # some collider has been a trigger, or has had a part that is one

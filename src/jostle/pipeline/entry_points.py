@@ -5,7 +5,7 @@ from typing import Any
 
 from jostle.articulations.inverse_kinematics import solve_targets
 from jostle.articulations.robot_dynamics import find_efforts, find_jacobians, find_mass_matrices
-from jostle.collision.queries.character import move_character
+from jostle.collision.queries.character_calls import control_characters
 from jostle.collision.queries.rays import cast_ray_all, cast_rays
 from jostle.collision.queries.rendering import draw
 from jostle.collision.queries.shapes import closest_points, query_box, query_shape
@@ -21,7 +21,7 @@ from jostle.pipeline.physics import Physics
 from jostle.pipeline.sleep.waking_on_edit import locate_edit, wake_around_edit
 from jostle.shapes.polygons import measure
 from jostle.shapes.quickhull.building import build_hull
-from jostle.state.edit import actions, fields, joint_calls, kinematics, posing, vehicle_calls
+from jostle.state.edit import actions, characters, fields, joint_calls, kinematics, posing, vehicle_calls
 from jostle.state.storage import editor
 from jostle.state.storage.joint_bits import derive_rows
 from jostle.state.storage.removal import finish_removal
@@ -55,7 +55,8 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(vehicle_calls.read_vehicle_field, vehicle_calls.assign_vehicle_field),
     *(vehicle_calls.drive_vehicles, vehicle_calls.read_wheel_matrices),
     *(scan_dirty, pack, unpack),
-    *(ask_one, cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw, move_character),
+    *(ask_one, cast_rays, cast_ray_all, closest_points, query_shape, query_box, draw),
+    *(control_characters, characters.read_feet, characters.read_character_velocities),
 )
 
 

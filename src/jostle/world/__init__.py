@@ -1,8 +1,8 @@
 """What users hold: worlds, batches, and handles to the things in them.
 
-Imports point from `batch` and `character` down to `world`, from there to the classes that make it up
-(`stepping`, `editing`, `queries`), and from those to the handles (`bodies`, `joints`, `robot`). A handle
-holds no data, only ids. The work itself is done in `jostle.state` and `jostle.pipeline`.
+Imports point from `batch` down to `world`, from there to the classes that make it up
+(`stepping`, `editing`, `queries`), and from those to the handles (`bodies`, `joints`, `robot`, `character`).
+A handle holds no data, only ids. The work itself is done in `jostle.state` and `jostle.pipeline`.
 """
 
 from jostle.state.snapshot import Snapshot
@@ -10,7 +10,7 @@ from jostle.world.batch import Batch
 from jostle.world.batch_handles import BatchBodies, BatchJoints
 from jostle.world.bodies import Bodies, Body, Pose
 from jostle.world.camera import Images
-from jostle.world.character import Character
+from jostle.world.character import BatchCharacters, Character, Characters
 from jostle.world.hits import Hit, Hits
 from jostle.world.joint_kinds import Ball, Distance, Fixed, Generic, Hinge, JointKind, Slider, Spring
 from jostle.world.joints import Joint, Joints
@@ -26,6 +26,7 @@ __all__ = [
     "Ball",
     "Batch",
     "BatchBodies",
+    "BatchCharacters",
     "BatchJoints",
     "BatchLink",
     "BatchRobot",
@@ -33,6 +34,7 @@ __all__ = [
     "Bodies",
     "Body",
     "Character",
+    "Characters",
     "Distance",
     "Fixed",
     "Generic",

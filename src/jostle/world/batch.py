@@ -20,6 +20,7 @@ from jostle.world.attributes import Strict
 from jostle.world.batch_handles import BatchBodies, BatchJoints, Flags
 from jostle.world.batch_queries import BatchQueries
 from jostle.world.bodies import Bodies, Body
+from jostle.world.character import BatchCharacters, Character, Characters
 from jostle.world.editing import Removable, VisualSources
 from jostle.world.joints import Joint, Joints
 from jostle.world.links import BatchLink, Link
@@ -87,26 +88,30 @@ class Batch(Stepping, BatchQueries, Strict):
     @overload
     def __getitem__(self, handle: Joint | Joints) -> BatchJoints: ...
     @overload
+    def __getitem__(self, handle: Character | Characters) -> BatchCharacters: ...
+    @overload
     def __getitem__(self, handle: Link) -> BatchLink: ...
     @overload
     def __getitem__(self, handle: Robot) -> BatchRobot: ...
     @overload
     def __getitem__(self, handle: Vehicle | Vehicles) -> BatchVehicles: ...
     def __getitem__(
-        self, handle: Removable | Link | Robot | Vehicle | Vehicles
-    ) -> BatchBodies | BatchJoints | BatchLink | BatchRobot | BatchVehicles:
-        """Get a handle in every world to bodies, joints, vehicles, a link or a robot of the copied one."""
+        self, handle: Removable | Character | Characters | Link | Robot | Vehicle | Vehicles
+    ) -> BatchBodies | BatchJoints | BatchCharacters | BatchLink | BatchRobot | BatchVehicles:
+        """Get a handle in every world to what a handle refers to in the world that was copied."""
         if isinstance(handle, Vehicle | Vehicles):
             if not np.isin(handle._selection.ids, all_chassis(self._template.store).ids).all():
                 raise ValueError(f"{handle!r} was not in the world that this batch copied")
             return BatchVehicles._on(self[handle.chassis])
+        if isinstance(handle, Character | Characters):
+            return BatchCharacters._at(self, self[handle.body]._grid())
         if isinstance(handle, Link):
             return BatchLink(handle.name, self[handle.body], handle._place)
         if isinstance(handle, Robot):
             return BatchRobot(self, handle._record_in(self._template.store))
         if not isinstance(handle, Body | Bodies | Joint | Joints):
             hint = "; batch.world(i) copies a world out" if isinstance(handle, int | np.integer) else ""
-            kinds = "Body, Bodies, Joint, Joints, Link, Robot, Vehicle or Vehicles"
+            kinds = "Body, Bodies, Joint, Joints, Character, Characters, Link, Robot, Vehicle or Vehicles"
             raise TypeError(f"a batch takes a {kinds}, got {reprlib.repr(handle)}{hint}")
         kind = BatchBodies if isinstance(handle, Body | Bodies) else BatchJoints
         selection, table = handle._selection, getattr(self._template.store, kind._table)
@@ -125,6 +130,13 @@ class Batch(Stepping, BatchQueries, Strict):
     def joints(self) -> BatchJoints:
         """All the joints, by world and then by id."""
         return BatchJoints._at(self, self._all_rows("joints"))
+
+    @property
+    def characters(self) -> BatchCharacters:
+        """All the characters, by world and then by id."""
+        return BatchCharacters._at(
+            self, self._store.state.characters.view["row"].astype(np.int64).reshape(len(self), -1)
+        )
 
     @property
     def robots(self) -> list[BatchRobot]:

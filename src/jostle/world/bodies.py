@@ -232,11 +232,6 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
             np.asarray(self._read(kinematics.read_momenta, _MOMENTA)).reshape(-1, 7)[:, columns]
         )
 
-    def _push(self, force: Floats, torque: Floats) -> None:
-        """Apply a force at the center of mass together with a torque, for one step."""
-        loads = self._pack(_APPLIED_FORCE, force), NO_ARGUMENT, self._pack(_APPLIED_TORQUE, torque)
-        self._call(actions.push, *loads, self._pack(STEP_COUNT, 1))
-
 
 def pack_components(handle: Handle, components: Mapping[str, object]) -> tuple[bytes, dict[str, object]]:
     """Pack those components for a handle's bodies that a kernel checks, and return the others as they are."""

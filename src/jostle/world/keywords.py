@@ -54,10 +54,6 @@ class CharacterKeywords(TypedDict, total=False):
 
     scale: ArrayLike
     velocity: ArrayLike
-    angular_velocity: ArrayLike
-    density: ArrayLike
-    inertia: ArrayLike
-    center_of_mass: ArrayLike
     friction: ArrayLike
     static_friction: ArrayLike | None
     restitution: ArrayLike
@@ -67,7 +63,6 @@ class CharacterKeywords(TypedDict, total=False):
     surface_velocity: ArrayLike
     one_way: ArrayLike
     linear_damping: ArrayLike
-    angular_damping: ArrayLike
     gravity_scale: ArrayLike
     lock: Texts
     layer: ArrayLike
@@ -80,6 +75,20 @@ class CharacterKeywords(TypedDict, total=False):
     color: ArrayLike | None
 
 
+class CharacterOptions(CharacterKeywords, total=False):
+    """The keywords of `Character` and `Characters`."""
+
+    height: ArrayLike
+    radius: ArrayLike
+    up: ArrayLike | None
+    mass: ArrayLike
+    step_height: ArrayLike
+    max_slope: ArrayLike
+    strength: ArrayLike
+    air_control: ArrayLike
+    pushable: ArrayLike
+
+
 class BodyKeywords(CharacterKeywords, total=False):
     """The keywords of `add_body`. They add the components that a character decides for itself."""
 
@@ -87,6 +96,11 @@ class BodyKeywords(CharacterKeywords, total=False):
     position: ArrayLike
     rotation: ArrayLike | Rotation
     mass: ArrayLike
+    density: ArrayLike
+    inertia: ArrayLike
+    center_of_mass: ArrayLike
+    angular_velocity: ArrayLike
+    angular_damping: ArrayLike
 
 
 class BodyChanges(BodyKeywords, total=False):

@@ -1,9 +1,13 @@
 """What a world and a batch share: settings, threads and the passing of time."""
 
+import math
+import reprlib
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 from jostle import checks
-from jostle.constants import MAX_STEPS, MAX_THREADS
+from jostle.constants import MAX_CATCH_UP, MAX_STEPS, MAX_THREADS, STEP_ROUNDING
 from jostle.native.runtime.machine import cores
 from jostle.pipeline.driver import Driver, Stats
 from jostle.pipeline.hooks import Hooks
@@ -13,6 +17,7 @@ from jostle.state.schema.tables import SETTINGS, WORLD_SETTINGS
 from jostle.state.storage.store import Store
 from jostle.world.attributes import Property, reading
 from jostle.world.bodies import Reals
+from jostle.world.character_control import moved_characters, repeat_moves
 from jostle.world.rewinding import Rewinding
 
 
@@ -39,6 +44,7 @@ class Stepping(Rewinding):
         """Take on a store. The driver is made only when it is first needed."""
         self._store, self._hooks = store, Hooks(self)
         self._started: Driver | None = None
+        store.owner = weakref.ref(self)
         Waker(self, store)
 
     @property
@@ -79,6 +85,41 @@ class Stepping(Rewinding):
         if type(count) is not int or not 0 <= count <= MAX_STEPS:
             count = int(checks.integers("count", count, low=0, high=MAX_STEPS))
         (self._started or self._driver).step(count)
+
+    def advance(
+        self,
+        seconds: float,
+        *,
+        before_step: Callable[[], object] | None = None,
+        max_seconds: float = MAX_CATCH_UP,
+    ) -> float:
+        """Take the whole steps that are due after so many `seconds`, and keep the rest for the next call.
+
+        Returns that rest as a share of a step, which is the `alpha` for `interpolated`. Of a stall, only
+        `max_seconds` or one step count. `before_step` is called before each step. A character that was moved
+        goes on with that move in every step.
+        """
+        seconds = float(checks.non_negative("seconds", seconds))
+        most = float(checks.within("max_seconds", max_seconds, low=0, high=math.inf))
+        if not (before_step is None or callable(before_step)):
+            raise TypeError(f"before_step must be a function or None, got {reprlib.repr(before_step)}")
+        store, driver = self._store, self._driver
+        with store.lock:
+            dt = store.state.settings.dt
+            due = store.state.remainder + min(seconds, max(most, dt))
+            count = math.floor(min(due / dt + STEP_ROUNDING, MAX_STEPS + 1))
+            if count > MAX_STEPS:
+                raise ValueError(f"seconds must make at most {MAX_STEPS} steps, got {seconds:g}")
+            driver.step(0)
+            store.state.remainder = rest = max(due - count * dt, 0.0)
+            for left in reversed(range(count)):
+                if before_step:
+                    before_step()
+                moved = moved_characters(store) if left else ()
+                driver.go_on(1)
+                if len(moved):
+                    repeat_moves(driver, moved)
+            return rest / dt
 
     def settle(self, max_seconds: float = 30) -> bool:
         """Step until everything has rested for half a second. Says whether that came within `max_seconds`."""

@@ -33,6 +33,7 @@ from jostle.state.storage.entities import Entities
 from jostle.state.storage.store import Store
 from jostle.world.attributes import Strict, brief
 from jostle.world.bodies import Bodies, Body
+from jostle.world.character import Characters
 from jostle.world.editing import Editing, VisualSources
 from jostle.world.handles import Selection
 from jostle.world.joints import Joint, Joints
@@ -149,6 +150,14 @@ class World(Stepping, Editing, Queries, Strict):
         if model.omissions:
             warnings.warn(f"{path}: jostle does not simulate {'; '.join(model.omissions)}", stacklevel=3)
         return Assembly(path, model.robot, base).add_to(self)
+
+    @property
+    def characters(self) -> Characters:
+        """All the characters that are in the world now, by the ids of their bodies."""
+        store = self._store
+        with store.lock:
+            rows = store.state.characters.view["row"].astype(np.int64)
+            return Characters._many(Selection.of_rows(store, store.bodies, rows))
 
     @property
     def robots(self) -> list[Robot]:

@@ -1,155 +1,157 @@
-"""One step of a kinematic character controller.
+"""Plans one step of a kinematic character controller.
 
 The character first backs out of what has come too close. It then walks or moves through the air by collide
-and slide (see `sliding_capsule`), pushes the dynamic bodies in its way, and is carried by its ground.
+and slide (see `sliding_capsule`), pushes the dynamic bodies in its way, and is carried by its ground. A plan
+changes no state: `character_calls` carries it out.
 """
 
-from typing import Annotated
-
+from jostle.collision.queries.character_forces import (
+    CharacterPlan,
+    push_bodies,
+    take_knocks,
+    weigh_on,
+)
 from jostle.collision.queries.records import NO_ROW, QueryHit
-from jostle.collision.queries.sliding_capsule import SLIDE_FALLING, SLIDE_FREE, SLIDE_WALKING, SlidingCapsule
+from jostle.collision.queries.sliding_capsule import (
+    SLIDE_FALLING,
+    SLIDE_FREE,
+    SLIDE_PAST_CHARACTERS,
+    SLIDE_WALKING,
+)
+from jostle.collision.queries.surroundings import capsule_bounds
 from jostle.constants import (
     DEPENETRATION_ITERATIONS,
     DEPENETRATION_ROUNDS,
-    MAX_CHARACTER_LOAD,
-    MAX_CHARACTER_SLIDES,
-    MIN_STEP_MASS_SHARE,
+    GOLDEN_ANGLE,
+    MIN_LEDGE_UPWARD,
     SKIN_TOLERANCE,
     SKIN_TOUCH_RANGE,
+    SLIDE_PARALLEL_SINE,
 )
 from jostle.geometry.convex.shape import Transform
-from jostle.math import ZERO, Point, Quat, Vec3, cross, dot
-from jostle.native import (
-    Array,
-    Double,
-    Record,
-    clamp,
-    copy_record,
-    double,
-    kernel,
-    maximum,
-    minimum,
-    reciprocal,
-)
-from jostle.state.schema.body import DYNAMIC, BodyState
-from jostle.state.schema.tables import Move
+from jostle.math import ZERO, Quat, Vec3, dot, sin_cos
+from jostle.native import clamp, copy_record, double, kernel, maximum, minimum, reciprocal, select
+from jostle.state.edit.characters import is_assigned, kick_of, unkicked_velocity
+from jostle.state.schema.body import DYNAMIC, LINEAR_LOCK_BITS
+from jostle.state.schema.character import AIRBORNE, SKIDDING, WALKING, CharacterState, find_character
 
 
-class CharacterPush(Record):
-    """A force and a torque that the character applies to a dynamic body in the coming step."""
-
-    row: int
-    force: Vec3
-    torque: Vec3
-
-
-class CharacterController(Record):
-    """The inputs and results of one character's step."""
-
-    capsule: SlidingCapsule
-    row: int
-    step_height: Double
-    mass: Double
-    strength: Double
-    air_control: Double
-    desired_velocity: Point  # m/s; the desired velocity
-    jump: Double  # m/s; the upward speed of a jump, or 0
-    only_find_ground: bool  # It only looks for its ground, and does not move.
-
-    position: Point  # where it is once it is clear of everything
-    previous_position: Point  # shifted alike, since getting clear is no part of its speed
-    velocity: Vec3
-    arrival: Move  # the kinematic move that takes its body to the end of the step
-    ground: QueryHit  # at the start
-    pushes: Annotated[Array[CharacterPush], MAX_CHARACTER_SLIDES + 1]
-    push_count: int
-
-    def body(self, row: int) -> BodyState:
-        return self.capsule.search.query_filter.state.bodies[row]
-
-    @property
-    def dt(self) -> float:
-        return self.capsule.search.query_filter.state.settings.dt
-
-    @property
-    def gravity(self) -> Vec3:
-        return double(self.capsule.search.query_filter.state.worlds[self.capsule.search.world].gravity)
-
-    def is_light(self, row: int) -> bool:
-        return (self.body(row).motion == DYNAMIC) & (self.body(row).mass < MIN_STEP_MASS_SHARE * self.mass)
-
-    def arm(self, row: int, point: Vec3) -> Vec3:
-        """Returns the vector from a body's center of mass to a point."""
-        collider = self.capsule.search.query_filter.collision.colliders[row]
-        return point - collider.position - collider.center
-
-    def add_push(self, hit: QueryHit, force: Vec3) -> None:
-        push = self.pushes[self.push_count]
-        push.row = hit.row
-        push.force = force
-        push.torque = cross(self.arm(hit.row, hit.point), force)
-        self.push_count += 1
+def _free_axes(lock: int) -> Vec3:
+    return Vec3(*(select(lock & bit != 0, 0.0, 1.0) for bit in LINEAR_LOCK_BITS))
 
 
 @kernel
-def _depenetrate(character: CharacterController, position: Vec3) -> Vec3:
+def _way_apart(plan: CharacterPlan) -> Vec3:
+    """Returns a step away from the characters that are in its very place, or zero if there are none.
+
+    No direction is better than another then. It goes by their ids, so that many fan out.
+    """
+    capsule, turns = plan.capsule, 0
+    for i in range(capsule.contact_count):
+        other = capsule.contacts[i]
+        if other.distance < -capsule.radius and find_character(plan.state.characters, other.row) >= 0:
+            axes_apart = other.distance + capsule.radius + capsule.near.collision.colliders[other.row].radius
+            turns += abs(plan.body(other.row).id - plan.own_body.id) * (axes_apart < capsule.skin)
+    (sine, cosine), (first, second) = sin_cos(double(turns * GOLDEN_ANGLE)), capsule.up.tangents()
+    return (first * cosine).plus(second, sine) * (2 * capsule.radius * (turns > 0))
+
+
+@kernel
+def _depenetrate(plan: CharacterPlan, position: Vec3) -> Vec3:
     """Backs away from what has come too close. A dynamic body that is not underfoot is left to the solver."""
-    capsule = character.capsule
+    capsule = plan.capsule
     for _ in range(DEPENETRATION_ROUNDS):
         capsule.find_ground(position)
-        shift = double(ZERO)
-        for i in range(DEPENETRATION_ITERATIONS * capsule.contact_count):
+        shift, mode = double(ZERO), SLIDE_FREE
+        if capsule.contact_count and capsule.contacts[0].distance < -capsule.radius:
+            shift, mode = _way_apart(plan) * capsule.free, SLIDE_PAST_CHARACTERS
+        for i in range(DEPENETRATION_ITERATIONS * capsule.contact_count if dot(shift, shift) == 0 else 0):
+            if i == capsule.contact_count and dot(shift, shift) == 0:
+                break
             contact = capsule.contacts[i % capsule.contact_count]
-            deficit = capsule.skin - contact.distance - dot(shift, contact.normal)
-            is_firm = character.body(contact.row).motion != DYNAMIC or contact.row == capsule.ground.row
-            if is_firm and deficit > SKIN_TOLERANCE * capsule.skin / 2:
-                shift = shift.plus(contact.normal, deficit)
+            deficit = capsule.gaps[i % capsule.contact_count] - contact.distance - dot(shift, contact.normal)
+            is_firm = plan.body(contact.row).motion != DYNAMIC or contact.row == capsule.ground.row
+            normal = double(contact.normal) * capsule.free
+            if is_firm and deficit > SKIN_TOLERANCE * capsule.skin / 2 and normal.length() > MIN_LEDGE_UPWARD:
+                shift = shift.plus(normal, deficit / dot(normal, normal))
         if dot(shift, shift) == 0:
             return position
-        position = capsule.slide(position, shift, SLIDE_FREE, capsule.skin, NO_ROW)
+        position = capsule.slide(position, shift, mode, capsule.skin, NO_ROW)
     capsule.find_ground(position)
     return position
 
 
 @kernel
-def _push_bodies(character: CharacterController, velocity: Vec3) -> None:
-    """Pushes each dynamic body that it ran into up to its own speed, as far as its strength goes."""
-    for i in range(character.capsule.wall_count):
-        wall = character.capsule.walls[i]
-        body, direction = character.body(wall.row), -double(wall.normal)
-        is_new = body.motion == DYNAMIC
-        for j in range(character.push_count):
-            is_new &= character.pushes[j].row != wall.row
-        if is_new:
-            angular_jacobian = cross(character.arm(wall.row, wall.point), direction)
-            turning = body.inertia_root.project(body.rotation.inverse().rotate(angular_jacobian))
-            relative_speed = dot(velocity - body.velocity, direction)
-            relative_speed -= dot(body.angular_velocity, angular_jacobian)
-            force = relative_speed * reciprocal(dot(turning, turning, body.inverse_mass) * character.dt)
-            character.add_push(wall, direction * clamp(force, 0.0, character.strength))
+def _ground_displacement(plan: CharacterPlan, ground: QueryHit, position: Vec3) -> Vec3:
+    """Returns how far the ground takes the capsule's lower end in the coming step.
+
+    Another character takes it nowhere, because that one is met where it will end the step.
+    """
+    capsule, body = plan.capsule, plan.body(ground.row)
+    velocity = double(body.rotation.rotate(body.surface_velocity)).across(ground.normal) + body.velocity
+    is_still = dot(velocity, velocity) + dot(body.angular_velocity, body.angular_velocity) == 0
+    if is_still or find_character(plan.state.characters, ground.row) >= 0:
+        return double(ZERO)
+    arm = plan.arm(ground.row, position.plus(capsule.up, -capsule.shape.half.z))
+    rotation = Quat.from_turn(double(body.angular_velocity) * plan.dt)
+    return rotation.displacement(arm).plus(velocity, plan.dt) * capsule.free
 
 
 @kernel
-def _ground_displacement(character: CharacterController, ground: QueryHit, position: Vec3) -> Vec3:
-    """Returns how far the ground takes the capsule's lower end in the coming step."""
-    capsule, body = character.capsule, character.body(ground.row)
-    arm = character.arm(ground.row, position.plus(capsule.up, -capsule.search.shape.half.z))
-    surface_velocity = double(body.rotation.rotate(body.surface_velocity))
-    velocity = surface_velocity.across(ground.normal) + body.velocity
-    rotation = Quat.from_turn(double(body.angular_velocity) * character.dt)
-    return rotation.displacement(arm).plus(velocity, character.dt)
+def _leaves_ground(plan: CharacterPlan) -> bool:
+    """Says whether the character rises off its ground faster than gravity takes back in a step.
+
+    The velocity of a walk does not count, as each stair would then throw it.
+    """
+    character, body = plan.character, plan.own_body
+    rise = kick_of(character)
+    if is_assigned(character, body) or character.gait == AIRBORNE:
+        rise += unkicked_velocity(character, body) - plan.carried * (1 / plan.dt)
+    rise = rise.plus(plan.gravity, plan.dt) * plan.capsule.free
+    return min(dot(rise, plan.capsule.up), dot(rise, plan.capsule.move_normal)) > SLIDE_PARALLEL_SINE
 
 
 @kernel
-def _step_up(character: CharacterController, displacement: Vec3, low: Vec3) -> Vec3:
+def begin_plan(plan: CharacterPlan, character: CharacterState, speed: float) -> None:
+    """Gets a character clear of everything, and finds what it stands on. It may go at about `speed`."""
+    plan.character, capsule, near = character, plan.capsule, plan.capsule.near
+    body = plan.own_body
+    capsule.shape.place(body.geometry, body.scale, Transform(ZERO, double(body.rotation).unit().axes()))
+    capsule.up, capsule.free, capsule.hit_count = character.up, _free_axes(body.lock), 0
+    capsule.slope_sine, capsule.slope_cosine = sin_cos(character.max_slope)
+    capsule.air_velocity = select(
+        character.gait == AIRBORNE, unkicked_velocity(character, body), double(ZERO)
+    )
+    near.row, near.lacks_room, near.looks_ahead = character.row, False, character.pushable
+    carried = character.carried
+    # Other characters are placed by how far the ground carries this one. If that has changed, it looks again.
+    for _ in range(2):
+        near.carried = carried
+        near.forget()
+        near.cover(capsule_bounds(capsule.shape, body.position).padded(speed * plan.dt + 3 * capsule.skin))
+        plan.position = _depenetrate(plan, body.position)
+        copy_record(plan.ground, capsule.ground)
+        plan.carried = (
+            _ground_displacement(plan, plan.ground, plan.position) if plan.ground.exists else double(ZERO)
+        )
+        plan.is_standing = plan.ground.exists and not _leaves_ground(plan)
+        carried = plan.carried if plan.is_standing and not plan.flies else double(ZERO)
+        if (carried - near.carried).length() <= SKIN_TOLERANCE * capsule.skin:
+            break
+    capsule.hit_count = plan.push_count = plan.knock_count = 0
+    plan.knocked = double(ZERO)
+
+
+@kernel
+def _step_up(plan: CharacterPlan, displacement: Vec3, low: Vec3) -> Vec3:
     """Tries to climb a step by moving up, ahead and down.
 
     Returns the place that it reaches, if that is on a step and farther than `low`. Otherwise it returns
     `low`.
     """
-    capsule, start, up = character.capsule, character.position, character.capsule.up
-    feet = dot(start, up) - capsule.search.shape.half.z - capsule.radius - capsule.skin
-    highest = max(dot(character.ground.point, up), feet) + character.step_height + capsule.skin / 2
+    capsule, start, up = plan.capsule, plan.position, plan.capsule.up
+    feet = dot(start, up) - capsule.shape.half.z - capsule.radius - capsule.skin
+    highest = max(dot(plan.ground.point, up), feet) + plan.character.step_height + capsule.skin / 2
     lifted = capsule.slide(start, up * (highest - feet), SLIDE_FALLING, capsule.skin, NO_ROW)
     ahead = capsule.slide(lifted, displacement, SLIDE_WALKING, capsule.skin, NO_ROW)
     if dot(ahead - low, displacement.unit()) < SKIN_TOLERANCE * capsule.skin:
@@ -158,109 +160,149 @@ def _step_up(character: CharacterController, displacement: Vec3, low: Vec3) -> V
     end = capsule.slide(ahead, drop, SLIDE_FALLING, capsule.skin, NO_ROW)
     if dot(end - low, displacement.unit()) < SKIN_TOLERANCE * capsule.skin or not capsule.find_ground(end):
         return low
-    return low if character.is_light(capsule.ground.row) or dot(capsule.ground.point, up) > highest else end
+    return low if plan.is_light(capsule.ground.row) or dot(capsule.ground.point, up) > highest else end
 
 
 @kernel
-def _walk(character: CharacterController, desired: Vec3) -> Vec3:
+def _walk(plan: CharacterPlan, velocity: Vec3) -> Vec3:
     """Moves along the ground, climbs a step if a wall is in the way, and keeps to the ground going down."""
-    capsule, up, displacement = character.capsule, character.capsule.up, desired * character.dt
+    capsule, up, displacement = plan.capsule, plan.capsule.up, velocity * plan.dt
     tilted = displacement.plus(up, -dot(displacement, capsule.move_normal) / dot(up, capsule.move_normal))
-    low = capsule.slide(character.position, tilted, SLIDE_WALKING, capsule.skin, NO_ROW)
-    shoves = character.push_count
-    _push_bodies(character, desired)
-    is_blocked = False
-    for i in range(capsule.wall_count):
-        is_blocked |= not character.is_light(capsule.walls[i].row)
+    first = capsule.hit_count
+    low = capsule.slide(plan.position, tilted, SLIDE_WALKING, capsule.skin, NO_ROW)
+    stop, is_blocked = capsule.hit_count, False
+    for i in range(first, stop):
+        hit = capsule.hits[i]
+        # The side of another character is never a step.
+        is_step = not (capsule.is_walkable(hit.normal) or plan.is_light(hit.row))
+        is_blocked |= is_step and (
+            dot(hit.normal, up) > MIN_LEDGE_UPWARD or find_character(plan.state.characters, hit.row) < 0
+        )
     if is_blocked:
-        high = _step_up(character, displacement, low)
+        high = _step_up(plan, displacement, low)
+        capsule.hit_count = first
         if dot(high - low, displacement) > 0:
-            character.push_count = shoves
             return high
-    if capsule.find_ground(low):
-        return low
-    drop = up * -(character.step_height + displacement.length())
-    below = capsule.slide(low, drop, SLIDE_FALLING, capsule.skin, NO_ROW)
-    return below if capsule.find_ground(below) else low
+    end = low
+    if not capsule.find_ground(low):
+        drop = up * -(plan.character.step_height + displacement.length())
+        below = capsule.slide(low, drop, SLIDE_FALLING, capsule.skin, NO_ROW)
+        end = below if capsule.find_ground(below) else low
+    capsule.hit_count = stop  # What it met while feeling for a step or for the ground is no hit.
+    push_bodies(plan, velocity, first)
+    return end
 
 
 @kernel
-def _move_in_air(character: CharacterController, velocity: Vec3) -> Vec3:
+def _move_in_air(plan: CharacterPlan, velocity: Vec3) -> Vec3:
     """Moves up, sideways and then down.
 
     While it rises it keeps too far from walls to touch them, so that no ledge cuts a jump short.
     """
-    capsule, rise = character.capsule, dot(velocity, character.capsule.up) * character.dt
-    upward, sideways = capsule.up * max(rise, 0.0), capsule.horizontal(velocity) * character.dt
-    position = capsule.slide(character.position, upward, SLIDE_FREE, capsule.skin, NO_ROW)
+    capsule, rise = plan.capsule, dot(velocity, plan.capsule.up) * plan.dt
+    upward, sideways = capsule.up * max(rise, 0.0), capsule.horizontal(velocity) * plan.dt
+    first = capsule.hit_count
+    position = capsule.slide(plan.position, upward, SLIDE_FREE, capsule.skin, NO_ROW)
     gap = capsule.skin * (1 + 2 * SKIN_TOUCH_RANGE * (rise > 0))
     position = capsule.slide(position, sideways, SLIDE_WALKING, gap, NO_ROW)
-    _push_bodies(character, velocity)
+    push_bodies(plan, velocity, first)
     return capsule.slide(position, capsule.up * min(rise, 0.0), SLIDE_FALLING, capsule.skin, NO_ROW)
 
 
-def _steered(character: CharacterController, velocity: Vec3, desired: Vec3) -> Vec3:
+def _steered(plan: CharacterPlan, velocity: Vec3, desired: Vec3) -> Vec3:
     """Accelerates toward the desired velocity in the air, but keeps any speed that it already has."""
-    horizontal, direction = character.capsule.horizontal(velocity), desired.unit()
-    gain = clamp(desired.length() - dot(horizontal, direction), 0.0, character.air_control * character.dt)
+    horizontal, direction = plan.capsule.horizontal(velocity), desired.unit()
+    gain = clamp(desired.length() - dot(horizontal, direction), 0.0, plan.character.air_control * plan.dt)
     steered = horizontal.plus(direction, gain)
     speed = minimum(steered.length(), maximum(horizontal.length(), desired.length()))
     return velocity - horizontal + steered.unit() * speed
 
 
 @kernel
-def _step_in_air(character: CharacterController, desired: Vec3, gravity: Vec3) -> Vec3:
-    """Returns where a character that starts in the air ends the step."""
-    capsule, last = character.capsule, (character.position - character.previous_position) * (1 / character.dt)
-    velocity = _steered(character, last, desired).plus(gravity, character.dt)
-    end = _move_in_air(character, velocity)
+def _skid(plan: CharacterPlan, velocity: Vec3, desired: Vec3, deceleration: float) -> Vec3:
+    """Brings the velocity of a knock-back toward the desired one. The skid ends once it is there."""
+    slip, change = velocity - desired, deceleration * plan.dt
+    if slip.length() <= change + SLIDE_PARALLEL_SINE:
+        return desired
+    plan.gait = SKIDDING
+    return velocity.plus(slip, -change * reciprocal(slip.length()))
+
+
+@kernel
+def _plan_flight(plan: CharacterPlan, velocity: Vec3, desired: Vec3, is_knocked: bool) -> Vec3:
+    """Returns where a character that flies ends the step."""
+    capsule, plan.gait = plan.capsule, AIRBORNE
+    velocity = _skid(plan, velocity, desired, plan.character.air_control) if is_knocked else desired
+    velocity = take_knocks(plan, velocity, False)
+    first = capsule.hit_count
+    end = capsule.slide(plan.position, velocity * plan.dt, SLIDE_FREE, capsule.skin, NO_ROW)
+    push_bodies(plan, velocity, first)
+    return end
+
+
+@kernel
+def _plan_fall(plan: CharacterPlan, velocity: Vec3, desired: Vec3) -> Vec3:
+    """Returns where a character that starts in the air, or is thrown off its ground, ends the step.
+
+    The velocity of a step is that at its middle. So one that is given for its start gains half as much.
+    """
+    capsule, character, body = plan.capsule, plan.character, plan.own_body
+    is_new = is_assigned(character, body) or (plan.ground.exists and character.gait != AIRBORNE)
+    if is_new and not is_assigned(character, body):
+        climb = plan.carried * (1 / plan.dt) + kick_of(character) - velocity
+        velocity = velocity.plus(capsule.up, dot(climb, capsule.up))
+    velocity = _steered(plan, velocity, desired).plus(plan.gravity, plan.dt / 2 if is_new else plan.dt)
+    velocity = take_knocks(plan, velocity * (1 / (1 + body.linear_damping * plan.dt)), False)
+    end, plan.gait = _move_in_air(plan, velocity), AIRBORNE
     if dot(velocity, capsule.up) > 0 or not capsule.find_ground(end):
         return end
     # It may have landed on a lift, which then carries it up or down.
-    rise = capsule.up * dot(_ground_displacement(character, capsule.ground, end), capsule.up)
+    rise, plan.gait = capsule.up * dot(_ground_displacement(plan, capsule.ground, end), capsule.up), WALKING
     return capsule.slide(end, rise, SLIDE_FREE, capsule.skin, capsule.ground.row)
 
 
 @kernel
-def _step_on_ground(character: CharacterController, desired: Vec3, gravity: Vec3) -> Vec3:
+def _plan_walk(plan: CharacterPlan, velocity: Vec3, desired: Vec3, is_knocked: bool) -> Vec3:
     """Returns where a character that starts on the ground ends the step.
 
-    It moves among the bodies as they stand now, and then goes along with its ground.
+    It moves among the bodies as they stand now, and then goes along with its ground. Other characters were
+    placed as if it had already done that.
     """
-    capsule, ground = character.capsule, character.ground
-    if character.body(ground.row).motion == DYNAMIC:
-        load = min(character.mass, MAX_CHARACTER_LOAD * character.body(ground.row).mass)
-        character.add_push(ground, gravity * load)
-    if character.jump > 0:
-        velocity = desired.plus(capsule.up, character.jump).plus(gravity, character.dt / 2)
-        end = _move_in_air(character, velocity)
+    capsule, ground, body, walk = plan.capsule, plan.ground, plan.own_body, desired
+    plan.gait = WALKING
+    weigh_on(plan, ground)
+    if is_knocked:
+        collider = capsule.near.collision.colliders[ground.row]
+        friction = ground.friction_with(collider, body.friction, body.friction_combine)
+        over_ground = _steered(plan, capsule.horizontal(velocity - plan.carried * (1 / plan.dt)), desired)
+        walk = _skid(plan, over_ground, desired, friction * abs(dot(plan.gravity, capsule.up)))
+    walk = take_knocks(plan, walk, True)
+    if plan.jump > 0:
+        end = _move_in_air(plan, walk.plus(capsule.up, plan.jump).plus(plan.gravity, plan.dt / 2))
+        plan.gait = AIRBORNE
     else:
-        end = _walk(character, desired)
+        end = _walk(plan, walk)
         if capsule.ground.exists:
             ground = capsule.ground
-    carried = _ground_displacement(character, ground, end)
-    return capsule.slide(end, carried, SLIDE_FREE, capsule.skin, ground.row)
+    carried = _ground_displacement(plan, ground, end)
+    arrival = capsule.slide(end, carried, SLIDE_PAST_CHARACTERS, capsule.skin, ground.row)
+    plan.carried = select(plan.jump > 0, double(ZERO), arrival - end)
+    return arrival
 
 
 @kernel
-def move_character(character: CharacterController) -> None:
-    """Works out a character's step, and leaves its move, its velocity and its pushes in the record."""
-    capsule = character.capsule
-    body = character.body(character.row)
-    arrival = character.arrival
-    pose = Transform(ZERO, double(body.rotation).unit().axes())
-    capsule.search.shape.place(body.geometry, body.scale, pose)
-    capsule.search.clearance, character.push_count = 2 * capsule.skin, 0
-    character.position = _depenetrate(character, body.position)
-    character.previous_position = body.previous_position + (character.position - body.position)
-    copy_record(character.ground, capsule.ground)
-    if character.only_find_ground:
-        character.ground.finish(capsule.search.query_filter)
+def plan_move(plan: CharacterPlan, character: CharacterState, desired: Vec3) -> None:
+    """Works out where a character ends the step, and what it does to the bodies that it meets."""
+    body, kick = plan.body(character.row), kick_of(character)
+    velocity = unkicked_velocity(character, body) + kick
+    begin_plan(plan, character, max(desired.length(), velocity.length()) + plan.jump)
+    is_knocked = is_assigned(character, body) or character.gait == SKIDDING or dot(kick, kick) > 0
+    velocity, desired = velocity * plan.capsule.free, desired * plan.capsule.free
+    if plan.is_standing and not plan.flies:
+        plan.end = _plan_walk(plan, velocity, plan.capsule.horizontal(desired), is_knocked)
         return
-    desired, gravity = capsule.horizontal(character.desired_velocity), character.gravity * body.gravity_scale
-    if character.ground.exists:
-        end = _step_on_ground(character, desired, gravity)
+    if plan.flies:
+        plan.end = _plan_flight(plan, velocity, desired, is_knocked)
     else:
-        end = _step_in_air(character, desired, gravity)
-    arrival.row, arrival.steps, arrival.position, arrival.rotation = character.row, 1, end, body.rotation
-    character.velocity = (end - character.position) * (1 / character.dt)
+        plan.end = _plan_fall(plan, velocity, plan.capsule.horizontal(desired))
+    plan.carried, plan.jump = double(ZERO), 0.0

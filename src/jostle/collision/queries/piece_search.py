@@ -12,9 +12,10 @@ from jostle.geometry.bvh.ordered_traversal import DistanceQuery, OrderedTraversa
 from jostle.geometry.bvh.tree import Tree
 from jostle.geometry.convex.gjk import Separation
 from jostle.geometry.convex.leaf_iterator import LeafIterator
+from jostle.geometry.convex.segments import separate_capsule
 from jostle.geometry.convex.separation import separate
 from jostle.geometry.convex.shape import Convex, Transform, smaller_size
-from jostle.geometry.cooking.records import BOX, COMPOUND, CONE, CYLINDER, MESH, TRIANGLE
+from jostle.geometry.cooking.records import BOX, COMPOUND, CONE, CYLINDER, MESH, ROUND, TRIANGLE
 from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
 from jostle.native import Double, Record, Ref, copy_record, double, kernel, maximum, select, sign
 
@@ -88,6 +89,8 @@ def _separation(a: Convex, b: Convex, limit: float) -> Separation:
         point = a.support(normal)
         gap = double(FAR) if _is_plane(a) else dot(b.origin - point, normal) - a.radius
         return Separation(normal, gap, point)
+    if a.kind == ROUND and a.radius > 0 and (b.kind == TRIANGLE or b.kind == ROUND):
+        return separate_capsule(a, b, max(limit, 0.0))
     if a.is_ball and (b.kind == CYLINDER or b.kind == CONE):
         inside = _point_in_frustum(a.middle, b)
         if inside.gap <= 0:
@@ -97,6 +100,44 @@ def _separation(a: Convex, b: Convex, limit: float) -> Separation:
     found = separate(a, b, max(limit, 0.0) - extra_radius)
     a.radius -= extra_radius
     return Separation(found.normal, found.gap + extra_radius, a.middle if a.is_ball else found.point)
+
+
+@kernel
+def measure_piece(shape: Convex, piece: Convex, limit: float) -> Separation:
+    """Returns the separation of a shape from a piece, with its point on the piece's surface."""
+    limit += CAST_TOLERANCE * (abs(limit) + min(piece.size, 1.0))  # so that ties are measured
+    swapped = _is_plane(shape) or (shape.kind == TRIANGLE and not _is_plane(piece))
+    found = _separation(piece if swapped else shape, shape if swapped else piece, limit)
+    if swapped:
+        return Separation(-found.normal, found.gap, found.point.plus(found.normal, piece.radius))
+    return Separation(found.normal, found.gap, found.point.plus(found.normal, shape.radius + found.gap))
+
+
+@kernel
+def advance_shape(
+    shape: Convex, piece: Convex, direction: Vec3, clearance: float, limit: float
+) -> tuple[float, Separation]:
+    """Moves a shape until its gap to a piece is `clearance`. Returns how far, or FAR, and the separation.
+
+    The gap is a convex function of the travel, so Newton's method closes in on it and never overshoots.
+    """
+    travel, limit = double(0.0), min(limit, FAR / 4)
+    tolerance = CAST_TOLERANCE * smaller_size(shape, piece)
+    for _ in range(2 * MAX_ADVANCES):
+        found = measure_piece(shape, piece, clearance + tolerance + limit - travel)
+        gap, closing = found.gap - clearance, dot(found.normal, direction)
+        if gap <= 0 or (gap <= tolerance and (closing > 0 or travel > 0)):
+            break
+        if closing <= 0 or gap - tolerance > closing * (limit - travel):
+            return double(FAR), found
+        stride = (gap - tolerance / 2) / closing
+        transform_shape(
+            shape,
+            shape,
+            Transform(direction * stride, double(UNIT_AXES)),
+        )
+        travel += stride
+    return travel + max(gap, 0.0) / max(closing, CAST_GRAZING_COSINE), found
 
 
 class PieceSearch(Record):
@@ -215,52 +256,18 @@ class PieceSearch(Record):
         self.pieces.load(self.leaf, self.triangle, self.piece)
         return True
 
-    @kernel
     def measure(self, limit: float) -> Separation:
         """Returns the separation of the shape from the piece, with its point on the piece's surface."""
-        local_shape, piece = self.local_shape, self.piece
-        limit += CAST_TOLERANCE * (abs(limit) + min(piece.size, 1.0))  # so that ties are measured
-        swapped = _is_plane(local_shape) or (local_shape.kind == TRIANGLE and not _is_plane(piece))
-        found = _separation(piece if swapped else local_shape, local_shape if swapped else piece, limit)
-        if swapped:
-            return Separation(-found.normal, found.gap, found.point.plus(found.normal, piece.radius))
-        return Separation(
-            found.normal, found.gap, found.point.plus(found.normal, local_shape.radius + found.gap)
-        )
+        return measure_piece(self.local_shape, self.piece, limit)
 
-    @kernel
     def advance(self, clearance: float, limit: float) -> tuple[float, Separation]:
-        """Returns how far the shape moves until its gap is `clearance`, or FAR, and the separation there.
-
-        The gap is a convex function of the travel, so Newton's method closes in on it and never overshoots.
-        """
-        travel, limit = double(0.0), min(limit, FAR / 4)
-        tolerance = CAST_TOLERANCE * smaller_size(self.local_shape, self.piece)
-        for _ in range(2 * MAX_ADVANCES):
-            found = self.measure(clearance + tolerance + limit - travel)
-            gap, closing = found.gap - clearance, dot(found.normal, self.local_direction)
-            if gap <= 0 or (gap <= tolerance and (closing > 0 or travel > 0)):
-                break
-            if closing <= 0 or gap - tolerance > closing * (limit - travel):
-                return double(FAR), found
-            stride = (gap - tolerance / 2) / closing
-            transform_shape(
-                self.local_shape,
-                self.local_shape,
-                Transform(self.local_direction * stride, double(UNIT_AXES)),
-            )
-            travel += stride
-        return travel + max(gap, 0.0) / max(closing, CAST_GRAZING_COSINE), found
+        """Returns how far the shape moves until its gap is `clearance`, or FAR, and the separation there."""
+        return advance_shape(self.local_shape, self.piece, self.local_direction, clearance, limit)
 
     @kernel
     def record(self, hit: QueryHit, distance: float, found: Separation) -> None:
         """Fills in a hit on the current piece, in world coordinates."""
         body, axes = self.body, double(self.body.axes)
-        hit.distance, hit.row, hit.part = distance, self.row, 0
+        hit.distance = distance
         hit.point, hit.normal = body.position + axes.apply(found.point), axes.apply(ZERO - found.normal)
-        hit.take_face(self.pieces.geometry(self.leaf).friction_of(self.triangle))
-        if body.kind == COMPOUND:
-            hit.take_part(body.geometry.leaves[self.leaf])
-        # The hulls that stand in for a dynamic mesh are no parts that the user knows.
-        if body.geometry.surface.kind != MESH or body.kind == MESH:
-            hit.part = self.pieces.part(self.leaf, self.triangle)
+        hit.take_piece(body, self.row, self.pieces, self.leaf, self.triangle)

@@ -6,7 +6,8 @@ from typing import TypeVar
 from jostle.collision.collider import Collider, LeafMaterial, combined
 from jostle.collision.world import CollisionWorld
 from jostle.constants import MAX_BODIES
-from jostle.geometry.cooking.records import COMPOUND, Placement
+from jostle.geometry.convex.leaf_iterator import LeafIterator
+from jostle.geometry.cooking.records import COMPOUND, MESH, Placement
 from jostle.math import ZERO, Point, Vec3
 from jostle.native import Array, Double, Long, Record, Ref, ThreadPool, Word, kernel, maximum, minimum, select
 from jostle.state.schema.tables import State
@@ -67,6 +68,17 @@ class QueryHit(Record):
         own = LeafMaterial(-1.0, -1.0, 0.0, 0.0, -1, 0, ZERO).overridden(part).on_face(self.friction)
         self.friction, self.friction_combine = own.friction, own.friction_combine
 
+    @kernel
+    def take_piece(self, body: Collider, row: int, pieces: LeafIterator, leaf: int, triangle: int) -> None:
+        """Fills in the row, the part and the material of one of a body's pieces."""
+        self.row, self.part = row, 0
+        self.take_face(pieces.geometry(leaf).friction_of(triangle))
+        if body.kind == COMPOUND:
+            self.take_part(body.geometry.leaves[leaf])
+        # The hulls that stand in for a dynamic mesh are no parts that the user knows.
+        if body.geometry.surface.kind != MESH or body.kind == MESH:
+            self.part = pieces.part(leaf, triangle)
+
     def friction_with(self, body: Collider, friction: float, mode: int) -> float:
         """Returns the sliding friction between the place that was hit on `body` and another material."""
         own = LeafMaterial.of(body).on_face(self.friction)
@@ -84,10 +96,13 @@ class QueryHit(Record):
         """Says whether another hit is better. Ties go to the lower id, so a tree's order cannot matter."""
         return (distance < self.distance) | (distance == self.distance) & (row < self.row)
 
-    @kernel
     def finish(self, query_filter: QueryFilter) -> None:
+        self.finish_in(query_filter.state)
+
+    @kernel
+    def finish_in(self, state: State) -> None:
         """Turns the hit into what users get: it looks up the body's id, or fills in the values of a miss."""
-        bodies = query_filter.state.bodies
+        bodies = state.bodies
         found = self.distance, self.point, self.normal, self.part, self.row
         missed = inf, ZERO.padded(nan), ZERO, -1, -1
         self.distance, self.point, self.normal, self.part, self.body = select(self.exists, found, missed)

@@ -6,23 +6,28 @@ the planes that it has hit so far, and is cast again.
 
 from typing import Annotated
 
-from jostle.collision.queries.piece_search import PieceSearch
-from jostle.collision.queries.rays import trace
+from jostle.collision.collider import faces_one_way
+from jostle.collision.queries.piece_search import advance_shape, measure_piece
 from jostle.collision.queries.records import QueryHit
+from jostle.collision.queries.surroundings import NearPiece, Surroundings, capsule_bounds, is_one_way
 from jostle.constants import (
     BEVEL_INSET,
     CHARACTER_SKIN,
+    FAR,
     FLUSH_NORMAL_ANGLE,
     LEDGE_INSET,
     LEDGE_MIN_COSINE,
     MAX_CHARACTER_CONTACTS,
+    MAX_CHARACTER_HITS,
     MAX_CHARACTER_SLIDES,
     MIN_LEDGE_UPWARD,
     SKIN_TOLERANCE,
     SKIN_TOUCH_RANGE,
     SLIDE_PARALLEL_SINE,
 )
-from jostle.geometry.convex.ray_casts import Ray
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.convex.gjk import Separation
+from jostle.geometry.convex.shape import Convex
 from jostle.math import ZERO, Point, Vec3, cross, dot
 from jostle.native import Array, Double, Record, copy_record, double, kernel, local, local_array
 
@@ -30,6 +35,7 @@ from jostle.native import Array, Double, Record, copy_record, double, kernel, lo
 SLIDE_FREE = 0
 SLIDE_WALKING = 1  # steep faces act as upright walls as well, so that they give no lift
 SLIDE_FALLING = 2  # it stops on ground
+SLIDE_PAST_CHARACTERS = 3
 
 
 @kernel
@@ -53,27 +59,41 @@ def _project_on_planes(desired: Vec3, normals: Array[Point], count: int) -> Vec3
     return best
 
 
+def _record(hit: QueryHit, piece: NearPiece, distance: float, found: Separation) -> None:
+    copy_record(hit, piece.hit)
+    hit.distance, hit.point, hit.normal = distance, found.point, ZERO - found.normal
+
+
+def _is_flush(one: QueryHit, other: QueryHit) -> bool:
+    """Says whether two hits are on one flat surface of a body."""
+    return (one.row == other.row) & ((one.normal - other.normal).length() < FLUSH_NORMAL_ANGLE)
+
+
 class SlidingCapsule(Record):
     """A capsule that slides through the world.
 
-    The caller sets `nearby.shape`, and positions are of its center.
+    The caller sets `shape` and the character in `near`, and positions are of its center.
     """
 
-    search: PieceSearch
+    near: Surroundings
+    shape: Convex
     up: Point
+    free: Point  # 1 for each world axis along which it may move, and 0 for a locked one
+    air_velocity: Point  # in the last step, if it ended that in the air; or else 0
     slope_cosine: Double  # of the steepest ground
     slope_sine: Double
 
     contacts: Annotated[Array[QueryHit], MAX_CHARACTER_CONTACTS]
+    gaps: Annotated[Array[Double], MAX_CHARACTER_CONTACTS]  # m that it keeps to each of those
     contact_count: int
     ground: QueryHit  # from `find_ground`; it has the face's normal, even on an edge of that face
     move_normal: Point  # the normal of the plane in which it can move on that ground
-    walls: Annotated[Array[QueryHit], MAX_CHARACTER_SLIDES]  # the steep things that the last slide ran into
-    wall_count: int
+    hits: Annotated[Array[QueryHit], MAX_CHARACTER_HITS]  # what its slides have run into
+    hit_count: int
 
     @property
     def radius(self) -> float:
-        return self.search.shape.radius
+        return self.shape.radius
 
     @property
     def skin(self) -> float:
@@ -86,26 +106,57 @@ class SlidingCapsule(Record):
     def is_walkable(self, normal: Vec3) -> bool:
         return dot(normal, self.up) >= self.slope_cosine - SLIDE_PARALLEL_SINE
 
+    def _stand_at(self, position: Vec3) -> None:
+        self.shape.origin = self.shape.middle = position
+
+    @kernel
+    def measure(self, position: Vec3, piece: NearPiece, hit: QueryHit) -> None:
+        """Finds the place on a piece that is nearest to it."""
+        self._stand_at(position)
+        found = measure_piece(self.shape, piece.shape, double(FAR))
+        _record(hit, piece, found.gap, found)
+
+    @kernel
+    def _passes(self, piece: NearPiece, position: Vec3, found: Separation) -> bool:
+        """Says whether a one-way piece lets it through: by its back or side, or as its feet are in the body.
+
+        It may be as deep as the body rises in a step, and a skin more, and still land. But while it is on
+        its way out, the piece must not speed it up.
+        """
+        state, hit = self.near.state, local(QueryHit)
+        rise = dot(state.bodies[piece.hit.row].velocity, piece.one_way)
+        lowest = -self.skin - max(rise, 0.0) * state.settings.dt
+        if dot(self.air_velocity, piece.one_way) > max(rise, 0.0):
+            lowest = self.skin / 2
+        if found.gap < lowest or not faces_one_way(-found.normal, piece.one_way):
+            return True
+        for i in range(len(self.near.pieces)):
+            other = self.near.pieces[i]
+            if other.hit.row == piece.hit.row and other.bounds.overlaps(capsule_bounds(self.shape, position)):
+                self.measure(position, other, hit)
+                if -self.radius < hit.distance < lowest and faces_one_way(hit.normal, piece.one_way):
+                    return True
+        return False
+
     @kernel
     def find_contacts(self, position: Vec3) -> None:
         """Lists what it touches, nearest first and then by id. Of a body's flush pieces, one is enough."""
-        search = self.search
-        contacts = self.contacts
-        new = local(QueryHit)
-        max_gap = self.skin * (1 + SKIN_TOUCH_RANGE)
-        search.begin(position, ZERO)
-        self.contact_count = 0
-        while search.next(max_gap):
-            found = search.measure(max_gap)
-            if found.gap > max_gap:
+        contacts, gaps, new = self.contacts, self.gaps, local(QueryHit)
+        max_gap, self.contact_count = self.skin * (1 + SKIN_TOUCH_RANGE), 0
+        bounds = capsule_bounds(self.shape, position).padded(max_gap)
+        self.near.cover(bounds)
+        for index in range(len(self.near.pieces)):
+            piece = self.near.pieces[index]
+            if not piece.bounds.overlaps(bounds):
                 continue
-            search.record(new, found.gap, found)
+            self._stand_at(position)
+            found = measure_piece(self.shape, piece.shape, max_gap)
+            if found.gap > max_gap or (is_one_way(piece) and self._passes(piece, position, found)):
+                continue
+            _record(new, piece, found.gap, found)
             slot = self.contact_count
             for i in range(self.contact_count):
-                if (
-                    contacts[i].row == new.row
-                    and (contacts[i].normal - new.normal).length() < FLUSH_NORMAL_ANGLE
-                ):
+                if _is_flush(contacts[i], new):
                     slot = i
             if slot == self.contact_count and slot < MAX_CHARACTER_CONTACTS:
                 self.contact_count += 1
@@ -115,19 +166,37 @@ class SlidingCapsule(Record):
                     continue
             while slot > 0 and contacts[slot - 1].is_worse_than(new.distance, new.row):
                 copy_record(contacts[slot], contacts[slot - 1])
-                slot -= 1
+                gaps[slot], slot = gaps[slot - 1], slot - 1
             copy_record(contacts[slot], new)
+            # A thin character comes nearer than a stout one's skin, and must not drive that one away.
+            gaps[slot] = (
+                min(self.radius, piece.shape.radius) * CHARACTER_SKIN if piece.is_character else self.skin
+            )
+
+    @kernel
+    def _probe(self, start: Vec3, hit: QueryHit) -> None:
+        """Casts a tiny ball down from a point, no farther than `hit` was begun with."""
+        ball, radius = local(Convex), SKIN_TOLERANCE * self.skin
+        bounds = Bounds(start, start).swept(self.up * -hit.distance).padded(2 * radius)
+        self.near.cover(bounds)
+        copy_record(ball, self.shape)
+        for index in range(len(self.near.pieces)):
+            piece = self.near.pieces[index]
+            if piece.bounds.overlaps(bounds):
+                ball.make_sphere(start, radius)
+                travel, found = advance_shape(ball, piece.shape, -self.up, double(0.0), hit.distance)
+                if hit.is_worse_than(travel, piece.hit.row):
+                    _record(hit, piece, travel, found)
 
     @kernel
     def _is_ledge(self, contact: QueryHit) -> bool:
-        """Says whether a steep contact is on the edge of walkable ground, by casting rays down past it."""
+        """Says whether a steep contact is on the edge of walkable ground, by probing down past it."""
         inward, below = -self.horizontal(double(contact.normal)).unit(), local(QueryHit)
         for attempt in range(2 if dot(contact.normal, self.up) > MIN_LEDGE_UPWARD else 0):
             inset = self.radius * (BEVEL_INSET if attempt else LEDGE_INSET)
             above = inset * self.slope_sine / max(self.slope_cosine, LEDGE_MIN_COSINE) + self.skin
             below.begin(above + self.radius * LEDGE_INSET)
-            ray = Ray(contact.point.plus(inward, inset).plus(self.up, above), -self.up)
-            trace(self.search.query_filter, self.search.world, ray, below)
+            self._probe(contact.point.plus(inward, inset).plus(self.up, above), below)
             if below.exists and below.distance > 0 and self.is_walkable(below.normal):
                 self.ground.normal = below.normal
                 return True
@@ -148,7 +217,7 @@ class SlidingCapsule(Record):
                 return True
         for i in range(self.contact_count):
             copy_record(self.ground, self.contacts[i])
-            normals[i] = self.ground.normal
+            normals[i] = (double(self.ground.normal) * self.free).unit()
             if self._is_ledge(self.contacts[i]):
                 return True
         support = (self.up + _project_on_planes(-self.up, normals, self.contact_count)).unit()
@@ -161,50 +230,86 @@ class SlidingCapsule(Record):
         return False
 
     @kernel
-    def _cast(self, position: Vec3, motion: Vec3, gap: float, ignored_row: int, hit: QueryHit) -> None:
+    def cast_against(
+        self, piece: NearPiece, position: Vec3, direction: Vec3, gap: float, hit: QueryHit
+    ) -> bool:
+        """Improves a hit if it comes within `gap` of a piece sooner, and says whether it does."""
+        self._stand_at(position)
+        travel, found = advance_shape(self.shape, piece.shape, direction, double(gap), hit.distance)
+        if dot(found.normal, direction) <= SLIDE_PARALLEL_SINE or not hit.is_worse_than(
+            travel, piece.hit.row
+        ):
+            return False
+        if is_one_way(piece) and self._passes(piece, position.plus(direction, travel), found):
+            return False
+        _record(hit, piece, travel, found)
+        return True
+
+    @kernel
+    def cast(
+        self,
+        position: Vec3,
+        motion: Vec3,
+        gap: float,
+        ignored_row: int,
+        passes_characters: bool,
+        hit: QueryHit,
+    ) -> None:
         """Finds how far it can move before it is within `gap` of any body but the one at `ignored_row`."""
-        search, length, tolerance = self.search, motion.length(), SKIN_TOLERANCE * self.skin
-        search.begin(position, motion.unit())
-        hit.begin(length)
-        while search.next(hit.distance):
-            if search.row == ignored_row:
-                search.skip_body()
-                continue
-            travel, found = search.advance(gap - tolerance, hit.distance)
-            if dot(found.normal, search.local_direction) > SLIDE_PARALLEL_SINE and hit.is_worse_than(
-                travel, search.row
+        direction, tolerance = motion.unit(), SKIN_TOLERANCE * self.skin
+        bounds = capsule_bounds(self.shape, position).swept(motion).padded(gap)
+        self.near.cover(bounds)
+        hit.begin(motion.length())
+        for index in range(len(self.near.pieces)):
+            piece = self.near.pieces[index]
+            if (
+                piece.bounds.overlaps(bounds)
+                and piece.hit.row != ignored_row
+                and not (passes_characters and piece.is_character)
             ):
-                search.record(hit, travel, found)
+                self.cast_against(piece, position, direction, gap - tolerance, hit)
         if hit.exists:
             hit.distance = max(
-                hit.distance - tolerance / max(-dot(hit.normal, search.direction), SLIDE_PARALLEL_SINE), 0.0
+                hit.distance - tolerance / max(-dot(hit.normal, direction), SLIDE_PARALLEL_SINE), 0.0
             )
+
+    @kernel
+    def note_hit(self, hit: QueryHit) -> None:
+        """Adds a hit to `hits`, unless that surface is there already."""
+        is_new = self.hit_count < MAX_CHARACTER_HITS
+        for i in range(self.hit_count):
+            is_new &= not _is_flush(self.hits[i], hit)
+        if is_new:
+            copy_record(self.hits[self.hit_count], hit)
+            self.hit_count += 1
 
     @kernel
     def slide(self, position: Vec3, desired: Vec3, mode: int, gap: float, ignored_row: int) -> Vec3:
         """Returns where a motion ends.
 
-        Each hit adds a plane, and the rest of the motion goes on along them all.
+        Each hit adds a plane, and the rest of the motion goes on along them all. Locked axes are left out of
+        both the motion and the planes' normals.
         """
-        normals = local_array(Point, 2 * MAX_CHARACTER_SLIDES)
-        hit = local(QueryHit)
-        count = 0
-        motion = desired
-        self.wall_count = 0
+        normals, hit, count = local_array(Point, 2 * MAX_CHARACTER_SLIDES), local(QueryHit), 0
+        motion = desired = desired * self.free
         for _ in range(MAX_CHARACTER_SLIDES):
             length = motion.length()
             if length < SLIDE_PARALLEL_SINE * self.skin:
                 break
-            self._cast(position, motion, gap, ignored_row, hit)
+            self.cast(position, motion, gap, ignored_row, mode == SLIDE_PAST_CHARACTERS, hit)
             position = position.plus(motion, hit.distance / length)
-            if not hit.exists or (mode == SLIDE_FALLING and self.find_ground(position)):
+            if not hit.exists:
                 break
-            desired, normals[count] = desired * (1 - hit.distance / length), double(hit.normal).unit()
+            self.note_hit(hit)
+            if mode == SLIDE_FALLING and self.find_ground(position):
+                break
+            desired, normals[count] = (
+                desired * (1 - hit.distance / length),
+                (double(hit.normal) * self.free).unit(),
+            )
             count += 1
             if mode == SLIDE_WALKING and not self.is_walkable(hit.normal):
-                normals[count] = self.horizontal(normals[count - 1]).unit()
+                normals[count] = (self.horizontal(normals[count - 1]) * self.free).unit()
                 count += dot(normals[count], normals[count]) > 0
-                copy_record(self.walls[self.wall_count], hit)
-                self.wall_count += 1
             motion = _project_on_planes(desired, normals, count)
         return position

@@ -208,6 +208,7 @@ def _build_once(builder: Builder) -> int:
     if _refresh_joints(builder) == RETRY or _refresh_trees(builder) == RETRY:
         return RETRY
     state.changed.resize(0)
+    builder.collision.has_old_sweeps = False
     builder.sleep.links_known &= not state.joints_changed
     state.joints_changed = False
     return 0
@@ -243,6 +244,7 @@ def update_colliders(builder: Builder) -> int:
         return RETRY
     for i in range(len(changed)):
         places[changed[i]] = list_once(postponed, places[changed[i]], changed[i])
+        collision.has_old_sweeps |= collision.colliders[changed[i]].dynamic
         if not moves(state.bodies[changed[i]]):  # Its box must not depend on how it last moved.
             collision.colliders[changed[i]].slot = 0
     place_rows(builder, changed, 0, len(changed))

@@ -1,0 +1,150 @@
+"""The convex pieces around one character, which are gathered once for all the casts of its move.
+
+Bodies stand where they are now. Other characters stand where they will be after the step, as far as that is
+known, so that two who walk toward each other do not both take the room between them.
+"""
+
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+
+from jostle.collision.collider import NO_TREE, STATIC_TREE, Collider, Filter
+from jostle.collision.queries.piece_search import transform_shape
+from jostle.collision.queries.records import QueryHit
+from jostle.collision.world import CollisionWorld
+from jostle.geometry.bvh.bounds import NOWHERE, Bounds
+from jostle.geometry.bvh.tree import OverlapTraversal
+from jostle.geometry.convex.leaf_iterator import LeafIterator
+from jostle.geometry.convex.shape import Convex, Transform
+from jostle.geometry.cooking.records import COMPOUND, ROUND
+from jostle.math import ZERO, Point, Vec3, dot
+from jostle.native import Array, Double, Record, Ref, double, kernel, local, maximum, minimum, select
+from jostle.state.schema.body import DYNAMIC, KINEMATIC
+from jostle.state.schema.character import CharacterState, find_character
+from jostle.state.schema.tables import State
+
+WideBounds = Annotated[Bounds, np.float64]
+
+
+class NearPiece(Record):
+    """A convex piece of a body, in world coordinates."""
+
+    bounds: WideBounds
+    shape: Convex
+    one_way: Point  # a unit vector, or 0
+    is_character: bool
+    hit: QueryHit  # its row, its part and its material
+
+
+def planned_travel(state: State, character: CharacterState) -> Vec3:
+    """Returns how far a character goes in the coming step. Until it has moved, it goes with its ground."""
+    planned = double(state.bodies[character.row].velocity) * state.settings.dt
+    return select(character.has_moved, planned, character.carried)
+
+
+def capsule_bounds(shape: Convex, center: Vec3) -> Bounds:
+    """Returns the box around a capsule that has its center at a place."""
+    return Bounds.around(center, abs(shape.axes.z * shape.half.z).padded(shape.radius))
+
+
+def _contains(outer: Bounds, inner: Bounds) -> bool:
+    return minimum(inner.low - outer.low, outer.high - inner.high).smallest() >= 0
+
+
+def _blocks(own: Filter, other: Filter) -> bool:
+    """Says whether a leaf is in a character's way. The leaf's own mask has no say in that."""
+    admitted = replace(own, layer=1).admits(replace(other, mask=1))
+    return admitted & (other.trigger == 0)
+
+
+class Surroundings(Record):
+    """The pieces that block one character, within a region that grows as needed."""
+
+    collision: Ref[CollisionWorld]
+    state: Ref[State]
+    row: int  # of the character
+    looks_ahead: bool  # It also lists the pieces of dynamic bodies that may enter the region in the step.
+    lacks_room: bool
+    carried: Point  # m by which the character goes with its ground, and so the others fall behind
+    reach: Double  # m; no character ends the step farther from its collider
+    region: WideBounds
+    pieces: Array[NearPiece]
+
+    def forget(self) -> None:
+        self.region = double(NOWHERE)
+
+    @kernel
+    def _add_piece(
+        self, row: int, pieces: LeafIterator, pose: Transform, region: Bounds, is_character: bool
+    ) -> None:
+        """Lists the piece at which an iterator stands, if it blocks the character and is in a region."""
+        body, count = self.collision.colliders[row], len(self.pieces)
+        part = body.geometry.leaves[pieces.leaf] if body.kind == COMPOUND else self.collision.no_placement
+        if not _blocks(self.collision.colliders[self.row].filter, body.filter.overridden(part)):
+            return
+        if not self.pieces.reserve(count + 1):
+            self.lacks_room = True
+            return
+        near = self.pieces[count]
+        if pieces.triangle >= 0:
+            a, b, c = pieces.corners(pieces.leaf, pieces.triangle)
+            a, b, c = pose.apply(a), pose.apply(b), pose.apply(c)
+            near.shape.place_triangle(a, b, c)
+            near.bounds = Bounds(minimum(minimum(a, b), c), maximum(maximum(a, b), c))
+        else:
+            pieces.load(pieces.leaf, -1, near.shape)
+            transform_shape(near.shape, near.shape, pose)
+            is_round = near.shape.kind == ROUND
+            near.bounds = capsule_bounds(near.shape, near.shape.origin) if is_round else near.shape.bounds()
+        if near.bounds.overlaps(region):
+            near.one_way, near.is_character = double(ZERO), is_character
+            if body.is_one_way:
+                near.one_way = pose.axes.apply(double(self.state.bodies[row].one_way)).unit()
+            near.hit.take_piece(body, row, pieces, pieces.leaf, pieces.triangle)
+            self.pieces.resize(count + 1)
+
+    @kernel
+    def _add_body(self, row: int) -> None:
+        """Lists a body's pieces in the region."""
+        collider, body, region = self.collision.colliders[row], self.state.bodies[row], self.region
+        position, index = collider.position, -1
+        if body.motion == KINEMATIC and collider.kind == ROUND:
+            index = find_character(self.state.characters, row)
+        if index >= 0:
+            position = body.position + planned_travel(self.state, self.state.characters[index]) - self.carried
+        elif self.looks_ahead and body.motion == DYNAMIC and _may_enter(collider, region):
+            speed = body.velocity.length() + body.angular_velocity.length() * collider.outer_radius
+            region = region.padded(speed * self.state.settings.dt)
+        pose, pieces = Transform(position, double(collider.axes)), local(LeafIterator)
+        pieces.of(collider.geometry, collider.scale)
+        pieces.begin(
+            Bounds(region.low - position, region.high - position).placed(ZERO, pose.axes.transposed())
+        )
+        while pieces.next():
+            self._add_piece(row, pieces, pose, region, index >= 0)
+
+    @kernel
+    def cover(self, bounds: Bounds) -> None:
+        """Makes sure that all the pieces in a box are listed."""
+        if _contains(self.region, bounds):
+            return
+        self.region, traversal = self.region.joined(bounds), local(OverlapTraversal)
+        self.pieces.resize(0)
+        for index in range(NO_TREE):
+            bodies = self.collision.trees[index]
+            if bodies.size:
+                padding = select(index == STATIC_TREE, 0.0, self.reach + self.carried.length())
+                region = self.region.padded(padding).rounded_out()
+                traversal.begin(bodies.tree.roots[self.state.bodies[self.row].world])
+                while traversal.next(bodies.tree, region):
+                    if traversal.item != self.row:
+                        self._add_body(traversal.item)
+
+
+def _may_enter(collider: Collider, region: Bounds) -> bool:
+    return collider.bounds.overlaps(region.rounded_out())
+
+
+def is_one_way(piece: NearPiece) -> bool:
+    return dot(piece.one_way, piece.one_way) > 0
