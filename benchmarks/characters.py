@@ -17,11 +17,12 @@ UP = np.array([0, 1, 0])
 
 
 def standing_places(world: jostle.World, level: jostle.Mesh, count: int) -> np.ndarray:
-    """Random places on the floors, with room for a character at each."""
+    """Random places on the floors indoors, with room for a character at each."""
     above = np.random.default_rng(0).uniform(level.vertices.min(0), level.vertices.max(0), (100 * count, 3))
     floors = world.cast_rays(above, -UP)
     places = floors.point[floors.normal[:, 1] > 0.9]
     places = places[world.closest_points(places + UP).distance > 0.95]
+    places = places[world.cast_rays(places + UP, UP).hit]  # not on the roof
     _, first = np.unique(np.round(places), axis=0, return_index=True)
     return places[np.sort(first)[:count]] + 0.1 * UP
 
@@ -55,6 +56,7 @@ def measure(level: jostle.Mesh, count: int, far: str = "", one_by_one: bool = Fa
         steps.append(time.thread_time() - middle)
         fallen = crowd.position[:, 1] < bottom
         crowd[fallen].position = starts[fallen]
+    assert crowd.on_ground.mean() > 0.9
     return 1e3 * statistics.median(moves), 1e3 * statistics.median(steps)
 
 

@@ -35,6 +35,16 @@ def test_a_crowd_that_converges_never_overlaps(speed, ground_speed):
     assert np.linalg.norm(inward, axis=1).max() < 2.6 and crowd.on_ground.all()
 
 
+@pytest.mark.parametrize("order", [range(5), range(4, -1, -1), (2, 0, 4, 1, 3)])
+def test_a_conveyor_queues_them_up_at_a_wall(order):
+    world = World()
+    world.add_body(Plane(), surface_velocity=(2, 0, 0))
+    block(world, (3, -9, 0), (4, 9, 3))
+    trail = run(world, Characters(world, [(-0.8 * i, 0, 0) for i in order]), (0, 0, 0), 200)
+    assert min(pdist(places).min() for places in trail) > 0.6 - 2 / 60
+    assert np.allclose(trail[-10:, :, 0], 2.69 - 0.61 * np.array(order), atol=2e-3)
+
+
 def test_characters_that_start_in_one_place_part():
     world, _ = on_a_floor()
     Characters(world, np.zeros((20, 3)))

@@ -43,10 +43,10 @@ from jostle.world.hits import Hit, Hits
 from jostle.world.keywords import CharacterOptions, spelled_out
 from jostle.world.stepping import Stepping
 
-_HEIGHT = Quantity("height", (), (0, MAX_SIZE))
+_NEW_HEIGHT = Quantity("height", (), (0, MAX_SIZE))
 _FLIGHTS = FLIGHT.packed(0), FLIGHT.packed(1)
 _NO_NUMBER = JUMP_SPEED.packed(0)
-_AT_REST = dict.fromkeys(
+_TELEPORTED = dict.fromkeys(
     ["velocity", "kick", "used_kick", "carried", "jump", "assignment", "gait", "has_moved"], 0
 )
 
@@ -84,7 +84,7 @@ class _CharacterHandle(Handle, Generic[Real, Flag]):
             Bodies._many(selection).set(
                 position=places + self._field("up") * depth[:, None], velocity=(0, 0, 0)
             )
-            self._assign(_AT_REST)
+            self._assign(_TELEPORTED)
 
     @property
     def velocity(self) -> Floats:
@@ -120,7 +120,7 @@ class _CharacterHandle(Handle, Generic[Real, Flag]):
         selection = self._selection
         with selection.store.lock:
             heights = self._heights(value)
-            has_room = self._control(ROOM_TASK, bool, _HEIGHT.packed(heights))
+            has_room = self._control(ROOM_TASK, bool, _NEW_HEIGHT.packed(heights))
             given = heights[0, ...] if self._count is None else heights
             checks.require(
                 "height", given, has_room.reshape(given.shape), "one for which there is room; see fits"
@@ -130,7 +130,7 @@ class _CharacterHandle(Handle, Generic[Real, Flag]):
     def fits(self, height: ArrayLike) -> Flag:
         """Say whether there is room for it to stand so many m tall, with its feet where they are."""
         with self._selection.store.lock:
-            return self._reading(self._control(ROOM_TASK, bool, _HEIGHT.packed(self._heights(height))))  # type: ignore[no-any-return]
+            return self._reading(self._control(ROOM_TASK, bool, _NEW_HEIGHT.packed(self._heights(height))))  # type: ignore[no-any-return]
 
     @property
     def mass(self) -> Real:

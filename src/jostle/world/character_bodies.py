@@ -59,9 +59,8 @@ def sizes(store: Store, rows: Ints) -> tuple[Floats, Floats]:
 
 def _depths(radii: Any, lengths: Any, scales: Any) -> Any:
     """This is `feet_depth`, of the float32 numbers that kernels see."""
-    return characters.feet_depth(
-        *(np.asarray(x, np.float32).astype(np.float64) for x in (lengths / 2, radii, scales))
-    )  # type: ignore[arg-type]
+    stored: list[Any] = [np.asarray(x, np.float32).astype(np.float64) for x in (lengths / 2, radii, scales)]
+    return characters.feet_depth(*stored)
 
 
 def feet_depths(store: Store, rows: Ints) -> Floats:
@@ -141,7 +140,7 @@ def add(world: Editing, feet: Floats, count: int | None, options: Mapping[str, A
             shapes[0], **components, **{name: value[0] for name, value in pose.items()}
         )._selection
     else:
-        selection = world.add_bodies(shapes, **components, **pose)._selection  # type: ignore[arg-type]
+        selection = world.add_bodies(shapes, **components, **pose)._selection
     characters.add(store, selection.rows(), up, settings)
     return selection
 

@@ -115,9 +115,9 @@ class Stepping(Rewinding):
             for left in reversed(range(count)):
                 if before_step:
                     before_step()
-                moved = moved_characters(store) if left else ()
+                moved = moved_characters(store)
                 driver.go_on(1)
-                if len(moved):
+                if left and len(moved):
                     repeat_moves(driver, moved)
             return rest / dt
 

@@ -15,13 +15,13 @@ from jostle.collision.queries.records import NO_ROW, QueryHit
 from jostle.collision.queries.sliding_capsule import (
     SLIDE_FALLING,
     SLIDE_FREE,
-    SLIDE_PAST_CHARACTERS,
     SLIDE_WALKING,
 )
-from jostle.collision.queries.surroundings import capsule_bounds
+from jostle.collision.queries.surroundings import STEP_END, capsule_bounds
 from jostle.constants import (
     DEPENETRATION_ITERATIONS,
     DEPENETRATION_ROUNDS,
+    FAR,
     GOLDEN_ANGLE,
     MIN_LEDGE_UPWARD,
     SKIN_TOLERANCE,
@@ -38,6 +38,20 @@ from jostle.state.schema.character import AIRBORNE, SKIDDING, WALKING, Character
 
 def _free_axes(lock: int) -> Vec3:
     return Vec3(*(select(lock & bit != 0, 0.0, 1.0) for bit in LINEAR_LOCK_BITS))
+
+
+@kernel
+def _slide_past(plan: CharacterPlan, position: Vec3, motion: Vec3, gap: float, ignored_row: int) -> Vec3:
+    """Slides freely, and past the characters that are more than `gap` from where the motion aims."""
+    capsule = plan.capsule
+    if dot(motion, motion) == 0:
+        return position
+    # Gathering anew would forget whom it ignores, so this covers every way that the slide may take.
+    capsule.near.cover(capsule_bounds(capsule.shape, position).padded(motion.length() + 2 * capsule.skin))
+    capsule.ignore_characters(position + motion, double(gap))
+    end = capsule.slide(position, motion, SLIDE_FREE, capsule.skin, ignored_row)
+    capsule.near.place_characters(capsule.near.moment)
+    return end
 
 
 @kernel
@@ -58,13 +72,17 @@ def _way_apart(plan: CharacterPlan) -> Vec3:
 
 @kernel
 def _depenetrate(plan: CharacterPlan, position: Vec3) -> Vec3:
-    """Backs away from what has come too close. A dynamic body that is not underfoot is left to the solver."""
+    """Backs away from what has come too close. A dynamic body that is not underfoot is left to the solver.
+
+    Out of another character it may push into those that hem it in, who then back away in turn.
+    """
     capsule = plan.capsule
     for _ in range(DEPENETRATION_ROUNDS):
         capsule.find_ground(position)
-        shift, mode = double(ZERO), SLIDE_FREE
+        shift = double(ZERO)
         if capsule.contact_count and capsule.contacts[0].distance < -capsule.radius:
-            shift, mode = _way_apart(plan) * capsule.free, SLIDE_PAST_CHARACTERS
+            shift = _way_apart(plan) * capsule.free
+        is_in_another = dot(shift, shift) > 0
         for i in range(DEPENETRATION_ITERATIONS * capsule.contact_count if dot(shift, shift) == 0 else 0):
             if i == capsule.contact_count and dot(shift, shift) == 0:
                 break
@@ -74,9 +92,12 @@ def _depenetrate(plan: CharacterPlan, position: Vec3) -> Vec3:
             normal = double(contact.normal) * capsule.free
             if is_firm and deficit > SKIN_TOLERANCE * capsule.skin / 2 and normal.length() > MIN_LEDGE_UPWARD:
                 shift = shift.plus(normal, deficit / dot(normal, normal))
+                is_in_another |= (
+                    contact.distance < 0 and find_character(plan.state.characters, contact.row) >= 0
+                )
         if dot(shift, shift) == 0:
             return position
-        position = capsule.slide(position, shift, mode, capsule.skin, NO_ROW)
+        position = _slide_past(plan, position, shift, -FAR if is_in_another else FAR, NO_ROW)
     capsule.find_ground(position)
     return position
 
@@ -122,22 +143,14 @@ def begin_plan(plan: CharacterPlan, character: CharacterState, speed: float) -> 
     capsule.air_velocity = select(
         character.gait == AIRBORNE, unkicked_velocity(character, body), double(ZERO)
     )
-    near.row, near.lacks_room, near.looks_ahead = character.row, False, character.pushable
-    carried = character.carried
-    # Other characters are placed by how far the ground carries this one. If that has changed, it looks again.
-    for _ in range(2):
-        near.carried = carried
-        near.forget()
-        near.cover(capsule_bounds(capsule.shape, body.position).padded(speed * plan.dt + 3 * capsule.skin))
-        plan.position = _depenetrate(plan, body.position)
-        copy_record(plan.ground, capsule.ground)
-        plan.carried = (
-            _ground_displacement(plan, plan.ground, plan.position) if plan.ground.exists else double(ZERO)
-        )
-        plan.is_standing = plan.ground.exists and not _leaves_ground(plan)
-        carried = plan.carried if plan.is_standing and not plan.flies else double(ZERO)
-        if (carried - near.carried).length() <= SKIN_TOLERANCE * capsule.skin:
-            break
+    near.begin(character)
+    near.cover(capsule_bounds(capsule.shape, body.position).padded(speed * plan.dt + 3 * capsule.skin))
+    plan.position = _depenetrate(plan, body.position)
+    copy_record(plan.ground, capsule.ground)
+    plan.carried = (
+        _ground_displacement(plan, plan.ground, plan.position) if plan.ground.exists else double(ZERO)
+    )
+    plan.is_standing = plan.ground.exists and not _leaves_ground(plan)
     capsule.hit_count = plan.push_count = plan.knock_count = 0
     plan.knocked = double(ZERO)
 
@@ -173,11 +186,9 @@ def _walk(plan: CharacterPlan, velocity: Vec3) -> Vec3:
     stop, is_blocked = capsule.hit_count, False
     for i in range(first, stop):
         hit = capsule.hits[i]
-        # The side of another character is never a step.
-        is_step = not (capsule.is_walkable(hit.normal) or plan.is_light(hit.row))
-        is_blocked |= is_step and (
-            dot(hit.normal, up) > MIN_LEDGE_UPWARD or find_character(plan.state.characters, hit.row) < 0
-        )
+        # What it meets above this height would be in the way after a step up too.
+        is_low = dot(hit.point - low, up) + capsule.shape.half.z < plan.character.step_height + capsule.skin
+        is_blocked |= is_low and not (capsule.is_walkable(hit.normal) or plan.is_light(hit.row))
     if is_blocked:
         high = _step_up(plan, displacement, low)
         capsule.hit_count = first
@@ -265,8 +276,8 @@ def _plan_fall(plan: CharacterPlan, velocity: Vec3, desired: Vec3) -> Vec3:
 def _plan_walk(plan: CharacterPlan, velocity: Vec3, desired: Vec3, is_knocked: bool) -> Vec3:
     """Returns where a character that starts on the ground ends the step.
 
-    It moves among the bodies as they stand now, and then goes along with its ground. Other characters were
-    placed as if it had already done that.
+    It moves among the bodies as they stand now, and then goes along with its ground. Only a character that
+    is where that would take it can stop it then, as the others may be carried along too.
     """
     capsule, ground, body, walk = plan.capsule, plan.ground, plan.own_body, desired
     plan.gait = WALKING
@@ -285,7 +296,8 @@ def _plan_walk(plan: CharacterPlan, velocity: Vec3, desired: Vec3, is_knocked: b
         if capsule.ground.exists:
             ground = capsule.ground
     carried = _ground_displacement(plan, ground, end)
-    arrival = capsule.slide(end, carried, SLIDE_PAST_CHARACTERS, capsule.skin, ground.row)
+    capsule.near.place_characters(STEP_END)
+    arrival = _slide_past(plan, end, carried, (1 - 2 * SKIN_TOLERANCE) * capsule.skin, ground.row)
     plan.carried = select(plan.jump > 0, double(ZERO), arrival - end)
     return arrival
 
@@ -299,8 +311,10 @@ def plan_move(plan: CharacterPlan, character: CharacterState, desired: Vec3) -> 
     is_knocked = is_assigned(character, body) or character.gait == SKIDDING or dot(kick, kick) > 0
     velocity, desired = velocity * plan.capsule.free, desired * plan.capsule.free
     if plan.is_standing and not plan.flies:
+        plan.capsule.near.ride(plan.carried)
         plan.end = _plan_walk(plan, velocity, plan.capsule.horizontal(desired), is_knocked)
         return
+    plan.capsule.near.place_characters(STEP_END)
     if plan.flies:
         plan.end = _plan_flight(plan, velocity, desired, is_knocked)
     else:

@@ -7,7 +7,7 @@ are going, and one call for many gives the same bits as a call for each.
 from jostle.collision.queries.character import begin_plan, plan_move
 from jostle.collision.queries.character_forces import CharacterPlan
 from jostle.collision.queries.records import QueryHit
-from jostle.collision.queries.surroundings import planned_travel
+from jostle.collision.queries.surroundings import STEP_END, STEP_START, planned_travel
 from jostle.constants import MAX_FORCE
 from jostle.math import ZERO, Vec3
 from jostle.native import (
@@ -162,7 +162,8 @@ def _has_room(plan: CharacterPlan, height: float) -> bool:
     growth = height - 2 * (capsule.shape.half.z + capsule.radius)
     for place in range(1 + plan.character.has_moved if growth > 0 else 0):
         position = plan.position.plus(planned_travel(plan.state, plan.character), double(place * 1.0))
-        capsule.cast(position, capsule.up * growth, capsule.skin, -1, False, hit)
+        capsule.near.place_characters(STEP_END if place else STEP_START)
+        capsule.cast(position, capsule.up * growth, capsule.skin, -1, hit)
         if hit.exists:
             return False
     return True
@@ -183,7 +184,6 @@ def _answer(
     plan: CharacterPlan, character: CharacterState, task: int, result: Result, place: int, height: float
 ) -> None:
     """Give a character's ground, or whether it has room for a height."""
-    plan.flies = False
     begin_plan(plan, character, double(0.0))
     if task == ROOM_TASK:
         result.items(Byte, place + 1)[place] = _has_room(plan, height)

@@ -28,6 +28,7 @@ from jostle.constants import (
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.convex.gjk import Separation
 from jostle.geometry.convex.shape import Convex
+from jostle.geometry.cooking.records import ROUND, TRIANGLE
 from jostle.math import ZERO, Point, Vec3, cross, dot
 from jostle.native import Array, Double, Record, copy_record, double, kernel, local, local_array
 
@@ -35,7 +36,6 @@ from jostle.native import Array, Double, Record, copy_record, double, kernel, lo
 SLIDE_FREE = 0
 SLIDE_WALKING = 1  # steep faces act as upright walls as well, so that they give no lift
 SLIDE_FALLING = 2  # it stops on ground
-SLIDE_PAST_CHARACTERS = 3
 
 
 @kernel
@@ -110,6 +110,14 @@ class SlidingCapsule(Record):
         self.shape.origin = self.shape.middle = position
 
     @kernel
+    def _keep_axis(self, piece: NearPiece, found: Separation) -> None:
+        """Remembers the axis of a closed form, which mostly rules the piece out of the next casts too."""
+        if found.gap > 0 and (piece.shape.kind == TRIANGLE or piece.shape.kind == ROUND):
+            extent = abs(dot(found.normal, self.shape.axes.z)) * self.shape.half.z + self.radius
+            piece.axis = found.normal
+            piece.level = dot(found.normal, found.point) - extent - SKIN_TOLERANCE * self.skin / 2
+
+    @kernel
     def measure(self, position: Vec3, piece: NearPiece, hit: QueryHit) -> None:
         """Finds the place on a piece that is nearest to it."""
         self._stand_at(position)
@@ -147,10 +155,11 @@ class SlidingCapsule(Record):
         self.near.cover(bounds)
         for index in range(len(self.near.pieces)):
             piece = self.near.pieces[index]
-            if not piece.bounds.overlaps(bounds):
+            if piece.least_gap(position) > max_gap or not piece.bounds.overlaps(bounds):
                 continue
             self._stand_at(position)
             found = measure_piece(self.shape, piece.shape, max_gap)
+            self._keep_axis(piece, found)
             if found.gap > max_gap or (is_one_way(piece) and self._passes(piece, position, found)):
                 continue
             _record(new, piece, found.gap, found)
@@ -170,7 +179,7 @@ class SlidingCapsule(Record):
             copy_record(contacts[slot], new)
             # A thin character comes nearer than a stout one's skin, and must not drive that one away.
             gaps[slot] = (
-                min(self.radius, piece.shape.radius) * CHARACTER_SKIN if piece.is_character else self.skin
+                min(self.radius, piece.shape.radius) * CHARACTER_SKIN if piece.character >= 0 else self.skin
             )
 
     @kernel
@@ -236,6 +245,7 @@ class SlidingCapsule(Record):
         """Improves a hit if it comes within `gap` of a piece sooner, and says whether it does."""
         self._stand_at(position)
         travel, found = advance_shape(self.shape, piece.shape, direction, double(gap), hit.distance)
+        self._keep_axis(piece, found)
         if dot(found.normal, direction) <= SLIDE_PARALLEL_SINE or not hit.is_worse_than(
             travel, piece.hit.row
         ):
@@ -252,7 +262,6 @@ class SlidingCapsule(Record):
         motion: Vec3,
         gap: float,
         ignored_row: int,
-        passes_characters: bool,
         hit: QueryHit,
     ) -> None:
         """Finds how far it can move before it is within `gap` of any body but the one at `ignored_row`."""
@@ -262,16 +271,24 @@ class SlidingCapsule(Record):
         hit.begin(motion.length())
         for index in range(len(self.near.pieces)):
             piece = self.near.pieces[index]
-            if (
-                piece.bounds.overlaps(bounds)
-                and piece.hit.row != ignored_row
-                and not (passes_characters and piece.is_character)
-            ):
+            if min(piece.least_gap(position), piece.least_gap(position + motion)) > gap - tolerance:
+                continue
+            if piece.bounds.overlaps(bounds) and piece.hit.row != ignored_row and not piece.is_ignored:
                 self.cast_against(piece, position, direction, gap - tolerance, hit)
         if hit.exists:
             hit.distance = max(
                 hit.distance - tolerance / max(-dot(hit.normal, direction), SLIDE_PARALLEL_SINE), 0.0
             )
+
+    @kernel
+    def ignore_characters(self, position: Vec3, gap: float) -> None:
+        """Has casts pass the characters more than `gap` from a position, until they are placed anew."""
+        hit = local(QueryHit)
+        for index in range(len(self.near.pieces)):
+            piece = self.near.pieces[index]
+            if piece.character >= 0:
+                self.measure(position, piece, hit)
+                piece.is_ignored = hit.distance > gap
 
     @kernel
     def note_hit(self, hit: QueryHit) -> None:
@@ -296,7 +313,7 @@ class SlidingCapsule(Record):
             length = motion.length()
             if length < SLIDE_PARALLEL_SINE * self.skin:
                 break
-            self.cast(position, motion, gap, ignored_row, mode == SLIDE_PAST_CHARACTERS, hit)
+            self.cast(position, motion, gap, ignored_row, hit)
             position = position.plus(motion, hit.distance / length)
             if not hit.exists:
                 break

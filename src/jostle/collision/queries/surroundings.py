@@ -1,7 +1,7 @@
 """The convex pieces around one character, which are gathered once for all the casts of its move.
 
-Bodies stand where they are now. Other characters stand where they will be after the step, as far as that is
-known, so that two who walk toward each other do not both take the room between them.
+Bodies stand where they are now. So do other characters at first, but for the move itself they are put where
+they will end the step. Two who walk toward each other then do not both take the room between them.
 """
 
 from dataclasses import replace
@@ -13,6 +13,7 @@ from jostle.collision.collider import NO_TREE, STATIC_TREE, Collider, Filter
 from jostle.collision.queries.piece_search import transform_shape
 from jostle.collision.queries.records import QueryHit
 from jostle.collision.world import CollisionWorld
+from jostle.constants import FAR
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.convex.leaf_iterator import LeafIterator
@@ -25,16 +26,28 @@ from jostle.state.schema.character import CharacterState, find_character
 from jostle.state.schema.tables import State
 
 WideBounds = Annotated[Bounds, np.float64]
+# The second is the end of the step as it is seen from ground that carries the character.
+STEP_START, BEFORE_CARRYING, STEP_END = range(3)
 
 
 class NearPiece(Record):
     """A convex piece of a body, in world coordinates."""
 
     bounds: WideBounds
-    shape: Convex
+    # The last separating axis: a capsule with its center at c is at least `level` − axis · c away.
+    axis: Point
+    level: Double
+    character: int  # its index in the table of characters, or −1
+    is_ignored: bool  # by casts
     one_way: Point  # a unit vector, or 0
-    is_character: bool
+    shape: Convex
     hit: QueryHit  # its row, its part and its material
+
+    def forget_axis(self) -> None:
+        self.axis, self.level = double(ZERO), -FAR
+
+    def least_gap(self, center: Vec3) -> float:
+        return self.level - dot(self.axis, center)
 
 
 def planned_travel(state: State, character: CharacterState) -> Vec3:
@@ -66,17 +79,54 @@ class Surroundings(Record):
     row: int  # of the character
     looks_ahead: bool  # It also lists the pieces of dynamic bodies that may enter the region in the step.
     lacks_room: bool
-    carried: Point  # m by which the character goes with its ground, and so the others fall behind
+    carried: Point  # m by which the character went with its ground in the last step
+    new_carried: Point  # likewise in the coming step
+    moment: int  # at which the other characters are placed
     reach: Double  # m; no character ends the step farther from its collider
     region: WideBounds
     pieces: Array[NearPiece]
 
-    def forget(self) -> None:
-        self.region = double(NOWHERE)
+    def begin(self, character: CharacterState) -> None:
+        self.row, self.carried, self.looks_ahead = character.row, character.carried, character.pushable
+        self.region, self.moment, self.lacks_room = double(NOWHERE), STEP_START, False
+        self.new_carried = character.carried
+
+    @property
+    def lag(self) -> float:
+        """The most by which the character's own ride shifts the others, in m."""
+        return maximum(self.carried.length(), self.new_carried.length())
+
+    @kernel
+    def ride(self, carried: Vec3) -> None:
+        """Puts the others where a character sees them from ground that carries it so far in the step."""
+        lag, self.new_carried = self.lag, carried
+        if self.lag > lag:
+            self.region = double(NOWHERE)
+        self.place_characters(BEFORE_CARRYING)
+
+    def _position_of(self, character: CharacterState) -> Vec3:
+        """One that has not moved yet is compared with the last step, since its ride may change alike."""
+        carried = select(character.has_moved, self.new_carried, self.carried)
+        travel = planned_travel(self.state, character) - select(self.moment == STEP_END, ZERO, carried)
+        return self.state.bodies[character.row].position + select(self.moment == STEP_START, ZERO, travel)
+
+    @kernel
+    def place_characters(self, moment: int) -> None:
+        """Puts the other characters where they are at a moment of the step."""
+        self.moment = moment
+        for i in range(len(self.pieces)):
+            near = self.pieces[i]
+            near.is_ignored = False
+            if near.character >= 0:
+                near.shape.origin = near.shape.middle = self._position_of(
+                    self.state.characters[near.character]
+                )
+                near.bounds = capsule_bounds(near.shape, near.shape.origin)
+                near.forget_axis()
 
     @kernel
     def _add_piece(
-        self, row: int, pieces: LeafIterator, pose: Transform, region: Bounds, is_character: bool
+        self, row: int, pieces: LeafIterator, pose: Transform, region: Bounds, character: int
     ) -> None:
         """Lists the piece at which an iterator stands, if it blocks the character and is in a region."""
         body, count = self.collision.colliders[row], len(self.pieces)
@@ -98,7 +148,8 @@ class Surroundings(Record):
             is_round = near.shape.kind == ROUND
             near.bounds = capsule_bounds(near.shape, near.shape.origin) if is_round else near.shape.bounds()
         if near.bounds.overlaps(region):
-            near.one_way, near.is_character = double(ZERO), is_character
+            near.one_way, near.character, near.is_ignored = double(ZERO), character, False
+            near.forget_axis()
             if body.is_one_way:
                 near.one_way = pose.axes.apply(double(self.state.bodies[row].one_way)).unit()
             near.hit.take_piece(body, row, pieces, pieces.leaf, pieces.triangle)
@@ -112,7 +163,9 @@ class Surroundings(Record):
         if body.motion == KINEMATIC and collider.kind == ROUND:
             index = find_character(self.state.characters, row)
         if index >= 0:
-            position = body.position + planned_travel(self.state, self.state.characters[index]) - self.carried
+            character = self.state.characters[index]
+            position = self._position_of(character)
+            region = region.padded(planned_travel(self.state, character).length() + self.lag)
         elif self.looks_ahead and body.motion == DYNAMIC and _may_enter(collider, region):
             speed = body.velocity.length() + body.angular_velocity.length() * collider.outer_radius
             region = region.padded(speed * self.state.settings.dt)
@@ -122,19 +175,19 @@ class Surroundings(Record):
             Bounds(region.low - position, region.high - position).placed(ZERO, pose.axes.transposed())
         )
         while pieces.next():
-            self._add_piece(row, pieces, pose, region, index >= 0)
+            self._add_piece(row, pieces, pose, region, index)
 
     @kernel
     def cover(self, bounds: Bounds) -> None:
         """Makes sure that all the pieces in a box are listed."""
-        if _contains(self.region, bounds):
+        if _contains(self.region, bounds) or self.lacks_room:
             return
         self.region, traversal = self.region.joined(bounds), local(OverlapTraversal)
         self.pieces.resize(0)
         for index in range(NO_TREE):
             bodies = self.collision.trees[index]
             if bodies.size:
-                padding = select(index == STATIC_TREE, 0.0, self.reach + self.carried.length())
+                padding = select(index == STATIC_TREE, 0.0, 2 * (self.reach + self.lag))
                 region = self.region.padded(padding).rounded_out()
                 traversal.begin(bodies.tree.roots[self.state.bodies[self.row].world])
                 while traversal.next(bodies.tree, region):

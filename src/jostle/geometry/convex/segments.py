@@ -13,9 +13,9 @@ from jostle.native import clamp, kernel, reciprocal, select, sign
 
 
 def _core(capsule: Convex) -> tuple[Vec3, Vec3]:
-    """Returns one end of a capsule's core, and the vector to the other."""
+    """Returns the upper end of a capsule's core, which wins ties, and the vector to the other."""
     half = capsule.axes.z * capsule.half.z
-    return capsule.origin - half, half * 2
+    return capsule.origin + half, half * -2
 
 
 def _nearest_points(p: Vec3, u: Vec3, q: Vec3, v: Vec3) -> tuple[Vec3, Vec3]:
@@ -47,7 +47,7 @@ def _is_over(triangle: Convex, point: Vec3) -> bool:
 
 @kernel
 def separate_capsule(a: Convex, b: Convex, limit: float) -> Separation:
-    """This is `separate` for a capsule a, and a triangle or a capsule b. A pierced triangle is left to EPA."""
+    """This is `separate` for a capsule a, and a triangle or a capsule b. It leaves piercing to EPA."""
     start, along = _core(a)
     if b.kind == ROUND:
         other_start, other_along = _core(b)

@@ -77,7 +77,10 @@ def limited_velocity(velocity: Vec3) -> Vec3:
 
 @kernel
 def find_character(characters: Array[CharacterState], row: int) -> int:
-    """Find by binary search the index of a body's character, or −1 if it has none."""
+    """Find the index of a body's character, or −1. It searches unless their bodies follow each other."""
+    guess = row - characters[0].row if len(characters) else -1
+    if 0 <= guess < len(characters) and characters[guess].row == row:
+        return guess
     low, high = 0, len(characters)
     while low < high:
         middle = (low + high) // 2
