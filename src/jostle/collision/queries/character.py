@@ -144,7 +144,10 @@ def begin_plan(plan: CharacterPlan, character: CharacterState, speed: float) -> 
         character.gait == AIRBORNE, unkicked_velocity(character, body), double(ZERO)
     )
     near.begin(character)
-    near.cover(capsule_bounds(capsule.shape, body.position).padded(speed * plan.dt + 3 * capsule.skin))
+    # Gathering twice costs more than also gathering what a step up or down may meet.
+    climb = capsule.up * (character.step_height * (speed > 0))
+    around = capsule_bounds(capsule.shape, body.position).padded(speed * plan.dt + 3 * capsule.skin)
+    near.cover(around.swept(climb).swept(-climb))
     plan.position = _depenetrate(plan, body.position)
     copy_record(plan.ground, capsule.ground)
     plan.carried = (
@@ -198,7 +201,7 @@ def _walk(plan: CharacterPlan, velocity: Vec3) -> Vec3:
     if not capsule.find_ground(low):
         drop = up * -(plan.character.step_height + displacement.length())
         below = capsule.slide(low, drop, SLIDE_FALLING, capsule.skin, NO_ROW)
-        end = below if capsule.find_ground(below) else low
+        end = below if capsule.ground.exists or capsule.find_ground(below) else low
     capsule.hit_count = stop  # What it met while feeling for a step or for the ground is no hit.
     push_bodies(plan, velocity, first)
     return end
@@ -273,12 +276,30 @@ def _plan_fall(plan: CharacterPlan, velocity: Vec3, desired: Vec3) -> Vec3:
 
 
 @kernel
-def _plan_walk(plan: CharacterPlan, velocity: Vec3, desired: Vec3, is_knocked: bool) -> Vec3:
-    """Returns where a character that starts on the ground ends the step.
+def _walk_and_ride(plan: CharacterPlan, velocity: Vec3, gap: float) -> tuple[Vec3, bool]:
+    """Walks or jumps among the bodies as they stand now, and then goes along with its ground.
 
-    It moves among the bodies as they stand now, and then goes along with its ground. Only a character that
-    is where that would take it can stop it then, as the others may be carried along too.
+    Only a character within `gap` of where that takes it can stop the ride, as the others may ride along.
+    Returns where it ends, and whether something held it back.
     """
+    capsule, ground = plan.capsule, plan.ground
+    if plan.jump > 0:
+        end = _move_in_air(plan, velocity.plus(capsule.up, plan.jump).plus(plan.gravity, plan.dt / 2))
+        plan.gait = AIRBORNE
+    else:
+        end = _walk(plan, velocity)
+        if capsule.ground.exists:
+            ground = capsule.ground
+    carried = _ground_displacement(plan, ground, end)
+    capsule.near.place_characters(STEP_END)
+    arrival = _slide_past(plan, end, carried, gap, ground.row)
+    plan.carried = select(plan.jump > 0, double(ZERO), arrival - end)
+    return arrival, (arrival - end - carried).length() > SKIN_TOLERANCE * capsule.skin
+
+
+@kernel
+def _plan_walk(plan: CharacterPlan, velocity: Vec3, desired: Vec3, is_knocked: bool) -> Vec3:
+    """Returns where a character that starts on the ground ends the step."""
     capsule, ground, body, walk = plan.capsule, plan.ground, plan.own_body, desired
     plan.gait = WALKING
     weigh_on(plan, ground)
@@ -288,18 +309,14 @@ def _plan_walk(plan: CharacterPlan, velocity: Vec3, desired: Vec3, is_knocked: b
         over_ground = _steered(plan, capsule.horizontal(velocity - plan.carried * (1 / plan.dt)), desired)
         walk = _skid(plan, over_ground, desired, friction * abs(dot(plan.gravity, capsule.up)))
     walk = take_knocks(plan, walk, True)
-    if plan.jump > 0:
-        end = _move_in_air(plan, walk.plus(capsule.up, plan.jump).plus(plan.gravity, plan.dt / 2))
-        plan.gait = AIRBORNE
-    else:
-        end = _walk(plan, walk)
-        if capsule.ground.exists:
-            ground = capsule.ground
-    carried = _ground_displacement(plan, ground, end)
-    capsule.near.place_characters(STEP_END)
-    arrival = _slide_past(plan, end, carried, (1 - 2 * SKIN_TOLERANCE) * capsule.skin, ground.row)
-    plan.carried = select(plan.jump > 0, double(ZERO), arrival - end)
-    return arrival
+    hits, pushes = capsule.hit_count, plan.push_count
+    capsule.near.ride(plan.carried)
+    end, is_held_back = _walk_and_ride(plan, walk, (1 - 2 * SKIN_TOLERANCE) * capsule.skin)
+    if is_held_back:  # It took for granted that it would keep up with the others.
+        capsule.hit_count, plan.push_count = hits, pushes
+        capsule.find_ground(plan.position)
+        end, is_held_back = _walk_and_ride(plan, walk, double(FAR))
+    return end
 
 
 @kernel
@@ -311,7 +328,6 @@ def plan_move(plan: CharacterPlan, character: CharacterState, desired: Vec3) -> 
     is_knocked = is_assigned(character, body) or character.gait == SKIDDING or dot(kick, kick) > 0
     velocity, desired = velocity * plan.capsule.free, desired * plan.capsule.free
     if plan.is_standing and not plan.flies:
-        plan.capsule.near.ride(plan.carried)
         plan.end = _plan_walk(plan, velocity, plan.capsule.horizontal(desired), is_knocked)
         return
     plan.capsule.near.place_characters(STEP_END)

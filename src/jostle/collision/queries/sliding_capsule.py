@@ -51,11 +51,13 @@ def _project_on_planes(desired: Vec3, normals: Array[Point], count: int) -> Vec3
             if j < i:
                 crease = cross(normals[i], normals[j]).unit()
                 motion = crease * dot(desired, crease)
-            is_free = dot(desired - motion, desired - motion) < least
-            for k in range(count):
-                is_free &= dot(motion, normals[k]) >= -SLIDE_PARALLEL_SINE / 2 * motion.length()
-            if is_free:
-                best, least = motion, dot(desired - motion, desired - motion)
+            change = dot(desired - motion, desired - motion)
+            if change < least:
+                is_free, lowest = True, -SLIDE_PARALLEL_SINE / 2 * motion.length()
+                for k in range(count):
+                    is_free &= dot(motion, normals[k]) >= lowest
+                if is_free:
+                    best, least = motion, change
     return best
 
 
@@ -325,7 +327,7 @@ class SlidingCapsule(Record):
                 (double(hit.normal) * self.free).unit(),
             )
             count += 1
-            if mode == SLIDE_WALKING and not self.is_walkable(hit.normal):
+            if mode == SLIDE_WALKING and dot(hit.normal, self.up) != 0 and not self.is_walkable(hit.normal):
                 normals[count] = (self.horizontal(normals[count - 1]) * self.free).unit()
                 count += dot(normals[count], normals[count]) > 0
             motion = _project_on_planes(desired, normals, count)

@@ -116,8 +116,8 @@ class Surroundings(Record):
         self.moment = moment
         for i in range(len(self.pieces)):
             near = self.pieces[i]
-            near.is_ignored = False
             if near.character >= 0:
+                near.is_ignored = False
                 near.shape.origin = near.shape.middle = self._position_of(
                     self.state.characters[near.character]
                 )
