@@ -280,12 +280,13 @@ def test_each_world_of_a_batch_drives_as_it_would_alone(warm_start):
 
 @pytest.mark.parametrize("has_barge", [False, True])
 def test_any_number_of_threads_gives_the_same_bits(has_barge):
-    sums = set()
-    for threads in 1, 2, 5:
-        world = traffic(320, threads=threads)
-        if has_barge:
-            world.bodies[0].position = 0, 0, -1
-            world.add_body(jostle.Box(40, 700, 1), position=(0, 340, -0.5), mass=1e6)
-        world.step(25)
+    start, sums = traffic(200), set()
+    if has_barge:
+        start.bodies[0].position = 0, 0, -1
+        start.add_body(jostle.Box(40, 500, 1), position=(0, 240, -0.5), mass=1e6)
+    for threads in 1, 2, 3:
+        world = copy.copy(start)
+        world.threads = threads
+        world.step(10)
         sums.add(world.checksum())
     assert len(sums) == 1

@@ -7,58 +7,31 @@ the height of a bump, and not by what the slope of its edge would come to over a
 Whatever is too steep to roll onto is a *wall*, which the wheel meets as a rigid shape.
 """
 
-from dataclasses import dataclass
-
 from jostle.collision.collider import Collider, LeafMaterial, faces_one_way
 from jostle.collision.queries.piece_search import PieceSearch
 from jostle.constants import (
     FAR,
     MIN_ROAD_COSINE,
     SHORT_WHEEL_PATH,
-    SHOULDER_SHARE,
     WALL_MARGIN,
     WHEEL_TIE,
 )
-from jostle.geometry.convex.gjk import Separation
-from jostle.geometry.convex.shape import Convex, Transform
-from jostle.geometry.cooking.records import COMPOUND, CYLINDER
-from jostle.math import ZERO, Mat3, Quat, Vec3, cross, dot
-from jostle.native import copy_record, double, kernel, local, minimum, single, sqrt
+from jostle.geometry.convex.shape import Transform
+from jostle.geometry.cooking.records import COMPOUND, MESH, TRIANGLE
+from jostle.math import ZERO, Quat, Vec3, dot
+from jostle.native import copy_record, double, kernel, local, single
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.vehicles.records import ActiveVehicle, WheelConstraint, WheelHit
+from jostle.pipeline.solver.vehicles.wheel_shape import (
+    WheelPose,
+    depth_on_face,
+    is_below,
+    is_flat,
+    is_out_of_reach,
+    place_wheel,
+    shape_wheel,
+)
 from jostle.state.schema.vehicle import WheelState
-
-
-@dataclass(frozen=True)
-class WheelPose:
-    """A wheel at rest on its suspension, in the frame of a body that it may touch."""
-
-    center: Vec3
-    up: Vec3
-    axle: Vec3
-
-    @staticmethod
-    def of(chassis: Transform, center: Vec3, up: Vec3, axle: Vec3) -> "WheelPose":
-        """From the pose of the chassis in that frame, and the wheel's in chassis axes."""
-        return WheelPose(chassis.apply(center), chassis.axes.apply(up), chassis.axes.apply(axle))
-
-
-def shoulder_of(wheel: WheelState) -> float:
-    """The radius by which the edges of a tire are rounded."""
-    return SHOULDER_SHARE * minimum(wheel.width, wheel.radius)
-
-
-def _shape_wheel(shape: Convex, wheel: WheelState) -> None:
-    shoulder = shoulder_of(wheel)
-    radius, half_width = wheel.radius - shoulder, wheel.width / 2 - shoulder
-    shape.kind, shape.scale, shape.radius = CYLINDER, 1.0, shoulder
-    shape.half = Vec3(radius, radius, half_width)
-    shape.bounding_radius = sqrt(radius * radius + half_width * half_width)
-
-
-def _place_wheel(shape: Convex, pose: WheelPose, height: float) -> None:
-    shape.origin = shape.middle = pose.center.plus(pose.up, height)
-    shape.axes = Mat3(pose.up, cross(pose.axle, pose.up), pose.axle)
 
 
 def _poses_on(solver: Solver, chassis: Collider, ground: Collider) -> tuple[Transform, Transform]:
@@ -90,50 +63,72 @@ def _note_hit(
 
 
 @kernel
-def _lets_through(solver: Solver, search: PieceSearch, found: Separation) -> bool:
+def _lets_through(solver: Solver, search: PieceSearch, normal: Vec3, gap: float) -> bool:
     """Whether the present piece is one-way, and the wheel comes from another side or is inside it."""
     if not solver.collision.colliders[search.row].is_one_way:
         return False
-    is_inside = found.gap < -search.local_shape.radius
-    return is_inside or not faces_one_way(-found.normal, solver.state.bodies[search.row].one_way)
+    is_inside = gap < -search.local_shape.radius
+    return is_inside or not faces_one_way(normal, solver.state.bodies[search.row].one_way)
+
+
+@kernel
+def _search_down(search: PieceSearch, pose: WheelPose, top: float, least: float) -> tuple[float, Vec3]:
+    """By conservative advancement, find the compression and the normal on the present piece, or give −FAR."""
+    place_wheel(search.local_shape, pose, top)
+    search.local_direction = -pose.up
+    distance, found = search.advance(double(0.0), max(top - least, 0.0))
+    cosine = -dot(found.normal, pose.up)
+    if distance > FAR / 2 or cosine < MIN_ROAD_COSINE:
+        return double(-FAR), -found.normal
+    return top - distance - min(found.gap, 0.0) / cosine, -found.normal
 
 
 @kernel
 def _cast_down(
-    solver: Solver, search: PieceSearch, pose: WheelPose, top: float, path: Vec3, hit: WheelHit
+    solver: Solver,
+    search: PieceSearch,
+    pose: WheelPose,
+    top: float,
+    path: Vec3,
+    hit: WheelHit,
+    may_search: bool,
 ) -> bool:
     """Cast the wheel down from a height onto the present piece. Says whether that improved its hit."""
-    _place_wheel(search.local_shape, pose, top)
-    search.local_direction = -pose.up
-    least = hit.depth + WHEEL_TIE * search.local_shape.half.x
-    distance, found = search.advance(double(0.0), max(top - least, 0.0))
-    cosine = -dot(found.normal, pose.up)
-    if distance > FAR / 2 or cosine < MIN_ROAD_COSINE or _lets_through(solver, search, found):
+    tire, piece = search.local_shape, search.piece
+    least, depth, normal, is_exact = hit.depth + WHEEL_TIE * tire.half.x, double(FAR), pose.up, False
+    if is_flat(piece):
+        depth, normal, is_exact = depth_on_face(tire, piece, pose, top)
+    if not is_exact and depth > least:
+        if not may_search or (piece.kind == TRIANGLE and is_out_of_reach(tire, piece, pose, least)):
+            return False
+        depth, normal = _search_down(search, pose, top, least)
+    if depth <= least or _lets_through(solver, search, normal, top - depth):
         return False
-    depth = top - distance - min(found.gap, 0.0) / cosine
-    if depth > least:
-        _note_hit(solver, search, hit, -found.normal, depth, dot(found.normal, path) / cosine)
-    return depth > least
+    _note_hit(solver, search, hit, normal, depth, -dot(normal, path) / dot(normal, pose.up))
+    return True
 
 
 @kernel
 def _cast_ahead(
     solver: Solver, search: PieceSearch, wheel: WheelState, pose: WheelPose, path: Vec3, hit: WheelHit
 ) -> bool:
-    """Cast the wheel along its path. Says whether the present piece is a wall."""
-    length = path.length()
-    _place_wheel(search.local_shape, pose, double(wheel.motion.compression))
-    search.local_direction = path.unit()
-    distance, found = search.advance(double(WALL_MARGIN * wheel.radius), length)
-    if (
-        distance > FAR / 2
-        or -dot(found.normal, pose.up) >= MIN_ROAD_COSINE
-        or _lets_through(solver, search, found)
-    ):
+    """Cast the wheel along its path. Says whether the present piece is a wall.
+
+    It is cast at the top of its travel, since the suspension takes up whatever is lower.
+    """
+    tire, piece, top = search.local_shape, search.piece, double(wheel.travel)
+    if is_flat(piece) and is_below(tire, piece, pose, top + min(dot(path, pose.up), 0.0)):
         return False
-    depth, rise = -found.gap - distance * dot(found.normal, search.local_direction), dot(found.normal, path)
+    place_wheel(tire, pose, top)
+    search.local_direction = path.unit()
+    distance, found = search.advance(double(WALL_MARGIN * wheel.radius), path.length())
+    normal, cosine = -found.normal, -dot(found.normal, pose.up)
+    if distance > FAR / 2 or cosine >= MIN_ROAD_COSINE or _lets_through(solver, search, normal, found.gap):
+        return False
+    depth, rise = distance * dot(normal, search.local_direction) - found.gap, -dot(normal, path)
+    depth += min(cosine, 0.0) * (top - wheel.motion.compression)  # What is overhead meets it where it is.
     if hit.row < 0 or depth + rise > hit.depth + hit.rise:
-        _note_hit(solver, search, hit, -found.normal, depth, rise)
+        _note_hit(solver, search, hit, normal, depth, rise)
     return True
 
 
@@ -163,20 +158,23 @@ def _cast_wheel(
     if not region.overlaps(ground.core.padded(ground.radius)):
         return
     pieces, path, top = search.pieces, end.center - start.center, double(wheel.travel)
+    raised = top + max(-dot(path, end.up), 0.0)  # or else a falling wheel might start below a thin mesh
     is_short = path.length() < SHORT_WHEEL_PATH * wheel.radius
-    _shape_wheel(search.local_shape, wheel)
-    pieces.begin(region)
-    while pieces.next():
-        if not _may_touch(chassis, ground, pieces.leaf):
-            continue
-        pieces.load(pieces.leaf, pieces.triangle, search.piece)
-        is_wall = _cast_ahead(solver, search, wheel, start, path, own.obstacle)
-        if _cast_down(solver, search, start, top, path, own.start) and is_short:
-            if own.start.depth + own.start.rise > own.end.depth:
-                copy_record(own.end, own.start)
-                own.end.depth += own.end.rise
-        elif not (is_short or is_wall):  # A falling wheel starts higher, or it might start below a thin mesh.
-            _cast_down(solver, search, end, top + max(-dot(path, end.up), 0.0), path, own.end)
+    shape_wheel(search.local_shape, wheel)
+    # On a mesh the faces come first. What they lift the wheel to rules out most edges.
+    for turn in range(0 if ground.kind == MESH else 1, 2):
+        pieces.begin(region)
+        while pieces.next():
+            if not _may_touch(chassis, ground, pieces.leaf):
+                continue
+            pieces.load(pieces.leaf, pieces.triangle, search.piece)
+            is_wall = _cast_ahead(solver, search, wheel, start, path, own.obstacle) if turn else False
+            if _cast_down(solver, search, start, top, path, own.start, turn == 1) and is_short:
+                if own.start.depth + own.start.rise > own.end.depth:
+                    copy_record(own.end, own.start)
+                    own.end.depth += own.end.rise
+            elif not (is_short or is_wall):
+                _cast_down(solver, search, end, raised, path, own.end, turn == 1)
 
 
 @kernel

@@ -5,16 +5,18 @@ from jostle.constants import MIN_ROAD_COSINE
 from jostle.math import Mat3, Quat, Vec3, cross, dot
 from jostle.native import copy_record, kernel, maximum, select, single
 from jostle.pipeline.solver.records import Solver
-from jostle.pipeline.solver.vehicles.casting import road_hit, shoulder_of
+from jostle.pipeline.solver.vehicles.casting import road_hit
 from jostle.pipeline.solver.vehicles.records import (
     ActiveVehicle,
     TireRow,
     WheelConstraint,
     WheelContact,
     WheelHit,
+    WheelRow,
 )
 from jostle.pipeline.solver.vehicles.rows import set_impulse, set_row
 from jostle.pipeline.solver.vehicles.tires import aim_tire
+from jostle.pipeline.solver.vehicles.wheel_shape import shoulder_of
 from jostle.state.schema.vehicle import WheelState
 
 
@@ -36,6 +38,14 @@ def _set_contact(solver: Solver, wheel: WheelState, contact: WheelContact, hit: 
     chassis, ground = solver.collision.colliders[wheel.row], solver.collision.colliders[hit.row]
     contact.slot = select(ground.dynamic, ground.slot, 0)
     contact.arm, contact.ground_arm = arm, arm + _between_centers(solver, chassis, ground)
+
+
+@kernel
+def _coasting_speed(solver: Solver, chassis: int, contact: WheelContact, row: WheelRow) -> float:
+    """The speed along a row that the chassis and a dynamic body began the step with."""
+    body, other = solver.dynamics.bodies[chassis], solver.dynamics.bodies[contact.slot]
+    swing = cross(body.angular_velocity, contact.arm) - cross(other.angular_velocity, contact.ground_arm)
+    return dot(row.direction, body.velocity - other.velocity + swing)
 
 
 @kernel
@@ -90,6 +100,8 @@ def _prepare_ground(
     own.first_compression, own.secant = first, 1 / max(dot(normal, up), MIN_ROAD_COSINE)
     set_row(solver, slot, own.ground, own.strut, normal * own.secant)
     own.strut.speed = (first - last) / dt
+    if own.ground.slot:  # A loose body would take any speed that the straight road made up for a blow.
+        own.strut.speed = max(own.strut.speed, min(_coasting_speed(solver, slot, own.ground, own.strut), 0.0))
 
     heading, spin = cross(axle, normal).unit(), body.angular_velocity - other.angular_velocity
     _set_tire_row(solver, slot, own, own.along, heading, up, normal, spin)
@@ -120,6 +132,16 @@ def _prepare_floor(
     own.floor.exists, own.floor_row.speed = True, -hit.rise / solver.dynamics.dt
 
 
+@kernel
+def _warm_start_ground(solver: Solver, chassis: int, own: WheelConstraint) -> None:
+    """Apply the last step's forces. That is not for a loose body that is new, which may be far too light."""
+    motion, h = own.motion, solver.softness.h
+    own.spring_impulse, own.bump_impulse = h * motion.spring_force, h * motion.bump_force
+    set_impulse(solver, chassis, own.ground, own.strut, own.spring_impulse + own.bump_impulse)
+    set_impulse(solver, chassis, own.ground, own.along, h * motion.force_along)
+    set_impulse(solver, chassis, own.ground, own.across, h * motion.force_across)
+
+
 def _grip(wheel: WheelState, friction: float, mode: int) -> Vec3:
     return Vec3(combined(wheel.friction, friction, mode), combined(wheel.side_friction, friction, mode), 0.0)
 
@@ -147,16 +169,17 @@ def prepare_wheels(solver: Solver, active: ActiveVehicle) -> None:
         if own.ground.exists:
             _prepare_ground(solver, wheel, own, center, up, axle)
             aim_tire(solver, slot, own)
-            own.spring_impulse, own.bump_impulse = h * motion.spring_force, h * motion.bump_force
-            set_impulse(solver, slot, own.ground, own.strut, own.spring_impulse + own.bump_impulse)
-            set_impulse(solver, slot, own.ground, own.along, h * motion.force_along)
-            set_impulse(solver, slot, own.ground, own.across, h * motion.force_across)
+            if own.ground.slot == 0 or motion.ground_offset == wheel.motion.ground_offset:
+                _warm_start_ground(solver, slot, own)
         if own.ground.exists and own.ground.slot and own.firm.row >= 0:
             _prepare_floor(solver, wheel, own, center, up, axle)
         if own.wall.exists:
             hit = own.obstacle
-            arm = _arm_to_tread(wheel, center.plus(up, motion.compression), axle, hit.normal)
+            arm = _arm_to_tread(wheel, center.plus(up, wheel.travel), axle, hit.normal)
             _set_contact(solver, wheel, own.wall, hit, arm)
             set_row(solver, slot, own.wall, own.wall_row, hit.normal)
             own.wall_row.speed = -hit.rise / solver.dynamics.dt
-            set_impulse(solver, slot, own.wall, own.wall_row, h * motion.wall_force)
+            if own.wall.slot:
+                own.wall_row.speed = _coasting_speed(solver, slot, own.wall, own.wall_row)
+            else:
+                set_impulse(solver, slot, own.wall, own.wall_row, h * motion.wall_force)

@@ -79,7 +79,7 @@ def _stop_impulse(solver: Solver, gap: float, speed: float, response: float, imp
 
 
 def _spring_impulse(own: WheelConstraint, row: WheelRow, speed: float, borne: float) -> float:
-    """The impulse of the spring and the damper along a row of that speed, less what another row has `borne`."""
+    """The impulse of the spring and its damper on a row of that speed, less what another has `borne`."""
     impulse = (own.rest_impulse - borne - own.gain * speed) / (1 + own.gain * row.response)
     return maximum(minimum(impulse, own.max_impulse - borne), 0.0)
 
