@@ -1,12 +1,15 @@
 """The meshes that bodies are drawn with."""
 
 import copy
+import io
 
 import numpy as np
 import pytest
 import trimesh
 from gltf_files import Gltf
+from PIL import Image
 from urdf_files import collision, inertial, joint, link, origin, write
+from viewer_scenes import SQUARES, mesh_visual, painted_robot
 
 import jostle
 from jostle.drawing.mesh_cache import MeshCache, split_at_creases
@@ -86,5 +89,71 @@ def test_a_robots_visuals_fall_back_to_its_colliders(tmp_path):
     ((mesh, _),) = render_meshes(world, "base")
     assert (mesh.vertices.min(axis=0).tolist(), mesh.vertices.max(axis=0).tolist()) == ([2, -1, 0], [4, 1, 2])
     for name in "missing", "junk":
-        ((mesh, stretch),) = render_meshes(world, name)
+        with pytest.warns(UserWarning, match=f"{name}.stl"):
+            ((mesh, stretch),) = render_meshes(world, name)
         assert np.ptp(mesh.vertices, axis=0) * stretch == pytest.approx(0.1)
+
+
+def test_a_merged_link_whose_mesh_is_lost_gets_its_own_colliders(tmp_path):
+    trimesh.creation.box().export(tmp_path / "cube.stl")
+    path = write(
+        tmp_path,
+        link("base", inertial(), collision(), mesh_visual("cube.stl")),
+        link("hat", collision(), mesh_visual("lost.stl"), mesh_visual("lost.stl")),
+        joint("weld", "fixed", "base", "hat", xyz="3 0 0"),
+    )
+    with pytest.warns(UserWarning, match="'lost.stl' was not found") as caught:
+        (cube, _), (hat, _) = render_meshes(jostle.load(path), "base")
+    assert len(caught) == 1
+    assert np.abs(cube.vertices) == pytest.approx(0.5)
+    assert np.abs(hat.vertices - (3, 0, 0)) == pytest.approx(0.05)
+
+
+def squares(folder, text=SQUARES, lost=()):
+    path = painted_robot(folder, text)
+    for name in lost:
+        (folder / name).unlink()
+    with pytest.warns(UserWarning, match="drawn without") as caught:
+        meshes = [mesh for mesh, _ in render_meshes(jostle.load(path), "sign")]
+    return meshes, " ".join(str(warning.message) for warning in caught[1:])
+
+
+def test_collada_materials_come_before_the_robots(tmp_path):
+    (red, painted), said = squares(tmp_path)
+    assert (red.color.tolist(), red.texture, said) == ([0.9, 0, 0, 1], None, "")
+    assert (red.vertices.min(axis=0).tolist(), red.vertices.max(axis=0).tolist()) == ([-1, 0, 0], [0, 0, 1])
+    assert painted.texture.places == pytest.approx(painted.vertices[:, [0, 2]] * (1, -0.3) + (0, 0.4))
+    assert Image.open(io.BytesIO(painted.texture.image)).getpixel((0, 0)) == (0, 255, 0)
+
+
+def test_collada_falls_back_to_the_robots_color(tmp_path):
+    yellow = [1, 1, 0, 1]
+    (red, bare), said = squares(tmp_path, lost=["two tones.tif"])
+    assert (red.color[1], bare.color.tolist(), bare.texture) == (0, yellow, None)
+    assert "tones.tif" in said
+    (bare, _), said = squares(tmp_path, SQUARES.replace('url="#red-fx"', 'url="#nothing"'))
+    assert (bare.color.tolist(), said) == (yellow, "")
+    (whole,), said = squares(tmp_path, SQUARES.replace("0.9 0 0 1", "crimson"))
+    assert (whole.color.tolist(), len(whole.faces)) == (yellow, 4)
+    assert "squares.dae is drawn without its materials" in said
+
+
+def test_obj_and_gltf_materials_count_where_the_robot_gives_none(tmp_path):
+    faces = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nusemtl red\nf 1 2 3\nusemtl blue\nf 1 2 4\n"
+    (tmp_path / "a.obj").write_text("mtllib a.mtl\n" + faces)
+    (tmp_path / "a.mtl").write_text("newmtl red\nKd 1 0 0\nnewmtl blue\nKd 0 0 1\n")
+    (tmp_path / "bare.obj").write_text("mtllib lost.mtl\n" + faces)
+    gltf = Gltf()
+    material = gltf.add("materials", {"pbrMetallicRoughness": {"baseColorFactor": [0, 1, 0, 1]}})
+    node = gltf.node(mesh=gltf.mesh(TRIANGLE, [0, 1, 2], material=material))
+    gltf.json["scenes"] = [{"nodes": [node]}]
+    gltf.save(tmp_path)
+
+    def colors(*visual):
+        world = jostle.load(write(tmp_path, link("part", inertial(), mesh_visual(*visual))))
+        return {mesh.color is None or tuple(mesh.color[:3]) for mesh, _ in render_meshes(world, "part")}
+
+    assert colors("a.obj") == {(1, 0, 0), (0, 0, 1)}
+    assert colors("a.obj", '<material name="m"><color rgba="1 1 0 1"/></material>') == {(1, 1, 0)}
+    assert colors("bare.obj") == {True}
+    assert colors("scene.glb") == {(0, 1, 0)}
