@@ -42,6 +42,10 @@ def test_mistakes():
         jostle.view("tower")
     with pytest.raises(TypeError, match="step must be"):
         jostle.view(world, 3)
+    with pytest.raises(TypeError, match="on_rewind must be"):
+        jostle.Viewer(world, on_rewind=True)
+    with pytest.raises(TypeError, match="title must be"):
+        jostle.Viewer(world, title=None)
 
 
 @pytest.mark.slow
@@ -126,16 +130,16 @@ def test_the_timeline_is_bounded_and_resumes_exactly(monkeypatch):
         world.step()
         timeline.record()
         sums[step] = world.checksum()
-        assert len(timeline.snapshots) <= 40
-    steps = np.round([60 * snapshot.time for snapshot in timeline.snapshots])
+        assert len(timeline.entries) <= 40
+    steps = np.round([60 * entry.time for entry in timeline.entries])
     assert (steps[0], steps[-10:].tolist()) == (0, list(range(591, 601)))
     assert np.diff(steps).max() < 64
-    timeline.go_to(5)
+    timeline.go_to(timeline.nearest(5))
     step = round(world.time * 60)
     assert abs(step - 300) <= 32
     world.step()
     timeline.record()
-    assert (world.checksum(), timeline.snapshots[-1].time) == (sums[step + 1], world.time)
+    assert (world.checksum(), timeline.entries[-1].time) == (sums[step + 1], world.time)
     timeline.reset()
     assert world.checksum() == start
 
@@ -191,7 +195,7 @@ def test_sliders_set_targets_and_leave_out_followers():
     world.couple(geared, free)
     with jostle.Viewer(world, port=0) as viewer:
         sliders = viewer._sliders
-        assert list(sliders._sliders) == [driven, free]
+        assert list(sliders._joints) == [driven, free]
         sliders._move(driven, 0.5)
         sliders._move(free, 0.25)
         assert (driven.target, driven.position, free.position) == pytest.approx((0.5, 0, 0.25))
@@ -201,4 +205,79 @@ def test_sliders_set_targets_and_leave_out_followers():
         world.remove(free)
         viewer._drawn = None
         viewer._draw()
-        assert list(sliders._sliders) == [driven, geared]
+        assert list(sliders._joints) == [driven, geared]
+
+
+def test_arrow_keys_reach_the_neighbors_in_a_thinned_timeline(monkeypatch):
+    monkeypatch.setattr("jostle.viewer.timeline.MAX_TIMELINE_FRAMES", 40)
+    timeline = Timeline(world := jostle.World())
+    for _ in range(600):
+        world.step()
+        timeline.record()
+    for entry in timeline.entries[1:-1]:
+        timeline.go_to(entry)
+        before, after = (timeline.nearest(entry.time + sign * timeline.spacing) for sign in (-1, 1))
+        assert before.time < entry.time < after.time
+
+
+def test_without_rewinding_no_past_is_kept():
+    world = demos.bounce()
+    with jostle.Viewer(world, port=0, rewind=False) as viewer:
+        for _ in range(3):
+            viewer.sync()
+            world.step()
+        assert viewer._panel.buttons.options == ("Step",)
+        assert viewer._panel.time.disabled
+        viewer._go("Reset")
+        assert (world.time, len(viewer._timeline.entries)) == (pytest.approx(3 / 60), 1)
+
+
+def test_a_viewer_that_closes_in_a_preview_leaves_the_present():
+    world = jostle.World()
+    with jostle.Viewer(world, port=0) as viewer:
+        ball = world.add_body(jostle.Sphere(1))
+        world.step()
+        viewer._panel.requests.put(lambda: (viewer._go("Back"), viewer.close()))
+        assert not viewer.sync()
+    assert (ball.alive, world.time) == (True, world.dt)
+
+
+def carried(world, body, offset):
+    drag = Drag(body, body.position, body.position)
+    drag.pointer = body.position + offset
+    drag.carry(world)
+    return drag
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_paused_drag_bends_a_chain_within_its_limits(exact):
+    world = jostle.World()
+    links = world.add_bodies(
+        jostle.Sphere(0.6), position=[(x + 1, 0, 0) for x in range(3)], mass=[900, 1, 0.01]
+    )
+    for x, (link, parent) in enumerate(zip(links, [None, *links], strict=False)):
+        hinge = jostle.Hinge((x, 0, 0), (0, 0, 1), limits=(-0.9, 0.9), motor=jostle.Motor(target=0))
+        world.add_joint(hinge, link, parent, exact=exact, break_force=1)
+    joints = world.joints
+    drag = carried(world, links[2], (-1, 1.5, 0))
+    assert drag.grip == pytest.approx(drag.pointer, abs=0.01)
+    carried(world, links[2], (-30, 0, 4))
+    assert joints.anchor_a == pytest.approx(joints.anchor_b, abs=0.01)
+    assert joints.position[0] == pytest.approx(0.9, abs=0.01)
+    assert (np.abs(joints.position) < 0.91).all()
+    assert (world.time, links.mass.tolist(), joints.target.tolist()) == (0, [900, 1, 0.01], [0, 0, 0])
+
+
+def test_a_paused_drag_keeps_loops_closed_and_carries_a_free_mechanism_by_its_root():
+    world = demos.bridge()
+    joints, plank = world.joints, world.body("plank 10")
+    height = plank.position[2]
+    carried(world, plank, (0, 0, 0.2))
+    assert plank.position[2] == pytest.approx(height + 0.2, abs=0.02)
+    assert joints.anchor_a == pytest.approx(joints.anchor_b, abs=0.01)
+
+    world = demos.ragdolls(1)
+    limbs = world.bodies[np.isin(world.bodies.ids, [world.joints.a, world.joints.b])]
+    root, before = world.joints[0].b, limbs.position
+    carried(world, root, (1, 2, 3))
+    assert limbs.position == pytest.approx(before + np.array([1, 2, 3]))

@@ -20,7 +20,8 @@ def view(scene: str, host: str, port: int | None, paused: bool, sleep: bool, bro
 
     world = open_scene(scene)
     world.sleep |= sleep
-    with Viewer(world, host=host, port=port, paused=True) as viewer:
+    title = click.format_filename(scene, shorten=True)
+    with Viewer(world, host=host, port=port, paused=True, title=title, on_rewind=lambda: None) as viewer:
         if not paused:
             viewer._play_when_seen()
         click.echo(f"{click.format_filename(scene)} is at {viewer.url} (Ctrl-C ends it)")

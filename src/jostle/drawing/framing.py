@@ -37,8 +37,22 @@ def upright(up: Floats) -> Floats:
 
 
 def framed(frames: Iterable[RenderFrame], aspect: float, fov: float = FIELD_OF_VIEW) -> Shot:
-    """Find the closest view, from the front and a little above, that holds the subject of every frame."""
-    points, up = _subject(frames)
+    """Find the closest view that holds the subject of every frame."""
+    return _shot_of(*_subject(frames), aspect, fov)
+
+
+def framed_whole(frame: RenderFrame, aspect: float) -> Shot:
+    """Find the closest view that holds every body but the planes, however far one has strayed."""
+    solid = np.array([shape is not None and not isinstance(shape, Plane) for shape in frame.shapes], bool)
+    points: Floats = _boxes(frame, solid, {}).reshape(-1, 3)
+    links = frame.appearances["position"][np.equal(frame.shapes, None)]  # type: ignore[call-overload]
+    if not len(points):  # With nothing solid, show a cubic meter.
+        points = UNIT_CUBE_CORNERS - 0.5 + links[:1].sum(axis=0)
+    return _shot_of(np.vstack([points, links]), upward(frame.gravity), aspect, FIELD_OF_VIEW)
+
+
+def _shot_of(points: Floats, up: Floats, aspect: float, fov: float) -> Shot:
+    """Find the closest view of some points, from the front and a little above."""
     axes = upright(up)
     width, depth, height = np.ptp(points @ axes.T, axis=0)
     flat = min(1.0, min(width, depth) / (3 * height + 1e-9))  # what is spread out is seen from higher up

@@ -4,8 +4,9 @@ import numpy as np
 
 from jostle.checks import Floats
 from jostle.constants import DRAG_DAMPING, DRAG_GRIP, DRAG_RATE, MAX_DRAG_ACCELERATION, MIN_SIZE
-from jostle.shapes.algebra import rotate, rotation_matrix
-from jostle.world import Body
+from jostle.shapes.algebra import rotation_matrix
+from jostle.viewer.puppet import Puppet, point_of
+from jostle.world import Body, World
 
 
 class Drag:
@@ -18,19 +19,32 @@ class Drag:
     def __init__(self, body: Body, grip: Floats, pointer: Floats) -> None:
         self.body, self.pointer = body, pointer
         self._grip = (grip - body.position) @ rotation_matrix(body.rotation.astype(float))
+        self._puppet: Puppet | None = None
+        self._carried_to, self._carried_at = pointer, (-1, -1, -1)
+
+    @property
+    def holds(self) -> bool:
+        """Whether the body is still there to be dragged."""
+        return self.body.alive and self.body.motion == "dynamic"
 
     @property
     def grip(self) -> Floats:
         """Where the point that is held is now, in m."""
-        return self.body.position + rotate(self.body.rotation.astype(float), self._grip)
+        return point_of(self.body, self._grip)
 
-    def carry(self) -> None:
-        """Put the grip at the pointer, for a world that is paused."""
-        self.body.set(position=self.body.position + self.pointer - self.grip)
+    def carry(self, world: World) -> None:
+        """Bring the grip to the pointer, for a world that is paused. A click alone changes nothing."""
+        if np.array_equal(self.pointer, self._carried_to):
+            return
+        if self._puppet is None or world._driver.moment != self._carried_at:
+            self._puppet = Puppet(world, self.body, self._grip)
+        self._puppet.move_to(self.pointer)
+        self._carried_to, self._carried_at = self.pointer, world._driver.moment
 
     def pull(self, dt: float) -> None:
         """Add the force for the next step."""
         body, grip, turn = self.body, self.grip, rotation_matrix(self.body.rotation.astype(float))
+        self._carried_to = self.pointer
         state = body._selection.table.view[body._selection.rows()[0]]
         if not state["inverse_mass"]:
             return

@@ -46,6 +46,11 @@ class _BatchKey(NamedTuple):
     mesh: RenderMesh
     motion: int
     trigger: bool
+    is_tinted: bool = False  # The batch stands in for the sleepers of a textured one, which takes no color.
+
+    @property
+    def is_textured(self) -> bool:
+        return self.mesh.texture is not None and not self.is_tinted
 
 
 class _InstanceBatch(NamedTuple):
@@ -63,20 +68,33 @@ class SceneView:
     """
 
     def __init__(self, server: ViserServer, world: World, shot: Shot, fov: float = FIELD_OF_VIEW) -> None:
-        self.scene, self._origin, self.scale = server.scene, shot.target, SCENE_DISTANCE / shot.distance
+        self._server, self.scene = server, server.scene
         self.mesh_cache = MeshCache(world, 4 * shot.distance)
-        self.on_drag: Callable[[int, str, Floats, Floats], None] | None = None  # id, phase, grip, pointer
+        # It takes the browser's number, the body's id, the phase, the grip and the pointer.
+        self.on_drag: Callable[[int, int, str, Floats, Floats], None] | None = None
         self._batches: dict[_BatchKey, _InstanceBatch] = {}
         self._grids: dict[int, GridHandle] = {}  # by id
         self._names = (f"/bodies/{number}" for number in itertools.count())
         self._frame: RenderFrame | None = None
-        self._colliders = False
-
+        self._style = Style()
         self.scene.set_up_direction(shot.up)
-        camera = server.initial_camera
-        camera.position, camera.look_at = self.place(shot.eye), np.zeros(3)
-        camera.up, camera.fov = shot.up, fov
-        self._up = shot.up
+        server.initial_camera.fov, self._up = fov, shot.up
+        self.look(shot)
+
+    def look(self, shot: Shot) -> None:
+        """Center and scale the scene for a shot, and take every camera there. Then `show` a frame."""
+        self._origin, self.scale = shot.target, SCENE_DISTANCE / shot.distance
+        eye, initial = self.place(shot.eye), self._server.initial_camera
+        initial.position, initial.look_at, initial.up = eye, np.zeros(3), shot.up
+        for client in self._server.get_clients().values():
+            client.camera.position, client.camera.look_at = eye, np.zeros(3)
+        for grid in self._grids.values():
+            grid.cell_size, grid.section_size = self._cell_size, 5 * self._cell_size
+
+    @property
+    def _cell_size(self) -> float:
+        """The size in the scene of a grid's cells, which is a power of ten in meters."""
+        return float(self.scale * 10.0 ** round(np.log10(0.04 * SCENE_DISTANCE / self.scale)))
 
     def light(self) -> None:
         """Replace viser's lights by a sun.
@@ -107,11 +125,11 @@ class SceneView:
         if (
             last is None
             or not frame.has_same_bodies(last)
-            or style.colliders != self._colliders
+            or style != self._style
             or not np.array_equal(appearances[["motion", "trigger"]], last.appearances[["motion", "trigger"]])
         ):
             self._regroup(frame, style)
-        self._frame, self._colliders = frame, style.colliders
+        self._frame, self._style = frame, style
         for key, (node, rows, stretches) in self._batches.items():
             for name, value in self._properties(key, appearances[rows], stretches, style).items():
                 setattr(node, name, value)
@@ -123,16 +141,20 @@ class SceneView:
         self, key: _BatchKey, appearances: Column, stretches: Floats, style: Style
     ) -> dict[str, Any]:
         """Return the poses, scales, colors and shadows of a batch, as the keywords of its node."""
+        scales = appearances["scale"] * self.scale
+        if style.sleepers and key.mesh.texture is not None:
+            # Both batches hold every body, since a browser ends a drag when the body leaves its batch.
+            scales = scales * (appearances["asleep"] == key.is_tinted)
         properties: dict[str, Any] = {
             "batched_positions": self.place(appearances["position"]),
             "batched_wxyzs": appearances["rotation"][:, _WXYZ],
-            "batched_scales": stretches * appearances["scale"][:, None] * self.scale,
+            "batched_scales": stretches * scales[:, None],
         }
         # A sheet is drawn from both sides, and would lie in its own shadow: it casts one, or takes them.
         is_sheet = key.mesh.texture is not None or not key.mesh.is_solid
         casts = not is_sheet or key.motion != STATIC
         properties |= {"cast_shadow": casts, "receive_shadow": not (is_sheet and casts)}
-        if key.mesh.texture is not None:
+        if key.is_textured:
             return properties
         own = key.mesh.color
         colors = appearances["color"] if own is None else np.tile(own[:3], (len(appearances), 1))
@@ -159,7 +181,10 @@ class SceneView:
                 planes.add(body)
                 continue
             for mesh, stretch in self.mesh_cache.render_meshes(body, shape, visuals):
-                members.setdefault(_BatchKey(mesh, *role), []).append((row, stretch))
+                key = _BatchKey(mesh, *role)
+                members.setdefault(key, []).append((row, stretch))
+                if style.sleepers and key.is_textured and key.motion != STATIC:
+                    members.setdefault(key._replace(is_tinted=True), []).append((row, stretch))
         self.mesh_cache.forget({key.mesh for key in members})
 
         old, self._batches = self._batches, {}
@@ -180,8 +205,8 @@ class SceneView:
     def _node(self, key: _BatchKey, properties: dict[str, Any]) -> BatchedMeshHandle | BatchedGlbHandle:
         """Add the node for a batch. A textured mesh is passed to viser as a small GLB file."""
         node: BatchedMeshHandle | BatchedGlbHandle
-        if key.mesh.texture is None:
-            mesh, _ = split_at_creases(key.mesh)
+        if not key.is_textured:
+            mesh, _ = split_at_creases(RenderMesh(key.mesh.vertices, key.mesh.faces))
             node = self.scene.add_batched_meshes_simple(
                 next(self._names),
                 mesh.vertices,
@@ -211,16 +236,15 @@ class SceneView:
         except (KeyError, IndexError):  # it has gone since the browser drew it
             body = -1
         ends = np.array([event.start_position, event.end_position]) / self.scale + self._origin
-        self.on_drag(body, event.phase, *ends)
+        self.on_drag(event.client_id, body, event.phase, *ends)
 
     def _grid(self) -> GridHandle:
-        """Add the grid that stands for a plane. Its cells are a power of ten in meters."""
-        cell = self.scale * 10.0 ** round(np.log10(0.04 * SCENE_DISTANCE / self.scale))
+        """Add the grid that stands for a plane."""
         return self.scene.add_grid(
             next(self._names),
             infinite_grid=True,
-            cell_size=cell,
-            section_size=5 * cell,
+            cell_size=self._cell_size,
+            section_size=5 * self._cell_size,
             cell_color=(208, 212, 218),
             section_color=(184, 190, 200),
             fade_distance=4 * SCENE_DISTANCE,

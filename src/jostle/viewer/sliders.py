@@ -1,4 +1,4 @@
-"""A slider for each named hinge and slider joint."""
+"""A slider for each named hinge and slider joint, and for each actuator of a robot."""
 
 from __future__ import annotations
 
@@ -10,58 +10,81 @@ from typing import Any
 import numpy as np
 
 from jostle.constants import MAX_SLIDERS
+from jostle.viewer.actuators import control_ranges, finite_range, has_target, hold_pose
 from jostle.viewer.panel import Panel
-from jostle.world import Joint, Joints, World
+from jostle.world import Joint, Joints, Robot, World
 
 
 class Sliders:
-    """The panel's joint sliders.
+    """The panel's sliders for joints and actuators.
 
-    One sets a motor's target; without that, or in a pause, it moves the joint.
+    That of a joint sets its motor's target. Without one, or in a pause, it moves the joint.
     """
 
     def __init__(self, panel: Panel, world: World, is_playing: Callable[[], bool]) -> None:
         self._panel, self._world, self._is_playing = panel, world, is_playing
-        self._folder = panel.gui.add_folder("Joints", visible=False)
+        self._actuator_folder = panel.gui.add_folder("Actuators", visible=False)
+        self._joint_folder = panel.gui.add_folder("Joints", visible=False)
         self._all: Joints | None = None
-        self._sliders: dict[Joint, Any] = {}
+        self._joints: dict[Joint, Any] = {}
+        self._actuators: dict[tuple[Robot, int], Any] = {}
 
     def refresh(self) -> None:
-        """Show the joints' present values, and rebuild the sliders if joints have come or gone."""
+        """Show the present values, and rebuild the sliders if joints have come or gone."""
         if (joints := self._world.joints) != self._all:
             self._all = joints
-            self._rebuild(joints)
-        for joint, slider in self._sliders.items():
-            value = joint.target if _has_target(joint) else joint.position
-            self._panel.display(slider, round(min(max(value, slider.min), slider.max), 3))
+            for slider in (*self._joints.values(), *self._actuators.values()):
+                slider.remove()
+            self._add_joints(joints)
+            self._add_actuators(self._world.robots)
+        for joint, slider in self._joints.items():
+            self._panel.display(slider, joint.target if has_target(joint) else joint.position)
+        for (robot, place), slider in self._actuators.items():
+            self._panel.display(slider, robot.control[place])
 
-    def _rebuild(self, joints: Joints) -> None:
-        """Make the sliders anew. A joint that follows another through a coupling gets none."""
+    def _add_joints(self, joints: Joints) -> None:
+        """Add the joints' sliders. A side without a limit gets half a turn, or 1 m."""
         chosen = np.isin(joints.kind, ("hinge", "slider")) & (joints.name != "")
         chosen &= ~np.isin(joints._selection.rows(), self._world._store.state.couplings.view["follower"])
-        for slider in self._sliders.values():
-            slider.remove()
-        with self._folder:
-            self._sliders = {joint: self._slider(joint) for joint in joints[chosen][:MAX_SLIDERS]}
-        self._folder.visible = bool(self._sliders)
+        self._joints = {}
+        with self._joint_folder:
+            for joint in joints[chosen][:MAX_SLIDERS]:
+                low, high = joint.limits.tolist()
+                ends = finite_range(low, high, math.pi if joint.kind == "hinge" else 1.0)
+                self._joints[joint] = self._slider(joint.name, ends, partial(self._move, joint))
+        self._joint_folder.visible = bool(self._joints)
 
-    def _slider(self, joint: Joint) -> Any:
-        """Add a slider over a joint's limits. A side without a limit gets half a turn, or 1 m."""
-        reach = math.pi if joint.kind == "hinge" else 1.0
-        low, high = joint.limits.tolist()
-        low = low if math.isfinite(low) else min(-reach, high - reach)
-        high = high if math.isfinite(high) else max(reach, low + reach)
-        low, high = round(low, 3), round(high, 3)
-        slider = self._panel.gui.add_slider(joint.name, low, max(high, low + 0.001), 0.001, low)
-        self._panel.listen(slider, partial(self._move, joint))
+    def _add_actuators(self, robots: list[Robot]) -> None:
+        """Add the actuators' sliders. Those of several robots are told apart by the robots' numbers."""
+        listed = [
+            (number, robot, place, ends)
+            for number, robot in enumerate(robots)
+            for place, ends in control_ranges(robot).items()
+        ][:MAX_SLIDERS]
+        self._actuators = {}
+        with self._actuator_folder:
+            for number, robot, place, ends in listed:
+                name = robot.actuators[place] or f"actuator {place}"
+                label = name if listed[0][0] == listed[-1][0] else f"{number}: {name}"
+                self._actuators[robot, place] = self._slider(label, ends, partial(_control, robot, place))
+        self._actuator_folder.visible = bool(self._actuators)
+
+    def _slider(self, label: str, ends: tuple[float, float], action: Callable[[float], None]) -> Any:
+        """Add a slider with three decimals. Its box takes any number, which is then held within the ends."""
+        low, high = round(ends[0], 3), round(ends[1], 3)
+        slider = self._panel.gui.add_slider(label, low, max(high, round(low + 0.001, 3)), 0.001, low)
+        self._panel.listen(slider, lambda value: action(min(max(value, ends[0]), ends[1])))
         return slider
 
     def _move(self, joint: Joint, value: float) -> None:
-        if _has_target(joint):
+        if has_target(joint):
             joint.target = value
-        if not (_has_target(joint) and self._is_playing()):
+        if not (has_target(joint) and self._is_playing()):
             joint.position, joint.velocity = value, 0
+            hold_pose(self._world, [joint])
 
 
-def _has_target(joint: Joint) -> bool:
-    return joint.motor is not None and not math.isnan(joint.target)
+def _control(robot: Robot, place: int, value: float) -> None:
+    control = robot.control.copy()
+    control[place] = value
+    robot.control = control

@@ -16,6 +16,7 @@ from typing import Self
 
 import numpy as np
 
+from jostle import checks
 from jostle.checks import Floats
 from jostle.constants import (
     FIELD_OF_VIEW,
@@ -28,33 +29,55 @@ from jostle.constants import (
     VIEWER_START_FILL,
 )
 from jostle.drawing.frame import RenderFrame
-from jostle.drawing.framing import after_landing, framed
+from jostle.drawing.framing import after_landing, framed, framed_whole
 from jostle.errors import RemovedError, SimulationError
 from jostle.viewer.dragging import Drag
 from jostle.viewer.driving import DrivingSliders
 from jostle.viewer.overlays import Canvas, Inspector, Marks
+from jostle.viewer.page import adjust_page
 from jostle.viewer.panel import Panel
 from jostle.viewer.scene_view import SceneView
 from jostle.viewer.server import LOOPBACK, serving
 from jostle.viewer.sliders import Sliders
-from jostle.viewer.timeline import Timeline
+from jostle.viewer.timeline import Entry, Timeline
 from jostle.world import World
+
+_ONLY_A_PREVIEW = (
+    "The program has added bodies or joints since that time, and may still use them. So it goes on from "
+    "{:.6g} s. To let it go back, pass on_rewind to the viewer."
+)
 
 
 class Viewer:
     """Shows a world in the browser, at `url`, while a loop of yours steps it and calls `sync`.
 
     Only this machine can connect, unless `host` says otherwise. The `port` is 8080 if that is free.
-    Leaving a `with` block closes it.
+    `title` names the browser's tab. Leaving a `with` block closes the viewer.
+
+    `sync` calls `on_rewind` after the user has moved the world in time. Without that function, no rewind
+    takes away a body or a joint. With `rewind=False` there is no way back at all.
     """
 
     def __init__(
-        self, world: World, *, host: str = LOOPBACK, port: int | None = None, paused: bool = False
+        self,
+        world: World,
+        *,
+        host: str = LOOPBACK,
+        port: int | None = None,
+        paused: bool = False,
+        title: str = "jostle",
+        rewind: bool = True,
+        on_rewind: Callable[[], object] | None = None,
     ) -> None:
         if not isinstance(world, World):
             raise TypeError(f"world must be a World, got {reprlib.repr(world)}")
+        if not isinstance(title, str):
+            raise TypeError(f"title must be a string, got {reprlib.repr(title)}")
+        _require_function("on_rewind", on_rewind)
+        self._rewinds, self._on_rewind = bool(checks.flags("rewind", rewind)), on_rewind
         self._world, self._playing, self._steps, self._closed = world, not paused, 0, False
-        self._drag: Drag | None = None
+        self._drags: dict[int, Drag] = {}  # by the number of the browser
+        self._has_rewound = False
         self._loop: threading.Thread | None = None
         self._due = self._next_picture = self._next_panel = monotonic()
         self._last_time = world.time
@@ -72,7 +95,9 @@ class Viewer:
             )
             self._scene_view.light()
             self._canvas, self._inspector = Canvas(self._scene_view), Inspector(world)
-            self._timeline, self._panel = Timeline(world), Panel(server.gui)
+            self._timeline = Timeline(world, self._rewinds, may_remove=on_rewind is not None)
+            self._panel = Panel(server.gui, self._rewinds)
+            adjust_page(server, title)
             self._sliders = Sliders(self._panel, world, lambda: self._playing)
             self._driving = DrivingSliders(self._panel, world)
             self._connect()
@@ -85,9 +110,12 @@ class Viewer:
         panel.listen(panel.play, lambda _: self._play(True))
         panel.listen(panel.pause, lambda _: self._play(False))
         panel.listen(panel.buttons, self._go)
-        panel.listen(panel.time, self._scrub)
+        panel.listen(panel.time, lambda time: self._scrub(self._timeline.nearest(time)))
+        panel.listen(panel.frame, lambda _: self._frame_all())
+        for name, switch in panel.settings.items():
+            panel.listen(switch, partial(self._switch, name))
+        # viser itself ends the drag of a browser that goes away.
         self._scene_view.on_drag = lambda *event: panel.requests.put(partial(self._dragged, *event))
-        self._server.on_client_disconnect(lambda _: panel.requests.put(self._let_go))
 
     @property
     def url(self) -> str:
@@ -115,8 +143,22 @@ class Viewer:
         self._stepped = world._driver.moment if elapsed else None
         self._timeline.record()
         self._due = max(self._due + elapsed / self._panel.speed, monotonic() - MAX_LAG)
+        self._wait()
+        self._timeline.end_preview()
+        self._timeline.record()
+        self._steps, self._last_time = max(0, self._steps - 1), world.time
+        if self._has_rewound and self._on_rewind is not None:
+            self._has_rewound = False
+            self._on_rewind()
+        self._for_each_drag(lambda drag: drag.pull(world.dt))
+        return not self._closed
+
+    def _wait(self) -> None:
+        """Draw and carry out requests until a step is due."""
         while not self._closed:
             self._handle_requests(0)
+            if not self._playing:  # No step would apply a force, so the bodies are moved directly.
+                self._for_each_drag(lambda drag: drag.carry(self._world))
             if monotonic() >= self._next_picture:
                 self._draw()
             if self._steps or (self._playing and monotonic() >= self._due):
@@ -124,10 +166,6 @@ class Viewer:
             self._handle_requests(
                 min(self._due - monotonic(), 1 / VIEWER_FPS) if self._playing else 1 / VIEWER_FPS
             )
-        self._steps, self._last_time = max(0, self._steps - 1), world.time
-        if self._drag is not None:
-            self._try(partial(self._drag.pull, world.dt))
-        return not self._closed
 
     def _handle_requests(self, timeout: float) -> None:
         """Carry out the requests, after waiting at most so many seconds for the first."""
@@ -139,32 +177,34 @@ class Viewer:
                 request = self._panel.requests.get_nowait()
 
     def _try(self, action: Callable[[], object]) -> None:
-        """Run a request. A refused value is shown in the panel, and a removed body ends the drag."""
+        """Run a request, unless what it is for has been removed. A refusal is shown in the panel."""
         try:
-            with self._world._store.lock:
+            with self._world._store.lock, contextlib.suppress(RemovedError):
                 action()
-        except RemovedError:
-            self._let_go()
-        except ValueError as error:
+        except (ValueError, SimulationError) as error:
             self._panel.say(str(error))
+
+    def _for_each_drag(self, action: Callable[[Drag], object]) -> None:
+        self._drags = {client: drag for client, drag in self._drags.items() if drag.holds}
+        for drag in self._drags.values():
+            self._try(partial(action, drag))
 
     def _draw(self) -> None:
         """Update the scene if the world has changed, and the panel at its slower rate."""
         world, panel, start = self._world, self._panel, monotonic()
         with world._store.lock:
-            if world.time > self._timeline.snapshots[-1].time:  # stepped in a pause, as by a notebook's cell
-                self._timeline.record()
+            self._timeline.record()  # The user, or a notebook's cell, may have changed the world.
             if (moment := world._driver.moment) != self._drawn:
                 size, stepped = SCENE_DISTANCE / self._scene_view.scale, moment == self._stepped
                 marks = self._inspector.marks(panel.shown, panel.depth.value, size, stepped)
-                if self._drag is not None and self._drag.body.alive:
-                    marks["drag"] = Marks(np.array([[self._drag.grip, self._drag.pointer]]), (25, 30, 40))
+                lines = [(drag.grip, drag.pointer) for drag in self._drags.values() if drag.holds]
+                marks["drags"] = Marks(np.array(lines), (25, 30, 40))
                 with self._server.atomic():
                     self._scene_view.show(RenderFrame.of(world), panel.style)
                     self._canvas.show(marks)
             if self._drawn is None or start >= self._next_panel:
-                snapshots, self._next_panel = self._timeline.snapshots, start + 1 / PANEL_FPS
-                panel.refresh(self._playing, (snapshots[0].time, world.time, snapshots[-1].time), world.stats)
+                self._next_panel = start + 1 / PANEL_FPS
+                panel.refresh(self._playing, world, self._timeline)
                 self._sliders.refresh()
                 self._driving.refresh()
             self._drawn = moment
@@ -174,48 +214,68 @@ class Viewer:
 
     def _play(self, playing: bool) -> None:
         self._playing, self._due = playing, monotonic()
-        self._panel.say("")
+        self._say_if_previewing()
+
+    def _say_if_previewing(self) -> None:
+        timeline = self._timeline
+        self._panel.say(_ONLY_A_PREVIEW.format(timeline.entries[-1].time) if timeline.is_previewing else "")
 
     def _go(self, where: str) -> None:
         """Handle the buttons Reset, Back and Step."""
+        timeline = self._timeline
+        timeline.record()
         if where == "Reset":
-            self._let_go()
-            self._timeline.reset()
+            self._rewind(timeline.reset)
         elif where == "Back":
-            earlier = [shot.time for shot in self._timeline.snapshots if shot.time < self._world.time]
-            self._scrub(earlier[-1] if earlier else self._world.time)
+            self._scrub(timeline.neighbor(-1))
+        elif timeline.is_previewing:
+            self._scrub(timeline.neighbor(1))
         else:
             self._playing, self._steps = False, self._steps + 1
 
-    def _scrub(self, time: float) -> None:
-        """Pause, and go to the snapshot that is nearest to a time."""
+    def _scrub(self, entry: Entry) -> None:
+        """Pause, and go to an entry of the timeline."""
         self._playing = False
-        self._let_go()
-        self._timeline.go_to(time)
+        self._timeline.record()
+        if entry.time != self._timeline.current.time:
+            self._rewind(partial(self._timeline.go_to, entry))
 
-    def _dragged(self, body: int, phase: str, grip: Floats, pointer: Floats) -> None:
-        """Start, move or end a drag.
+    def _rewind(self, restore: Callable[[], None]) -> None:
+        if self._rewinds:
+            restore()
+            self._drags, self._has_rewound = {}, True
+            self._say_if_previewing()
 
-        In a pause the body is moved directly, since no step would apply a force.
-        """
+    def _switch(self, setting: str, value: bool) -> None:
+        self._timeline.settings[setting] = value
+        setattr(self._world, setting, value)
+
+    def _frame_all(self) -> None:
+        """Bring every body into view, also in the narrowest browser."""
+        cameras = [client.camera for client in self._server.get_clients().values()]
+        aspects = [camera.aspect for camera in cameras if camera.image_width and camera.image_height]
+        frame = RenderFrame.of(self._world)
+        with self._server.atomic():
+            self._scene_view.look(framed_whole(frame, min(aspects, default=VIEWER_ASPECT)))
+            self._scene_view.show(frame, self._panel.style)
+
+    def _dragged(self, client: int, body: int, phase: str, grip: Floats, pointer: Floats) -> None:
+        """Start, move or end the drag of one browser."""
         if phase == "start" and body >= 0:
-            self._drag = Drag(self._world.body(body), grip, pointer)
-        if self._drag is not None:
-            self._drag.pointer = pointer
-            if not self._playing:
-                self._drag.carry()
-        if phase == "end":
-            self._let_go()
-
-    def _let_go(self) -> None:
-        self._drag = None
+            self._drags[client] = Drag(self._world.body(body), grip, pointer)
+        if drag := self._drags.get(client):
+            drag.pointer = pointer
+            if phase == "end":
+                del self._drags[client]
+                if drag.holds and not self._playing:
+                    drag.carry(self._world)
 
     def _play_when_seen(self) -> None:
         """Start playing shortly after the first browser connects, so that the start is not missed."""
         start = self._world._driver.moment
 
         def play() -> None:
-            if self._world._driver.moment[1] == start[1] and len(self._timeline.snapshots) == 1:
+            if self._world._driver.moment[1:] == start[1:]:
                 self._play(True)
 
         timer = threading.Timer(VIEWER_LOADING_SECONDS, self._panel.requests.put, [play])
@@ -261,6 +321,11 @@ class Viewer:
         return f'<iframe src="{html.escape(self.url)}" width="100%" height="560" style="border:0"></iframe>'
 
 
+def _require_function(name: str, value: object) -> None:
+    if value is not None and not callable(value):
+        raise TypeError(f"{name} must be a function without arguments, got {reprlib.repr(value)}")
+
+
 def view(
     world: World,
     step: Callable[[], object] | None = None,
@@ -269,15 +334,19 @@ def view(
     port: int | None = None,
     paused: bool = False,
     block: bool | None = None,
+    title: str = "jostle",
+    rewind: bool = True,
+    on_rewind: Callable[[], object] | None = None,
 ) -> Viewer:
     """Play a world in the browser, from the moment that one connects. `step` replaces `world.step`.
 
     In a script it runs until Ctrl-C. In a notebook, or with `block=False`, it returns at once and runs on a
-    thread until the viewer is closed. `host` and `port` are those of `Viewer`.
+    thread until the viewer is closed. The other keywords are those of `Viewer`.
     """
-    if step is not None and not callable(step):
-        raise TypeError(f"step must be a function without arguments, got {reprlib.repr(step)}")
-    viewer = Viewer(world, host=host, port=port, paused=True)
+    _require_function("step", step)
+    if step is None and on_rewind is None:
+        on_rewind = lambda: None  # noqa: E731 (`world.step` holds no handles that a rewind could spoil)
+    viewer = Viewer(world, host=host, port=port, paused=True, title=title, rewind=rewind, on_rewind=on_rewind)
     if not paused:
         viewer._play_when_seen()
     if "ipykernel" not in sys.modules if block is None else block:
