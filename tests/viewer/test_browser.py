@@ -320,6 +320,31 @@ def test_a_loop_that_adds_and_removes_bodies_outlives_reset(page, is_told):
     assert len(world.bodies) == 4
 
 
+def test_a_vehicle_has_wheels_to_drag_it_by_and_sliders_that_rewind(page):
+    world = jostle.World()
+    world.add_body(jostle.Plane())
+    chassis = world.add_body(jostle.Box(3, 1, 0.4), position=(0, 0, 0.8), mass=1200, color="red")
+    corners = [(x, y, -0.3) for x in (1.1, -1.1) for y in (0.8, -0.8)]
+    car = world.add_vehicle(chassis, jostle.Wheel(corners, radius=0.5, steers=[1, 1, 0, 0], drives=1))
+
+    def shown(label):
+        return float(user.row(label).locator("input[type=text]").first.input_value())
+
+    with viewing(page, world) as user:
+        user.grab(car.wheels.matrix[1, :3, 3], down=-50)
+        user.release()
+        assert chassis.position[2] > 1.1
+
+        car.drive(throttle=0.25, steer=0.3, brake=0.5)
+        until(lambda: [shown(name) for name in ("Throttle", "Steer", "Brake")] == [0.25, -0.3, 0.5])
+        steer = car.wheels.steer
+        user.type("Throttle", "-0.5")
+        until(lambda: car.throttle == -0.5)
+        assert car.wheels.steer == pytest.approx(steer)
+        user.press("Reset")
+        until(lambda: [shown(name) for name in ("Throttle", "Steer", "Brake")] == [0, 0, 0])
+
+
 def test_the_command_names_the_tab_after_the_scene(page, tmp_path):
     drifting_ball()[0].save(path := tmp_path / "<b>'ball\" é.npz")
     command = [sys.executable, "-m", "jostle", "view", str(path), "--port", "0", "--paused"]

@@ -274,7 +274,8 @@ def test_a_paused_drag_keeps_loops_closed_and_carries_a_free_mechanism_by_its_ro
     height = plank.position[2]
     carried(world, plank, (0, 0, 0.2))
     assert plank.position[2] == pytest.approx(height + 0.2, abs=0.02)
-    assert joints.anchor_a == pytest.approx(joints.anchor_b, abs=0.01)
+    carried(world, plank, (0, 0, 20))
+    assert joints.position.max() == pytest.approx(0.11, abs=0.01)  # the length of its ropes
 
     world = demos.ragdolls(1)
     limbs = world.bodies[np.isin(world.bodies.ids, [world.joints.a, world.joints.b])]

@@ -31,6 +31,11 @@ def wheel_ids(vehicles: Vehicles) -> Ints:
     return np.iinfo(np.int64).min + vehicles.ids[owners] * MAX_WHEELS + numbers
 
 
+def body_of(id: int) -> int:
+    """Return the id of a wheel's chassis, given the wheel's number. A body's id is returned as it is."""
+    return id if id >= 0 else (id - np.iinfo(np.int64).min) // MAX_WHEELS
+
+
 def wheel_names(vehicles: Vehicles) -> list[str]:
     names = [name or f"body {id}" for name, id in zip(vehicles.chassis.name, vehicles.ids, strict=True)]
     return [f"{names[owner]} wheel {number}" for owner, number in zip(*_places(vehicles), strict=True)]

@@ -20,7 +20,7 @@ _WHITE = np.ones(4)
 _Image = tuple[bytes, str]  # its content and its media type
 
 
-class _Material(NamedTuple):
+class _Diffuse(NamedTuple):
     """A diffuse color, or else an image. It may have neither."""
 
     color: tuple[float, ...] | None = None
@@ -46,13 +46,13 @@ def _collada_meshes(path: Path) -> Iterator[RenderMesh]:
         f"#{material.get('id')}": _collada_material(material, named, load)
         for material in root.iterfind("{*}library_materials/{*}material")
     }
-    groups: dict[_Material, list[tuple[Surface, Floats]]] = {}
+    groups: dict[_Diffuse, list[tuple[Surface, Floats]]] = {}
     with collada.as_value_errors():
         for node, geometry, matrix in collada.placed_geometries(root):
             bindings = node.xmlnode.iterfind(f"{{*}}{collada.BINDINGS}//{{*}}instance_material")
             targets = {binding.get("symbol"): binding.get("target") for binding in bindings}
             for part in filter(len, geometry.primitives):
-                material = materials.get(targets.get(part.material, f"#{part.material}"), _Material())
+                material = materials.get(targets.get(part.material, f"#{part.material}"), _Diffuse())
                 # Each corner is a vertex of its own, since it has its own place in the image.
                 corners = part.vertex[part.vertex_index.ravel()]
                 surface = collada.triangulated(part, corners, np.arange(len(corners)))
@@ -71,17 +71,17 @@ def _collada_meshes(path: Path) -> Iterator[RenderMesh]:
 
 def _collada_material(
     material: Element, named: dict[str | None, Element], load: Callable[[str], _Image | None]
-) -> _Material:
+) -> _Diffuse:
     """Read the diffuse term of a material. Exporters disagree on transparency, so that is ignored."""
     instance = material.find("{*}instance_effect")
     effect = None if instance is None else named.get(instance.get("url", "").removeprefix("#"))
     if effect is None:
-        return _Material()
+        return _Diffuse()
     if text := effect.findtext(".//{*}diffuse/{*}color") or effect.findtext(".//{*}constant//{*}color"):
         rgb = np.nan_to_num(np.array(text.replace(",", ".").split(), float)[[0, 1, 2]]).clip(0, 1)
-        return _Material((*rgb.tolist(), 1.0))
+        return _Diffuse((*rgb.tolist(), 1.0))
     if (texture := effect.find(".//{*}diffuse/{*}texture")) is None:
-        return _Material()
+        return _Diffuse()
     # A texture names a sampler, which names a surface, which names an image. Exporters skip any of these.
     name = texture.get("texture", "")
     parameters = {parameter.get("sid"): parameter for parameter in effect.iterfind(".//{*}newparam")}
@@ -89,7 +89,7 @@ def _collada_material(
         if name in parameters:
             name = parameters[name].findtext(link, name).strip()
     source = named[name].find("{*}init_from") if name in named else None
-    return _Material(image=None if source is None else load("".join(source.itertext()).strip()))
+    return _Diffuse(image=None if source is None else load("".join(source.itertext()).strip()))
 
 
 def _image_beside(mesh: Path, address: str) -> _Image | None:

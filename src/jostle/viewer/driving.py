@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 from jostle.constants import VIEWER_STEER
 from jostle.viewer.panel import Panel
-from jostle.world import World
+from jostle.world import Vehicle, World
 
 _RANGES = {"throttle": (-1.0, 1.0), "steer": (-VIEWER_STEER, VIEWER_STEER), "brake": (0.0, 1.0)}
 
@@ -28,9 +29,25 @@ class DrivingSliders:
         vehicles = self._world.vehicles
         self._folder.visible = len(vehicles) > 0
         if len(vehicles):
-            self._panel.display(self._sliders["throttle"], round(vehicles[0].throttle, 2))
+            for name, value in _controls(vehicles[0]).items():
+                self._panel.display(self._sliders[name], value)
 
     def _drive(self, name: str, value: float) -> None:
-        """Set all three controls. The steering slider goes to the right for a turn to the right."""
-        controls = {key: slider.value for key, slider in self._sliders.items()} | {name: value}
-        self._world.vehicles[:1].drive(controls["throttle"], -controls["steer"], controls["brake"])
+        """Set one control, and keep the other two."""
+        for vehicle in self._world.vehicles[:1]:
+            low, high = _RANGES[name]
+            controls = _controls(vehicle) | {name: min(max(value, low), high)}
+            vehicle.drive(controls["throttle"], -controls["steer"], controls["brake"])
+
+
+def _controls(vehicle: Vehicle) -> dict[str, float]:
+    """Work a vehicle's controls out from its wheels. As on its slider, steering right is positive."""
+    wheels = vehicle._selection.store.state.wheels.view
+    wheels = wheels[wheels["row"] == vehicle._selection.rows()[0]]
+    steered, braked = wheels[abs(wheels["steers"]).argmax()], wheels[wheels["brake_torque"].argmax()]
+    # This solves tan(the wheel's angle) = steers × tan δ / (1 − ackermann × tan δ) for δ.
+    tangent = math.tan(steered["steer"])
+    divisor = float(steered["steers"] + steered["ackermann"] * tangent) if steered["steers"] else 0.0
+    brake = float(braked["brake"] / braked["brake_torque"]) if braked["brake_torque"] else 0.0
+    steer = math.atan(tangent / divisor) if divisor else 0.0
+    return {"throttle": vehicle.throttle, "steer": -steer, "brake": min(brake, 1.0)}

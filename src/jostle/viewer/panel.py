@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from viser import GuiApi
 
 _SPEEDS = {"0.1 ×": 0.1, "0.25 ×": 0.25, "1 ×": 1.0, "4 ×": 4.0}
-_SETTINGS = {"warm_start": "Warm start", "sleep": "Sleep"}
+_SETTING_LABELS = {"warm_start": "Warm start", "sleep": "Sleep"}
 _NO_SLEEP = '<p style="margin:0 1em .5em;font-size:.75em">Switch on Sleep to let bodies fall asleep.</p>'
 
 
@@ -40,7 +40,7 @@ class Panel:
         self.frame = gui.add_button_group("Camera", ("Frame all",))
         self._notice = gui.add_html("", visible=False)
         self.settings: dict[str, Any] = {
-            name: gui.add_checkbox(label, False) for name, label in _SETTINGS.items()
+            name: gui.add_checkbox(label, False) for name, label in _SETTING_LABELS.items()
         }
         with gui.add_folder("Show"):
             names = "Colliders", TREES, PAIRS, POINTS, FORCES, JOINTS, "Sleepers", "Stage times"

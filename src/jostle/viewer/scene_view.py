@@ -15,6 +15,7 @@ from jostle.drawing.frame import RenderFrame
 from jostle.drawing.framing import Shot, upright
 from jostle.drawing.glb import Glb
 from jostle.drawing.mesh_cache import MeshCache, Stretch, linear_color, split_at_creases
+from jostle.drawing.wheels import body_of
 from jostle.formats.scene import RenderMesh
 from jostle.shapes import Plane
 from jostle.state.schema.body import DYNAMIC, STATIC
@@ -232,7 +233,7 @@ class SceneView:
         assert self.on_drag is not None
         assert self._frame is not None
         try:
-            body = int(self._frame.ids[self._batches[key].rows[event.instance_index]])
+            body = body_of(int(self._frame.ids[self._batches[key].rows[event.instance_index]]))
         except (KeyError, IndexError):  # it has gone since the browser drew it
             body = -1
         ends = np.array([event.start_position, event.end_position]) / self.scale + self._origin

@@ -13,12 +13,17 @@ from jostle.world import Snapshot, World
 _TIME = attrgetter("time")
 
 
-class Entry(NamedTuple):
+class TimelineEntry(NamedTuple):
     """The world at one time, with the statistics of the step that led there."""
 
     time: float
     snapshot: Snapshot
     stats: Stats
+
+
+def _additions(entry: TimelineEntry) -> tuple[int, ...]:
+    """Count the bodies and the joints that had ever been added, and the vehicles."""
+    return *entry.snapshot._next_ids, len(entry.snapshot._table("vehicles"))
 
 
 class Timeline:
@@ -30,7 +35,7 @@ class Timeline:
 
     def __init__(self, world: World, keeps_past: bool = True, may_remove: bool = True) -> None:
         self._world, self._keeps_past, self._may_remove = world, keeps_past, may_remove
-        self._start = self.current = Entry(world.time, world.snapshot(), world.stats)
+        self._start = self.current = TimelineEntry(world.time, world.snapshot(), world.stats)
         self.entries = [self._start]
         self.settings: dict[str, bool] = {}  # those that the user has switched, which no rewind undoes
         self._moment, self._largest = world._driver.moment, 1
@@ -38,8 +43,7 @@ class Timeline:
     @property
     def is_previewing(self) -> bool:
         """Whether the world stands at an entry that it cannot go on from."""
-        latest = self.entries[-1].snapshot
-        return not self._may_remove and self.current.snapshot._next_ids != latest._next_ids
+        return not self._may_remove and _additions(self.current) != _additions(self.entries[-1])
 
     @property
     def spacing(self) -> float:
@@ -54,7 +58,10 @@ class Timeline:
             if world._driver.moment == self._moment or self.is_previewing:
                 return
             stats = self.current.stats if world.time == self.current.time else world.stats
-            self.current, self._moment = Entry(world.time, world.snapshot(), stats), world._driver.moment
+            self.current, self._moment = (
+                TimelineEntry(world.time, world.snapshot(), stats),
+                world._driver.moment,
+            )
             tables = Contents.of(world._store).tables
             self._largest = max(self._largest, sum(table.nbytes for table in tables.values()))
         kept = bisect.bisect_left(self.entries, self.current.time, key=_TIME) if self._keeps_past else 0
@@ -67,17 +74,17 @@ class Timeline:
             firsts = {(entry.time - old[0].time) // spacing: entry for entry in reversed(old)}
             self.entries = [*reversed(firsts.values()), *recent]
 
-    def nearest(self, time: float) -> Entry:
+    def nearest(self, time: float) -> TimelineEntry:
         """Return the entry that is nearest to a time in s."""
         after = bisect.bisect_left(self.entries, time, key=_TIME)
         return min(self.entries[max(after - 1, 0) : after + 1], key=lambda entry: abs(entry.time - time))
 
-    def neighbor(self, direction: int) -> Entry:
+    def neighbor(self, direction: int) -> TimelineEntry:
         """Return the entry before the current one for −1, or after it for 1. The ends are their own."""
         place = bisect.bisect_left(self.entries, self.current.time, key=_TIME) + direction
         return self.entries[min(max(place, 0), len(self.entries) - 1)]
 
-    def go_to(self, entry: Entry) -> None:
+    def go_to(self, entry: TimelineEntry) -> None:
         """Restore an entry. The others stay until the world next changes."""
         world = self._world
         with world._store.lock:

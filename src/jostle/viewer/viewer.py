@@ -39,7 +39,7 @@ from jostle.viewer.panel import Panel
 from jostle.viewer.scene_view import SceneView
 from jostle.viewer.server import LOOPBACK, serving
 from jostle.viewer.sliders import Sliders
-from jostle.viewer.timeline import Entry, Timeline
+from jostle.viewer.timeline import Timeline, TimelineEntry
 from jostle.world import World
 
 _ONLY_A_PREVIEW = (
@@ -233,7 +233,7 @@ class Viewer:
         else:
             self._playing, self._steps = False, self._steps + 1
 
-    def _scrub(self, entry: Entry) -> None:
+    def _scrub(self, entry: TimelineEntry) -> None:
         """Pause, and go to an entry of the timeline."""
         self._playing = False
         self._timeline.record()
