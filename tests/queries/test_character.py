@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from walking import block, on_a_floor, run
 
 import jostle
-from jostle import Character, Cylinder, Mesh, Plane, Sphere, World
+from jostle import Box, Character, Cylinder, Mesh, Plane, Sphere, World
 
 
 def ramp(world, degrees, at=(1, 0, 0), heading=0):
@@ -129,6 +129,20 @@ def test_it_rides_a_turning_platform(lift):
     run(world, hero, (0, 0, 0), 1, jump=4)
     assert not hero.on_ground
     assert np.allclose(run(world, hero, (0, 0, 0), 90)[-1] - disk.position, (0, 2, 0.5), atol=1e-3)
+
+
+@pytest.mark.parametrize("dt", [1 / 30, 1 / 60, 1 / 240])
+@pytest.mark.parametrize(("acceleration", "stays"), [(6, True), (9, True), (30, False)])
+def test_it_stays_on_a_motor_driven_lift_that_falls_slower_than_gravity(acceleration, stays, dt):
+    world = World(dt=dt)
+    lift = world.add_body(Box(30, 4, 0.2), position=(0, 0, -0.1), mass=500)
+    rail = world.add_joint(jostle.Slider((0, 0, 1), motor=jostle.Motor()), lift)
+    hero, standing = Character(world), []
+    while world.time < 4:
+        rail.target_velocity = 3 * np.sin(acceleration / 3 * world.time)
+        run(world, hero, (1, 0, 0), 1)
+        standing.append(hero.on_ground)
+    assert all(standing) == stays and hero.position[2] > lift.position[2]
 
 
 def test_a_conveyor_carries_it_and_a_piston_pushes_it():

@@ -225,3 +225,12 @@ def test_a_new_time_step_keeps_its_speed_in_the_air():
     world.dt /= 4
     run(world, hero, (0, 0, 0), 5)
     assert hero.velocity[0] == pytest.approx(3)
+
+
+def test_turning_its_body_after_a_move_is_no_knock_back():
+    world, hero = on_a_floor()
+    for step in range(40):
+        hero.move((3 if step < 20 else -3, 0, 0))
+        hero.body.rotation = 0, 0, np.sin(step), np.cos(step)
+        world.step()
+    assert np.allclose(hero.position, 0, atol=1e-5)

@@ -103,6 +103,18 @@ def _depenetrate(plan: CharacterPlan, position: Vec3) -> Vec3:
 
 
 @kernel
+def _follow_ground(plan: CharacterPlan, position: Vec3) -> Vec3:
+    """Goes down to ground that has sunk by more than its velocity foretold, as far as gravity would take it.
+
+    Ground that accelerates at a ends the step up to a dt² off its course. Below g, feet stay on it.
+    """
+    capsule = plan.capsule
+    fall = min(dot(plan.gravity, capsule.up), 0.0) * plan.dt * plan.dt - SKIN_TOUCH_RANGE * capsule.skin
+    below = capsule.slide(position, capsule.up * fall, SLIDE_FALLING, capsule.skin, NO_ROW)
+    return below if capsule.ground.exists else position
+
+
+@kernel
 def _ground_displacement(plan: CharacterPlan, ground: QueryHit, position: Vec3) -> Vec3:
     """Returns how far the ground takes the capsule's lower end in the coming step.
 
@@ -149,6 +161,8 @@ def begin_plan(plan: CharacterPlan, character: CharacterState, speed: float) -> 
     around = capsule_bounds(capsule.shape, body.position).padded(speed * plan.dt + 3 * capsule.skin)
     near.cover(around.swept(climb).swept(-climb))
     plan.position = _depenetrate(plan, body.position)
+    if character.gait != AIRBORNE and not capsule.ground.exists:
+        plan.position = _follow_ground(plan, plan.position)
     copy_record(plan.ground, capsule.ground)
     plan.carried = (
         _ground_displacement(plan, plan.ground, plan.position) if plan.ground.exists else double(ZERO)

@@ -17,7 +17,8 @@ def finish_characters(state: State) -> None:
             character.velocity = limited_velocity((body.position - body.previous_position) * (1 / dt))
             character.assignment = UNASSIGNED
         if character.has_moved:
-            character.gait = character.planned_gait
+            # An edit of its body may have called off the move that would have stopped it.
+            character.gait, body.velocity = character.planned_gait, ZERO
         else:
             character.carried = ZERO
         character.has_moved, character.used_kick, character.jump = False, ZERO, 0.0
