@@ -245,6 +245,7 @@ DEPENETRATION_ITERATIONS = 8  # Gauss-Seidel passes over the contact planes, whi
 GOLDEN_ANGLE = 2.399963229728653  # rad; its multiples spread evenly around a circle
 MIN_STEP_MASS_SHARE = 0.5  # of the character's mass; it kicks a lighter dynamic body rather than step onto it
 MAX_CHARACTER_LOAD = 10.0  # of a dynamic body's mass; with more weight on it, that body would shake
+MAX_CHARACTER_PRESS = 2.0  # of its weight; the most that a contact passes on, which is enough to make it skid
 SKIN_TOLERANCE = 0.02  # in skins; a cast may come this much closer, so a wall's seams never catch it
 SKIN_TOUCH_RANGE = 0.15  # in skins; what is this much farther still touches, against flicker
 MAX_CHARACTER_CONTACTS = 16  # The nearest are kept, and a few planes already hem a capsule in.

@@ -192,6 +192,17 @@ def test_a_pushable_one_trades_momentum(shape, mass, speed, restitution):
     assert thrown.velocity[0] == pytest.approx(speed - gained * 70 / mass, abs=0.01 * speed)
 
 
+@pytest.mark.parametrize("force", [250, 1500])
+def test_a_steady_force_moves_a_pushable_one_if_it_exceeds_the_friction_of_its_feet(force):
+    world, hero = on_a_floor(pushable=True)
+    cart = world.add_body(Box(1, 1, 1), position=(-0.8, 0, 0.5), mass=1000, friction=0)
+    cart.apply_force((force, 0, 0), steps=120)
+    run(world, hero, (0, 0, 0), 120)
+    assert cart.velocity[0] == pytest.approx(2 * max(force - 0.5 * 70 * G, 0) / 1070, abs=0.1)
+    assert hero.position[0] == pytest.approx(cart.position[0] + 0.8, abs=0.011)
+    assert force > 250 or abs(hero.position[0]) < 1e-6
+
+
 def test_one_that_is_not_pushable_or_has_a_wall_behind_it_stops_a_heavy_body():
     for pushable in False, True:
         world, hero = on_a_floor(pushable=pushable)

@@ -109,7 +109,8 @@ def _follow_ground(plan: CharacterPlan, position: Vec3) -> Vec3:
     Ground that accelerates at a ends the step up to a dt² off its course. Below g, feet stay on it.
     """
     capsule = plan.capsule
-    fall = min(dot(plan.gravity, capsule.up), 0.0) * plan.dt * plan.dt - SKIN_TOUCH_RANGE * capsule.skin
+    fall = min(dot(plan.gravity, capsule.up), 0.0) * plan.dt * plan.dt
+    fall -= (SKIN_TOUCH_RANGE + SKIN_TOLERANCE) * capsule.skin  # It may have hovered so high before.
     below = capsule.slide(position, capsule.up * fall, SLIDE_FALLING, capsule.skin, NO_ROW)
     return below if capsule.ground.exists else position
 

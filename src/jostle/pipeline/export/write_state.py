@@ -21,7 +21,7 @@ from jostle.pipeline.data.bodies import EndState
 from jostle.pipeline.data.impulses import JointResult
 from jostle.pipeline.events.recording import has_room, record
 from jostle.pipeline.export.accelerations import begin_accelerations, finish_accelerations
-from jostle.pipeline.export.characters import finish_characters
+from jostle.pipeline.export.characters import finish_characters, press_characters
 from jostle.pipeline.export.manifold_cache import plan_cache, store_cache
 from jostle.pipeline.export.records import NON_FINITE, Exporter
 from jostle.pipeline.sleep.sleeping import can_sleep_islands, note_switch
@@ -197,6 +197,7 @@ def export(exporter: Exporter) -> int:
         exporter.store_forces.code.call(exporter.store_forces.record, exporter.culprit >= 0)
     else:
         return RETRY
+    press_characters(exporter)
     record(exporter.events)  # which takes the manifolds away
     begin_accelerations(exporter)
     parallel(exporter.thread_pool, _write_bodies, exporter, len(exporter.dynamics.rows), SOLVER_BODY_GRAIN)
