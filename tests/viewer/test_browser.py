@@ -72,6 +72,9 @@ class User:
         page.add_style_tag(content=".mantine-Notification-root {display: none}")  # about software WebGL
         page.get_by_text("Stage times").wait_for(state="attached")
         until(lambda: page.evaluate(POSITION))
+        # The first reports of the camera come before it is placed, and before the panel has taken its room.
+        eye = viewer._server.initial_camera.position
+        until(lambda: np.allclose(self.camera.position, eye, atol=1e-3) and self.camera.aspect < 1.5)
 
     def press(self, name):
         """Click a button, and wait until the viewer has acted on that and is between requests."""
@@ -343,6 +346,10 @@ def test_a_vehicle_has_wheels_to_drag_it_by_and_sliders_that_rewind(page):
         assert car.wheels.steer == pytest.approx(steer)
         user.press("Reset")
         until(lambda: [shown(name) for name in ("Throttle", "Steer", "Brake")] == [0, 0, 0])
+
+        user.grab(chassis.position, down=-20)
+        page.goto("about:blank")
+        until(lambda: not user.viewer._drags)
 
 
 def test_the_command_names_the_tab_after_the_scene(page, tmp_path):

@@ -126,10 +126,10 @@ def test_collada_materials_come_before_the_robots(tmp_path):
     assert Image.open(io.BytesIO(painted.texture.image)).getpixel((0, 0)) == (0, 255, 0)
 
 
-def test_collada_falls_back_to_the_robots_color(tmp_path):
+def test_faulty_collada_materials_lose_no_triangle(tmp_path):
     yellow = [1, 1, 0, 1]
     (red, bare), said = squares(tmp_path, lost=["two tones.tif"])
-    assert (red.color[1], bare.color.tolist(), bare.texture) == (0, yellow, None)
+    assert (red.color[1], bare.color.tolist(), bare.texture) == (0, [0.75, 0.75, 0.75, 1], None)
     assert "tones.tif" in said
     (bare, _), said = squares(tmp_path, SQUARES.replace('url="#red-fx"', 'url="#nothing"'))
     assert (bare.color.tolist(), said) == (yellow, "")

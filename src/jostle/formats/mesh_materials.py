@@ -17,11 +17,12 @@ from jostle.shapes.files import collada
 from jostle.shapes.triangles import Surface, joined, welded
 
 _WHITE = np.ones(4)
+_UNPAINTED = 0.75, 0.75, 0.75, 1.0  # the gray of a surface whose texture is lost
 _Image = tuple[bytes, str]  # its content and its media type
 
 
 class _Diffuse(NamedTuple):
-    """A diffuse color, or else an image. It may have neither."""
+    """An image, or else a color. A material may have neither."""
 
     color: tuple[float, ...] | None = None
     image: _Image | None = None
@@ -89,7 +90,7 @@ def _collada_material(
         if name in parameters:
             name = parameters[name].findtext(link, name).strip()
     source = named[name].find("{*}init_from") if name in named else None
-    return _Diffuse(image=None if source is None else load("".join(source.itertext()).strip()))
+    return _Diffuse(_UNPAINTED, None if source is None else load("".join(source.itertext()).strip()))
 
 
 def _image_beside(mesh: Path, address: str) -> _Image | None:
