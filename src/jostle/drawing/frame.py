@@ -54,9 +54,8 @@ class RenderFrame(NamedTuple):
         for name, values in components.items():
             appearances[name] = values
         appearances["asleep"] = vehicles.chassis.asleep.repeat(vehicles._wheel_count)
-        pairs = (ids, self.ids), (shapes, self.shapes), (appearances, self.appearances)
-        ids, shapes, appearances = map(np.concatenate, pairs)
-        return RenderFrame(ids, shapes, appearances, self.gravity)
+        ids, shapes = np.concatenate([ids, self.ids]), np.concatenate([shapes, self.shapes])
+        return RenderFrame(ids, shapes, np.concatenate([appearances, self.appearances]), self.gravity)
 
     @staticmethod
     def names_in(world: World) -> list[str]:

@@ -142,9 +142,8 @@ def _weight_shares(x: Floats, y: Floats, center: tuple[float, float]) -> Floats:
         mean_x, mean_y = x[bears].mean(), y[bears].mean()
         u, v = x[bears] - mean_x, y[bears] - mean_y
         a, b, c = (u * u).sum(), (u * v).sum(), (v * v).sum()
-        a, c = (
-            moment + limits.UNIT_TOLERANCE * (a + c) + limits.MIN_SIZE**2 for moment in (a, c)
-        )  # for a bike
+        slack = limits.UNIT_TOLERANCE * (a + c) + limits.MIN_SIZE**2  # for wheels that stand in a line
+        a, c = a + slack, c + slack
         p, q = center[0] - mean_x, center[1] - mean_y
         shares[bears] = 1 / len(u) + (u * (c * p - b * q) + v * (a * q - b * p)) / (a * c - b * b)
         if shares.min() >= 0:
@@ -227,10 +226,8 @@ class Design:
 
     def _lay_out(self, x: Floats, y: Floats) -> None:
         columns = self._columns
-        columns["share"], columns["partner"] = (
-            _weight_shares(x, y, (0, 0)),
-            _partners(x, y, columns["radius"]),
-        )
+        columns["share"] = _weight_shares(x, y, (0, 0))
+        columns["partner"] = _partners(x, y, columns["radius"])
         columns["steers"], columns["ackermann"] = _steering(x, y, columns["steers"])
 
     def _fit_wheels(self, x: Floats, y: Floats) -> None:
@@ -251,7 +248,8 @@ class Design:
         travel = self._default("travel", limits.WHEEL_TRAVEL * radius)
         spread = min((share * x * x).sum(), (share * y * y).sum())
         steady = limits.LEAN_PER_G * spread / max(self._height, limits.MIN_SIZE)
-        sag = np.clip(steady, *(part * travel.min() for part in limits.SAG_SHARES))
+        least, most = limits.SAG_SHARES
+        sag = np.clip(steady, least * travel.min(), most * travel.min())
         self._default("frequency", np.sqrt(gravity / sag) / (2 * np.pi))
 
         # The brakes suit the loads of a full stop, so that the front wheels lock first.

@@ -130,10 +130,8 @@ def drive_vehicles(
     editor.rows.resize(0)
     for is_writing in range(2):
         for i in range(count):
-            vehicle, power = (
-                state.vehicles[first_at(state.vehicles, rows[i])],
-                single(number_of(throttle, i)) + 0,
-            )
+            vehicle = state.vehicles[first_at(state.vehicles, rows[i])]
+            power = single(number_of(throttle, i)) + 0
             first, differs = first_at(state.wheels, rows[i]), vehicle.throttle != 0 or power != 0
             for index in range(first, first + vehicle.wheel_count):
                 wheel = state.wheels[index]

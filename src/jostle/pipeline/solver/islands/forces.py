@@ -55,6 +55,15 @@ def weigh_applied_forces(solver: Solver) -> None:
 
 
 @kernel
+def weigh_wheels(solver: Solver) -> None:
+    """Take a wheel's load as one on a contact with the body below, whatever it is that holds that body."""
+    for i in range(len(solver.vehicles.edges)):
+        edge = solver.vehicles.edges[i]
+        sink = edge.force * inverse_mass_of(solver, edge.ground) * solver.compliance
+        note_sink(solver.loads[solver.parents[edge.ground]], sink, _thickness_at(solver, edge.ground))
+
+
+@kernel
 def weigh_tensions(solver: Solver) -> None:
     """Raise the islands' demands by the forces that their joints carried over from the last step."""
     for i in range(solver.joint_count):

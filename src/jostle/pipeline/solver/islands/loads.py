@@ -20,6 +20,7 @@ from jostle.pipeline.solver.islands.forces import (
     weigh_applied_forces,
     weigh_spins,
     weigh_tensions,
+    weigh_wheels,
 )
 from jostle.pipeline.solver.islands.heaps import measure_heaps
 from jostle.pipeline.solver.islands.joint_loads import read_joint_loads
@@ -46,5 +47,6 @@ def weigh(solver: Solver) -> None:
     if settings.warm_start:
         weigh_tensions(solver)
     weigh_spins(solver)
+    weigh_wheels(solver)
     if note_applied_forces(solver):
         weigh_applied_forces(solver)

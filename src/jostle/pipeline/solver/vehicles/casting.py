@@ -24,10 +24,10 @@ from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.vehicles.records import ActiveVehicle, WheelConstraint, WheelHit
 from jostle.pipeline.solver.vehicles.wheel_shape import (
     WheelPose,
+    clears_edges,
     depth_on_face,
     is_below,
     is_flat,
-    is_out_of_reach,
     place_wheel,
     shape_wheel,
 )
@@ -99,7 +99,10 @@ def _cast_down(
     if is_flat(piece):
         depth, normal, is_exact = depth_on_face(tire, piece, pose, top)
     if not is_exact and depth > least:
-        if not may_search or (piece.kind == TRIANGLE and is_out_of_reach(tire, piece, pose, least)):
+        if not may_search:
+            return False
+        known = double(solver.collision.colliders[search.row].axes.project(hit.normal))
+        if piece.kind == TRIANGLE and clears_edges(tire, piece, pose, least, known):
             return False
         depth, normal = _search_down(search, pose, top, least)
     if depth <= least or _lets_through(solver, search, normal, top - depth):

@@ -74,12 +74,8 @@ def _stable_share(solver: Solver, active: ActiveVehicle) -> float:
 @kernel
 def prepare_drivetrain(solver: Solver, active: ActiveVehicle) -> None:
     """Choose the gear and the torque of this step, and warm start the wheels' spins."""
-    vehicle, wheels, engine, h = (
-        solver.state.vehicles[active.index],
-        solver.state.wheels,
-        active.engine,
-        solver.softness.h,
-    )
+    vehicle, wheels = solver.state.vehicles[active.index], solver.state.wheels
+    engine, h = active.engine, solver.softness.h
     total = road_spin = response = moved = 0.0
     for i in range(active.first, active.stop):
         total += wheels[i].drives

@@ -72,12 +72,8 @@ def _add_edge(solver: Solver, active: ActiveVehicle, row: int, force: float) -> 
 @kernel
 def find_vehicles(solver: Solver) -> int:
     """List the vehicles that move, cast their wheels, and list the dynamic bodies that those touch."""
-    vehicles, state, pairs, slots = (
-        solver.vehicles,
-        solver.state,
-        solver.contacts.pairs,
-        len(solver.dynamics.bodies),
-    )
+    vehicles, state, pairs = solver.vehicles, solver.state, solver.contacts.pairs
+    slots = len(solver.dynamics.bodies)
     fits = vehicles.active.reserve(len(state.vehicles)) & vehicles.wheels.resize(len(state.wheels))
     fits &= vehicles.active_at.resize(slots) & vehicles.edges.reserve(2 * len(state.wheels))
     if (

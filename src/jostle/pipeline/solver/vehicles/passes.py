@@ -75,10 +75,8 @@ def _finish(solver: Solver, active: ActiveVehicle) -> None:
         if motion.on_ground:
             forward = speed_of(solver, active.slot, own.ground, own.along) - wheel.radius * motion.spin
             sideways = speed_of(solver, active.slot, own.ground, own.across)
-            motion.load, motion.slip = (
-                (normal_impulse(own) + own.floor_row.impulse) * rate,
-                sqrt(forward * forward + sideways * sideways),
-            )
+            motion.load = (normal_impulse(own) + own.floor_row.impulse) * rate
+            motion.slip = sqrt(forward * forward + sideways * sideways)
         else:
             motion.load, motion.slip, motion.ground_offset, motion.is_sliding = 0.0, 0.0, 0, False
         motion.spring_force, motion.bump_force = own.spring_impulse * rate, own.bump_impulse * rate

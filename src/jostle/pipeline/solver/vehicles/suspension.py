@@ -13,10 +13,8 @@ from jostle.state.schema.vehicle import WheelState
 
 def _spring_of(wheel: WheelState, mass: float, count: int) -> tuple[float, float]:
     """The stiffness m ω² and the damping 2 ζ m ω, where m is the mass that the wheel carries."""
-    sprung, frequency = (
-        mass * maximum(wheel.share, LEAST_SPRUNG_SHARE / single(count)),
-        2 * math.pi * wheel.frequency,
-    )
+    sprung = mass * maximum(wheel.share, LEAST_SPRUNG_SHARE / single(count))
+    frequency = 2 * math.pi * wheel.frequency
     return sprung * frequency * frequency, 2 * wheel.damping_ratio * sprung * frequency
 
 

@@ -6,7 +6,7 @@ from jostle.constants import FAR, MIN_ROAD_COSINE, SHOULDER_SHARE
 from jostle.geometry.convex.shape import Convex, Transform, farthest_corner
 from jostle.geometry.cooking.records import BOX, CYLINDER, TRIANGLE
 from jostle.math import Mat3, Vec3, cross, dot
-from jostle.native import clamp, double, kernel, maximum, minimum, reciprocal, select, sign, sqrt
+from jostle.native import clamp, double, kernel, maximum, minimum, reciprocal, sign, sqrt
 from jostle.state.schema.vehicle import WheelState
 
 
@@ -45,7 +45,8 @@ def place_wheel(shape: Convex, pose: WheelPose, height: float) -> None:
 def _extent(tire: Convex, axle: Vec3, direction: Vec3) -> float:
     """How far a wheel reaches from its center along a unit direction."""
     along = dot(direction, axle)
-    return tire.half.x * sqrt(maximum(1 - along * along, 0.0)) + tire.half.z * abs(along) + tire.radius
+    across: float = sqrt(maximum(1 - along * along, 0.0))
+    return tire.half.x * across + tire.half.z * abs(along) + tire.radius
 
 
 def _edges_of(triangle: Convex) -> list[tuple[Vec3, Vec3]]:
@@ -60,17 +61,6 @@ def _is_over(triangle: Convex, point: Vec3) -> bool:
         dot(cross(triangle.axes.z, edge), point - tail) for tail, edge in _edges_of(triangle)
     )
     return minimum(minimum(first, second), third) >= 0
-
-
-def _nearest_on_edges(triangle: Convex, point: Vec3) -> Vec3:
-    """The way to a point from the nearest place on the edges of a triangle."""
-    first, *others = (
-        (point - tail).plus(edge, -clamp(dot(point - tail, edge) * reciprocal(dot(edge, edge)), 0.0, 1.0))
-        for tail, edge in _edges_of(triangle)
-    )
-    for other in others:
-        first = select(dot(other, other) < dot(first, first), other, first)
-    return first
 
 
 @kernel
@@ -100,15 +90,23 @@ def depth_on_face(tire: Convex, piece: Convex, pose: WheelPose, top: float) -> t
 
 
 @kernel
-def is_out_of_reach(tire: Convex, piece: Convex, pose: WheelPose, depth: float) -> bool:
-    """Whether a wheel at this compression, or at any greater one, is sure to be clear of a triangle.
+def clears_edges(tire: Convex, triangle: Convex, pose: WheelPose, depth: float, normal: Vec3) -> bool:
+    """Whether a wheel at this compression, or at any greater one, is sure to miss the edges of a triangle.
 
-    The direction from the nearest edge to the wheel's center is tried as a separating axis.
+    Two separating axes are tried for each edge: the `normal` of what the wheel stands on, and the direction
+    from the edge to the wheel's center.
     """
-    center = pose.center.plus(pose.up, depth)
-    axis = _nearest_on_edges(piece, center).unit()
-    gap = dot(axis, center - farthest_corner(piece.corners, axis)) - _extent(tire, pose.axle, axis)
-    return gap > 0 and dot(axis, pose.up) >= 0
+    center, corners = pose.center.plus(pose.up, depth), triangle.corners
+    reach = _extent(tire, pose.axle, normal) if dot(normal, pose.up) > 0 else double(FAR)
+    for i in range(3):
+        tail, head = center - corners[i], center - corners[(i + 1) % 3]
+        if min(dot(normal, tail), dot(normal, head)) <= reach:
+            edge = head - tail
+            nearest = tail.plus(edge, clamp(-dot(tail, edge) * reciprocal(dot(edge, edge)), 0.0, 1.0))
+            axis = nearest.unit()
+            if dot(axis, nearest) <= _extent(tire, pose.axle, axis) or dot(axis, pose.up) < 0:
+                return False
+    return True
 
 
 @kernel
