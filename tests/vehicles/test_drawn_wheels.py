@@ -51,7 +51,7 @@ def test_an_animation_names_the_wheels(tmp_path):
 def test_the_viewer_drives_the_first_vehicle():
     first, second = CAR.add(world := CAR.ground()), CAR.add(world, at=(0, 5, 0))
     with jostle.Viewer(world, port=0) as viewer:
-        viewer._driving._sliders["steer"].value = 0.3
+        viewer._driving._drive("steer", 0.3)
         viewer._driving._drive("throttle", 0.5)
         world.step()
         viewer._draw()
