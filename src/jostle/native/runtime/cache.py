@@ -38,6 +38,10 @@ def _scan(file: Path) -> tuple[bytes, list[Path]]:
         if module == constants.__name__:  # of which a file depends only on those that it names
             source += repr([getattr(constants, name, None) for name in re.findall(r"\w+", names)]).encode()
             continue
+        if module == "jostle" and (alias := re.fullmatch(r"constants as (\w+)\s*", names)):
+            used = re.findall(rf"\b{alias[1]}\.(\w+)", source.decode())
+            source += repr([getattr(constants, name, None) for name in used]).encode()
+            continue
         base = SOURCE_ROOT.joinpath(*module.split("."))
         imported.append(base.with_suffix(".py"))
         if module != "jostle":  # whose __init__ names everything, lazily

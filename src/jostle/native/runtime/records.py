@@ -218,9 +218,18 @@ class Record:
 
     def make_room(self) -> bool:
         """Grow every array within that a kernel found too small. Says whether there was one."""
-        if (arrays := vars(self).get("_arrays")) is None:
-            arrays = vars(self)["_arrays"] = [part for part in self._contents() if isinstance(part, Array)]
-        return sum(map(Array._grow_as_asked, arrays)) > 0
+        if "_arrays" not in vars(self):
+            arrays = [part for part in self._contents() if isinstance(part, Array)]
+            starts = np.array([array._header.ctypes.data - self._address for array in arrays], np.int64) // 8
+            words = np.ndarray(self._memory.nbytes // 8, np.int64, self._memory)
+            vars(self)["_arrays"] = (
+                arrays,
+                words,
+                np.add.outer([COUNT_WORD, CAPACITY_WORD, WANTED_WORD], starts),
+            )
+        arrays, words, places = vars(self)["_arrays"]
+        count, capacity, wanted = words[places]  # A step has hundreds of arrays, so look at all at once.
+        return sum(arrays[i]._grow_as_asked() for i in ((count > capacity) | wanted).nonzero()[0]) > 0
 
 
 class CacheLine(Record, padding=CACHE_LINE):
