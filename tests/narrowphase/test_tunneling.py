@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from solids import random_shape
+from specimen import SOLIDS
 
 import jostle
 from jostle import Box, Capsule, Compound, Cylinder, HeightField, Hull, Mesh, Part, Plane, Sphere
@@ -215,3 +216,18 @@ def test_bodies_rest_on_a_level_of_a_million_triangles():
     world.step(300)
     x, y, z = crates.position.T
     assert z - height(x, y) == pytest.approx(0.5, abs=0.02) and abs(crates.velocity).max() < 0.01
+
+
+@pytest.mark.parametrize("warm_start", [False, True])
+@pytest.mark.parametrize("dt", [1, 10, 100])
+def test_a_very_long_step_puts_nothing_under_a_plane(dt, warm_start):
+    world = jostle.World(dt=dt, warm_start=warm_start)
+    world.add_body(jostle.Plane())
+    shapes = [SOLIDS[name] for name in ("sphere", "box", "capsule", "cylinder", "cone", "hull")] * 3
+    places = [(1000 * i, 0, (0.4, 3, 60)[i // 6]) for i in range(18)]
+    thrown = world.add_bodies(shapes, position=places, rotation=(1, 2, 3, 9), angular_velocity=(3, 1, 0))
+    stack = world.add_bodies(jostle.Box(1, 1, 1), position=[(0, 9000, 0.5 + i) for i in range(3)])
+    for _ in range(4):
+        world.step()
+        assert thrown.position[:, 2].min() > 0
+        assert stack.position[:, 2] == pytest.approx([0.5, 1.5, 2.5], abs=0.05)

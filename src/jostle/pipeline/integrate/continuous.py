@@ -14,7 +14,7 @@ from jostle.geometry.convex.gjk import MinkowskiPoints, distance
 from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.convex.shape import Convex
 from jostle.math import UNIT_AXES, ZERO, Point, Vec3, dot
-from jostle.native import Array, Double, Record, double, kernel, local, single
+from jostle.native import Array, Double, Record, double, kernel, local, maximum, select, single
 from jostle.pipeline.data.keys import pair_key
 from jostle.pipeline.data.manifolds import Pair, restitution_between
 from jostle.pipeline.integrate.integrate_poses import start_and_end_of
@@ -53,6 +53,14 @@ def _time_of_impact(ball: Convex, shape: Convex, start: Vec3, travel: Vec3) -> t
         if found.gap <= (1 + CORE_GRAZING) * radius:
             break
     return share, normal, room
+
+
+def _time_to_plane(radius: float, plane: Convex, start: Vec3, travel: Vec3) -> tuple[float, Vec3, float]:
+    """This is `_time_of_impact` for a plane."""
+    normal = -plane.axes.z
+    room, rate = dot(plane.origin - start, normal), dot(travel, normal)
+    hits = (room > 0) & (rate > CORE_GRAZING * radius)
+    return select(hits, maximum(room - radius, 0.0) / rate, FAR), normal, room
 
 
 @kernel
@@ -127,11 +135,13 @@ def _cast_core(integrator: Integrator, row: int, leaf: int, shift: Vec3, obstacl
         while pieces.next():
             other = placement_of(integrator, ground, pieces.leaf)
             pieces.load(pieces.leaf, pieces.triangle, shape)
-            is_plane = pieces.triangle < 0 and shape.geometry.is_ground
             other_filter = ground.filter.overridden(other)
-            if is_plane or other_filter.trigger or not own_filter.admits(other_filter):
+            if other_filter.trigger or not own_filter.admits(other_filter):
                 continue
-            share, normal, room = _time_of_impact(ball, shape, origin, local_travel)
+            if pieces.triangle < 0 and shape.geometry.is_ground:
+                share, normal, room = _time_to_plane(ball.radius, shape, origin, local_travel)
+            else:
+                share, normal, room = _time_of_impact(ball, shape, origin, local_travel)
             if ground.is_one_way and not faces_one_way(
                 -normal, integrator.state.bodies[traversal.item].one_way
             ):

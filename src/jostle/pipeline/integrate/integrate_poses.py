@@ -93,7 +93,7 @@ def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int
 
 @kernel
 def _needs_core_cast(integrator: Integrator, slot: int) -> bool:
-    """Whether the middle of a dynamic body's leaves came near any static body but a plane."""
+    """Whether the middle of a dynamic body's leaves came near any static body."""
     colliders = integrator.collision.colliders
     tree = integrator.collision.trees[STATIC_TREE].tree
     row, traversal = integrator.dynamics.bodies[slot].row, local(OverlapTraversal)
@@ -108,7 +108,9 @@ def _needs_core_cast(integrator: Integrator, slot: int) -> bool:
     path = Bounds(start, start).swept(end - start).padded(radius).rounded_out()
     traversal.begin(tree.roots[body.world])
     while traversal.next(tree, path):
-        if not (colliders[traversal.item].kind == BOX and colliders[traversal.item].geometry.is_ground):
+        ground = colliders[traversal.item]
+        is_plane = ground.kind == BOX and ground.geometry.is_ground
+        if not is_plane or dot(end - ground.position, double(ground.axes.z)) < CORE_SHARE * body.inner_radius:
             return True
     return False
 

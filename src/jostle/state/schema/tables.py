@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from jostle import constants as limits
 from jostle.math import Mat3, Point, Quat, Vec3
-from jostle.native import Array, Double, Long, Record, maximum, minimum, select
+from jostle.native import Array, Double, Long, Record, integer, maximum, minimum, select
 from jostle.native.runtime.layout import Growable, Struct
 from jostle.state.schema.body import BodyState
 from jostle.state.schema.character import CharacterState
@@ -46,10 +46,12 @@ class Settings(Record):
 def substeps_of(settings: Settings) -> int:
     """Return the substeps of an island with light loads.
 
-    With a warm start it takes half of `settings.substeps`, since the solver does not begin from zero.
+    With a warm start it takes half of `settings.substeps`, since the solver does not begin from zero. A very
+    long step takes more.
     """
     half = maximum((settings.substeps + 1) >> 1, minimum(settings.substeps, limits.SUBSTEPS // 2))
-    return select(settings.warm_start, half, settings.substeps)
+    least = integer(settings.dt * limits.MIN_SUBSTEP_RATE)
+    return maximum(select(settings.warm_start, half, settings.substeps), least)
 
 
 class WorldState(Record):
