@@ -3,6 +3,7 @@ import pytest
 from scenery import CONVEX, KINDS, any_shape, convex_pieces, heights, random_filters, random_scene, unit
 from scipy.spatial.transform import Rotation
 from solids import Solid, gap_along, random_shape, widest_gap
+from specimen import SOLIDS
 
 from jostle import Box, Capsule, Compound, Cone, Cylinder, HeightField, Part, Plane, Sphere, World
 
@@ -164,3 +165,13 @@ def test_bad_input():
         world.overlap_bounds((0, 0, 0), (1, -1, 1))
     with pytest.raises(ValueError, match="low must be"):
         world.overlap_bounds((0, 0, np.nan), (1, 1, 1))
+
+
+def test_a_cast_that_passes_a_body_does_not_hit_it_far_beyond():
+    """A fast body's box is large, so the cast measures it. Rounding then makes the gap seem to close."""
+    world, mesh = World(), SOLIDS["mesh"]
+    ball = world.add_body(Sphere(0.3), velocity=(0, 0, 100))
+    for turn in np.random.default_rng(0).integers(-2, 3, (300, 3)):
+        ball.rotation = (*turn[::-1], 2)
+        for x in np.arange(-4, 4) * 0.15:
+            assert world.cast_shape(mesh, (x, 0, 1.2), (1, 0, 0), rotation=(*turn, 2)) is None

@@ -123,6 +123,9 @@ def advance_shape(
     """
     travel, limit = double(0.0), min(limit, FAR / 4)
     tolerance = CAST_TOLERANCE * smaller_size(shape, piece)
+    # Beyond this it has passed the piece. A gap that closes only by rounding would lead much farther.
+    if not (_is_plane(shape) or _is_plane(piece)):
+        limit = min(limit, (piece.middle - shape.middle).length() + shape.size + piece.size + clearance)
     for _ in range(2 * MAX_ADVANCES):
         found = measure_piece(shape, piece, clearance + tolerance + limit - travel)
         gap, closing = found.gap - clearance, dot(found.normal, direction)
