@@ -127,3 +127,11 @@ def test_a_busy_world_can_be_read_but_not_changed(scene, code):
     with scene["world"]._store.forbidding_edits("a hook"), pytest.raises(RuntimeError, match="during a hook"):
         exec(code, scene)
     assert contents(scene["world"]) == before and scene["ball"].name == "ball"
+
+
+@pytest.mark.parametrize(
+    "rows", [{"tag": range(10**12)}, {"position": np.broadcast_to(np.zeros(3), (10**12, 3))}]
+)
+def test_too_many_bodies_are_refused_before_they_take_memory(rows):
+    with pytest.raises(ValueError, match=f"at most 134217728 bodies, but {next(iter(rows))} has"):
+        jostle.World().add_bodies(None, **rows)

@@ -6,6 +6,7 @@ the store's lock.
 
 import struct
 from collections.abc import Mapping
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,9 @@ def checked(components: Mapping[str, object], count: int | None) -> dict[str, Co
 
 def rows_given(components: Mapping[str, object]) -> tuple[int, dict[str, Column]]:
     """Check components that decide the number of bodies themselves: one, unless any of them has rows."""
+    for name, value in components.items():  # A range or a broadcast array takes no memory until it is copied.
+        if not isinstance(value, str) and (count := length_hint(value)) > MAX_BODIES:
+            raise ValueError(f"a world holds at most {MAX_BODIES} bodies, but {name} has {count} rows")
     values = checked(components, ANY_LENGTH)
     lengths = {
         name: len(value) for name, value in values.items() if value.ndim > len(BODY_COMPONENTS[name].shape)
@@ -79,6 +83,7 @@ def rows_given(components: Mapping[str, object]) -> tuple[int, dict[str, Column]
 
 def add(store: Store, count: int, values: dict[str, Column]) -> int:
     """Add bodies from checked columns. Returns the first of their rows."""
+    _require_room(store, count)
     draft = _new_bodies(store, values) if count else {}
     return _append(store, count, *_packed(draft))
 
@@ -119,11 +124,15 @@ def _new_bodies(store: Store, values: dict[str, Column]) -> Draft:
     return draft
 
 
+def _require_room(store: Store, count: int) -> None:
+    if len(store.bodies) + count > MAX_BODIES:
+        raise ValueError(f"a world holds at most {MAX_BODIES} bodies")
+
+
 def _append(store: Store, count: int, arguments: bytes, objects: Mapping[str, Any]) -> int:
     table = store.bodies
     start, first_id = len(table), table.next_id
-    if start + count > MAX_BODIES:
-        raise ValueError(f"a world holds at most {MAX_BODIES} bodies")
+    _require_room(store, count)
     addition, arguments = struct.pack("4q", start, count, first_id, table.birth_salt), arguments + NO_ARGUMENT
 
     def write() -> None:
