@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ import jostle
 from jostle.drawing.mesh_cache import MeshCache, split_at_creases
 from jostle.formats.scene import RenderMesh
 from jostle.shapes.surface import triangles
+from jostle.state.snapshot import archive
 
 TRIANGLE = np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0)])
 
@@ -65,6 +67,71 @@ def test_a_scenes_meshes_go_with_their_bodies(tmp_path):
 
     gltf.node(name="faulty scenery", mesh=99)
     assert len(render_meshes(jostle.load(gltf.save(tmp_path)), "hidden")) == 1
+
+
+def described(world):
+    """The visual meshes of all bodies, to float32."""
+
+    def plain(mesh):
+        arrays = mesh.vertices, mesh.faces, mesh.color, mesh.texture and mesh.texture.places
+        return [np.float32(array).tobytes() for array in arrays], mesh.texture and mesh.texture.image
+
+    found = [MeshCache(world, 10).visuals(body.id, body.shape) for body in world.bodies]
+    return [meshes and list(map(plain, meshes)) for meshes in found]
+
+
+@pytest.fixture
+def dressed(tmp_path):
+    """A scene and a robot, with plain, textured, shared and hidden meshes."""
+    Image.new("RGB", (2, 2), "teal").save(tmp_path / "skin.png")
+    gltf = Gltf()
+    texture = gltf.add("textures", {"source": gltf.add("images", {"uri": "skin.png"})})
+    material = gltf.add("materials", {"pbrMetallicRoughness": {"baseColorTexture": {"index": texture}}})
+    mesh, ball = gltf.mesh(TRIANGLE, material=material), gltf.shape("sphere", radius=1)
+    gltf.json["meshes"][mesh]["primitives"][0]["attributes"]["TEXCOORD_0"] = gltf.accessor(
+        TRIANGLE[:, :2] / 2, type="VEC2"
+    )
+    for name in "gone", "reshaped", "one", "other":
+        gltf.node(name=name, motion={}, collider=ball, mesh=mesh)
+    gltf.node(collider=ball)
+    gltf.node(collider=ball)
+    gltf.node(mesh=gltf.mesh(TRIANGLE + 1))
+    world = jostle.load(gltf.save(tmp_path))
+    trimesh.creation.box().export(tmp_path / "cube.stl")
+    visual = '<visual><geometry><mesh filename="cube.stl"/></geometry></visual>'
+    world.add_urdf(write(tmp_path, link("base", inertial(), visual)))
+    world.remove(world.body("gone"))
+    world.body("reshaped").shape = jostle.Box(1, 1, 1)
+    return world
+
+
+def test_files_and_pickles_keep_the_visual_meshes(dressed, tmp_path):
+    expected = described(dressed)
+    assert expected[0] is None and b"PNG" in expected[1][0][1] and expected[4] == [] and expected[5]
+    dressed.save(tmp_path / "world.npz")
+    pickles = pickle.dumps(dressed), pickle.dumps(jostle.Batch(dressed, 2))
+    for name in "skin.png", "cube.stl":
+        (tmp_path / name).unlink()
+    loaded = jostle.load(tmp_path / "world.npz")
+    for twin in (
+        loaded,
+        pickle.loads(pickles[0]),
+        pickle.loads(pickles[1]).world(1),
+        pickle.loads(pickle.dumps(loaded)),
+    ):
+        assert described(twin) == expected and twin.checksum() == dressed.checksum()
+        assert render_meshes(twin, "one") == render_meshes(twin, "other")
+
+
+def test_faulty_saved_meshes_are_refused(dressed, tmp_path):
+    dressed.save(path := tmp_path / "world.npz")
+    arrays = dict(np.load(path))
+    for name, array in archive.visuals_in(arrays).items():
+        wrong = np.full_like(array, np.nan if array.dtype.kind == "f" else 99)
+        for changed in {name: wrong}, {name: array[1:]}, {name: array.astype(np.int16)}, {f"{name}2": array}:
+            np.savez(path, **archive.with_digest(arrays | changed))
+            with pytest.raises(jostle.FormatError, match=r"visuals|texture"):
+                jostle.load(path)
 
 
 def test_a_robots_visuals_fall_back_to_its_colliders(tmp_path):

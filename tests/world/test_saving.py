@@ -9,15 +9,18 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import tracemalloc
 import zipfile
+from functools import partial
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from specimen import SOLIDS, specimen
+from specimen import MODEL, SOLIDS, specimen
 
 import jostle
 from jostle.native import LANES
@@ -58,7 +61,7 @@ def as_text(value):
 
 
 def test_the_specimen_fills_every_table(arrays):
-    assert [name for name, array in arrays.items() if not array.size] == []
+    assert [name for name, array in arrays.items() if not array.size and "visuals" not in name] == []
     assert arrays["bodies.asleep"].any()
 
 
@@ -162,12 +165,78 @@ def test_copies_keep_hooks_and_files_warn_of_them(tmp_path):
     twins = [copy.copy(world), copy.deepcopy(world)]
     with pytest.warns(UserWarning, match="no hooks"):
         world.save(tmp_path / "a.npz")
-    with pytest.warns(UserWarning, match="no hooks"):
-        thawed = pickle.loads(pickle.dumps(world))
-    for twin in *twins, thawed:
+    for twin in twins:
         twin.step()
         assert twin.threads == 1
     assert callers == twins and world.time == 0
+
+
+def let_through(body, world, pairs):
+    assert body in world.bodies
+    pairs.enabled[pairs.b == body.id] = False
+
+
+class Trapdoor:
+    """A hook that holds its world."""
+
+    def __init__(self, world):
+        self.world, self.ball = world, world.body(1)
+
+    def __call__(self, world, pairs):
+        assert world is self.world
+        let_through(self.ball, world, pairs)
+
+
+@pytest.mark.parametrize(
+    ("make_hook", "dumps"),
+    [
+        (lambda world: partial(let_through, world.body(1)), pickle.dumps),
+        (Trapdoor, pickle.dumps),
+        (lambda world: lambda own, pairs: let_through(world.body(1), own, pairs), cloudpickle.dumps),
+    ],
+)
+def test_a_pickled_world_carries_its_hooks(make_hook, dumps):
+    world = jostle.World()
+    world.add_body(jostle.Plane())
+    world.add_body(SOLIDS["sphere"], position=(0, 0, 0.3))
+    world.on("pairs")(make_hook(world))
+    twin = pickle.loads(dumps(world))
+    for each in world, twin:
+        each.step(60)
+    assert twin.checksum() == world.checksum() and twin.body(1).position[2] < -4
+
+
+def test_a_hook_that_cannot_be_pickled_is_named():
+    def local_hook(world, pairs):
+        pass
+
+    for hook, name in (
+        (local_hook, "local_hook"),
+        (partial(let_through, threading.Lock()), "hook.*let_through"),
+    ):
+        (world := jostle.World()).on("pairs")(hook)
+        with pytest.raises((pickle.PicklingError, AttributeError), match=name):
+            pickle.dumps(world)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_checksum_tells_apart_the_hulls_of_equal_meshes(nested):
+    def checksum(scale, motion):
+        mesh = jostle.Mesh(SOLIDS["mesh"].vertices, SOLIDS["mesh"].faces)
+        mesh._set(_solid=jostle.Hull(scale * mesh.vertices))  # as if another CoACD had split it
+        (world := jostle.World()).add_body(jostle.Compound([mesh]) if nested else mesh, motion=motion)
+        return world.checksum()
+
+    assert checksum(1, "dynamic") == checksum(1, "dynamic") != checksum(1.1, "dynamic")
+    assert checksum(1, "static") == checksum(1.1, "static")
+
+
+def test_the_checksum_tells_apart_robots_that_reset_differently(tmp_path):
+    def checksum(control):
+        (path := tmp_path / "crane.xml").write_text(MODEL.replace('ctrl="0.5', f'ctrl="{control}'))
+        return jostle.load(path).checksum()
+
+    assert checksum(0.5) == checksum(0.5) != checksum(0.6)
 
 
 @pytest.mark.parametrize("twin_of", [copy.deepcopy, lambda things: pickle.loads(pickle.dumps(things))])

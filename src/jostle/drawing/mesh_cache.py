@@ -10,7 +10,7 @@ from jostle.shapes.surface import triangles
 from jostle.shapes.triangles import directed_edges, edge_keys, welded
 from jostle.state.storage.robots import RobotRecord
 from jostle.world import World
-from jostle.world.editing import VisualSources
+from jostle.world.visuals import VisualSources, is_current
 
 Stretch = tuple[float, float, float]
 _UNSTRETCHED = (1.0, 1.0, 1.0)
@@ -32,7 +32,7 @@ class MeshCache:
             self._robots = robots
             self._robot_visuals = {id: source for robot in robots for id, source in robot.visuals.items()}
         source = self._robot_visuals.get(body) or self._world._visuals.get(body)
-        return source[1]() if source and source[0] is shape else None
+        return source[1]() if source and is_current(source, shape) else None
 
     def render_meshes(
         self, body: int, shape: Shape | None, visuals: bool = True

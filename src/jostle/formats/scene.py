@@ -1,5 +1,6 @@
 """Plain descriptions of what a file holds, in the terms of `World.add_body` and `World.add_joint`."""
 
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +37,17 @@ class Texture(NamedTuple):
     places: Floats
     image: bytes
     media_type: str
+
+
+def media_type_of(image: bytes) -> str:
+    """Tell whether an image is a PNG or a JPEG. Anything else raises `ValueError`."""
+    from PIL import Image
+
+    try:
+        kind = Image.open(io.BytesIO(image), formats=["PNG", "JPEG"]).format
+    except (OSError, ValueError, Image.DecompressionBombError):
+        raise ValueError("a texture must be a PNG or JPEG image") from None
+    return "image/png" if kind == "PNG" else "image/jpeg"
 
 
 @dataclass(frozen=True, eq=False)

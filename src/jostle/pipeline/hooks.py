@@ -18,6 +18,11 @@ Hook = Callable[[Any, Any], object]
 HOOK_STAGES = {"pairs": STAGES.index("broadphase"), "contacts": STAGES.index("narrowphase")}
 
 
+def hook_name(hook: Hook) -> str:
+    """Name a hook in a message."""
+    return getattr(hook, "__name__", None) or repr(hook)
+
+
 class _Editable:
     """Rows of which some columns may be written to, or replaced."""
 
@@ -68,7 +73,7 @@ class Hooks:
             try:
                 take_back()
             except (TypeError, ValueError) as error:
-                raise type(error)(f"after the hook {getattr(hook, '__name__', hook)}: {error}") from None
+                raise type(error)(f"after the hook {hook_name(hook)}: {error}") from None
 
 
 def _keys(records: Column) -> Column:

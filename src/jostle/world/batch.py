@@ -21,12 +21,13 @@ from jostle.world.batch_handles import BatchBodies, BatchJoints, Flags
 from jostle.world.batch_queries import BatchQueries
 from jostle.world.bodies import Bodies, Body
 from jostle.world.character import BatchCharacters, Character, Characters
-from jostle.world.editing import Removable, VisualSources
+from jostle.world.editing import Removable
 from jostle.world.joints import Joint, Joints
 from jostle.world.links import BatchLink, Link
 from jostle.world.robot import BatchRobot, Robot, chosen_worlds
 from jostle.world.stepping import Stepping
 from jostle.world.vehicles import BatchVehicles, Vehicle, Vehicles, all_chassis
+from jostle.world.visuals import VisualSources, loaded_visuals, saved_visuals
 from jostle.world.world import World
 
 
@@ -74,11 +75,13 @@ class Batch(Stepping, BatchQueries, Strict):
         self._visuals: VisualSources = {}
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._template.snapshot, len(self), self.threads, self.snapshot()
+        visuals = saved_visuals(self._template.store, self._visuals)
+        return self._template.snapshot, len(self), self.threads, self.snapshot(), visuals
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._fill(*state[:3])
         self.restore(state[3])
+        self._visuals = loaded_visuals(self._template.store, state[4] if len(state) > 4 else {})
 
     def __len__(self) -> int:
         return self._store.world_count

@@ -7,7 +7,7 @@ without importing `World`, which in turn offers `add_urdf`.
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TypeAlias, Unpack
 
 import numpy as np
@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from jostle import checks
 from jostle.checks import Ints
 from jostle.constants import MAX_COEFFICIENT, MAX_POSITION
-from jostle.formats.scene import RenderMesh
 from jostle.shapes import Shape
 from jostle.state.edit import bodies as editing
 from jostle.state.edit import joints as joint_editing
@@ -29,9 +28,6 @@ from jostle.world.joints import Joint, Joints
 from jostle.world.keywords import BodyKeywords, JointKeywords, Shapes, spelled_out
 
 Removable: TypeAlias = Body | Bodies | Joint | Joints
-# By body id: the shape that a file gave the body, and a function that reads its render meshes from that file.
-# This serves only drawing, so it is not part of the state.
-VisualSources: TypeAlias = dict[int, tuple[Shape | None, Callable[[], list[RenderMesh] | None]]]
 
 
 class Editing:
@@ -39,7 +35,6 @@ class Editing:
 
     __slots__ = ()
     _store: Store
-    _visuals: VisualSources
 
     @spelled_out(BodyKeywords)
     def add_body(self, shape: Shape | None, **components: Unpack[BodyKeywords]) -> Body:

@@ -8,9 +8,10 @@ from jostle.errors import FormatError
 from jostle.formats.mjcf import read_mjcf
 from jostle.formats.npz import read_npz
 from jostle.formats.robot import IDENTITY_FRAME
-from jostle.state.snapshot import unpacked
+from jostle.state.snapshot import archive, unpacked
 from jostle.world.keywords import SettingKeywords
 from jostle.world.robot_assembly import add_generic_joint
+from jostle.world.visuals import loaded_visuals
 from jostle.world.world import World
 
 
@@ -45,9 +46,11 @@ def load(path: str | os.PathLike[str], **settings: Unpack[SettingKeywords]) -> W
         world._add_model(path, model, IDENTITY_FRAME)
         return world
     if Path(path).suffix.lower() == ".npz":
-        snapshot = unpacked(read_npz(path), path)
+        arrays = read_npz(path)
+        snapshot = unpacked(arrays, path)
         try:
             world.restore(snapshot)
+            world._visuals = loaded_visuals(world._store, archive.visuals_in(arrays))
         except ValueError as error:
             raise FormatError(f"{path}: {error}") from None
         for name, value in settings.items():

@@ -24,7 +24,7 @@ from jostle.formats.npz import write_npz
 from jostle.formats.robot import Frame
 from jostle.formats.urdf import read_urdf
 from jostle.pipeline.events.reading import ContactForces, Events
-from jostle.pipeline.hooks import HOOK_STAGES, Hook
+from jostle.pipeline.hooks import HOOK_STAGES, Hook, hook_name
 from jostle.state.schema.component import require_known
 from jostle.state.schema.tables import SETTINGS
 from jostle.state.snapshot import archive
@@ -34,17 +34,19 @@ from jostle.state.storage.store import Store
 from jostle.world.attributes import Strict, brief
 from jostle.world.bodies import Bodies, Body
 from jostle.world.character import Characters
-from jostle.world.editing import Editing, VisualSources
+from jostle.world.editing import Editing
 from jostle.world.handles import Selection
 from jostle.world.joints import Joint, Joints
 from jostle.world.keywords import SettingKeywords, spelled_out
 from jostle.world.laws import Motor
+from jostle.world.pickling import require_picklable
 from jostle.world.queries import Queries
 from jostle.world.robot import Robot
 from jostle.world.robot_assembly import Assembly
 from jostle.world.stepping import Stepping
 from jostle.world.vehicle_design import Design, VehicleKeywords, Wheel
 from jostle.world.vehicles import Vehicle, Vehicles, all_chassis
+from jostle.world.visuals import VisualSources, loaded_visuals, saved_visuals
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
@@ -236,18 +238,17 @@ class World(Stepping, Editing, Queries, Strict):
         """Write the whole state to an `.npz` file, for `jostle.load`. It appears whole or not at all."""
         if Path(path).suffix.lower() != ".npz":
             raise ValueError(f"a saved world's name must end in .npz, got {os.fspath(path)!r}")
-        self._warn_of_hooks("a saved world")
+        if self._hooks.entries:
+            warnings.warn("a saved world holds no hooks: add them again with world.on", stacklevel=2)
         with self._store.lock:
-            arrays = archive.encode(Contents.of(self._store))
+            arrays = archive.encode(Contents.of(self._store), saved_visuals(self._store, self._visuals))
         write_npz(path, arrays)
 
-    def _warn_of_hooks(self, holder: str) -> None:
-        if self._hooks.entries:
-            warnings.warn(f"{holder} holds no hooks: add them again with world.on", stacklevel=3)
-
     def __getstate__(self) -> dict[str, Any]:
-        self._warn_of_hooks("a pickled world")
-        return self._state_with([])
+        hooks = list(self._hooks.entries)
+        for _, hook in hooks:
+            require_picklable(hook, f"the hook {hook_name(hook)}", besides=(World, Store))
+        return self._state_with(hooks) | {"visuals": saved_visuals(self._store, self._visuals)}
 
     def _state_with(self, hooks: list[tuple[int, Hook]]) -> dict[str, Any]:
         """Return what a pickle or a copy holds, with these hooks."""
@@ -257,6 +258,7 @@ class World(Stepping, Editing, Queries, Strict):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._hold(state["store"])
         self.threads, self._hooks.entries = state["threads"], state["hooks"]
+        self._visuals = loaded_visuals(self._store, state.get("visuals", {}))
         getattr(self, "__dict__", {}).update(state["extra"])
 
     def __copy__(self) -> Self:

@@ -1,6 +1,5 @@
 """Reads the meshes, colors and textures that a glTF scene is drawn with."""
 
-import io
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -14,7 +13,7 @@ from jostle.formats.gltf.frames import NodeFrame, is_mirrored
 from jostle.formats.gltf.items import Item
 from jostle.formats.gltf.meshes import primitives, read_vectors
 from jostle.formats.gltf.nodes import SceneNode
-from jostle.formats.scene import BodySpec, RenderMesh, Texture
+from jostle.formats.scene import BodySpec, RenderMesh, Texture, media_type_of
 
 
 class GltfVisuals:
@@ -99,8 +98,6 @@ class GltfVisuals:
 
     def _image(self, image: Item) -> tuple[bytes, str]:
         """Read the bytes of a PNG or a JPEG image, and tell its media type."""
-        from PIL import Image
-
         if image["uri"]:
             content = bytes(self._document.resolve(image["uri"], MAX_FILE_BYTES))
         else:
@@ -108,10 +105,9 @@ class GltfVisuals:
             buffer = self._document.buffer(view["buffer"])
             content = bytes(buffer[view["byteOffset"].count(0) :][: view["byteLength"].count()])
         try:
-            kind = Image.open(io.BytesIO(content), formats=["PNG", "JPEG"]).format
-        except (OSError, ValueError, Image.DecompressionBombError):
+            return content, media_type_of(content)
+        except ValueError:
             image.fail("is not a PNG or JPEG image")
-        return content, "image/png" if kind == "PNG" else "image/jpeg"
 
 
 def _color(material: Item) -> Floats:

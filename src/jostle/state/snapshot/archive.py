@@ -23,8 +23,11 @@ FORMAT = 2
 _MAX_ROWS = {"bodies": MAX_BODIES, "joints": MAX_JOINTS}
 
 
-def encode(contents: Contents) -> dict[str, Column]:
-    """Convert a state to arrays of plain numbers, leaving out the columns that follow from others."""
+def encode(contents: Contents, visuals: Mapping[str, Column] | None = None) -> dict[str, Column]:
+    """Convert a state to arrays of plain numbers, leaving out the columns that follow from others.
+
+    The arrays of `visuals` are only passed along, so that the digest covers them too.
+    """
     arrays = {name: column for name, column in contents.columns().items() if name not in DERIVED}
     places, shapes = encode_shapes(dict.fromkeys(arrays["bodies.shape"].tolist()))
     arrays["bodies.shape"] = each(arrays["bodies.shape"], lambda shape: places.get(shape, -1), np.int32)
@@ -33,7 +36,13 @@ def encode(contents: Contents) -> dict[str, Column]:
     arrays |= {f"shapes.{name}": array for name, array in shapes.items()}
     arrays["robots"] = np.frombuffer(encode_robots(contents.robots), np.uint8)
     arrays |= {"format": np.array(FORMAT), "release": np.frombuffer(__version__.encode(), np.uint8)}
+    arrays |= visuals or {}
     return with_digest({name: np.array(column, order="C") for name, column in arrays.items()})
+
+
+def visuals_in(arrays: Mapping[str, Column]) -> dict[str, Column]:
+    """Pick out the arrays that hold the visual meshes, which are no part of the state."""
+    return {name: array for name, array in arrays.items() if name.startswith("visuals.")}
 
 
 def with_digest(arrays: Mapping[str, Column]) -> dict[str, Column]:
@@ -59,7 +68,8 @@ def _decoded(arrays: dict[str, Column]) -> Contents:
         raise ValueError(f"it has format {version}, but jostle {__version__} reads up to {FORMAT}: upgrade")
     if not np.array_equal(with_digest(arrays)["digest"], _take(arrays, "digest", np.uint8, (32,))):
         raise ValueError("it was edited or damaged: its digest does not match")
-    del arrays["format"]
+    for name in "format", *visuals_in(arrays):
+        del arrays[name]
     _take(arrays, "release", np.uint8, (ANY_LENGTH,))
 
     empty = Store()

@@ -9,9 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jostle.shapes import Compound, Mesh, Shape
+from jostle.state.schema.body import DYNAMIC
 from jostle.state.schema.component import Column
 from jostle.state.schema.rules import each
 from jostle.state.schema.tables import ROW_FIELDS, SCALARS, TABLES
+from jostle.state.snapshot.robot_encoding import encode_robots
 from jostle.state.storage.entities import Rows
 from jostle.state.storage.robots import RobotRecord
 from jostle.state.storage.store import Store
@@ -93,10 +96,25 @@ def digest(columns: Mapping[str, Column]) -> bytes:
     return hasher.digest()
 
 
+def meshes_in(shape: Shape | None) -> list[Mesh]:
+    """List the meshes that a shape is or holds."""
+    leaves = [part.shape for _, part in shape._leaves] if isinstance(shape, Compound) else [shape]
+    return [leaf for leaf in leaves if isinstance(leaf, Mesh)]
+
+
+def _hulls_digest(shape: Shape | None) -> int:
+    """Hash the hulls that stand in for the meshes of a dynamic body, which may come from another CoACD."""
+    hulls = repr([mesh._solid._digest for mesh in meshes_in(shape)])
+    return int.from_bytes(hashlib.sha256(hulls.encode()).digest()[:8], "little", signed=True)
+
+
 def checksum(contents: Contents) -> int:
     """Hash all that can affect a result into 64 bits."""
     columns = {name: column for name, column in contents.columns().items() if name not in _UNHASHED}
-    columns["bodies.shape"] = each(columns["bodies.shape"], lambda s: s._digest if s else 0, np.int64)
+    shapes = columns["bodies.shape"]
+    columns["bodies.shape"] = each(shapes, lambda shape: shape._digest if shape else 0, np.int64)
+    columns["hulls"] = each(shapes[columns["bodies.motion"] == DYNAMIC], _hulls_digest, np.int64)
+    columns["robots"] = np.frombuffer(encode_robots(contents.robots), np.uint8)
     for name in "bodies.name", "joints.name":
         columns |= text_columns(name, columns.pop(name))
     return int.from_bytes(digest(columns)[:8], "little")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,12 +13,20 @@ from jostle.checks import ANY_LENGTH
 from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_SPEED, MAX_TRIANGLES
 from jostle.state.storage.robots import Keyframe, LinkPlace, RobotRecord
 
+_texts: WeakKeyDictionary[RobotRecord, bytes] = WeakKeyDictionary()  # Every checksum needs them.
+
 
 def encode_robots(robots: Iterable[RobotRecord]) -> bytes:
     """Write a list with an object for each robot."""
-    saved = [item.name for item in fields(RobotRecord) if item.name != "visuals"]
-    entries = [{name: _plain(getattr(robot, name)) for name in saved} for robot in robots]
-    return json.dumps(entries, separators=(",", ":")).encode()
+    return b"[%s]" % b",".join(map(_encoded, robots))
+
+
+def _encoded(robot: RobotRecord) -> bytes:
+    if robot not in _texts:
+        saved = [item.name for item in fields(RobotRecord) if item.name != "visuals"]
+        entry = {name: _plain(getattr(robot, name)) for name in saved}
+        _texts[robot] = json.dumps(entry, separators=(",", ":")).encode()
+    return _texts[robot]
 
 
 def _plain(value: Any) -> Any:

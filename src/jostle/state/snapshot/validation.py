@@ -7,7 +7,6 @@ from jostle.checks import require
 from jostle.constants import SAVED_UNIT_TOLERANCE
 from jostle.geometry.joint_axes import DISTANCE
 from jostle.geometry.manifold.reduction import MAX_POINTS
-from jostle.shapes import Compound, Mesh
 from jostle.state.edit.bodies import geometry_of
 from jostle.state.edit.masses import inverses
 from jostle.state.schema.body import ALL_GIVEN, BODY_COMPONENTS, DYNAMIC, KINEMATIC
@@ -15,7 +14,7 @@ from jostle.state.schema.character import AIRBORNE, ASSIGNMENT_USED, CHARACTER_C
 from jostle.state.schema.component import Column
 from jostle.state.schema.joint import ACCELERATION_SPRING, JOINT_COMPONENTS, JOINT_KINDS
 from jostle.state.schema.tables import ALL_TOUCH_ROLES, ROW_FIELDS, SETTINGS
-from jostle.state.snapshot.contents import ENTITIES, Contents
+from jostle.state.snapshot.contents import ENTITIES, Contents, meshes_in
 from jostle.state.snapshot.vehicle_validation import VEHICLE_RANGES, check_vehicles
 from jostle.state.storage.joint_bits import derive_bits, mark_driven
 
@@ -155,10 +154,10 @@ def _complete_bodies(tables: dict[str, Column], shapes: Column) -> None:
     kinematic = bodies["motion"][moved] == KINEMATIC
     require("moves.row", moved, kinematic & _first_of_its_value(moved), "a kinematic body's, once")
     bodies["inverse_mass"], bodies["inertia_root"] = inverses(bodies["mass"], bodies["inertia"], ~dynamic)
-    for shape in set(shapes[dynamic].tolist()):
-        for leaf in [part.shape for _, part in shape._leaves] if isinstance(shape, Compound) else [shape]:
-            if isinstance(leaf, Mesh) and "_solid" not in vars(leaf):
-                raise ValueError("a Mesh on a dynamic body must come with its solid")
+    if any(
+        "_solid" not in vars(mesh) for shape in set(shapes[dynamic].tolist()) for mesh in meshes_in(shape)
+    ):
+        raise ValueError("a Mesh on a dynamic body must come with its solid")
     bodies["geometry"] = geometry_of(shapes, bodies["motion"])
 
 

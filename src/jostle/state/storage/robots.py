@@ -47,7 +47,7 @@ class RobotRecord:
     actuators: tuple[str, ...]  # their names
     start: Keyframe
     keyframes: Mapping[str, Keyframe]
-    visuals: Mapping[int, Any] = field(default_factory=dict)  # like `World._visuals`, and not saved either
+    visuals: Mapping[int, Any] = field(default_factory=dict)  # like `World._visuals`, and saved with those
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"visuals": {}}
