@@ -123,6 +123,36 @@ def test_a_forked_child_steps_to_the_same_bits(start, busy):
 
 
 @posix_only
+@pytest.mark.parametrize(
+    "work",
+    [
+        "world.step(10**9)",
+        "world.on('contacts')(lambda world, rows: time.sleep(0.01)); world.step(10**9)",
+        "[world.step() for _ in range(10**9)]",
+    ],
+    ids=["one call", "hooks", "many calls"],
+)
+def test_a_child_gets_a_whole_step_of_a_world_that_another_thread_steps(start, work):
+    source = f"""
+        world = heap(1)
+        world.step()
+        def work():
+            {work}
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.05)
+        if (child := os.fork()) == 0:
+            world.add_body(None, motion="static")
+            world.step(2)
+            steps, twin = round(world.time / world.dt), heap(1)
+            twin.add_body(None, motion="static")
+            twin.step(steps)
+            os._exit(not np.array_equal(world.bodies.position, twin.bodies.position))
+        print(os.waitpid(child, 0)[1])
+    """
+    assert finish(start(*script(source)))[0] == ["0"]
+
+
+@posix_only
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_leaves_the_world_at_a_whole_step(start, threads):
     source = f"""

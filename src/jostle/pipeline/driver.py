@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from jostle.pipeline.hooks import HOOK_STAGES, Hooks
 from jostle.pipeline.integrate.continuous import cast_core_spheres
 from jostle.pipeline.integrate.integrate_poses import integrate
 from jostle.pipeline.integrate.triggers import cross_triggers
-from jostle.pipeline.loop import JOINTS_BROKE, STAGE_COUNT, run_stages
+from jostle.pipeline.loop import JOINTS_BROKE, PAUSED, STAGE_COUNT, run_stages
 from jostle.pipeline.narrowphase.clip_contacts import clip_primaries
 from jostle.pipeline.narrowphase.closed_forms import box_pairs, round_box_pairs, round_pairs
 from jostle.pipeline.narrowphase.convex_pairs import collide_convex
@@ -128,7 +129,7 @@ class Driver:
         store.contact_forces = self.output.forces_on
         store.pages.set_thread_pool(self.physics.thread_pool)
         store.editor.before_edit.address = 0  # The `Waker` then connects edits to this driver's sleepers.
-        store.after_restore.append(self.output.forget)
+        store.after_restore += self.output.forget, partial(setattr, self.physics.sleep, "watching", False)
         self._lazy_kernels = lazy_kernels(self.physics)
         self._threads = self._threads_in_use = 1
         self._steps, self._builder = cell_of(store.state, "steps"), pointer_to(self.physics.builder)
@@ -196,8 +197,8 @@ class Driver:
             self.open_step, self._steps_in_call[()] = None, 0
             if self.hooks.entries:
                 self.go_on(count)
-            elif status := self._run(self._address, 0, STAGE_COUNT, count):  # most of a small step's time
-                self._resume_until_done(status, STAGE_COUNT)
+            else:
+                self._run_until_done(0, STAGE_COUNT, count)
 
     def settle(self, seconds: float) -> bool:
         """Step until nothing has moved for a while, for at most so long. Says whether it came to that."""
@@ -240,27 +241,34 @@ class Driver:
         store = self.store
         with store.lock:
             self._notice_edits()
-            self._resume_until_done(self._run(self._address, first, stop, steps), stop)
+            store.pause()
+            self._run_until_done(first, stop, steps)
 
-    def _resume_until_done(self, status: int, stop: int) -> None:
-        """Do what the native loop stopped for, and take it up again, until it is done."""
-        while status:
-            first, steps = self.physics.stage, self.physics.steps_left
-            if status == JOINTS_BROKE:
-                first = 0
+    def _run_until_done(self, first: int, stop: int, steps: int) -> None:
+        """Start the native loop. Do whatever it stops for, and take it up again, until it is done."""
+        try:
+            while status := self._run(self._address, first, stop, steps):
+                first, steps = self.physics.stage, self.physics.steps_left
+                if status == JOINTS_BROKE:
+                    first = 0
+                    self._remove_broken_joints()
+                elif status == PAUSED:
+                    self.store.pause()
+                else:
+                    self._attend(status)
+        except KeyboardInterrupt:
+            if self.physics.exporter.has_broken_joints:
                 self._remove_broken_joints()
-            else:
-                self._attend(status)
-            status = self._run(self._address, first, stop, steps)
+            raise
 
     def _remove_broken_joints(self) -> None:
         """Report and remove the joints that broke.
 
         This happens between any two steps, so it does not matter how steps are divided into calls.
         """
-        self.physics.exporter.has_broken_joints = False
         self.output.note_broken(self.store)
         self.store.remove_broken()
+        self.physics.exporter.has_broken_joints = False
 
     def _notice_edits(self) -> None:
         """Adapt the number of threads to the size that the world has now."""

@@ -26,7 +26,7 @@ from jostle.state.edit.bodies import geometry_of
 from jostle.state.schema.body import AWAKE, BODY_COMPONENTS, KINEMATIC
 from jostle.state.schema.character import CHARACTER_COMPONENTS
 from jostle.state.schema.component import Column, require_known
-from jostle.state.storage.store import Store
+from jostle.state.storage.store import Store, finish
 from jostle.world.bodies import Body
 from jostle.world.camera import upward
 from jostle.world.character_control import CHARACTER_REFUSALS
@@ -135,14 +135,19 @@ def add(world: Editing, feet: Floats, count: int | None, options: Mapping[str, A
     x, y, z = (up * np.copysign(1, up[:, 2:])).T  # A capsule is the same upside down.
     pose = {"position": feet + up * depth[:, None], "rotation": np.stack([-y, x, 0 * z, 1 + z], axis=1)}
     components |= {"motion": "kinematic", "mass": _mass(options, count)}
-    if count is None:
-        selection = world.add_body(
-            shapes[0], **components, **{name: value[0] for name, value in pose.items()}
-        )._selection
-    else:
-        selection = world.add_bodies(shapes, **components, **pose)._selection
-    characters.add(store, selection.rows(), up, settings)
-    return selection
+    start = len(store.bodies)
+    new_rows = np.arange(start, start + rows)
+
+    def write() -> None:
+        if len(store.bodies) == start and count is None:
+            world.add_body(shapes[0], **components, **{name: value[0] for name, value in pose.items()})
+        elif len(store.bodies) == start:
+            world.add_bodies(shapes, **components, **pose)
+        if np.any(characters.indices_of(store, new_rows) < 0):
+            characters.add(store, new_rows, up, settings)
+
+    finish(write)
+    return Selection.of_rows(store, store.bodies, new_rows)
 
 
 def adopt(body: Body, up: Floats | None, options: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ from jostle.state.edit.robots import Actuators, put_at
 from jostle.state.schema.component import suggestion
 from jostle.state.storage.entities import Entities
 from jostle.state.storage.robots import LinkPlace, RobotRecord
-from jostle.state.storage.store import Store
+from jostle.state.storage.store import Store, finish
 from jostle.world.attributes import Strict
 from jostle.world.batch_handles import BatchBodies, BatchJoints, BatchStorage, Flags, broadcast_rows
 from jostle.world.bodies import Bodies
@@ -104,10 +104,14 @@ class _RobotHandle(RobotDynamics, Strict, ABC, Generic[BodiesT, JointsT, JointT,
     def _reset(self, keyframe: str | None, worlds: Ints) -> None:
         record = self._record
         chosen = record.start if keyframe is None else _look_up("keyframe", keyframe, record.keyframes)
-        with self._store.lock:
-            self._require_present()
+
+        def write() -> None:
             put_at(self._store, record, chosen, worlds)
             self._actuators.write(chosen.control, worlds)
+
+        with self._store.lock:
+            self._require_present()
+            finish(write)
 
     def _require_present(self) -> None:
         """Raise if the robot has left its world. It cannot leave a batch."""

@@ -22,6 +22,7 @@ from jostle.formats.scene import JointSpec
 from jostle.geometry.joint_axes import DISTANCE, SWING
 from jostle.shapes import Compound
 from jostle.shapes.algebra import compose, quaternion, rotate, stacked, vector
+from jostle.state import snapshot as snapshots
 from jostle.state.edit.joints import frame_along
 from jostle.state.edit.robots import put_at
 from jostle.state.schema.joint import TendonTerm
@@ -56,11 +57,12 @@ class Assembly(NamedTuple):
         self._build(type(world)(), motors)  # a dry run, so that a fault in the file uses up no id of `world`
         store = world._store
         with store.lock:
-            first = len(store.bodies)
+            store.require_idle()
+            before = snapshots.take(store)
             try:
                 return self._build(world, motors)
             except BaseException:
-                store.remove(np.arange(first, len(store.bodies)))
+                snapshots.restore(store, before)
                 raise
 
     @property
@@ -250,7 +252,7 @@ def _unused_group(world: Editing) -> int:
     The search starts at the lowest of all, far from the small numbers that users pick.
     """
     table = world._store.bodies
-    used = set(table.view["group"].tolist())
+    used = set(table.view["group"][table.alive].tolist())
     return next(group for group in itertools.count(-(2**31) + table.next_id % 2**30) if group not in used)
 
 

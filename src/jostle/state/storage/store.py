@@ -1,7 +1,6 @@
 """`Store`, which owns a world's state. Every change between steps goes through it."""
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -25,6 +24,7 @@ from jostle.state.storage.editor import (
     wake_jointed,
 )
 from jostle.state.storage.entities import NO_ROWS, Entities
+from jostle.state.storage.forking import Locked
 from jostle.state.storage.joint_table import JointTable
 from jostle.state.storage.pages import PageTracker
 from jostle.state.storage.refusals import raise_refusal
@@ -45,7 +45,7 @@ _BODY_DEFAULTS |= {
 _NO_OBJECTS, _NO_GEOMETRY = {"shape": None, "name": ""}, pointer_to(cook(None))
 
 
-class Store:
+class Store(Locked):
     """Owns the tables, carries out each change whole or not at all, and tells the caches about it.
 
     Hold `lock` from finding rows until done with them. The methods take values that are already checked.
@@ -55,6 +55,7 @@ class Store:
     """
 
     def __init__(self) -> None:
+        super().__init__()
         self.state = State()
         self.world_count = 1
         self.state.worlds.resize(1)
@@ -62,9 +63,7 @@ class Store:
         self.pages = PageTracker(self.state, self.bodies)
         self.joints = JointTable(self.state, self.bodies)
         self.robots: tuple[RobotRecord, ...] = ()  # what each robot's file said, beyond its bodies and joints
-        self.lock = threading.RLock()
         self.is_batch = False  # then rows never move, and a world that turns non-finite only freezes
-        self.busy = ""  # what is going on that forbids edits, such as "a hook"
         self.threads: int | None = None  # that calls may use; None is one a core
         self.robot_columns: WeakKeyDictionary[RobotRecord, Any] = WeakKeyDictionary()  # a cache
         self.rewinds = 0  # counts the restores
@@ -101,6 +100,12 @@ class Store:
             yield
         finally:
             self.busy, self.editor.is_busy = "", False
+
+    def abandon_call(self) -> None:
+        super().abandon_call()
+        self.editor.is_busy = False
+        for callback in self.after_restore:
+            callback()
 
     def workspace(self, kind: type[Workspace]) -> tuple[Workspace, object]:
         """Return this store's record of a kind, in which kernels keep their scratch, and a pointer to it."""
