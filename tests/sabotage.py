@@ -60,7 +60,7 @@ def _float_arrays(record):
 
 
 def poison_scratch(world):
-    """Fill with NaN all floats in the scratch memory of steps and calls, and in the spare room of the rest."""
+    """Fill with NaN the scratch memory of steps and calls, and the spare room of all other arrays."""
     physics, store = world._driver.physics, world._store
     caches = physics.state, physics.collision, physics.sleep, physics.output
     # A box that is placed between steps is swept as the last build saw its body.
