@@ -287,3 +287,21 @@ def test_a_tree_falls_asleep_and_is_woken(world):
     links[0].apply_impulse((0, 0, 2))
     world.step()
     assert not links.asleep.any() and links[0].velocity[2] > 1
+
+
+@pytest.mark.parametrize("grounded", [False, True])
+@pytest.mark.parametrize("held", [{"mass": np.inf}, {"lock": "x y z rx ry rz"}], ids=["infinite", "locked"])
+def test_a_swinging_chain_does_not_move_a_link_that_cannot_move(held, grounded):
+    world = World()
+    links = world.add_bodies(Box(0.3, 0.1, 0.1), position=[(x, 0, 0) for x in (0, 0.5, 1)], mass=1)
+    hinges = Hinge([(0.25, 0, 0), (0.75, 0, 0)], (0, 1, 0))
+    world.add_joints(hinges, links[1:], links[:-1], exact=True)
+    if grounded:  # Then it is no root, though these joints leave it free in the plane.
+        plane = Generic((0, 0, 0), limits=dict.fromkeys(["y", "rx", "rz"], (0, 0)))
+        world.add_joint(plane, links[0], exact=True)
+    links[2].set(**held)
+    for _ in range(20):
+        world.step(6)
+        assert not links[2].velocity.any() and abs(links[2].angular_velocity).max() < 1e-6
+        assert links.kinetic_energy.sum() + 9.81 * links.position[:2, 2].sum() < 0.3
+    assert grounded or links[2].position.tolist() == [1, 0, 0]

@@ -110,8 +110,12 @@ def find_trees(builder: Builder) -> int:
         a, b = builder.end_vertices[2 * i], builder.end_vertices[2 * i + 1]
         if min(a, b) < 0 and forest.branch_of[max(a, b)] < 0:
             _grow_tree(builder, max(a, b), forest.exact_joints[i])
-    for slot in range(slots):
-        if builder.first_ends[slot] >= 0 and forest.branch_of[slot] < 0:
-            _grow_tree(builder, slot, -1)
+    # Only a root's axes can be held without any drift, so a body that has such axes comes first.
+    for attempt in range(2):
+        for slot in range(slots):
+            if builder.first_ends[slot] >= 0 and forest.branch_of[slot] < 0:
+                body = builder.state.bodies[builder.dynamics.rows[slot - 1]]
+                if attempt or body.lock or body.inverse_mass == 0:
+                    _grow_tree(builder, slot, -1)
     pad_for_drives(builder)
     return 0

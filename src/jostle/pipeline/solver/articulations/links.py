@@ -18,6 +18,7 @@ from jostle.pipeline.solver.articulations.records import Cluster, LinkLoads
 from jostle.pipeline.solver.articulations.rows import add_block, in_rows, row_numbers, set_wrenches
 from jostle.pipeline.solver.records import Solver
 from jostle.state.joint_pose import center_of
+from jostle.state.schema.body import BodyState
 from jostle.state.schema.joint import LOCKABLE_AXIS_BITS
 
 
@@ -196,12 +197,20 @@ def measure_holds(solver: Solver, cluster: Cluster) -> None:
         block.low = -block.high
 
 
+def _root_freedoms(body: BodyState) -> int:
+    """The axes of a root, less those that are locked and those on which an infinite mass stands still."""
+    stands = (body.mass > MAX_MASS) & (body.velocity.length() == 0)
+    is_upright = (finite_axes(body.inertia).largest() == 0) & (body.angular_velocity.length() == 0)
+    held = body.lock | select(stands, ALL_AXES, 0) | select(is_upright, ALL_AXES << RX, 0)
+    return ~held & LOCKABLE_AXIS_BITS
+
+
 @kernel
 def add_branch(solver: Solver, cluster: Cluster, branch_index: int) -> int:
     """Add a link of a tree, after its parent. Gives its index."""
     branch, state, multibody = solver.forest.branches[branch_index], solver.state, cluster.multibody
     if branch.joint < 0:
-        index = add_root(multibody, state, branch.row, ~state.bodies[branch.row].lock & LOCKABLE_AXIS_BITS)
+        index = add_root(multibody, state, branch.row, _root_freedoms(state.bodies[branch.row]))
     else:
         joint = state.joints[branch.joint]
         parent = link_for(solver, cluster, joint.b if joint.a == branch.row else joint.a)
@@ -279,6 +288,22 @@ def move_links(solver: Solver, cluster: Cluster) -> None:
 
 
 @kernel
+def _keep_held_speeds(solver: Solver, cluster: Cluster) -> None:
+    """End each held axis at the speed with which it began. The next step would keep any error for good."""
+    for i in range(len(cluster.holds)):
+        hold = cluster.holds[i]
+        loads = cluster.loads[hold.link]
+        body, end = solver.dynamics.bodies[loads.slot], solver.forest.branches[loads.branch].end_state
+        for axis in range(RX):
+            along = UNIT_AXES[axis] * select(hold.axes >> axis & 1 != 0, 1.0, 0.0)
+            along = end.rotation.rotate(along) if hold.is_in_body else along
+            if hold.is_turn:
+                end.angular_velocity += along * dot(along, body.angular_velocity - end.angular_velocity)
+            else:
+                end.velocity += along * dot(along, body.velocity - end.velocity)
+
+
+@kernel
 def store_links(solver: Solver, cluster: Cluster) -> None:
     """Write the end state of each link of a tree."""
     for index in range(1, len(cluster.multibody.links)):
@@ -289,3 +314,4 @@ def store_links(solver: Solver, cluster: Cluster) -> None:
             end.position = cluster.multibody.origin + (link.center - rotation.rotate(center))
             end.rotation, end.velocity = rotation, link.twist.velocity_at(link.center)
             end.angular_velocity = link.twist.angular
+    _keep_held_speeds(solver, cluster)
