@@ -21,8 +21,8 @@ TURN_BITS = 0b111 << RX
 def free_axes(joint: JointState) -> int:
     """A bit for each axis that is a degree of freedom of a joint's link.
 
-    A joint turns about no axis, one or all three. So a locked turn stays free if two others are free, and also
-    if it is not locked at zero. A constraint row has to hold such an axis.
+    A joint turns about no axis, one or all three. So a locked turn stays free if two others are free, and
+    also if it is not locked at zero. A constraint row has to hold such an axis.
     """
     free = ~joint.locked & LOCKABLE_AXIS_BITS
     for axis in range(RX, DISTANCE):

@@ -69,3 +69,16 @@ def lock_error(rotation: Quat, index: int, held: float) -> tuple[float, Vec3]:
     unit = UNIT_AXES[index]
     error = 2 * fma(dot(rotation.vector, unit), cosine, -rotation.w * sine)
     return error, (part_rate(rotation, unit) * cosine).plus(rotation.vector, sine)
+
+
+def aimed_at(
+    error: Vec3, index: int, limited: tuple[float, Vec3], is_limited: bool
+) -> tuple[float, Vec3, float]:
+    """Returns the value, the gradient and the target of one turn of a ball joint whose motor has an error.
+
+    The error is a rotation vector, which is defined at any rotation, as the three angles are not. Only a turn
+    that `is_limited` must keep its angle and gradient. Its target is then where the motor's error along it
+    would vanish.
+    """
+    value, gradient = select(is_limited, limited, (error[index], UNIT_AXES[index]))
+    return value, gradient, value - dot(gradient, error)

@@ -171,7 +171,7 @@ class Locomotion(BatchEnv):
     def _center_of_mass(self) -> Array:
         bodies = self._moving
         centers = bodies.position + as_array(as_rotations(bodies.rotation).rotate(as_vectors(self._centers)))
-        return (centers * self._masses[:, None]).sum(axis=1) / self._masses.sum()
+        return np.asarray((centers * self._masses[:, None]).sum(axis=1) / self._masses.sum())
 
     def _contact_wrenches(self, center: Array) -> Array:
         """Return `cfrc_ext`: for each link, the torque of its contacts about `center`, and then their force.

@@ -21,7 +21,16 @@ from jostle.pipeline.physics import Physics
 from jostle.pipeline.sleep.waking_on_edit import locate_edit, wake_around_edit
 from jostle.shapes.polygons import measure
 from jostle.shapes.quickhull.building import build_hull
-from jostle.state.edit import actions, characters, fields, joint_calls, kinematics, posing, vehicle_calls
+from jostle.state.edit import (
+    actions,
+    characters,
+    fields,
+    joint_calls,
+    joint_rotations,
+    kinematics,
+    posing,
+    vehicle_calls,
+)
 from jostle.state.storage import editor
 from jostle.state.storage.joint_bits import derive_rows
 from jostle.state.storage.removal import finish_removal
@@ -38,6 +47,7 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(actions.push, actions.strike, actions.move, posing.set_positions, posing.set_velocities),
     *(kinematics.read_origins, kinematics.read_rotations, kinematics.read_matrices, kinematics.make_matrices),
     *(kinematics.read_velocities, kinematics.read_momenta, kinematics.interpolate),
+    *(joint_rotations.read_joint_rotations, joint_rotations.aim_motors),
     *(joint_calls.read_positions, joint_calls.read_speeds, joint_calls.read_directions),
     *(
         joint_calls.read_anchors,

@@ -26,7 +26,10 @@ class JointPose:
         return JointPose(anchor_a, frame_b, back.rotate(anchor_a - anchor_b), back * frame_a)
 
     def wrench(self, axis: int, gradient: Vec3) -> Spatial:
-        """A unit effort along an axis, as it acts on a. Its dot product with a's twist from b is the speed."""
+        """A unit effort along an axis, as it acts on a.
+
+        Its dot product with a's twist from b is the speed.
+        """
         direction, zero = self.frame_b.rotate(gradient), double(ZERO)
         torque, force = select(is_linear(axis), (zero, direction), (direction, zero))
         return Spatial.wrench(torque, force, self.anchor_a)

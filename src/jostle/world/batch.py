@@ -122,7 +122,7 @@ class Batch(Stepping, BatchQueries, Strict):
         if (rows < 0).any() or (table.view["birth"][rows] != selection.births).any():
             raise ValueError(f"{handle!r} was not in the world that this batch copied")
         rows = rows[0] if handle._count is None else rows
-        return kind._at(self, np.add.outer(np.arange(len(self)) * len(table), rows))
+        return kind._at(self, np.add.outer(np.arange(len(self)) * len(table), rows), selection.along)
 
     @property
     def bodies(self) -> BatchBodies:

@@ -75,17 +75,18 @@ class _BatchHandle(Handle):
     _table: str
 
     @classmethod
-    def _at(cls, batch: BatchStorage, rows: Ints) -> Self:
+    def _at(cls, batch: BatchStorage, rows: Ints, along: int = 0) -> Self:
         """Make a handle to an array of rows, whose shape it takes."""
         store, flat = batch._store, rows.ravel()
         table = getattr(store, cls._table)
         handle = cls._many(_FixedRows(store, table, table.view["id"][flat], flat))
+        handle._selection.along = along
         object.__setattr__(handle, "_batch", batch)
         object.__setattr__(handle, "_shape", rows.shape)
         return handle
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._at, (self._batch, self._grid())
+        return self._at, (self._batch, self._grid(), self._selection.along)
 
     def _grid(self) -> Ints:
         """Return the rows in the handle's shape."""
@@ -127,7 +128,7 @@ class _BatchHandle(Handle):
 
     def __getitem__(self, index: Any) -> Self:
         """Select some of them, as from the array of their `ids`. The worlds come first."""
-        return self._at(self._batch, np.asarray(self._grid()[index]))
+        return self._at(self._batch, np.asarray(self._grid()[index]), self._selection.along)
 
     def __repr__(self) -> str:
         first = reprlib.repr(np.ravel(self.ids)[:7].tolist())
@@ -178,6 +179,9 @@ class BatchJoints(_BatchHandle, _JointHandle[Reals, Flags, Column, Objects]):
 
     __slots__ = ()
     _table = "joints"
+
+    def _along(self, along: int) -> Self:
+        return self._at(self._batch, self._grid(), along)
 
     @property
     def a(self) -> Ints:

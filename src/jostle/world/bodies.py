@@ -38,6 +38,7 @@ _APPLIED_FORCE, _APPLIED_TORQUE, _APPLIED_IMPULSE = (
     Quantity(name, (3,), symmetric(MAX_FORCE)) for name in ("force", "torque", "impulse")
 )
 WORLD_POINT = Quantity("point", (3,), symmetric(MAX_POSITION))
+_STOP = Quantity("stop")
 _POSITION, _ORIENTATION = editing.NUMERIC_COMPONENTS["position"], editing.NUMERIC_COMPONENTS["rotation"]
 _ALPHA = Quantity("alpha", (), (0, 1))
 STEP_COUNT = Quantity("steps", (), (1, MAX_STEPS), is_whole=True)
@@ -203,14 +204,23 @@ class _BodyHandle(Handle, Generic[Real, Whole, Flag, Text, ShapeValue]):
         self._call(actions.strike, NO_ARGUMENT, NO_ARGUMENT, self._pack(_APPLIED_IMPULSE, impulse))
 
     def move_to(
-        self, position: ArrayLike, rotation: ArrayLike | Rotation | None = None, *, steps: ArrayLike = 1
+        self,
+        position: ArrayLike,
+        rotation: ArrayLike | Rotation | None = None,
+        *,
+        steps: ArrayLike = 1,
+        stop: bool = True,
     ) -> None:
         """Have a kinematic body reach a pose (m) in `steps` steps, carrying its load, and stop there.
 
         Without a `rotation` it keeps its own. Assigning its pose, velocities or motion calls the move off.
+        With `stop=False` it keeps its velocities when it arrives.
         """
         turned = NO_ARGUMENT if rotation is None else self._pack(_ORIENTATION, rotation)
-        self._call(actions.move, self._pack(_POSITION, position), turned, self._pack(STEP_COUNT, steps))
+        stops = self._pack(_STOP, int(stop if type(stop) is bool else checks.flags("stop", stop)))
+        self._call(
+            actions.move, self._pack(_POSITION, position), turned, self._pack(STEP_COUNT, steps), stops
+        )
 
     def velocity_at(self, point: ArrayLike) -> Floats:
         """Return the velocity in m/s of the body's material at a world `point` (m)."""

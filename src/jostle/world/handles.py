@@ -30,7 +30,7 @@ class Selection:
     id.
     """
 
-    __slots__ = ("_numbering", "_packed", "_removals", "_rows", "births", "ids", "store", "table")
+    __slots__ = ("_numbering", "_packed", "_removals", "_rows", "along", "births", "ids", "store", "table")
 
     def __init__(
         self, store: Store, table: Entities, ids: Ints, rows: Ints, births: Ints | None = None
@@ -39,6 +39,7 @@ class Selection:
         self.births = table.births[rows] if births is None else births
         self._numbering, self._removals = table.numbering, table.removals  # when the rows were last right
         self._packed = b""
+        self.along = 0  # Of joints: 1 + the axis that stands in for their main one.
 
     @classmethod
     def of_all(cls, store: Store, table: Entities) -> Selection:
@@ -74,7 +75,7 @@ class Selection:
     def part(self, index: Any) -> Selection:
         """Select some of these, at a cost that does not depend on how many there are."""
         part = type(self)(self.store, self.table, self.ids[index], self._rows[index], self.births[index])
-        part._numbering, part._removals = self._numbering, self._removals
+        part._numbering, part._removals, part.along = self._numbering, self._removals, self.along
         return part
 
     def rows(self) -> Ints:
@@ -94,11 +95,11 @@ class Selection:
         """Return the rows as kernels take them in a direct call."""
         if self._removals != self.table.removals or not self._packed:
             rows = self.rows()
-            self._packed = self._packed or packed_rows(rows)
+            self._packed = self._packed or packed_rows(rows, self.along)
         return self._packed
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _revived, (self.store, self.table is self.store.bodies, self.ids, self.births)
+        return _revived, (self.store, self.table is self.store.bodies, self.ids, self.births, self.along)
 
     def search(self) -> Ints:
         """Look up the row of each, or −1 if it is gone or its id now belongs to another entity."""
@@ -111,10 +112,11 @@ class Selection:
         return np.where(table.births[rows] == self.births, rows, -1) if len(table) else rows
 
 
-def _revived(store: Store, of_bodies: bool, ids: Ints, births: Ints) -> Selection:
+def _revived(store: Store, of_bodies: bool, ids: Ints, births: Ints, along: int = 0) -> Selection:
     """Unpickle a selection, which looks up its rows on first use. Pickles name this function."""
     selection = Selection(store, store.bodies if of_bodies else store.joints, ids, np.zeros_like(ids), births)
     selection._numbering = selection._removals = -1
+    selection.along = along
     return selection
 
 
@@ -244,8 +246,10 @@ class Handle(Strict):
         if not isinstance(other, Handle) or type(other) is not type(self):
             return NotImplemented
         mine, theirs = self._selection, other._selection
-        return mine.table is theirs.table and np.array_equal(
-            (mine.ids, mine.births), (theirs.ids, theirs.births)
+        return (
+            mine.table is theirs.table
+            and mine.along == theirs.along
+            and np.array_equal((mine.ids, mine.births), (theirs.ids, theirs.births))
         )
 
     def __hash__(self) -> int:

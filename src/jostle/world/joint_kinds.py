@@ -30,6 +30,7 @@ from jostle.world.laws import (
     checked_limits,
     limit_fields,
     motor_fields,
+    require_ball_motor,
     unsigned_limits,
 )
 
@@ -89,13 +90,15 @@ class Fixed(JointKind):
 class Ball(JointKind):
     """A ball and socket. The `axis` stays in a `cone` of this half angle, and turns within `twist` (rad).
 
-    By default the axis runs from the anchor to the center of mass of `a`.
+    By default the axis runs from the anchor to the center of mass of `a`. A `motor` turns `a` toward the
+    joint's `target_rotation`.
     """
 
     anchor: Floats
     axis: Floats | None
     cone: PerJoint | None
     twist: Floats | Limit | None
+    motor: Motor | None
 
     def __init__(
         self,
@@ -103,6 +106,7 @@ class Ball(JointKind):
         axis: ArrayLike | None = None,
         cone: ArrayLike | None = None,
         twist: Limits = None,
+        motor: Motor | None = None,
     ) -> None:
         plan = self._plan = Plan("ball", locked=[X, Y, Z], anchor_a=self._point("anchor", anchor))
         if axis is not None:
@@ -115,7 +119,10 @@ class Ball(JointKind):
         )
         if self._keep("cone", angle) is not None:
             plan.laws[SWING] = {"high": self._arguments["cone"]}
-        plan.laws[RZ] = self._limits("twist", twist)
+        plan.laws[RZ], fields = self._limits("twist", twist), motor_fields("motor", motor)
+        require_ball_motor("motor", fields)
+        for turn in (RX, RY, RZ) if self._keep("motor", motor) else ():
+            plan.laws[turn] = {**plan.laws.get(turn, {}), **fields}
 
 
 class Hinge(JointKind):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from jostle import checks
 from jostle.checks import Floats, Ints
 from jostle.constants import MAX_FORCE, MAX_POSITION, MAX_SPEED
-from jostle.geometry.joint_axes import DISTANCE
+from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.native.runtime.layout import Struct
 from jostle.state.edit import joint_calls as calls
+from jostle.state.edit import joint_rotations, posing
 from jostle.state.edit import joints as joint_editing
-from jostle.state.edit import posing
 from jostle.state.edit.arguments import Quantity, stored_field, symmetric
 from jostle.state.edit.fields import read_joint_field
 from jostle.state.edit.joint_calls import ANCHOR_A, ANCHOR_B
@@ -22,11 +22,13 @@ from jostle.state.edit.joints import FREE_AXIS_COMPONENTS, main_axes
 from jostle.state.edit.linkage import Linkage
 from jostle.state.schema.component import Column, Component
 from jostle.state.schema.joint import (
+    BALL_KIND,
     JOINT_COMPONENTS,
     JOINT_KINDS,
     Axis,
     JointState,
 )
+from jostle.state.schema.rules import AXIS_NAMES
 from jostle.world.attributes import Property
 from jostle.world.bodies import STEP_COUNT, Body, Flag, Real, Reals, Text
 from jostle.world.handles import Handle, Selection, Several
@@ -39,8 +41,12 @@ from jostle.world.laws import (
     checked_limits,
     limit_fields,
     motor_fields,
+    require_ball_motor,
     unsigned_limits,
 )
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
 
 Drive = TypeVar("Drive")
 
@@ -48,6 +54,7 @@ _JOINT_POSITION = Quantity("position", (), symmetric(MAX_POSITION))
 _JOINT_VELOCITY = Quantity("velocity", (), symmetric(MAX_SPEED))
 _EFFORT_VALUE, _EFFORT = Quantity("value", (), symmetric(MAX_FORCE)), Quantity("effort", dtype=np.float32)
 _DIRECTION, _LIMITS = Quantity("axis", (3,)), Quantity("limits", (2,), dtype=np.float32)
+_TURNED, _AIMED = Quantity("rotation", (4,)), Quantity("target_rotation", (4,), offset=1, is_rotation=True)
 _JOINT_FORCE, _JOINT_TORQUE = stored_field(JointState, "force"), stored_field(JointState, "torque")
 
 
@@ -150,10 +157,11 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
 
     @property
     def motor(self) -> Drive:
-        """The `Motor` on its free axis, or None."""
+        """The `Motor` on its free axis or on a ball joint, or None."""
         with self._selection.store.lock:
-            rows, axes = self._main("motor")
+            rows, axes, is_ball = self._motor_axes()
             stored = self._selection.table.view["axes"][rows, axes]
+        stored["target"][is_ball] = 0
         return self._reading(np.fromiter(map(Motor._of, stored), object, len(rows)))  # type: ignore[no-any-return]
 
     @motor.setter
@@ -168,7 +176,40 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
         else:
             fields = _checked_motor_fields("motor", value, self._count)
         with self._selection.store.lock:
-            self._change(*self._main("motor"), fields)
+            rows, axes, is_ball = self._motor_axes()
+            require_ball_motor("motor", fields, is_ball)
+            places = np.concatenate([np.arange(len(rows)), *[np.flatnonzero(is_ball)] * 2])
+            axes = np.concatenate([axes, np.repeat([RX + 1, RX + 2], np.count_nonzero(is_ball))])
+            self._change(
+                rows[places],
+                axes,
+                {name: np.broadcast_to(each, len(rows))[places] for name, each in fields.items()},
+            )
+
+    @property
+    def rotation(self) -> Floats:
+        """How `a` has turned relative to `b` since the joint was made, as a quaternion
+        `xyzw` in `b`'s axes.
+        """
+        return self._read(joint_rotations.read_joint_rotations, _TURNED, _TURNED.one)  # type: ignore[no-any-return]
+
+    @property
+    def target_rotation(self) -> Floats:
+        """The `rotation` that its motors head for. A joint that cannot take it heads for the nearest that it
+        can.
+        """
+        return self._read(joint_rotations.read_joint_rotations, _AIMED, _AIMED.one)  # type: ignore[no-any-return]
+
+    @target_rotation.setter
+    def target_rotation(self, value: ArrayLike | Rotation) -> None:
+        self._call(joint_rotations.aim_motors, self._pack(_AIMED, value))
+
+    def along(self, key: str) -> Self:
+        """Return a handle to one axis of a `Generic`, such as "ry", with the properties that a hinge has."""
+        axis, kinds = int(checks.choice("key", key, AXIS_NAMES)), np.asarray(self.kind).ravel()
+        checks.require("the kind of a joint for along()", kinds, kinds == "generic", "'generic'")
+        with self._selection.store.lock:
+            return self._along(1 + axis)
 
     def apply_effort(self, value: ArrayLike, *, steps: ArrayLike = 1) -> None:
         """Drive the free axis with a force in N or a torque in N m for the next `steps`. Efforts add up."""
@@ -184,8 +225,24 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
 
     def _main(self, wanted: str) -> tuple[Ints, Ints]:
         """Return the rows and the main axis of each, or raise an error that names what was `wanted`."""
-        rows = self._selection.rows()
-        return rows, main_axes(self._selection.store, rows, wanted)
+        rows, along = self._selection.rows(), self._selection.along
+        return rows, np.full(len(rows), along - 1) if along else main_axes(
+            self._selection.store, rows, wanted
+        )
+
+    def _motor_axes(self) -> tuple[Ints, Ints, Column]:
+        """Return the rows, the first axis of each one's motor, and which are ball joints, whose motors have
+        three.
+        """
+        rows, store, along = self._selection.rows(), self._selection.store, self._selection.along
+        is_ball, axes = store.joints.view["kind"][rows] == BALL_KIND, np.full(len(rows), RX)
+        axes[~is_ball] = along - 1 if along else main_axes(store, rows[~is_ball], "motor")
+        return rows, axes, is_ball
+
+    def _along(self, along: int) -> Self:
+        selection = self._selection.part(slice(None))
+        selection.along = along
+        return self._made(selection, self._count)
 
     def _change(self, rows: Ints, axes: Ints, fields: dict[str, Any]) -> None:
         """Write fields of one axis of each joint."""
@@ -217,7 +274,7 @@ def _component_property(component: Component) -> property:
         with store.lock:
             rows = self._selection.rows()
             if name in FREE_AXIS_COMPONENTS:
-                joint_editing.assign_to_free_axes(store, rows, name, stored)
+                joint_editing.assign_to_free_axes(store, rows, self._selection.along, name, stored)
             else:
                 store.edit_joints(rows, store.joints.assignment(rows, {name: component.with_rows(stored)}))
 

@@ -246,3 +246,11 @@ def motor_fields(name: str, motor: object) -> dict[str, Any]:
     if not isinstance(motor, Motor):
         raise TypeError(f"{name} must be a Motor or None, got {reprlib.repr(motor)}")
     return motor._law
+
+
+def require_ball_motor(name: str, fields: dict[str, Any], where: Any = True) -> None:
+    """Refuse a target or a speed in the motor of a ball joint, since one number cannot say either."""
+    if np.any(where & ((np.asarray(fields["target"]) != 0) | (np.asarray(fields["target_velocity"]) != 0))):
+        raise ValueError(
+            f"the {name} of a ball joint must have a target and a velocity of 0; assign target_rotation"
+        )

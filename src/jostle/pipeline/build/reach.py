@@ -1,7 +1,7 @@
 """Bounds how far drives can move the links of a tree within the step, and pads their colliders by that.
 
-Contacts are found for the velocities with which a step begins. A motor can take a light finger from rest right
-through what it should grip within one step, and that finger must get its contact too.
+Contacts are found for the velocities with which a step begins. A motor can take a light finger from rest
+right through what it should grip within one step, and that finger must get its contact too.
 """
 
 from jostle.articulations.loading import free_axes

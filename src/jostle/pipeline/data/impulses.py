@@ -19,15 +19,16 @@ class JointResult(Record):
     """What the solver found for a joint."""
 
     force: Vec3
-    effort: float  # the sum of the efforts on it
-    torque: Vec3
     solved: int  # 1 if it took part in this step
-    angles: Vec3
+    torque: Vec3
     member: int  # its index among the joints of its cluster, or −1
-    efforts: Annotated[Array[float], AXES]  # unless it is a plain ball joint
-    slack: Annotated[Array[float], 4]  # This and the rest are as in `JointState`.
+    angles: Vec3
+    stiffness: float  # This and all after the next are as in `JointState`.
+    efforts: Annotated[
+        Array[float], AXES
+    ]  # at first the sum of users' efforts, to which its motors' are added
+    slack: Annotated[Array[float], 4]
     lock_forces: Annotated[Array[float], DISTANCE]
-    stiffness: float
     busy_time: float
     drive_forces: Annotated[Array[float], AXES * DRIVE_ROWS]
 

@@ -25,7 +25,7 @@ from jostle.pipeline.export.characters import finish_characters, press_character
 from jostle.pipeline.export.manifold_cache import plan_cache, store_cache
 from jostle.pipeline.export.records import NON_FINITE, Exporter
 from jostle.pipeline.sleep.sleeping import can_sleep_islands, note_switch
-from jostle.state.schema.joint import BALL_AXIS_BITS, DRIVE_ROWS, Effort, JointState
+from jostle.state.schema.joint import BALL_AXIS_BITS, DRIVE_ROWS, Effort, JointState, chosen_axis
 from jostle.state.schema.tables import Move, Push, State
 
 
@@ -138,17 +138,18 @@ def _count_down_efforts(state: State) -> None:
     _count_down(state.efforts)
     for i in range(len(state.efforts)):
         joint = state.joints[state.efforts[i].row]
-        joint.driven |= joint.effort_bit
+        joint.driven |= joint.effort_bit & 1 << chosen_axis(joint, state.efforts[i].along)
 
 
 @kernel
 def _stop_arrivals(state: State) -> None:
-    """Put each kinematic body whose move ends now exactly at its target, and stop it."""
+    """Put each kinematic body whose move ends now exactly at its target, and stop it unless it coasts."""
     for i in range(len(state.moves)):
         move, body = state.moves[i], state.bodies[state.moves[i].row]
         if move.steps == 1 and not state.worlds[body.world].failed:
             body.position, body.rotation = move.position, move.rotation
-            body.velocity, body.angular_velocity = ZERO, ZERO
+            if not move.coasts:
+                body.velocity, body.angular_velocity = ZERO, ZERO
 
 
 @kernel

@@ -47,7 +47,7 @@ def from_polygons(
         # The fan covers the polygon unless one of its triangles faces against their sum.
         a, b, c = vertices[faces.T]
         areas = cross(b - a, c - a)
-        normals = np.column_stack([np.bincount(owners, along, len(sizes)) for along in areas.T])
+        normals = np.column_stack([np.bincount(owners, along, len(sizes)) for along in areas.T]).astype(float)
         concave = np.unique(owners[dot(areas, normals[owners]) < 0])
         outlines = [corners[starts[row] : starts[row] + sizes[row]] for row in concave]
         cuts = [

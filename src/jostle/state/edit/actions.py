@@ -174,7 +174,12 @@ def strike(
 
 @kernel
 def move(
-    editor: Editor, selected: Selected, position: Parameter, rotation: Parameter, steps: Parameter
+    editor: Editor,
+    selected: Selected,
+    position: Parameter,
+    rotation: Parameter,
+    steps: Parameter,
+    stops: Parameter,
 ) -> int:
     """Give kinematic bodies the constant velocities that lead to a pose, and note where they stop."""
     rows, state, count = selected.rows, editor.state, selected.count
@@ -206,6 +211,7 @@ def move(
             index = editor.places[rows[i]].move = state.moves.claim(1)
         body, draft, arrival = state.bodies[rows[i]], editor.drafts[i], state.moves[index]
         arrival.row, arrival.steps = rows[i], whole_of(steps, i)
+        arrival.coasts = number_of(stops, i) == 0
         arrival.position, arrival.rotation = vector_of(position, i), draft.rotation
         body.velocity, body.angular_velocity = draft.velocity, draft.angular_velocity
     finish_waking(editor)

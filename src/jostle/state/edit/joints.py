@@ -139,10 +139,11 @@ def _acting_axes(main_axis: Column, locked: Column) -> tuple[Ints, Ints]:
     return places, axes
 
 
-def assign_to_free_axes(store: Store, rows: Ints, name: str, value: Column) -> None:
+def assign_to_free_axes(store: Store, rows: Ints, along: int, name: str, value: Column) -> None:
     """Assign one of `FREE_AXIS_COMPONENTS`."""
     table = store.joints
-    places, axes = _acting_axes(table.view["main_axis"][rows], table.view["locked"][rows])
+    main = np.full(len(rows), along - 1) if along else table.view["main_axis"][rows]
+    places, axes = _acting_axes(main, table.view["locked"][rows])
     fields = {name: np.broadcast_to(value, len(rows))[places]}
     store.edit_joints(rows, table.axis_change(rows[places], axes, fields))
 

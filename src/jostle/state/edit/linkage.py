@@ -85,6 +85,7 @@ class RigidPart(Record):
     """The bodies beyond a set joint, up to the next ones."""
 
     joint: int
+    along: int  # which axis of it is set, as in an `Effort`
     parent: int  # the part that it hangs from, or −1
     sign: int  # 1 if it holds the joint's body a, and −1 if it holds b
     value: Double  # the position or velocity that the joint is to have
@@ -154,7 +155,7 @@ def set_joint(linkage: Linkage, row: int, value: float) -> None:
         visit.set_in, visit.part = linkage.search, len(linkage.parts)
         linkage.parts.resize(visit.part + 1)
     part = linkage.parts[visit.part]
-    part.joint, part.value, part.sign = row, value, 0
+    part.joint, part.along, part.value, part.sign = row, 0, value, 0
 
 
 @kernel

@@ -11,10 +11,10 @@ from jostle.math.spatial import SPATIAL_ZERO, Spatial
 from jostle.native import RETRY, double, kernel, select
 from jostle.state.edit.actions import is_within
 from jostle.state.edit.arguments import accepts, number_of
-from jostle.state.edit.joint_calls import main_direction, main_speed, measure_main, require_main_axes
+from jostle.state.edit.joint_calls import direction_of, measure_along, require_axes, speed_along
 from jostle.state.edit.linkage import Linkage, RigidPart, begin_search, set_coupled, set_joint, split
 from jostle.state.joint_pose import JointPose, center_of, twist_of
-from jostle.state.schema.joint import JointState
+from jostle.state.schema.joint import JointState, chosen_axis
 from jostle.state.schema.tables import State
 from jostle.state.storage.editor import (
     NEGATIVE_LENGTH,
@@ -42,28 +42,31 @@ def _find_parts(
     rows = selected.rows
     if not accepts(editor, values, len(rows)):
         return OUT_OF_RANGE
-    status = require_main_axes(editor, rows, values, False)
+    status = require_axes(editor, selected, values)
     if status or not begin_search(linkage, editor):
         return status if status else RETRY
     for i in range(len(rows)):
         joint, value = editor.state.joints[rows[i]], number_of(values, i)
-        if are_positions and joint.main_axis == DISTANCE and value < 0:
+        if are_positions and chosen_axis(joint, selected.along) == DISTANCE and value < 0:
             return editor.refuse(
                 NEGATIVE_LENGTH, select(values.has_rows, i, -1), rows[i], Vec3(value, value, value)
             )
         if joint.alive:
             set_joint(linkage, rows[i], value)
+            linkage.parts[linkage.part_of(rows[i])].along = selected.along
     status = set_coupled(linkage, editor, are_positions)
     return status if status else split(linkage, editor)
 
 
-def _motion_of_a(joint: JointState, pose: JointPose, turn: Vec3, slide: Vec3) -> tuple[Quat, Vec3]:
+def _motion_of_a(
+    joint: JointState, moved: int, pose: JointPose, turn: Vec3, slide: Vec3
+) -> tuple[Quat, Vec3]:
     """The rigid motion that turns a joint's body a about its anchor, slides it, and closes the joint.
 
     Without that last step, the rounding errors of many poses in a row would add up.
     """
     back, locked = pose.frame_b.inverse(), [joint.locked >> axis & 1 != 0 for axis in range(DISTANCE)]
-    locked = [is_locked & (joint.main_axis != axis) for axis, is_locked in enumerate(locked)]
+    locked = [is_locked & (moved != axis) for axis, is_locked in enumerate(locked)]
     gap = Vec3(*(select(locked[i], joint.axes[i].low - pose.offset[i], 0.0) for i in range(RX)))
     turned = Quat.from_turn(back.rotate(turn)) * pose.rotation
     kept = Vec3(*(select(locked[i] & (joint.axes[i].low == 0), 0.0, 1.0) for i in range(RX, DISTANCE)))
@@ -84,14 +87,15 @@ def _move_part(state: State, linkage: Linkage, part: RigidPart, are_positions: b
         parent = linkage.parts[part.parent]
         part.origin, part.rotation, part.shift = parent.origin, parent.rotation, parent.shift
         part.change = parent.change
-    pose, position, wrench = measure_main(bodies, joint, part.origin)
-    direction, is_slide = main_direction(joint, pose, wrench), is_linear(joint.main_axis)
-    amount = part.value - (position if are_positions else main_speed(bodies, joint, wrench, part.origin))
+    axis = chosen_axis(joint, part.along)
+    pose, position, wrench = measure_along(bodies, joint, axis, part.origin)
+    direction, is_slide = direction_of(axis, pose, wrench), is_linear(axis)
+    amount = part.value - (position if are_positions else speed_along(bodies, joint, wrench, part.origin))
     turn, slide = select(is_slide, (double(ZERO), direction * amount), (direction * amount, double(ZERO)))
     if not are_positions:
         part.change += Spatial.twist(turn, slide, pose.anchor_a) * part.sign
         return
-    rotation, shift = _motion_of_a(joint, pose, turn, slide)
+    rotation, shift = _motion_of_a(joint, axis, pose, turn, slide)
     if part.sign < 0:
         rotation, shift = rotation.inverse(), -rotation.inverse().rotate(shift)
 
@@ -143,8 +147,9 @@ def _pose(
             body.rotation = body.previous_rotation = draft.rotation
     for i in range(len(linkage.parts) if are_positions else 0):
         joint = state.joints[linkage.parts[i].joint]
-        if not is_linear(joint.main_axis):  # The stored angles count the whole turns.
-            axis = UNIT_AXES[joint.main_axis - RX]
+        index = chosen_axis(joint, linkage.parts[i].along)
+        if not is_linear(index):  # The stored angles count the whole turns.
+            axis = UNIT_AXES[index - RX]
             joint.angles = joint.angles.across(axis).plus(axis, float(linkage.parts[i].value))
     finish_waking(editor)
     return 0

@@ -8,13 +8,15 @@ from typing import Annotated
 
 import numpy as np
 
-from jostle.geometry.joint_axes import AXES, DISTANCE
+from jostle.constants import FAR
+from jostle.geometry.joint_axes import AXES, DISTANCE, RX
 from jostle.math import Point, Quat, Vec3
-from jostle.native import Array, Byte, Long, Record, clamp
+from jostle.native import Array, Byte, Long, Record, clamp, select
 from jostle.state.schema import rules
 from jostle.state.schema.component import component, declared
 
 JOINT_KINDS = ("fixed", "ball", "hinge", "slider", "distance", "spring", "generic")
+BALL_KIND = JOINT_KINDS.index("ball")
 
 # The constraint rows of an axis that is not locked: drag with effort, the motor, friction and the limit.
 DRIVE_ROWS = 4
@@ -43,11 +45,15 @@ class Axis(Record, padding=4):
     drag: float  # a force against the speed, for each unit of it
     max_velocity: float  # beyond which the motor does not drive it; inf for no bound
     armature: float  # kg or kg m² that only this axis has to move, as of a geared rotor
-    # With an impedance d above 0, a soft limit is like MuJoCo's. Its stiffness and damping are for each unit of
-    # inertia, and it takes over the share d of the acceleration. That share fades in over `limit_width`.
+    # With an impedance d above 0, a soft limit is like MuJoCo's. Its stiffness and damping are for each unit
+    # of inertia, and it takes over the share d of the acceleration. That share fades in over `limit_width`.
     limit_impedance: float
     limit_width: float
     limit_inertia: float  # that inertia, in kg or kg m²; 0 for what the axis has to move at the time
+
+    @property
+    def has_limit(self) -> bool:
+        return (self.low > -FAR) | (self.high < FAR)
 
 
 class JointState(Record, padding=64):
@@ -81,12 +87,24 @@ class JointState(Record, padding=64):
     main_axis: int  # the one that `position` reads, and efforts and couplings act on; −1 if there is none
     id: Long
     birth: Long  # tells apart the joints that have had one id, before and after a restore
-    effort_bit: int  # what `driven` gains while an effort lasts
+    effort_bit: int  # the bits that `driven` has only while an effort on their axis lasts
     axes: Annotated[Array[Axis], AXES]
     drive_forces: Annotated[
         Array[float], AXES * DRIVE_ROWS
     ]  # like `lock_forces`, for each row of the other axes
-    kind: Byte  # an index into KINDS, for users alone
+    kind: Byte  # an index into JOINT_KINDS
+
+    @property
+    def has_ball_motor(self) -> bool:
+        """Whether the motors of its three turns are one, whose three targets are a rotation vector in frame
+        b.
+        """
+        return (self.kind == BALL_KIND) & (self.axes[RX].motor > SPEED_MOTOR)
+
+    @property
+    def ball_target(self) -> Quat:
+        """The rotation of frame a in frame b that such a motor heads for."""
+        return Quat.from_turn(Vec3(*(self.axes[axis].target for axis in range(RX, DISTANCE))))
 
 
 JOINT_COMPONENTS = declared(
@@ -95,11 +113,17 @@ JOINT_COMPONENTS = declared(
 
 
 class Effort(Record):
-    """A force or torque along a joint's main axis, for some more steps."""
+    """A force or torque along an axis of a joint, for some more steps."""
 
     row: int
     steps: int
     value: float
+    along: int  # 0 for the main axis, and else 1 + the axis
+
+
+def chosen_axis(joint: JointState, along: int) -> int:
+    """The axis that an `along` stands for, or −1 if that is the main axis and there is none."""
+    return select(along > 0, along - 1, joint.main_axis)
 
 
 class Coupling(Record):

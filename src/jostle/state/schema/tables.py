@@ -82,6 +82,7 @@ class Move(Record):
     steps: int
     position: Point
     rotation: Quat
+    coasts: bool  # It keeps its velocities on arrival.
 
 
 class Acceleration(Record):

@@ -74,6 +74,7 @@ COLUMN_RANGES |= {
         for name in ("friction", "static_friction", "rolling_friction", "restitution")
     },
     **dict.fromkeys(["carried.count", "cached.count"], (0, MAX_POINTS)),
+    "efforts.along": (0, DISTANCE),
     "joints.kind": (0, len(JOINT_KINDS) - 1),
     "joints.main_axis": (-1, DISTANCE),
     "joints.distance_axes": (0, 1),
@@ -163,13 +164,13 @@ def _complete_bodies(tables: dict[str, Column], shapes: Column) -> None:
 
 def _complete_joints(tables: dict[str, Column]) -> None:
     """Check the joints with their efforts and couplings, and derive the bits `locked` and `driven`."""
-    joints, pushed, worlds = tables["joints"], tables["efforts"]["row"], tables["bodies"]["world"]
+    joints, efforts, worlds = tables["joints"], tables["efforts"], tables["bodies"]["world"]
     followers, leaders = tables["couplings"]["follower"], tables["couplings"]["leader"]
     a, b, low = joints["a"], joints["b"], joints["axes"]["low"]
     require("joints.b", b, (a != b) & ((b < 0) | (worlds[a] == worlds[b])), "another body in the world of a")
     require("joints.axes.low", low, low <= joints["axes"]["high"], "at most the high limit")
     for name, rows in (
-        ("efforts.row", pushed),
+        ("efforts.row", efforts["row"][efforts["along"] == 0]),
         ("couplings.follower", followers),
         ("couplings.leader", leaders),
         ("tendons.row", tables["tendons"]["row"]),
@@ -179,7 +180,7 @@ def _complete_joints(tables: dict[str, Column]) -> None:
     rule = "listed once, and another joint in the world of its leader"
     require("couplings.follower", followers, sound & _first_of_its_value(followers), rule)
     derive_bits(joints)
-    mark_driven(joints, pushed, np.concatenate([followers, leaders]))
+    mark_driven(joints, efforts, np.concatenate([followers, leaders]))
 
 
 def _check_tendons(tables: dict[str, Column]) -> None:

@@ -56,16 +56,17 @@ MAX_NAME_BYTES = 28
 class Selected(Record, padding=8):
     """The rows that a call acts on, as `bytes`: their number, and then the rows."""
 
-    count: Long
+    count: int
+    along: int  # of joints, as in an `Effort`
 
     @property
     def rows(self) -> Array[int]:
         return array_at(Long, address_of(self) + 8, self.count)
 
 
-def packed_rows(rows: Ints) -> bytes:
+def packed_rows(rows: Ints, along: int = 0) -> bytes:
     """Pack rows as a `Selected`."""
-    return struct.pack("q", len(rows)) + np.asarray(rows, np.int64).tobytes()
+    return struct.pack("ii", len(rows), along) + np.asarray(rows, np.int64).tobytes()
 
 
 class Parameter(Record, padding=8):

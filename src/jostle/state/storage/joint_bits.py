@@ -31,7 +31,9 @@ def _derive_one(joint: JointState) -> None:
         acts |= (axis.low > -inf or axis.high < inf or axis.motor != NO_MOTOR or resists) << index
     joint.locked, joint.driven = held & LOCKABLE_AXIS_BITS, acts & ~held
     is_free = joint.main_axis >= 0 and (joint.main_axis != DISTANCE or joint.locked == 0)
-    joint.effort_bit = is_free << max(joint.main_axis, 0) & ~(joint.locked | joint.driven)
+    joint.effort_bit = (LOCKABLE_AXIS_BITS | is_free << max(joint.main_axis, 0)) & ~(
+        joint.locked | joint.driven
+    )
 
 
 @kernel
@@ -49,11 +51,13 @@ def derive_bits(joints: Column, rows: Ints | None = None) -> None:
         derive_rows(joints.ctypes.data, len(joints), rows.ctypes.data, len(rows))
 
 
-def mark_driven(joints: Column, pushed: Column, coupled: Column) -> None:
-    """Count the main axes of some rows as driven, so that the solver does not skip them.
+def mark_driven(joints: Column, efforts: Column, coupled: Column) -> None:
+    """Count some axes as driven, so that the solver does not skip them.
 
-    Those that are `pushed` count while their efforts last, and those that are `coupled` count for good.
+    Those of `efforts` count while these last, and the main axes of the `coupled` rows count for good.
     """
-    for rows in pushed, coupled:
-        joints["driven"][rows] |= joints["effort_bit"][rows]
-    joints["effort_bit"][coupled] = 0
+    pushed, main = efforts["row"], 1 << np.maximum(joints["main_axis"][coupled], 0)
+    axes = np.where(efforts["along"] > 0, efforts["along"] - 1, joints["main_axis"][pushed])
+    np.bitwise_or.at(joints["driven"], pushed, joints["effort_bit"][pushed] & 1 << axes)
+    joints["driven"][coupled] |= joints["effort_bit"][coupled] & main
+    joints["effort_bit"][coupled] &= ~main

@@ -203,6 +203,4 @@ class JointTable(Entities):
         derive_bits(self.view, rows)
         efforts, couplings = self.efforts.view, self.couplings.view
         if len(efforts) or len(couplings):
-            mark_driven(
-                self.view, efforts["row"], np.concatenate([couplings["follower"], couplings["leader"]])
-            )
+            mark_driven(self.view, efforts, np.concatenate([couplings["follower"], couplings["leader"]]))

@@ -1,8 +1,8 @@
 """Finds the clusters, and takes their constraints out of the graph that the blocks are made from.
 
-A cluster has every constraint on its links, and so the loose bodies at the other end of those. It then takes in
-further loose bodies along contacts, nearest first and up to a bound. That covers what a robot holds or pushes
-and whatever that rests on, while a great heap stays with the blocks.
+A cluster has every constraint on its links, and so the loose bodies at the other end of those. It then takes
+in further loose bodies along contacts, nearest first and up to a bound. That covers what a robot holds or
+pushes and whatever that rests on, while a great heap stays with the blocks.
 """
 
 from jostle.constants import MAX_CLUSTER_BODIES, MAX_CLUSTER_RINGS
@@ -73,9 +73,11 @@ def _take_neighbors(solver: Solver) -> bool:
 
 @kernel
 def _take_ring(solver: Solver, ring: int, supports_only: bool) -> bool:
-    """Take in the loose bodies that touch those of a cluster, or only those that carry them, while it has room.
+    """Take in the loose bodies that touch those of a cluster, or only those that carry them, while it has
+    room.
 
-    They become a new ring. Meanwhile `plan_of` counts the loose bodies of each set. Says whether there were any.
+    They become a new ring. Meanwhile `plan_of` counts the loose bodies of each set. Says whether there were
+    any.
     """
     clusters, rings, found = solver.clusters, solver.clusters.rings, False
     for i in range(solver.joint_count, len(solver.edges)):

@@ -1,7 +1,7 @@
 """The rows of a cluster's contacts. They are all but rigid, so no load sinks one body into another.
 
-As in the blocks, each point has a normal row, and friction acts at the center of the points. Unlike there, the
-arms turn with their bodies through the substeps, about the center of curvature of each surface.
+As in the blocks, each point has a normal row, and friction acts at the center of the points. Unlike there,
+the arms turn with their bodies through the substeps, about the center of curvature of each surface.
 """
 
 from jostle.articulations.newton_euler import center_acceleration
@@ -56,14 +56,19 @@ def _rows_of(*vectors: Vec3) -> Vec3:
 
 
 def _pivots(contact: ClusterContact, frame: ContactFrame, side: int) -> Vec3:
-    """The points of a link that a frame's points move with, from its center. They are that center if none do."""
+    """The points of a link that a frame's points move with, from its center.
+
+    They are that center if none do.
+    """
     depth = contact.depths[side]
     return select(depth < FAR, frame.arms[side].plus(contact.normal, depth * _sign(side)), ZERO)
 
 
 @kernel
 def _opening(cluster: Cluster, contact: ClusterContact, is_solved: bool) -> float:
-    """The speeds at which the gaps of a contact without blocks open, before the substep or as it is solved."""
+    """The speeds at which the gaps of a contact without blocks open, before the substep
+    or as it is solved.
+    """
     speed = in_rows(0.0)
     for side in range(2):
         if contact.links[side] != GROUND_LINK:
@@ -97,8 +102,8 @@ def _set_frame(frame: ContactFrame, arms: tuple[Vec3, Vec3], force: Vec3, torque
 def _activate(solver: Solver, cluster: Cluster, contact: ClusterContact) -> None:
     """Give a contact its blocks. It is rigid against the cluster's trees, and against the lighter body.
 
-    One point has a normal row and two sliding rows. More points have a block of normal rows, and then one with
-    a twisting row and two sliding rows.
+    One point has a normal row and two sliding rows. More points have a block of normal rows, and then one
+    with a twisting row and two sliding rows.
     """
     manifold, points, normal = solver.contacts.manifolds[contact.item], contact.frames[0], contact.normal
     weights = clamp(2 - (contact.gaps - smallest_lane(contact.gaps)) * (1 / FRICTION_GAP), 0.0, 1.0)
@@ -224,8 +229,8 @@ def _measure(solver: Solver, cluster: Cluster, contact: ClusterContact, k: int) 
     """Give a block of a contact its wrenches and its targets.
 
     A row's speed is that along the chord of its point's path over the substep. A point may close its gap, and
-    half of the slop more, so that it comes to rest well within the slop. Only one that is deeper is pushed out.
-    Friction takes back what has slipped while it stuck.
+    half of the slop more, so that it comes to rest well within the slop. Only one that is deeper is pushed
+    out. Friction takes back what has slipped while it stuck.
     """
     block, frame, softness = cluster.blocks[contact.first_block + k], contact.frames[k], cluster.softness
     speed = dot(frame.force, solver.contacts.manifolds[contact.item].surface_velocity) * block.in_cone
@@ -255,7 +260,8 @@ def _measure(solver: Solver, cluster: Cluster, contact: ClusterContact, k: int) 
 def measure_contacts(solver: Solver, cluster: Cluster, is_solved: bool) -> bool:
     """Give blocks to the contacts that would close in this substep, and measure blocks. Says if any got them.
 
-    Before the first solve, this goes by the speeds with which the substep begins, and measures all the blocks.
+    Before the first solve, this goes by the speeds with which the substep begins, and measures all the
+    blocks.
     """
     found = False
     for index in range(len(cluster.contacts)):

@@ -1,9 +1,9 @@
 """Finds the impulses of the iterated rows, to convergence.
 
-Sweeps of projected Gauss-Seidel solve one block after another, and find which rows are at their bounds. It would
-take thousands of sweeps to pass a great force through a light body, as in a grasp. So when they stall, conjugate
-gradients solve all the other rows together. This is *subspace minimization*, after Morales, Nocedal and
-Smelyanskiy. A row's *residual* is the speed by which it fails its law.
+Sweeps of projected Gauss-Seidel solve one block after another, and find which rows are at their bounds. It
+would take thousands of sweeps to pass a great force through a light body, as in a grasp. So when they stall,
+conjugate gradients solve all the other rows together. This is *subspace minimization*, after Morales, Nocedal
+and Smelyanskiy. A row's *residual* is the speed by which it fails its law.
 """
 
 from jostle.constants import (

@@ -13,7 +13,7 @@ from jostle.constants import (
     MAX_DRIFT_SPEED,
     MAX_JOINT_SPEED,
 )
-from jostle.geometry.joint_axes import AXES, DISTANCE, RX, lock_error
+from jostle.geometry.joint_axes import AXES, DISTANCE, RX, aimed_at, lock_error
 from jostle.math import UNIT_AXES, ZERO, Quat, Vec3
 from jostle.math.spatial import SPATIAL_ZERO, Spatial
 from jostle.native import (
@@ -46,21 +46,20 @@ from jostle.pipeline.solver.articulations.rows import (
 from jostle.pipeline.solver.joints.drives import LIMIT_ROW, MOTOR_ROW, DriveRows
 from jostle.pipeline.solver.records import Solver
 from jostle.state.joint_pose import JointPose, measure_axis, unit_rotation
-from jostle.state.schema.joint import DRIVE_ROWS, SPEED_MOTOR, Axis, JointState
-
-
-def _has_limit(axis: Axis) -> bool:
-    return (axis.low > -FAR) | (axis.high < FAR)
+from jostle.state.schema.joint import DRIVE_ROWS, SPEED_MOTOR, JointState
 
 
 @kernel
 def _dof_of(cluster: Cluster, child: TreeLink, source: JointState, axis: int) -> int:
     """The degree of freedom that an axis of a link's joint is, or −1.
 
-    Where a joint turns three ways, its angles are not its degrees of freedom. Those serve only for speeds.
+    Where a joint turns three ways, its angles are not its degrees of freedom. Those serve only for speeds,
+    and for a ball motor.
     """
     law = source.axes[axis]
-    reads_angle = _has_limit(law) or law.motor > SPEED_MOTOR or axis == source.main_axis
+    reads_angle = (
+        law.has_limit or (law.motor > SPEED_MOTOR and not source.has_ball_motor) or axis == source.main_axis
+    )
     if axis >= RX and reads_angle and bit_count(free_axes(source) & TURN_BITS) > 1:
         return -1
     for index in range(child.first_dof, child.stop_dof):
@@ -80,8 +79,8 @@ def _add_axis(solver: Solver, cluster: Cluster, joint: ClusterJoint, axis: int) 
     own.block = add_block(cluster, joint.links[0], joint.links[1])
     own.is_locked = dof < 0 and source.locked >> axis & 1  # A degree of freedom is locked by its limit's row.
     copy_record(own.drive.axis, source.axes[axis])
-    own.drive.effort = solver.impulses.joints[joint.row].effort if axis == source.main_axis else 0.0
-    joint.has_wrenches |= dof < 0
+    own.drive.effort = solver.impulses.joints[joint.row].efforts[axis]
+    joint.has_wrenches |= dof < 0 or source.has_ball_motor
     block = cluster.blocks[own.block]
     block.axis = index
     if dof >= 0:
@@ -98,7 +97,10 @@ def _carried_forces(source: JointState, axis: int, is_locked: bool) -> float:
 
 @kernel
 def add_joint(solver: Solver, cluster: Cluster, row: int, child: int) -> int:
-    """Add the joint by which a link hangs, or with a `child` of −1 one that is in no tree. Gives its index."""
+    """Add the joint by which a link hangs, or with a `child` of −1 one that is in no tree.
+
+    Gives its index.
+    """
     source, index = solver.state.joints[row], len(cluster.joints)
     cluster.joints.resize(index + 1)
     joint, axes = (
@@ -143,10 +145,13 @@ def _measure_wrenches(solver: Solver, cluster: Cluster, joint: ClusterJoint) -> 
     anchor_a, frame_a = _frame_on(solver, cluster, joint.links[0], source.anchor_a, source.frame_a)
     anchor_b, frame_b = _frame_on(solver, cluster, joint.links[1], source.anchor_b, source.frame_b)
     pose, joint.anchor = JointPose.between(anchor_a, frame_a, anchor_b, frame_b), anchor_a
+    error = (pose.rotation * source.ball_target.inverse()).turn() if source.has_ball_motor else double(ZERO)
     for i in range(joint.first_axis, joint.stop_axis):
         own = cluster.axes[i]
-        block = cluster.blocks[own.block]
+        block, is_aimed = cluster.blocks[own.block], source.has_ball_motor and RX <= own.axis < DISTANCE
         if block.dof >= 0:
+            if is_aimed:
+                cluster.multibody.dofs[block.dof].position, own.drive.axis.target = error[own.axis - RX], 0.0
             continue
         if own.is_locked and own.axis >= RX:
             value, gradient = lock_error(pose.rotation, own.axis - RX, double(own.drive.axis.low))
@@ -155,6 +160,12 @@ def _measure_wrenches(solver: Solver, cluster: Cluster, joint: ClusterJoint) -> 
             value, wrench = measure_axis(pose, source, own.axis, joint.angles)
             value -= own.drive.axis.low if own.is_locked else 0.0
             _count_turns(joint, own.axis, value)
+        if is_aimed:
+            limited = value, pose.frame_b.inverse().rotate(wrench.angular)
+            value, gradient, own.drive.axis.target = aimed_at(
+                error, own.axis - RX, limited, own.drive.axis.has_limit
+            )
+            wrench = pose.wrench(own.axis, gradient)
         block.value = value
         set_wrenches(cluster, block, wrench, -wrench)
 
@@ -204,8 +215,8 @@ def set_drive(cluster: Cluster, block: RowBlock, inertia: float) -> None:
 def lock_law(cluster: Cluster, error: float, is_length: bool) -> tuple[float, float, float]:
     """The gain, the target and the bias of a rigid row that undoes an error.
 
-    A joint that swings leaves its path a little in every substep, and the speed that undoes that belongs to the
-    swing. Only what is beyond that is bias.
+    A joint that swings leaves its path a little in every substep, and the speed that undoes that belongs to
+    the swing. Only what is beyond that is bias.
     """
     target = clamp(
         -error * CLUSTER_CORRECTION * cluster.softness.inverse_h, -MAX_JOINT_SPEED, MAX_JOINT_SPEED
@@ -267,7 +278,9 @@ def _add_impulse(joint: ClusterJoint, on_a: Spatial) -> None:
 
 @kernel
 def note_impulses(cluster: Cluster, block: RowBlock, impulse: float) -> None:
-    """Add impulses along a block's wrenches to its links' `from_rows`, and to its joint's totals if it has one."""
+    """Add impulses along a block's wrenches to its links' `from_rows`, and to its joint's totals if it has
+    one.
+    """
     for side in range(2):
         if block.links[side] != GROUND_LINK:
             loads = cluster.loads[block.links[side]]

@@ -1,7 +1,7 @@
 """The bodies of a cluster: the links of its trees, its loose bodies, and the bases that cannot be moved.
 
-A loose body keeps its solver body, through which blocks of other constraints act on it too. It is a link whose
-motion is given by that solver body, with six degrees of freedom for what the cluster's rows add.
+A loose body keeps its solver body, through which blocks of other constraints act on it too. It is a link
+whose motion is given by that solver body, with six degrees of freedom for what the cluster's rows add.
 """
 
 from jostle.articulations.kinematics import move_joint, place_link
@@ -167,7 +167,9 @@ def _add_hold(cluster: Cluster, link: int, axes: int, is_turn: bool, is_in_body:
 
 @kernel
 def _add_holds(solver: Solver, cluster: Cluster, index: int) -> None:
-    """Add rows for a link's locked axes, unless it is a root, and for those along which nothing can move it."""
+    """Add rows for a link's locked axes, unless it is a root, and for those along which
+    nothing can move it.
+    """
     link = cluster.multibody.links[index]
     body = solver.state.bodies[link.row]
     locked, (x, y, z) = body.lock * (link.joint >= 0), finite_axes(body.inertia)

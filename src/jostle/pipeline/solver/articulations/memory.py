@@ -29,7 +29,7 @@ def lay_out(cluster: Cluster, plan: ClusterPlan, address: int) -> int:
     ]
     address += CLUSTER_BYTES
     for array, capacity in capacities:
-        address = array.borrow(address, capacity)  # type: ignore[attr-defined]
+        address = array.borrow(address, capacity)
     return address
 
 

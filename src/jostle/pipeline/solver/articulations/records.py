@@ -10,8 +10,9 @@ from jostle.pipeline.solver.schedule.records import Edge
 from jostle.pipeline.solver.softness import Softness
 from jostle.state.schema.contact_cache import CarriedForces
 
-# How a row is solved. A saturated one keeps the impulse at a bound. An implicit one adds its gain to the inertia
-# of its degree of freedom, which solves it exactly. Only an iterated one can do either, as the others require.
+# How a row is solved. A saturated one keeps the impulse at a bound. An implicit one adds its gain to the
+# inertia of its degree of freedom, which solves it exactly. Only an iterated one can do either, as the others
+# require.
 SATURATED, IMPLICIT, ITERATED = range(3)
 CONTACT_BLOCKS = 3  # for its points, for friction unless it has one point, and for rolling friction
 LINK_RING = 1  # as in `Clusters.rings`
@@ -78,7 +79,10 @@ class Term(Record):
 
 
 class Entry(Record, padding=8):
-    """An entry of each row's Jacobian in terms of `Multibody.velocities`. Most are zero, and are not listed."""
+    """An entry of each row's Jacobian in terms of `Multibody.velocities`.
+
+    Most are zero, and are not listed.
+    """
 
     value: Four[Double]
     dof: int
@@ -134,7 +138,7 @@ class ClusterJoint(Record):
     child: int  # the link that hangs by it, or −1
     first_axis: int
     stop_axis: int
-    has_wrenches: int  # Some axis of it is no degree of freedom.
+    has_wrenches: int  # Some axis of it is no degree of freedom, or it has a ball motor.
 
 
 class Tie(Record):
@@ -166,7 +170,9 @@ class LinkLoads(Record):
 
 
 class Hold(Record):
-    """Rows that hold a link along the axes that are locked, or on which its mass or its moment is infinite."""
+    """Rows that hold a link along the axes that are locked, or on which its mass or its
+    moment is infinite.
+    """
 
     link: int
     block: int

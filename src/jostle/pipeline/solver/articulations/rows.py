@@ -1,7 +1,7 @@
 """Makes blocks of rows, and projects them onto the velocities u of the articulated-body algorithm.
 
-A row's Jacobian in terms of u is what the inward pass makes of a unit impulse along it. That has entries only on
-the way from its links to their roots. The same entries give its speed, and apply its impulse.
+A row's Jacobian in terms of u is what the inward pass makes of a unit impulse along it. That has entries only
+on the way from its links to their roots. The same entries give its speed, and apply its impulse.
 """
 
 from typing import TypeVar
@@ -186,7 +186,7 @@ def project(cluster: Cluster, block: RowBlock) -> None:
         )
         _add_own_entries(cluster, first, cluster.blocks[index] if has_terms else block, factor)
     block.stop_entry, zero = len(cluster.entries), in_rows(0.0)
-    columns = zero, zero, zero, zero
+    columns: tuple[float, ...] = zero, zero, zero, zero
     for i in range(first, block.stop_entry):
         columns = _with_products(columns, cluster.entries[i].value, cluster.entries[i].share)
     _set_matrix(block, columns)

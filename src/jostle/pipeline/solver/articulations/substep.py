@@ -1,7 +1,7 @@
 """One substep of a cluster: it is begun, solved, relaxed if any row had a bias, and finished.
 
-A row along one degree of freedom, such as a motor or a limit, is first guessed to be either within its bounds or
-at one. Either way the articulated-body algorithm solves it exactly, and contacts then feel the motor's
+A row along one degree of freedom, such as a motor or a limit, is first guessed to be either within its bounds
+or at one. Either way the articulated-body algorithm solves it exactly, and contacts then feel the motor's
 stiffness. If the answer contradicts a guess, that row is iterated and the substep is solved again.
 """
 
@@ -67,7 +67,9 @@ def _is_balanced_wheel(cluster: Cluster, link: TreeLink) -> bool:
 
 @kernel
 def _fastest_spin(solver: Solver, cluster: Cluster, share: float) -> float:
-    """The spin of the fastest link whose turning changes the mass matrix, with a share of its `change` added."""
+    """The spin of the fastest link whose turning changes the mass matrix, with a share of
+    its `change` added.
+    """
     most = double(0.0)
     for index in range(1, len(cluster.multibody.links)):
         link, branch = cluster.multibody.links[index], cluster.loads[index].branch
@@ -75,7 +77,7 @@ def _fastest_spin(solver: Solver, cluster: Cluster, share: float) -> float:
         if dot(spin, spin) > most and branch >= 0:
             is_wheel = not solver.forest.branches[branch].has_children and _is_balanced_wheel(cluster, link)
             most = most if is_wheel else dot(spin, spin)
-    return sqrt(most)
+    return sqrt(most)  # type: ignore[no-any-return]
 
 
 @kernel
@@ -93,9 +95,9 @@ def find_speeds(solver: Solver, cluster: Cluster) -> None:
 def _apply_forces(cluster: Cluster) -> None:
     """Give each link the impulse of its forces, less what its motion alone calls for.
 
-    That motion is taken at the mean of the speeds before and after the substep, as far as those are known. With
-    the speeds before it alone, a swinging tree would gain energy. In a cluster that `is_too_fast` it is left
-    out, and `finish` makes up for that.
+    That motion is taken at the mean of the speeds before and after the substep, as far as those are known.
+    With the speeds before it alone, a swinging tree would gain energy. In a cluster that `is_too_fast` it is
+    left out, and `finish` makes up for that.
     """
     multibody, h = cluster.multibody, double(cluster.softness.h)
     for index in range(1, len(multibody.links)):
@@ -201,7 +203,10 @@ def _factor(cluster: Cluster, task: int) -> None:
 
 @kernel
 def apply_kicks(cluster: Cluster) -> None:
-    """Share out the momentum of any body that moves against its joint, as after a blow. That gains no energy."""
+    """Share out the momentum of any body that moves against its joint, as after a blow.
+
+    That gains no energy.
+    """
     multibody = cluster.multibody
     if not links.find_kicks(cluster):
         return
@@ -226,8 +231,8 @@ def apply_kicks(cluster: Cluster) -> None:
 def _project_blocks(cluster: Cluster, first_new: int) -> None:
     """List and project the blocks that have iterated rows.
 
-    From `first_new` on, a block that is not a degree of freedom's is iterated unless all its rows are slack. The
-    friction of a contact goes with its normal rows.
+    From `first_new` on, a block that is not a degree of freedom's is iterated unless all its rows are slack.
+    The friction of a contact goes with its normal rows.
     """
     cluster.entries.resize(0)
     cluster.iterated.resize(0)
@@ -287,7 +292,10 @@ def _revise_modes(cluster: Cluster) -> tuple[bool, bool]:
 
 @kernel
 def _solve_once(cluster: Cluster) -> float:
-    """Solve with the present modes. Gives by how much that changed the greatest `change` of a turn's speed."""
+    """Solve with the present modes.
+
+    Gives by how much that changed the greatest `change` of a turn's speed.
+    """
     multibody, error = cluster.multibody, double(0.0)
     for i in range(len(multibody.dofs)):
         cluster.previous[i] = multibody.dofs[i].change
@@ -306,7 +314,8 @@ def _solve_once(cluster: Cluster) -> float:
 def _improve_mean_speeds(solver: Solver, cluster: Cluster, attempt: int, error: float) -> bool:
     """Whether the forces must be applied anew, after a solve that mispredicted a turn by so many rad."""
     first_tolerance, tolerance = MIDPOINT_TOLERANCES
-    is_guess = attempt == 0 and cluster.time == 0  # No earlier substep has told how the speeds change.
+    # No earlier substep has told how the speeds change. Contacts lose far more energy than that error adds.
+    is_guess = attempt == 0 and cluster.time == 0 and len(cluster.contacts) == 0
     if cluster.is_too_fast or error <= (first_tolerance if is_guess else tolerance):
         return False
     turn = _fastest_spin(solver, cluster, double(1.0)) * cluster.softness.h
@@ -376,8 +385,8 @@ def move(solver: Solver, cluster: Cluster) -> bool:
 def finish(solver: Solver, cluster: Cluster) -> None:
     """Add the substep's impulses to the step's, and bring the links to where it ends.
 
-    In a cluster that `is_too_fast`, each body keeps its velocity as far as its joint then allows. That is less
-    accurate than the mean speeds, but it can only lose energy.
+    In a cluster that `is_too_fast`, each body keeps its velocity as far as its joint then allows. That is
+    less accurate than the mean speeds, but it can only lose energy.
     """
     for index in range(len(cluster.loads)):
         cluster.loads[index].from_rows = SPATIAL_ZERO

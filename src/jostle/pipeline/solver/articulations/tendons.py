@@ -106,7 +106,9 @@ def measure_ties(solver: Solver, cluster: Cluster) -> None:
 
 @kernel
 def add_up_ties(solver: Solver, cluster: Cluster) -> None:
-    """Count each actuator's impulse toward the efforts of its joints, and each tie's toward the links' loads."""
+    """Count each actuator's impulse toward the efforts of its joints, and each tie's
+    toward the links' loads.
+    """
     for index in range(len(cluster.ties)):
         tie = cluster.ties[index]
         impulse = cluster.blocks[tie.block].impulse

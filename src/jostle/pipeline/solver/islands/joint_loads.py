@@ -24,7 +24,7 @@ def _pressing_force(solver: Solver, item: int, a: StepBody, b: StepBody, slot: i
         return 0.0
     arm = collider_of(solver, slot).outer_radius
     stiffness = reciprocal(inverse_mass_of(solver, slot) * solver.compliance)
-    effort = abs(solver.impulses.joints[item].effort) * select(
+    effort = abs(solver.impulses.joints[item].efforts[max(joint.main_axis, 0)]) * select(
         is_linear(joint.main_axis), 1.0, reciprocal(arm)
     )
     return effort + motor_force(solver, joint, a, b, arm, stiffness)

@@ -85,7 +85,7 @@ def motor_force(
                 index == RX, joint.angles.x, select(index == RX + 1, joint.angles.y, joint.angles.z)
             )
             arm = body_radius
-        error = abs(value - axis.target)
+        error = abs(value if joint.has_ball_motor else value - axis.target)  # Its angles are then its error.
         if axis.motor == SPEED_MOTOR:
             # Unless it has carried its force over, nothing tells that it has any to spare.
             unknown = select(axis.target_velocity != 0, FAR, 0.0)

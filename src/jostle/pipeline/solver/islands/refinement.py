@@ -80,7 +80,8 @@ def _mark_bodies(solver: Solver) -> None:
 
 @kernel
 def _unite_clusters(solver: Solver) -> None:
-    """Join the loose bodies of each open cluster, and count its constraints, which cost more than a lane does.
+    """Join the loose bodies of each open cluster, and count its constraints, which cost more than a lane
+    does.
 
     Each of those bodies may bear the weight of the cluster's trees.
     """

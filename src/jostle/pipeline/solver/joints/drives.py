@@ -39,8 +39,8 @@ class DriveRows:
     """The four rows of one driven axis, in a block or in a cluster, given its value and its speed.
 
     `rigid` is the gain of a row that must not give at all. `hard` is that of the stiffest spring that the
-    solver can resolve, and `rate` is that spring's bias rate. `spring` gives that rate, and that gain in inertias
-    of the axis. A cluster `is_converged`, so its rows need no help against each other.
+    solver can resolve, and `rate` is that spring's bias rate. `spring` gives that rate, and that gain in
+    inertias of the axis. A cluster `is_converged`, so its rows need no help against each other.
     """
 
     def __init__(
@@ -128,8 +128,8 @@ class DriveRows:
     def _approach(self, braking: float) -> float:
         """The speed at which a position motor heads for its target, given how hard it can brake.
 
-        In a cluster it keeps one speed v for the whole step, with v dt + v² / 2 a = the distance. A target that
-        moves on in every step is then followed smoothly, and not in jerks that would shake a load loose.
+        In a cluster it keeps one speed v for the whole step, with v dt + v² / 2 a = the distance. A target
+        that moves on in every step is then followed smoothly, and not in jerks that would shake a load loose.
         """
         axis, dt = self.drive.axis, self.softness.dt
         error = (self.drive.start if self.is_converged else self.value) - axis.target

@@ -1,12 +1,14 @@
 """Makes an edge of the constraint graph from each joint that can move a body."""
 
 from jostle.constants import LIST_GRAIN
+from jostle.geometry.joint_axes import AXES
 from jostle.math import ZERO
 from jostle.native import LANES, RETRY, kernel, parallel, prefetch
 from jostle.pipeline.data.joint_graph import joint_acts, vertices_of
 from jostle.pipeline.solver.joints.records import pattern_of
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.coloring import IDLE, drop_idle, joint_bucket
+from jostle.state.schema.joint import chosen_axis
 
 
 @kernel
@@ -23,7 +25,9 @@ def _list_edges(solver: Solver, start: int, stop: int) -> None:
     for row in range(start, stop):
         prefetch(table[min(row + LANES, stop - 1)])
         joint, result, edge = table[row], solver.impulses.joints[row], solver.edges[row]
-        result.force, result.effort, result.solved, result.member = ZERO, 0.0, 0, -1
+        result.force, result.solved, result.member = ZERO, 0, -1
+        for axis in range(AXES):
+            result.efforts[axis] = 0.0
         if joint_acts(solver.collision, joint):
             edge.a, edge.b = vertices_of(solver.collision, joint)
             edge.item, edge.bucket = row, joint_bucket(pattern_of(joint))
@@ -47,7 +51,10 @@ def list_joints(solver: Solver) -> int:
     solver.joints.has_drives = solver.may_drop_edges = False
     parallel(solver.thread_pool, _list_edges, solver, len(table), LIST_GRAIN)
     for i in range(len(state.efforts)):
-        solver.impulses.joints[state.efforts[i].row].effort += state.efforts[i].value
+        effort = state.efforts[i]
+        solver.impulses.joints[effort.row].efforts[chosen_axis(table[effort.row], effort.along)] += (
+            effort.value
+        )
     if solver.may_drop_edges:
         drop_idle(solver, 0)
     return 0

@@ -3,11 +3,13 @@
 from itertools import takewhile
 
 from jostle.constants import BREAKING_EXCESS
+from jostle.geometry.joint_axes import RX
 from jostle.math import IDENTITY, ZERO
 from jostle.native import (
     LANES,
     double,
     gather,
+    integer,
     maximum,
     prefetch,
     select,
@@ -65,13 +67,15 @@ def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) ->
     joint.torque, joint.angles = ZERO, source.angles
     joint.distance_axes, joint.swing_axes = source.distance_axes, source.swing_axes
     joint.locked, joint.driven = select(used, (source.locked, source.driven), (0, 0))
-    effort = gather(solver.impulses.joints, indices.item).effort
+    efforts = gather(solver.impulses.joints, indices.item).efforts
+    if RX in pattern.driven:
+        joint.has_ball_motor, joint.ball_target = integer(source.has_ball_motor), source.ball_target
     for axis in pattern.axes:
         drive = joint.drives[axis]
         for name in AXIS_FIELDS if axis in pattern.driven else ["low"]:
             setattr(drive.axis, name, getattr(source.axes[axis], name))
         if axis in pattern.driven:
-            drive.effort = select(source.main_axis == axis, effort, 0.0)
+            drive.effort = efforts[axis]
             drive.exerted = 0.0
             for row in range(DRIVE_ROWS):
                 drive.impulses[row] = 0.0

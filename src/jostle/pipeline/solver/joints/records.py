@@ -118,6 +118,8 @@ class JointConstraint(Record, padding=4):
     driven: int
     drive_bias_rate: float  # as in `Softness`, for its hard limits and motors
     drive_gain: float
+    has_ball_motor: int  # This and the next are as in `JointState`, and only for the generic pattern.
+    ball_target: Quat
     drives: Annotated[Array[Drive], AXES]
 
 

@@ -7,7 +7,7 @@ chain would shake itself apart.
 from collections.abc import Iterable
 
 from jostle.constants import LEAST_INVERSE_MASS
-from jostle.geometry.joint_axes import AXES, DISTANCE, RX, coordinate, is_linear, lock_error
+from jostle.geometry.joint_axes import AXES, DISTANCE, RX, aimed_at, coordinate, is_linear, lock_error
 from jostle.math import IDENTITY, UNIT_AXES, ZERO, Mat3, Quat, Vec3, cross, dot
 from jostle.native import (
     fma,
@@ -16,6 +16,7 @@ from jostle.native import (
     scatter,
     select,
     value_barrier,
+    where_needed,
 )
 from jostle.pipeline.data.bodies import turning
 from jostle.pipeline.data.impulses import JointResult
@@ -141,6 +142,17 @@ class JointPair(BodyPair):
             return free[0] - held, free[1]
         return select(self.is_locked(axis), lock_error(rotation, axis - RX, held), free)
 
+    def _aimed(self, axis: int, value: float, gradient: Vec3, error: Vec3) -> tuple[float, Vec3]:
+        """A turn's value and gradient if its joint has a ball motor, whose target this sets. Others keep
+        theirs.
+        """
+        law = self.joint.drives[axis].axis
+        aimed = aimed_at(error, axis - RX, (value, gradient), law.has_limit)
+        value, gradient, law.target = select(
+            self.joint.has_ball_motor != 0, aimed, (value, gradient, law.target)
+        )
+        return value, gradient
+
     def placed(self, time: float | None) -> tuple[Vec3, tuple[Vec3, Vec3], tuple[Quat, Quat]]:
         """Where the joint stands `time` into the step, or at its start if that is None.
 
@@ -176,6 +188,11 @@ class JointPair(BodyPair):
         axes = frame.axes()
         rotation = frame.inverse() * (turn_a * joint.frame_a)
         angles = [*joint.angles]
+        if RX in pattern.driven:
+            target = joint.ball_target
+            error = where_needed(
+                joint.has_ball_motor != 0, lambda: (rotation * target.inverse()).turn(), ZERO
+            )
         for axis in pattern.axes:
             memory_barrier()
             row = joint.rows[axis]
@@ -183,6 +200,8 @@ class JointPair(BodyPair):
                 row.value, direction = offset[axis], UNIT_AXES[axis]
             else:
                 row.value, gradient = self._coordinate(axis, axes.project(offset), rotation)
+                if RX <= axis < DISTANCE and RX in pattern.driven:
+                    row.value, gradient = self._aimed(axis, row.value, gradient, error)
                 row.direction = direction = axes.apply(gradient)
             on_a, on_b = (cross(arm, direction) if is_linear(axis) else direction for arm in (arm_a, arm_b))
             self.set_angular_jacobians(axis, on_a, on_b)
