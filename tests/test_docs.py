@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = ROOT / "docs/reference.md"
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SCRIPTS = sorted({*ROOT.glob("examples/*.py")} - {ROOT / "examples/game.py"})  # test_game.py plays that one.
 SHORT_RUNS = {"train_ant.py": ["1"]}  # arguments for the examples that would take minutes
 DATA_FILES = {"pick_and_place.py": ["urdf/example-robot-data/robots/panda_description/urdf/panda.urdf"]}
 
@@ -31,7 +32,7 @@ def test_code_blocks(page, tmp_path, monkeypatch):
         exec(compile(padding + block[1], page, "exec"), namespace)
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
 def test_examples(script, tmp_path, monkeypatch, request):
     files = [str(request.getfixturevalue("data") / name) for name in DATA_FILES.get(script.name, ())]
     monkeypatch.chdir(tmp_path)

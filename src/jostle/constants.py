@@ -7,6 +7,7 @@ import math
 UNIT_TOLERANCE = 1e-6  # a quaternion whose length is this close to 1 is stored untouched
 MIN_SIZE = 1e-6  # m; from here to MAX_SIZE, inertia (size⁵) and its inverse fit a float32
 MAX_SIZE = 1e6  # m; also bounds the coordinates of vertices and parts
+MAX_DETAIL = 8  # of a tessellation; a sphere then has a million triangles
 COPLANAR_TOLERANCE = 1e-6  # of a hull's extent: faces this flat merge, as after rounding to float32
 MAX_HULL_VERTICES = 30_000
 MAX_TRIANGLES = 2**25  # in one mesh or height field

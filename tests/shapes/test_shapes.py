@@ -100,3 +100,14 @@ def test_nesting_is_limited(width, message):
     with pytest.raises(ValueError, match=message):
         for _ in range(40):
             shape = Compound([shape] * width)
+
+
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape.volume], ids=repr)
+def test_the_triangles_of_a_solid_enclose_its_volume_and_are_a_copy(shape):
+    vertices, faces = shape.triangles(detail=6)
+    a, b, c = vertices[faces.T]
+    assert (np.cross(a, b) * c).sum() / 6 == pytest.approx(shape.volume, rel=1e-3)
+    vertices[:] = 0
+    assert shape.triangles()[0].any()
+    with pytest.raises(ValueError, match="detail"):
+        shape.triangles(detail=40)
