@@ -126,7 +126,7 @@ class Window(ShowBase):
 
     def model(self, shape, color, pitch=0):
         """A node that draws a shape, with each face shaded by how it faces the sun."""
-        vertices, faces = shape.triangles(detail=2)
+        vertices, faces = jostle.tessellate(shape, detail=2)
         a, b, c = vertices[faces.T]
         normals = np.cross(b - a, c - a)
         light = 0.7 + 0.3 * normals @ (-0.4, -0.3, 0.87) / np.linalg.norm(normals, axis=1)

@@ -167,7 +167,7 @@ def shared_names(modules, names_in):
     """The names that more than one definition has, not counting leading underscores."""
     homes = defaultdict(list)
     for module, tree in modules.items():
-        for name in sorted(set(names_in(tree))):
+        for name in sorted(names_in(tree)):
             homes[name.lstrip("_")].append(module)
     return [f"{name} is in {', '.join(found)}" for name, found in homes.items() if len(found) > 1]
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from jostle import demos as demos
     from jostle import gym as gym
     from jostle import pipeline
+    from jostle.drawing.tessellation import tessellate
     from jostle.errors import FormatError, RemovedError, SimulationError
     from jostle.record import Recorder
     from jostle.shapes import (
@@ -125,11 +126,12 @@ __all__ = [
     "load",
     "pipeline",
     "sweep",
+    "tessellate",
     "view",
 ]
 
 # The modules that hold the names above. Each is imported when first needed, so `import jostle` is instant.
-_HOMES = ("errors", "sweeps", "shapes", "world", "record", "viewer")
+_HOMES = ("errors", "sweeps", "shapes", "world", "drawing.tessellation", "record", "viewer")
 
 if not TYPE_CHECKING:  # hidden, so that type checkers still report a misspelled name
 

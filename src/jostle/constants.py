@@ -539,7 +539,7 @@ GEAR_STEPS = 3.0, 2.2, 1.65, 1.27, 1.0  # each gear's ratio ÷ that of the top o
 FIRST_GEAR_PULL = 0.35  # of the weight; that climbs 20°, and hardly spins one axle on the default ground
 SHIFT_TIME = 0.2  # s
 LIMITED_SLIP = 0.15
-MAX_DRIFT = 0.08  # about twice the slip angle at which a tire starts to slide
+MAX_SLIP_ANGLE = 0.08  # about twice the slip angle at which a tire starts to slide
 
 # Articulations
 MAX_ARTICULATION_DEPTH = 64  # joints from a root; a longer chain is cut into trees, which rows hold together

@@ -92,14 +92,22 @@ def skeleton(world, exact=True):
 POSE = Rotation.from_rotvec([(0.4, -0.9, 0.2), (0, 0, 1.2), (0.5, 0.3, -0.6), (0, 0, 0)])
 
 
-@either_way
-def test_one_assignment_poses_a_skeleton_of_mixed_joints(exact):
-    world = World()
+def error_of_pose(exact, **settings):
+    world = World(**settings)
     joints = skeleton(world, exact)
     joints.target_rotation = POSE
     world.step(120)
     assert angle_between(joints.target_rotation, POSE).max() < 1e-5
-    assert angle_between(joints.rotation, POSE).max() < (0.002 if exact else 0.03)
+    return angle_between(joints.rotation, POSE).max()
+
+
+def test_one_assignment_poses_a_skeleton_of_mixed_joints():
+    assert error_of_pose(exact=True) < 0.002
+
+
+def test_a_skeleton_of_ordinary_joints_sags_as_springs_do():
+    """Four times the substeps make them sixteen times as stiff."""
+    assert error_of_pose(exact=False, substeps=32) < error_of_pose(exact=False, substeps=8) / 16 < 0.005
 
 
 def test_targets_are_state(tmp_path):
@@ -131,8 +139,8 @@ def test_a_ball_joint_s_motor_can_be_replaced_and_tuned():
     world.step(30)
     assert body.position[2] > -0.002
     joint.motor = None
-    world.step(30)
-    assert body.position[2] < -0.05
+    world.step(18)  # That is a quarter of its period as a pendulum.
+    assert body.position[2] < -0.19
 
 
 @either_way

@@ -10,7 +10,20 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from jostle import Box, Capsule, Compound, Cone, Cylinder, HeightField, Hull, Mesh, Part, Plane, Sphere
+from jostle import (
+    Box,
+    Capsule,
+    Compound,
+    Cone,
+    Cylinder,
+    HeightField,
+    Hull,
+    Mesh,
+    Part,
+    Plane,
+    Sphere,
+    tessellate,
+)
 from jostle.shapes.surface import triangles
 
 CUBE = triangles(Box(1, 1, 1))
@@ -104,10 +117,10 @@ def test_nesting_is_limited(width, message):
 
 @pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape.volume], ids=repr)
 def test_the_triangles_of_a_solid_enclose_its_volume_and_are_a_copy(shape):
-    vertices, faces = shape.triangles(detail=6)
+    vertices, faces = tessellate(shape, detail=6)
     a, b, c = vertices[faces.T]
     assert (np.cross(a, b) * c).sum() / 6 == pytest.approx(shape.volume, rel=1e-3)
     vertices[:] = 0
-    assert shape.triangles()[0].any()
+    assert tessellate(shape)[0].any()
     with pytest.raises(ValueError, match="detail"):
-        shape.triangles(detail=40)
+        tessellate(shape, detail=40)

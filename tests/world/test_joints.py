@@ -175,7 +175,7 @@ def test_references_survive_random_removals():
         }
         left, ids = world.joints, store.joints.view["id"]
         assert dict(zip(left.ids, zip(left.a, left.b, strict=True), strict=True)) == ends
-        assert {ids[row]: value for row, _, value in store.state.efforts.view} == {
+        assert {ids[row]: value for row, _, value, _ in store.state.efforts.view} == {
             id: efforts[id] for id in ends
         }
         geared = {ids[follower]: ids[leader] for follower, leader, *_ in store.state.couplings.view}

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from jostle import checks
-from jostle.checks import Dimensions, Floats, Ints
-from jostle.constants import MAX_DETAIL, MAX_SIZE, MIN_SIZE
+from jostle.checks import Dimensions, Floats
+from jostle.constants import MAX_SIZE, MIN_SIZE
 from jostle.shapes.moments import NO_MOMENTS, Moments
 
 
@@ -110,17 +110,6 @@ class Shape(Immutable):
     def volume(self) -> float:
         """The volume in m³. It is 0 for a plane and a height field, which have no mass."""
         return self._moments.mass
-
-    def triangles(self, *, detail: int = 3, plane_size: float = 100.0) -> tuple[Floats, Ints]:
-        """Return vertices in m, and faces that run counter-clockwise from outside, to draw the shape with.
-
-        A circle has 4 × 2^`detail` sides, and a plane is a square of `plane_size` meters.
-        """
-        from jostle.shapes.surface import triangles
-
-        detail = int(checks.integers("detail", detail, low=0, high=MAX_DETAIL))
-        vertices, faces = triangles(self, detail=detail, plane_size=size("plane_size", plane_size))
-        return vertices.copy(), faces.copy()
 
     @property
     def _weighed(self) -> Shape:

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import numpy as np
 
-from jostle.geometry.joint_axes import DISTANCE, RX, twist
+from jostle.constants import JOINT_AXIS_EPSILON
+from jostle.geometry.joint_axes import DISTANCE, RX, RZ, SWING, twist
 from jostle.math import UNIT_AXES, ZERO, Quat, sin_cos
 from jostle.native import double, kernel, sign
 from jostle.native.runtime.calls import Result
@@ -71,6 +72,18 @@ def _lacks_motor(joint: JointState) -> bool:
 
 
 @kernel
+def _within_cone_and_twist(joint: JointState, rotation: Quat) -> Quat:
+    """The rotation of a ball joint with its twist and its swing each cut back to the limit.
+
+    A motor that pressed on a limit would slide around it, since its force is bounded on each axis alone.
+    """
+    angle, limits = twist(rotation, RZ - RX, double(0.0))[0], joint.axes[RZ]
+    swing = (rotation * Quat.from_turn(UNIT_AXES[2] * -angle)).turn()
+    swing *= min(joint.axes[SWING].high / max(swing.length(), JOINT_AXIS_EPSILON), 1.0)
+    return Quat.from_turn(swing) * Quat.from_turn(UNIT_AXES[2] * min(max(angle, limits.low), limits.high))
+
+
+@kernel
 def aim_motors(editor: Editor, selected: Selected, rotations: Parameter) -> int:
     """Give the motors on each joint's turns the targets that come nearest to a rotation."""
     rows, joints = selected.rows, editor.state.joints
@@ -83,6 +96,8 @@ def aim_motors(editor: Editor, selected: Selected, rotations: Parameter) -> int:
     for i in range(0 if status else len(rows)):
         joint = joints[rows[i]]
         rotation = _seen_from(unit_rotation(joint.frame_b).inverse(), rotation_of(rotations, i))
+        if joint.kind == BALL_KIND:
+            rotation = _within_cone_and_twist(joint, rotation)
         for index in range(3):
             axis = joint.axes[RX + index]
             if axis.motor != NO_MOTOR:

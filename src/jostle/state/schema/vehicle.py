@@ -52,7 +52,7 @@ class VehicleState(Record):
         "The share of the engine's torque that the differential may move to a slower wheel. 0 is open.",
     )
     max_drift: float = component(
-        limits.MAX_DRIFT,
+        limits.MAX_SLIP_ANGLE,
         between(1 / limits.MAX_COEFFICIENT, math.inf),
         "The driven wheels' sideways ÷ forward speed at which the engine is cut. `inf` allows drifting.",
     )
