@@ -10,17 +10,17 @@ import jostle
 STEPS = 60
 
 
-def ten_bodies():
+def ten_bodies(**settings):
     """Boxes, balls and capsules that fall in a heap."""
-    world = jostle.World()
+    world = jostle.World(**settings)
     world.add_body(jostle.Plane())
     shapes = [jostle.Box(0.5, 0.5, 0.5), jostle.Sphere(0.25), jostle.Capsule(0.15, 0.3)] * 3
     places = [(0.55 * (i % 2), 0.55 * (i // 2 % 2), 0.35 + 0.65 * (i // 4)) for i in range(10)]
     return world, world.add_bodies([*shapes, shapes[0]], position=places)
 
 
-def batch_of(count, threads):
-    world, bodies = ten_bodies()
+def batch_of(count, threads, **settings):
+    world, bodies = ten_bodies(**settings)
     world.threads = threads
     batch = jostle.Batch(world, count)
     batch[bodies].velocity = np.random.default_rng(0).normal(0, 0.3, (count, 10, 3))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -16,55 +17,107 @@ def importable(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
 
 
+def runs(**milliseconds):
+    """A negative time stands for one that failed its sanity check."""
+    return [
+        {
+            "scene": "pile",
+            "engine": name,
+            "status": "ok",
+            "median_ms": abs(ms),
+            "sane": ms > 0,
+            "detail": "lost",
+        }
+        for name, ms in milliseconds.items()
+    ]
+
+
 def test_every_part_runs(tmp_path):
-    options = (
-        "--quick",
-        "--engines",
-        "jostle",
-        "--scenes",
-        "pile",
-        "--threads",
-        "1",
-        "--json",
-        tmp_path / "out",
-    )
-    run = subprocess.run(
-        [sys.executable, "-m", "benchmarks", *options], cwd=ROOT, capture_output=True, text=True, timeout=600
-    )
+    from benchmarks.__main__ import PARTS
+
+    options = "--quick --engines stateless --scenes pile --cases roll --threads 1 --json"
+    command = [sys.executable, "-m", "benchmarks", *options.split(), tmp_path / "out"]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stdout + run.stderr
     parts = {result["part"]: result for result in json.loads((tmp_path / "out").read_text())["results"]}
-    assert set(parts) == {"speed", "2d", "stages", "scale", "capacity", "startup"}
+    assert set(parts) == set(PARTS) - {"scripts"}
     assert 0 < parts["stages"]["serial"] < 1
-    assert "| pile | 1 |" in run.stdout
+    assert "| passed |  | 1 of 1 |" in run.stdout
 
 
-def test_each_scene_passes_its_checks_and_would_fail_an_idle_engine():
+def test_each_scene_passes_its_check_and_would_fail_an_idle_engine():
     from benchmarks.__main__ import QUICK_SCALE
     from benchmarks.suite.engines.ours import Jostle
     from benchmarks.suite.scenes import SCENES
-    from benchmarks.suite.turns import verdict
+    from benchmarks.suite.timing import time_step, verdict
 
     class Idle(Jostle):
-        def __init__(self, scene, threads):
-            super().__init__(scene, threads)
-            self.step = lambda: None
+        def step(self):
+            pass
+
+        def teleport(self, bodies, positions):
+            pass
 
         def cast_rays(self, origins, directions, reach):
-            return super().cast_rays(origins, directions, 0.0)
+            return np.full(len(origins), np.inf)
 
-    for name, kind in SCENES.items():
+    wrong = []
+    for name, make in SCENES.items():
         for adapter, sane in (Jostle, True), (Idle, False):
-            scene = kind(QUICK_SCALE)
-            engine = adapter(scene, 1)
-            for _ in range(scene.warm_up + scene.rounds if sane else 1):
-                scene.work(engine)
-            assert (found := verdict(scene, engine))["sane"] == sane, (name, found)
+            bench = make(QUICK_SCALE)
+            engine = adapter(bench.scene, 1)
+            for step in range(bench.warmup + bench.steps):
+                time_step(bench, engine, step)
+            if (found := verdict(bench, engine))["sane"] != sane:
+                wrong.append((name, adapter.__name__, found))
+    assert not wrong
 
 
-def test_the_lead_is_over_the_fastest_sane_peer():
-    from benchmarks.suite.report import lead
+def test_a_case_fails_an_engine_with_the_wrong_friction():
+    from benchmarks.suite.cases import CASES
+    from benchmarks.suite.engines.ours import Jostle
 
-    runs = ("jostle", 2, True), ("box3d", 1, False), ("rapier", 6, True), ("physx", 8, True)
-    results = [{"engine": name, "status": "ok", "median_ms": ms, "sane": sane} for name, ms, sane in runs]
-    assert lead([*results, {"engine": "jolt", "status": "n/a"}]) == (3, "Rapier")
-    assert lead(results[:2]) is None
+    def slippery(scene, threads):
+        engine = Jostle(scene, threads)
+        engine.bodies.friction = 0.4
+        return engine
+
+    assert CASES["slide-axis"].run(Jostle)["passed"]
+    assert CASES["slide-axis"].run(slippery)["value"] == pytest.approx(25, abs=1)
+    assert not CASES["slide-axis"].run(slippery)["passed"]
+
+
+def test_shuffling_changes_only_the_order_in_the_world():
+    from benchmarks.suite.engines.ours import Jostle
+    from benchmarks.suite.scenes import SCENES
+
+    scene = SCENES["ragdolls"](0.02).scene
+    plain, shuffled = Jostle(scene, 1), Jostle(scene, 1, shuffled=True)
+    assert not np.array_equal(plain.world.bodies.position, shuffled.world.bodies.position)
+    assert np.array_equal(plain.poses()[0], shuffled.poses()[0])
+
+
+def test_the_floor_does_not_connect_islands():
+    from benchmarks.suite.capacity import largest_island
+    from benchmarks.suite.engines.ours import Jostle
+    from benchmarks.suite.scene import Body, Scene
+    from benchmarks.suite.scenes.common import CUBE, ground
+
+    stacks = [Body(CUBE, (2 * height, 0, z + 0.5)) for height in (1, 2, 3) for z in range(height)]
+    engine = Jostle(Scene([ground(10), *stacks]), 1)
+    engine.step()
+    assert largest_island(engine) == 3
+
+
+def test_the_table_has_the_lead_over_the_fastest_sane_peer(capsys):
+    from benchmarks.suite.races import Table
+
+    table = Table(["scene"], ["jostle", "stateless", "box3d", "rapier"])
+    table.add(["first"], runs(jostle=3, stateless=2, box3d=-1, rapier=6))
+    table.add(["second"], runs(jostle=1, stateless=-1, box3d=8, rapier=9))
+    table.finish()
+    assert capsys.readouterr().out.splitlines()[2:5] == [
+        "| first | 3.00 | 2.00 | ~~1.00~~ | 6.00 | 2.00 | 3.00 |",
+        "| second | 1.00 | ~~1.00~~ | 8.00 | 9.00 | 8.00 |  |",
+        "| geometric mean |  |  |  |  | 4.00 | 3.00 (of 1) |",
+    ]

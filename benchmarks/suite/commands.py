@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.suite.report import figure, header, heading, row
-from benchmarks.suite.turns import seconds
+from benchmarks.suite.timing import seconds
 
 FIRST_STEP = """
 import jostle
@@ -40,18 +40,18 @@ def warm(repeats, *arguments):
 
 
 def startup(options):
-    heading("Start-up", "From the start of Python to its exit. Cold is with an empty cache.")
+    heading("Start-up", "The times are from the start of Python to its exit.")
     repeats = 1 if options.quick else 5
     jobs = {
         "`jostle --help`": lambda: warm(repeats, "-m", "jostle", "--help"),
-        "a first step of boxes on a plane, warm": lambda: warm(repeats, "-c", FIRST_STEP),
+        "a program up to its first step with boxes on a plane": lambda: warm(repeats, "-c", FIRST_STEP),
     }
     if not options.quick:
         jobs |= {
-            "the same, cold": lambda: cold("-c", FIRST_STEP),
-            "`jostle compile`, cold": lambda: cold(*COMPILE),
+            "the same, with an empty cache": lambda: cold("-c", FIRST_STEP),
+            "`jostle compile`, with an empty cache": lambda: cold(*COMPILE),
         }
-    header("job", "seconds")
+    header("what is timed", "seconds")
     results = []
     for name, job in jobs.items():
         results.append({"scene": name, "engine": "jostle", "status": "ok", "sane": True, "seconds": job()})

@@ -1,57 +1,67 @@
-"""Markdown, and what a list of results means."""
+"""Markdown, and what a list of runs means."""
 
 import os
 import platform
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks.suite.engines import FLAT, SOLID
-
-TITLES = {name: engine.title for name, engine in (SOLID | FLAT).items()}
-TITLES |= {"joltc": "Jolt", "physx": "PhysX", "bullet": "Bullet"}  # which other programs' results may name
+from benchmarks.suite.engines import ENGINES, MODES
+from benchmarks.suite.turns import Run
 
 
-def heading(title, explanation):
+def heading(title: str, explanation: str) -> None:
     print(f"\n## {title}\n\n{explanation}\n", flush=True)
 
 
-def row(*cells):
+def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def header(*cells):
+def header(*cells: str) -> None:
     row(*cells)
-    row(*["---"] * len(cells))
+    print("|" + "---|" * len(cells))
 
 
-def figure(number):
+def for_modes(modes: Iterable[str], *columns: str) -> list[str]:
+    """The columns' titles, once for each of jostle's modes."""
+    return [column if mode == "jostle" else f"{column}, {mode}" for mode in modes for column in columns]
+
+
+def figure(number: float) -> str:
     """Three significant digits, and no exponent."""
     return f"{number:,.0f}" if number >= 100 else f"{number:#.3g}".rstrip(".")
 
 
-def counts(result):
-    """Whether a result's time may be used."""
-    return result["status"] == "ok" and result["sane"]
+def counts(run: Run) -> bool:
+    """Whether a run's figures may be used."""
+    return run["status"] == "ok" and run["sane"]
 
 
-def cell(result):
-    if result["status"] != "ok":
-        return f"{result['status']}: {result['detail']}"
-    time = figure(result["median_ms"])
-    return time if result["sane"] else f"~~{time}~~ {result['detail']}"
+def cell(run: Run, measure: str = "median_ms") -> str:
+    if run["status"] != "ok":
+        return run["status"]
+    return figure(run[measure]) if run["sane"] else f"~~{figure(run[measure])}~~"
 
 
-def lead(results):
-    """Of one scene's results: jostle's speed over the fastest peer's, and that peer's title; or None."""
-    sane = {result["engine"]: result["median_ms"] for result in results if counts(result)}
-    ours = sane.pop("jostle", None)
-    if ours is None or not sane:
+def notes(runs: list[Run]) -> None:
+    """Say below a table why some of its runs do not count."""
+    lines = [f"- `{r['scene']}`, {ENGINES[r['engine']].title}: {r['detail']}." for r in runs if not counts(r)]
+    if lines:
+        print("", *dict.fromkeys(lines), sep="\n", flush=True)
+
+
+def lead(runs: list[Run], mode: str, measure: str = "median_ms") -> tuple[float, str] | None:
+    """Of one scene's runs: the fastest sane peer's time over this mode's, and that peer's title."""
+    times = {run["engine"]: run[measure] for run in runs if counts(run)}
+    peers = [name for name in times if name not in MODES]
+    if mode not in times or not peers:
         return None
-    peer = min(sane, key=sane.get)
-    return sane[peer] / ours, TITLES.get(peer, peer)
+    peer = min(peers, key=times.get)
+    return times[peer] / times[mode], ENGINES[peer].title
 
 
-def hardware():
+def hardware() -> str:
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

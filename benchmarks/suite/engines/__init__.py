@@ -1,20 +1,23 @@
-"""Thin adapters. Each is built from `(scene, threads)` with its package's solver defaults and sleep off.
+"""The engines that race. Each has its package's solver defaults, and the interface of `base.py`."""
 
-All have `step` and `positions` (of the moving bodies). Those in 3D add `rotations`, `move_statics` and
-`cast_rays`. One that cannot run a scene raises `NotImplementedError` with the reason.
-"""
-
+import pkgutil
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import metadata
-from typing import NamedTuple
+from typing import Any, Self
+
+from benchmarks.suite.engines.base import Adapter
 
 
-class Engine(NamedTuple):
+@dataclass(frozen=True)
+class Entrant:
     title: str
     package: str
-    adapter: str  # module:class, imported only in the process that runs it
+    adapter: str  # This is module:class, which only the process that runs it imports.
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def version(self):
+    def version(self) -> str | None:
         """None if it is not installed."""
         if self.package == "jostle":
             from jostle import __version__
@@ -25,15 +28,29 @@ class Engine(NamedTuple):
         except metadata.PackageNotFoundError:
             return None
 
+    def with_settings(self, **settings: Any) -> Self:
+        return replace(self, settings=self.settings | settings)
 
-SOLID = {
-    "jostle": Engine("jostle", "jostle", "ours:Jostle"),
-    "box3d": Engine("Box3D", "robox3d", "box3d:Box3D"),
-    "rapier": Engine("Rapier", "rapier3d", "rapier:Rapier"),
-    "jolt": Engine("Jolt", "culverin", "jolt:Jolt"),
+    def load(self) -> Adapter:
+        return partial(pkgutil.resolve_name(f"{__name__}.{self.adapter}"), **self.settings)
+
+
+MODES = {
+    "jostle": Entrant("jostle", "jostle", "ours:Jostle"),
+    "stateless": Entrant("stateless", "jostle", "ours:Jostle", {"warm_start": False}),
 }
-FLAT = {
-    "jostle": Engine("jostle", "jostle", "ours:LockedJostle"),
-    "box2d": Engine("Box2D 3", "pyb2d3", "flat:Box2D"),
-    "pymunk": Engine("pymunk", "pymunk", "flat:Pymunk"),
+SOLID = MODES | {
+    "box3d": Entrant("Box3D", "robox3d", "box3d:Box3D"),
+    "rapier": Entrant("Rapier", "rapier3d", "rapier:Rapier"),
+    "jolt": Entrant("Jolt", "culverin", "jolt:Jolt"),
 }
+FLAT = {name: mode.with_settings(lock="y rx rz") for name, mode in MODES.items()} | {
+    "box2d": Entrant("Box2D 3", "pyb2d3", "flat:Box2D"),
+    "pymunk": Entrant("pymunk", "pymunk", "flat:Pymunk"),
+}
+ENGINES = FLAT | SOLID
+
+
+def chosen(entrants: dict[str, Entrant], names: list[str]) -> dict[str, Entrant]:
+    """Those that are named and installed."""
+    return {name: entrant for name, entrant in entrants.items() if name in names and entrant.version}

@@ -1,59 +1,105 @@
-"""Rapier. Its package casts one ray a call, so `rays` mostly times Python."""
+"""Rapier, through its own Python bindings."""
+
+from typing import Any
 
 import numpy as np
-import rapier3d
-from rapier3d import Collider, JointAxesMask, RigidBody
+import rapier3d as rp
 
-from benchmarks.suite.layout import DENSITY, DT, FRICTION, GRAVITY
+from benchmarks.suite import scene as s
+from benchmarks.suite.engines.base import Engine, Unsupported
+from benchmarks.suite.rotations import Array
 
-COLLIDERS = {
-    "Sphere": Collider.ball,
-    "Box": lambda x, y, z: Collider.cuboid(x / 2, y / 2, z / 2),
-    "Capsule": lambda radius, length: Collider.capsule_z(length / 2, radius),
-    "Hull": Collider.convex_hull,
-    "Mesh": lambda *arrays: Collider.trimesh(*arrays, rapier3d.TriMeshFlags.FIX_INTERNAL_EDGES),
+Y_TO_Z = (0.5**0.5, 0.0, 0.0, 0.5**0.5)
+KINDS = {
+    "static": rp.RigidBody.fixed,
+    "dynamic": rp.RigidBody.dynamic,
+    "kinematic": rp.RigidBody.kinematic_velocity_based,
 }
 
 
-def pose(position, rotation):
-    return rapier3d.Isometry3(position, rapier3d.Rotation3.from_tuple(rotation))
+def isometry(position: s.Vec3, q: s.Quat) -> Any:
+    return rp.Isometry3(position, rp.Rotation3.from_tuple(q))
 
 
-class Rapier:
-    def __init__(self, scene, threads):
-        self.world = world = rapier3d.PhysicsWorld(gravity=(0, 0, -GRAVITY))
-        world.integration_parameters.dt = DT
-        world.set_num_threads(threads)
-        world.physics_pipeline.counters.disable()
-        self.static = [self._add(RigidBody.fixed(), *body) for body in scene.static]
-        self.moving = [self._add(RigidBody.dynamic().can_sleep(False), *body) for body in scene.moving]
-        for joint in scene.joints:
-            if joint.limits:
-                link = rapier3d.GenericJointBuilder(JointAxesMask.LOCKED_REVOLUTE_AXES)
-                link = link.limits(rapier3d.JointAxis.ANG_X, *joint.limits)
-            else:
-                link = rapier3d.GenericJointBuilder(JointAxesMask.LOCKED_SPHERICAL_AXES)
-            in_parent, in_child = (pose(*frame) for frame in scene.frames(joint, along=(1, 0, 0)))
-            link = link.local_frame1(in_parent).local_frame2(in_child).build()
-            holder = self.static[0] if joint.parent is None else self.moving[joint.parent]
-            world.impulse_joints.insert(holder, self.moving[joint.child], link)
-        self.step = world.step
+def collider(body: s.Body) -> Any:
+    match body.shape:
+        case s.Sphere(radius):
+            part = rp.Collider.ball(radius)
+        case s.Box(half):
+            part = rp.Collider.cuboid(*half)
+        case s.Capsule(radius, half_height):
+            part = rp.Collider.capsule_z(half_height, radius)
+        case s.Cylinder(radius, half_height):
+            part = rp.Collider.cylinder(half_height, radius).position(isometry(s.ZERO, Y_TO_Z))
+        case s.Compound(parts):
+            part = rp.Collider.compound(
+                [(isometry(at, s.IDENTITY), collider(s.Body(p)).build().shape) for p, at in parts]
+            )
+        case s.Hull(points):
+            part = rp.Collider.convex_hull(points)
+        case s.Mesh(vertices, triangles):
+            part = rp.Collider.trimesh(vertices, triangles, rp.TriMeshFlags.FIX_INTERNAL_EDGES)
+    part = part.friction(body.friction).restitution(body.restitution)
+    return part.mass(body.total_mass) if body.kind == "dynamic" else part
 
-    def _add(self, body, shape, position, rotation):
-        collider = COLLIDERS[shape.kind](*shape.sizes).friction(FRICTION).density(DENSITY)
-        return self.world.add_body(body.position(pose(position, rotation)), [collider])
 
-    def positions(self):
-        return np.array([self.world.rigid_bodies[body].translation.to_tuple() for body in self.moving])
+class Rapier(Engine):
+    def __init__(self, scene: s.Scene, threads: int) -> None:
+        self.world = rp.PhysicsWorld(gravity=scene.gravity)
+        self.world.set_num_threads(threads)
+        self.world.integration_parameters.dt = scene.dt
+        self.world.physics_pipeline.counters.disable()
+        self.scene = scene
+        self.handles = [self._add_body(body) for body in scene.bodies]
+        for joint, frames in zip(scene.joints, scene.joint_frames((1, 0, 0)), strict=True):
+            self._add_joint(joint, *frames)
+        bodies = self.world.rigid_bodies
+        self.moving = [bodies[self.handles[i]] for i in scene.moving]
 
-    def rotations(self):
-        return np.array([self.world.rigid_bodies[body].rotation.to_tuple() for body in self.moving])
+    def _add_body(self, body: s.Body) -> Any:
+        builder = KINDS[body.kind]().position(isometry(body.position, body.rotation))
+        if body.kind != "static":
+            builder = builder.linvel(body.velocity).angvel(body.angular_velocity)
+            builder = builder.can_sleep(self.scene.sleep).ccd_enabled(body.ccd)
+        return self.world.add_body(builder, [collider(body)])
 
-    def move_statics(self, indices, positions):
-        for index, position in zip(indices.tolist(), positions.tolist(), strict=True):
-            self.world.rigid_bodies[self.static[index]].translation = rapier3d.Vec3(*position)
+    def _add_joint(self, joint: s.Joint, in_a: s.Frame, in_b: s.Frame) -> None:
+        axes, new = rp.JointAxesMask, rp.GenericJointBuilder
+        match joint:
+            case s.BallJoint():
+                builder = new(axes.LOCKED_SPHERICAL_AXES)
+            case s.FixedJoint():
+                builder = new(axes.LOCKED_FIXED_AXES)
+            case s.DistanceJoint():
+                raise Unsupported("has ropes and springs but no rigid rod")
+            case s.HingeJoint():
+                builder = new(axes.LOCKED_REVOLUTE_AXES)
+                if joint.limits:
+                    builder = builder.limits(rp.JointAxis.ANG_X, *joint.limits)
+        builder = builder.local_frame1(isometry(*in_a)).local_frame2(isometry(*in_b))
+        a, b = self.handles[joint.a], self.handles[joint.b]
+        self.world.impulse_joints.insert(a, b, builder.build())
 
-    def cast_rays(self, origins, directions, reach):
-        rays = map(rapier3d.Ray, map(tuple, origins.tolist()), map(tuple, directions.tolist()))
-        cast = self.world.query_pipeline.cast_ray
-        return np.array([hit[1] if (hit := cast(ray, reach, True)) else np.inf for ray in rays])
+    def step(self) -> None:
+        self.world.step()
+
+    def poses(self) -> tuple[Array, Array]:
+        positions = [body.translation.to_tuple() for body in self.moving]
+        turns = [body.rotation.to_tuple() for body in self.moving]
+        return np.array(positions), np.array(turns)
+
+    def velocities(self) -> tuple[Array, Array]:
+        linear = [body.linvel.to_tuple() for body in self.moving]
+        angular = [body.angvel.to_tuple() for body in self.moving]
+        return np.array(linear), np.array(angular)
+
+    def teleport(self, bodies: Array, positions: Array) -> None:
+        known = self.world.rigid_bodies
+        for i, position in zip(bodies.tolist(), positions.tolist(), strict=True):
+            known[self.handles[i]].translation = rp.Vec3(*position)
+
+    def cast_rays(self, origins: Array, directions: Array, reach: float) -> Array:
+        cast, ray = self.world.query_pipeline.cast_ray, rp.Ray
+        pairs = zip(map(tuple, origins.tolist()), map(tuple, directions.tolist()), strict=True)
+        hits = (cast(ray(o, d), reach, True) for o, d in pairs)
+        return np.array([hit[1] if hit else np.inf for hit in hits])
