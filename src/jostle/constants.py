@@ -217,7 +217,6 @@ LOCKED_DEPTH = 10 * SLOP  # m; a shallower overlap is an ordinary resting contac
 PRESSED_DEPTH_SHARE = 0.25
 # of an inner radius; rotation may sink a leaf so far, which keeps its center outside
 ROTATION_DEPTH_SHARE = 0.5
-NODE_LOOKAHEAD = 3  # nodes; a prefetch that is so far ahead has time to arrive
 SMALL_TURN_SHARE = 0.02  # of a leaf's size; if rotation moves it less, a tighter bound does not pay
 CONTACT_CORE_SHARE = 0.5  # of a leaf's inner radius; a core sphere so small is touched only in a deep overlap
 SAME_NORMAL_ANGLE = 1e-6  # rad; a normal that turns less differs only by rounding, so its points are kept
@@ -480,7 +479,7 @@ SOLVER_BODY_GRAIN = 256
 LIST_GRAIN = 512
 PARTITION_BODIES = 128
 HEAD_START = 96  # ends of constraints in a color that the calling thread solves before the others begin
-ISLAND_BODIES = 320  # in a partition of separate islands, so that it fits a core's cache
+PARTITION_CONSTRAINTS = 1024  # in one of separate islands, so that it fits a core's cache; a body counts half
 TREE_GRAIN = 16
 ROBOT_GRAIN = 16  # worlds
 IK_GRAIN = 2  # targets

@@ -70,7 +70,7 @@ def test_load_names_the_file_and_the_place_of_a_fault(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(jostle.FormatError, match=r"scene\.GLTF"):
         jostle.load(path)
-    with pytest.raises(jostle.FormatError, match=r"must end in \.npz, \.gltf, .* or \.xml"):
+    with pytest.raises(
         jostle.FormatError, match=r"must end in \.npz, \.gltf, \.glb, \.urdf, \.xacro or \.xml"
     ):
         jostle.load(path.rename(tmp_path / "scene.txt"))

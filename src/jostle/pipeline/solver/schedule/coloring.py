@@ -4,7 +4,17 @@ Constraints of one color share no movable body, so lanes and threads can solve t
 first color that is free on both its bodies, so its color depends on its own world alone.
 """
 
-from jostle.native import RETRY, bit_length, copy_record, kernel, maximum, minimum, select, trailing_zeros
+from jostle.native import (
+    RETRY,
+    bit_length,
+    copy_record,
+    kernel,
+    maximum,
+    minimum,
+    select,
+    trailing_zeros,
+    zero_record,
+)
 from jostle.pipeline.data.manifolds import MAX_POINTS
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT
 from jostle.pipeline.solver.records import Solver
@@ -78,7 +88,7 @@ def _color_round(solver: Solver, first: int) -> tuple[int, int]:
             color = trailing_zeros(free) if low else bit_length(free) - 1
             one.taken |= 1 << color
             other.taken |= 1 << color
-            one.partition, used = maximum(one.partition, high), used | 1 << color
+            one.last_neighbor, used = maximum(one.last_neighbor, high), used | 1 << color
             edge.bucket = (first + color) * BUCKETS + ~edge.bucket
         else:
             waiting += edge.bucket < 0
@@ -93,7 +103,7 @@ def choose_colors(solver: Solver) -> int:
     if not vertices.resize(slots):
         return RETRY
     for slot in range(slots):
-        vertices[slot].taken, vertices[slot].partition = 0, 0
+        zero_record(vertices[slot])
     numbers.resize(0)
     solver.color_count = 0
     while waiting:

@@ -6,9 +6,10 @@ one compact region, so that few bodies pass between the cores.
 """
 
 from jostle.collision.collider import DYNAMIC_TREE
-from jostle.constants import HEAD_START, ISLAND_BODIES, PARTITION_BODIES
+from jostle.constants import HEAD_START, PARTITION_BODIES, PARTITION_CONSTRAINTS
+from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.building import LEAF_MASK
-from jostle.native import LANES, RETRY, bit_count, bit_length, kernel
+from jostle.native import LANES, RETRY, bit_count, kernel, trailing_zeros
 from jostle.pipeline.solver.islands.records import iteration_doublings, substep_doublings
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.coloring import has_overflow_colors
@@ -17,94 +18,116 @@ LEAST_LOT = 4 * LANES  # bodies, so that their constraints fill the lanes
 
 
 @kernel
-def _cut_islands(solver: Solver, count: int) -> int:
-    """Cut only between islands, aiming at so many partitions of one size. Gives the size of the largest."""
-    partitions, slots, last_linked, largest = solver.partitions, len(solver.vertices), 0, 0
-    for slot in range(1, slots):
-        if (
-            slot > last_linked
-            and slot * count >= slots * len(partitions)
-            and slot >= partitions[len(partitions) - 1] + PARTITION_BODIES // 2
-        ):
-            largest = max(largest, slot - partitions[len(partitions) - 1])
-            partitions.append(slot)
-        last_linked = max(last_linked, solver.vertices[slot].partition)
-    return max(largest, slots - partitions[len(partitions) - 1])
+def _count_bodies(solver: Solver, refinement: int) -> tuple[int, int]:
+    """Count one refinement's bodies and constraints, and each island's bodies in its root's `partition`."""
+    vertices, bodies, constraints = solver.vertices, 0, 0
+    for slot in range(1, len(vertices)):
+        if solver.loads[slot].refinement == refinement:
+            root = solver.parents[slot]
+            vertices[root].partition = 1 if root == slot else vertices[root].partition + 1
+            bodies, constraints = bodies + 1, constraints + solver.loads[slot].work * (root == slot)
+    return bodies, constraints
 
 
 @kernel
-def _cut_evenly(solver: Solver, count: int) -> None:
-    """Cut so that all partitions have about the same number of constraints.
+def _threads_for(solver: Solver, refinement: int, bodies: int) -> int:
+    """How many threads so many bodies can keep busy."""
+    least = max(
+        PARTITION_BODIES >> substep_doublings(refinement) + iteration_doublings(refinement), LEAST_LOT
+    )
+    return 1 if has_overflow_colors(solver) else max(min(solver.thread_pool.threads, bodies // least), 1)
+
+
+@kernel
+def _add_islands(solver: Solver, refinement: int, bodies: int, constraints: int) -> int:
+    """List the islands of one refinement one after another, in partitions of about one size.
+
+    This is a counting sort by root, which is an island's lowest slot. It gives the largest partition's size.
+    """
+    partitions, vertices, threads = (
+        solver.partitions,
+        solver.vertices,
+        _threads_for(solver, refinement, bodies),
+    )
+    # Each partition has every color, and with overflow there may be thousands.
+    rounds = 1 + (constraints + bodies // 2) // (threads * PARTITION_CONSTRAINTS)
+    count = 1 if has_overflow_colors(solver) else threads * rounds
+    first = start = end = partitions[len(partitions) - 1]
+    largest = 0
+    for slot in range(1, len(vertices)):
+        if solver.loads[slot].refinement == refinement:
+            root = vertices[solver.parents[slot]]
+            if solver.parents[slot] == slot:
+                if (end - first) * count // bodies > (
+                    start - first
+                ) * count // bodies and end - start >= LEAST_LOT:
+                    partitions.push(end)
+                    start = end
+                root.partition, end = end, end + root.partition
+                largest = max(largest, end - start)
+            solver.order[root.partition], root.partition = slot, root.partition + 1
+    partitions.push(end)
+    return largest
+
+
+@kernel
+def _cut_evenly(solver: Solver, count: int, end: int) -> None:
+    """Cut the order up to `end` so that all partitions have about the same number of constraints.
 
     The first gets somewhat more, because the calling thread starts on it before the others have woken.
     """
     vertices, total = solver.vertices, 1
     solver.partitions.resize(1)
-    for slot in range(len(vertices)):
-        total += bit_count(vertices[slot].taken)
+    for i in range(end):
+        total += bit_count(vertices[solver.order[i]].taken)
     passed = -min(HEAD_START * solver.color_count, total // (4 * count))
     total += passed
-    for i in range(len(vertices)):
+    for i in range(end):
         if passed * count >= total * len(solver.partitions):
-            solver.partitions.append(i)
-        passed += bit_count(vertices[solver.order[i]].taken)
+            solver.partitions.push(i)
+        vertex = vertices[solver.order[i]]
+        vertex.partition, passed = len(solver.partitions) - 1, passed + bit_count(vertex.taken)
+    solver.partitions.push(end)
 
 
 @kernel
-def _are_entangled(solver: Solver) -> bool:
-    """Whether the order of the slots makes poor partitions.
-
-    It does if over an eighth of the bodies have a constraint with a later partition.
-    """
-    partitions, crossing = solver.partitions, 0
-    for partition in range(1, len(partitions)):
-        for slot in range(partitions[partition - 1], partitions[partition]):
-            crossing += solver.vertices[slot].partition >= partitions[partition]
-    return 8 * crossing > partitions[len(partitions) - 1]
+def _are_entangled(solver: Solver, end: int) -> bool:
+    """Whether over an eighth of the bodies that were cut evenly have a constraint with a later partition."""
+    crossing = 0
+    for i in range(end):
+        vertex = solver.vertices[solver.order[i]]
+        crossing += solver.vertices[vertex.last_neighbor].partition > vertex.partition
+    return 8 * crossing > end
 
 
 @kernel
 def _order_by_position(solver: Solver) -> None:
-    """Order the bodies along the Morton curve of the dynamic tree.
+    """Order the bodies of the main partitions along the Morton curve of the dynamic tree.
 
     That is possible only if the tree was just built of exactly the moving bodies.
     """
-    bodies, count = solver.collision.trees[DYNAMIC_TREE], len(solver.dynamics.rows)
-    if bodies.size == count and not bodies.incremental:
-        for i in range(count):
-            solver.order[i + 1] = (bodies.tree.keys[i] & LEAF_MASK) + 1
+    bodies, count, end = solver.collision.trees[DYNAMIC_TREE], len(solver.dynamics.rows), 1
+    for i in range(count if bodies.size == count and not bodies.incremental else 0):
+        slot = (bodies.tree.keys[i] & LEAF_MASK) + 1
+        if solver.loads[slot].refinement == solver.main_refinement:
+            solver.order[end], end = slot, end + 1
 
 
 @kernel
-def _add_refined(solver: Solver, refinement: int, count: int) -> int:
-    """List the islands of one refinement after `count` slots, in partitions. Gives the new count."""
-    last_linked = 0
-    lot = max(ISLAND_BODIES >> substep_doublings(refinement) + iteration_doublings(refinement), LEAST_LOT)
-    for slot in range(1, len(solver.vertices)):
-        if solver.loads[slot].refinement == refinement:
-            if slot > last_linked and (
-                last_linked == 0 or count - solver.partitions[len(solver.partitions) - 1] >= lot
-            ):
-                solver.partitions.push(count)
-            solver.order[count], count = slot, count + 1
-            last_linked = max(last_linked, slot, solver.vertices[slot].partition)
-    return count
-
-
-@kernel
-def _set_refined_apart(solver: Solver) -> None:
-    """Move the islands of other refinements to partitions of their own, after the main ones."""
-    partitions, count = solver.partitions, 0
-    for partition in range(solver.main_partitions):
-        first, partitions[partition] = partitions[partition], count
-        for i in range(first, partitions[partition + 1]):
-            solver.order[count] = solver.order[i]
-            count += solver.loads[solver.order[i]].refinement == solver.main_refinement
-    partitions.resize(solver.main_partitions)
-    for refinement in range(bit_length(solver.refinements_used)):
-        if refinement != solver.main_refinement and solver.refinements_used >> refinement & 1:
-            count = _add_refined(solver, refinement, count)
-    partitions.push(count)
+def _cut_main_partitions(solver: Solver) -> None:
+    """Cut between islands, unless the largest would keep the other threads waiting."""
+    partitions, (bodies, constraints) = solver.partitions, _count_bodies(solver, solver.main_refinement)
+    partitions.resize(1)
+    partitions[0], solver.order[0] = 1, 0
+    largest = _add_islands(solver, solver.main_refinement, bodies, constraints)
+    partitions[0], threads = 0, _threads_for(solver, 0, bodies)
+    solver.has_separate_partitions = len(partitions) > 2 and 3 * threads * largest <= 4 * bodies
+    if not solver.has_separate_partitions and threads > 1:
+        _cut_evenly(solver, threads, bodies + 1)
+        if _are_entangled(solver, bodies + 1):
+            _order_by_position(solver)
+            _cut_evenly(solver, threads, bodies + 1)
+    solver.main_partitions = len(partitions) - 1
 
 
 @kernel
@@ -138,41 +161,15 @@ def _assign_vehicles(solver: Solver) -> int:
 
 @kernel
 def cut_partitions(solver: Solver) -> int:
-    """Order the bodies, and cut that order into partitions."""
-    partitions, slots, plans = solver.partitions, len(solver.vertices), solver.clusters.plans
-    threads = max(min(solver.thread_pool.threads, slots // PARTITION_BODIES), 1)
-    count = threads * (1 + slots // (threads * ISLAND_BODIES))
-    if has_overflow_colors(solver):  # each partition has every color, and now there may be thousands
-        threads = count = 1
-    if not partitions.reserve(count + 1 + bit_count(solver.refinements_used) + slots // LEAST_LOT):
+    """Order the bodies, and cut that order into partitions. Islands of other refinements come last."""
+    partitions, others = solver.partitions, solver.refinements_used & ~(1 << solver.main_refinement)
+    if not partitions.reserve(2 + bit_count(others) + len(solver.vertices) // LEAST_LOT):
         return RETRY
-    for slot in range(slots):
-        solver.order[slot] = slot
-    for i in range(len(plans)):  # The loose bodies of a cluster must stay together.
-        vertex = solver.vertices[plans[i].first_loose]
-        vertex.partition = max(vertex.partition, plans[i].last_loose)
-    for i in range(len(solver.vehicles.edges)):  # So must a chassis and what its wheels touch.
-        edge = solver.vehicles.edges[i]
-        vertex = solver.vertices[min(edge.chassis, edge.ground)]
-        vertex.partition = max(vertex.partition, edge.chassis, edge.ground)
-    partitions.resize(0)
-    partitions.append(0)
-    solver.has_separate_partitions = count > 1
-    if solver.has_separate_partitions:  # unless the largest would keep the other threads waiting
-        solver.has_separate_partitions = (
-            3 * threads * _cut_islands(solver, count) <= 4 * slots and len(partitions) > 1
-        )
-    if not solver.has_separate_partitions:
-        partitions.resize(1)
-        if threads > 1:
-            _cut_evenly(solver, threads)
-            if _are_entangled(solver):
-                _order_by_position(solver)
-                _cut_evenly(solver, threads)
-    partitions.append(slots)
-    solver.main_partitions = len(partitions) - 1
-    if solver.refinements_used & ~(1 << solver.main_refinement):
-        _set_refined_apart(solver)
+    _cut_main_partitions(solver)
+    while others:
+        refinement, others = trailing_zeros(others), without_lowest_bit(others)
+        bodies, constraints = _count_bodies(solver, refinement)
+        _add_islands(solver, refinement, bodies, constraints)
     for partition in range(len(partitions) - 1):
         for i in range(partitions[partition], partitions[partition + 1]):
             solver.vertices[solver.order[i]].partition = partition

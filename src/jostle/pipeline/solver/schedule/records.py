@@ -21,7 +21,8 @@ class Vertex(Record):
     """A moving body in that graph."""
 
     taken: Long  # a bit for each color that it already has
-    partition: int  # Until the partitions are cut, it is the last slot that shares a constraint with this.
+    last_neighbor: int  # the highest slot that shares a constraint with it
+    partition: int  # While the partitions are cut, it holds the count or the cursor of a counting sort.
 
 
 class LaneAssignment(Record):
