@@ -75,6 +75,9 @@ def _sleeps_on(finder: EventFinder, touch: Touch) -> bool:
     """Whether a touch lasts without a pair, because nothing looks for the pairs of a sleeping body."""
     if touch.row_a | touch.row_b < 0:
         return False
+    identities = finder.collision.identities
+    if not finder.collision.has_changed and identities[touch.row_a].slot | identities[touch.row_b].slot == 0:
+        return True  # All is as it was in the last step, which the touch outlasted.
     a, b = finder.collision.colliders[touch.row_a], finder.collision.colliders[touch.row_b]
     return (max(a.tree, b.tree) == SLEEPING_TREE) & a.bounds.overlaps(b.bounds)  # not NO_TREE, the last
 

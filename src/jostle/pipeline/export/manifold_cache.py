@@ -16,6 +16,7 @@ from jostle.native import (
     kernel,
     maximum,
     parallel,
+    prefetch,
     scatter,
     select,
     single,
@@ -23,7 +24,7 @@ from jostle.native import (
 )
 from jostle.pipeline.data.bodies import Displacement
 from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance, pair_fingerprint, turning_lever
-from jostle.pipeline.data.manifolds import MAX_POINTS
+from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS
 from jostle.pipeline.export.records import Exporter
 
 
@@ -97,7 +98,7 @@ def _count_records(exporter: Exporter, start: int, stop: int) -> None:
         parts.places[part] = count
 
 
-def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
+def _advance_manifolds(exporter: Exporter, first: int, stop: int) -> None:
     """Move a block of manifolds on as their bodies moved.
 
     Adding zero turns −0 into 0, so that equal states have equal bits.
@@ -141,6 +142,11 @@ def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
 
 
 @kernel
+def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
+    _advance_manifolds(exporter, first, stop)
+
+
+@kernel
 def _write_records(exporter: Exporter, start: int, stop: int) -> None:
     """Write the records of the pairs that some parts keep."""
     parts, contacts, collision = exporter.cache_parts, exporter.contacts, exporter.collision
@@ -149,6 +155,10 @@ def _write_records(exporter: Exporter, start: int, stop: int) -> None:
         pair = contacts.pairs[i]
         if pair.next_drift < FAR:
             fingerprint = pair_fingerprint(collision, contacts, pair)
+            prefetch(contacts.manifolds[pair.first if pair.count else 0], MANIFOLD_LINES)
+            prefetch(
+                exporter.state.cached[min(next_record + 2 * LANES, parts.places[stop] - 1)], MANIFOLD_LINES
+            )
             for k in range(max(pair.count, 1)):
                 record = exporter.state.cached[next_record]
                 source = exporter.cache_sources[listed]
@@ -161,6 +171,9 @@ def _write_records(exporter: Exporter, start: int, stop: int) -> None:
                 source.slot_a = collision.identities[pair.a].slot
                 source.slot_b = collision.identities[pair.b].slot
                 next_record, listed = next_record + 1, listed + (pair.count > 0)
+            while listed - first >= 2 * LANES:  # The later block is still on its way from memory.
+                _advance_block(exporter, first, listed)
+                first += LANES
     for block in range(first, listed, LANES):
         _advance_block(exporter, block, listed)
 

@@ -216,5 +216,6 @@ def export(exporter: Exporter) -> int:
     _count_down_efforts(state)
     state.time += state.settings.dt
     state.steps += 1
+    exporter.collision.has_changed = exporter.isolate_failures  # A batch may reset a world's touches alone.
     _report(exporter)
     return 0

@@ -6,11 +6,11 @@ axes. The better of those is GJK's first guess for each triangle that is left.
 
 from dataclasses import dataclass
 
-from jostle.constants import CROP_WINDOW, MAX_TRIANGLES, NODE_LOOKAHEAD, SMALL_TURN_SHARE
-from jostle.geometry.bit_masks import bit_at, low_bits, without_lowest_bit
+from jostle.constants import CROP_WINDOW, MAX_TRIANGLES, SMALL_TURN_SHARE
+from jostle.geometry.bit_masks import low_bits, without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.radix_sort import sort_keys
-from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Node, leaf_item
+from jostle.geometry.bvh.tree import ARITY, NODE_LINES, leaf_item
 from jostle.geometry.convex.gjk import weights_in_plane
 from jostle.geometry.convex.gjk_lanes import nearest_point
 from jostle.geometry.convex.shape import centroid
@@ -131,36 +131,27 @@ def _region(shape: ConvexLanes, posed: PosedPairs, swept: SweptLeaf) -> Bounds:
     return Bounds(-low, high)
 
 
-def _copy_children(node: Node, hits: int, are_leaves: bool, target: Array[int], end: int) -> int:
-    """Copies the nodes or the leaves' items that are in a mask to `target`, from `end` on, without a branch.
-
-    It returns the new end.
-    """
-    for k in range(ARITY):
-        target[end] = select(are_leaves, leaf_item(node.child(k).link), node.child(k).link)
-        end += bit_at(hits, k)
-    return end
-
-
 @kernel
 def _search(mesh: Geometry, region: Bounds, nodes: Array[int], found: Array[int]) -> bool:
     """Lists the triangles whose boxes overlap a region. Returns False if there is no room.
 
-    It goes breadth first, with no branch on single hits, so that many nodes can be on their way from memory.
+    It goes breadth first, so that all the nodes of a level are on their way from memory at once.
     """
     nodes[0], waiting, done, count = 0, 1, 0, 0
     while done < waiting:
         if not nodes.reserve(waiting + ARITY + 1) & found.reserve(count + ARITY + 1):
             return False
-        prefetch(mesh.tree.nodes[nodes[min(done + NODE_LOOKAHEAD, waiting - 1)]], NODE_LINES)
         node, done = mesh.tree.nodes[nodes[done]], done + 1
         hits, inner = node.touching(region), lane_bits(node.children.link > 0)
-        if hits & inner:
-            waiting = _copy_children(node, hits & inner, False, nodes, waiting)
-        if hits & ~inner:
-            count = _copy_children(node, hits & ~inner, True, found, count)
-    for i in range(count):
-        prefetch(mesh.triangles[found[i]])
+        leaves, inner = hits & ~inner, hits & inner
+        while inner:
+            nodes[waiting] = child = node.child(trailing_zeros(inner)).link
+            prefetch(mesh.tree.nodes[child], NODE_LINES)
+            waiting, inner = waiting + 1, without_lowest_bit(inner)
+        while leaves:
+            found[count] = triangle = leaf_item(node.child(trailing_zeros(leaves)).link)
+            prefetch(mesh.triangles[triangle])
+            count, leaves = count + 1, without_lowest_bit(leaves)
     return found.resize(count)
 
 

@@ -140,7 +140,7 @@ def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
     """Write the edges of some parts, and match them with the last step's forces."""
     edges = solver.edges
     first = next_edge = solver.parts.places[start]
-    end, marks = solver.parts.places[stop], splat(0)
+    end, marks, cursor = solver.parts.places[stop], splat(0), -1
     for i in range(solver.parts.first(start), solver.parts.first(stop)):
         if next_edge == end:
             break
@@ -152,8 +152,8 @@ def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
         next_edge += pair.count
     for block in range(first, end, LANES):
         marks |= _mark_block(solver, block, end)
-    if solver.is_warm:
-        match_manifolds(solver, first, end)
+        if solver.is_warm:
+            cursor = match_manifolds(solver, block, min(block + LANES, end), cursor)
     for part in range(start, stop):
         solver.part_marks[part] = _in_any_lane(marks)
 

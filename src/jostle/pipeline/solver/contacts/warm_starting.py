@@ -93,10 +93,10 @@ def _best_match(carried: Array[CarriedForces], cursor: int, manifold: Manifold, 
 
 
 @kernel
-def match_manifolds(solver: Solver, start: int, stop: int) -> None:
-    """Find the record of each edge's manifold. The range holds whole pairs."""
+def match_manifolds(solver: Solver, start: int, stop: int, cursor: int) -> int:
+    """Find the record of each edge's manifold, from `cursor` on unless that is −1. Gives the next cursor."""
     manifolds = solver.contacts.manifolds
-    carried, identities, cursor = solver.state.carried, solver.collision.identities, -1
+    carried, identities = solver.state.carried, solver.collision.identities
     for i in range(start, stop):
         edge = solver.edges[i]
         manifold, source = manifolds[edge.item], -1
@@ -113,6 +113,8 @@ def match_manifolds(solver: Solver, start: int, stop: int) -> None:
                 source = _best_match(carried, cursor, manifold, edge.b >= 0)
                 cursor += has_later
         solver.sources[edge.item] = source
+        prefetch(carried[min(cursor + LANES, len(carried) - 1)], 2)
+    return cursor
 
 
 def _matched_loads(
