@@ -74,3 +74,16 @@ def test_any_number_of_threads_gives_the_same_history(scene, islands, settings):
         assert history(world) == expected
     solver = world._driver.physics.solver
     assert len(solver.partitions) > 3 and solver.has_separate_partitions == islands
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_separate_towers_are_solved_apart_in_whatever_order_they_were_added(threads):
+    world = World(threads=threads)
+    world.add_body(Plane())
+    places = [(3 * x, 3 * y, z + 0.5) for x in range(20) for y in range(20) for z in range(4)]
+    cubes = world.add_bodies(Box(1, 1, 1), position=np.random.default_rng(0).permutation(places))
+    world.step(2)
+    solver = world._driver.physics.solver
+    assert solver.has_separate_partitions and solver.main_partitions > 1
+    towers, partitions = cubes.position[:, :2].round(), solver.vertices.view["partition"][1:]
+    assert len(np.unique(np.column_stack([towers, partitions]), axis=0)) == 400
