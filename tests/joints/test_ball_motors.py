@@ -107,7 +107,8 @@ def test_one_assignment_poses_a_skeleton_of_mixed_joints():
 
 def test_a_skeleton_of_ordinary_joints_sags_as_springs_do():
     """Four times the substeps make them sixteen times as stiff."""
-    assert error_of_pose(exact=False, substeps=32) < error_of_pose(exact=False, substeps=8) / 16 < 0.005
+    coarse, fine = (error_of_pose(exact=False, substeps=substeps) for substeps in (8, 32))
+    assert coarse / fine == pytest.approx(16, rel=0.1) and fine < 0.005
 
 
 def test_targets_are_state(tmp_path):

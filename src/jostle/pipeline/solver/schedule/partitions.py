@@ -121,7 +121,8 @@ def _cut_main_partitions(solver: Solver) -> None:
     partitions[0], solver.order[0] = 1, 0
     largest = _add_islands(solver, solver.main_refinement, bodies, constraints)
     partitions[0], threads = 0, _threads_for(solver, 0, bodies)
-    solver.has_separate_partitions = len(partitions) > 2 and 3 * threads * largest <= 4 * bodies
+    are_several = len(partitions) > 2 or solver.refinements_used != 1 << solver.main_refinement
+    solver.has_separate_partitions = are_several and 3 * threads * largest <= 4 * bodies
     if not solver.has_separate_partitions and threads > 1:
         _cut_evenly(solver, threads, bodies + 1)
         if _are_entangled(solver, bodies + 1):
