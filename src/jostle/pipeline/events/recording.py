@@ -13,6 +13,7 @@ def has_room(finder: EventFinder) -> bool:
     most = len(contacts.pairs) + len(touching)
     fits = output.starts.reserve(len(finder.dynamics.rows))
     fits &= output.touching.reserve(most) & touching.reserve(most)
+    fits &= finder.awake.reserve(most) & finder.dormant.reserve(len(touching))
     return fits & output.events.reserve((len(output.events) if output.steps else 0) + most)
 
 

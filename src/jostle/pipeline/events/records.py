@@ -47,7 +47,7 @@ class StepOutput(Record):
     manifolds: Array[Manifold]  # trades places with the narrowphase's, which is cheaper than a copy
     results: Array[ContactImpulse]  # likewise with the solver's
     starts: Array[StartCenter]  # in the order of their rows
-    touching: Array[Touch]  # like the state's, but its rows are never renumbered
+    touching: Array[Touch]  # like the state's without the dormant ones, but its rows are never renumbered
     dt: float
     serial: Long  # counts the steps that were noted
     events: Array[Event]
@@ -74,3 +74,7 @@ class EventFinder(Record):
     contacts: Ref[StepContacts]
     impulses: Ref[StepImpulses]
     output: Ref[StepOutput]
+
+    # The state's touches in two sorted lists, so that a step need not look at those of sleepers.
+    awake: Array[Touch]
+    dormant: Array[Touch]
