@@ -167,12 +167,11 @@ def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
         if not _are_all_links(integrator, first + 1, min(first + LANES, stop) + 1):
             tumblers, suspects = _integrate_block(integrator, first + 1, stop + 1)
         used = (1 << min(stop - first, LANES)) - 1
-        tumblers, suspects = tumblers & used, suspects & used
+        suspects &= used
         if len(integrator.forest.branches):
             suspects = _take_links(integrator, first + 1, min(first + LANES, stop) + 1, suspects)
-        while tumblers:
-            slot, tumblers = first + 1 + trailing_zeros(tumblers), tumblers & tumblers - 1
-            tumble(integrator, slot)
+        if tumblers:
+            tumble(integrator, first + 1, stop + 1, tumblers)
         while suspects:
             slot, suspects = first + 1 + trailing_zeros(suspects), suspects & suspects - 1
             if _needs_core_cast(integrator, slot) and integrator.cast_core_spheres.ready():

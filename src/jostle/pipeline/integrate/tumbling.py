@@ -5,9 +5,25 @@ rule: m₁ − m₀ = h m × ω, with m = (m₀ + m₁) / 2 and ω = I⁻¹ m. T
 The rule turns the momentum about ω, and the body turns back by as much, so the momentum in the world stays.
 """
 
+from dataclasses import dataclass
+
 from jostle.constants import MAX_TUMBLE_PARTS, TUMBLE_ITERATIONS, TUMBLE_TOLERANCE, TUMBLE_TURN
 from jostle.math import ZERO, Mat3, Quat, Vec3, cross, dot
-from jostle.native import double, kernel, select, single
+from jostle.native import (
+    block_from,
+    double,
+    floor,
+    gather,
+    in_lanes,
+    into_lanes,
+    kernel,
+    largest_lane,
+    maximum,
+    minimum,
+    scatter,
+    select,
+    single,
+)
 from jostle.pipeline.data.bodies import Inertia, SolverBody, StepBody
 from jostle.pipeline.integrate.records import Integrator
 
@@ -32,42 +48,75 @@ def _tensors(root: Mat3) -> tuple[Mat3, Mat3]:
     return inertia.inverse.times(inertia.inverse.transposed()), inertia.root.times(inertia.root.transposed())
 
 
-@kernel
-def tumble(integrator: Integrator, slot: int) -> None:
-    """Replace a body's end state with one that is found in parts.
+@dataclass(frozen=True)
+class Tumble:
+    """What holds for a block of bodies through the parts of their step."""
 
-    Half of a torque's impulse acts before the free motion, and half after.
-    """
-    body, end_state = integrator.dynamics.bodies[slot], integrator.dynamics.end_states[slot]
-    source, dt = integrator.state.bodies[body.row], integrator.state.settings.dt
+    inverse: Mat3  # I⁻¹
+    half_impulse: Vec3  # of the torques, in world axes. It acts before the free motion, and again after.
+    energy: float  # times 2
+    parts: float  # 0 in a lane that does not tumble
+    h: float  # s in a part
+
+
+def _begin(integrator: Integrator, slots: int, lanes: int) -> tuple[Tumble, Vec3, Quat]:
+    """Plan the parts, and give the momentum and the rotation with which they start."""
+    body, dt = gather(integrator.dynamics.bodies, slots), integrator.state.settings.dt
+    source = gather(integrator.state.bodies, body.row)
     inertia, inverse = _tensors(double(source.inertia_root))
     rotation = double(source.rotation).unit()
-    kick = double(body.inverse_inertia_root.apply(_received(body, integrator.dynamics.solver_bodies[slot])))
-    half_impulse = inertia.apply(rotation.inverse().rotate(kick)) * 0.5
+    kick = body.inverse_inertia_root.apply(_received(body, gather(integrator.dynamics.solver_bodies, slots)))
+    half_impulse = inertia.apply(rotation.inverse().rotate(double(kick))) * 0.5
     momentum = inertia.apply(rotation.inverse().rotate(double(body.angular_velocity))) + half_impulse
-    half_impulse, spin = rotation.rotate(half_impulse), inverse.apply(momentum)
-    energy = dot(momentum, spin)
-
+    spin = inverse.apply(momentum)
     needed = spin.length() * dt / TUMBLE_TURN
-    parts = int(min(needed + 1, MAX_TUMBLE_PARTS))
-    h = dt / max(needed, parts)
-    for _ in range(parts):
-        # The rule turns by 2 atan(|ω| h / 2). The series of tan x / x stretches its time to undo that.
-        middle, spin = momentum, inverse.apply(momentum)
-        half = h / 2 * (1 + dot(spin, spin) * h * h / 12)
-        for _ in range(TUMBLE_ITERATIONS):
-            middle = momentum.plus(cross(middle, spin), half)
-            spin = inverse.apply(middle)
-        momentum = middle * 2 - momentum
-        rotation = (rotation * Quat.of(spin * half, double(1.0))).unit()
-    # The iteration can fail for moments that no solid has. Such a body keeps the result of the single step.
-    if not abs(dot(momentum, inverse.apply(momentum)) - energy) < TUMBLE_TOLERANCE * energy:
-        return
-    # For any time that the parts have left, the body only turns about its momentum, which changes no energy.
-    rest = momentum * (energy / dot(momentum, momentum) * (dt - h * parts))
-    rotation = (rotation * Quat.from_turn(rest)).unit()
-    spin = rotation.rotate(inverse.apply(momentum + rotation.inverse().rotate(half_impulse)))
+    parts = select(in_lanes(lanes), floor(minimum(needed + 1, MAX_TUMBLE_PARTS)), 0.0)
+    plan = Tumble(
+        inverse, rotation.rotate(half_impulse), dot(momentum, spin), parts, dt / maximum(needed, parts)
+    )
+    return plan, momentum, rotation
 
-    center = source.center_of_mass
-    end_state.position += double(end_state.rotation.rotate(center) - single(rotation).rotate(center))
-    end_state.rotation, end_state.angular_velocity = single(rotation), single(spin)
+
+def _take_part(plan: Tumble, momentum: Vec3, rotation: Quat) -> tuple[Vec3, Quat]:
+    """Solve the midpoint rule by fixed-point iteration."""
+    middle, spin, h = momentum, plan.inverse.apply(momentum), plan.h
+    # The rule turns by 2 atan(|ω| h / 2). The series of tan x / x stretches its time to undo that.
+    half = h / 2 * (1 + dot(spin, spin) * h * h / 12)
+    for _ in range(TUMBLE_ITERATIONS):
+        middle = momentum.plus(cross(middle, spin), half)
+        spin = plan.inverse.apply(middle)
+    return middle * 2 - momentum, (rotation * Quat.of(spin * half, double(1.0))).unit()
+
+
+def _finish(integrator: Integrator, slots: int, plan: Tumble, momentum: Vec3, rotation: Quat) -> None:
+    """Write the end states."""
+    end_state, energy = gather(integrator.dynamics.end_states, slots), plan.energy
+    center = gather(integrator.state.bodies, gather(integrator.dynamics.bodies, slots).row).center_of_mass
+    # The iteration can fail for moments that no solid has. Such a body keeps the result of the single step.
+    error = abs(dot(momentum, plan.inverse.apply(momentum)) - energy)
+    is_solved = (plan.parts > 0) & (error < TUMBLE_TOLERANCE * energy)
+    # For any time that the parts have left, the body only turns about its momentum, which changes no energy.
+    rest = energy / dot(momentum, momentum) * (integrator.state.settings.dt - plan.h * plan.parts)
+    rotation = (rotation * Quat.from_turn(momentum * select(is_solved, rest, 0.0))).unit()
+    spin = rotation.rotate(plan.inverse.apply(momentum + rotation.inverse().rotate(plan.half_impulse)))
+    position = end_state.position + double(
+        end_state.rotation.rotate(center) - single(rotation).rotate(center)
+    )
+    end_state.position, end_state.rotation, end_state.angular_velocity = select(
+        is_solved,
+        (position, single(rotation), single(spin)),
+        (end_state.position, end_state.rotation, end_state.angular_velocity),
+    )
+    scatter(end_state)
+
+
+@kernel
+def tumble(integrator: Integrator, first: int, stop: int, lanes: int) -> None:
+    """Replace the end states of some lanes of a block of slots with ones that are found in parts."""
+    slots = into_lanes(block_from(first, stop))
+    plan, momentum, rotation = _begin(integrator, slots, lanes)
+    for part in range(int(largest_lane(plan.parts))):
+        momentum, rotation = select(
+            part < plan.parts, _take_part(plan, momentum, rotation), (momentum, rotation)
+        )
+    _finish(integrator, slots, plan, momentum, rotation)
