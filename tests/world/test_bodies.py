@@ -126,6 +126,31 @@ def test_any_array_like_goes_in():
     assert (bodies[1].name, bodies[1].lock) == ("b", "x rz")
 
 
+@pytest.mark.parametrize("dtype", [str, object, "T"])
+@pytest.mark.parametrize(
+    ("name", "texts", "expected"),
+    [
+        ("color", ["red", "#0000ff"], [[1, 0, 0], [0, 0, 1]]),
+        ("motion", ["static", "kinematic"], ["static", "kinematic"]),
+        ("lock", ["rz x", ""], ["x rz", ""]),
+        ("friction_combine", ["min", "max"], ["min", "max"]),
+        ("restitution_combine", ["max", "min"], ["max", "min"]),
+        ("name", ["a", "b"], ["a", "b"]),
+    ],
+)
+def test_text_goes_in_as_an_array(name, texts, expected, dtype):
+    world, array = jostle.World(), np.array(texts, dtype)
+    assigned = world.add_bodies([BOX, BOX])
+    if name != "name":  # The worlds of a batch share their names.
+        batch = jostle.Batch(world, 2)
+        setattr(batch.bodies, name, np.stack([array, array[::-1]]))
+        assert getattr(batch.bodies, name).tolist() == [expected, expected[::-1]]
+    setattr(assigned, name, array)
+    assert getattr(assigned, name).tolist() == expected
+    assert getattr(world.add_bodies(BOX, **{name: array}), name).tolist() == expected
+    assert_array_equal(getattr(world.add_body(BOX, **{name: array[0, ...]}), name), expected[0])
+
+
 def test_the_default_motion_depends_on_the_shape():
     world = jostle.World()
     shapes = [BOX, None, jostle.Plane(), jostle.HeightField(np.zeros((2, 2)), 1), BOX]

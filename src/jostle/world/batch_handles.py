@@ -107,7 +107,7 @@ class _BatchHandle(Handle):
             array = np.asarray(value)
         except ValueError:
             return value
-        if name == "color" and array.dtype.kind == "U":
+        if name == "color" and array.size and isinstance(array.flat[0], str):
             return broadcast_rows(name, array, self._shape, 0).tolist()
         if name == "inertia" and array.shape[-1:] == (3,) and array.shape[-2:] != (3, 3):
             array = np.where(np.eye(3, dtype=bool), checks.numbers(name, array)[..., None], 0.0)

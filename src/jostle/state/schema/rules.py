@@ -60,11 +60,13 @@ def each(items: Column, function: Callable[[Any], Any], dtype: Any) -> Column:
 
 def _objects(name: str, value: Any, _: Dimensions, count: int | None, *, kind: Any, expected: str) -> Column:
     """Check one Python object of a `kind`, or a list of them, and return an object array."""
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value.item()
     if isinstance(value, kind):
         return np.fromiter([value], object, 1).reshape(())
     if count is None or isinstance(value, str | bytes) or not isinstance(value, Iterable):
         raise TypeError(f"{name} must be {expected}, got {reprlib.repr(value)}")
-    items = np.fromiter(np.atleast_1d(value).tolist() if isinstance(value, np.ndarray) else value, object)
+    items = np.fromiter(value.tolist() if isinstance(value, np.ndarray) else value, object)
     if not all(issubclass(found, kind) for found in set(map(type, items))):
         row = next(row for row, item in enumerate(items) if not isinstance(item, kind))
         raise TypeError(f"{name}[{row}] must be {expected}, got {reprlib.repr(items[row])}")
@@ -98,6 +100,8 @@ def _color(name: str, value: Any, shape: Dimensions, count: int | None) -> Colum
     """Accept red, green and blue, CSS colors, or None for the automatic color."""
     if value is None:
         return np.full(shape, AUTOMATIC)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "UTO":  # It may hold text.
+        value = value.tolist()
     if isinstance(value, str):
         value = _rgb(name, value)
     elif isinstance(value, list | tuple):
