@@ -135,9 +135,10 @@ class Mesh(Shape):
         """The moments of the inside, if the mesh has one."""
         # Cleaning closes a mesh with repeated faces, but opens one whose seams are zero-area faces.
         surface = self._surface
-        if not is_closed(surface.faces):
+        if not (closed := is_closed(surface.faces)) and len(surface.faces) < len(self.faces):
             surface = welded(np.asarray(self.vertices), np.asarray(self.faces))
-        if is_closed(surface.faces):
+            closed = is_closed(surface.faces)
+        if closed:
             moments = enclosed(*surface)
             if _is_solid(moments, float(np.ptp(self._surface.vertices, axis=0).max())):
                 return moments

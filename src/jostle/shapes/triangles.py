@@ -40,12 +40,14 @@ def distinct_rows(rows: Ints) -> tuple[Ints, Ints]:
         for _ in range(2):
             hashes ^= hashes >> 32
             hashes *= np.uint64(0x9E3779B97F4A7C15)
-    order = hashes.argsort(kind="stable")
+    if np.diff(np.sort(hashes)).all():
+        return np.arange(len(rows)), np.arange(len(rows))
+    order = hashes.argsort()
     ordered = rows.take(order, axis=0)
     changes = ordered[1:] != ordered[:-1]
     is_first = np.append(True, changes[:, 0] | changes[:, 1] | changes[:, 2])
     original = np.empty_like(order)
-    original[order] = order[is_first][is_first.cumsum() - 1]
+    original[order] = np.minimum.reduceat(order, np.flatnonzero(is_first))[is_first.cumsum() - 1]
     kept = original == np.arange(len(rows))
     return np.flatnonzero(kept), (kept.cumsum() - 1)[original]
 
@@ -53,7 +55,7 @@ def distinct_rows(rows: Ints) -> tuple[Ints, Ints]:
 def welded(vertices: Floats, faces: Ints) -> Surface:
     """Merge equal vertices, and keep all the faces."""
     kept, renumbered = distinct_rows(vertices.view(np.int64))
-    return Surface(vertices[kept], renumbered[faces])
+    return Surface(vertices.take(kept, axis=0), renumbered[faces])
 
 
 def cleaned(vertices: Floats, faces: Ints) -> tuple[Surface, Ints]:
@@ -62,16 +64,18 @@ def cleaned(vertices: Floats, faces: Ints) -> tuple[Surface, Ints]:
     Also returns which faces were kept.
     """
     vertices, faces = welded(vertices, faces)
-    kept = distinct_rows(np.sort(faces, axis=1))[0]
-    a, b, c = vertices.take(faces[kept].T, axis=0)
+    i, j, k = faces.T
+    least, most = np.minimum(np.minimum(i, j), k), np.maximum(np.maximum(i, j), k)
+    kept = distinct_rows(np.column_stack([least, most, i + j + k]))[0]  # the same in any order of corners
+    a, b, c = vertices.take(faces.take(kept, axis=0).T, axis=0)
     ab, ac = b - a, c - a
     areas = cross(ab, ac)
     reach = np.maximum(dot(ab, ab), dot(ac, ac))
     kept = kept[dot(areas, areas) > DEGENERATE_AREA_SQUARED * reach * reach]
-    faces = faces[kept]
+    faces = faces.take(kept, axis=0)
     used = np.zeros(len(vertices), bool)
     used[faces] = True
-    return Surface(vertices[used], (used.cumsum() - 1)[faces]), kept
+    return Surface(vertices.compress(used, axis=0), (used.cumsum() - 1)[faces]), kept
 
 
 def directed_edges(faces: Ints) -> tuple[Ints, Ints]:

@@ -123,11 +123,16 @@ def _farthest(points: Floats) -> float:
     return math.sqrt(dot(points, points).max())
 
 
-def _boxes(low: Floats, high: Floats) -> Any:
-    """Returns bounds in float32, rounded outward."""
-    exact, outward = np.stack([low, high], axis=-2), np.array([[-1], [1]], np.float32)
+def _rounded(exact: Floats, toward: float) -> Any:
+    """Returns numbers in float32, rounded toward −inf or inf."""
     rounded = exact.astype(np.float32)
-    return np.where((rounded - exact) * outward < 0, np.nextafter(rounded, outward * np.inf), rounded)
+    falls_short = rounded < exact if toward > 0 else rounded > exact
+    return np.nextafter(rounded, np.float32(toward), out=rounded, where=falls_short)
+
+
+def _box(low: Floats, high: Floats) -> Any:
+    """Returns bounds in float32, rounded outward."""
+    return np.array([_rounded(low, -np.inf), _rounded(high, np.inf)])
 
 
 def _hull(shape: Hull) -> Geometry:
@@ -143,9 +148,9 @@ def _hull(shape: Hull) -> Geometry:
 
 
 def _build_tree(tree: Tree, low: Floats, high: Floats) -> None:
-    """Builds a BVH over boxes, and keeps only the arrays that a search reads."""
+    """Builds a BVH over boxes in float32, and keeps only the arrays that a search reads."""
     leaves, full = np.zeros(len(low), Leaf.dtype()), Tree()
-    leaves["bounds"], leaves["item"] = _boxes(low, high), np.arange(len(low))
+    leaves["bounds"][:, 0], leaves["bounds"][:, 1], leaves["item"] = low, high, np.arange(len(low))
     full.leaves.adopt(leaves)
     while build_single(full) == RETRY:
         full.make_room()
@@ -155,7 +160,7 @@ def _build_tree(tree: Tree, low: Floats, high: Floats) -> None:
 
 def _mesh(shape: Mesh | HeightField) -> Geometry:
     vertices, faces = shape._surface
-    bounds = _boxes(vertices.min(axis=0), vertices.max(axis=0))
+    bounds = _box(vertices.min(axis=0), vertices.max(axis=0))
     mesh = Geometry(kind=MESH, bounds=bounds, max_extent=_farthest(vertices), is_ground=True)
     mesh.vertices.adopt(np.ascontiguousarray(vertices))
     rows = np.empty((len(faces), 4), np.int32)
@@ -163,8 +168,9 @@ def _mesh(shape: Mesh | HeightField) -> Geometry:
     mesh.triangles.adopt(rows.view(Triangle.dtype()).ravel())
     if shape.friction is not None:
         mesh.frictions.assign(shape._face_friction)
-    corners = vertices.take(faces.T, axis=0)
-    low, high = corners.min(axis=0), corners.max(axis=0)
+    # Rounding keeps the order of numbers, so it is enough to round each vertex.
+    low = _rounded(vertices, -np.inf).take(faces.T, axis=0).min(axis=0)
+    high = _rounded(vertices, np.inf).take(faces.T, axis=0).max(axis=0)
     _build_tree(mesh.tree, low, high)
     mesh.middle = bounds.mean(axis=0)
     mesh.bounding_radius = _farthest(vertices - np.asarray(mesh.middle))
@@ -198,8 +204,8 @@ def _compound(shape: Shape, leaves: Sequence[tuple[int, Part]]) -> Geometry:
     ends = records["bounds"][..., None] * axes[:, None]  # leaf, low or high, axis, component
     low, high = (origins + side.sum(axis=1) for side in (ends.min(axis=1), ends.max(axis=1)))
     low, high = low.clip(-ENDLESS, ENDLESS), high.clip(-ENDLESS, ENDLESS)
-    _build_tree(compound.tree, low, high)
-    compound.bounds = _boxes(low.min(axis=0), high.max(axis=0))
+    _build_tree(compound.tree, _rounded(low, -np.inf), _rounded(high, np.inf))
+    compound.bounds = _box(low.min(axis=0), high.max(axis=0))
     # The radius that all leaves share is the compound's own, which keeps its box tight as it turns.
     compound.radius = records["radius"].min()
     rounding = records["radius"] - compound.radius
@@ -236,7 +242,7 @@ def _solid(shape: Mesh | Compound, surface: Geometry) -> Geometry:
     solid.max_extent = max(pieces.max_extent, surface.max_extent)
     solid.bounding_radius = max(pieces.bounding_radius, surface.bounding_radius + _farthest(apart))
     both = np.array([pieces.bounds, surface.bounds])
-    solid.bounds = _boxes(both[:, 0].min(axis=0), both[:, 1].max(axis=0))
+    solid.bounds = _box(both[:, 0].min(axis=0), both[:, 1].max(axis=0))
     return solid
 
 
