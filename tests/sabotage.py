@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import jostle
-from jostle.native import Array
-from jostle.native.runtime.records import CacheLine
+from jostle.native.runtime.records import CacheLine, arrays_in
 
 SOURCE = str(Path(jostle.__file__).parent)
 
@@ -54,7 +53,7 @@ def _float_bits(dtype):
 def _float_arrays(record):
     """Each array with floats in a record, and the bits that make those NaN."""
     if "float_arrays" not in vars(record):
-        arrays = (part for part in record._contents() if isinstance(part, Array))
+        arrays = map(record._array_at, arrays_in(type(record))[0])
         vars(record)["float_arrays"] = [(a, bits) for a in arrays if (bits := _float_bits(a._dtype)).any()]
     return vars(record)["float_arrays"]
 

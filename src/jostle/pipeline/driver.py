@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from jostle.constants import BLOCK_GRAIN, MAX_CONSTRAINTS, SLEEP_TIME
 from jostle.errors import SimulationError
 from jostle.native import LANES, RETRY, Kernel, LazyKernel, address_of
 from jostle.native.runtime.calls import cell_of, direct, pointer_to
+from jostle.native.runtime.layout import Struct
 from jostle.native.runtime.machine import FAILED
 from jostle.pipeline.broadphase.find_pairs import broadphase
 from jostle.pipeline.build.build_worlds import NEEDS_BUILD, build, update_colliders
@@ -116,6 +117,35 @@ def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
     return [(lazy, Kernel.of(function)) for lazy, function in table]
 
 
+class _LazyCode:
+    """Gives a `Physics` the addresses of its lazy kernels, which all drivers of a process share."""
+
+    def __init__(self) -> None:
+        physics = Physics()
+        lazies, self._kernels = zip(*lazy_kernels(physics), strict=True)
+        offsets = np.array([address_of(lazy) - address_of(physics) for lazy in lazies])
+        self._address_words = (offsets + Struct(LazyKernel).offset("address")) // 8
+        self._wanted_bytes = offsets + Struct(LazyKernel).offset("wanted")
+        self._addresses = np.zeros(len(lazies), np.int64)  # 0 for a kernel that no step has wanted yet
+
+    def supply(self, physics: Physics) -> bool:
+        """Load the kernels that a step has asked for, and give it all that are loaded.
+
+        Says whether it lacked one that it had asked for.
+        """
+        memory = np.ndarray(physics._memory.nbytes, np.uint8, physics._memory)
+        words = memory.view(np.int64)
+        missing = (memory[self._wanted_bytes] & (words[self._address_words] == 0)).nonzero()[0]
+        for i in missing:
+            self._addresses[i] = self._kernels[i].address
+        if len(missing):
+            words[self._address_words] = self._addresses
+        return len(missing) > 0
+
+
+_lazy_code = cache(_LazyCode)
+
+
 class Driver:
     """Steps the worlds of one store. Its memory is all cache: a new driver gives the same bits."""
 
@@ -130,7 +160,7 @@ class Driver:
         store.pages.set_thread_pool(self.physics.thread_pool)
         store.editor.before_edit.address = 0  # The `Waker` then connects edits to this driver's sleepers.
         store.after_restore += self.output.forget, partial(setattr, self.physics.sleep, "watching", False)
-        self._lazy_kernels = lazy_kernels(self.physics)
+        self._lazy_code = _lazy_code()
         self._threads = self._threads_in_use = 1
         self._steps, self._builder = cell_of(store.state, "steps"), pointer_to(self.physics.builder)
         self._bodies = 0
@@ -286,12 +316,7 @@ class Driver:
         """Give a stage the memory or the code that it has asked for, or raise the error that it has met."""
         physics = self.physics
         if status == RETRY:
-            missing = [
-                (lazy, kernel) for lazy, kernel in self._lazy_kernels if lazy.wanted and not lazy.address
-            ]
-            for lazy, kernel in missing:
-                lazy.address = kernel.address
-            if not (physics.make_room() | self.store.state.make_room() or missing):
+            if not (physics.make_room() or self._lazy_code.supply(physics) or self.store.state.make_room()):
                 raise RuntimeError(f"the {STAGES[physics.stage]} stage asked for nothing, yet cannot go on")
         elif status == NON_FINITE:
             body_id, name = (

@@ -4,6 +4,8 @@ A record is a view of one item of a structured NumPy array. Kernels never alloca
 it in the array's header and returns, Python calls `make_room`, and the kernel runs again.
 """
 
+import ctypes
+import functools
 from collections.abc import Iterator
 from typing import Any, Generic, Self, TypeVar
 
@@ -13,14 +15,23 @@ from numpy.typing import NDArray
 from jostle.native.runtime.layout import GATHER_BYTES, Growable, Inline, Layout, Number, Pointer, Struct
 
 T = TypeVar("T")
+Path = tuple[str | int, ...]  # the fields and indices that lead from a record to a part of it
 CACHE_LINE = 64  # bytes
-DATA_WORD, COUNT_WORD, CAPACITY_WORD, WANTED_WORD = range(4)  # an array's header, as in `Growable`
+HEADER_WORDS = 4  # in an array's header, as in `Growable`
+DATA_WORD, COUNT_WORD, CAPACITY_WORD, WANTED_WORD = range(HEADER_WORDS)
 
 
 def aligned_zeros(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """An array of zeros that starts on a cache line."""
-    raw = np.zeros(count * dtype.itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(count, dtype, raw, -raw.ctypes.data % CACHE_LINE)
+    return np.ndarray(count, dtype, _aligned_bytes(count * dtype.itemsize)[0])
+
+
+def _aligned_bytes(size: int) -> tuple[NDArray[np.uint8], int]:
+    """At least so many bytes of zeros that start on a cache line, and their address."""
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # sooner than `raw.ctypes` tells it
+    skipped = -address % CACHE_LINE
+    return raw[skipped:], address + skipped
 
 
 class Array(Generic[T]):
@@ -31,8 +42,8 @@ class Array(Generic[T]):
     """
 
     def __init__(self, layout: Layout, header: NDArray[Any]) -> None:
-        self._dtype, self._header = layout.dtype, header.reshape(1).view(np.int64)
-        self._storage: NDArray[Any] = np.zeros(0, layout.dtype)
+        self._dtype, self._header = layout.dtype, np.ndarray(HEADER_WORDS, np.int64, header)
+        self._storage: NDArray[Any] = np.ndarray(0, self._dtype)
 
     def __len__(self) -> int:
         return int(self._header[COUNT_WORD])
@@ -75,10 +86,12 @@ class Array(Generic[T]):
     def reserve(self, count: int) -> bool:
         """Make room for so many items, keeping the items. Room that is used for the first time is zero."""
         if count > len(self._storage):
-            larger = aligned_zeros(max(count + count // 4, 2 * min(len(self._storage), 2**16)), self._dtype)
-            larger[: len(self.view)] = self.view  # the rest takes no memory until it is written
+            capacity = max(count + count // 4, 2 * min(len(self._storage), 2**16))
+            memory, address = _aligned_bytes(capacity * self._dtype.itemsize)
+            if len(kept := self.view):  # The rest takes no memory until it is written.
+                memory[: kept.nbytes] = kept.reshape(-1).view(np.uint8)  # NumPy copies records far slower.
+            larger, header = np.ndarray(capacity, self._dtype, memory), self._header
             # No call comes between these three stores, so Ctrl-C cannot leave the header on freed memory.
-            header, address, capacity = self._header, larger.ctypes.data, len(larger)
             self._storage, header[DATA_WORD], header[CAPACITY_WORD] = larger, address, capacity
         return True
 
@@ -150,11 +163,10 @@ class Record:
 
     _padding = GATHER_BYTES
     _memory: NDArray[Any]
-    _parts: dict[str, Any]
     _address: int
 
     def __init__(self, **fields: Any) -> None:
-        self._bind(aligned_zeros(1, self.dtype()).reshape(()))
+        self._bind_to_zeros(self.dtype().itemsize)
         for name, value in fields.items():
             setattr(self, name, value)
 
@@ -164,72 +176,89 @@ class Record:
     @classmethod
     def heading(cls, lines: int) -> Self:
         """One at the start of so many cache lines, the rest of which its arrays may `borrow`."""
-        memory, record = np.zeros((lines + 1) * CACHE_LINE, np.uint8), object.__new__(cls)
-        start = memory.ctypes.data
-        record._bind(np.ndarray((), cls.dtype(), memory, -start % CACHE_LINE), start + -start % CACHE_LINE)
+        record = object.__new__(cls)
+        record._bind_to_zeros(lines * CACHE_LINE)
         return record
 
     @classmethod
+    @functools.cache
     def dtype(cls) -> np.dtype[Any]:
         """The structured NumPy type. A `Mat3` reads as 3 × 3 with its columns as rows."""
         return Struct(cls).dtype
 
-    def _bind(self, memory: NDArray[Any], address: int = 0) -> None:
-        """Become a view of some memory."""
-        vars(self).update(_memory=memory, _address=address or memory.ctypes.data, _parts={})
+    def _bind_to_zeros(self, size: int) -> None:
+        """Become the start of so many new bytes."""
+        memory, address = _aligned_bytes(size)
+        vars(self).update(_memory=np.ndarray((), self.dtype(), memory), _address=address)
 
     def _read(self, name: str) -> Any:
-        """A field. Inner records and arrays are wrapped once and kept, as they own memory of their own."""
-        if name in self._parts:
-            return self._parts[name]
-        layout = Struct(type(self)).fields.get(name)
+        """A field. Inner records and arrays own memory, so they are wrapped once and kept as attributes."""
+        layout, offset = _fields_of(type(self)).get(name, (None, 0))  # type: ignore[arg-type]
         if layout is None:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
         if isinstance(layout, Number):
             return self._memory[name].item()
         if isinstance(layout, Pointer):
             return None
-        if isinstance(layout, Growable | Struct):
-            self._parts[name] = _wrap(layout, self._memory[name])
-        elif isinstance(layout, Inline) and isinstance(layout.item, Struct):
-            self._parts[name] = [_wrap(layout.item, self._memory[name][i, ...]) for i in range(layout.count)]
-        return self._parts.get(name, self._memory[name])
+        memory, address = self._memory[name], self._address + offset
+        if isinstance(layout, Growable):
+            return vars(self).setdefault(name, Array(layout.item, memory))
+        if isinstance(layout, Struct):
+            return vars(self).setdefault(name, _wrap(layout, memory, address))
+        if isinstance(layout, Inline) and isinstance(item := layout.item, Struct):
+            items = [_wrap(item, memory[i, ...], address + i * memory.itemsize) for i in range(layout.count)]
+            return vars(self).setdefault(name, items)
+        return memory
 
     def _write(self, name: str, value: Any) -> None:
         """Assign to a field. A `Ref` also keeps its target alive."""
-        layout = Struct(type(self)).fields[name]
+        layout = _fields_of(type(self))[name][0]  # type: ignore[arg-type]
         if isinstance(layout, Growable):
-            self._read(name).assign(value)
+            getattr(self, name).assign(value)
         elif isinstance(layout, Pointer):
-            self._parts[name], self._memory[name] = value, value._address
+            vars(self)[name], self._memory[name] = value, value._address
         else:
             self._memory[name] = value
 
-    def _contents(self) -> Iterator[Any]:
-        """The records and arrays within this record."""
-        for name, layout in Struct(type(self)).fields.items():
-            if isinstance(layout, Growable | Struct | Inline):
-                found = self._read(name)
-                for part in found if isinstance(found, list) else [found]:
-                    if isinstance(part, Record | Array):
-                        yield part
-                    if isinstance(part, Record):
-                        yield from part._contents()
+    def _array_at(self, path: Path) -> Array[Any]:
+        part: Any = self
+        for step in path:
+            part = getattr(part, step) if isinstance(step, str) else part[step]
+        return part  # type: ignore[no-any-return]
 
     def make_room(self) -> bool:
         """Grow every array within that a kernel found too small. Says whether there was one."""
-        if "_arrays" not in vars(self):
-            arrays = [part for part in self._contents() if isinstance(part, Array)]
-            starts = np.array([array._header.ctypes.data - self._address for array in arrays], np.int64) // 8
-            words = np.ndarray(self._memory.nbytes // 8, np.int64, self._memory)
-            vars(self)["_arrays"] = (
-                arrays,
-                words,
-                np.add.outer([COUNT_WORD, CAPACITY_WORD, WANTED_WORD], starts),
-            )
-        arrays, words, places = vars(self)["_arrays"]
-        count, capacity, wanted = words[places]  # A step has hundreds of arrays, so look at all at once.
-        return sum(arrays[i]._grow_as_asked() for i in ((count > capacity) | wanted).nonzero()[0]) > 0
+        paths, places = arrays_in(type(self))  # type: ignore[arg-type]
+        words = np.ndarray(self._memory.nbytes // 8, np.int64, self._memory)
+        count, capacity, wanted = words[places]  # A step has a hundred arrays, so look at all at once.
+        asking = ((count > capacity) | wanted).nonzero()[0].tolist()
+        return sum(self._array_at(paths[i])._grow_as_asked() for i in asking) > 0
+
+
+@functools.cache
+def _fields_of(kind: type[Record]) -> dict[str, tuple[Layout, int]]:
+    """The layout and the offset of each field."""
+    return {name: (layout, Struct(kind).offset(name)) for name, layout in Struct(kind).fields.items()}
+
+
+def _headers(layout: Layout, path: Path, offset: int) -> Iterator[tuple[Path, int]]:
+    """The path and the offset of each array's header within a layout."""
+    if isinstance(layout, Growable):
+        yield path, offset
+    elif isinstance(layout, Struct):
+        for name, inner in layout.fields.items():
+            yield from _headers(inner, (*path, name), offset + layout.offset(name))
+    elif isinstance(layout, Inline) and isinstance(layout.item, Struct):
+        for i in range(layout.count):
+            yield from _headers(layout.item, (*path, i), offset + i * layout.item.dtype.itemsize)
+
+
+@functools.cache
+def arrays_in(kind: type[Record]) -> tuple[list[Path], NDArray[np.int64]]:
+    """The paths of the arrays in a record, and the words that hold their counts, capacities and wants."""
+    offsets = dict(_headers(Struct(kind), (), 0))
+    starts = np.array(list(offsets.values()), np.int64) // 8
+    return list(offsets), np.add.outer([COUNT_WORD, CAPACITY_WORD, WANTED_WORD], starts)
 
 
 class CacheLine(Record, padding=CACHE_LINE):
@@ -243,10 +272,8 @@ setattr(Record, "__getattr__", Record._read)  # noqa: B010
 setattr(Record, "__setattr__", Record._write)  # noqa: B010
 
 
-def _wrap(layout: Growable | Struct, memory: NDArray[Any]) -> Any:
-    """The Python object for an array or a record that lies inside another record."""
-    if isinstance(layout, Growable):
-        return Array(layout.item, memory)
+def _wrap(layout: Struct, memory: NDArray[Any], address: int) -> Any:
+    """The Python object for a record that lies inside another record."""
     record: Any = object.__new__(layout.cls)
-    record._bind(memory)
+    vars(record).update(_memory=memory, _address=address)
     return record
