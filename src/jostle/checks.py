@@ -24,6 +24,7 @@ Dimensions: TypeAlias = tuple[int, ...]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 ANY_LENGTH = -1
+_LONGEST_ROW = 9  # numbers, in a 3 × 3 matrix
 
 
 def _array(name: str, value: object, expected: str, kinds: str, element: type) -> NDArray[Any]:
@@ -73,7 +74,7 @@ def shaped(
 
 def require(name: str, array: NDArray[Any], holds: Any, rule: str, shape: Dimensions = ()) -> None:
     """Raise "`name` must be `rule`" for the first row of `array` in which the mask `holds` is false."""
-    if holds.all():
+    if np.count_nonzero(holds) == holds.size:  # on a few numbers, far quicker than all()
         return
     first = np.unravel_index(np.argmin(holds), holds.shape)
     row = first[: array.ndim - sum(length != ANY_LENGTH for length in shape)]
@@ -102,17 +103,26 @@ def non_negative(name: str, value: object, shape: Dimensions = (), rows: int | N
     return array
 
 
+def all_within(array: Floats, low: float, high: float) -> bool:
+    """Say whether every number is from `low` to `high`. Python compares one row sooner than NumPy does."""
+    if array.size > _LONGEST_ROW:
+        return bool(array.min() >= low and array.max() <= high)
+    for number in array.ravel().tolist():  # noqa: SIM110
+        if not low <= number <= high:
+            return False
+    return True
+
+
 def within(
     name: str, value: object, shape: Dimensions = (), rows: int | None = None, *, low: float, high: float
 ) -> Floats:
     """Accept numbers from `low` to `high`, both included. Infinity passes only if it is one of the two."""
     array = shaped(name, numbers(name, value), shape, rows)
-    holds = (array >= low) & (array <= high)
-    if np.count_nonzero(holds) < holds.size:  # on a few numbers, far quicker than all()
+    if not all_within(array, low, high):
         if np.isfinite([low, high]).all():
             require(name, array, np.isfinite(array), "finite", shape)
         sign = "positive and " if low > 0 else ""
-        require(name, array, holds, f"{sign}between {low:g} and {high:g}", shape)
+        require(name, array, (array >= low) & (array <= high), f"{sign}between {low:g} and {high:g}", shape)
     return array
 
 
@@ -155,7 +165,8 @@ def bits(name: str, value: object, rows: int | None = None) -> NDArray[np.uint32
 def flags(name: str, value: object, shape: Dimensions = (), rows: int | None = None) -> NDArray[np.bool_]:
     """Accept booleans, and 0 and 1 as such."""
     array = shaped(name, _array(name, value, "True or False", "biu", bool), shape, rows)
-    require(name, array, np.asarray((array == 0) | (array == 1)), "True or False", shape)
+    if array.dtype.kind != "b":
+        require(name, array, np.asarray((array == 0) | (array == 1)), "True or False", shape)
     return array.astype(np.bool_, order="C")
 
 

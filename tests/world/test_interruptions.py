@@ -24,6 +24,9 @@ EDITS = {
     "add a body": lambda world: partial(world.add_body, SOLIDS["box"], position=(-4, 0, 2.1), name="new"),
     "add many": lambda world: partial(world.add_bodies, SOLIDS["hull"], tag=range(60), trigger=True),
     "add a joint": lambda world: partial(world.add_joint, jostle.Fixed(), world.body("sleeper"), name="new"),
+    "add joints": lambda world: partial(
+        world.add_joints, jostle.Ball([(0, 0, 0)] * 60), world.body("sleeper")
+    ),
     "add a robot": lambda world: partial(add_crane, world),
     "reshape": lambda world: partial(world.body("sleeper").set, shape=SOLIDS["cone"], name="new", tag=3),
     "couple": lambda world: partial(world.couple, world.joint("slider"), world.joint("hinge")),

@@ -152,6 +152,40 @@ def test_many_joints_equal_the_same_added_one_by_one():
     assert none.position.shape == none.velocity.shape == (0,)
 
 
+KINDS_OF_ROWS = {
+    "fixed": lambda point, axis, turn: Fixed(),
+    "ball": lambda point, axis, turn: Ball(point, cone=1, motor=Motor(target=0, stiffness=abs(axis[..., 0]))),
+    "slider": lambda point, axis, turn: Slider(axis, Limit(-1, abs(point[..., 0]), stiffness=2)),
+    "spring": lambda point, axis, turn: Spring(point, axis, 5),
+    "generic": lambda point, axis, turn: Generic(
+        point, turn, {"x y": (0, 0), "rz": (5, 7)}, anchor_b=axis, rotation_b=turn[..., ::-1]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KINDS_OF_ROWS)
+def test_every_kind_is_the_same_in_bulk(name):
+    rng, kind = np.random.default_rng(2), KINDS_OF_ROWS[name]
+    points, axes, turns = rng.normal(size=(3, 3)), rng.normal(size=(3, 3)), rng.normal(size=(3, 4))
+    (many, cubes), (single, twins) = row_of_cubes(4), row_of_cubes(4)
+    cubes.rotation = twins.rotation = rng.normal(size=(4, 4))
+    many.add_joints(kind(points, axes, turns), cubes[:3], cubes[3], drag=[1, 2, 3], collide=[1, 0, 1])
+    for i in range(3):
+        single.add_joint(kind(points[i], axes[i], turns[i]), twins[i], twins[3], drag=i + 1, collide=i != 1)
+    assert contents(many) == contents(single)
+
+
+@pytest.mark.parametrize("size", [1e-320, 1, 1e300])
+@pytest.mark.parametrize("axis", [(0, 0, 1), (0, 0, -1), (2, -1, -2), (3, 4, 0)])
+def test_the_frames_lie_where_the_kind_says(axis, size):
+    world, (a, b) = row_of_cubes(2)
+    a.rotation, b.rotation = (1, 2, 3, 4), (-4, 1, 0, 2)
+    joint = world.add_joint(Hinge((1, 2, 3), np.multiply(axis, size)), a, b)
+    assert np.array([joint.anchor_a, joint.anchor_b]) == pytest.approx(np.array([(1, 2, 3)] * 2), abs=1e-12)
+    assert joint.axis == pytest.approx(axis / np.linalg.norm(axis), abs=1e-6)
+    assert joint.position == pytest.approx(0, abs=1e-6)
+
+
 def test_references_survive_random_removals():
     rng = np.random.default_rng(1)
     world, store = (world := jostle.World()), world._store

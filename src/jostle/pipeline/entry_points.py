@@ -31,6 +31,7 @@ from jostle.state.edit import (
     posing,
     vehicle_calls,
 )
+from jostle.state.edit.joint_addition import append_joints
 from jostle.state.storage import editor
 from jostle.state.storage.joint_bits import derive_rows
 from jostle.state.storage.removal import finish_removal
@@ -43,7 +44,7 @@ CALLED_FROM_PYTHON: tuple[Callable[..., Any], ...] = (
     *(locate_edit, wake_around_edit, update_colliders),
     *(editor.begin_writing, editor.finish_writing, editor.wake_jointed, derive_rows),
     *(fields.read_body_field, fields.read_joint_field, fields.assign_fields, fields.append_bodies),
-    finish_removal,
+    *(append_joints, finish_removal),
     *(actions.push, actions.strike, actions.move, posing.set_positions, posing.set_velocities),
     *(kinematics.read_origins, kinematics.read_rotations, kinematics.read_matrices, kinematics.make_matrices),
     *(kinematics.read_velocities, kinematics.read_momenta, kinematics.interpolate),

@@ -19,6 +19,7 @@ from jostle.constants import MAX_COEFFICIENT, MAX_POSITION
 from jostle.shapes import Shape
 from jostle.state.edit import bodies as editing
 from jostle.state.edit import joints as joint_editing
+from jostle.state.storage.editor import packed_rows
 from jostle.state.storage.entities import NO_ROWS
 from jostle.state.storage.store import Store
 from jostle.world.bodies import Bodies, Body, pack_components
@@ -28,6 +29,9 @@ from jostle.world.joints import Joint, Joints
 from jostle.world.keywords import BodyKeywords, JointKeywords, Shapes, spelled_out
 
 Removable: TypeAlias = Body | Bodies | Joint | Joints
+
+_THE_WORLD = np.array([-1])  # as the row of a body
+_PACKED_WORLD = packed_rows(_THE_WORLD)
 
 
 class Editing:
@@ -60,10 +64,12 @@ class Editing:
 
         The anchors and axes of `kind` are in world coordinates, with the bodies where they are now.
         """
-        with self._store.lock:
-            rows_a = self._own("a", a, Body).rows()
-            rows_b = joint_editing.THE_WORLD if b is None else self._own("b", b, Body).rows()
-            return Joint._one(self._join(kind, rows_a, rows_b, None, components))
+        store = self._store
+        with store.lock:
+            rows_a = self._own("a", a, Body).packed()
+            rows_b = _PACKED_WORLD if b is None else self._own("b", b, Body).packed()
+            row = joint_editing.add(store, _kind(kind)._plan_for(None), rows_a, rows_b, None, components)
+            return Joint._one(Selection.of_row(store, store.joints, row))
 
     @spelled_out(JointKeywords)
     def add_joints(
@@ -81,7 +87,11 @@ class Editing:
             if len(set(counts)) > 1:
                 raise ValueError(f"bodies_a has {counts[0]} bodies, but bodies_b has {counts[1]}")
             count = counts[0] if counts else _kind(kind)._count()
-            return Joints._many(self._join(kind, rows_a, rows_b, count, components))
+            store, plan = self._store, _kind(kind)._plan_for(count)
+            start = joint_editing.add(
+                store, plan, packed_rows(rows_a), packed_rows(rows_b), count, components
+            )
+            return Joints._many(Selection.of_rows(store, store.joints, np.arange(start, start + count)))
 
     def _ends(self, name: str, bodies: object, or_world: bool) -> Ints:
         """Return the rows of the bodies at one end of some joints.
@@ -89,22 +99,14 @@ class Editing:
         With `or_world`, None stands for the world.
         """
         if bodies is None and or_world:
-            return joint_editing.THE_WORLD
+            return _THE_WORLD
         if isinstance(bodies, Bodies | str) or not isinstance(bodies, Iterable):
             return self._own(name, bodies, Body, Bodies).rows()
         rows = (
-            joint_editing.THE_WORLD
-            if body is None and or_world
-            else self._own(f"{name}[{i}]", body, Body).rows()
+            _THE_WORLD if body is None and or_world else self._own(f"{name}[{i}]", body, Body).rows()
             for i, body in enumerate(bodies)
         )
         return np.concatenate([NO_ROWS, *rows])
-
-    def _join(
-        self, kind: JointKind, a: Ints, b: Ints, count: int | None, components: JointKeywords
-    ) -> Selection:
-        store, plan = self._store, _kind(kind)._plan_for(count)
-        return Selection(store, store.joints, *joint_editing.add(store, plan, a, b, count, components))
 
     def couple(
         self, follower: Joint | Joints, leader: Joint | Joints, ratio: ArrayLike = 1, offset: ArrayLike = 0

@@ -16,9 +16,8 @@ from jostle import checks
 from jostle.checks import ANY_LENGTH, Floats
 from jostle.constants import MAX_CONE_ANGLE, MAX_POSITION
 from jostle.geometry.joint_axes import DISTANCE, RX, RY, RZ, SWING, X, Y, Z
-from jostle.math import IDENTITY, Quat
-from jostle.shapes.algebra import dot, quaternion, vector
-from jostle.state.edit.joints import Plan, frame_along
+from jostle.shapes.algebra import dot
+from jostle.state.edit.joints import Plan
 from jostle.state.schema.rules import AXIS_NAMES, GAIN_RULE
 from jostle.state.storage.joint_table import AxisFields
 from jostle.world.laws import (
@@ -59,21 +58,19 @@ class JointKind(Description):
     def _optional_point(self, name: str, value: object) -> Floats | None:
         return self._keep(name, None) if value is None else self._point(name, value)
 
-    def _frame_along(self, value: object) -> Quat:
-        """Check an axis, and return a frame whose Z lies along it."""
-        axis = self._keep("axis", checks.finite("axis", value, (3,), ANY_LENGTH), (3,))
-        largest = np.abs(axis).max(axis=-1, keepdims=True)
-        checks.require("axis", axis, largest > 0, "a direction other than zero", (3,))
-        return frame_along(vector(axis / largest))
+    def _direction(self, value: object) -> Floats:
+        axis: Floats = self._keep("axis", checks.finite("axis", value, (3,), ANY_LENGTH), (3,))
+        checks.require("axis", axis, axis.any(axis=-1, keepdims=True), "a direction other than zero", (3,))
+        return axis
 
     def _limits(self, name: str, limits: Limits, attribute: bool = True) -> dict[str, Any]:
         return limit_fields(name, self._keep(name, checked_limits(name, limits), (2,), attribute))
 
     def _axis_fields(self, limits: Limits, motor: Motor | None) -> dict[str, Any]:
         """Return the fields of the free axis, for its limits and its motor."""
-        fields = self._limits("limits", limits) | motor_fields("motor", motor)
+        fields, driving = self._limits("limits", limits), motor_fields("motor", motor)
         self._keep("motor", motor)
-        return {} if limits is None and motor is None else fields
+        return ({} if limits is None else fields) | ({} if motor is None else driving)
 
 
 class Fixed(JointKind):
@@ -83,7 +80,7 @@ class Fixed(JointKind):
 
     def __init__(self, anchor: ArrayLike | None = None) -> None:
         self._plan = Plan(
-            "fixed", locked=[X, Y, Z, RX, RY, RZ], anchor_a=self._optional_point("anchor", anchor)
+            "fixed", locked=(X, Y, Z, RX, RY, RZ), anchor_a=self._optional_point("anchor", anchor)
         )
 
 
@@ -108,21 +105,22 @@ class Ball(JointKind):
         twist: Limits = None,
         motor: Motor | None = None,
     ) -> None:
-        plan = self._plan = Plan("ball", locked=[X, Y, Z], anchor_a=self._point("anchor", anchor))
+        plan = self._plan = Plan("ball", locked=(X, Y, Z), anchor_a=self._point("anchor", anchor))
+        self._arguments.update(axis=None, cone=None, twist=None, motor=None)
         if axis is not None:
-            plan.rotation_a = self._frame_along(axis)
+            plan.axis = self._direction(axis)
         else:
-            plan.rotation_a = IDENTITY if cone is None and twist is None else None
-            self._keep("axis", None)
-        angle = (
-            None if cone is None else checks.within("cone", cone, (), ANY_LENGTH, low=0, high=MAX_CONE_ANGLE)
-        )
-        if self._keep("cone", angle) is not None:
-            plan.laws[SWING] = {"high": self._arguments["cone"]}
-        plan.laws[RZ], fields = self._limits("twist", twist), motor_fields("motor", motor)
-        require_ball_motor("motor", fields)
-        for turn in (RX, RY, RZ) if self._keep("motor", motor) else ():
-            plan.laws[turn] = {**plan.laws.get(turn, {}), **fields}
+            plan.aims_at_center = cone is not None or twist is not None
+        if cone is not None:
+            angle = checks.within("cone", cone, (), ANY_LENGTH, low=0, high=MAX_CONE_ANGLE)
+            plan.laws[SWING] = {"high": self._keep("cone", angle)}
+        if twist is not None:
+            plan.laws[RZ] = self._limits("twist", twist)
+        if motor is not None:
+            require_ball_motor("motor", fields := motor_fields("motor", motor))
+            self._keep("motor", motor)
+            for turn in RX, RY, RZ:
+                plan.laws[turn] = {**plan.laws.get(turn, {}), **fields}
 
 
 class Hinge(JointKind):
@@ -136,9 +134,9 @@ class Hinge(JointKind):
     def __init__(
         self, anchor: ArrayLike, axis: ArrayLike, limits: Limits = None, motor: Motor | None = None
     ) -> None:
-        point, frame = self._point("anchor", anchor), self._frame_along(axis)
+        point, direction = self._point("anchor", anchor), self._direction(axis)
         laws: dict[int, AxisFields] = {RZ: self._axis_fields(limits, motor)}
-        self._plan = Plan("hinge", RZ, [X, Y, Z, RX, RY], laws, point, rotation_a=frame)
+        self._plan = Plan("hinge", RZ, (X, Y, Z, RX, RY), laws, point, axis=direction)
 
 
 class Slider(JointKind):
@@ -159,10 +157,10 @@ class Slider(JointKind):
         motor: Motor | None = None,
         anchor: ArrayLike | None = None,
     ) -> None:
-        frame = self._frame_along(axis)
+        direction = self._direction(axis)
         laws: dict[int, AxisFields] = {Z: self._axis_fields(limits, motor)}
         point = self._optional_point("anchor", anchor)
-        self._plan = Plan("slider", Z, [X, Y, RX, RY, RZ], laws, point, rotation_a=frame)
+        self._plan = Plan("slider", Z, (X, Y, RX, RY, RZ), laws, point, axis=direction)
 
 
 class _Between(JointKind):
@@ -240,7 +238,7 @@ class Generic(JointKind):
     ) -> None:
         plan = self._plan = Plan("generic", anchor_a=self._point("anchor", anchor))
         plan.anchor_b = self._optional_point("anchor_b", anchor_b)
-        plan.rotation_a = self._rotation("rotation", rotation) or IDENTITY
+        plan.rotation_a = self._rotation("rotation", rotation)
         plan.rotation_b = self._rotation("rotation_b", rotation_b)
         free, shown = set(range(DISTANCE)), {}
         for key, given in _entries("limits", limits).items():
@@ -263,11 +261,10 @@ class Generic(JointKind):
         self._arguments.update(limits=shown, motors=dict(motors or {}))
         plan.main_axis = free.pop() if len(free) == 1 else -1
 
-    def _rotation(self, name: str, value: object) -> Quat | None:
-        checked = self._keep(
-            name, None if value is None else checks.quaternion(name, value, ANY_LENGTH), (4,)
-        )
-        return None if checked is None else quaternion(checked).unit()
+    def _rotation(self, name: str, value: object) -> Floats | None:
+        checked = None if value is None else checks.quaternion(name, value, ANY_LENGTH)
+        self._keep(name, checked, (4,))
+        return checked
 
     def _combined(self, axes: list[int]) -> int:
         """Return the coordinate that measures these axes together, and note them in the plan."""

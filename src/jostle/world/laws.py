@@ -230,6 +230,8 @@ def unsigned_limits(name: str, fields: dict[str, Any], where: Any = True) -> dic
 def _range(name: str, ends: Floats) -> dict[str, Any]:
     """Check pairs of (low, high). An end that is beyond any position becomes infinite, which is no limit."""
     low, high = ends[..., 0], ends[..., 1]
+    if checks.all_within(ends, -MAX_POSITION, MAX_POSITION) and not np.count_nonzero(low > high):
+        return {"low": low, "high": high}
     checks.require(name, ends, (low <= high)[..., None], "(low, high) with low <= high", (2,))
     reachable = (low <= MAX_POSITION) & (high >= -MAX_POSITION)
     checks.require(name, ends, reachable[..., None], "within reach", (2,))

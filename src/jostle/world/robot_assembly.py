@@ -23,7 +23,7 @@ from jostle.geometry.joint_axes import DISTANCE, SWING
 from jostle.shapes import Compound
 from jostle.shapes.algebra import compose, quaternion, rotate, stacked, vector
 from jostle.state import snapshot as snapshots
-from jostle.state.edit.joints import frame_along
+from jostle.state.edit.joint_addition import frame_along
 from jostle.state.edit.robots import put_at
 from jostle.state.schema.joint import TendonTerm
 from jostle.state.schema.rules import AXIS_NAMES

@@ -1,31 +1,25 @@
 """Adds joints, and changes what acts along their axes. The caller holds the store's lock."""
 
+import functools
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from jostle.checks import Floats, Ints
-from jostle.geometry.joint_axes import DISTANCE, RX, twist
-from jostle.math import IDENTITY, Quat, Vec3
-from jostle.shapes.algebra import stacked, vector
+from jostle.constants import MAX_JOINTS
+from jostle.geometry.joint_axes import DISTANCE
+from jostle.native.runtime.layout import Struct
+from jostle.state.edit.arguments import NO_ARGUMENT, Quantity, stored_field
 from jostle.state.edit.draft import last_occurrences, require
-from jostle.state.edit.joint_frames import JointBodies
+from jostle.state.edit.joint_addition import acting_axes, append_joints
 from jostle.state.schema.component import Column, component, encoded
-from jostle.state.schema.joint import (
-    JOINT_COMPONENTS,
-    JOINT_KINDS,
-    LOCKABLE_AXIS_BITS,
-    Coupling,
-    JointState,
-)
+from jostle.state.schema.joint import JOINT_COMPONENTS, JOINT_KINDS, Axis, Coupling, JointState
 from jostle.state.schema.rules import CAP, GAIN_RULE
-from jostle.state.storage.joint_bits import derive_bits
 from jostle.state.storage.joint_table import AxisFields
 from jostle.state.storage.refusals import no_main_axis
-from jostle.state.storage.store import Store
-
-THE_WORLD = np.array([-1])
+from jostle.state.storage.store import Store, finish
 
 # Each of these acts on the main axis, or in a joint that has none on every axis that is not locked.
 _AXIS_COMPONENTS = {
@@ -40,110 +34,110 @@ _AXIS_COMPONENTS = {
 }
 FREE_AXIS_COMPONENTS = {name: replace(item, name=name) for name, item in _AXIS_COMPONENTS.items()}
 _KEYWORDS = JOINT_COMPONENTS | FREE_AXIS_COMPONENTS
-_NO_NAME = np.array([""], object)
 
-_FREE_JOINT = np.zeros(1, JointState.dtype())
-_FREE_JOINT["alive"], _FREE_JOINT["break_force"], _FREE_JOINT["break_torque"] = True, np.inf, np.inf
-_FREE_JOINT["axes"]["low"], _FREE_JOINT["axes"]["high"], _FREE_JOINT["axes"]["limit_stiffness"] = (
-    -np.inf,
-    np.inf,
-    np.inf,
-)
-_FREE_JOINT["axes"]["max_velocity"] = np.inf
-_FREE_JOINT_BYTES = _FREE_JOINT.view(np.uint8)[None]
+_FRAME_VECTOR, _FRAME_ROTATION = Quantity("", (3,)), Quantity("", (4,))
+_STORED_IN_JOINT = {name: stored_field(JointState, name) for name in JOINT_COMPONENTS if name != "name"}
+_STORED_IN_AXIS = {name: stored_field(Axis, name) for name in FREE_AXIS_COMPONENTS}
 
 
-@dataclass
+@dataclass(slots=True)
 class Plan:
     """A joint in world coordinates, before it has bodies. Each array is one value, or has a row a joint."""
 
     kind: str
     main_axis: int = -1
-    locked: list[int] = field(default_factory=list)  # axes that are held at zero
+    locked: tuple[int, ...] = ()  # axes that are held at zero
     laws: dict[int, AxisFields] = field(default_factory=dict)
     anchor_a: Floats | None = None  # by default the center of mass of a, or of b if only that is dynamic
     anchor_b: Floats | None = None  # by default the same
-    rotation_a: Quat | None = IDENTITY  # None points Z from the anchor to that center of mass
-    rotation_b: Quat | None = None  # by default the same
+    # Frame a has the world's axes, unless one of the next three says otherwise.
+    axis: Floats | None = None  # along which its Z lies
+    aims_at_center: bool = False  # Its Z points from the anchor to that center of mass.
+    rotation_a: Floats | None = None
+    rotation_b: Floats | None = None  # by default the same as frame a
     distance_axes: tuple[int, ...] = (1, 1, 1)
     swing_axes: tuple[int, ...] = (1, 1, 0)
 
 
-def frame_along(direction: Vec3) -> Quat:
-    """Return a rotation that takes Z to a direction, or none for a direction of zero.
+@functools.cache
+def _blank(
+    kind: str,
+    main_axis: int,
+    locked: tuple[int, ...],
+    distance_axes: tuple[int, ...],
+    swing_axes: tuple[int, ...],
+) -> bytes:
+    """Return the record of a joint on whose other axes nothing acts."""
+    joint = np.zeros((), JointState.dtype())
+    joint["alive"], joint["break_force"], joint["break_torque"] = True, np.inf, np.inf
+    joint["kind"], joint["main_axis"] = JOINT_KINDS.index(kind), main_axis
+    joint["distance_axes"], joint["swing_axes"] = distance_axes, swing_axes
+    axes = joint["axes"]
+    axes["low"], axes["high"], axes["limit_stiffness"], axes["max_velocity"] = -np.inf, np.inf, np.inf, np.inf
+    axes["low"][list(locked)] = axes["high"][list(locked)] = 0
+    return joint.tobytes()
 
-    It is the shortest one from +Z or from −Z, whichever is nearer, since the arc from the other is
-    ill-defined.
-    """
-    (x, y, z), length = direction, direction.length()
-    up, down, far = 1.0 * (z >= 0), 1.0 * (z < 0), length + abs(z) + (length == 0)
-    return Quat(down * far - up * y, up * x, down * x, up * far - down * y).unit()
+
+@functools.cache
+def _law_field(axis: int, name: str) -> Quantity:
+    """Declare a field of one of a joint's axes, as it is stored."""
+    offset = Struct(JointState).offset("axes") + axis * Axis.dtype().itemsize + Struct(Axis).offset(name)
+    return Quantity(name, dtype=Axis.dtype()[name], offset=offset, width=0)
 
 
 def add(
-    store: Store, plan: Plan, a: Ints, b: Ints, count: int | None, components: Mapping[str, object]
-) -> tuple[Ints, Ints]:
-    """Add `count` joints, or a lone one, between these rows of bodies. Returns their ids and their rows."""
-    values = encoded(_KEYWORDS, components, count, "component of a joint")
-    joints = _FREE_JOINT_BYTES.repeat(1 if count is None else count, axis=0).view(_FREE_JOINT.dtype)[:, 0]
-    joints["a"], joints["b"] = a, b
-    if np.count_nonzero(same := joints["a"] == joints["b"]):
-        place = "" if count is None else f" (row {same.argmax()})"
-        body = store.bodies.view["id"][joints["a"][same.argmax()]]
-        raise ValueError(f"a joint needs two different bodies, but both ends are body {body}{place}")
-    joints["kind"], joints["main_axis"] = JOINT_KINDS.index(plan.kind), plan.main_axis
-    joints["distance_axes"], joints["swing_axes"] = plan.distance_axes, plan.swing_axes
-    axes = joints["axes"]
-    axes["low"][:, plan.locked] = axes["high"][:, plan.locked] = 0
-    for axis, fields in plan.laws.items():
-        for name, value in fields.items():
-            axes[name][:, axis] = value
-    derive_bits(joints)
-    for name, value in values.items():
-        if name in FREE_AXIS_COMPONENTS:
-            rows, acting = _acting_axes(joints["main_axis"], joints["locked"])
-            axes[name][rows, acting] = np.broadcast_to(value, len(joints))[rows]
-            derive_bits(joints)
-        elif name != "name":
-            joints[name] = value
-    if len(joints):
-        _place_frames(store, plan, joints)
-    return store.add_joints(joints, values["name"].reshape(-1) if "name" in values else _NO_NAME)
+    store: Store, plan: Plan, a: bytes, b: bytes, count: int | None, components: Mapping[str, object]
+) -> int:
+    """Add `count` joints, or a lone one, between these packed rows of bodies. Returns their first row."""
+    fields, axis_fields, names = b"", b"", {}
+    for axis, law in plan.laws.items():
+        for name, value in law.items():
+            fields += _law_field(axis, name).packed(value)
+    for name, value in encoded(_KEYWORDS, components, count, "component of a joint").items():
+        if name in _STORED_IN_JOINT:
+            fields += _STORED_IN_JOINT[name].packed(value)
+        elif name in _STORED_IN_AXIS:
+            axis_fields += _STORED_IN_AXIS[name].packed(value)
+        else:
+            names[name] = value.reshape(-1)
+    table, count = store.joints, 1 if count is None else count
+    start, first_id = len(table), table.next_id
+    if start + count > MAX_JOINTS:
+        raise ValueError(f"a world holds at most {MAX_JOINTS} joints")
+    store.require_idle()
+    arguments = (
+        struct.pack("5q", start, count, first_id, table.birth_salt, plan.aims_at_center),
+        _blank(plan.kind, plan.main_axis, plan.locked, plan.distance_axes, plan.swing_axes),
+        a,
+        b,
+        _packed(_FRAME_VECTOR, plan.anchor_a),
+        _packed(_FRAME_VECTOR, plan.anchor_b),
+        _packed(_FRAME_VECTOR, plan.axis),
+        _packed(_FRAME_ROTATION, plan.rotation_a),
+        _packed(_FRAME_ROTATION, plan.rotation_b),
+        fields + NO_ARGUMENT,
+        axis_fields + NO_ARGUMENT,
+    )
+
+    def write() -> None:
+        store.call(append_joints, *arguments)
+        table.take_appended(start, first_id + count, names)
+        store.wake_jointed(range(start, start + count))
+
+    finish(write)
+    return start
 
 
-def _place_frames(store: Store, plan: Plan, joints: Column) -> None:
-    """Convert the plan's anchors and rotations from world coordinates into the frames of the two bodies."""
-    a, b = JointBodies(store.bodies, joints["a"]), JointBodies(store.bodies, joints["b"])
-
-    def center() -> Vec3:
-        return vector(np.where((b.dynamic & ~a.dynamic)[:, None], stacked(b.center), stacked(a.center)))
-
-    anchor_a = center() if plan.anchor_a is None else vector(plan.anchor_a)
-    anchor_b = anchor_a if plan.anchor_b is None else vector(plan.anchor_b)
-    if (rotation := plan.rotation_a) is None:
-        rotation = frame_along(center() - anchor_a)
-    joints["anchor_a"], joints["frame_a"] = a.to_body(anchor_a, rotation)
-    joints["anchor_b"], joints["frame_b"] = b.to_body(anchor_b, plan.rotation_b or rotation)
-    if plan.rotation_b is not None:  # start in the turn that is nearest to the limits
-        turning = joints["axes"][:, RX:DISTANCE]
-        joints["angles"] = np.clip(0, turning["low"], turning["high"])
-        relative, near = plan.rotation_b.unit().inverse() * rotation.unit(), vector(joints["angles"])
-        for index in range(3):
-            joints["angles"][:, index] = twist(relative, index, near[index])[0]
-
-
-def _acting_axes(main_axis: Column, locked: Column) -> tuple[Ints, Ints]:
-    """List the axes that `FREE_AXIS_COMPONENTS` act on, each with the index of its joint."""
-    bits = np.where(main_axis < 0, ~locked & LOCKABLE_AXIS_BITS, 1 << np.maximum(main_axis, 0))
-    places, axes = np.nonzero(bits[:, None] >> np.arange(DISTANCE + 1) & 1)
-    return places, axes
+def _packed(quantity: Quantity, value: Floats | None) -> bytes:
+    return NO_ARGUMENT if value is None else quantity.packed(value)
 
 
 def assign_to_free_axes(store: Store, rows: Ints, along: int, name: str, value: Column) -> None:
     """Assign one of `FREE_AXIS_COMPONENTS`."""
     table = store.joints
     main = np.full(len(rows), along - 1) if along else table.view["main_axis"][rows]
-    places, axes = _acting_axes(main, table.view["locked"][rows])
+    bits: Column = acting_axes(main, table.view["locked"][rows])  # type: ignore[arg-type, assignment]
+    places, axes = np.nonzero(bits[:, None] >> np.arange(DISTANCE + 1) & 1)
     fields = {name: np.broadcast_to(value, len(rows))[places]}
     store.edit_joints(rows, table.axis_change(rows[places], axes, fields))
 

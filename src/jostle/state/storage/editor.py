@@ -50,7 +50,8 @@ MAX_NAME_BYTES = 28
     POSED_TOO_FAR,
     POSED_TOO_FAST,
     NO_VEHICLE,
-) = range(1, 17)
+    SAME_BODY,
+) = range(1, 18)
 
 
 class Selected(Record, padding=8):

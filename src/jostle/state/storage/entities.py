@@ -121,16 +121,12 @@ class Entities:
         if "name" in values:
             self._index(self._ids_by_name, rows, enter=True)
 
-    def append(self, start: int, records: Column) -> None:
-        """Fill the rows from `start` on with new records. `take_appended` must follow."""
-        self._records.resize(start + len(records))
-        as_bytes(self._records.view)[start:] = as_bytes(records)
-
     def take_appended(self, start: int, next_id: int, objects: Mapping[str, Column]) -> None:
         """Give the new records from `start` on their objects: those given, or else the defaults."""
-        self._resize(len(self._records))
+        self.update_view()
         rows = slice(start, len(self.view))
-        for name, column in self.objects.items():
+        for name in self.objects:
+            column = self._object_column(name, rows.stop)
             column[rows] = objects[name] if name in objects else self.defaults[name]
         if "name" in objects:
             self._index(self._ids_by_name, rows, enter=True)
@@ -141,12 +137,16 @@ class Entities:
         self.view = view = self._records.view
         self.ids, self.births, self.alive = view["id"], view["birth"], view["alive"]
 
+    def _object_column(self, name: str, length: int) -> Column:
+        """Return a column of objects, with room for so many rows."""
+        if len(self.objects[name]) < length:
+            self.objects[name] = np.concatenate([self.objects[name], np.empty(length, object)])
+        return self.objects[name]
+
     def _resize(self, length: int) -> None:
         """Resize the records and the object columns, and release the objects of rows that are dropped."""
-        for name, column in self.objects.items():
-            if len(column) < length:
-                self.objects[name] = np.concatenate([column, np.empty(length, object)])
-            column[length : len(self)] = None
+        for name in self.objects:
+            self._object_column(name, length)[length : len(self)] = None
         self._records.resize(length)
         self.update_view()
 

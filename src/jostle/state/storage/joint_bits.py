@@ -13,7 +13,8 @@ from jostle.state.schema.joint import LOCKABLE_AXIS_BITS, NO_MOTOR, JointState
 
 
 @kernel
-def _derive_one(joint: JointState) -> None:
+def derive_joint(joint: JointState) -> None:
+    """Set `locked`, `driven` and `effort_bit` from a joint's axes."""
     held, acts = 0, 0
     for index in range(DISTANCE, AXES):
         # A distance or a swing has no direction at zero, so the axes that make it up hold it there instead.
@@ -40,7 +41,7 @@ def _derive_one(joint: JointState) -> None:
 def derive_rows(joints: int, length: int, rows: int, count: int) -> None:
     """Derive the bits of some rows of a table. Each of the two arrays is an address and a length."""
     for i in range(count):
-        _derive_one(array_at(JointState, joints, length)[array_at(Long, rows, count)[i]])
+        derive_joint(array_at(JointState, joints, length)[array_at(Long, rows, count)[i]])
 
 
 def derive_bits(joints: Column, rows: Ints | None = None) -> None:

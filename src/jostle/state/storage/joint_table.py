@@ -52,19 +52,9 @@ class JointTable(Entities):
             for body, id in zip(bodies.tolist(), ids.tolist(), strict=True):
                 update_index(index, body, id, enter)
 
-    def addition(self, ids: Ints, records: Column, names: Column) -> Write:
-        """Prepare to append joints."""
-        start, next_id = len(self), self.next_id + len(ids)
-        # Worlds that are built alike agree on `birth`, so one's handles outlast a restore from the other.
-        records["id"], records["birth"] = ids, self.birth_salt ^ (records["kind"] / 1.0).view(np.int64)
-
-        def write() -> None:
-            self.append(start, records)
-            self.take_appended(start, next_id, {"name": names})
-            self._attach(self._ids_by_body, slice(start, None), enter=True)
-            self._state.joints_changed = True
-
-        return write
+    def take_appended(self, start: int, next_id: int, objects: Mapping[str, Column]) -> None:
+        super().take_appended(start, next_id, objects)
+        self._attach(self._ids_by_body, slice(start, None), enter=True)
 
     def assignment(self, rows: Ints, values: Mapping[str, Column]) -> Write:
         """Prepare to assign components."""

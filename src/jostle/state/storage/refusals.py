@@ -74,6 +74,9 @@ def raise_refusal(editor: Editor, reason: int) -> NoReturn:
             raise RemovedError(
                 f"the vehicle on body {state.bodies.view['id'][row]} is no longer in its world"
             )
+        case reasons.SAME_BODY:
+            body, where = state.bodies.view["id"][row], place and f" (row {refusal['place']})"
+            raise ValueError(f"a joint needs two different bodies, but both ends are body {body}{where}")
         case _ if reason == FAILED:
             raise IndexError("an index is out of bounds in the kernel of a call")
     raise RuntimeError(f"a call was refused with the status {reason}, but no check objects")

@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from jostle.checks import Ints
-from jostle.constants import MAX_JOINTS
 from jostle.geometry.cooking.shapes import cook
 from jostle.native import RETRY, Array, Record, address_of
 from jostle.native.runtime.calls import cell_of, direct, pointer_to
@@ -42,6 +41,7 @@ _BODY_DEFAULTS |= {
     "previous_rotation": _BODY_DEFAULTS["rotation"],
     "given": np.zeros(1, np.int8),
 }
+_DEFAULT_SETTINGS = {name: item.encode(item.default) for name, item in SETTINGS.items()}
 _NO_OBJECTS, _NO_GEOMETRY = {"shape": None, "name": ""}, pointer_to(cook(None))
 
 
@@ -80,7 +80,8 @@ class Store(Locked):
         self.owner: Callable[[], Any] = lambda: None  # gives the world or the batch, while that lives
         self.after_restore: list[Callable[[], None]] = []
         self._changed, self._pushes, self._moves = self.state.changed, self.state.pushes, self.state.moves
-        self.configure({name: item.default for name, item in SETTINGS.items()})
+        for name, value in _DEFAULT_SETTINGS.items():
+            self.setting(name)[...] = value
 
     @property
     def version(self) -> int:
@@ -135,6 +136,7 @@ class Store(Locked):
             has_grown = sum(record.make_room() for record in records)
         finally:
             self.bodies.update_view()
+            self.joints.update_view()
         if not has_grown:
             self.prepare_waking()
 
@@ -180,15 +182,6 @@ class Store(Locked):
             self._moves.assign(moves)
 
         self._commit(rows, write)
-
-    def add_joints(self, records: Column, names: Column) -> tuple[Ints, Ints]:
-        """Append joints. Returns their ids and their rows."""
-        table, count = self.joints, len(records)
-        if len(table) + count > MAX_JOINTS:
-            raise ValueError(f"a world holds at most {MAX_JOINTS} joints")
-        ids, rows = np.arange(table.next_id, table.next_id + count), np.arange(len(table), len(table) + count)
-        self._commit(NO_ROWS, table.addition(ids, records, names), rows)
-        return ids, rows
 
     def add_robot(self, robot: RobotRecord) -> None:
         """Remember a robot whose bodies are the newest, and measure their accelerations from now on."""
@@ -259,7 +252,7 @@ class Store(Locked):
             if of_robots:
                 measured.assign(_without(measured, rows))
                 self.robots = remaining_robots(robots, table, rows)
-            self._wake_jointed(joint_rows)
+            self.wake_jointed(joint_rows)
 
         if len(rows):
             self.call(begin_writing, packed_rows(rows))
@@ -320,7 +313,7 @@ class Store(Locked):
                 self.call(finish_writing)
             else:
                 self._version[0] += 1
-            self._wake_jointed(joint_rows)
+            self.wake_jointed(joint_rows)
 
         finish(write_and_flag)
 
@@ -329,9 +322,10 @@ class Store(Locked):
         if len(rows) and self._joints_changed[0]:
             self._joint_version[0] += 1
 
-    def _wake_jointed(self, rows: Ints) -> None:
-        if len(rows) and self._has_sleepers[0]:
-            self.call(wake_jointed, packed_rows(rows))
+    def wake_jointed(self, rows: Ints | range) -> None:
+        """Wake the bodies of some joints that have been written."""
+        if self._has_sleepers[0] and len(rows):
+            self.call(wake_jointed, packed_rows(np.asarray(rows)))
 
     def _forget_indices(self) -> None:
         """Tell the kernels that any row of the joints or of the moves may have changed."""
