@@ -98,6 +98,8 @@ class Gathered:
         else:
             for i, pointer in enumerate(self.pointers):
                 Place(pointer).moved(self.offset).store(dtype, lane_value(lanes, i))
+            for offset in range(self.offset - self.offset % 4, self.offset + dtype.itemsize, 4):
+                self.loaded.pop(offset, None)  # Or else `flush` would write back what was there before.
 
     def flush(self) -> None:
         """Transpose each group that was assigned to, and store it in every record."""
