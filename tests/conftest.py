@@ -20,7 +20,7 @@ def data():
 
 @pytest.fixture(scope="session", autouse=True)
 def every_kernel_that_ran_is_listed():
-    """Or else `jostle compile` would miss it. A test calls an inner kernel from a kernel of its own."""
+    """Or else a wheel would lack it. A test calls an inner kernel from a kernel of its own."""
     yield
     from jostle.native import Kernel
     from jostle.pipeline.entry_points import entry_kernels

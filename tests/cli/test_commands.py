@@ -2,7 +2,6 @@
 
 import csv
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from click.testing import CliRunner
 import jostle
 from jostle.cli import commands
 from jostle.demos import DEMOS
-from jostle.native.runtime.cache import cache_folder
 from jostle.pipeline.entry_points import entry_kernels
 
 JOSTLE = [sys.executable, "-m", "jostle"]
@@ -57,9 +55,13 @@ def test_demos_lists_each_with_a_description():
     assert [name for name, _ in lines] == list(DEMOS)
 
 
-def test_info_names_the_cache_and_what_is_missing(tmp_path, monkeypatch):
-    monkeypatch.setenv("JOSTLE_CACHE_DIR", str(tmp_path))
-    text = invoke("info").stdout
+def without_library(cache):
+    """An environment in which any install compiles for itself, as an editable one does."""
+    return os.environ | {"JOSTLE_CACHE_DIR": str(cache), "NUMBA_CPU_NAME": "generic"}
+
+
+def test_info_names_the_cache_and_what_is_missing(tmp_path):
+    text = launch("info", env=without_library(tmp_path)).stdout
     for part in jostle.__version__, str(tmp_path), f"0 of {len(entry_kernels())} kernels", *entry_kernels():
         assert part in text
 
@@ -139,23 +141,29 @@ def test_a_closed_pipe_is_quiet():
 
 @pytest.mark.slow
 def test_compile_builds_what_is_missing(tmp_path):
-    assert launch("compile").returncode == 0
-    for kernel in entry_kernels().values():
-        if "run_stages" not in kernel.name:
-            name = f"{kernel._symbol}.o"
-            (tmp_path / "kernels").mkdir(exist_ok=True)
-            shutil.copy(cache_folder() / "kernels" / name, tmp_path / "kernels" / name)
-    environment = os.environ | {"JOSTLE_CACHE_DIR": str(tmp_path)}
-    assert "compiling 1 kernel\n" in launch("compile", env=environment).stderr
-    result = launch("run", "tower", "--seconds", "2", "--threads", "2", env=environment)
-    assert (result.returncode, result.stderr) == (0, "")
+    """The list is cut down to two small kernels."""
+    program = (
+        "from jostle.cli import main; from jostle.pipeline import entry_points as points\n"
+        "few = {n: k for n, k in points.entry_kernels().items() if n.endswith(('_origins', 'read_feet'))}\n"
+        "points.entry_kernels = lambda: few; main()"
+    )
+
+    def compile_them():
+        command = sys.executable, "-c", program, "compile"
+        result = subprocess.run(command, env=without_library(tmp_path), capture_output=True, text=True)
+        assert result.stdout == f"all 2 kernels are compiled, in {tmp_path}\n", result.stderr
+        return result.stderr
+
+    assert "compiling 2 kernels\n" in compile_them()
+    assert compile_them() == ""
+    min((tmp_path / "kernels").iterdir()).unlink()
+    assert "compiling 1 kernel\n" in compile_them()
 
 
-def test_compile_says_so_if_there_is_no_cache_folder(tmp_path, monkeypatch):
+def test_compile_says_so_if_there_is_no_cache_folder(tmp_path):
     (tmp_path / "file").touch()
-    monkeypatch.setenv("JOSTLE_CACHE_DIR", str(tmp_path / "file"))
-    result = invoke("compile")
-    assert result.exit_code == 1
+    result = launch("compile", env=without_library(tmp_path / "file"))
+    assert result.returncode == 1
     assert str(tmp_path / "file") in result.stderr
 
 

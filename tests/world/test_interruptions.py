@@ -10,7 +10,7 @@ from sabotage import count_lines
 from specimen import SOLIDS, add_crane, specimen
 
 import jostle
-from jostle.native.runtime import machine
+from jostle.native import Kernel, kernel
 
 LINES_TRIED = int(os.environ.get("JOSTLE_LINES", 12))  # of each edit, spread evenly
 WHEELS = jostle.Wheel([(0.4, 0, -0.4), (-0.4, 0, -0.4)], 0.2)
@@ -78,20 +78,26 @@ def test_an_edit_is_whole_or_not_begun(name, start):
         assert future(world) in outcomes
 
 
+@kernel
+def answer() -> int:
+    return 42
+
+
 def test_ctrl_c_waits_while_code_is_loaded(monkeypatch):
     """Inside llvmlite it could free memory twice."""
+    from jostle.native.compiler import loading
 
     def engine():
         signal.raise_signal(signal.SIGINT)
         calls.append(1)
         return real()
 
-    real, calls, kernel = machine._engine, [], jostle.native.Kernel.of(jostle.pipeline.loop.run_stages)
+    real, calls = loading._engine, []
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    monkeypatch.setattr(machine, "_engine", engine)
+    monkeypatch.setattr(loading, "_engine", engine)
     try:
         with pytest.raises(KeyboardInterrupt):
-            machine.load_code(kernel.object_code(), kernel._symbol)
+            Kernel.of(answer)._load()
         assert len(calls) == 3 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         signal.signal(signal.SIGINT, earlier)

@@ -13,18 +13,20 @@ from jostle.cli.messages import counted, progress
 def compile_kernels() -> None:
     """Compile the whole engine now, on all cores.
 
-    Without this, each part is compiled when a scene first needs it.
+    A plain install is compiled already. Without this, an editable one compiles each part when a scene first
+    needs it.
     """
     from jostle.native.runtime.cache import cache_folder
+    from jostle.native.runtime.machine import LIBRARY
     from jostle.pipeline.entry_points import entry_kernels
 
     kernels, folder, start = entry_kernels(), cache_folder(), perf_counter()
-    if missing := [name for name, kernel in kernels.items() if not kernel.is_cached]:
+    if missing := [name for name, kernel in kernels.items() if not kernel.is_compiled]:
         folder.mkdir(parents=True, exist_ok=True)
         click.echo(f"compiling {counted(len(missing), 'kernel')}", err=True)
         _compile_in_parallel(missing)
         click.echo(f"that took {perf_counter() - start:.0f} s", err=True)
-    click.echo(f"all {len(kernels)} kernels are compiled, in {click.format_filename(folder)}")
+    click.echo(f"all {len(kernels)} kernels are compiled, in {click.format_filename(LIBRARY or folder)}")
 
 
 def _compile_in_parallel(names: list[str]) -> None:
@@ -59,5 +61,5 @@ def _compile(name: str) -> None:
     logging.getLogger("jostle").setLevel(logging.ERROR)
     kernel = entry_kernels()[name]
     kernel.object_code()
-    if not kernel.is_cached:
+    if not kernel.is_compiled:
         raise OSError(f"cannot write to {cache_folder()}; set JOSTLE_CACHE_DIR to another folder")

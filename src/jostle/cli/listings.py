@@ -22,24 +22,30 @@ def info() -> None:
     from importlib.metadata import version
 
     from jostle import __version__
-    from jostle.native import LANES
     from jostle.native.runtime.cache import cache_folder
-    from jostle.native.runtime.machine import cores, cpu
+    from jostle.native.runtime.machine import (
+        ALLOWED_TIERS,
+        INTERPRET,
+        LANES,
+        LIBRARIES,
+        LIBRARY,
+        cores,
+        has_compiler,
+    )
     from jostle.pipeline.entry_points import entry_kernels
 
-    name, features = cpu()
-    vectors = [
-        unit for unit in ("avx512f", "avx2", "avx", "fma", "neon") if f"+{unit}" in features.split(",")
-    ]
-    kernels = entry_kernels()
-    missing = [name for name, kernel in kernels.items() if not kernel.is_cached]
+    packages = ["numpy", "numba", "llvmlite"] if has_compiler() else ["numpy"]
+    kernels, has_code = entry_kernels(), not INTERPRET and (LIBRARY or has_compiler())
+    missing = [name for name, kernel in kernels.items() if not (has_code and kernel.is_compiled)]
+    libraries = [f"{name} (in use)" if file == LIBRARY else name for name, file in sorted(LIBRARIES.items())]
     _table(
         {
             "jostle": __version__,
             "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-            **{package: version(package) for package in ("numpy", "numba", "llvmlite")},
-            "cpu": f"{name}, {counted(cores(), 'core')}",
-            "lanes": f"{LANES} ({', '.join(vectors) or 'baseline instructions'})",
+            **{package: version(package) for package in packages},
+            "cpu": f"{ALLOWED_TIERS[0].name if ALLOWED_TIERS else 'of no tier'}, {counted(cores(), 'core')}",
+            "libraries": ", ".join(libraries) or "none",
+            "lanes": str(LANES),
             "cache": click.format_filename(cache_folder()),
             "compiled": f"{len(kernels) - len(missing)} of {len(kernels)} kernels",
             **({"to compile": "\n".join(missing)} if missing else {}),

@@ -16,7 +16,8 @@ With `JOSTLE_INTERPRET=1` nothing is compiled. Both kinds run as plain Python, t
 `print`, `breakpoint()` and tracebacks work in them.
 
 `language/` defines what both are written in. `compiler/` turns that into machine code, and `interpreter/`
-runs it directly. `runtime/` is Python's side: records, calls, the code cache and threads.
+runs it directly. `runtime/` is Python's side: records, calls, threads, and where code comes from, which is
+a wheel's library or the cache.
 """
 
 from jostle.native.language.functions import (
@@ -60,6 +61,7 @@ from jostle.native.language.lanes import (
     transpose,
 )
 from jostle.native.language.memory import (
+    ATOMIC_SPACING,
     Atomic,
     address_of,
     copy_record,
@@ -79,6 +81,7 @@ from jostle.native.runtime.records import Array, CacheLine, Record
 from jostle.native.runtime.threads import ThreadPool, clock, parallel
 
 __all__ = [
+    "ATOMIC_SPACING",
     "LANES",
     "RETRY",
     "Array",

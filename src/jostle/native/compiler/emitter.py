@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from jostle.native.compiler.debugging import DEBUGGING_HINT
 from jostle.native.language.backend import BOOL, F32, F64, I8, I32, I64, POINTER, U32, Code, Element
-from jostle.native.runtime.machine import LANES, cpu
+from jostle.native.runtime.machine import LANES
 
 BIT, BYTE, INT32, INT64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 LLVM_POINTER = ir.PointerType()
@@ -18,8 +18,6 @@ ON_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
 ON_INTEGERS = {"add": "add", "sub": "sub", "mul": "mul", "floordiv": "sdiv", "mod": "srem"}
 ON_INTEGERS |= {"lshift": "shl", "rshift": "ashr", "and": "and_", "or": "or_", "xor": "xor"}
 COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
-# For each width: the CPU feature that brings such registers, and their letter in inline assembly.
-VECTOR_REGISTERS = {8: ("+avx", "x"), 16: ("+avx512f", "v")}
 
 
 def _llvm_type(element: Element, width: int = 0) -> Any:
@@ -34,15 +32,15 @@ class Emitter:
         self.builder = builder
 
     def _intrinsic(self, name: str, result: Any, *arguments: Code) -> Code:
-        """Call a function that LLVM provides."""
+        """Call a function that LLVM provides, or `helpers.py`."""
         module, signature = self.builder.module, ir.FunctionType(result, [code.type for code in arguments])
         return self.builder.call(module.globals.get(name) or ir.Function(module, signature, name), arguments)
 
-    def _overloaded(self, name: str, code: Code, *others: Code) -> Code:
+    def _overloaded(self, name: str, code: Code, *others: Code, home: str = "llvm") -> Code:
         """Call an intrinsic whose name ends in the type of its first argument, which it also returns."""
         element, width = self.type_of(code)
         suffix = (f"v{width}" if width else "") + LLVM_TYPES[element].intrinsic_name
-        return self._intrinsic(f"llvm.{name}.{suffix}", code.type, code, *others)
+        return self._intrinsic(f"{home}.{name}.{suffix}", code.type, code, *others)
 
     def _is_float(self, code: Code) -> bool:
         return self.type_of(code)[0] in (F32, F64)
@@ -212,12 +210,7 @@ class Emitter:
         self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
     def value_barrier(self, code: Code) -> Code:
-        feature, letter = VECTOR_REGISTERS.get(self.type_of(code)[1], (None, None))
-        if feature not in cpu()[1].split(","):
-            return code
-        signature = ir.FunctionType(code.type, [code.type])
-        return self.builder.asm(signature, "", f"={letter},0", [code], side_effect=True)
+        return self._overloaded("barrier", code, home="jostle")
 
     def pause(self) -> None:
-        if self.builder.module.triple.startswith("x86"):
-            self._intrinsic("llvm.x86.sse2.pause", ir.VoidType())
+        self._intrinsic("jostle.pause", ir.VoidType())

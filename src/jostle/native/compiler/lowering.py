@@ -18,13 +18,15 @@ from numba.core.registry import cpu_target
 
 from jostle.native.compiler.debugging import refuse_debugging_calls, refusing_breakpoints
 from jostle.native.compiler.emitter import INT32, INT64, LLVM_POINTER, Emitter
+from jostle.native.compiler.helpers import calling_helpers, define_helpers
 from jostle.native.compiler.numba_types import pack, unpack
 from jostle.native.compiler.rewrite import rewrite
+from jostle.native.compiler.targets import Target
 from jostle.native.language.backend import I64, Code, running_on
 from jostle.native.language.references import Place, Reference
 from jostle.native.language.values import Value, convert
 from jostle.native.runtime.layout import Layout, Struct
-from jostle.native.runtime.machine import BOUNDS_CHECKS, FAILED, target_machine
+from jostle.native.runtime.machine import BOUNDS_CHECKS, FAILED
 
 INLINE_THRESHOLD = 500  # twice LLVM's usual: Numba's calling convention makes small functions look large
 
@@ -49,7 +51,7 @@ class CompiledKernel:
         """Numba offers its memory manager, which kernels do not use."""
 
     def create_ir_module(self, name: str) -> Any:
-        return _target().create_module(name)
+        return _context().create_module(name)
 
     def add_ir_module(self, module: Any) -> None:
         _align_stacks(module)
@@ -60,7 +62,7 @@ _by_symbol: dict[str, CompiledKernel] = {}
 
 
 @functools.cache
-def _target() -> Any:
+def _context() -> Any:
     """Numba's context for lowering, without its reference counting."""
     cpu_target.typing_context.refresh()
     cpu_target.target_context.refresh()
@@ -89,7 +91,7 @@ class FormulaTyping(typeinfer.TypeInferer):  # type: ignore[misc]
 
         @functools.cache
         def result(*kinds: Any) -> Any:
-            signature = ir.FunctionType(INT32, [_target().get_value_type(kind) for kind in kinds])
+            signature = ir.FunctionType(INT32, [_context().get_value_type(kind) for kind in kinds])
             scratch = ir.Function(ir.Module(), signature, "scratch")
             return _trace(ir.IRBuilder(scratch.append_basic_block()), expression, kinds, scratch.args)[0]
 
@@ -118,12 +120,12 @@ class FormulaLowering(lowering.Lower):  # type: ignore[misc]
 def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> CompiledKernel:
     """Take one kernel from bytecode to unoptimized LLVM source."""
     refuse_debugging_calls(function)
-    target, code = _target(), compiler.run_frontend(function)
+    numba, code = _context(), compiler.run_frontend(function)
     if len(kinds) != code.arg_count:
         raise TypeError(f"{function.__name__} takes {code.arg_count} arguments, not {len(kinds)}")
     rewrite(code)
     postproc.PostProcessor(code).run()
-    typing = FormulaTyping(target.typing_context, code, errors.WarningsFixer(errors.NumbaWarning))
+    typing = FormulaTyping(numba.typing_context, code, errors.WarningsFixer(errors.NumbaWarning))
     for index, (name, kind) in enumerate(zip(code.arg_names, kinds, strict=True)):
         typing.seed_argument(name, index, kind)
     typing.build_constraint()
@@ -138,8 +140,8 @@ def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> CompiledKe
         abi_tags=(),
     )
     compiled = _by_symbol[description.mangled_name] = CompiledKernel(description)
-    with target.push_code_library(compiled):
-        FormulaLowering(target, compiled, description, code, metadata={}).lower()
+    with numba.push_code_library(compiled):
+        FormulaLowering(numba, compiled, description, code, metadata={}).lower()
     return compiled
 
 
@@ -147,13 +149,13 @@ class KernelEmitter(Emitter):
     """Adds the instructions that need other kernels compiled."""
 
     def call_kernel(self, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-        target, builder = _target(), self.builder
+        numba, builder = _context(), self.builder
         kinds, codes = (
             zip(*(pack(builder, item) for item in arguments), strict=True) if arguments else ((), ())
         )
         description = _compile(function, kinds).description
-        callee = target.declare_function(builder.module, description)
-        status, result = target.call_conv.call_function(builder, callee, description.restype, kinds, codes)
+        callee = numba.declare_function(builder.module, description)
+        status, result = numba.call_conv.call_function(builder, callee, description.restype, kinds, codes)
         if BOUNDS_CHECKS:
             self.fail_if(status.is_error)
         return unpack(builder, description.restype, result)
@@ -190,25 +192,29 @@ def _emit_wrapper(module: Any, name: str, function: Callable[..., Any], layouts:
     return wrapper
 
 
-def _link(source: str, needs: list[str]) -> Any:
-    """One module, made of some source and every kernel that it needs, directly or not."""
+def _link(source: str, needs: list[str], target: Target) -> Any:
+    """One module, made of some source and every kernel and helper that it needs, directly or not."""
     module, linked = llvm.parse_assembly(source), set()
     while needs:
         symbol = needs.pop()
         if symbol in _by_symbol and symbol not in linked:
-            linked.add(symbol)
-            module.link_in(llvm.parse_assembly(_by_symbol[symbol].source))
+            module.link_in(llvm.parse_assembly(calling_helpers(_by_symbol[symbol].source, target)))
             needs += _by_symbol[symbol].needs
+        linked.add(symbol)
+    helpers = _context().create_module("helpers")
+    define_helpers(helpers, [calling_helpers(symbol, target) for symbol in sorted(linked)], target)
+    module.link_in(llvm.parse_assembly(str(helpers)))
     return module
 
 
-def optimized_module(function: Callable[..., Any], layouts: list[Layout], symbol: str) -> Any:
+def optimized_module(function: Callable[..., Any], layouts: list[Layout], symbol: str, target: Target) -> Any:
     """A kernel and its callees as one LLVM module that exports `symbol`."""
     with global_compiler_lock, targetconfig.ConfigStack().enter(compiler.Flags()), refusing_breakpoints():
-        entry = _target().create_module(symbol)
+        entry, machine = _context().create_module(symbol), target.machine()
         _emit_wrapper(entry, symbol, function, layouts).linkage = ""
         _align_stacks(entry)
-        module = _link(str(entry), [declared.name for declared in entry.functions])
+        module = _link(str(entry), [declared.name for declared in entry.functions], target)
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
         for item in (*module.functions, *module.global_variables):
             if not item.is_declaration and item.name != symbol:
                 item.linkage = "internal"
@@ -216,6 +222,6 @@ def optimized_module(function: Callable[..., Any], layouts: list[Layout], symbol
         options = llvm.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization, options.slp_vectorization = False, True  # loops use lanes explicitly
         options.inlining_threshold = INLINE_THRESHOLD
-        passes = llvm.create_pass_builder(target_machine(), options)
+        passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
         return module

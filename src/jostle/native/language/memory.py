@@ -10,6 +10,7 @@ from jostle.native.runtime.machine import LANES
 from jostle.native.runtime.records import CACHE_LINE, Array, Record
 
 T = TypeVar("T")
+ATOMIC_SPACING = 2 * CACHE_LINE  # Apple's cache lines are so long, and Intel fetches its own in pairs.
 
 
 def address_of(record: Any) -> int:
@@ -59,7 +60,7 @@ def zero_record(record: Any) -> None:
     context.backend.zero(record._place.pointer.code, _size_of(record))
 
 
-class Atomic(Record, padding=CACHE_LINE):
+class Atomic(Record, padding=ATOMIC_SPACING):
     """An integer that threads share. It fills a cache line, so that it does not slow its neighbors down."""
 
     value: Long

@@ -1,1 +1,1 @@
-"""Python's side of the kernels: calling them, their memory, the code cache and the thread pool."""
+"""Python's side of the kernels: calling them, their memory, their code and the thread pool."""

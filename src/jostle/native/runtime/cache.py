@@ -10,14 +10,12 @@ import hashlib
 import os
 import re
 import secrets
-import sys
 from pathlib import Path
 
-import llvmlite
 import platformdirs
 
 from jostle import constants
-from jostle.native.runtime.machine import BOUNDS_CHECKS, LANES, cpu
+from jostle.native.runtime.machine import BOUNDS_CHECKS, LANES
 
 SOURCE_ROOT = Path(__file__).parents[3]
 IMPORT_PATTERN = re.compile(r"^\s*from (jostle[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -51,15 +49,18 @@ def _scan(file: Path) -> tuple[bytes, list[Path]]:
 
 
 @functools.cache
-def code_key(file: Path) -> str:
-    """A hash of a source file, all that it imports, the compiler's version and the CPU."""
+def source_key(file: Path) -> str:
+    """A hash of a source file, all that it imports, and the switches that they read."""
     seen, waiting = set(), [file]
     while waiting:
         if (path := waiting.pop()) not in seen:
             seen.add(path)
             waiting += _scan(path)[1]
-    setup = llvmlite.__version__, sys.platform, sys.version_info[:2], cpu(), LANES, BOUNDS_CHECKS
-    return hashlib.sha256(repr((setup, sorted(_scan(path)[0] for path in seen))).encode()).hexdigest()[:24]
+    return short_hash(LANES, BOUNDS_CHECKS, sorted(_scan(path)[0] for path in seen))
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 def read_cached(name: str) -> bytes | None:

@@ -1,6 +1,7 @@
 """The `@kernel` decorator, and calls to kernels from Python, from other kernels and by address.
 
-The compiler is imported only when code is missing from the cache, since Numba is slow to import.
+A kernel's code comes from the library, or else from the cache, or else from the compiler. LLVM is imported
+only for the last two and Numba only for the last: a plain install has neither, and Numba is slow to import.
 """
 
 import ctypes
@@ -12,17 +13,20 @@ from collections.abc import Callable
 from itertools import starmap
 from pathlib import Path
 from types import MethodType
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_type_hints
 
 from jostle.native.language.backend import I64, context
 from jostle.native.language.memory import address_of
 from jostle.native.language.references import fail_if
 from jostle.native.language.values import Value, convert
-from jostle.native.runtime.cache import code_key, read_cached, write_cached
+from jostle.native.runtime.cache import read_cached, short_hash, source_key, write_cached
 from jostle.native.runtime.layout import Layout, Long, Struct, layout_of
-from jostle.native.runtime.machine import BOUNDS_CHECKS, FAILED, INTERPRET, load_code, target_machine
+from jostle.native.runtime.library import exported_name, library_address, require_compiler
+from jostle.native.runtime.machine import BOUNDS_CHECKS, FAILED, INTERPRET, LIBRARY
 from jostle.native.runtime.records import Record
 
+if TYPE_CHECKING:
+    from jostle.native.compiler.targets import Target
 if INTERPRET:
     from jostle.native.interpreter.evaluator import call_on_integers, register
 
@@ -34,7 +38,7 @@ _log = logging.getLogger("jostle")  # only warnings show by default, and a silen
 
 
 class Kernel:
-    """A function that Numba compiles on first use, or that the interpreter runs.
+    """A function that runs as machine code, or in the interpreter.
 
     From another kernel it takes any values. From Python it takes only records and integers, as
     annotated, returns an integer, and runs without the GIL.
@@ -43,8 +47,9 @@ class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.name = f"{function.__module__.removeprefix('jostle.')}.{function.__qualname__}"
-        # Hashed now, while the files are sure to be what was imported.
-        self._symbol = f"{self.name}-{code_key(Path(inspect.getfile(function)))}"
+        self._is_in_engine = function.__module__.startswith("jostle.")
+        if not (INTERPRET or (LIBRARY and self._is_in_engine)):
+            self._source_key()  # The hash is kept from now, while the files are sure to be what was imported.
         functools.update_wrapper(self, function)
 
     @staticmethod
@@ -81,32 +86,61 @@ class Kernel:
         """Where the code lies in this process, for a `LazyKernel`."""
         if INTERPRET:
             return register(self.function, self.layouts)
-        with _loading:
-            return load_code(self.object_code(), self._symbol)
+        return self._library_address() or self._load()
 
     @property
-    def is_cached(self) -> bool:
-        return read_cached(f"kernels/{self._symbol}.o") is not None
+    def is_compiled(self) -> bool:
+        """Whether its code is in the library or in the cache."""
+        return bool(self._library_address() or read_cached(self._cache_name(self._host())))
 
-    def object_code(self) -> bytes:
-        """From the cache, or else compiled now and put there."""
-        if (code := read_cached(f"kernels/{self._symbol}.o")) is None:
+    def object_code(self, target: "Target | None" = None) -> bytes:
+        """From the cache, or else compiled now and put there. By default it is for this process."""
+        target = target or self._host()
+        if (code := read_cached(self._cache_name(target))) is None:
             _explain_compiling()
             _log.warning("jostle: compiling %s", self.name)
-            code = target_machine().emit_object(self._optimized())
-            write_cached(f"kernels/{self._symbol}.o", code)
+            code = target.machine().emit_object(self._optimized(target))
+            write_cached(self._cache_name(target), code)
         return code
 
     def assembly(self) -> str:
         """The machine code, as text."""
-        return str(target_machine().emit_assembly(self._optimized()))
+        return str(self._host().machine().emit_assembly(self._optimized(self._host())))
 
-    def _optimized(self) -> Any:
+    def _library_address(self) -> int | None:
+        return library_address(self.name) if self._is_in_engine else None
+
+    def _host(self) -> "Target":
         if INTERPRET:
             raise ValueError("nothing can be compiled while JOSTLE_INTERPRET is set")
+        require_compiler(self.name)
+        from jostle.native.compiler.targets import host_target
+
+        return host_target()
+
+    def _source_key(self) -> str:
+        return source_key(Path(inspect.getfile(self.function)))
+
+    def _cache_name(self, target: "Target") -> str:
+        from jostle.native.compiler.targets import LLVM_VERSION
+
+        return f"kernels/{self.name}-{short_hash(self._source_key(), target, LLVM_VERSION)}.o"
+
+    def _symbol(self, target: "Target") -> str:
+        """One process may load two versions of a kernel, so there the name tells them apart."""
+        return exported_name(self.name) if target.for_library else f"{self.name}-{self._source_key()}"
+
+    def _load(self) -> int:
+        with _loading:
+            code = self.object_code()
+            from jostle.native.compiler.loading import load_code
+
+            return load_code(code, self._symbol(self._host()))
+
+    def _optimized(self, target: "Target") -> Any:
         from jostle.native.compiler.lowering import optimized_module
 
-        return optimized_module(self.function, self.layouts, self._symbol)
+        return optimized_module(self.function, self.layouts, self._symbol(target), target)
 
     def traced_address(self) -> int:
         """In a kernel: the address of a private copy of this one, for `call_address`."""

@@ -8,6 +8,12 @@ nothing to do for a while blocks on a lock, and costs nothing until the next loo
 A cache line can take 100 ns to pass between cores. So in a balanced loop only two do: the one that
 describes the loop, and the one in which a worker reports.
 
+ARM may reorder plain loads and stores, so all data passes between threads through two edges. The caller
+releases the ticket, and a worker acquires it before it reads the loop. A worker releases its count of
+finished chunks, and the caller acquires that before it reads the results. Only `patience` is read outside
+them, and a stale one changes just who does a chunk. A worker that falls asleep as a loop begins misses that
+loop, whose caller then does its share.
+
 Under the interpreter there are no workers, and the calling thread runs every loop in one piece.
 """
 
@@ -21,18 +27,18 @@ from typing import Annotated, Any
 
 from jostle.constants import MAX_POOL
 from jostle.native.language.backend import context
-from jostle.native.language.memory import Atomic, address_of, local
+from jostle.native.language.functions import select
+from jostle.native.language.memory import ATOMIC_SPACING, Atomic, address_of, local
 from jostle.native.language.references import fail_if
 from jostle.native.runtime.kernels import Kernel, call_address, kernel
 from jostle.native.runtime.layout import Long, Ref
 from jostle.native.runtime.machine import INTERPRET
-from jostle.native.runtime.records import CACHE_LINE, Array, Record
+from jostle.native.runtime.records import Array, Record
 
 CHUNKS_PER_THREAD = 8  # at most; more would balance the load better, but each costs an atomic operation
 SPINS_BEFORE_HELPING = 400  # to take over a chunk moves its data between cores, and later back
 SPINS_BEFORE_YIELD = 512  # then other threads get the core, in case there are more threads than cores
 IDLE_NANOSECONDS = 1_000_000  # longer than the serial parts of a step, and than the gap between two steps
-CLOCK_FILLS_SLOT = sys.version_info >= (3, 13)  # where the C function takes a pointer for its result
 # One atomic store announces a loop, by its ticket. From the low bits up, a ticket holds the number of chunks
 # in each thread's share, the number of threads, and the loop's serial number.
 TICKET_FIELD_BITS = 8
@@ -42,7 +48,7 @@ TICKET_SERIAL_MASK = -TICKET_SERIAL_UNIT
 OUT_OF_BOUNDS, EXITING = 1, 2  # reasons for the workers to stop
 
 
-class ParallelLoop(Atomic, padding=CACHE_LINE):
+class ParallelLoop(Atomic, padding=ATOMIC_SPACING):
     """The loop that is being run. Its atomic value is the ticket, which is written last."""
 
     task: Long
@@ -68,6 +74,7 @@ class SystemCalls(Record):
     acquire_lock: Long
     release_lock: Long
     yield_core: Long
+    clock_fills_slot: bool  # From Python 3.13 on, the clock takes a pointer for its result.
 
 
 class Workers(Record):
@@ -99,8 +106,9 @@ class ThreadPool(Record):
 def clock(pool: Workers) -> int:
     """In a kernel: Python's performance counter, in nanoseconds."""
     slot = local(Atomic)
+    slot.value = 0
     result = call_address(pool.system.clock, address_of(slot))
-    return slot.value if CLOCK_FILLS_SLOT else result
+    return select(pool.system.clock_fills_slot, slot.value, result)
 
 
 def parallel(
@@ -253,12 +261,13 @@ def work(pool: Workers, me: int) -> None:
 def _new_pool() -> Workers:
     """A pool without threads yet. It borrows CPython's clock and locks, which exist on every system."""
     api, pool = ctypes.pythonapi, Workers()
+    pool.system.clock_fills_slot = sys.version_info >= (3, 13)
     if sys.platform == "win32":
         yield_core = ctypes.windll.kernel32.SwitchToThread
     else:
         yield_core = ctypes.CDLL(None).sched_yield
     functions = {
-        "clock": api.PyTime_PerfCounterRaw if CLOCK_FILLS_SLOT else api._PyTime_GetPerfCounter,
+        "clock": api.PyTime_PerfCounterRaw if pool.system.clock_fills_slot else api._PyTime_GetPerfCounter,
         "acquire_lock": api.PyThread_acquire_lock,
         "release_lock": api.PyThread_release_lock,
         "yield_core": yield_core,

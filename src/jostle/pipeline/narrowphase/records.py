@@ -7,6 +7,7 @@ from jostle.geometry.cooking.records import Geometry, Placement
 from jostle.geometry.manifold.reduction import ContactPoint
 from jostle.math import Mat3, Vec3
 from jostle.native import (
+    ATOMIC_SPACING,
     LANES,
     Array,
     Atomic,
@@ -138,7 +139,7 @@ class Scratch(Record):
     exact_count: int  # leaf pairs that were measured in float64
 
 
-class ScratchSlot(Atomic, padding=64):
+class ScratchSlot(Atomic, padding=ATOMIC_SPACING):
     """A lock on one share of the scratch memory, with the counts of the work that was done in it."""
 
     leaf_pairs: Long
