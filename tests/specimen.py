@@ -16,7 +16,7 @@ SOLIDS = {
     "capsule": jostle.Capsule(0.2, 0.4),
     "cylinder": jostle.Cylinder(0.25, 0.4),
     "cone": jostle.Cone(0.3, 0.5),
-    "hull": jostle.Hull(np.random.default_rng(1).uniform(-0.35, 0.35, (12, 3))),
+    "hull": jostle.Hull(0.7 * np.random.default_rng(1).random((12, 3)) - 0.35),
     "mesh": jostle.Mesh(TETRAHEDRON, [(0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3)]),
     "compound": Compound(
         [

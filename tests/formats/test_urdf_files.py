@@ -41,15 +41,16 @@ def bounds(folder, filename, scale="1 1 1"):
         "my meshes/brick.stl",
         "..\\My Meshes\\brick.stl",
         "{root}/arm/my meshes/brick.stl",
-        "file://{root}/arm/my%20meshes/brick.stl",
-        "file://localhost{root}/arm/my meshes/brick.stl",
+        "file://{url}/arm/my%20meshes/brick.stl",
+        "file://localhost{url}/arm/my meshes/brick.stl",
         "package://arm/my%20meshes/brick.stl",
         "file://../my meshes/brick.stl",
     ],
 )
 def test_paths(tmp_path, filename):
     save_brick(tmp_path / "arm" / "my meshes" / "brick.stl")
-    assert list(bounds(tmp_path / "arm" / "urdf", filename.format(root=tmp_path))) == [0, 0, 0, 1, 2, 3]
+    filename = filename.format(root=tmp_path, url=tmp_path.as_uri().removeprefix("file://"))
+    assert list(bounds(tmp_path / "arm" / "urdf", filename)) == [0, 0, 0, 1, 2, 3]
 
 
 def test_other_packages(tmp_path, monkeypatch):

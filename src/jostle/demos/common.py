@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from jostle.checks import Floats
+from jostle.math.noise import uniform
 from jostle.shapes import Plane
 from jostle.world import World
 
@@ -23,7 +24,7 @@ def series(noun: str, count: int) -> dict[str, Any]:
     place = np.linspace(0, len(_SUNSET) - 1, count)[:, None]
     lower = np.minimum(place.astype(int), len(_SUNSET) - 2)
     start, end = _SUNSET[lower[:, 0]], _SUNSET[lower[:, 0] + 1]
-    shade = np.random.default_rng(0).uniform(0.88, 1, (count, 1))  # so that neighbors stand apart
+    shade = uniform(np.random.default_rng(0), 0.88, 1, (count, 1))  # so that neighbors stand apart
     colors = shade * (start + (place - lower) * (end - start))
     return {"name": [f"{noun} {i}" for i in range(count)], "color": colors}
 
@@ -36,7 +37,7 @@ def lattice(counts: tuple[int, int, int], spacing: float, height: float) -> Floa
 
 def tumbled(count: int) -> Floats:
     """Return random rotations, which are the same on every call."""
-    return np.random.default_rng(0).uniform(-1, 1, (count, 4))
+    return uniform(np.random.default_rng(0), -1, 1, (count, 4))
 
 
 def yaw(angle: float) -> Floats:

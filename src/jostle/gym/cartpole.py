@@ -7,6 +7,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from jostle.gym.base import Array, BatchEnv, Mask, unbounded
+from jostle.math.noise import uniform
 from jostle.shapes import Box, Capsule, Plane
 from jostle.world import Batch, Hinge, Slider, World
 
@@ -36,7 +37,7 @@ class CartPole(BatchEnv):
     def begin(self, where: Mask) -> None:
         """Every number of the observation starts within 0.05 of zero."""
         joints = self.joints[where]
-        joints.position, joints.velocity = self.np_random.uniform(-0.05, 0.05, (2, len(joints), 2))
+        joints.position, joints.velocity = uniform(self.np_random, -0.05, 0.05, (2, len(joints), 2))
 
     def act(self, actions: Array) -> None:
         self.rail.apply_effort(FORCE * actions[:, 0])

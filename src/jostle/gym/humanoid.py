@@ -8,6 +8,7 @@ import numpy as np
 from jostle.gym.base import Array, Mask
 from jostle.gym.locomotion import Locomotion, as_array, as_rotations, as_vectors
 from jostle.math import Mat3, cross, dot
+from jostle.math.noise import uniform
 from jostle.shapes.moments import Moments
 
 
@@ -80,7 +81,7 @@ class Humanoid(Locomotion):
         return inertias, as_array(spin, as_vectors(bodies.velocity) - cross(spin, arm))
 
     def _velocity_noise(self, shape: tuple[int, int]) -> Array:
-        return self.np_random.uniform(-1, 1, shape)
+        return uniform(self.np_random, -1, 1, shape)
 
     def _tracked_point(self) -> Array:
         return self._center_of_mass()

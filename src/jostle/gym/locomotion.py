@@ -15,6 +15,7 @@ from jostle.formats.mjcf import read_mjcf
 from jostle.formats.robot import IDENTITY_FRAME
 from jostle.gym.base import Array, BatchEnv, Info, Mask
 from jostle.math import Quat, Vec3, cross
+from jostle.math.noise import uniform
 from jostle.state.schema.component import suggestion
 from jostle.world import Batch, World
 from jostle.world.robot_assembly import Assembly
@@ -107,7 +108,7 @@ class Locomotion(BatchEnv):
             self.options["reset_noise_scale"],
         )
         count, axes = joints.ids.shape
-        offsets = self.np_random.uniform(-scale, scale, (count, 7 + axes))
+        offsets = uniform(self.np_random, -scale, scale, (count, 7 + axes))
         rates = scale * self._velocity_noise((count, 6 + axes))
         joints.position += offsets[:, 7:]
 

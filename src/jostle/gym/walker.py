@@ -7,6 +7,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from jostle.gym.base import Array, BatchEnv, Mask, unbounded
+from jostle.math.noise import uniform
 from jostle.shapes import Box, Capsule, Plane
 from jostle.shapes.algebra import quaternion, stacked, vector
 from jostle.world import Batch, Hinge, Motor, World
@@ -59,7 +60,7 @@ class Walker(BatchEnv):
     def begin(self, where: Mask) -> None:
         """The robot drops from 3 cm with a small push."""
         robots = self.batch.bodies[where, 1:]
-        push = self.np_random.uniform(-0.1, 0.1, (len(robots), 1, 3))
+        push = uniform(self.np_random, -0.1, 0.1, (len(robots), 1, 3))
         robots.set(position=robots.position + np.array([0, 0, 0.03]), velocity=push)
 
     def act(self, actions: Array) -> None:

@@ -32,7 +32,8 @@ def moving_bodies(physics: Physics) -> MovingBodies:
     root = bodies["inverse_inertia_root"]
     columns = (bodies[name] for name in ("velocity", "angular_velocity", "acceleration"))
     inverse_mass = bodies["inverse_mass"] / bodies["force_share"][:, None]
-    inverse_inertia = np.einsum("nki,nkj->nij", root, root) / bodies["torque_share"][:, None, None]
+    outer = root[:, :, :, None] * root[:, :, None, :]  # On ARM, `einsum` would fuse these with their sum.
+    inverse_inertia = (outer[:, 0] + outer[:, 1] + outer[:, 2]) / bodies["torque_share"][:, None, None]
     return MovingBodies(*map(frozen, (ids, inverse_mass, inverse_inertia, *columns)))
 
 

@@ -91,7 +91,7 @@ def read_character_velocities(editor: Editor, selected: Selected, result: Result
 
 def indices_of(store: Store, rows: Ints) -> Ints:
     """Return where in the table of characters those of some bodies are, or −1 for a body that has none."""
-    listed = np.append(store.state.characters.view["row"], -1)
+    listed = np.append(store.state.characters.view["row"], np.int64(-1))
     indices = listed[:-1].searchsorted(rows)
     return np.where(listed[indices] == rows, indices, -1)
 
