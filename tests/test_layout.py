@@ -19,7 +19,7 @@ ROOT = Path(jostle.__file__).parent
 # From the top down. A part may import from its own layer and from those below it.
 LAYERS = [
     {"__main__"},
-    {"cli", "viewer", "record", "demos", "gym", "sweeps"},
+    {"cli", "viewer", "record", "demos", "gym", "sweeps", "freezing"},
     {"drawing"},
     {"world"},
     {"formats"},

@@ -216,3 +216,12 @@ def test_reprs():
     assert repr(world.add_bodies([BOX] * 9)) == "<9 Bodies: ids [1, 2, 3, 4, 5, 6, ...]>"
     world.remove(ball)
     assert repr(ball) == "<Body 0, removed>"
+
+
+def test_colors_are_read_as_in_css():
+    bodies = jostle.World().add_bodies(BOX, position=np.zeros((4, 3)))
+    bodies.color = "Teal", "#088", "rgb(0%, 50%, 50%)", "hsl(180, 100%, 20%)"
+    assert np.round(255 * bodies.color).tolist() == [[0, level, level] for level in (128, 136, 128, 102)]
+    for text in "rgb(300, 0, 0)", "rgb(1e999, 0, 0)", "currentColor", "oklch(0.5 0.1 20)", "":
+        with pytest.raises(ValueError, match="CSS color"):
+            bodies.color = text

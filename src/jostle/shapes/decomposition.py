@@ -11,11 +11,13 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import heapq
+import importlib.util
 import io
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -172,6 +174,13 @@ def _run_coacd(mesh: Surface) -> list[Floats]:
     """Run CoACD in a process of its own and return its pieces, or raise `SubprocessError`."""
     from tqdm import tqdm
 
+    if importlib.util.find_spec("coacd") is None:
+        raise subprocess.SubprocessError("is not installed (it has no wheel for Intel Macs)")
+
+    class Clock(tqdm):  # type: ignore[misc]
+        """tqdm's usual lock starts a process, which in a frozen game would be the game itself once more."""
+
+    Clock.set_lock(threading.RLock())
     label = f"Splitting a mesh of {len(mesh.faces)} triangles into hulls, once"
     with tempfile.TemporaryDirectory() as folder:
         given, made = Path(folder, "mesh.npz"), Path(folder, "pieces.npz")
@@ -182,7 +191,7 @@ def _run_coacd(mesh: Surface) -> list[Floats]:
             subprocess.Popen(
                 command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
             ) as child,
-            tqdm(desc=label, bar_format="{desc}: {elapsed}", disable=None, leave=False) as progress,
+            Clock(desc=label, bar_format="{desc}: {elapsed}", disable=None, leave=False) as progress,
         ):
             try:
                 complaint = None

@@ -88,12 +88,14 @@ def _lock(name: str, value: object, shape: Dimensions, count: int | None) -> Col
 
 
 def _rgb(name: str, text: str) -> list[float]:
-    from PIL import ImageColor
+    """Read a CSS color. Pillow could too, but it would add 16 MB to a frozen game."""
+    from tinycss2.color4 import Color, parse_color
 
-    try:
-        return [channel / 255 for channel in ImageColor.getrgb(text)[:3]]
-    except ValueError:
-        raise ValueError(f"{name} must be a CSS color such as 'teal', got {reprlib.repr(text)}") from None
+    if isinstance(color := parse_color(text), Color) and color.space in ("srgb", "hsl", "hwb"):
+        channels = np.floor(255 * np.array(color.to("srgb").coordinates) + 0.5) / 255
+        if ((channels >= 0) & (channels <= 1)).all():
+            return list(channels)
+    raise ValueError(f"{name} must be a CSS color such as 'teal', got {reprlib.repr(text)}")
 
 
 def _color(name: str, value: Any, shape: Dimensions, count: int | None) -> Column:
