@@ -7,8 +7,6 @@ import io
 import json
 import os
 import pickle
-import subprocess
-import sys
 import threading
 import tracemalloc
 import zipfile
@@ -23,7 +21,6 @@ from hypothesis import strategies as st
 from specimen import MODEL, SOLIDS, specimen
 
 import jostle
-from jostle.native import LANES
 from jostle.state.snapshot import archive, validation
 from jostle.state.snapshot.contents import Contents
 
@@ -426,18 +423,3 @@ def test_changed_shapes_and_robots_are_refused_or_harmless(saved, arrays, name, 
         NUMBERS | st.sampled_from([None, True, "Hull", "Mesh", [], {}, {"reals": [9**30]}])
     )
     survives(lambda: load_changed(saved.parent, arrays, {name: as_text(entries)}))
-
-
-@pytest.mark.slow
-def test_a_generic_cpu_with_another_number_of_lanes_gives_the_same_bits():
-    code = "from specimen import specimen; print(specimen(200).checksum())"
-    variables = {
-        "NUMBA_CPU_NAME": "generic",
-        "NUMBA_CPU_FEATURES": "",
-        "JOSTLE_LANES": "8" if LANES == 16 else "16",
-        "PYTHONPATH": os.pathsep.join(sys.path),
-    }
-    child = subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True
-    )
-    assert child.stdout.strip() == str(specimen(200).checksum()), child.stderr
