@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ def text(page):
     "page", [page for page in PAGES if BLOCK.search(text(page))], ids=lambda page: page.name
 )
 def test_code_blocks(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")  # as in a clone
     monkeypatch.chdir(tmp_path)
     source, namespace = text(page), {"__name__": "__main__"}
     for block in BLOCK.finditer(source):
