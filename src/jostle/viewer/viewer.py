@@ -180,7 +180,8 @@ class Viewer:
         """Run a request, unless what it is for has been removed. A refusal is shown in the panel."""
         try:
             with self._world._store.lock, contextlib.suppress(RemovedError):
-                action()
+                if not self._closed:
+                    action()
         except (ValueError, SimulationError) as error:
             self._panel.say(str(error))
 
@@ -193,6 +194,8 @@ class Viewer:
         """Update the scene if the world has changed, and the panel at its slower rate."""
         world, panel, start = self._world, self._panel, monotonic()
         with world._store.lock:
+            if self._closed:
+                return
             self._timeline.record()  # The user, or a notebook's cell, may have changed the world.
             if (moment := world._driver.moment) != self._drawn:
                 size, stepped = SCENE_DISTANCE / self._scene_view.scale, moment == self._stepped
@@ -301,7 +304,8 @@ class Viewer:
 
     def close(self) -> None:
         """Stop the server. It does no harm to call it again."""
-        self._closed = True
+        with self._world._store.lock:  # Another thread may be in the middle of drawing.
+            self._closed = True
         if self._loop is not None and self._loop is not threading.current_thread():
             self._loop.join()
         self._resources.close()
