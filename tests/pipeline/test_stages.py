@@ -143,6 +143,7 @@ def test_a_thousand_contacts_on_one_body():
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "count"), [(Sphere(0.1), 1000), (Box(0.2, 0.2, 0.2), 250)], ids=["balls", "cubes"]
 )

@@ -95,7 +95,9 @@ def test_a_swinging_chain_with_a_heavy_end_keeps_its_length(ratio, warm_start):
         assert norm(links[-1].position) < 1.02 * 9.75
 
 
-@pytest.mark.parametrize(("count", "mass"), [(3, 100), (8, 10), (14, 1), (40, 1), (200, 0.1)])
+@pytest.mark.parametrize(
+    ("count", "mass"), [(3, 100), (8, 10), (14, 1), (40, 1), pytest.param(200, 0.1, marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("kind", ["weld", "hinge"])
 def test_a_hub_with_many_joints_hangs_still(kind, count, mass):
     world, turns = World(), np.arange(count) * 2 * np.pi / count
