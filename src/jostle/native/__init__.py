@@ -45,6 +45,7 @@ from jostle.native.language.functions import (
 from jostle.native.language.lanes import (
     any_lane,
     block_from,
+    compress,
     gather,
     gather_each,
     in_lanes,
@@ -55,9 +56,11 @@ from jostle.native.language.lanes import (
     lane_sum,
     lane_value,
     largest_lane,
+    load_lanes,
     scatter,
     smallest_lane,
     splat,
+    store_lanes,
     transpose,
 )
 from jostle.native.language.memory import (
@@ -109,6 +112,7 @@ __all__ = [
     "block_from",
     "clamp",
     "clock",
+    "compress",
     "copy_record",
     "double",
     "floor",
@@ -126,6 +130,7 @@ __all__ = [
     "lane_sum",
     "lane_value",
     "largest_lane",
+    "load_lanes",
     "local",
     "local_array",
     "maximum",
@@ -145,6 +150,7 @@ __all__ = [
     "smallest_lane",
     "splat",
     "sqrt",
+    "store_lanes",
     "trailing_zeros",
     "transpose",
     "value_barrier",

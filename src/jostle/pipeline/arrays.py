@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jostle.checks import frozen
+from jostle.pipeline.data.bodies import damped_share
 from jostle.pipeline.data.contact_arrays import Column, Contacts, Pairs, contact_geometry
 from jostle.pipeline.data.manifolds import SOLID
 from jostle.pipeline.physics import Physics
@@ -29,11 +30,15 @@ def moving_bodies(physics: Physics) -> MovingBodies:
     """Copy the dynamics world into arrays."""
     bodies = physics.dynamics.bodies.view[1:]
     ids = physics.state.bodies.view["id"][bodies["row"]]
+    force_share, torque_share = (
+        damped_share(physics.state.bodies.view[name][bodies["row"]], physics.dynamics.dt)
+        for name in ("linear_damping", "angular_damping")
+    )
     root = bodies["inverse_inertia_root"]
     columns = (bodies[name] for name in ("velocity", "angular_velocity", "acceleration"))
-    inverse_mass = bodies["inverse_mass"] / bodies["force_share"][:, None]
+    inverse_mass = bodies["inverse_mass"] / np.reshape(force_share, (-1, 1))
     outer = root[:, :, :, None] * root[:, :, None, :]  # On ARM, `einsum` would fuse these with their sum.
-    inverse_inertia = (outer[:, 0] + outer[:, 1] + outer[:, 2]) / bodies["torque_share"][:, None, None]
+    inverse_inertia = (outer[:, 0] + outer[:, 1] + outer[:, 2]) / np.reshape(torque_share, (-1, 1, 1))
     return MovingBodies(*map(frozen, (ids, inverse_mass, inverse_inertia, *columns)))
 
 

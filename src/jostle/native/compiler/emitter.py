@@ -97,7 +97,9 @@ class Emitter:
         return getattr(self.builder, cast)(code, _llvm_type(target, self.type_of(code)[1]))
 
     def reinterpret(self, code: Code, element: Element) -> Code:
-        return self.builder.bitcast(code, _llvm_type(element, self.type_of(code)[1]))
+        source, width = self.type_of(code)
+        width = width * np.dtype(source).itemsize // np.dtype(element).itemsize
+        return self.builder.bitcast(code, _llvm_type(element, width))
 
     def splat(self, code: Code, width: int) -> Code:
         first = self.builder.insert_element(ir.VectorType(code.type, width)(None), code, INT32(0))
@@ -117,6 +119,9 @@ class Emitter:
 
     def shuffle(self, a: Code, b: Code, order: Sequence[int]) -> Code:
         return self.builder.shuffle_vector(a, b, ir.VectorType(INT32, len(order))(list(order)))
+
+    def compress(self, condition: Code, code: Code) -> Code:
+        return self._overloaded("experimental.vector.compress", code, condition, code)
 
     def _mask(self, condition: Code) -> Code:
         """An integer of just as many bits as there are lanes."""

@@ -139,6 +139,9 @@ class Evaluator:
     def shuffle(self, a: Code, b: Code, order: Sequence[int]) -> Code:
         return np.concatenate((a, b)).take(order)
 
+    def compress(self, condition: Code, code: Code) -> Code:
+        return code.take(np.argsort(~condition, kind="stable"))
+
     def lane_bits(self, condition: Code) -> Code:
         return I64(sum(holds << i for i, holds in enumerate(condition.ravel().tolist())))
 

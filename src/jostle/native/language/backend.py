@@ -50,7 +50,7 @@ class Backend(Protocol):
         """A cast as in C. The source is named because a `U32` is held in an `I32`."""
 
     def reinterpret(self, code: Code, element: Element) -> Code:
-        """The same bits as another type of the same size."""
+        """The same bits as another type. Lanes become fewer or more as their size changes."""
 
     # Lanes
 
@@ -65,6 +65,9 @@ class Backend(Protocol):
 
     def shuffle(self, a: Code, b: Code, order: Sequence[int]) -> Code:
         """The lanes that `order` names, counting on from those of `a` to those of `b`."""
+
+    def compress(self, condition: Code, code: Code) -> Code:
+        """The lanes in which the condition holds, moved to the front. The rest may be anything."""
 
     def lane_bits(self, condition: Code) -> Code:
         """An `I64` with a bit for each lane."""
@@ -135,14 +138,31 @@ class Backend(Protocol):
         """Tell the CPU that this thread is spinning."""
 
 
+class Scope:
+    """A part of a formula that may be skipped. What it computes is of no use once it has ended."""
+
+    has_ended = False
+
+
 class ThreadContext(threading.local):
     """Whether this thread is compiling or interpreting a kernel, and where its instructions go."""
 
     in_kernel = False
     backend: Backend
+    scope = Scope()
 
 
 context = ThreadContext()
+
+
+@contextlib.contextmanager
+def in_scope() -> Iterator[None]:
+    """Mark what follows as a part of a formula that may be skipped."""
+    outer, context.scope = context.scope, Scope()
+    try:
+        yield
+    finally:
+        context.scope.has_ended, context.scope = True, outer
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jostle.native.language.backend import F32, F64, I32, I64, Element, context
+from jostle.native.language.backend import F32, F64, I32, I64, Element, context, in_scope
 from jostle.native.language.values import Value, componentwise, convert, element_of, promote, unary, width_of
 
 T = TypeVar("T")
@@ -45,14 +45,16 @@ def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
         nonlocal chosen
         chosen = select(condition, compute(), otherwise)
 
-    merge = context.backend.if_any(mask.code, choose, likely=False)
+    with in_scope():
+        merge = context.backend.if_any(mask.code, choose, likely=False)
     return componentwise(lambda new, old: Value(merge(new.code, old.code)), chosen, otherwise)  # type: ignore[no-any-return]
 
 
 def if_any(condition: bool, action: Callable[[], None]) -> None:
     """Have `action` write to memory, unless the condition fails in every lane."""
     mask: Any = condition
-    context.backend.if_any(mask.code, action)
+    with in_scope():
+        context.backend.if_any(mask.code, action)
 
 
 def minimum(a: T, b: T) -> T:

@@ -1,23 +1,34 @@
 """SIMD: moving records into lanes and back, and looking across the lanes.
 
-Records lie in memory as an array of structures, and lanes need a structure of arrays. So `gather` loads four
-neighboring fields of each record at once and transposes them, which is faster than a CPU's own gather.
+Records lie in memory as an array of structures, and lanes need a structure of arrays. So `gather` loads
+neighboring fields of each record at once and transposes them, which is faster than a CPU's own gather. Four
+fields make a *quad*. With sixteen lanes a whole cache line is loaded, and its quads are sorted out first.
 """
 
+import itertools
+import math
 import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from jostle.native.language.backend import F32, I32, I64, Code, context
+from jostle.native.language.backend import F32, F64, I32, I64, Code, Scope, context
 from jostle.native.language.functions import maximum, minimum
-from jostle.native.language.references import STORED_AS, Place, Reference, offset_by, place_in_block, read
+from jostle.native.language.references import (
+    STORED_AS,
+    Place,
+    Reference,
+    offset_by,
+    place_in_block,
+    read,
+    write,
+)
 from jostle.native.language.values import Value, componentwise, convert, promote, width_of
-from jostle.native.runtime.layout import GATHER_BYTES
+from jostle.native.runtime.layout import GATHER_BYTES, Layout, Wide
 from jostle.native.runtime.machine import LANES
-from jostle.native.runtime.records import Array
+from jostle.native.runtime.records import CACHE_LINE, Array
 
 T = TypeVar("T")
 
@@ -57,58 +68,133 @@ def transpose(rows: Sequence[float]) -> list[float]:
     return list(map(Value, columns))  # type: ignore[arg-type]
 
 
+def _split(vector: Any, count: int) -> list[Any]:
+    """The inverse of `_joined`."""
+    width = Value(vector).width // count
+    return [_shuffle(vector, vector, range(i * width, (i + 1) * width)) for i in range(count)]
+
+
+def _quads(a: Any, b: Any, places: Iterable[int]) -> Any:
+    """The quads at some places, counting on from those of `a` to those of `b`."""
+    return _shuffle(a, b, [4 * place + i for place in places for i in range(4)])
+
+
+def _unzip(vectors: list[Any]) -> list[Any]:
+    """Deal the quads of a power of two of vectors out to as many others, in turn."""
+    if len(vectors) == 1:
+        return vectors
+    count, pairs = Value(vectors[0]).width // 4, [*zip(vectors[::2], vectors[1::2], strict=True)]
+    even, odd = (_unzip([_quads(*pair, range(half, 2 * count, 2)) for pair in pairs]) for half in (0, 1))
+    return [*itertools.chain(*zip(even, odd, strict=True))]
+
+
+def _zip(vectors: list[Any]) -> list[Any]:
+    """The inverse of `_unzip`."""
+    if len(vectors) == 1:
+        return vectors
+    count = Value(vectors[0]).width // 4
+    places = [place // 2 + count * (place % 2) for place in range(2 * count)]
+    pairs = zip(_zip(vectors[::2]), _zip(vectors[1::2]), strict=True)
+    return [_quads(*pair, half) for pair in pairs for half in (places[:count], places[count:])]
+
+
 @dataclass(frozen=True)
 class Gathered:
-    """The same place in a record for each lane. Fields move in groups of four, and only if they are used."""
+    """The same place in a record for each lane. Fields move only if they or their neighbors are used."""
 
     pointers: list[Value]
+    span: int  # bytes that are loaded from each record at once
     offset: int = 0
-    loaded: dict[int, Any] = field(default_factory=dict)  # by offset
-    written: set[int] = field(default_factory=set)  # offsets of groups
+    loaded: dict[int, Any] = field(default_factory=dict)  # the lanes of each four bytes, by offset
+    quads: dict[int, tuple[Scope, list[Any]]] = field(default_factory=dict)  # loaded, and not yet transposed
+    written: set[int] = field(default_factory=set)  # offsets of quads
+
+    @staticmethod
+    def of(pointers: list[Value], layout: Layout) -> "Gathered":
+        """Records that never straddle a cache line are loaded in pieces as large as the lanes allow."""
+        widest = CACHE_LINE if 4 * len(pointers) == CACHE_LINE else GATHER_BYTES
+        return Gathered(pointers, max(math.gcd(layout.dtype.itemsize, widest), GATHER_BYTES))
 
     def moved(self, offset: int) -> "Gathered":
-        return Gathered(self.pointers, self.offset + offset, self.loaded, self.written)
+        return replace(self, offset=self.offset + offset)
 
     def detached(self) -> "Gathered":
         """A copy that keeps what it loads to itself, so that printing a record changes no result."""
-        return Gathered(self.pointers, self.offset, dict(self.loaded))
+        return Gathered(self.pointers, self.span, self.offset, dict(self.loaded))
+
+    def _load_span(self, start: int) -> None:
+        """Load a span of each record. Each quad gets four vectors, each with every fourth record."""
+        count = self.span // GATHER_BYTES
+        pieces = [
+            context.backend.load(offset_by(p, start).code, F32, 4 * count, typed=False) for p in self.pointers
+        ]
+        rows = [_unzip([*map(_joined, _batched(pieces[i::4], count))]) for i in range(4)]
+        for i, quad in enumerate(zip(*rows, strict=True)):
+            self.quads[start + i * GATHER_BYTES] = context.scope, [*quad]
 
     def _field(self, offset: int) -> Code:
-        """The bits of a 4-byte field in every lane. The first use loads its whole group."""
+        """The bits of four bytes in every lane."""
         if offset not in self.loaded:
             start = offset - offset % GATHER_BYTES
-            quads = [
-                context.backend.load(offset_by(p, start).code, F32, 4, typed=False) for p in self.pointers
-            ]
-            columns = _transpose(*(_joined(quads[i::4]) for i in range(4)))
-            for i, column in enumerate(columns):
+            if start not in self.quads or self.quads[start][0].has_ended:
+                self._load_span(offset - offset % self.span)
+            for i, column in enumerate(_transpose(*self.quads[start][1])):
                 self.loaded.setdefault(start + 4 * i, column)
         return self.loaded[offset]
 
-    def load(self, dtype: np.dtype[Any]) -> Value:
-        if dtype.itemsize == 4:
-            return Value(context.backend.reinterpret(self._field(self.offset), STORED_AS[dtype]))
-        return into_lanes(Place(pointer).moved(self.offset).load(dtype) for pointer in self.pointers)  # type: ignore[no-any-return]
+    def _assign(self, offset: int, code: Code) -> None:
+        self.loaded[offset] = context.backend.reinterpret(code, F32)
+        self.written.add(offset - offset % GATHER_BYTES)
+
+    def _word(self) -> tuple[Any, int]:
+        """The four bytes around a field of one byte, and the bit at which that begins."""
+        word = self._field(self.offset - self.offset % 4)
+        return Value(context.backend.reinterpret(word, I32)), self.offset % 4 * 8
+
+    def load(self, dtype: np.dtype[Any]) -> Any:
+        if dtype.itemsize == 1:
+            word, shift = self._word()
+            number = word << 24 - shift >> 24
+            return number != 0 if dtype.kind == "b" else number
+        code, width = self._field(self.offset), len(self.pointers)
+        if dtype == F64:
+            order = [i // 2 + width * (i % 2) for i in range(2 * width)]
+            code = _shuffle(code, self._field(self.offset + 4), order)
+        # An integer in lanes has 32 bits, so a longer one gives only its low half.
+        return Value(context.backend.reinterpret(code, STORED_AS[dtype] if dtype.kind == "f" else I32))
 
     def store(self, dtype: np.dtype[Any], number: Any) -> None:
-        lanes = convert(number, STORED_AS[dtype], len(self.pointers))
-        if dtype.itemsize == 4:
-            self.loaded[self.offset] = context.backend.reinterpret(lanes.code, F32)
-            self.written.add(self.offset - self.offset % GATHER_BYTES)
-        else:
-            for i, pointer in enumerate(self.pointers):
-                Place(pointer).moved(self.offset).store(dtype, lane_value(lanes, i))
-            for offset in range(self.offset - self.offset % 4, self.offset + dtype.itemsize, 4):
-                self.loaded.pop(offset, None)  # Or else `flush` would write back what was there before.
+        width = len(self.pointers)
+        lanes: Any = convert(number, STORED_AS[dtype], width)
+        if dtype.itemsize == 1:
+            word, shift = self._word()
+            changes = (word ^ convert(lanes, I32, width) << shift) & convert(0xFF << shift, I32, width)
+            self._assign(self.offset - self.offset % 4, (word ^ changes).code)
+            return
+        words, count = context.backend.reinterpret(lanes.code, F32), dtype.itemsize // 4
+        for i in range(count):
+            self._assign(self.offset + 4 * i, _shuffle(words, words, range(i, count * width, count)))
 
     def flush(self) -> None:
-        """Transpose each group that was assigned to, and store it in every record."""
-        for start in sorted(self.written):
-            for i, row in enumerate(_transpose(*(self._field(start + 4 * k) for k in range(4)))):
-                for first in range(0, len(self.pointers), 4):
-                    quad = _shuffle(row, row, range(first, first + 4))
-                    context.backend.store(offset_by(self.pointers[first + i], start).code, quad, typed=False)
-        self.written.clear()
+        """Transpose the quads that were assigned to, and store them in every record, several at once."""
+        while self.written:
+            start, size = min(self.written), self.span
+            while start % size or not self.written.issuperset(range(start, start + size, GATHER_BYTES)):
+                size //= 2
+            starts = range(start, start + size, GATHER_BYTES)
+            rows = [_transpose(*(self._field(quad + 4 * k) for k in range(4))) for quad in starts]
+            for i, quads in enumerate(zip(*rows, strict=True)):
+                own, vectors = self.pointers[i::4], _zip([*quads])
+                pieces = (piece for vector in vectors for piece in _split(vector, len(own) // len(vectors)))
+                for pointer, piece in zip(own, pieces, strict=True):
+                    context.backend.store(offset_by(pointer, start).code, piece, typed=False)
+            self.written.difference_update(starts)
+
+
+def _batched(items: list[Any], count: int) -> list[list[Any]]:
+    """A list cut into so many equal parts."""
+    size = len(items) // count
+    return [items[i * size : (i + 1) * size] for i in range(count)]
 
 
 def gather(records: Array[T], indices: int) -> T:
@@ -124,7 +210,8 @@ def gather(records: Array[T], indices: int) -> T:
         singles = [lane_value(lanes, i) for i in range(lanes.width)]
     else:
         singles = [Place(lanes.address).moved(4 * i).load(np.dtype(np.int32)) for i in range(lanes.width)]
-    return read(Gathered([items._item(index).pointer for index in singles]), items.layout.item)  # type: ignore[no-any-return]
+    layout = items.layout.item
+    return read(Gathered.of([items._item(index).pointer for index in singles], layout), layout)  # type: ignore[no-any-return]
 
 
 def gather_each(records: Sequence[T]) -> T:
@@ -132,7 +219,8 @@ def gather_each(records: Sequence[T]) -> T:
     each: Any = records
     if len(each) == 1:
         return records[0]
-    return Reference(Gathered([record._place.pointer for record in each]), each[0]._layout)  # type: ignore[return-value]
+    layout = each[0]._layout
+    return Reference(Gathered.of([record._place.pointer for record in each], layout), layout)  # type: ignore[return-value]
 
 
 def scatter(record: Any) -> None:
@@ -174,6 +262,26 @@ def into_lanes(values: Iterable[T]) -> T:
 def block_from(first: int, stop: int, width: int = LANES) -> list[int]:
     """An index for each lane, from `first` on. Past `stop` the last repeats, so spare lanes redo its work."""
     return [minimum(first + i, stop - 1) for i in range(width)]
+
+
+def load_lanes(numbers: Array[T], first: int, width: int = LANES) -> T:
+    """The numbers of an array from `first` on, one in each lane. The array must have room for them all."""
+    items: Any = numbers
+    items._item(first + width - 1)  # This checks the index, if indices are checked.
+    return read(items._item(first), Wide(items.layout.item, width))  # type: ignore[no-any-return]
+
+
+def store_lanes(numbers: Array[T], first: int, lanes: T) -> None:
+    """The inverse of `load_lanes`."""
+    items: Any = numbers
+    items._item(first + width_of(lanes) - 1)
+    write(items._item(first), Wide(items.layout.item, width_of(lanes)), lanes)
+
+
+def compress(condition: bool, lanes: T) -> T:
+    """The values of the lanes in which the condition holds, moved to the front. The rest may be anything."""
+    mask: Any = condition
+    return componentwise(lambda value: Value(context.backend.compress(mask.code, value.code)), lanes)  # type: ignore[no-any-return]
 
 
 def lane_numbers(width: int = LANES) -> int:

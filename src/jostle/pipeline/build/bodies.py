@@ -6,7 +6,6 @@ from jostle.native import (
     LANES,
     block_from,
     gather,
-    integer,
     into_lanes,
     kernel,
     minimum,
@@ -19,19 +18,9 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.build.records import Builder
-from jostle.pipeline.data.bodies import Inertia
+from jostle.pipeline.data.bodies import Inertia, damped_share, damping_factor
 from jostle.state.schema.body import ANGULAR_LOCK_BITS, DYNAMIC, LINEAR_LOCK_BITS
 from jostle.state.schema.tables import substeps_of
-
-
-def _damped_share(damping: float, dt: float) -> float:
-    """(1 − e^−x) / x for x = damping × dt: the share of an acceleration that a step of damping leaves.
-
-    A step gives v₁ = e^−x v₀ + share × dt × F / m. That holds for the forces of contacts and joints too,
-    so the solver gets share / m as the inverse mass. A body at rest then presses with exactly its weight.
-    """
-    x = damping * dt
-    return 1 / (1 + x * (1 + x) / (2 + x))
 
 
 def _without_axes(root: Mat3, turns: Vec3) -> Mat3:
@@ -102,26 +91,24 @@ def _build_block(builder: Builder, first: int, stop: int) -> None:
 
     velocity = source.velocity * moves
     inverse_mass = select(dynamic, source.inverse_mass, 0.0)
-    share = _damped_share(source.linear_damping, dt)
+    share = damped_share(source.linear_damping, dt)
     gravity = gather(state.worlds, source.world).gravity * source.gravity_scale
     acceleration = gravity.plus(velocity, -source.linear_damping) * share * moves
     body.velocity = velocity
     body.inverse_mass = moves * (inverse_mass * share)
-    body.force_share = share
     body.acceleration, body.row = select(inverse_mass > 0, acceleration, ZERO), rows
 
     spin = source.angular_velocity * turns
     root = select(dynamic, source.rotation.axes().times(source.inertia_root), Mat3(ZERO, ZERO, ZERO))
     root = where_needed(turns.smallest() == 0, lambda: _without_axes(root, turns), root)
-    share = _damped_share(source.angular_damping, dt)
+    share = damped_share(source.angular_damping, dt)
     root = Mat3(*(column * sqrt(share) for column in root))
     mean, change, is_wobbling = _gyroscopic(root, spin, dt)
-    kept = select(dynamic, 1 - source.angular_damping * dt * share, 1.0)
+    kept = damping_factor(source, dt)
     body.angular_velocity = spin * kept
     body.inverse_inertia_root = root
-    body.torque_share = share
-    body.gyroscopic, body.angular_acceleration, body.is_jointed = change * kept, ZERO, 0
-    body.is_wobbling, body.damping_factor = integer(is_wobbling), kept
+    body.gyroscopic, body.angular_acceleration, body.is_jointed = change * kept, ZERO, False
+    body.is_wobbling = is_wobbling
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept
     scatter(body)

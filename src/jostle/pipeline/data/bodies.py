@@ -10,31 +10,45 @@ vector for each body then serves a constraint both to measure its speed and to a
 from typing import Annotated, Protocol
 
 from jostle.math import Mat3, Point, Quat, Vec3, cross, dot
-from jostle.native import Array, Long, Record, maximum, reciprocal, scatter
+from jostle.native import Array, Long, Record, maximum, negate, reciprocal, scatter, select
+from jostle.state.schema.body import DYNAMIC, BodyState
 
 
-class StepBody(Record):
+class StepBody(Record, padding=64):
     """What holds for a whole step, in world axes. Slot 0 is all zeros, and stands for every static body."""
 
     velocity: Vec3  # at the start of the step
     row: int
-    angular_velocity: Vec3
-    force_share: float  # how much of a force takes effect in spite of damping; a factor in `inverse_mass`
-    inverse_mass: Vec3  # along each axis; 0 where it is locked
-    torque_share: float  # likewise of a torque; a factor in I⁻¹
-    inverse_inertia_root: Mat3  # S, with S Sᵀ = I⁻¹
+    angular_velocity: Vec3  # times the `damping_factor` of its spin
+    is_wobbling: bool  # Its `gyroscopic` change is so large that contacts must not see it.
+    is_jointed: bool
     acceleration: Vec3
+    inverse_mass: Vec3  # along each axis, times the `damped_share` of a force; 0 where it is locked
+    inverse_inertia_root: Mat3  # S, with S Sᵀ = I⁻¹ times the `damped_share` of a torque
     angular_acceleration: Vec3  # from torques, divided by S
     turn_rate: Vec3  # `angular_velocity`, adjusted so that a free body turns as its gyroscopic motion says
     gyroscopic: Vec3  # the change of angular velocity in that motion, divided by S
-    is_wobbling: int  # That change is so large that contacts must not see it.
-    is_jointed: int
-    damping_factor: float  # the share of its spin that damping leaves; a factor in `angular_velocity`
 
     @property
     def solves_gyroscopic(self) -> bool:
         """Whether the substeps add the `gyroscopic` change. Otherwise integration does."""
-        return (self.is_wobbling == 0) | (self.is_jointed != 0)
+        return negate(self.is_wobbling) | self.is_jointed
+
+
+def damped_share(damping: float, dt: float) -> float:
+    """(1 − e^−x) / x for x = damping × dt: the share of an acceleration that a step of damping leaves.
+
+    A step gives v₁ = e^−x v₀ + share × dt × F / m. That holds for the forces of contacts and joints too,
+    so the solver gets share / m as the inverse mass. A body at rest then presses with exactly its weight.
+    """
+    x = damping * dt
+    return 1 / (1 + x * (1 + x) / (2 + x))
+
+
+def damping_factor(body: BodyState, dt: float) -> float:
+    """The share of a body's spin that a step of damping leaves."""
+    lost = body.angular_damping * dt * damped_share(body.angular_damping, dt)
+    return select(body.motion == DYNAMIC, 1 - lost, 1.0)
 
 
 class SolverBody(Record, padding=64):
@@ -77,7 +91,7 @@ class EndState(Record):
     angular_velocity: Vec3
 
 
-class Displacement(Record):
+class Displacement(Record, padding=64):
     """How a slow body has moved in the step. Slot 0 stands for every static body."""
 
     delta_position: Vec3  # of its center of mass

@@ -52,7 +52,7 @@ def _turn_and_spin(body: StepBody, solver_body: SolverBody, dt: float, substeps:
     lag = gyroscopic * (dt * (substeps + 1) / (2 * substeps))
     turn = root.apply(solver_body.delta_rotation).plus(body.turn_rate, dt) + select(is_solved, ZERO, lag)
     change = root.apply(solver_body.angular_velocity) + select(is_solved, ZERO, gyroscopic)
-    free_turn, is_free = lag.plus(body.turn_rate, dt), body.is_jointed == 0
+    free_turn, is_free = lag.plus(body.turn_rate, dt), negate(body.is_jointed)
     impulse = change - gyroscopic
     is_blow = negate(is_solved) | (dot(impulse, impulse) > 4 * dot(gyroscopic, gyroscopic))
     turn, end_spin = wobble(root, spin, impulse, free_turn, turn, spin + change, dt, is_free, is_blow)

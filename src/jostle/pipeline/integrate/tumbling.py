@@ -20,6 +20,7 @@ from jostle.native import (
     largest_lane,
     maximum,
     minimum,
+    negate,
     scatter,
     select,
     single,
@@ -38,7 +39,7 @@ def tumbles(body: StepBody, solver_body: SolverBody, dt: float) -> bool:
     is_fast = dot(body.angular_velocity, body.angular_velocity) * (dt * dt) > TUMBLE_TURN**2
     from_contacts = _received(body, solver_body).plus(body.angular_acceleration, -dt)
     rounding = TUMBLE_TOLERANCE * abs(solver_body.angular_velocity).largest()
-    is_free = (body.is_jointed == 0) & (abs(from_contacts).largest() <= rounding)
+    is_free = negate(body.is_jointed) & (abs(from_contacts).largest() <= rounding)
     return is_fast & is_free & (abs(body.gyroscopic).largest() > 0)
 
 

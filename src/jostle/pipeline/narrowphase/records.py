@@ -66,7 +66,7 @@ class LeafPair(Record):
     geometry_b: Ref[Geometry]
 
 
-class LeafTriangle(Record):
+class LeafTriangle(Record, padding=64):
     """A triangle that the midphase has found."""
 
     corners: Mat3  # in the axes of its body, from where the mover's leaf begins the step
@@ -74,7 +74,7 @@ class LeafTriangle(Record):
     friction: float  # −1 unless the mesh has one for each face
 
 
-class LeafContact(Record):
+class LeafContact(Record, padding=64):
     """The contact of a leaf pair at its time. Vectors are in world axes, from the mover's center of mass."""
 
     normal: Vec3  # from the mover to the target

@@ -13,7 +13,7 @@ from jostle.geometry.joint_axes import DISTANCE, RX
 from jostle.math import UNIT_AXES, ZERO, Mat3, Quat, Vec3, dot
 from jostle.math.spatial import SPATIAL_ZERO, Spatial
 from jostle.native import double, kernel, reciprocal, select, single, sqrt
-from jostle.pipeline.data.bodies import StepBody, turning
+from jostle.pipeline.data.bodies import StepBody, damped_share, turning
 from jostle.pipeline.solver.articulations.records import Cluster, LinkLoads
 from jostle.pipeline.solver.articulations.rows import add_block, in_rows, row_numbers, set_wrenches
 from jostle.pipeline.solver.records import Solver
@@ -220,12 +220,10 @@ def add_branch(solver: Solver, cluster: Cluster, branch_index: int) -> int:
     solver.clusters.link_of[branch.slot] = index
     link, loads = multibody.links[index], note_link(cluster, index, branch.slot, branch_index)
 
-    # Damping makes a body answer forces as if it were heavier: see `build/bodies.py`.
-    body, factor = (
-        solver.dynamics.bodies[branch.slot],
-        1 / double(solver.dynamics.bodies[branch.slot].torque_share),
-    )
-    link.mass /= body.force_share
+    # Damping makes a body answer forces as if it were heavier.
+    body, source, dt = solver.dynamics.bodies[branch.slot], state.bodies[branch.row], solver.dynamics.dt
+    factor = 1 / double(damped_share(source.angular_damping, dt))
+    link.mass /= damped_share(source.linear_damping, dt)
     link.body_inertia = Mat3(
         link.body_inertia.x * factor, link.body_inertia.y * factor, link.body_inertia.z * factor
     )

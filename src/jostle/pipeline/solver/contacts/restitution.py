@@ -16,6 +16,7 @@ from jostle.native import (
     kernel,
     maximum,
     minimum,
+    negate,
     reciprocal,
     scatter,
     select,
@@ -42,7 +43,7 @@ def _pair_before_warm_start(solver: Solver, contact: ContactConstraint) -> Conta
     ):
         previous = gather(solver.dynamics.previous_velocities, index)
         body = gather(solver.dynamics.bodies, slot)
-        is_free = (body.is_wobbling == 0) & (body.is_jointed == 0)
+        is_free = negate(body.is_wobbling | body.is_jointed)
         solver_body.velocity = previous.velocity
         solver_body.angular_velocity = previous.angular_velocity.plus(
             body.gyroscopic, select(is_free, -elapsed, 0.0)

@@ -15,7 +15,7 @@ from jostle.state.schema.joint import chosen_axis
 def _note_jointed(solver: Solver, vertex: int) -> None:
     """Flag a vertex's body as having a joint, if it can be moved."""
     if vertex > 0:
-        solver.dynamics.bodies[vertex].is_jointed = 1
+        solver.dynamics.bodies[vertex].is_jointed = True
 
 
 @kernel
