@@ -142,12 +142,13 @@ BOUNDS_ROUNDING = 2e-7  # relative; it exceeds what rounding from float64 to flo
 # From this depth on ranges are simply halved, which bounds the depth for any input.
 HALVING_DEPTH = MAX_TREE_DEPTH - 16
 SUBTREES_PER_THREAD = 8  # Subtrees differ in size, so each thread needs several for an even load.
+SEEDS_PER_THREAD = 64  # pairs of subtrees in the broadphase, which differ in size much more
+TRAVERSAL_BATCH = 32  # pairs of nodes that are tested together, which is enough to hide the wait for memory
 # Boxes are tested in float32, and always in favor of a visit: a later test in float64 decides.
 TRAVERSAL_SLACK = 2.0**-20  # relative; it covers the rounding of a few operations in float32
 MIN_TRAVERSAL_SLACK = 1e-9  # m; it pads a point at the origin, where a relative slack is zero
 MIN_RAY_SLOPE = 1e-18  # It replaces a direction's 0, and is large enough that no product overflows.
 INSERTION_SORT_LIMIT = 40  # keys; for so few, clearing a histogram costs more than sorting them
-SHORT_RADIX_LIMIT = 1000  # keys; a range counts as short if it would leave most of the long histogram empty
 
 # Support functions, GJK and EPA
 

@@ -1,11 +1,11 @@
 """Sorts 64-bit keys by least-significant-digit radix sort, or by insertion sort if there are few."""
 
-from jostle.constants import INSERTION_SORT_LIMIT, SHORT_RADIX_LIMIT
+from jostle.constants import INSERTION_SORT_LIMIT
 from jostle.geometry.bit_masks import low_bits
-from jostle.native import Array, Long, kernel, local_array
+from jostle.native import Array, Long, bit_length, clamp, kernel, local_array
 
-RADIX_BITS = 11  # Three passes then cover a Morton code, and the histogram stays in the cache.
-SHORT_RADIX_BITS = 8  # A short range cannot repay a long histogram.
+# A digit has about as many values as there are keys, within these bits. The histogram stays in the cache.
+MIN_RADIX_BITS, MAX_RADIX_BITS = 8, 13
 
 
 @kernel
@@ -19,10 +19,10 @@ def sort_keys(keys: Array[Long], spare: Array[Long], start: int, stop: int, low_
                 slot -= 1
             keys[slot] = key
         return
-    widest = RADIX_BITS if stop - start > SHORT_RADIX_LIMIT else SHORT_RADIX_BITS
+    widest = clamp(bit_length(stop - start) - 1, MIN_RADIX_BITS, MAX_RADIX_BITS)
     passes = max((bits + widest - 1) // widest, 1)
     width = (bits + passes - 1) // passes
-    slots, mask = local_array(int, 1 << RADIX_BITS), low_bits(width)
+    slots, mask = local_array(int, 1 << MAX_RADIX_BITS), low_bits(width)
     source, target = keys, spare
     for digit in range(passes):
         shift = low_bit + digit * width

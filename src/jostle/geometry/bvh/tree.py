@@ -46,6 +46,11 @@ def child_place(node: int, index: int) -> int:
     return node * ARITY + index
 
 
+def node_and_child(place: int) -> tuple[int, int]:
+    """The inverse of `child_place`."""
+    return place >> ARITY.bit_length() - 1, place & ARITY - 1
+
+
 class Child(Record, padding=4):
     """One of a node's children, which is a further node or a leaf."""
 
@@ -99,7 +104,8 @@ class Tree(Record):
 
     def child_at(self, place: int) -> Child:
         """Returns the child at a place that `child_place` has packed."""
-        return self.nodes[place // ARITY].child(place % ARITY)
+        node, index = node_and_child(place)
+        return self.nodes[node].child(index)
 
 
 class OverlapTraversal(Record):

@@ -36,7 +36,7 @@ class Emitter:
         module, signature = self.builder.module, ir.FunctionType(result, [code.type for code in arguments])
         return self.builder.call(module.globals.get(name) or ir.Function(module, signature, name), arguments)
 
-    def _overloaded(self, name: str, code: Code, *others: Code, home: str = "llvm") -> Code:
+    def overloaded(self, name: str, code: Code, *others: Code, home: str = "llvm") -> Code:
         """Call an intrinsic whose name ends in the type of its first argument, which it also returns."""
         element, width = self.type_of(code)
         suffix = (f"v{width}" if width else "") + LLVM_TYPES[element].intrinsic_name
@@ -63,10 +63,10 @@ class Emitter:
             case "invert":
                 return self.builder.not_(code)
             case "abs" if self._is_float(code):
-                return self._overloaded("fabs", code)
+                return self.overloaded("fabs", code)
             case "abs" | "cttz" | "ctlz":
-                return self._overloaded(operation, code, BIT(0))  # the flag keeps every input defined
-        return self._overloaded(operation, code)
+                return self.overloaded(operation, code, BIT(0))  # the flag keeps every input defined
+        return self.overloaded(operation, code)
 
     def binary(self, operation: str, a: Code, b: Code) -> Code:
         builder = self.builder
@@ -76,10 +76,12 @@ class Emitter:
         return (on_floats if self._is_float(a) else builder.icmp_signed)(COMPARISONS[operation], a, b)
 
     def fma(self, a: Code, b: Code, c: Code) -> Code:
-        return self._overloaded("fma", a, b, c)
+        return self.overloaded("fma", a, b, c)
 
     def select(self, condition: Code, yes: Code, no: Code) -> Code:
-        return self.builder.select(condition, yes, no)
+        choice = self.builder.select(condition, yes, no)
+        choice.set_metadata("unpredictable", self.builder.module.add_metadata([]))  # or LLVM may branch on it
+        return choice
 
     def convert(self, code: Code, source: Element, target: Element) -> Code:
         if target is BOOL:
@@ -121,7 +123,7 @@ class Emitter:
         return self.builder.shuffle_vector(a, b, ir.VectorType(INT32, len(order))(list(order)))
 
     def compress(self, condition: Code, code: Code) -> Code:
-        return self._overloaded("experimental.vector.compress", code, condition, code)
+        return self.overloaded("compress", code, condition, home="jostle")
 
     def _mask(self, condition: Code) -> Code:
         """An integer of just as many bits as there are lanes."""
@@ -215,7 +217,7 @@ class Emitter:
         self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
     def value_barrier(self, code: Code) -> Code:
-        return self._overloaded("barrier", code, home="jostle")
+        return self.overloaded("barrier", code, home="jostle")
 
     def pause(self) -> None:
         self._intrinsic("jostle.pause", ir.VoidType())

@@ -278,6 +278,11 @@ def store_lanes(numbers: Array[T], first: int, lanes: T) -> None:
     write(items._item(first), Wide(items.layout.item, width_of(lanes)), lanes)
 
 
+def permute(lanes: T, order: Sequence[int]) -> T:
+    """A number or a vector with its lanes in another order, in which they may repeat."""
+    return componentwise(lambda value: Value(_shuffle(value.code, value.code, order)), lanes)  # type: ignore[no-any-return]
+
+
 def compress(condition: bool, lanes: T) -> T:
     """The values of the lanes in which the condition holds, moved to the front. The rest may be anything."""
     mask: Any = condition

@@ -1,34 +1,42 @@
-"""Finds the pairs whose boxes overlap, by searching the bounding volume hierarchies.
+"""Finds the pairs whose boxes overlap, by searching the dynamic tree against itself and the static one.
 
 The pairs are then sorted by row, so that the shape of the trees and the order of the threads cannot matter.
 """
 
-from typing import Annotated
-
 from jostle.collision.collider import DYNAMIC_TREE, GROUND, ORDINARY, PUSHABLE, STATIC_TREE, Collider
-from jostle.constants import BODY_GRAIN, LIST_GRAIN
-from jostle.geometry.bvh.bounds import NOWHERE, Bounds
+from jostle.collision.world import CollisionWorld
+from jostle.constants import BODY_GRAIN, LIST_GRAIN, SEEDS_PER_THREAD, TRAVERSAL_BATCH
+from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.radix_sort import sort_keys
-from jostle.geometry.bvh.tree import ARITY, TRAVERSAL_DEPTH, Node, OverlapTraversal
+from jostle.geometry.bvh.tandem_traversal import (
+    FAN_OUT,
+    LEAVES,
+    NODES,
+    PairStack,
+    TandemTraversal,
+)
+from jostle.geometry.bvh.tree import leaf_item
 from jostle.native import (
+    LANES,
     RETRY,
     Array,
     Long,
-    Record,
     bit_length,
     clamp,
     copy_record,
+    gather,
+    in_lanes,
     kernel,
     lane_bits,
-    largest_lane,
+    lane_numbers,
+    lane_value,
+    load_lanes,
     local,
-    local_array,
     maximum,
     minimum,
     negate,
     parallel,
     select,
-    smallest_lane,
     trailing_zeros,
 )
 from jostle.pipeline.broadphase.records import Broadphase
@@ -36,18 +44,7 @@ from jostle.pipeline.data.keys import pair_key
 from jostle.pipeline.data.manifolds import A_IS_FIXED, B_IS_FIXED, Pair
 
 FIXED_BITS = 2  # a pair's key is its lower row, its higher row, and which of them cannot be pushed
-KEY_BATCH = 256
-# Masks for 8 × 8 bits, a row for each child of one node and a column for each of another.
-EACH_ROW = sum(1 << ARITY * i for i in range(ARITY))
-EARLIER_WITH_LATER = sum(1 << ARITY * i + j for j in range(ARITY) for i in range(j))
-
-
-class KeyBatch(Record):
-    """One thread's newest keys, which it hands in a batch at a time."""
-
-    keys: Annotated[Array[Long], KEY_BATCH + ARITY * ARITY]
-    count: int
-    row_bits: int
+KEY_BATCH = 256  # keys that a thread collects before it hands them in
 
 
 def _may_meet(a: Collider, b: Collider) -> bool:
@@ -62,114 +59,97 @@ def _only_first_is_pushable(a: int, b: int) -> bool:
     return (a & (PUSHABLE | GROUND) == PUSHABLE) & (b & PUSHABLE == 0)
 
 
-@kernel
-def _add_key(work: Broadphase, found: KeyBatch, row_a: int, row_b: int) -> None:
-    """Note a pair whose boxes overlap, if its filters allow."""
-    colliders = work.collision.colliders
-    row_a, row_b = minimum(row_a, row_b), maximum(row_a, row_b)
-    a, b = work.collision.traits[row_a], work.collision.traits[row_b]
+def _plain_pairs(collision: CollisionWorld, found: PairStack, first: int) -> tuple[int, int, int, int]:
+    """Look at a block of pairs of leaves.
+
+    Gives their lower rows, their higher rows with the bits of `Pair.fixed`, a mask of the lanes that hold
+    pairs, and a mask of those whose traits already show that they may meet.
+    """
+    is_used = lane_numbers() < found.size - first
+    one, other = (
+        select(is_used, leaf_item(load_lanes(links, first)), 0) for links in (found.firsts, found.seconds)
+    )
+    row_a, row_b = minimum(one, other), maximum(one, other)
+    a, b = gather(collision.traits, row_a), gather(collision.traits, row_b)
     fixed = A_IS_FIXED * _only_first_is_pushable(b, a) + B_IS_FIXED * _only_first_is_pushable(a, b)
-    found.keys[found.count] = (row_a << found.row_bits | row_b) << FIXED_BITS | fixed
-    if a & b & ORDINARY | (a | b) & PUSHABLE == ORDINARY | PUSHABLE or _may_meet(
-        colliders[row_a], colliders[row_b]
-    ):
-        found.count += 1
+    is_plain = a & b & ORDINARY | (a | b) & PUSHABLE == ORDINARY | PUSHABLE
+    return row_a, row_b << FIXED_BITS | fixed, lane_bits(row_a != row_b), lane_bits(is_plain)
 
 
 @kernel
-def _flush_keys(work: Broadphase, found: KeyBatch) -> None:
-    """Move a thread's keys to the shared list."""
-    first = work.found.claim(found.count)
-    for i in range(found.count if first >= 0 else 0):
-        work.found[first + i] = found.keys[i]
-    found.count = 0
+def _hand_in(work: Broadphase, found: PairStack) -> None:
+    """Add a key for each pair of leaves that a search has found, if their filters allow."""
+    colliders, kept = work.collision.colliders, local(PairStack)
+    kept.size = 0
+    for first in range(0, found.size, LANES):
+        rows_a, rests, allowed, plain = _plain_pairs(work.collision, found, first)
+        doubtful = allowed & ~plain
+        while doubtful:
+            k, doubtful = trailing_zeros(doubtful), without_lowest_bit(doubtful)
+            if not _may_meet(colliders[lane_value(rows_a, k)], colliders[lane_value(rests, k) >> FIXED_BITS]):
+                allowed ^= 1 << k
+        kept.push_lanes(in_lanes(allowed), rows_a, rests)
+    first, shift, found.size = work.found.claim(kept.size), bit_length(len(colliders)) + FIXED_BITS, 0
+    for i in range(kept.size if first >= 0 else 0):
+        work.found[first + i] = kept.firsts[i] << shift | kept.seconds[i]
 
 
-def _node_and_child(place: int) -> tuple[int, int]:
-    """Divide a number that is not negative by `ARITY`, with the remainder."""
-    return place >> ARITY.bit_length() - 1, place & ARITY - 1
-
-
-def _leaves(node: Node) -> int:
-    """A bit for each of a node's children that is a leaf."""
-    return lane_bits(node.children.link < 0)
-
-
-def _around_leaves(node: Node) -> Bounds:
-    """The box around a node's leaves."""
-    bounds = select(node.children.link < 0, node.children.bounds, NOWHERE)
-    return Bounds(smallest_lane(bounds.low), largest_lane(bounds.high))
-
-
-@kernel
-def _pair_leaves(work: Broadphase, found: KeyBatch, own: Node, other: Node, hits: int) -> None:
-    """Note the pair for each bit that `_leaf_pairs` gave."""
-    while hits:
-        mine, theirs = _node_and_child(trailing_zeros(hits))
-        _add_key(work, found, ~own.child(mine).link, ~other.child(theirs).link)
-        hits &= hits - 1
-    if found.count >= KEY_BATCH:
-        _flush_keys(work, found)
+def _begin(work: Broadphase, search: TandemTraversal) -> None:
+    trees = work.collision.trees
+    search.begin(trees[DYNAMIC_TREE].tree, trees[work.searched].tree, work.searched == DYNAMIC_TREE)
 
 
 @kernel
-def _pair_node(work: Broadphase, found: KeyBatch, home: int) -> None:
-    """Pair one node's leaves with each other, with those above, and with those in later branches."""
-    nodes = work.collision.trees[DYNAMIC_TREE].tree.nodes
-    own, around = nodes[home], _around_leaves(nodes[home])
-    stack, size = local_array(int, TRAVERSAL_DEPTH), 0
-    index, branches, above, is_home = home, 0, own.parent, True
-    while True:
-        node = nodes[index]
-        near, leaves = node.touching(around), _leaves(node)
-        branches &= near & ~leaves
-        while branches:
-            stack[size] = node.child(trailing_zeros(branches)).link
-            size, branches = size + 1, branches & branches - 1
-        if near & leaves:
-            hits = _leaf_pairs(own, node) & select(is_home, EARLIER_WITH_LATER, -1)
-            _pair_leaves(work, found, own, node, hits & leaves * EACH_ROW)
-        is_home = False
-        if size:
-            size -= 1
-            index, branches = stack[size], -1
-        elif above >= 0:
-            index, child = _node_and_child(above)
-            branches = -2 << child  # These are the children after the one that we came from.
-            above = nodes[index].parent
-        else:
-            return
-
-
-def _leaf_pairs(own: Node, other: Node) -> int:
-    """Bit 8 i + j tells whether child i of one node is a leaf that overlaps child j of the other."""
-    hits = 0
-    for i in range(ARITY):
-        overlaps = lane_bits(other.children.bounds.overlaps(own.child(i).bounds))
-        hits |= (overlaps & own.child(i).link >> 31) << i * ARITY
-    return hits
+def _search_below(work: Broadphase, start: int, stop: int) -> None:
+    """Find all the pairs below a range of the seeds."""
+    search = local(TandemTraversal)
+    _begin(work, search)
+    for first in range(start, stop, TRAVERSAL_BATCH):
+        for i in range(first, min(first + TRAVERSAL_BATCH, stop)):
+            seed = work.seeds[i]
+            search.stacks[seed.kind].push(seed.first, seed.second)
+        while search.advance():
+            if search.stacks[LEAVES].size >= KEY_BATCH:
+                _hand_in(work, search.stacks[LEAVES])
+    _hand_in(work, search.stacks[LEAVES])
 
 
 @kernel
-def _find_pairs(work: Broadphase, start: int, stop: int) -> None:
-    """Find the pairs of a range of the moving bodies, with each other and with static ones."""
-    collision, found, traversal = work.collision, local(KeyBatch), local(OverlapTraversal)
-    dynamic, static = collision.trees[DYNAMIC_TREE].tree, collision.trees[STATIC_TREE].tree
-    found.count, found.row_bits = 0, bit_length(len(collision.colliders))
-    for i in range(start, stop):
-        row = work.dynamics.rows[i]
-        collider = collision.colliders[row]
-        if collider.tree != DYNAMIC_TREE:
-            continue
-        home, first_leaf = collider.place // ARITY, collider.place % ARITY
-        if trailing_zeros(_leaves(dynamic.nodes[home])) == first_leaf:
-            _pair_node(work, found, home)
-        traversal.begin(static.roots[collider.world])
-        while traversal.next(static, collider.bounds):
-            _add_key(work, found, row, traversal.item)
-            if found.count >= KEY_BATCH:
-                _flush_keys(work, found)
-    _flush_keys(work, found)
+def _split_seeds(work: Broadphase, enough: int) -> None:
+    """Replace the seeds by the pairs below them, level by level, until there are enough to share out."""
+    search, seeds, done = local(TandemTraversal), work.seeds, 0
+    _begin(work, search)
+    while 0 < len(seeds) - done < enough and len(seeds) < 4 * enough:
+        search.stacks[seeds[done].kind].push(seeds[done].first, seeds[done].second)
+        search.advance()
+        _hand_in(work, search.stacks[LEAVES])
+        done += 1
+        for kind in range(LEAVES):
+            stack, first = search.stacks[kind], len(seeds)
+            seeds.resize(first + stack.size)
+            for i in range(stack.size):
+                seed = seeds[first + i]
+                seed.kind, seed.first, seed.second = kind, stack.firsts[i], stack.seconds[i]
+            stack.size = 0
+    for i in range(done, len(seeds)):
+        copy_record(seeds[i - done], seeds[i])
+    seeds.resize(len(seeds) - done)
+
+
+@kernel
+def _search(work: Broadphase, index: int) -> None:
+    """Find the pairs of the dynamic tree with the tree at an index."""
+    trees, seeds, pool = work.collision.trees, work.seeds, work.thread_pool
+    work.searched = index
+    seeds.resize(len(trees[index].tree.roots))
+    for world in range(len(seeds)):
+        seeds[world].kind = NODES
+        seeds[world].first = trees[DYNAMIC_TREE].tree.roots[world]
+        seeds[world].second = trees[index].tree.roots[world]
+    shares = trees[DYNAMIC_TREE].size // BODY_GRAIN
+    if min(shares, pool.threads + pool.timed) > 1:
+        _split_seeds(work, SEEDS_PER_THREAD * pool.threads)
+    parallel(pool, _search_below, work, len(seeds), max(len(seeds) // max(shares, 1), 1))
 
 
 @kernel
@@ -224,7 +204,14 @@ def broadphase(work: Broadphase) -> int:
     """Run the stage, and give its status."""
     pairs, thread_pool = work.contacts.pairs, work.thread_pool
     work.found.resize(0)
-    parallel(thread_pool, _find_pairs, work, len(work.dynamics.rows), BODY_GRAIN)
+    if not work.seeds.reserve(
+        len(work.collision.trees[DYNAMIC_TREE].tree.roots)
+        + 4 * SEEDS_PER_THREAD * thread_pool.threads
+        + FAN_OUT
+    ):
+        return RETRY
+    _search(work, DYNAMIC_TREE)
+    _search(work, STATIC_TREE)
     count = len(work.found)
     work.parts = clamp(count // LIST_GRAIN, 1, thread_pool.threads + thread_pool.timed)
     fits = work.found.fits & work.spare.resize(count) & work.shares.resize(count * (work.parts > 1))
