@@ -13,7 +13,6 @@ from jostle.math import Vec3
 from jostle.native import (
     RETRY,
     bit_length,
-    block_from,
     clamp,
     gather,
     integer,
@@ -23,6 +22,7 @@ from jostle.native import (
     lane_value,
     largest_lane,
     local_array,
+    minimum,
     reciprocal,
     select,
     smallest_lane,
@@ -61,9 +61,13 @@ def _leaf_in(key: int) -> int:
     return key & LEAF_MASK
 
 
+def _eight_from(first: int, stop: int) -> list[int]:
+    return [minimum(first + i, stop - 1) for i in range(ARITY)]
+
+
 def _eight_leaves(tree: Tree, first: int, stop: int) -> tuple[list[int], Leaf]:
     """Returns the indices of the eight leaves whose keys begin at `first`, and those leaves in lanes."""
-    indices = [_leaf_in(tree.keys[i]) for i in block_from(first, stop, ARITY)]
+    indices = [_leaf_in(tree.keys[i]) for i in _eight_from(first, stop)]
     return indices, gather(tree.leaves, into_lanes(indices))
 
 
@@ -75,7 +79,7 @@ def _encode_eight(tree: Tree, first: int, stop: int, extent: Bounds) -> None:
     """Gives eight keys the Morton codes of their leaves."""
     indices, leaves = _eight_leaves(tree, first, stop)
     codes = _morton_code(leaves.bounds, extent)
-    for lane, (i, index) in enumerate(zip(block_from(first, stop, ARITY), indices, strict=True)):
+    for lane, (i, index) in enumerate(zip(_eight_from(first, stop), indices, strict=True)):
         tree.keys[i] = _sort_key(lane_value(codes, lane), index)
 
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jostle.native.language.backend import F32, F64, I32, I64, Code, Scope, context
-from jostle.native.language.functions import maximum, minimum
+from jostle.native.language.functions import bit_count, maximum, minimum, select
 from jostle.native.language.references import (
     STORED_AS,
     Place,
@@ -27,7 +27,7 @@ from jostle.native.language.references import (
 )
 from jostle.native.language.values import Value, componentwise, convert, promote, width_of
 from jostle.native.runtime.layout import GATHER_BYTES, Layout, Wide
-from jostle.native.runtime.machine import LANES
+from jostle.native.runtime.machine import BOUNDS_CHECKS, LANES
 from jostle.native.runtime.records import CACHE_LINE, Array
 
 T = TypeVar("T")
@@ -102,7 +102,8 @@ def _zip(vectors: list[Any]) -> list[Any]:
 class Gathered:
     """The same place in a record for each lane. Fields move only if they or their neighbors are used."""
 
-    pointers: list[Value]
+    addresses: Code  # of the records, in lanes
+    table: Value  # a copy of those on the stack, since there are too few registers to keep them one by one
     span: int  # bytes that are loaded from each record at once
     offset: int = 0
     loaded: dict[int, Any] = field(default_factory=dict)  # the lanes of each four bytes, by offset
@@ -110,25 +111,53 @@ class Gathered:
     written: set[int] = field(default_factory=set)  # offsets of quads
 
     @staticmethod
-    def of(pointers: list[Value], layout: Layout) -> "Gathered":
+    def of(addresses: Code, layout: Layout) -> "Gathered":
         """Records that never straddle a cache line are loaded in pieces as large as the lanes allow."""
-        widest = CACHE_LINE if 4 * len(pointers) == CACHE_LINE else GATHER_BYTES
-        return Gathered(pointers, max(math.gcd(layout.dtype.itemsize, widest), GATHER_BYTES))
+        width = Value(addresses).width
+        table = context.backend.allocate(8 * width)
+        context.backend.store(table, addresses, typed=False)
+        widest = CACHE_LINE if 4 * width == CACHE_LINE else GATHER_BYTES
+        return Gathered(addresses, Value(table), max(math.gcd(layout.dtype.itemsize, widest), GATHER_BYTES))
+
+    @property
+    def width(self) -> int:
+        return Value(self.addresses).width
+
+    def pointer_of(self, lane: int) -> Value:
+        """Where a lane's record begins."""
+        return Value(context.backend.reload(offset_by(self.table, 8 * lane).code))
 
     def moved(self, offset: int) -> "Gathered":
         return replace(self, offset=self.offset + offset)
 
     def detached(self) -> "Gathered":
         """A copy that keeps what it loads to itself, so that printing a record changes no result."""
-        return Gathered(self.pointers, self.span, self.offset, dict(self.loaded))
+        return replace(self, loaded=dict(self.loaded), quads={}, written=set())
+
+    def follow(self, layout: Layout) -> "Gathered":
+        """The records that the pointers which are stored here point to."""
+        return Gathered.of(context.backend.reinterpret(self.load(np.dtype(F64)).code, I64), layout)
+
+    def point_to(self, target: Any) -> None:
+        """Store the addresses of gathered records, or that of a lone one in every lane."""
+        if isinstance(target, Gathered):
+            addresses = target.addresses
+        else:
+            addresses = convert(target.pointer, I64, self.width).code
+        self.store(np.dtype(F64), Value(context.backend.reinterpret(addresses, F64)))
 
     def _load_span(self, start: int) -> None:
         """Load a span of each record. Each quad gets four vectors, each with every fourth record."""
         count = self.span // GATHER_BYTES
-        pieces = [
-            context.backend.load(offset_by(p, start).code, F32, 4 * count, typed=False) for p in self.pointers
+
+        def piece(lane: int) -> Code:
+            return context.backend.load(
+                offset_by(self.pointer_of(lane), start).code, F32, 4 * count, typed=False
+            )
+
+        rows = [
+            _unzip([*map(_joined, _batched([*map(piece, range(i, self.width, 4))], count))]) for i in range(4)
         ]
-        rows = [_unzip([*map(_joined, _batched(pieces[i::4], count))]) for i in range(4)]
         for i, quad in enumerate(zip(*rows, strict=True)):
             self.quads[start + i * GATHER_BYTES] = context.scope, [*quad]
 
@@ -156,7 +185,7 @@ class Gathered:
             word, shift = self._word()
             number = word << 24 - shift >> 24
             return number != 0 if dtype.kind == "b" else number
-        code, width = self._field(self.offset), len(self.pointers)
+        code, width = self._field(self.offset), self.width
         if dtype == F64:
             order = [i // 2 + width * (i % 2) for i in range(2 * width)]
             code = _shuffle(code, self._field(self.offset + 4), order)
@@ -164,7 +193,7 @@ class Gathered:
         return Value(context.backend.reinterpret(code, STORED_AS[dtype] if dtype.kind == "f" else I32))
 
     def store(self, dtype: np.dtype[Any], number: Any) -> None:
-        width = len(self.pointers)
+        width = self.width
         lanes: Any = convert(number, STORED_AS[dtype], width)
         if dtype.itemsize == 1:
             word, shift = self._word()
@@ -184,10 +213,10 @@ class Gathered:
             starts = range(start, start + size, GATHER_BYTES)
             rows = [_transpose(*(self._field(quad + 4 * k) for k in range(4))) for quad in starts]
             for i, quads in enumerate(zip(*rows, strict=True)):
-                own, vectors = self.pointers[i::4], _zip([*quads])
+                own, vectors = range(i, self.width, 4), _zip([*quads])
                 pieces = (piece for vector in vectors for piece in _split(vector, len(own) // len(vectors)))
-                for pointer, piece in zip(own, pieces, strict=True):
-                    context.backend.store(offset_by(pointer, start).code, piece, typed=False)
+                for lane, piece in zip(own, pieces, strict=True):
+                    context.backend.store(offset_by(self.pointer_of(lane), start).code, piece, typed=False)
             self.written.difference_update(starts)
 
 
@@ -206,12 +235,38 @@ def gather(records: Array[T], indices: int) -> T:
     lanes: Any = indices
     if not width_of(lanes):
         return records[indices]
-    if lanes.address is None:
-        singles = [lane_value(lanes, i) for i in range(lanes.width)]
-    else:
-        singles = [Place(lanes.address).moved(4 * i).load(np.dtype(np.int32)) for i in range(lanes.width)]
-    layout = items.layout.item
-    return read(Gathered.of([items._item(index).pointer for index in singles], layout), layout)  # type: ignore[no-any-return]
+    return read(_gathered(items, lanes), items.layout.item)  # type: ignore[no-any-return]
+
+
+def _gathered(items: Any, indices: Any) -> Gathered:
+    if BOUNDS_CHECKS:
+        items.check(smallest_lane(indices))
+        items.check(largest_lane(indices))
+    backend, width, layout = context.backend, indices.width, items.layout.item
+    offsets = backend.binary(
+        "mul", convert(indices, I64, width).code, backend.constant(layout.dtype.itemsize, I64, width)
+    )
+    return Gathered.of(backend.binary("add", convert(items.start.pointer, I64, width).code, offsets), layout)
+
+
+def gather_block(numbers: Array[T], first: int, stop: int) -> T:
+    """`gather(numbers, block_from(first, stop))` for an array of numbers, in one load."""
+    last = numbers[stop - 1]
+    return select(lane_numbers() < stop - first, load_lanes(numbers, minimum(first, stop - 1)), last)
+
+
+def scatter_numbers(numbers: Array[T], indices: int, lanes: T) -> None:
+    """Store each lane's number at its index."""
+    items: Any = numbers
+    places = _gathered(items, indices)
+    for i in range(places.width):
+        write(Place(places.pointer_of(i)), items.layout.item, lane_value(lanes, i))
+
+
+def each_of(record: T) -> list[T]:
+    """The record in each lane of a gathered one."""
+    own: Any = record
+    return [Reference(Place(own._place.pointer_of(i)), own._layout) for i in range(own._place.width)]  # type: ignore[misc]
 
 
 def gather_each(records: Sequence[T]) -> T:
@@ -220,7 +275,8 @@ def gather_each(records: Sequence[T]) -> T:
     if len(each) == 1:
         return records[0]
     layout = each[0]._layout
-    return Reference(Gathered.of([record._place.pointer for record in each], layout), layout)  # type: ignore[return-value]
+    addresses = context.backend.into_lanes([convert(record._place.pointer, I64).code for record in each])
+    return Reference(Gathered.of(addresses, layout), layout)  # type: ignore[return-value]
 
 
 def scatter(record: Any) -> None:
@@ -259,23 +315,28 @@ def into_lanes(values: Iterable[T]) -> T:
     return Value(context.backend.into_lanes([convert(number, element).code for number in numbers]))  # type: ignore[return-value]
 
 
-def block_from(first: int, stop: int, width: int = LANES) -> list[int]:
+def block_from(first: int, stop: int, width: int = LANES) -> int:
     """An index for each lane, from `first` on. Past `stop` the last repeats, so spare lanes redo its work."""
-    return [minimum(first + i, stop - 1) for i in range(width)]
+    return minimum(lane_numbers(width) + first, stop - 1)
 
 
 def load_lanes(numbers: Array[T], first: int, width: int = LANES) -> T:
-    """The numbers of an array from `first` on, one in each lane. The array must have room for them all."""
+    """The numbers of an array from `first` on, one in each lane. Past its end they may be anything."""
     items: Any = numbers
-    items._item(first + width - 1)  # This checks the index, if indices are checked.
     return read(items._item(first), Wide(items.layout.item, width))  # type: ignore[no-any-return]
 
 
 def store_lanes(numbers: Array[T], first: int, lanes: T) -> None:
-    """The inverse of `load_lanes`."""
+    """The inverse of `load_lanes`. The array must have room for all the lanes."""
     items: Any = numbers
-    items._item(first + width_of(lanes) - 1)
+    items.check(first + width_of(lanes) - 1)
     write(items._item(first), Wide(items.layout.item, width_of(lanes)), lanes)
+
+
+def push_lanes(numbers: Array[T], condition: bool, lanes: T) -> None:
+    """Add the numbers of the lanes in which the condition holds. The array must have room for them all."""
+    store_lanes(numbers, numbers.count, compress(condition, lanes))
+    numbers.resize(numbers.count + bit_count(lane_bits(condition)))
 
 
 def permute(lanes: T, order: Sequence[int]) -> T:

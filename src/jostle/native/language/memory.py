@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 from jostle.native.language.backend import I64, context
+from jostle.native.language.lanes import Gathered, each_of
 from jostle.native.language.references import Place, Reference, offset_by, read
 from jostle.native.language.values import Value, componentwise, convert
 from jostle.native.runtime.layout import Inline, Layout, Long, Wide, layout_of
@@ -87,9 +88,10 @@ class Atomic(Record, padding=ATOMIC_SPACING):
 
 
 def prefetch(record: Any, lines: int = 1, skip: int = 0) -> None:
-    """Ask for some cache lines from the start of a record on, without waiting for them."""
-    for line in range(skip, skip + lines):
-        context.backend.prefetch(offset_by(record._place.pointer, line * CACHE_LINE).code)
+    """Ask for some cache lines of a record, or of each gathered one, without waiting for them."""
+    for each in each_of(record) if isinstance(record._place, Gathered) else [record]:
+        for line in range(skip, skip + lines):
+            context.backend.prefetch(offset_by(each._place.pointer, line * CACHE_LINE).code)
 
 
 def memory_barrier() -> None:

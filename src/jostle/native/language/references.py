@@ -50,7 +50,7 @@ class Place:
         """The number or the lanes here. A lone integer of any size is widened to 64 bits."""
         code = context.backend.load(self.pointer.code, STORED_AS[dtype], self.width)
         if self.width or dtype.kind == "f":
-            return Value(code, self.pointer)
+            return Value(code)
         if dtype.kind == "u":
             return Value(context.backend.convert(code, U32, I64))
         return convert(Value(code), BOOL if dtype.kind == "b" else I64)
@@ -58,9 +58,12 @@ class Place:
     def store(self, dtype: np.dtype[Any], number: Any) -> None:
         context.backend.store(self.pointer.code, convert(number, STORED_AS[dtype], self.width).code)
 
-    def follow(self) -> "Place":
+    def follow(self, layout: Layout) -> "Place":
         """Where the pointer that is stored here points."""
         return Place(Value(context.backend.load(self.pointer.code, POINTER)))
+
+    def point_to(self, target: "Place") -> None:
+        context.backend.store(self.pointer.code, target.pointer.code)
 
 
 @functools.cache
@@ -79,7 +82,7 @@ def read(place: Any, layout: Layout) -> Any:
         case Struct():
             return Reference(place, layout)
         case Pointer(target):
-            return read(place.follow(), target)
+            return read(place.follow(target), target)
         case Wide(item, width):
             return read(place_in_block(width, width)(place.pointer), item)
     return ArrayReference(place, layout)
@@ -95,7 +98,7 @@ def write(place: Any, layout: Layout, value: Any) -> None:
             for i, component in enumerate(parts):
                 write(place.moved(i * part.dtype.itemsize), part, component)
         case Pointer():
-            context.backend.store(place.pointer.code, value._place.pointer.code)
+            place.point_to(value._place)
         case Wide(item, width):
             write(place_in_block(width, width)(place.pointer), item, value)
         case _:
@@ -159,12 +162,20 @@ class ArrayReference:
     def _capacity(self) -> Any:
         return self.count if isinstance(self.layout, Inline) else self._header("capacity").load(HEADER_WORD)
 
-    def _item(self, index: Any) -> Any:
-        """The place of an item. It may lie past the count, as kernels fill an array before they resize it."""
+    @property
+    def start(self) -> Any:
+        """The place of the first item."""
+        return self.place if isinstance(self.layout, Inline) else self.place.follow(self.layout.item)
+
+    def check(self, index: Any) -> None:
+        """An index may lie past the count, as kernels fill an array before they resize it."""
         if BOUNDS_CHECKS:
             context.backend.check_index(convert(index, I64).code, convert(self._capacity, I64).code)
-        first = self.place if isinstance(self.layout, Inline) else self.place.follow()
-        return first.moved(index * self.layout.item.dtype.itemsize)
+
+    def _item(self, index: Any) -> Any:
+        """The place of an item."""
+        self.check(index)
+        return self.start.moved(index * self.layout.item.dtype.itemsize)
 
     def __getitem__(self, index: Any) -> Any:
         return read(self._item(index), self.layout.item)

@@ -25,9 +25,8 @@ class Value:
 
     constant: float | None = None  # the number, if it is written in the source of a formula
 
-    def __init__(self, code: Code, address: "Value | None" = None) -> None:
+    def __init__(self, code: Code) -> None:
         self.code = code
-        self.address = address  # of lanes just loaded, which are cheaper to load again one by one
         self.element, self.width = context.backend.type_of(code)
 
     def to_numpy(self) -> Any:

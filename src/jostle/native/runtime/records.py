@@ -28,7 +28,7 @@ def aligned_zeros(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def _aligned_bytes(size: int) -> tuple[NDArray[np.uint8], int]:
     """At least so many bytes of zeros that start on a cache line, and their address."""
-    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    raw = np.zeros(size + 2 * CACHE_LINE, np.uint8)  # A load of lanes may run on past the end.
     address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # sooner than `raw.ctypes` tells it
     skipped = -address % CACHE_LINE
     return raw[skipped:], address + skipped

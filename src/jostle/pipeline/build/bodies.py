@@ -6,7 +6,7 @@ from jostle.native import (
     LANES,
     block_from,
     gather,
-    into_lanes,
+    gather_block,
     kernel,
     minimum,
     prefetch,
@@ -72,17 +72,14 @@ def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3, bool]:
 
 
 def _fetch_block(builder: Builder, first: int, stop: int) -> None:
-    for i in block_from(first, stop):
-        prefetch(builder.state.bodies[builder.dynamics.rows[i]], lines=4)
-        prefetch(builder.dynamics.bodies[i + 1], lines=2)
+    prefetch(gather(builder.state.bodies, gather_block(builder.dynamics.rows, first, stop)), lines=4)
 
 
 def _build_block(builder: Builder, first: int, stop: int) -> None:
     """Build the step bodies of a block of rows."""
-    state, dynamics, indices = builder.state, builder.dynamics, block_from(first, stop)
-    rows = into_lanes(dynamics.rows[i] for i in indices)
-    source = gather(state.bodies, rows)
-    body = gather(dynamics.bodies, into_lanes(i + 1 for i in indices))
+    state, dynamics = builder.state, builder.dynamics
+    rows = gather_block(dynamics.rows, first, stop)
+    source, body = gather(state.bodies, rows), gather(dynamics.bodies, block_from(first, stop) + 1)
     dt = single(state.settings.dt)
     substeps = substeps_of(state.settings)
     dynamic = source.motion == DYNAMIC

@@ -19,11 +19,10 @@ from jostle.math import ZERO, dot
 from jostle.native import (
     LANES,
     Array,
-    block_from,
     clamp,
     double,
     gather,
-    into_lanes,
+    gather_block,
     kernel,
     maximum,
     minimum,
@@ -80,14 +79,12 @@ def describe(collider: Collider, body: BodyState) -> None:
 
 
 def _fetch_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
-    for i in block_from(first, stop):
-        prefetch(builder.state.bodies[rows[i]], lines=4)
-        prefetch(builder.collision.colliders[rows[i]], lines=4)
+    prefetch(gather(builder.collision.colliders, gather_block(rows, first, stop)), lines=4)
 
 
 def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
     """Give a block of colliders their poses, and the boxes around all that they may reach in the step."""
-    block_rows = into_lanes(rows[i] for i in block_from(first, stop))
+    block_rows = gather_block(rows, first, stop)
     settings = builder.state.settings
     source = gather(builder.state.bodies, block_rows)
     collider = gather(builder.collision.colliders, block_rows)

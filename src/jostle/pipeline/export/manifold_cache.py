@@ -11,8 +11,6 @@ from jostle.native import (
     LANES,
     block_from,
     gather,
-    gather_each,
-    into_lanes,
     kernel,
     maximum,
     parallel,
@@ -30,7 +28,7 @@ from jostle.pipeline.export.records import Exporter
 
 def _measure_block(exporter: Exporter, first: int, stop: int) -> None:
     """Find how far each body of a block has moved and turned in the step."""
-    slots = into_lanes(block_from(first, stop))
+    slots = block_from(first, stop)
     dynamics = exporter.dynamics
     dt = exporter.dynamics.dt
     rows = gather(dynamics.bodies, slots).row
@@ -103,11 +101,10 @@ def _advance_manifolds(exporter: Exporter, first: int, stop: int) -> None:
 
     Adding zero turns −0 into 0, so that equal states have equal bits.
     """
-    sources = [exporter.cache_sources[i] for i in block_from(first, stop)]
-    old = gather_each([exporter.contacts.manifolds[source.manifold] for source in sources])
-    new = gather_each([exporter.state.cached[source.record] for source in sources])
-    a = gather(exporter.dynamics.displacements, into_lanes(source.slot_a for source in sources))
-    b = gather(exporter.dynamics.displacements, into_lanes(source.slot_b for source in sources))
+    source = gather(exporter.cache_sources, block_from(first, stop))
+    old = gather(exporter.contacts.manifolds, source.manifold)
+    new = gather(exporter.state.cached, source.record)
+    a, b = (gather(exporter.dynamics.displacements, slot) for slot in (source.slot_a, source.slot_b))
 
     def moved(body: Displacement, arm: Vec3) -> Vec3:
         return body.delta_position + body.rotation.displacement(arm)

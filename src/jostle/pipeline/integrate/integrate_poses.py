@@ -14,7 +14,6 @@ from jostle.native import (
     copy_record,
     double,
     gather,
-    into_lanes,
     kernel,
     lane_bits,
     local,
@@ -67,7 +66,7 @@ def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int
     """
     dynamics = integrator.dynamics
     dt = integrator.state.settings.dt
-    slots = into_lanes(block_from(first, stop))
+    slots = block_from(first, stop)
     body, solver_body = gather(dynamics.bodies, slots), gather(dynamics.solver_bodies, slots)
     source = gather(integrator.state.bodies, body.row)
     end_state = gather(dynamics.end_states, slots)

@@ -15,7 +15,6 @@ from jostle.native import (
     floor,
     gather,
     in_lanes,
-    into_lanes,
     kernel,
     largest_lane,
     maximum,
@@ -114,7 +113,7 @@ def _finish(integrator: Integrator, slots: int, plan: Tumble, momentum: Vec3, ro
 @kernel
 def tumble(integrator: Integrator, first: int, stop: int, lanes: int) -> None:
     """Replace the end states of some lanes of a block of slots with ones that are found in parts."""
-    slots = into_lanes(block_from(first, stop))
+    slots = block_from(first, stop)
     plan, momentum, rotation = _begin(integrator, slots, lanes)
     for part in range(int(largest_lane(plan.parts))):
         momentum, rotation = select(

@@ -25,13 +25,13 @@ from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
 
 
 def _leaves(work: Narrowphase, scratch: Scratch, index: int) -> tuple[PosedLeaf, PosedLeaf]:
-    return LeafPairs(work, scratch, [index]).leaves()
+    return LeafPairs(work, scratch, index).leaves()
 
 
 def _is_locked_in(
     work: Narrowphase, scratch: Scratch, index: int, a: PosedLeaf, b: PosedLeaf, found: Separation
 ) -> bool:
-    pairs = LeafPairs(work, scratch, [index])
+    pairs = LeafPairs(work, scratch, index)
     return is_locked_in(pairs, a, b, b.axes.apply(single(found.normal)), single(found.gap))
 
 

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 
 from jostle.collision.collider import LeafMaterial
 from jostle.constants import FAR, PARALLEL_MANIFOLDS
-from jostle.geometry.bit_masks import bit_at, low_bits
+from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.manifold.reduction import MAX_POINTS, PointAndGap
 from jostle.math import ZERO, Mat3, Vec3, dot
 from jostle.native import (
     LANES,
     bit_count,
     copy_record,
+    each_of,
     gather,
     if_any,
-    into_lanes,
+    integer,
     kernel,
     lane_bits,
+    lane_numbers,
     maximum,
     minimum,
     prefetch,
@@ -24,10 +26,9 @@ from jostle.native import (
     single,
     where_needed,
 )
-from jostle.native.runtime.records import CACHE_LINE
-from jostle.pipeline.data.manifolds import SOLID, Manifold
+from jostle.pipeline.data.manifolds import MANIFOLD_LINES, SOLID
 from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf
-from jostle.pipeline.narrowphase.records import HAS_CONTACT, MISSES, Narrowphase, Scratch
+from jostle.pipeline.narrowphase.records import GROUPED, HAS_CONTACT, MISSES, Narrowphase, Scratch
 from jostle.pipeline.narrowphase.rocking import pivot_depth
 
 
@@ -61,8 +62,7 @@ def _forbid_caching(pairs: LeafPairs, rocks_on_curve: bool) -> None:
 
     def forbid() -> None:
         lanes = lane_bits(rocks_on_curve)
-        for i, leaf_pair in enumerate(pairs.each):
-            pair = pairs.work.pairs[leaf_pair.pair]
+        for i, pair in enumerate(each_of(gather(pairs.work.pairs, pairs.pair))):
             pair.drift = select(bit_at(lanes, i) != 0, FAR, pair.drift)
 
     if_any(rocks_on_curve, forbid)
@@ -86,10 +86,10 @@ def write_manifolds(
     count = minimum(count, select(pairs.role == SOLID, MAX_POINTS, 1))
     # A lane with no points writes to the next free manifold, and a spare lane to that of the last used lane.
     hits, room = lane_bits(count > 0), scratch.next_manifold
-    before = [select(bit_at(hits, i) != 0, low_bits(i) & used >> 1, used) for i in range(LANES)]
-    destinations = [room + bit_count(hits & earlier) for earlier in before]
-    prefetch(work.manifolds[room], 2 * LANES * Manifold.dtype().itemsize // CACHE_LINE, skip=0)
-    manifold, (row_a, row_b) = gather(work.manifolds, into_lanes(destinations)), pairs.rows
+    before = select(count > 0, (1 << lane_numbers()) - 1 & used >> 1, used)
+    destinations = room + bit_count(hits & before)
+    prefetch(work.manifolds[room], LANES * MANIFOLD_LINES, skip=LANES * MANIFOLD_LINES)
+    manifold, (row_a, row_b) = gather(work.manifolds, destinations), pairs.rows
     swapped, flip = row_a > row_b, select(row_a > row_b, -1.0, 1.0)
     (surface_a, part_a), (surface_b, part_b) = _surface(pairs, "a"), _surface(pairs, "b")
     part_b, face_friction = where_needed(pairs.triangle >= 0, lambda: _face(pairs), (part_b, -1.0))
@@ -110,10 +110,16 @@ def write_manifolds(
     manifold.surface_velocity *= flip
     scatter(manifold)
     _forbid_caching(pairs, maximum(*pivots) > 0)
-    for i, (index, leaf_pair) in enumerate(zip(pairs.indices, pairs.each, strict=True)):
-        pair, is_hit = work.pairs[leaf_pair.pair], bit_at(hits, i)
-        pair.first, pair.count = destinations[i], is_hit
-        scratch.contacts[index].manifold = destinations[i] | is_hit - 1  # −1 if it has no points
+    pair = gather(work.pairs, pairs.pair)
+    pair.a, pair.b, pair.first, pair.count = manifold.a, manifold.b, destinations, integer(count > 0)
+    scatter(pair)
+
+    def note_manifolds() -> None:
+        contact = pairs.contacts()
+        contact.manifold = select(count > 0, destinations, -1)
+        scatter(contact)
+
+    if_any(pairs.has(GROUPED), note_manifolds)
     scratch.next_manifold = room + bit_count(hits & used)
 
 

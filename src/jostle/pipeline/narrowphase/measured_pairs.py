@@ -12,7 +12,6 @@ from jostle.math import Vec3, cross, dot
 from jostle.native import (
     LANES,
     Array,
-    gather_each,
     kernel,
     lane_bits,
     lane_value,
@@ -168,7 +167,7 @@ def store_contacts(
     contact.face_padding = 0.0
     scatter(contact)
 
-    stored, is_early = gather_each(pairs.each), advance.is_close & negate(advance.is_final)
+    stored, is_early = pairs.stored(), advance.is_close & negate(advance.is_final)
     flags = select(advance.is_final, HAS_CONTACT | select(misses, MISSES, 0), 0)
     flags = select(is_early & pairs.has(HAS_NEIGHBORS), HAS_CONTACT | MISSES | NORMAL_REPLACED, flags)
     stored.flags = select(

@@ -23,7 +23,6 @@ from jostle.native import (
     Lanes,
     Record,
     bits_of,
-    block_from,
     copy_record,
     double,
     into_lanes,
@@ -72,7 +71,7 @@ def _place_mover(
     """Places the mover in every lane, in the mesh's axes. Also returns its origin in the mesh's frame."""
     a, ground = _leaf_of(work, mover), _leaf_of(work, mesh)
     b = triangle_near(a, ground)
-    place_leaf(shape, a, [mover.geometry] * LANES, ZERO, b.axes.transposed().times(a.axes))
+    place_leaf(shape, a, lambda: [mover.geometry] * LANES, ZERO, b.axes.transposed().times(a.axes))
     return PosedPairs(a, b, RelativeMotion.of(a, b)), double(b.axes).project(a.position - ground.position)
 
 
@@ -188,7 +187,7 @@ def _fetch_triangles(
     mesh: Geometry, found: Array[int], first: int, scale: float, origin: Vec3, window: float
 ) -> Mat3:
     """Returns the corners of a block of triangles from the mover's origin, cropping the very large ones."""
-    each = [mesh.triangles[found[i]] for i in block_from(first, found.count)]
+    each = [mesh.triangles[found[i]] for i in (minimum(first + k, found.count - 1) for k in range(LANES))]
 
     def corner(name: str) -> Vec3:
         points = [mesh.vertices[getattr(triangle, name)] for triangle in each]

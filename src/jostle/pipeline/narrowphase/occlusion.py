@@ -21,7 +21,6 @@ from jostle.math import Vec3, dot
 from jostle.native import (
     LANES,
     gather,
-    gather_each,
     kernel,
     local,
     maximum,
@@ -57,7 +56,7 @@ def _face_padding(mover: ConvexLanes, change: float, gap: float) -> float:
 
 
 def _add_flags(pairs: LeafPairs, flags: int) -> None:
-    stored = gather_each(pairs.each)
+    stored = pairs.stored()
     stored.flags = pairs.flags | flags
     scatter(stored)
 
@@ -132,9 +131,7 @@ def _test_block(work: Narrowphase, scratch: Scratch, first: int, a: ConvexLanes,
     own = contact.normal
     gap = contact.gap
     start = contact.start
-    is_same_leaf = (
-        gather(scratch.leaf_pairs, contact.primary).mover_leaf == gather_each(pairs.each).mover_leaf
-    )
+    is_same_leaf = gather(scratch.leaf_pairs, contact.primary).mover_leaf == pairs.stored().mover_leaf
     normal, witness = axes.project(primary.normal), axes.project(contact.point - posed.a.arm)
     # These are how far under the plane the witness point and the whole piece are, as the step begins.
     sunk = dot(start - primary.start, primary.normal)

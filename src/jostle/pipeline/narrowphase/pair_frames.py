@@ -3,7 +3,7 @@
 Coordinates are small in that frame, so float32 is precise wherever in the world the pair is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from jostle.constants import GJK_TOLERANCE, SLOP, SLOP_SIZE
@@ -16,6 +16,7 @@ from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3
 from jostle.native import (
     LANES,
     Array,
+    each_of,
     if_any,
     into_lanes,
     lane_bits,
@@ -42,15 +43,19 @@ def tolerance_between(a: ConvexLanes, b: ConvexLanes) -> float:
 
 
 def place_leaf(
-    shape: ConvexLanes, leaf: PosedLeaf, geometries: Sequence[Geometry], origin: Vec3, axes: Mat3
+    shape: ConvexLanes,
+    leaf: PosedLeaf,
+    geometries: Callable[[], Sequence[Geometry]],
+    origin: Vec3,
+    axes: Mat3,
 ) -> None:
     """Makes `shape` the given leaves, at an origin and with axes in the pair's frame."""
 
     def borrow_hulls() -> None:
         """Lanes without a hull borrow one from another lane, so that every lane can be looked up."""
         hulls = lane_bits(splat(leaf.kind) == HULL)
-        for i in range(LANES):
-            shape.hulls.each[i] = geometries[i]
+        for i, geometry in enumerate(geometries()):
+            shape.hulls.each[i] = geometry
         for i in range(LANES):
             shape.hulls.each[i] = shape.hulls.each[select(bit_at(hulls, i) != 0, i, trailing_zeros(hulls))]
         shape.hulls.cells = -1
@@ -66,7 +71,7 @@ def _place_target(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, limit: float, sh
     """Places b. A box or a plane is cropped to its part near a, and a triangle gets its corners."""
     offset = offset_between(a, b)
     origin = single(offset)
-    place_leaf(shape, b, [pair.geometry_b for pair in pairs.each], origin, UNIT_AXES)
+    place_leaf(shape, b, lambda: each_of(pairs.geometries("b")), origin, UNIT_AXES)
     shape.residual = single(offset - origin)
 
     def crop_boxes() -> None:
@@ -117,6 +122,6 @@ def place_pairs(
     pairs = LeafPairs.of(work, scratch, queue, first)
     a, b = pairs.leaves()
     motion = RelativeMotion.of(a, b)
-    place_leaf(shape_a, a, [pair.geometry_a for pair in pairs.each], ZERO, b.axes.transposed().times(a.axes))
+    place_leaf(shape_a, a, lambda: each_of(pairs.geometries("a")), ZERO, b.axes.transposed().times(a.axes))
     _place_target(pairs, a, b, motion.limit, shape_b)
     return PosedPairs(a, b, motion)

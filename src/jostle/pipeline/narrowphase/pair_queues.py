@@ -7,22 +7,19 @@ from dataclasses import dataclass
 
 from jostle.collision.collider import Collider, margin_between
 from jostle.constants import BOUNDS_ROUNDING, BROAD_CURVE, SLOP
-from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.cooking.records import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
 from jostle.math import Vec3, dot
 from jostle.native import (
     LANES,
-    block_from,
-    gather_each,
+    gather,
+    gather_block,
     if_any,
-    into_lanes,
     kernel,
-    lane_bits,
     lane_numbers,
-    lane_value,
     maximum,
     negate,
     prefetch,
+    push_lanes,
     scatter,
     select,
     single,
@@ -37,6 +34,7 @@ from jostle.pipeline.narrowphase.records import (
     CONVEX_PAIRS,
     GROUPS,
     SWAPPED,
+    TRIANGLE_PAIRS,
     LeafPair,
     Narrowphase,
     Scratch,
@@ -132,44 +130,38 @@ def fill_leaf_pair(
 def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> None:
     """Lists a block of pairs of bodies. Each gets a leaf pair, which stays unused if it is in a group."""
     colliders, start = work.collision.colliders, scratch.leaf_pairs.count
-    indices = [scratch.unmeasured[i] for i in block_from(first, stop)]
-    pairs, own = [work.pairs[index] for index in indices], into_lanes(indices)
-    rows = into_lanes(pair.a for pair in pairs), into_lanes(pair.b for pair in pairs)
-    a, b = (gather_each([colliders[getattr(pair, side)] for pair in pairs]) for side in "ab")
-    fixed = into_lanes(pair.fixed for pair in pairs)
+    own = gather_block(scratch.unmeasured, first, stop)
+    pair = gather(work.pairs, own)
+    rows, fixed = (pair.a, pair.b), pair.fixed
+    a, b = (gather(colliders, row) for row in rows)
     b_moves = is_b_mover(fixed, a.outer_radius, b.outer_radius)
     shapes = _primitive(a), _primitive(b)
     queue, flags = _queue_and_flags(*select(b_moves, shapes[::-1], shapes))
     is_b_first = b_moves ^ (flags & SWAPPED != 0)
 
-    each = [scratch.leaf_pairs[start + k] for k in range(LANES)]
-    added = gather_each(each)
+    added = gather(scratch.leaf_pairs, start + lane_numbers())
     (added.a, added.b), added.pair = select(is_b_first, rows[::-1], rows), own
     added.flags, added.time, added.triangle, added.mover_leaf = flags, 0.0, -1, 0
     added.role = role_of(a.filter.trigger, b.filter.trigger)
+    added.placement_a = added.placement_b = work.collision.no_placement
+    geometries = [gather(colliders, row).geometry for row in select(b_moves, rows[::-1], rows)]
+    added.geometry_a, added.geometry_b = geometries
     scatter(added)
-    movers = select(b_moves, rows[1], rows[0])
-    for k, (pair, leaf_pair) in enumerate(zip(pairs, each, strict=True)):
-        mover = lane_value(movers, k)
-        leaf_pair.placement_a = leaf_pair.placement_b = work.collision.no_placement
-        leaf_pair.geometry_a = colliders[mover].geometry
-        leaf_pair.geometry_b = colliders[pair.a + pair.b - mover].geometry
-
-    has_earlier = into_lanes(pair.earlier for pair in pairs) >= 0
-    is_grouped = has_earlier | (maximum(a.kind, b.kind) > HULL) | may_tunnel(a, b, work.dt)
-    is_wanted = has_earlier | negate(_are_apart(a, b, work.dt))
-    listed = lane_bits(is_wanted & (lane_numbers() < stop - first))
-    queue, item = select(is_grouped, (GROUPS, own), (queue, start + lane_numbers()))
-    for k in range(LANES):
-        items = scratch.queues[lane_value(queue, k)].items
-        items[items.count] = lane_value(item, k)
-        items.resize(items.count + bit_at(listed, k))
     scratch.leaf_pairs.resize(start + LANES)
 
+    is_grouped = (pair.earlier >= 0) | (maximum(a.kind, b.kind) > HULL) | may_tunnel(a, b, work.dt)
+    is_wanted = ((pair.earlier >= 0) | negate(_are_apart(a, b, work.dt))) & (lane_numbers() < stop - first)
+    push_lanes(scratch.queues[GROUPS].items, is_wanted & is_grouped, own)
+    for kind in range(TRIANGLE_PAIRS):
+        push_lanes(
+            scratch.queues[kind].items,
+            is_wanted & negate(is_grouped) & (queue == kind),
+            start + lane_numbers(),
+        )
+
     def prefetch_hulls() -> None:
-        for leaf_pair in each:
-            prefetch(leaf_pair.geometry_a, GEOMETRY_LINES)
-            prefetch(leaf_pair.geometry_b, GEOMETRY_LINES)
+        for geometry in geometries:
+            prefetch(geometry, GEOMETRY_LINES)
 
     if_any((a.kind == HULL) | (b.kind == HULL), prefetch_hulls)
 

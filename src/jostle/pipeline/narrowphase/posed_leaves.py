@@ -1,8 +1,6 @@
 """Fetches a block of leaf pairs into lanes: where each leaf stands at the pair's time, and how it moves."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from jostle.collision.collider import Collider
 from jostle.constants import CROP_WINDOW
@@ -11,16 +9,24 @@ from jostle.geometry.cooking.records import BOX, HULL, TRIANGLE, Geometry, Place
 from jostle.math import ZERO, Mat3, Quat, Vec3
 from jostle.native import (
     Array,
-    block_from,
     double,
-    gather_each,
+    gather,
+    gather_block,
     maximum,
     minimum,
     select,
     single,
     where_needed,
 )
-from jostle.pipeline.narrowphase.records import A_IS_PART, B_IS_PART, LeafPair, Narrowphase, Scratch
+from jostle.pipeline.narrowphase.records import (
+    A_IS_PART,
+    B_IS_PART,
+    LeafContact,
+    LeafPair,
+    LeafTriangle,
+    Narrowphase,
+    Scratch,
+)
 
 
 @dataclass(frozen=True)
@@ -99,38 +105,40 @@ class LeafPairs:
     Its methods gather the records that belong to the pairs into lanes. A `side` is "a" or "b".
     """
 
-    def __init__(self, work: Narrowphase, scratch: Scratch, indices: Sequence[int]) -> None:
+    def __init__(self, work: Narrowphase, scratch: Scratch, indices: int) -> None:
         self.work, self.scratch, self.indices = work, scratch, indices
-        self.each = [scratch.leaf_pairs[index] for index in indices]
-        pairs: LeafPair = gather_each(self.each)
+        pairs = self.stored()
         self.flags, self.time, self.role, self.triangle = pairs.flags, pairs.time, pairs.role, pairs.triangle
-        self.rows = pairs.a, pairs.b
+        self.rows, self.pair = (pairs.a, pairs.b), pairs.pair
 
     @staticmethod
     def of(work: Narrowphase, scratch: Scratch, queue: Array[int], first: int) -> "LeafPairs":
         """Returns the block of a queue that begins at `first`."""
-        return LeafPairs(work, scratch, [queue[i] for i in block_from(first, queue.count)])
+        return LeafPairs(work, scratch, gather_block(queue, first, queue.count))
 
     def has(self, flag: int) -> bool:
         return self.flags & flag != 0
 
+    def stored(self) -> LeafPair:
+        return gather(self.scratch.leaf_pairs, self.indices)
+
     def bodies(self, side: str) -> Collider:
-        return gather_each([self.work.collision.colliders[getattr(pair, side)] for pair in self.each])
+        return gather(self.work.collision.colliders, self.rows[side == "b"])
 
     def is_part(self, side: str) -> bool:
         return self.has(A_IS_PART if side == "a" else B_IS_PART)
 
     def placements(self, side: str) -> Placement:
-        return gather_each([getattr(pair, f"placement_{side}") for pair in self.each])  # type: ignore[no-any-return]
+        return getattr(self.stored(), f"placement_{side}")  # type: ignore[no-any-return]
 
     def geometries(self, side: str) -> Geometry:
-        return gather_each([getattr(pair, f"geometry_{side}") for pair in self.each])  # type: ignore[no-any-return]
+        return getattr(self.stored(), f"geometry_{side}")  # type: ignore[no-any-return]
 
-    def contacts(self) -> Any:
-        return gather_each([self.scratch.contacts[index] for index in self.indices])
+    def contacts(self) -> LeafContact:
+        return gather(self.scratch.contacts, self.indices)
 
-    def triangles(self) -> Any:
-        return gather_each([self.scratch.triangles[maximum(pair.triangle, 0)] for pair in self.each])
+    def triangles(self) -> LeafTriangle:
+        return gather(self.scratch.triangles, maximum(self.triangle, 0))
 
     def _leaf(self, side: str, is_primitive: bool) -> PosedLeaf:
         body = whole_leaf(self.bodies(side), self.work.dt)

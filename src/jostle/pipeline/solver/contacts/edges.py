@@ -15,7 +15,6 @@ from jostle.native import (
     RETRY,
     block_from,
     gather,
-    gather_each,
     integer,
     kernel,
     lane_value,
@@ -25,6 +24,7 @@ from jostle.native import (
     parallel,
     prefetch,
     scatter,
+    scatter_numbers,
     select,
     splat,
     where_needed,
@@ -91,11 +91,10 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
     be moved, and `a | b >= 0` that both can.
     """
     contacts, bodies = solver.contacts, solver.dynamics.bodies
-    for i in block_from(first + LANES, stop):
-        prefetch(contacts.manifolds[solver.edges[i].item], MANIFOLD_LINES)
-    each = [solver.edges[i] for i in block_from(first, stop)]
-    items, edge = [one.item for one in each], gather_each(each)
-    manifold = gather_each([contacts.manifolds[item] for item in items])
+    ahead = gather(solver.edges, block_from(first + LANES, stop))
+    prefetch(gather(contacts.manifolds, ahead.item), MANIFOLD_LINES)
+    edge = gather(solver.edges, block_from(first, stop))
+    manifold = gather(contacts.manifolds, edge.item)
     vertices = [gather(solver.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
     a, b = (gather(bodies, slot_of(vertex)) for vertex in vertices)
     acts = (manifold.count > 0) & (manifold.role == SOLID) & (vertices[0] & vertices[1] >= 0)
@@ -114,8 +113,7 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
         | select(_is_deep(solver, manifold, vertices[0] | vertices[1] >= 0), IS_DEEP, 0)
     )
     marks = select(acts, marks, IS_IDLE)
-    for k, item in enumerate(items):
-        solver.marks[item] = lane_value(marks, k)
+    scatter_numbers(solver.marks, edge.item, marks)
     return marks
 
 

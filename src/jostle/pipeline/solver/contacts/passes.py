@@ -1,6 +1,6 @@
 """The passes over a range of contact blocks. Each skips a block where it would change nothing."""
 
-from jostle.native import LANES, address_of, kernel, prefetch
+from jostle.native import LANES, address_of, gather, kernel, lane_numbers, prefetch
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES
 from jostle.pipeline.solver.contacts.impulses import (
     may_touch,
@@ -17,8 +17,8 @@ from jostle.pipeline.solver.schedule.block_sizes import by_size
 
 def _fetch_manifolds(solver: Solver, block: int) -> None:
     """A color's manifolds lie far apart, so ask for the next block's while this one is prepared."""
-    for i in range(LANES):
-        prefetch(solver.contacts.manifolds[solver.assignments[block * LANES + i].item], MANIFOLD_LINES)
+    items = gather(solver.assignments, lane_numbers() + block * LANES).item
+    prefetch(gather(solver.contacts.manifolds, items), MANIFOLD_LINES)
 
 
 @kernel

@@ -1,7 +1,5 @@
 """Gives each colored edge a lane in a block, by a counting sort on its partition, color and bucket."""
 
-import functools
-
 from jostle.native import (
     LANES,
     RETRY,
@@ -10,6 +8,7 @@ from jostle.native import (
     lane,
     lane_bits,
     lane_numbers,
+    largest_lane,
     maximum,
     negate,
     select,
@@ -85,8 +84,7 @@ def _assign_edges(solver: Solver, dummy: int) -> int:
 
 def _largest_size(solver: Solver, block: int) -> int:
     """The most points that any manifold of a block has."""
-    sizes = (solver.assignments[block * LANES + i].size for i in range(LANES))
-    return functools.reduce(maximum, sizes)
+    return largest_lane(gather(solver.assignments, lane_numbers() + block * LANES).size)
 
 
 @kernel
