@@ -86,7 +86,7 @@ from jostle.native.runtime.kernels import RETRY, BoundKernel, Kernel, LazyKernel
 from jostle.native.runtime.layout import Byte, Double, Eight, Four, Lanes, Long, Ref, Sixteen, Word
 from jostle.native.runtime.machine import LANES
 from jostle.native.runtime.records import Array, CacheLine, Record
-from jostle.native.runtime.threads import ThreadPool, clock, parallel
+from jostle.native.runtime.threads import ThreadPool, claim_lock, clock, parallel
 
 __all__ = [
     "ATOMIC_SPACING",
@@ -115,6 +115,7 @@ __all__ = [
     "bit_length",
     "bits_of",
     "block_from",
+    "claim_lock",
     "clamp",
     "clock",
     "compress",

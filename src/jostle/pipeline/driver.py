@@ -44,7 +44,6 @@ from jostle.pipeline.solver.contacts.crowds import part_crowds
 from jostle.pipeline.solver.contacts.restitution import bounce
 from jostle.pipeline.solver.contacts.rolling import resist_rolling
 from jostle.pipeline.solver.contacts.turning_supports import turn_supports
-from jostle.pipeline.solver.contacts.warm_starting import store_forces
 from jostle.pipeline.solver.joints.listing import list_joints
 from jostle.pipeline.solver.joints.passes import ball_joints, generic_joints, hinge_joints, socket_joints
 from jostle.pipeline.solver.records import OVERFULL
@@ -105,7 +104,6 @@ def lazy_kernels(physics: Physics) -> list[tuple[LazyKernel, Kernel]]:
         (solver.resist_rolling, resist_rolling),
         (joints.list_joints, list_joints),
         (physics.builder.list_jointed_pairs, list_jointed_pairs),
-        (physics.exporter.store_forces.code, store_forces),
         *((joints.solve_blocks[i], task) for i, task in enumerate(patterns)),
         (physics.builder.find_trees, find_trees),
         (solver.clusters.find, find_clusters),

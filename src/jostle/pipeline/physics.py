@@ -70,6 +70,6 @@ class Physics(Record):
                     setattr(record, name, getattr(self, name))
         for i, record in enumerate(stages):
             self.stages[i].record = address_of(record)
-        self.exporter.store_forces.record = self.exporter.store_vehicles.record = address_of(self.solver)
+        self.exporter.store_vehicles.record = address_of(self.solver)
         self.output.manifolds.pair_with(self.contacts.manifolds)
         self.output.results.pair_with(self.impulses.contacts)

@@ -26,7 +26,7 @@ from jostle.native.language.references import (
     write,
 )
 from jostle.native.language.values import Value, componentwise, convert, promote, width_of
-from jostle.native.runtime.layout import GATHER_BYTES, Layout, Wide
+from jostle.native.runtime.layout import GATHER_BYTES, Layout, Struct, Wide
 from jostle.native.runtime.machine import BOUNDS_CHECKS, LANES
 from jostle.native.runtime.records import CACHE_LINE, Array
 
@@ -105,6 +105,7 @@ class Gathered:
     addresses: Code  # of the records, in lanes
     table: Value  # a copy of those on the stack, since there are too few registers to keep them one by one
     span: int  # bytes that are loaded from each record at once
+    padding: range  # the bytes at the end of each record that hold no field
     offset: int = 0
     loaded: dict[int, Any] = field(default_factory=dict)  # the lanes of each four bytes, by offset
     quads: dict[int, tuple[Scope, list[Any]]] = field(default_factory=dict)  # loaded, and not yet transposed
@@ -117,7 +118,10 @@ class Gathered:
         table = context.backend.allocate(8 * width)
         context.backend.store(table, addresses, typed=False)
         widest = CACHE_LINE if 4 * width == CACHE_LINE else GATHER_BYTES
-        return Gathered(addresses, Value(table), max(math.gcd(layout.dtype.itemsize, widest), GATHER_BYTES))
+        span = max(math.gcd(layout.dtype.itemsize, widest), GATHER_BYTES)
+        return Gathered(
+            addresses, Value(table), span, layout.padding if isinstance(layout, Struct) else range(0)
+        )
 
     @property
     def width(self) -> int:
@@ -206,6 +210,9 @@ class Gathered:
 
     def flush(self) -> None:
         """Transpose the quads that were assigned to, and store them in every record, several at once."""
+        if self.padding and (self.padding.start - 1) // GATHER_BYTES * GATHER_BYTES in self.written:
+            for offset in self.padding[-self.padding.start % 4 :: 4]:  # That spares a load.
+                self._assign(offset, context.backend.constant(0.0, F32, self.width))
         while self.written:
             start, size = min(self.written), self.span
             while start % size or not self.written.issuperset(range(start, start + size, GATHER_BYTES)):

@@ -65,6 +65,12 @@ class Struct:
     def dtype(self) -> np.dtype[Any]:
         return _record_dtype(self.cls)
 
+    @property
+    def padding(self) -> range:
+        """The bytes after its last field."""
+        name, last = [*self.fields.items()][-1]
+        return range(self.offset(name) + last.dtype.itemsize, self.dtype.itemsize)
+
     def offset(self, name: str) -> int:
         return int(self.dtype.fields[name][1])  # type: ignore[index]
 

@@ -126,6 +126,14 @@ def parallel(
     run_loop(thread_pool, Kernel.of(task).traced_address(), address_of(record), first, count, grain)
 
 
+@kernel
+def claim_lock(locks: Array[Any], index: int) -> int:
+    """Take the first free one of some atomic locks, from an index on. There must be one for each thread."""
+    while locks[index].swap(1):
+        index = (index + 1) % len(locks)
+    return index
+
+
 def _pause() -> None:
     context.backend.pause()
 

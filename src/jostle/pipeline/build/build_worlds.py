@@ -55,7 +55,10 @@ def _is_frozen(builder: Builder, body: BodyState) -> bool:
 def _take_in_changes(builder: Builder) -> int:
     """Describe the changed bodies anew, and note which of them change trees, or start or stop moving."""
     state, collision = builder.state, builder.collision
-    collision.has_changed |= len(state.changed) > 0 or len(state.bodies) != builder.known_rows
+    collision.has_changed |= (
+        len(state.changed) > 0 or len(state.bodies) != builder.known_rows or state.was_rewound
+    )
+    state.was_rewound = False
     for row in range(len(state.bodies), builder.known_rows):  # a restore took these away
         _change_tree(collision, collision.colliders[row], NO_TREE)
         builder.sleep.count -= int(collision.colliders[row].asleep)

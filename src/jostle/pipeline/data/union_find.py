@@ -1,6 +1,6 @@
 """Union-find: disjoint sets of slots, as a forest of parents. The root of each is its lowest slot."""
 
-from jostle.native import Array, kernel
+from jostle.native import Array, kernel, select
 
 
 @kernel
@@ -14,6 +14,10 @@ def find_root(parents: Array[int], slot: int) -> int:
 
 @kernel
 def unite(parents: Array[int], a: int, b: int) -> None:
-    """Merge the sets of two slots."""
-    a, b = find_root(parents, a), find_root(parents, b)
-    parents[max(a, b)] = min(a, b)
+    """Merge the sets of two slots, by Rem's algorithm: climb from the higher parent, splicing on the way."""
+    while parents[a] != parents[b]:
+        a, b = select(parents[a] < parents[b], (b, a), (a, b))
+        above, parents[a] = parents[a], parents[b]
+        if above == a:
+            return
+        a = above

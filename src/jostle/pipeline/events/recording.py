@@ -29,7 +29,6 @@ def _note_starts(finder: EventFinder, start: int, stop: int) -> None:
 def record(finder: EventFinder) -> None:
     """Take over the step's manifolds and impulses, and find its events."""
     output, contacts = finder.output, finder.contacts
-    finder.collision.has_changed |= len(output.results) == 0  # A restore empties them.
     output.results.swap(finder.impulses.contacts)
     output.starts.resize(len(finder.dynamics.rows))
     parallel(finder.thread_pool, _note_starts, finder, len(output.starts), SOLVER_BODY_GRAIN)

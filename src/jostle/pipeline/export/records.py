@@ -58,5 +58,4 @@ class Exporter(Record):
     culprit: int  # the row that turned non-finite, or −1
     isolate_failures: bool  # Freeze such a world and go on, as a batch does.
     has_broken_joints: bool  # Python must remove them before the next step.
-    store_forces: BoundKernel  # The solver writes `state.carried`, once the step is sure to be taken.
-    store_vehicles: BoundKernel  # Likewise it writes the motion of the engines and the wheels.
+    store_vehicles: BoundKernel  # The solver writes the motion of the engines and the wheels.

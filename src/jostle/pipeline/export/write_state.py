@@ -80,6 +80,22 @@ def _write_bodies(exporter: Exporter, start: int, stop: int) -> None:
 
 
 @kernel
+def _carry_contact_forces(exporter: Exporter) -> None:
+    """Take over the records that the solver has written. A world that has just failed keeps none."""
+    state, carried = exporter.state, exporter.state.carried
+    carried.swap(state.next_carried)
+    carried.resize(exporter.impulses.manifold_count)
+    if exporter.culprit >= 0:
+        kept = row = 0
+        for i in range(len(carried)):
+            while state.bodies[row].id < carried[i].a:
+                row += 1
+            copy_record(carried[kept], carried[i])
+            kept += not state.worlds[state.bodies[row].world].failed
+        carried.resize(kept)
+
+
+@kernel
 def _carry_forces(joint: JointState, result: JointResult, is_warm: bool) -> None:
     """Keep what the next warm start needs of a joint, or clear it."""
     joint.is_warm = is_warm
@@ -193,9 +209,9 @@ def export(exporter: Exporter) -> int:
     if not state.settings.warm_start:
         state.carried.resize(0)
         state.cached.resize(0)
-    elif exporter.store_forces.code.ready() and plan_cache(exporter):
+    elif plan_cache(exporter):
         store_cache(exporter)
-        exporter.store_forces.code.call(exporter.store_forces.record, exporter.culprit >= 0)
+        _carry_contact_forces(exporter)
     else:
         return RETRY
     press_characters(exporter)
@@ -216,6 +232,6 @@ def export(exporter: Exporter) -> int:
     _count_down_efforts(state)
     state.time += state.settings.dt
     state.steps += 1
-    exporter.collision.has_changed = exporter.isolate_failures  # A batch may reset a world's touches alone.
+    exporter.collision.has_changed = False
     _report(exporter)
     return 0

@@ -26,6 +26,7 @@ from jostle.native import (
     Array,
     LazyKernel,
     address_of,
+    claim_lock,
     kernel,
     local,
     parallel,
@@ -118,9 +119,7 @@ def _collide_batch(work: Narrowphase, scratch: Scratch) -> None:
 @kernel
 def _collide_range(work: Narrowphase, start: int, stop: int) -> None:
     """Claims a share of the scratch memory, and takes a range of pairs through it in batches."""
-    scratch, slot = local(Scratch), start * len(work.slots) // max(len(work.pairs), 1)
-    while work.slots[slot].swap(1):
-        slot = (slot + 1) % len(work.slots)
+    scratch, slot = local(Scratch), claim_lock(work.slots, start * len(work.slots) // max(len(work.pairs), 1))
     address = address_of(work.memory[slot * _lines_for(work.capacity)])
     scratch.next_manifold = scratch.claim_end = scratch.leaf_pair_count = scratch.exact_count = (
         scratch.reused_count

@@ -17,14 +17,15 @@ class BodyIndices(Record, padding=4):
     slot_a: int
     slot_b: int
     item: int  # The manifold or the joint. A spare lane repeats another's.
+    source: int  # This and the next are as in an edge.
+    record: int
     size: int  # how many points; 0 in a spare lane
     stiffness_share: float  # Mass splitting makes it less than 1. For a contact it scales the push speed.
 
-    def assign(self, a: int, b: int, item: int, size: int, dummy: int) -> None:
-        """Fill in the indices from two vertices, each a slot, or ~slot for a body that cannot be moved."""
+    def assign(self, a: int, b: int, dummy: int) -> None:
+        """Fill in the bodies from two vertices, each a slot, or ~slot for a body that cannot be moved."""
         self.slot_a, self.solver_body_a = select(a < 0, (~a, dummy), (a, a))
         self.slot_b, self.solver_body_b = select(b < 0, (~b, dummy), (b, b))
-        self.item, self.size, self.stiffness_share = item, size, 1.0
 
 
 class BodyPair:

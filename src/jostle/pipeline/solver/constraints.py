@@ -10,10 +10,6 @@ from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, STORE, Solver
 from jostle.pipeline.solver.schedule.loops import CONTACTS_ONLY, for_all_colors, visit_blocks
 
 
-def _skip(solver: Solver, start: int, stop: int) -> None:
-    """Contacts take no part in this pass."""
-
-
 @kernel
 def _prepare_blocks(solver: Solver, start: int, stop: int) -> None:
     visit_blocks(contacts.prepare, PREPARE, solver, start, stop)
@@ -36,12 +32,10 @@ def _solve_blocks(solver: Solver, start: int, stop: int) -> None:
 
 @kernel
 def _relax_blocks(solver: Solver, start: int, stop: int) -> None:
+    """The last relax iteration leaves the blocks final, so they are stored while they are in the cache."""
     visit_blocks(contacts.relax, RELAX, solver, start, stop)
-
-
-@kernel
-def _store_blocks(solver: Solver, start: int, stop: int) -> None:
-    visit_blocks(_skip, STORE, solver, start, stop)
+    if solver.ends_step:
+        visit_blocks(contacts.store, STORE, solver, start, stop)
 
 
 @kernel
@@ -98,8 +92,6 @@ def relax(solver: Solver) -> None:
 
 @kernel
 def store(solver: Solver) -> None:
-    """Write the joints' forces to the step's impulses. Those of contacts follow once all islands are done."""
+    """Hand on what the vehicles and the open clusters have found. The blocks did so in their last relax."""
     _on_vehicles(solver, STORE)
-    if len(solver.state.joints):
-        for_all_colors(_store_blocks, solver, True)
-        _on_clusters(solver, STORE)
+    _on_clusters(solver, STORE)

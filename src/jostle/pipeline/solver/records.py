@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from jostle.collision.world import CollisionWorld
-from jostle.native import Array, Lanes, LazyKernel, Long, Record, Ref, ThreadPool, kernel, overlay
+from jostle.native import Array, Atomic, Lanes, LazyKernel, Long, Record, Ref, ThreadPool, overlay
 from jostle.pipeline.data.bodies import DynamicsWorld
 from jostle.pipeline.data.forest import Forest
 from jostle.pipeline.data.impulses import StepImpulses
@@ -19,7 +19,6 @@ from jostle.pipeline.solver.schedule.records import (
     ConstraintBlock,
     Edge,
     IndexRange,
-    LaneAssignment,
     Vertex,
 )
 from jostle.pipeline.solver.softness import Softness
@@ -48,12 +47,9 @@ class Solver(Record):
     # The constraint graph.
     edges: Array[Edge]  # those of the joints, and then those of the manifolds
     manifold_count: int
-    listed_manifolds: int  # how many there were before the clusters took theirs
     vertices: Array[Vertex]  # by slot
     parts: OrderedLoop  # over the pairs, while their edges are listed
     part_marks: Annotated[Array[int], MAX_PARTS]  # all the marks that the edges of each part have
-    marks: Array[int]  # by manifold: the bits that `islands/records.py` names
-    sources: Array[int]  # by manifold: its record among the carried forces, or −1
     crowd: Array[CrowdMember]  # by slot, if `has_overlaps`
     joints: JointSolver
     clusters: Clusters
@@ -87,12 +83,14 @@ class Solver(Record):
     order: Array[int]  # the slots, sorted by partition; before that, the queue of the search for loads
     partitions: Array[int]  # ranges in that order: the start of each, and then the end
     main_partitions: int  # The later ones hold islands with another refinement, and each goes to one thread.
-    has_separate_partitions: bool  # No constraint joins two partitions.
+    shared_partitions: int  # on which all threads work together: the main ones, or none
     colors: Array[ColorBlocks]  # those of each partition in turn
     buckets: Array[int]  # for the counting sort of the edges: each bucket's size, and then its next lane
-    assignments: Array[LaneAssignment]  # `LANES` for each block
+    assignments: Array[int]  # the edge in each lane of each block, or ~dummy in a spare lane
     blocks: Array[ConstraintBlock]
     memory: Array[Lanes[float]]  # which holds the constraints of the blocks
+    partition_length: Long  # of that memory, for any one partition that is not shared
+    memory_locks: Array[Atomic]  # on each such length
 
     # The substep in progress.
     own_partitions: IndexRange  # those that `take_substeps` is solving
@@ -101,6 +99,7 @@ class Solver(Record):
     time: float  # s into the step
     starts_substep: float  # 1 in the first iteration of any substep but the first, and else 0
     relaxes_all: bool  # Every constraint is relaxed in this substep, as in the last one of a step.
+    ends_step: bool  # It is the last substep.
     needs_iteration: bool  # Some lane needs a further one: to relax it, or to pass a bounce on.
 
     # Kernels that are compiled only when a step first needs them.
@@ -113,13 +112,6 @@ class Solver(Record):
     def joint_count(self) -> int:
         """How many edges are joints."""
         return self.edges.count - self.manifold_count
-
-    @kernel
-    def listed_edge(self, index: int) -> Edge:
-        """The edge of one of the `listed_manifolds`."""
-        if len(self.clusters.plans):
-            return self.clusters.edges[len(self.clusters.edges) - self.listed_manifolds + index]
-        return self.edges[self.joint_count + index]
 
     def indices(self, block: ConstraintBlock) -> BodyIndices:
         """The body indices of a block of either kind."""

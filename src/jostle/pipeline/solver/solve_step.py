@@ -1,9 +1,20 @@
 """The solve stage, which schedules the constraints, runs the substeps and hands on the impulses."""
 
-from jostle.constants import MAX_CONSTRAINTS
-from jostle.native import RETRY, ThreadPool, address_of, copy_record, kernel, local, parallel
+from jostle.constants import FAR, MAX_CONSTRAINTS
+from jostle.native import (
+    RETRY,
+    ThreadPool,
+    address_of,
+    claim_lock,
+    copy_record,
+    kernel,
+    local,
+    overlay,
+    parallel,
+)
+from jostle.pipeline.solver.body_pair import BodyIndices
 from jostle.pipeline.solver.contacts.edges import list_contacts
-from jostle.pipeline.solver.contacts.storing import clear_impulses, store_impulses
+from jostle.pipeline.solver.contacts.storing import clear_impulses
 from jostle.pipeline.solver.islands.refinement import choose_refinements
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT
 from jostle.pipeline.solver.records import OVERFULL, WHOLE_STEP, Solver
@@ -56,7 +67,8 @@ def _schedule(solver: Solver) -> bool:
     ):
         return False
     fits = solver.impulses.contacts.resize(len(solver.contacts.manifolds) + 1)
-    fits &= not solver.state.settings.warm_start or solver.state.carried.reserve(solver.listed_manifolds + 1)
+    records = solver.impulses.manifold_count + 1  # Spare lanes write to the last.
+    fits &= not solver.state.settings.warm_start or solver.state.next_carried.resize(records)
     return _has_code(solver) & fits
 
 
@@ -66,15 +78,24 @@ def _solve_partitions(solver: Solver, start: int, stop: int) -> None:
     own, serial_pool = local(Solver), local(ThreadPool)
     copy_record(serial_pool, solver.thread_pool)
     serial_pool.threads = 1
+    lock = claim_lock(
+        solver.memory_locks,
+        (start - solver.shared_partitions)
+        * len(solver.memory_locks)
+        // (len(solver.partitions) - 1 - solver.shared_partitions),
+    )
+    memory = address_of(overlay(BodyIndices, solver.memory, lock * solver.partition_length))
     for partition in range(start, stop):
         copy_record(own, solver)  # The copy shares the arrays, but has its own substep in progress.
         own.thread_pool = serial_pool
+        own.memory.borrow(memory, solver.partition_length)
         own.own_partitions.first = partition
         own.own_partitions.count = 1
         if partition >= solver.main_partitions:
             first_slot = solver.order[solver.partitions[partition]]
             own.softness.choose(solver.state.settings, solver.loads[first_slot].refinement)
         take_substeps(own)
+    solver.memory_locks[lock].set(0)
 
 
 @kernel
@@ -87,12 +108,12 @@ def solve(solver: Solver) -> int:
     solver.softness.choose(solver.state.settings, solver.main_refinement)
     solver.own_partitions.first, solver.own_partitions.count = 0, solver.main_partitions
     clear_impulses(solver)
-    first = 0
-    if not solver.has_separate_partitions:  # Then all threads work on the main partitions together.
+    first = solver.shared_partitions
+    if first:
         take_substeps(solver)
-        first = solver.main_partitions
-    parallel(solver.thread_pool, _solve_partitions, solver, len(solver.partitions) - 1 - first, 1, first)
+    if len(solver.partitions) - 1 > first:
+        parallel(solver.thread_pool, _solve_partitions, solver, len(solver.partitions) - 1 - first, 1, first)
     if len(solver.clusters.closed):
         solver.clusters.solve.call(address_of(solver), WHOLE_STEP)
-    store_impulses(solver)
+    solver.impulses.contacts[len(solver.contacts.manifolds)].gap = FAR  # It now stands for no manifold.
     return 0

@@ -41,7 +41,8 @@ def _plan_relaxing(solver: Solver, substep: int) -> None:
 
     If it is not, a constraint that has not converged can still ask for one by setting `needs_iteration`.
     """
-    solver.relaxes_all = solver.softness.relaxes_always or substep == solver.softness.substeps - 1
+    solver.ends_step = substep == solver.softness.substeps - 1
+    solver.relaxes_all = solver.softness.relaxes_always or solver.ends_step
     solver.needs_iteration = (
         solver.relaxes_all or solver.has_restitution or solver.has_rolling or solver.clusters.has_open
     )

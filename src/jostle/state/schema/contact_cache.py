@@ -15,14 +15,17 @@ class CarriedForces(Record, padding=64):
 
     a: Long  # ids
     b: Long
+    anchors: Annotated[Array[Vec3], MAX_POINTS]  # from b's center of mass, or a's if b cannot be moved
     force: Vec3  # along the surface
     torque: float  # about the normal
     loads: Annotated[Array[float], MAX_POINTS]  # N along the normal, at each point
     rolling_torque: Vec3
     count: int  # of points
-    anchors: Annotated[Array[Vec3], MAX_POINTS]  # from b's center of mass, or a's if b cannot be moved
     part_a: int
     part_b: int
+
+
+CARRIED_LINES = 2  # cache lines that such a record takes
 
 
 class BareManifold(Record):

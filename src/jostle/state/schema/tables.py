@@ -136,12 +136,16 @@ class State(Record):
         bool  # joints came, went or were renumbered, or which of them collide or are exact changed
     )
     renumbered: bool  # rows moved, or anything else may have changed, so every cache is rebuilt
+    was_rewound: bool  # a restore or a reset has rewritten the tables
     has_sleepers: bool  # some body may be asleep; whoever writes `asleep` sets this and the next
     new_sleepers: bool  # one of them may be missing from the sleeping tree
 
     # The dirty list for snapshots: the rows that steps have woken or put to sleep.
     switched: Array[int]
     switches_lost: bool  # the list grew as long as the body table, and was emptied
+
+    # The solver writes here, and export swaps this with `carried` once the step is sure to be taken.
+    next_carried: Array[CarriedForces]
 
 
 # Snapshots, checksums and files hold every field of `State` before the dirty flags.

@@ -57,6 +57,7 @@ class Store(Locked):
     def __init__(self) -> None:
         super().__init__()
         self.state = State()
+        self.state.carried.pair_with(self.state.next_carried)
         self.world_count = 1
         self.state.worlds.resize(1)
         self.bodies = Entities("body", self.state.bodies, BODY_COMPONENTS, _BODY_DEFAULTS)
@@ -281,6 +282,7 @@ class Store(Locked):
         def write_and_flag() -> None:
             self._version[0] += 1
             self.rewinds += 1
+            self.state.was_rewound = True
             self._forget_indices()
             write()
             for callback in self.after_restore if whole else ():

@@ -65,7 +65,7 @@ def _take_neighbors(solver: Solver) -> bool:
             other = b if clusters.rings[a] == LINK_RING else a
             if clusters.rings[other] == 0:
                 clusters.rings[other], found = OUTER_RING, True
-            if i < solver.joint_count or solver.marks[solver.edges[i].item] & TOUCHES:
+            if i < solver.joint_count or solver.edges[i].marks & TOUCHES:
                 clusters.rings[other] = min(clusters.rings[other], LINK_RING + 1)
             unite(clusters.parents, a, b)
     return found
@@ -88,7 +88,7 @@ def _take_ring(solver: Solver, ring: int, supports_only: bool) -> bool:
         if 0 < rings[inner] < ring and rings[outer] % OUTER_RING == 0:
             wanted = (B_CARRIES if inner == a else A_CARRIES) if supports_only else TOUCHES
             count = clusters.plan_of[find_root(clusters.parents, inner)] + 1
-            if solver.marks[solver.edges[i].item] & wanted and count < MAX_CLUSTER_BODIES:
+            if solver.edges[i].marks & wanted and count < MAX_CLUSTER_BODIES:
                 rings[outer], found = ring, True
                 unite(clusters.parents, a, b)
                 clusters.plan_of[find_root(clusters.parents, a)] = count
@@ -261,7 +261,7 @@ def find_clusters(solver: Solver) -> int:
     fits = clusters.parents.resize(slots) & clusters.rings.resize(slots) & clusters.plan_of.resize(slots)
     fits &= clusters.link_of.resize(slots) & clusters.plans.reserve(trees) & clusters.closed.reserve(trees)
     fits &= clusters.members.reserve(trees + len(solver.edges) + tie_count(solver.state))
-    fits &= clusters.edges.resize(len(solver.edges)) & clusters.forces.reserve(solver.manifold_count)
+    fits &= clusters.edges.resize(len(solver.edges))
     if not fits:
         return RETRY
     clusters.members.resize(0)

@@ -29,14 +29,16 @@ from jostle.native import (
     minimum,
     reciprocal,
     select,
+    single,
     smallest_lane,
 )
-from jostle.pipeline.data.manifolds import Manifold, curvature_depth
+from jostle.pipeline.data.manifolds import MAX_POINTS, Manifold, curvature_depth
 from jostle.pipeline.solver.articulations.iteration import free_rows
 from jostle.pipeline.solver.articulations.joints import note_impulses
 from jostle.pipeline.solver.articulations.links import displacement_of, link_for
 from jostle.pipeline.solver.articulations.records import Cluster, ClusterContact, ContactFrame, RowBlock
 from jostle.pipeline.solver.articulations.rows import ROWS, add_block, in_rows, row_numbers, solved_speed
+from jostle.pipeline.solver.contacts.warm_starting import describe_record
 from jostle.pipeline.solver.records import Solver
 from jostle.state.schema.contact_cache import CarriedForces
 
@@ -169,7 +171,7 @@ def _loads_of(record: CarriedForces) -> float:
 def _warm_start(solver: Solver, cluster: Cluster, contact: ClusterContact) -> None:
     """Start a contact's rows from the forces that it carried over, if it bore any load."""
     old, count = (
-        solver.state.carried[solver.sources[contact.item]],
+        solver.state.carried[solver.clusters.edges[contact.edge].source],
         solver.contacts.manifolds[contact.item].count,
     )
     loads = _loads_of(old)
@@ -200,7 +202,7 @@ def add_contact(solver: Solver, cluster: Cluster, edge_index: int) -> None:
     contact, manifold = cluster.contacts[index], solver.contacts.manifolds[edge.item]
     contact.item, contact.first_block, contact.blocks = edge.item, 0, 0
     contact.normal, contact.total = double(manifold.normal).unit(), ZERO
-    contact.record = edge_index - (len(solver.clusters.edges) - solver.listed_manifolds)
+    contact.edge = edge_index
     offsets, gaps = _points_of(manifold)
     for side in range(2):
         vertex, row, arm, pivot = select(
@@ -220,7 +222,7 @@ def add_contact(solver: Solver, cluster: Cluster, edge_index: int) -> None:
             if link.twist.angular.length() * solver.dynamics.dt < MAX_ADVANCE_TURN:
                 contact.depths[side] = curvature_depth(pivot)
     contact.gaps = gaps
-    if solver.is_warm and solver.sources[edge.item] >= 0:
+    if solver.is_warm and edge.source >= 0:
         _warm_start(solver, cluster, contact)
 
 
@@ -335,23 +337,36 @@ def add_up_contacts(cluster: Cluster) -> None:
 
 
 @kernel
+def _store_forces(solver: Solver, cluster: Cluster, contact: ClusterContact) -> None:
+    """Write the record of the forces that a manifold's rows had in the last substep."""
+    edge, manifold = solver.clusters.edges[contact.edge], solver.contacts.manifolds[contact.item]
+    record = solver.state.next_carried[edge.record]
+    describe_record(solver, record, manifold, edge.b >= 0, MAX_POINTS)
+    record.count, record.part_a, record.part_b = manifold.count, manifold.part_a, manifold.part_b
+    loads, record.force, record.torque, record.rolling_torque = in_rows(0.0), ZERO, 0.0, ZERO
+    for k in range(contact.blocks):
+        block, frame = cluster.blocks[contact.first_block + k], contact.frames[k]
+        force = block.impulse * cluster.softness.inverse_h
+        loads += force * block.is_normal
+        record.force += lane_sum(frame.force * (force * block.in_cone))
+        record.rolling_torque += lane_sum(frame.torque * (force * block.in_cone))
+        record.torque += lane_value(force, 0) if block.twist > 0 else double(0.0)
+    record.force, record.rolling_torque = record.force + ZERO, record.rolling_torque + ZERO
+    record.torque += 0
+    for i in range(ROWS):
+        record.loads[i] = single(lane_value(loads, i)) + 0
+
+
+@kernel
 def store_contacts(solver: Solver, cluster: Cluster) -> None:
-    """Write each manifold's impulse and least gap, and the forces that its rows had in the last substep."""
+    """Write each manifold's impulse and least gap, and with `warm_start` its forces."""
     for index in range(len(cluster.contacts)):
         contact = cluster.contacts[index]
-        result, record = solver.impulses.contacts[contact.item], solver.clusters.forces[contact.record]
-        gap = solver.contacts.manifolds[contact.item].least_gap()
-        result.impulse, result.gap = (
-            contact.total,
-            min(gap, 0.0) if dot(contact.total, contact.normal) > 0 else gap,
+        result, gap = (
+            solver.impulses.contacts[contact.item],
+            solver.contacts.manifolds[contact.item].least_gap(),
         )
-        loads, record.force, record.torque, record.rolling_torque = in_rows(0.0), ZERO, 0.0, ZERO
-        for k in range(contact.blocks):
-            block, frame = cluster.blocks[contact.first_block + k], contact.frames[k]
-            force = block.impulse * cluster.softness.inverse_h
-            loads += force * block.is_normal
-            record.force += lane_sum(frame.force * (force * block.in_cone))
-            record.rolling_torque += lane_sum(frame.torque * (force * block.in_cone))
-            record.torque += lane_value(force, 0) if block.twist > 0 else double(0.0)
-        for i in range(ROWS):
-            record.loads[i] = lane_value(loads, i)
+        result.impulse = contact.total
+        result.gap = min(gap, 0.0) if dot(contact.total, contact.normal) > 0 else gap
+        if solver.state.settings.warm_start:
+            _store_forces(solver, cluster, contact)

@@ -8,7 +8,6 @@ from jostle.native import Array, CacheLine, Double, Four, LazyKernel, Long, Reco
 from jostle.pipeline.solver.joints.records import Drive
 from jostle.pipeline.solver.schedule.records import Edge
 from jostle.pipeline.solver.softness import Softness
-from jostle.state.schema.contact_cache import CarriedForces
 
 # How a row is solved. A saturated one keeps the impulse at a bound. An implicit one adds its gain to the
 # inertia of its degree of freedom, which solves it exactly. Only an iterated one can do either, as the others
@@ -106,7 +105,7 @@ class ClusterContact(Record, padding=32):
     depths: Annotated[Array[float], 2]  # m from the points to each link's pivot; FAR if its arms do not turn
     links: Annotated[Array[int], 2]
     item: int  # the manifold
-    record: int  # its place among the carried forces
+    edge: int  # in `Clusters.edges`
     first_block: int
     blocks: int
     frames: Annotated[Array[ContactFrame], CONTACT_BLOCKS]  # Until it has blocks, the first holds its points.
@@ -250,10 +249,7 @@ class Clusters(Record):
     first_open: Array[int]  # by partition: its first open cluster, or −1
     members: Array[Member]
     memory: Array[CacheLine]
-    edges: Array[
-        Edge
-    ]  # all of the step's, as they were listed. A manifold's bucket is −1 if a cluster has it.
-    forces: Array[CarriedForces]  # what those manifolds will carry over, by their place among the manifolds
+    edges: Array[Edge]  # all of the step's, as they were listed; the bucket is −1 if a cluster has it
     # By slot.
     parents: Array[int]  # for union-find
     rings: Array[

@@ -17,7 +17,7 @@ from jostle.pipeline.solver.schedule.records import Edge
 @kernel
 def _is_new_overlap(solver: Solver, edge: Edge, last: int) -> bool:
     """Whether an edge is a deep overlap, and joins other bodies than the edge at `last` does."""
-    if not solver.marks[edge.item] & IS_DEEP:
+    if not edge.marks & IS_DEEP:
         return False
     return last < 0 or (edge.a != solver.edges[last].a) | (edge.b != solver.edges[last].b)
 
@@ -71,10 +71,10 @@ def part_crowds(solver: Solver) -> int:
     last = -1
     for i in range(solver.joint_count, len(edges)):
         edge = edges[i]
-        if not solver.marks[edge.item] & IS_DEEP:
+        if not edge.marks & IS_DEEP:
             continue
         if min(crowd[edge.a].overlaps, crowd[edge.b].overlaps) >= CROWD_SIZE:
-            solver.marks[edge.item] |= IN_CROWD
+            edge.marks |= IN_CROWD
             if _is_new_overlap(solver, edge, last):
                 _shift_apart(solver, edge)
                 last = i

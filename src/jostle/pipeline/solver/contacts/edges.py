@@ -24,7 +24,6 @@ from jostle.native import (
     parallel,
     prefetch,
     scatter,
-    scatter_numbers,
     select,
     splat,
     where_needed,
@@ -93,14 +92,14 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
     contacts, bodies = solver.contacts, solver.dynamics.bodies
     ahead = gather(solver.edges, block_from(first + LANES, stop))
     prefetch(gather(contacts.manifolds, ahead.item), MANIFOLD_LINES)
-    edge = gather(solver.edges, block_from(first, stop))
+    indices = block_from(first, stop)
+    edge = gather(solver.edges, indices)
     manifold = gather(contacts.manifolds, edge.item)
     vertices = [gather(solver.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
     a, b = (gather(bodies, slot_of(vertex)) for vertex in vertices)
     acts = (manifold.count > 0) & (manifold.role == SOLID) & (vertices[0] & vertices[1] >= 0)
     edge.a, edge.b = vertices
     edge.bucket = select(acts, contact_bucket(manifold.count, manifold.least_gap() <= 0), IDLE)
-    scatter(edge)
 
     support_turns = (vertices[0] | vertices[1] < 0) & (
         abs(select(vertices[0] < 0, a.angular_velocity, b.angular_velocity)).largest() > 0
@@ -112,9 +111,10 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
         | select(support_turns, ON_TURNING_SUPPORT, 0)
         | select(_is_deep(solver, manifold, vertices[0] | vertices[1] >= 0), IS_DEEP, 0)
     )
-    marks = select(acts, marks, IS_IDLE)
-    scatter_numbers(solver.marks, edge.item, marks)
-    return marks
+    edge.marks, edge.source, edge.record = select(acts, marks, IS_IDLE), -1, indices - solver.parts.places[0]
+    edge.dummy = 0
+    scatter(edge)
+    return edge.marks
 
 
 def _in_any_lane(marks: int) -> int:
@@ -160,11 +160,10 @@ def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
 def list_contacts(solver: Solver) -> int:
     """Add an edge for each solid manifold. They follow those of the joints, in the order of the pairs."""
     parts, state = solver.parts, solver.state
-    first, manifolds, marks = len(solver.edges), len(solver.contacts.manifolds), 0
+    first, marks = len(solver.edges), 0
     parts.divide(solver.thread_pool, len(solver.contacts.pairs), LIST_GRAIN)
     parallel(solver.thread_pool, _count_manifolds, solver, parts.count, 1)
-    fits = solver.marks.resize(manifolds) & solver.sources.resize(manifolds)
-    if not fits & solver.edges.resize(parts.add_up(first)):
+    if not solver.edges.resize(parts.add_up(first)):
         return RETRY
     solver.is_warm = state.settings.warm_start and len(state.carried) > 0
     parallel(solver.thread_pool, _list_manifolds, solver, parts.count, 1)
@@ -176,5 +175,5 @@ def list_contacts(solver: Solver) -> int:
     solver.has_turning_supports = marks & ON_TURNING_SUPPORT != 0
     if marks & IS_IDLE:
         drop_idle(solver, first)
-    solver.manifold_count = solver.listed_manifolds = len(solver.edges) - first
+    solver.manifold_count = solver.impulses.manifold_count = len(solver.edges) - first
     return solver.part_crowds.attempt(solver) if solver.has_overlaps else 0

@@ -1,6 +1,6 @@
 """The passes over a range of contact blocks. Each skips a block where it would change nothing."""
 
-from jostle.native import LANES, address_of, gather, kernel, lane_numbers, prefetch
+from jostle.native import address_of, gather, if_any, kernel, maximum, prefetch
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES
 from jostle.pipeline.solver.contacts.impulses import (
     may_touch,
@@ -10,15 +10,22 @@ from jostle.pipeline.solver.contacts.impulses import (
     solve_with_slip_bias,
 )
 from jostle.pipeline.solver.contacts.preparing import prepare_contact
-from jostle.pipeline.solver.contacts.warm_starting import fetch_carried
+from jostle.pipeline.solver.contacts.storing import store_impulses
+from jostle.pipeline.solver.contacts.warm_starting import store_forces
 from jostle.pipeline.solver.records import PREPARE, RELAX, SOLVE, Solver
 from jostle.pipeline.solver.schedule.block_sizes import by_size
+from jostle.pipeline.solver.schedule.records import ConstraintBlock
+from jostle.state.schema.contact_cache import CARRIED_LINES
 
 
-def _fetch_manifolds(solver: Solver, block: int) -> None:
+def _fetch_inputs(solver: Solver, block: ConstraintBlock) -> None:
     """A color's manifolds lie far apart, so ask for the next block's while this one is prepared."""
-    items = gather(solver.assignments, lane_numbers() + block * LANES).item
-    prefetch(gather(solver.contacts.manifolds, items), MANIFOLD_LINES)
+    indices, carried = solver.indices(block), solver.state.carried
+    prefetch(gather(solver.contacts.manifolds, indices.item), MANIFOLD_LINES)
+    if_any(solver.is_warm, lambda: prefetch(gather(carried, maximum(indices.source, 0)), CARRIED_LINES))
+    if_any(
+        solver.state.settings.warm_start, lambda: prefetch(gather(solver.state.next_carried, indices.record))
+    )
 
 
 @kernel
@@ -37,9 +44,7 @@ def _resist_rolling(solver: Solver, phase: int, start: int, stop: int) -> None:
 def prepare(solver: Solver, start: int, stop: int) -> None:
     """Build the rows, and apply their first impulses."""
     for i in range(start, stop):
-        _fetch_manifolds(solver, min(i + 1, stop - 1))
-        if solver.is_warm:
-            fetch_carried(solver, min(i + 1, stop - 1))
+        _fetch_inputs(solver, solver.blocks[min(i + 1, stop - 1)])
         by_size(prepare_contact, solver, solver.blocks[i])
     _resist_rolling(solver, PREPARE, start, stop)
 
@@ -85,3 +90,12 @@ def relax(solver: Solver, start: int, stop: int) -> None:
         if block.loaded_lanes and block.unconverged_lanes:
             by_size(relax_contact, solver, block)
     _resist_rolling(solver, RELAX, start, stop)
+
+
+@kernel
+def store(solver: Solver, start: int, stop: int) -> None:
+    """Hand on the impulses of the step, and the forces that the next one starts from."""
+    for i in range(start, stop):
+        by_size(store_impulses, solver, solver.blocks[i])
+        if solver.state.settings.warm_start:
+            by_size(store_forces, solver, solver.blocks[i])

@@ -9,7 +9,7 @@ from jostle.pipeline.solver.contacts.guessing import guess_friction, guess_load
 from jostle.pipeline.solver.contacts.pair import ContactPair
 from jostle.pipeline.solver.contacts.records import ContactConstraint
 from jostle.pipeline.solver.contacts.rows import RowBuilder
-from jostle.pipeline.solver.contacts.warm_starting import warm_start_contact
+from jostle.pipeline.solver.contacts.warm_starting import begin_record, warm_start_contact
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.block_sizes import fetch_next
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
@@ -130,4 +130,5 @@ def prepare_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     _prepare_friction_rows(builder, size, center, radius)
 
     if_any(solver.is_warm, lambda: warm_start_contact(solver, contact, manifold, size))
+    if_any(solver.state.settings.warm_start, lambda: begin_record(solver, contact, manifold, size))
     _apply_first_impulses(solver, block, size)

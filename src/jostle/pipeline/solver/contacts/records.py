@@ -43,6 +43,8 @@ class ContactConstraint(Record, padding=4):
     twist_mass: float
     twist_radius: float  # m; the mean distance of the points from their center
     indices: BodyIndices
+    part_a: int  # as in the manifold, with `warm_start`
+    part_b: int
     restitution: float
     closing_acceleration: float  # m/s² along the normal, from gravity and other forces
     normal: Vec3

@@ -56,7 +56,7 @@ def _relax(solver: Solver, block: ConstraintBlock, size: int) -> None:
 
 def _warm_start(solver: Solver, contact: ContactConstraint) -> None:
     """Apply the torque that was carried over."""
-    source = gather(solver.sources, contact.indices.item)
+    source = contact.indices.source
     torque = gather(solver.state.carried, maximum(source, 0)).rolling_torque
     impulse = contact.axes.project(torque) * solver.softness.h
     pair = ContactPair(solver.dynamics.solver_bodies, contact)

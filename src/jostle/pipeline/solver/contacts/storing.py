@@ -2,14 +2,13 @@
 
 import functools
 
-from jostle.constants import BLOCK_GRAIN, FAR, LIST_GRAIN
+from jostle.constants import FAR, LIST_GRAIN
 from jostle.native import gather, kernel, minimum, parallel, scatter, select
 from jostle.pipeline.solver.records import Solver
-from jostle.pipeline.solver.schedule.block_sizes import by_size
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
-def _note_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
+def store_impulses(solver: Solver, block: ConstraintBlock, size: int) -> None:
     """Write the impulse of all the substeps, and the least gap, of a block's manifolds."""
     contact = solver.contact(block)
     results = solver.impulses.contacts
@@ -31,23 +30,6 @@ def _clear_results(solver: Solver, start: int, stop: int) -> None:
 
 
 @kernel
-def _note_impulses(solver: Solver, start: int, stop: int) -> None:
-    """Write the impulses of the contact blocks in a range. A block of joints has size 0."""
-    for index in range(start, stop):
-        if solver.blocks[index].size:
-            by_size(_note_block, solver, solver.blocks[index])
-
-
-@kernel
 def clear_impulses(solver: Solver) -> None:
     """Mark every manifold as one that the solver has not seen."""
     parallel(solver.thread_pool, _clear_results, solver, len(solver.impulses.contacts), 4 * LIST_GRAIN)
-
-
-@kernel
-def store_impulses(solver: Solver) -> None:
-    """Give each manifold the impulse of the whole step."""
-    results = solver.impulses.contacts
-    parallel(solver.thread_pool, _note_impulses, solver, len(solver.blocks), 8 * BLOCK_GRAIN)
-    results[len(results) - 1].gap = FAR  # From here on the spare item stands for no manifold.
-    solver.impulses.manifold_count = solver.listed_manifolds

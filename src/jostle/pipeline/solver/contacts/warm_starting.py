@@ -1,16 +1,14 @@
 """Carries the forces of contacts from one step to the next, if `warm_start` is set.
 
-Each manifold leaves a *record* of its forces in `state.carried`. Both steps list their manifolds in the order
-of their bodies' ids, so a merge finds the pairs that last. Within a pair, manifolds are matched by their
-parts and their anchors, and points by their anchors.
+Each manifold leaves a *record* of its forces, which export makes a part of `state.carried`. Both steps list
+their manifolds in the order of their bodies' ids, so a merge finds the pairs that last. Within a pair,
+manifolds are matched by their parts and their anchors, and points by their anchors.
 
 Forces are carried, and not impulses, because the length of a substep may change.
 """
 
 from jostle.constants import (
-    BLOCK_GRAIN,
     FAR,
-    LIST_GRAIN,
     MANIFOLD_MATCH,
     MATCH_WINDOW,
     POINT_MATCH,
@@ -21,27 +19,22 @@ from jostle.native import (
     LANES,
     Array,
     clamp,
-    copy_record,
     gather,
     kernel,
     maximum,
     negate,
-    parallel,
     prefetch,
     scatter,
     select,
     single,
     where_needed,
 )
-from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS, Manifold
+from jostle.pipeline.data.manifolds import MAX_POINTS, Manifold
 from jostle.pipeline.solver.contacts.friction import clamp_length
 from jostle.pipeline.solver.contacts.records import ContactConstraint
-from jostle.pipeline.solver.islands.records import substep_doublings
 from jostle.pipeline.solver.records import Solver
-from jostle.pipeline.solver.schedule.block_sizes import by_size
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
-from jostle.state.schema.contact_cache import CarriedForces, find_pair, has_ids, is_before
-from jostle.state.schema.tables import substeps_of
+from jostle.state.schema.contact_cache import CARRIED_LINES, CarriedForces, find_pair, has_ids, is_before
 
 
 def _anchors(manifold: Manifold, b_moves: bool, size: int = MAX_POINTS) -> list[Vec3]:
@@ -112,8 +105,8 @@ def match_manifolds(solver: Solver, start: int, stop: int, cursor: int) -> int:
             if has_later or has_earlier or not _has_parts_of(carried[cursor], manifold):
                 source = _best_match(carried, cursor, manifold, edge.b >= 0)
                 cursor += has_later
-        solver.sources[edge.item] = source
-        prefetch(carried[min(cursor + LANES, len(carried) - 1)], 2)
+        edge.source = source
+        prefetch(carried[min(cursor + LANES, len(carried) - 1)], CARRIED_LINES)
     return cursor
 
 
@@ -149,7 +142,7 @@ def warm_start_contact(solver: Solver, contact: ContactConstraint, manifold: Man
     """
     indices = contact.indices
     h = solver.softness.h
-    source = gather(solver.sources, contact.indices.item)
+    source = indices.source
     old = gather(solver.state.carried, maximum(source, 0))
     is_known = (source >= 0) & (indices.size > 0)
     anchors = _anchors(manifold, indices.slot_b == indices.solver_body_b, size)
@@ -181,101 +174,47 @@ def warm_start_contact(solver: Solver, contact: ContactConstraint, manifold: Man
         contact.twist.impulse = select(is_known, clamp(old.torque * h, -most, most), 0.0)
 
 
-def fetch_carried(solver: Solver, block: int) -> None:
-    """Ask for the memory of a block's records early."""
-    for i in range(LANES):
-        prefetch(
-            solver.state.carried[maximum(solver.sources[solver.assignments[block * LANES + i].item], 0)], 2
-        )
-
-
-def _describe(record: CarriedForces, manifold: Manifold, b_moves: bool) -> None:
-    """Write what the next step will know a manifold by."""
-    record.part_a = manifold.part_a
-    record.part_b = manifold.part_b
-    record.count = manifold.count
-    for i, anchor in enumerate(_anchors(manifold, b_moves)):
-        record.anchors[i] = select(i < manifold.count, anchor + ZERO, ZERO)
-
-
-def _copy_forces(record: CarriedForces, source: CarriedForces) -> None:
-    record.force, record.rolling_torque = source.force + ZERO, source.rolling_torque + ZERO
-    record.torque = source.torque + 0
-    for i in range(MAX_POINTS):
-        record.loads[i] = source.loads[i] + 0
-
-
-@kernel
-def _list_records(solver: Solver, start: int, stop: int) -> None:
-    """Give each edge a record, in the order of the pairs."""
-    manifolds, identities = solver.contacts.manifolds, solver.collision.identities
-    for i in range(start, stop):
-        prefetch(manifolds[solver.listed_edge(min(i + LANES, stop - 1)).item], MANIFOLD_LINES)
-        edge, record = solver.listed_edge(i), solver.state.carried[i]
-        manifold = manifolds[edge.item]
-        record.a = identities[manifold.a].id
-        record.b = identities[manifold.b].id
-        solver.sources[edge.item] = i
-        _describe(record, manifold, edge.b >= 0)
-        if edge.bucket < 0:  # A cluster has solved it.
-            _copy_forces(record, solver.clusters.forces[i])
-
-
-def _store_block(solver: Solver, block: ConstraintBlock, size: int) -> None:
-    """Write a block's forces to their records.
+def describe_record(
+    solver: Solver, record: CarriedForces, manifold: Manifold, b_moves: bool, size: int
+) -> None:
+    """Write the ids and the anchors by which the next step will know a manifold of at most `size` points.
 
     Adding zero turns −0 into 0, so that equal states have equal bits.
     """
-    settings, contact = solver.state.settings, solver.contact(block)
-    indices, spare = contact.indices, solver.listed_manifolds
-    slot = select(indices.slot_b == indices.solver_body_b, indices.slot_b, indices.slot_a)
-    inverse_h = single(
-        substeps_of(settings) << substep_doublings(gather(solver.loads, slot).refinement)
-    ) / single(settings.dt)
+    record.a, record.b = (gather(solver.collision.identities, row).id for row in (manifold.a, manifold.b))
+    anchors = _anchors(manifold, b_moves, size)
+    for i in range(MAX_POINTS):
+        record.anchors[i] = select(i < manifold.count, anchors[i] + ZERO, ZERO) if i < size else ZERO
+
+
+def begin_record(solver: Solver, contact: ContactConstraint, manifold: Manifold, size: int) -> None:
+    """Describe a block's manifolds while they are at hand. `store_forces` finishes their records."""
+    indices = contact.indices
+    record = gather(solver.state.next_carried, indices.record)
+    describe_record(solver, record, manifold, indices.slot_b == indices.solver_body_b, size)
+    scatter(record)
+    contact.part_a, contact.part_b = manifold.part_a, manifold.part_b
+
+
+def store_forces(solver: Solver, block: ConstraintBlock, size: int) -> None:
+    """Write the forces of a block's last substep to their records."""
+    contact, inverse_h = solver.contact(block), solver.softness.inverse_h
+    record, count = gather(solver.state.next_carried, contact.indices.record), contact.indices.size
 
     def rolling_torque() -> Vec3:
         return (
             contact.axes.apply(Vec3(*(contact.rolling_rows[i].impulse for i in range(3)))) * inverse_h + ZERO
         )
 
-    record = gather(
-        solver.state.carried, select(indices.size > 0, gather(solver.sources, indices.item), spare)
-    )
+    record.count, record.part_a, record.part_b = count, contact.part_a, contact.part_b
     for i in range(MAX_POINTS):
         record.loads[i] = (
-            select(i < indices.size, contact.points[i].row.impulse * inverse_h + 0, 0.0) if i < size else 0.0
+            select(i < count, contact.points[i].row.impulse * inverse_h + 0, 0.0) if i < size else 0.0
         )
     friction = (contact.tangent * contact.tangent_rows[0].impulse).plus(
         contact.bitangent, contact.tangent_rows[1].impulse
     )
     record.force = friction * inverse_h + ZERO
-    record.torque = select(indices.size > 1, contact.twist.impulse * inverse_h + 0, 0.0) if size > 1 else 0.0
-    record.rolling_torque = where_needed(solver.has_rolling & (indices.size > 0), rolling_torque, ZERO)
+    record.torque = select(count > 1, contact.twist.impulse * inverse_h + 0, 0.0) if size > 1 else 0.0
+    record.rolling_torque = where_needed(solver.has_rolling & (count > 0), rolling_torque, ZERO)
     scatter(record)
-
-
-@kernel
-def _store_blocks(solver: Solver, start: int, stop: int) -> None:
-    for index in range(start, stop):
-        if solver.blocks[index].size:
-            by_size(_store_block, solver, solver.blocks[index])
-
-
-@kernel
-def store_forces(solver: Solver, has_failures: int) -> None:
-    """Write the contacts' forces to `state.carried`.
-
-    Export calls this. The solve stage has made the room, with one more record for spare lanes.
-    """
-    carried = solver.state.carried
-    carried.resize(solver.listed_manifolds + 1)
-    parallel(solver.thread_pool, _list_records, solver, solver.listed_manifolds, LIST_GRAIN)
-    parallel(solver.thread_pool, _store_blocks, solver, len(solver.blocks), 8 * BLOCK_GRAIN)
-    carried.resize(solver.listed_manifolds)
-    if has_failures:  # A world that has just failed keeps none of its numbers.
-        kept = 0
-        for i in range(len(carried)):
-            row = solver.contacts.manifolds[solver.listed_edge(i).item].a
-            copy_record(carried[kept], carried[i])
-            kept += not solver.state.worlds[solver.state.bodies[row].world].failed
-        carried.resize(kept)

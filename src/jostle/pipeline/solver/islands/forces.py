@@ -47,7 +47,7 @@ def weigh_applied_forces(solver: Solver) -> None:
     for i in range(solver.joint_count, len(solver.edges)):
         a, b = max(solver.edges[i].a, GROUND_SLOT), max(solver.edges[i].b, GROUND_SLOT)
         force = max(loads[a].applied_force * (a > 0), loads[b].applied_force * (b > 0))
-        if force > 0 and solver.marks[solver.edges[i].item] & TOUCHES and may_refine(solver, max(a, b)):
+        if force > 0 and solver.edges[i].marks & TOUCHES and may_refine(solver, max(a, b)):
             inverse_mass = inverse_mass_of(solver, a) + inverse_mass_of(solver, b)
             sink = force * inverse_mass * solver.compliance
             thickness = min(_thickness_at(solver, a), _thickness_at(solver, b))

@@ -39,7 +39,7 @@ def measure_heaps(solver: Solver) -> None:
             island.loose_bodies = island.loose_bodies + 1
     for i in range(solver.joint_count, len(solver.edges)):
         edge = solver.edges[i]
-        if base_points_of(solver.marks[edge.item]) == FIRM_BASE:
+        if base_points_of(edge.marks) == FIRM_BASE:
             solver.loads[solver.parents[max(edge.a, edge.b)]].faces += 1
 
 

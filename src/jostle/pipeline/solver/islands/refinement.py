@@ -153,7 +153,7 @@ def _mark_contacts(solver: Solver) -> None:
     """Mark the roots of the islands that are busy or wedged."""
     loads = solver.loads
     for i in range(solver.joint_count, len(solver.edges)):
-        edge, marks = solver.edges[i], solver.marks[solver.edges[i].item]
+        edge, marks = solver.edges[i], solver.edges[i].marks
         loads[solver.parents[max(edge.a, edge.b)]].marks |= marks & IS_BUSY
         carried = loads[max(edge.b if marks & A_CARRIES else edge.a, GROUND_SLOT)]
         loads[carried.assembly].base_points += base_points_of(marks)
@@ -161,7 +161,7 @@ def _mark_contacts(solver: Solver) -> None:
     for i in range(solver.joint_count, len(solver.edges)):
         edge = solver.edges[i]
         island = loads[solver.parents[max(edge.a, edge.b)]]
-        if solver.marks[edge.item] & IS_STEEP and island.marks == 0 and _is_wedged(solver, edge):
+        if edge.marks & IS_STEEP and island.marks == 0 and _is_wedged(solver, edge):
             island.marks = IS_WEDGED
 
 

@@ -39,7 +39,7 @@ def _list_contacts(solver: Solver) -> None:
     """List each contact that carries a weight with the body below."""
     for i in range(solver.joint_count, len(solver.edges)):
         edge = solver.edges[i]
-        carrier = solver.marks[solver.edges[i].item] & (A_CARRIES | B_CARRIES)
+        carrier = solver.edges[i].marks & (A_CARRIES | B_CARRIES)
         lower, upper = (edge.a, edge.b) if carrier == A_CARRIES else (edge.b, edge.a)
         if carrier and upper > 0 and may_refine(solver, upper):
             _carry(solver, i, max(lower, GROUND_SLOT), upper)
@@ -85,7 +85,7 @@ def _visit(solver: Solver, slot: int) -> None:
 @kernel
 def _pass_on(solver: Solver, index: int, carrier: int) -> None:
     """Give the carrier its share of a body's load, and note how much stiffer their island must be."""
-    bodies, item = solver.dynamics.bodies, solver.edges[index].item
+    bodies = solver.dynamics.bodies
     slot = solver.supports[index].carried
     upper = solver.loads[slot]
     lower = solver.loads[carrier]
@@ -101,7 +101,9 @@ def _pass_on(solver: Solver, index: int, carrier: int) -> None:
         sag = upper.sag + sink * leverage / joint_share(max(upper.joints, lower.joints))
     else:
         note_sink(island, sink, min(upper.thickness, lower.thickness))
-        if solver.marks[item] & IS_FACE:  # What rests on a point or an edge is no tower, and cannot buckle.
+        if (
+            solver.edges[index].marks & IS_FACE
+        ):  # What rests on a point or an edge is no tower, and cannot buckle.
             sag = upper.sag + sink * select(upper.carriers == 1, TIPPING_LEVERAGE, 1.0)
     allowed = select(can_bend & (size > 0), min(MAX_SAG_SHARE * size, MAX_SAG), MAX_SAG)
     assembly = solver.loads[upper.assembly]

@@ -6,7 +6,6 @@ from jostle.constants import BREAKING_EXCESS
 from jostle.geometry.joint_axes import RX
 from jostle.math import IDENTITY, ZERO
 from jostle.native import (
-    LANES,
     double,
     gather,
     integer,
@@ -25,8 +24,7 @@ AXIS_FIELDS = tuple(takewhile(lambda name: name != "armature", Axis.dtype().name
 
 def fetch_joints(solver: Solver, block: int) -> None:
     """Ask for the memory of a block's joints early."""
-    for i in range(LANES):
-        prefetch(solver.state.joints[solver.assignments[block * LANES + i].item], lines=2)
+    prefetch(gather(solver.state.joints, solver.indices(solver.blocks[block]).item), lines=2)
 
 
 def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:

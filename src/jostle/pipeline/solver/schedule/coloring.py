@@ -50,10 +50,9 @@ def kind_of(bucket: int) -> int:
 
 
 def points_in(bucket: int) -> int:
-    """How many points a bucket's manifolds have, or 1 for joints. It reads a table of four bits a bucket."""
-    sizes = [(points, touching) for points in range(1, MAX_POINTS + 1) for touching in (True, False)]
-    table = sum(points << 4 * ~contact_bucket(points, touching) for points, touching in sizes)
-    return maximum(table >> 4 * kind_of(bucket) & 0xF, 1)
+    """How many points a bucket's manifolds have, or 1 for joints."""
+    kind = kind_of(bucket)
+    return select(kind < CONTACT_BUCKETS, maximum(MAX_POINTS - kind, kind + 1 - MAX_POINTS), 1)
 
 
 def has_overflow_colors(solver: Solver) -> bool:
@@ -67,6 +66,7 @@ def drop_idle(solver: Solver, first: int) -> None:
     kept = first
     for i in range(first, len(solver.edges)):
         copy_record(solver.edges[kept], solver.edges[i])
+        solver.edges[kept].record = kept - first
         kept += solver.edges[kept].bucket != IDLE
     solver.edges.resize(kept)
 

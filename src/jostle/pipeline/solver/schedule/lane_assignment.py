@@ -3,12 +3,13 @@
 from jostle.native import (
     LANES,
     RETRY,
+    bit_count,
     gather,
     kernel,
     lane,
     lane_bits,
     lane_numbers,
-    largest_lane,
+    load_lanes,
     maximum,
     negate,
     select,
@@ -68,30 +69,32 @@ def _assign_edges(solver: Solver, dummy: int) -> int:
     edges, buckets, assignments = solver.edges, solver.buckets, solver.assignments
     for i in range(len(edges)):
         edge = edges[i]
-        a, b, bucket = edge.a, edge.b, edge.bucket
-        next_lane = buckets[bucket]
-        assignments[next_lane].set(a, b, edge.item, dummy, points_in(bucket))
-        buckets[bucket], edge.bucket, dummy = next_lane + 1, next_lane, dummy + (a | b < 0)
-    for index in range(len(solver.colors)):  # the rest of each last block does nothing
+        next_lane = buckets[edge.bucket]
+        assignments[next_lane], buckets[edge.bucket] = i, next_lane + 1
+        edge.dummy, dummy = dummy, dummy + (edge.a | edge.b < 0)
+    for index in range(len(solver.colors)):
         for kind in range(CONTACT_BUCKETS - 1, CONTACT_BUCKETS + PATTERN_COUNT):
             first = buckets[index * BUCKETS + kind]
-            if first & LANES - 1:
+            if first & LANES - 1:  # The spare lanes hold no edge, and share a dummy.
                 for next_lane in range(first, first + LANES - 1 & -LANES):
-                    assignments[next_lane].set(-1, -1, assignments[first - 1].item, dummy, 0)
+                    assignments[next_lane] = ~dummy
                 dummy += 1
     return dummy
 
 
+@kernel
 def _largest_size(solver: Solver, block: int) -> int:
-    """The most points that any manifold of a block has."""
-    return largest_lane(gather(solver.assignments, lane_numbers() + block * LANES).size)
+    """The most points that a block's manifolds have. Sizes first fall and then rise, so its ends tell."""
+    used = bit_count(lane_bits(load_lanes(solver.assignments, block * LANES) >= 0))
+    first, last = solver.assignments[block * LANES], solver.assignments[block * LANES + used - 1]
+    return max(points_in(solver.edges[first].bucket), points_in(solver.edges[last].bucket))
 
 
 @kernel
-def _allot_memory(solver: Solver) -> int:
-    """Give each block only as much memory as it needs. Gives the sum."""
+def _allot_blocks(solver: Solver, first: int, stop: int) -> int:
+    """Give each block of some partitions only as much memory as it needs. Gives the sum."""
     total = TWIST_LENGTH
-    for index in range(len(solver.colors)):
+    for index in range(first * solver.color_count, stop * solver.color_count):
         starts = solver.colors[index].starts
         for i in range(starts[0], starts[1]):
             block, size = solver.blocks[i], _largest_size(solver, i)
@@ -105,6 +108,26 @@ def _allot_memory(solver: Solver) -> int:
 
 
 @kernel
+def _allot_memory(solver: Solver) -> bool:
+    """Make room for the blocks, and say whether there is enough.
+
+    A thread solves one separate partition after another in the same memory, which so stays in its cache.
+    """
+    first, count = solver.shared_partitions, len(solver.partitions) - 1
+    solver.partition_length = 0
+    for partition in range(first, count):
+        solver.partition_length = max(
+            solver.partition_length, _allot_blocks(solver, partition, partition + 1)
+        )
+    threads = min(solver.thread_pool.threads, count - first)
+    fits = solver.memory.resize(max(_allot_blocks(solver, 0, first), threads * solver.partition_length))
+    fits &= solver.memory_locks.resize(threads)
+    for i in range(threads if fits else 0):
+        solver.memory_locks[i].value = 0
+    return fits
+
+
+@kernel
 def assign_lanes(solver: Solver) -> int:
     """Make the blocks, and the room for them and for the solver bodies."""
     dynamics, colors = solver.dynamics, solver.colors
@@ -112,42 +135,38 @@ def assign_lanes(solver: Solver) -> int:
     if not colors.resize(color_count) & solver.buckets.resize(color_count * BUCKETS):
         return RETRY
     _count_buckets(solver)
-    if not solver.blocks.resize(_place_buckets(solver)) & solver.assignments.resize(
-        len(solver.blocks) * LANES
-    ):
+    block_count = _place_buckets(solver)
+    if not solver.blocks.resize(block_count) & solver.assignments.resize(block_count * LANES):
         return RETRY
     body_count = _assign_edges(solver, len(dynamics.bodies))
     fits = dynamics.solver_bodies.resize(body_count) & dynamics.previous_velocities.resize(body_count)
-    return 0 if fits & solver.memory.resize(_allot_memory(solver)) else RETRY
+    return 0 if fits & _allot_memory(solver) else RETRY
 
 
 def _read_assignments(solver: Solver, block: int, indices: BodyIndices) -> int:
     """Fill in a block's body indices and stiffness shares. Gives a bit for each lane with a dummy."""
-    assigned = gather(solver.assignments, lane_numbers() + block * LANES)
-    indices.assign(assigned.a, assigned.b, assigned.item, assigned.size, assigned.dummy)
-
-    def crowd_share() -> float:
-        """A contact in a crowd gets no speed with which to push its bodies apart."""
-        return select(gather(solver.marks, assigned.item) & IN_CROWD != 0, 0.0, 1.0)
+    assigned = load_lanes(solver.assignments, block * LANES)
+    is_spare = assigned < 0
+    edge = gather(solver.edges, select(is_spare, solver.assignments[block * LANES], assigned))
+    a, b, dummy = select(is_spare, (-1, -1, ~assigned), (edge.a, edge.b, edge.dummy))
+    indices.assign(a, b, dummy)
+    indices.item, indices.source = edge.item, edge.source
+    indices.record, indices.size = select(
+        is_spare, (solver.impulses.manifold_count, 0), (edge.record, points_in(edge.bucket))
+    )
 
     def hub_share() -> float:
         """The joints on a body that has many share their stiffness."""
-        return joint_share(
-            maximum(*(gather(solver.loads, maximum(vertex, 0)).joints for vertex in (assigned.a, assigned.b)))
-        )
+        return joint_share(maximum(*(gather(solver.loads, maximum(vertex, 0)).joints for vertex in (a, b))))
 
     is_joint = solver.blocks[block].size == 0
+    # A contact in a crowd gets no speed with which to push its bodies apart.
+    share = select(negate(is_joint) & (edge.marks & IN_CROWD != 0), 0.0, 1.0)
+    share = where_needed(solver.has_hubs & is_joint, hub_share, share)
     indices.stiffness_share = where_needed(
-        solver.has_overlaps & negate(is_joint), crowd_share, indices.stiffness_share
+        solver.has_spans & is_joint, lambda: share * span_share(solver, maximum(maximum(a, b), 0)), share
     )
-    indices.stiffness_share = where_needed(solver.has_hubs & is_joint, hub_share, indices.stiffness_share)
-    slot = maximum(maximum(assigned.a, assigned.b), 0)
-    indices.stiffness_share = where_needed(
-        solver.has_spans & is_joint,
-        lambda: indices.stiffness_share * span_share(solver, slot),
-        indices.stiffness_share,
-    )
-    return lane_bits(assigned.a | assigned.b < 0)
+    return lane_bits((a | b < 0) & negate(is_spare & (lane_numbers() < LANES - 1)))
 
 
 def clear_solver_body(solver: Solver, index: int) -> None:

@@ -122,13 +122,14 @@ def _cut_main_partitions(solver: Solver) -> None:
     largest = _add_islands(solver, solver.main_refinement, bodies, constraints)
     partitions[0], threads = 0, _threads_for(solver, 0, bodies)
     are_several = len(partitions) > 2 or solver.refinements_used != 1 << solver.main_refinement
-    solver.has_separate_partitions = are_several and 3 * threads * largest <= 4 * bodies
-    if not solver.has_separate_partitions and threads > 1:
+    are_separate = are_several and 3 * threads * largest <= 4 * bodies
+    if not are_separate and threads > 1:
         _cut_evenly(solver, threads, bodies + 1)
         if _are_entangled(solver, bodies + 1):
             _order_by_position(solver)
             _cut_evenly(solver, threads, bodies + 1)
     solver.main_partitions = len(partitions) - 1
+    solver.shared_partitions = 0 if are_separate else solver.main_partitions
 
 
 @kernel
