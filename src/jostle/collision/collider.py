@@ -10,7 +10,6 @@ from jostle.geometry.cooking.records import OVERRIDABLE, Geometry, Placement
 from jostle.math import Mat3, Point, Vec3, dot
 from jostle.native import (
     Byte,
-    Long,
     Record,
     Ref,
     double,
@@ -150,7 +149,7 @@ class Collider(Record, padding=64):
     material: Material
     filter: Filter
     geometry: Ref[Geometry]
-    slot: int  # its row in the dynamics world; 0 if it does not move
+    reach: float  # m by which the drives of an articulation may take it off its course in this step
     dynamic: bool  # awake, and moved by contacts
     static: bool
     combine_modes: Byte  # friction_combine | restitution_combine << COMBINE_BITS
@@ -163,9 +162,8 @@ class Collider(Record, padding=64):
     asleep: bool
     is_rounded: bool
     is_one_way: bool
-    fingerprint: Long  # of all but its pose
     symmetry_axis: Vec3  # the geometry's, in its own frame
-    reach: float  # m by which the drives of an articulation may take it off its course in this step
+    slot: int  # its row in the dynamics world; 0 if it does not move
 
     @property
     def outer_radius(self) -> float:

@@ -56,6 +56,7 @@ class Identity(Record):
 
     id: Long
     fingerprint: Long  # with `warm_start`; 0 for a body whose contacts are never reused
+    properties: Long  # the fingerprint of all but its pose
     vertex: int  # see `vertex_of`
 
     @property

@@ -72,4 +72,5 @@ class Physics(Record):
             self.stages[i].record = address_of(record)
         self.exporter.store_vehicles.record = address_of(self.solver)
         self.output.manifolds.pair_with(self.contacts.manifolds)
+        self.output.extents.pair_with(self.dynamics.extents)
         self.output.results.pair_with(self.impulses.contacts)

@@ -34,7 +34,7 @@ def select(condition: bool, yes: T, no: T) -> T:
 def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
     """`select(condition, compute(), otherwise)`, but `compute` is skipped when no lane needs it.
 
-    It must not write to memory, nor be the first to read a field of a gathered record.
+    It must not write to memory, nor assign to a gathered record.
     """
     mask: Any = condition
     if not isinstance(mask, Value):

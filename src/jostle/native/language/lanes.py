@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jostle.native.language.backend import F32, F64, I32, I64, Code, Scope, context
+from jostle.native.language.backend import F32, I32, I64, Code, Scope, context
 from jostle.native.language.functions import bit_count, maximum, minimum, select
 from jostle.native.language.references import (
     STORED_AS,
@@ -107,9 +107,11 @@ class Gathered:
     span: int  # bytes that are loaded from each record at once
     padding: range  # the bytes at the end of each record that hold no field
     offset: int = 0
-    loaded: dict[int, Any] = field(default_factory=dict)  # the lanes of each four bytes, by offset
-    quads: dict[int, tuple[Scope, list[Any]]] = field(default_factory=dict)  # loaded, and not yet transposed
-    written: set[int] = field(default_factory=set)  # offsets of quads
+    # These three are by offset.
+    quads: dict[int, tuple[Scope, list[Code]]] = field(default_factory=dict)  # loaded, but not transposed
+    columns: dict[int, tuple[Scope, list[Code]]] = field(default_factory=dict)  # the same, transposed
+    assigned: dict[int, Code] = field(default_factory=dict)  # the lanes of four bytes
+    written: set[int] = field(default_factory=set)  # the offsets of the quads that are yet to be stored
 
     @staticmethod
     def of(addresses: Code, layout: Layout) -> "Gathered":
@@ -136,11 +138,11 @@ class Gathered:
 
     def detached(self) -> "Gathered":
         """A copy that keeps what it loads to itself, so that printing a record changes no result."""
-        return replace(self, loaded=dict(self.loaded), quads={}, written=set())
+        return replace(self, quads=dict(self.quads), columns=dict(self.columns))
 
     def follow(self, layout: Layout) -> "Gathered":
         """The records that the pointers which are stored here point to."""
-        return Gathered.of(context.backend.reinterpret(self.load(np.dtype(F64)).code, I64), layout)
+        return Gathered.of(self.load(np.dtype(I64)).code, layout)
 
     def point_to(self, target: Any) -> None:
         """Store the addresses of gathered records, or that of a lone one in every lane."""
@@ -148,7 +150,7 @@ class Gathered:
             addresses = target.addresses
         else:
             addresses = convert(target.pointer, I64, self.width).code
-        self.store(np.dtype(F64), Value(context.backend.reinterpret(addresses, F64)))
+        self.store(np.dtype(I64), Value(addresses))
 
     def _load_span(self, start: int) -> None:
         """Load a span of each record. Each quad gets four vectors, each with every fourth record."""
@@ -167,16 +169,17 @@ class Gathered:
 
     def _field(self, offset: int) -> Code:
         """The bits of four bytes in every lane."""
-        if offset not in self.loaded:
-            start = offset - offset % GATHER_BYTES
+        if offset in self.assigned:
+            return self.assigned[offset]
+        start = offset - offset % GATHER_BYTES
+        if start not in self.columns or self.columns[start][0].has_ended:
             if start not in self.quads or self.quads[start][0].has_ended:
                 self._load_span(offset - offset % self.span)
-            for i, column in enumerate(_transpose(*self.quads[start][1])):
-                self.loaded.setdefault(start + 4 * i, column)
-        return self.loaded[offset]
+            self.columns[start] = context.scope, _transpose(*self.quads[start][1])
+        return self.columns[start][1][(offset - start) // 4]
 
     def _assign(self, offset: int, code: Code) -> None:
-        self.loaded[offset] = context.backend.reinterpret(code, F32)
+        self.assigned[offset] = context.backend.reinterpret(code, F32)
         self.written.add(offset - offset % GATHER_BYTES)
 
     def _word(self) -> tuple[Any, int]:
@@ -190,11 +193,10 @@ class Gathered:
             number = word << 24 - shift >> 24
             return number != 0 if dtype.kind == "b" else number
         code, width = self._field(self.offset), self.width
-        if dtype == F64:
+        if dtype.itemsize == 8:
             order = [i // 2 + width * (i % 2) for i in range(2 * width)]
             code = _shuffle(code, self._field(self.offset + 4), order)
-        # An integer in lanes has 32 bits, so a longer one gives only its low half.
-        return Value(context.backend.reinterpret(code, STORED_AS[dtype] if dtype.kind == "f" else I32))
+        return Value(context.backend.reinterpret(code, STORED_AS[dtype]))
 
     def store(self, dtype: np.dtype[Any], number: Any) -> None:
         width = self.width

@@ -3,13 +3,9 @@
 from jostle.constants import MAX_GYROSCOPIC_TURN, MAX_SOLVED_WOBBLE, MIDPOINT_ITERATIONS, QUICK_TURN
 from jostle.math import ZERO, Mat3, Quat, Vec3, cross, dot, sin_cos
 from jostle.native import (
-    LANES,
-    block_from,
     gather,
-    gather_block,
     kernel,
     minimum,
-    prefetch,
     reciprocal,
     scatter,
     select,
@@ -18,8 +14,8 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.build.records import Builder
-from jostle.pipeline.data.bodies import Inertia, damped_share, damping_factor
-from jostle.state.schema.body import ANGULAR_LOCK_BITS, DYNAMIC, LINEAR_LOCK_BITS
+from jostle.pipeline.data.bodies import IS_WOBBLING, Inertia, StepBody, damped_share, damping_factor
+from jostle.state.schema.body import ANGULAR_LOCK_BITS, DYNAMIC, LINEAR_LOCK_BITS, BodyState
 from jostle.state.schema.tables import substeps_of
 
 
@@ -71,15 +67,9 @@ def _gyroscopic(root: Mat3, spin: Vec3, dt: float) -> tuple[Vec3, Vec3, bool]:
     return where_needed(lopsided & inertia.is_finite, motion, (spin, ZERO, False))
 
 
-def _fetch_block(builder: Builder, first: int, stop: int) -> None:
-    prefetch(gather(builder.state.bodies, gather_block(builder.dynamics.rows, first, stop)), lines=4)
-
-
-def _build_block(builder: Builder, first: int, stop: int) -> None:
+def build_body(builder: Builder, source: BodyState, body: StepBody, rows: int) -> None:
     """Build the step bodies of a block of rows."""
-    state, dynamics = builder.state, builder.dynamics
-    rows = gather_block(dynamics.rows, first, stop)
-    source, body = gather(state.bodies, rows), gather(dynamics.bodies, block_from(first, stop) + 1)
+    state = builder.state
     dt = single(state.settings.dt)
     substeps = substeps_of(state.settings)
     dynamic = source.motion == DYNAMIC
@@ -104,25 +94,18 @@ def _build_block(builder: Builder, first: int, stop: int) -> None:
     kept = damping_factor(source, dt)
     body.angular_velocity = spin * kept
     body.inverse_inertia_root = root
-    body.gyroscopic, body.angular_acceleration, body.is_jointed = change * kept, ZERO, False
-    body.is_wobbling = is_wobbling
+    body.gyroscopic, body.angular_acceleration = change * kept, ZERO
+    body.flags = select(is_wobbling, IS_WOBBLING, 0)
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept
     scatter(body)
 
 
 @kernel
-def build_bodies(builder: Builder, start: int, stop: int) -> None:
-    """Build the step bodies of a range of the moving rows."""
-    for first in range(start, stop, LANES):
-        _fetch_block(builder, first + LANES, stop)
-        _build_block(builder, first, stop)
-
-
-@kernel
 def apply_pushes(builder: Builder) -> None:
-    """Add users' forces and torques to the accelerations."""
+    """Add users' forces and torques to the accelerations, and list the rows that they act on."""
     pushes = builder.state.pushes
+    builder.pushed.resize(0)
     for i in range(len(pushes)):
         push = pushes[i]
         slot = builder.collision.colliders[push.row].slot
@@ -130,3 +113,4 @@ def apply_pushes(builder: Builder) -> None:
             body = builder.dynamics.bodies[slot]
             body.acceleration += push.force * body.inverse_mass
             body.angular_acceleration += body.inverse_inertia_root.project(push.torque)
+            builder.pushed.push(push.row)

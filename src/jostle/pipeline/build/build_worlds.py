@@ -1,6 +1,7 @@
 """The build stage. It takes time for moving and changed bodies only."""
 
 from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE, Collider, vertex_of
+from jostle.collision.fingerprints import property_fingerprint
 from jostle.collision.rebuild import rebuild_tree
 from jostle.collision.world import CollisionWorld
 from jostle.constants import BODY_GRAIN
@@ -8,8 +9,9 @@ from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.cooking.records import COMPOUND, MESH
 from jostle.math import IDENTITY
 from jostle.native import RETRY, Array, address_of, bit_length, kernel, parallel, single
-from jostle.pipeline.build.bodies import apply_pushes, build_bodies
-from jostle.pipeline.build.colliders import describe, fingerprint_rows, moves, place_rows, tree_for
+from jostle.pipeline.build.bodies import apply_pushes
+from jostle.pipeline.build.colliders import describe, moves, place_rows, tree_for
+from jostle.pipeline.build.moving import build_moving
 from jostle.pipeline.build.records import Builder
 from jostle.pipeline.sleep.sleepers import put_back, sleeps
 from jostle.state.schema.body import BodyState
@@ -86,6 +88,7 @@ def _take_in_changes(builder: Builder) -> int:
             tree = NO_TREE if tree == NO_TREE else STATIC_TREE
         collision.traits[state.changed[i]] = collider.traits()
         collision.identities[state.changed[i]].id = body.id
+        collision.identities[state.changed[i]].properties = property_fingerprint(body)
         collision.identities[state.changed[i]].vertex = vertex_of(collider)
         if moving != (collider.slot != 0):
             builder.dynamics.unsorted = True
@@ -125,14 +128,6 @@ def _list_moving(builder: Builder) -> int:
     dynamics.bodies.resize(len(rows) + 1)
     dynamics.unsorted = False
     return 0
-
-
-@kernel
-def _place_moving(builder: Builder, start: int, stop: int) -> None:
-    """Place the colliders of a range of the moving bodies."""
-    place_rows(builder, builder.dynamics.rows, start, stop)
-    if builder.state.settings.warm_start:
-        fingerprint_rows(builder, builder.dynamics.rows, start, stop)
 
 
 @kernel
@@ -201,14 +196,14 @@ def _build_once(builder: Builder) -> int:
         return RETRY
     if dynamics.unsorted and _list_moving(builder) == RETRY:
         return RETRY
-    parallel(builder.thread_pool, build_bodies, builder, len(dynamics.rows), BODY_GRAIN)
+    if not dynamics.extents.resize(len(dynamics.bodies)) & builder.pushed.reserve(len(state.pushes)):
+        return RETRY
+    parallel(builder.thread_pool, build_moving, builder, len(dynamics.rows), BODY_GRAIN)
     apply_pushes(builder)
-    parallel(builder.thread_pool, _place_moving, builder, len(dynamics.rows), BODY_GRAIN)
-    place_rows(builder, state.changed, 0, len(state.changed))
-    fingerprint_rows(builder, state.changed, 0, len(state.changed))
-    for i in range(len(state.pushes)):  # A force may carry a body far within the step.
-        if builder.collision.colliders[state.pushes[i].row].slot:
-            builder.collision.identities[state.pushes[i].row].fingerprint = 0
+    place_rows(builder, state.changed)
+    place_rows(builder, builder.pushed)
+    for i in range(len(builder.pushed)):  # A force may carry a body far within the step.
+        builder.collision.identities[builder.pushed[i]].fingerprint = 0
     if _refresh_joints(builder) == RETRY or _refresh_trees(builder) == RETRY:
         return RETRY
     state.changed.resize(0)
@@ -251,7 +246,7 @@ def update_colliders(builder: Builder) -> int:
         collision.has_old_sweeps |= collision.colliders[changed[i]].dynamic
         if not moves(state.bodies[changed[i]]):  # Its box must not depend on how it last moved.
             collision.colliders[changed[i]].slot = 0
-    place_rows(builder, changed, 0, len(changed))
+    place_rows(builder, changed)
     for index in range(NO_TREE):
         update, is_due = builder.update_tree, _has_misplaced_leaves(builder, index)
         if is_due and not collision.trees[index].stale:

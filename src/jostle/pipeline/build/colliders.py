@@ -11,8 +11,9 @@ from jostle.collision.collider import (
     Collider,
     Filter,
 )
-from jostle.collision.fingerprints import posed_fingerprint, property_fingerprint
+from jostle.collision.fingerprints import posed_fingerprint
 from jostle.constants import ENDLESS, MARGIN_SIZE, POSITION_ROUNDING
+from jostle.geometry.bit_masks import low_bits, without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import NOTHING
 from jostle.math import ZERO, dot
@@ -23,16 +24,19 @@ from jostle.native import (
     double,
     gather,
     gather_block,
+    if_any,
     kernel,
+    lane_bits,
     maximum,
     minimum,
-    prefetch,
     scatter,
     select,
     single,
+    trailing_zeros,
 )
 from jostle.pipeline.build.records import Builder
-from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance
+from jostle.pipeline.data.bodies import StepBody
+from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance, turning_lever
 from jostle.state.schema.body import DYNAMIC, STATIC, BodyState
 from jostle.state.schema.tables import substeps_of
 from jostle.state.schema.vehicle import wheel_bounds
@@ -74,21 +78,12 @@ def describe(collider: Collider, body: BodyState) -> None:
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
     collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
     collider.is_one_way = dot(double(body.one_way), double(body.one_way)) > 0
-    collider.symmetry_axis, collider.reach = geometry.symmetry_axis, 0.0
-    collider.fingerprint = property_fingerprint(body)
+    collider.symmetry_axis, collider.reach, collider.surface_velocity = geometry.symmetry_axis, 0.0, ZERO
 
 
-def _fetch_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
-    prefetch(gather(builder.collision.colliders, gather_block(rows, first, stop)), lines=4)
-
-
-def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> None:
+def place(builder: Builder, source: BodyState, body: StepBody, collider: Collider) -> None:
     """Give a block of colliders their poses, and the boxes around all that they may reach in the step."""
-    block_rows = gather_block(rows, first, stop)
     settings = builder.state.settings
-    source = gather(builder.state.bodies, block_rows)
-    collider = gather(builder.collision.colliders, block_rows)
-    body = gather(builder.dynamics.bodies, collider.slot)
     axes = source.rotation.axes()
     dt = single(settings.dt)
     substeps = substeps_of(settings)
@@ -98,7 +93,6 @@ def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
     collider.velocity = velocity
     collider.angular_velocity = body.angular_velocity
     collider.center = axes.apply(source.center_of_mass)
-    collider.surface_velocity = axes.apply(source.surface_velocity)
 
     # A small body has a smaller margin, but more by as far as it would go on if its neighbor were stopped.
     size, margin = collider.outer_radius, settings.contact_margin
@@ -113,6 +107,35 @@ def _place_block(builder: Builder, rows: Array[int], first: int, stop: int) -> N
         *(clamp(origin + end, -FARTHEST_BOUND, FARTHEST_BOUND) for end in (bounds.low, bounds.high))
     )
     scatter(collider)
+
+
+def move_surfaces(builder: Builder, rows: int, source: BodyState) -> None:
+    """Turn the velocities of conveyors into world axes. Few bodies have one."""
+    velocity, rotation = source.surface_velocity, source.rotation
+
+    def move() -> None:
+        collider = gather(builder.collision.colliders, rows)
+        collider.surface_velocity = rotation.axes().apply(velocity) + ZERO
+        scatter(collider)
+
+    if_any(abs(velocity).largest() > 0, move)
+
+
+def is_slow(builder: Builder, body: StepBody, collider: Collider) -> bool:
+    """Whether the manifolds of moving bodies may be reused.
+
+    Those of a fast body may not, nor those of a sphere, a capsule or a rounded box, whose closed form costs
+    no more than the cache.
+    """
+    settings = builder.state.settings
+    distance = coasting_distance(
+        turning_lever(collider), body.velocity, body.angular_velocity, builder.dynamics.dt
+    )
+    return (
+        settings.warm_start
+        & (collider.radius == 0)
+        & (distance < allowed_drift(settings, collider.outer_radius))
+    )
 
 
 @kernel
@@ -135,38 +158,36 @@ def _cover_wheels(builder: Builder, row: int) -> None:
 
 
 @kernel
-def place_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
-    """Place the colliders of a range of a list of rows."""
-    for first in range(start, stop, LANES):
-        _fetch_block(builder, rows, first + LANES, stop)
-        _place_block(builder, rows, first, stop)
-    for i in range(start, stop if len(builder.state.vehicles) else 0):
+def finish_block(builder: Builder, rows: Array[int], first: int, stop: int, slow: int) -> None:
+    """Cover the wheels of a placed block, and give each body the fingerprint that its manifolds go by.
+
+    That is 0 if they must be measured anew, as for a trigger or a lane that is not in the mask `slow`.
+    """
+    state, collision = builder.state, builder.collision
+    for i in range(first, min(first + LANES, stop)):
+        collision.identities[rows[i]].fingerprint = 0
+    slow &= low_bits(min(stop - first, LANES))
+    while slow:
+        row, slow = rows[first + trailing_zeros(slow)], without_lowest_bit(slow)
+        identity, body = collision.identities[row], state.bodies[row]
+        fingerprint = posed_fingerprint(identity.properties, body.position, body.rotation)
+        identity.fingerprint = select(collision.traits[row] & SENSOR == 0, fingerprint, 0)
+    for i in range(first, min(first + LANES, stop) if len(state.vehicles) else 0):
         _cover_wheels(builder, rows[i])
 
 
-@kernel
-def fingerprint_rows(builder: Builder, rows: Array[int], start: int, stop: int) -> None:
-    """Give each body the fingerprint by which its cached manifolds are known.
+def _place_block(builder: Builder, rows: int) -> int:
+    """Place a block of colliders whose step bodies are built. Gives a mask of those that are slow."""
+    source, collider = gather(builder.state.bodies, rows), gather(builder.collision.colliders, rows)
+    body = gather(builder.dynamics.bodies, collider.slot)
+    place(builder, source, body, collider)
+    move_surfaces(builder, rows, source)
+    return lane_bits((collider.slot == 0) | is_slow(builder, body, collider))
 
-    It is 0 if they must be measured anew. That is so for a trigger, for a fast body, and for a sphere, a
-    capsule or a rounded box that can move, whose closed form costs no more than the cache.
-    """
-    state = builder.state
-    collision = builder.collision
-    dt = builder.dynamics.dt
-    for i in range(start, stop):
-        row, fingerprint = rows[i], 0
-        collider = collision.colliders[row]
-        body = builder.dynamics.bodies[collider.slot]
-        if collision.traits[row] & SENSOR == 0 and (
-            collider.slot == 0
-            or (
-                collider.radius == 0
-                and coasting_distance(collider, body.velocity, body.angular_velocity, dt)
-                < allowed_drift(state.settings, collider)
-            )
-        ):
-            fingerprint = posed_fingerprint(
-                collider.fingerprint, collider.position, state.bodies[row].rotation
-            )
-        collision.identities[row].fingerprint = fingerprint
+
+@kernel
+def place_rows(builder: Builder, rows: Array[int]) -> None:
+    """Place the colliders of a list of rows."""
+    for first in range(0, len(rows), LANES):
+        slow = _place_block(builder, gather_block(rows, first, len(rows)))
+        finish_block(builder, rows, first, len(rows), slow)

@@ -27,6 +27,7 @@ class Builder(Record):
     known_rows: int  # how many rows of the body table have a collider
     postponed: Array[int]  # changed rows that `update_colliders` has seen to, but a whole build has not
     postponed_places: Array[int]  # by row: where it was last put in that list
+    pushed: Array[int]  # the rows of the moving bodies that users push
     spare_keys: Array[Long]  # for sorting the jointed pairs
     first_ends: Array[int]  # by slot: the first end of its exact joints, or −1. `joint_of` explains ends.
     next_ends: Array[int]  # by end: the next one on the same body, or −1

@@ -10,8 +10,10 @@ vector for each body then serves a constraint both to measure its speed and to a
 from typing import Annotated, Protocol
 
 from jostle.math import Mat3, Point, Quat, Vec3, cross, dot
-from jostle.native import Array, Long, Record, maximum, negate, reciprocal, scatter, select
+from jostle.native import Array, Long, Record, maximum, negate, reciprocal, scatter, select, single
 from jostle.state.schema.body import DYNAMIC, BodyState
+
+IS_WOBBLING, IS_JOINTED = 1, 2  # the bits of `StepBody.flags`
 
 
 class StepBody(Record, padding=64):
@@ -20,14 +22,22 @@ class StepBody(Record, padding=64):
     velocity: Vec3  # at the start of the step
     row: int
     angular_velocity: Vec3  # times the `damping_factor` of its spin
-    is_wobbling: bool  # Its `gyroscopic` change is so large that contacts must not see it.
-    is_jointed: bool
+    flags: int
     acceleration: Vec3
     inverse_mass: Vec3  # along each axis, times the `damped_share` of a force; 0 where it is locked
     inverse_inertia_root: Mat3  # S, with S Sᵀ = I⁻¹ times the `damped_share` of a torque
     angular_acceleration: Vec3  # from torques, divided by S
     turn_rate: Vec3  # `angular_velocity`, adjusted so that a free body turns as its gyroscopic motion says
     gyroscopic: Vec3  # the change of angular velocity in that motion, divided by S
+
+    @property
+    def is_wobbling(self) -> bool:
+        """Whether its `gyroscopic` change is so large that contacts must not see it."""
+        return self.flags & IS_WOBBLING != 0
+
+    @property
+    def is_jointed(self) -> bool:
+        return self.flags & IS_JOINTED != 0
 
     @property
     def solves_gyroscopic(self) -> bool:
@@ -49,6 +59,20 @@ def damping_factor(body: BodyState, dt: float) -> float:
     """The share of a body's spin that a step of damping leaves."""
     lost = body.angular_damping * dt * damped_share(body.angular_damping, dt)
     return select(body.motion == DYNAMIC, 1 - lost, 1.0)
+
+
+class BodyExtent(Record, padding=64):
+    """A moving body's place and size as the step begins, which spares the later stages its wide collider."""
+
+    center: Point  # of mass; the arms of its manifolds start there
+    row: int
+    is_locked: int  # Contacts cannot move it along some axis.
+    inner_radius: float  # This and the next are as in its collider.
+    outer_radius: float
+    thickness: float  # m; its least extent
+    part_radius: float  # m from the center of mass, within which a compound's parts lie; else 0
+    turning_lever: float  # see `cache_rules`
+    symmetry_axis: Vec3  # in world axes
 
 
 class SolverBody(Record, padding=64):
@@ -90,6 +114,12 @@ class EndState(Record):
     velocity: Vec3
     angular_velocity: Vec3
 
+    @property
+    def is_finite(self) -> bool:
+        """An infinity or a NaN times 0 is NaN, and not 0."""
+        total = single(self.position) + self.velocity + self.angular_velocity + self.rotation.vector
+        return (total.x + total.y + total.z + self.rotation.w) * 0 == 0
+
 
 class Displacement(Record, padding=64):
     """How a slow body has moved in the step. Slot 0 stands for every static body."""
@@ -106,12 +136,14 @@ class DynamicsWorld(Record):
     dt: float  # s
     rows: Array[int]  # of the moving bodies, ascending; rows[i] has slot i + 1
     bodies: Array[StepBody]
+    extents: Array[BodyExtent]  # by slot
     solver_bodies: Array[SolverBody]  # by slot; then a dummy for each body of a constraint that cannot move
     previous_velocities: Array[SolverVelocity]  # likewise
     end_states: Array[EndState]  # by slot
     displacements: Array[Displacement]  # likewise
     keys: Array[Long]  # for sorting `rows`
     spare_keys: Array[Long]
+    has_non_finite: bool  # Some end state is not finite.
     unsorted: bool  # bodies have started or stopped moving since `rows` was listed
 
 

@@ -34,9 +34,8 @@ def pair_fingerprint(collision: CollisionWorld, contacts: StepContacts, pair: Pa
     return total
 
 
-def allowed_drift(settings: Settings, collider: Collider) -> float:
-    """How far a body's cached contact points may move, in m: a share of its margin."""
-    size = collider.outer_radius
+def allowed_drift(settings: Settings, size: float) -> float:
+    """How far a body's cached contact points may move, in m: a share of the margin for its outer radius."""
     return (
         MAX_DRIFT * minimum(settings.contact_margin, CONTACT_MARGIN) * minimum(size * (1 / MARGIN_SIZE), 1.0)
     )
@@ -51,6 +50,6 @@ def turning_lever(collider: Collider) -> float:
     return collider.max_extent * select(collider.is_rounded, ROLLING_DRIFT, 1.0)
 
 
-def coasting_distance(collider: Collider, velocity: Vec3, spin: Vec3, dt: float) -> float:
-    """The most that any point drifts in a step."""
-    return (velocity.length() + spin.length() * turning_lever(collider)) * dt
+def coasting_distance(lever: float, velocity: Vec3, spin: Vec3, dt: float) -> float:
+    """The most that any point drifts in a step, on a body with this `turning_lever`."""
+    return (velocity.length() + spin.length() * lever) * dt

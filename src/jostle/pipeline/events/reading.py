@@ -130,7 +130,7 @@ def _contacts(output: StepOutput) -> ContactForces:
     indices = np.flatnonzero(results["gap"] <= SLOP)
     keys = _keys(manifolds["a"][indices], manifolds["b"][indices])
     order = keys.argsort(kind="stable")
-    indices, touching, starts = indices[order], output.touching.view, output.starts.view
+    indices, touching, starts = indices[order], output.touching.view, output.extents.view[1:]
     touches = touching.take(_keys(touching["row_a"], touching["row_b"]).searchsorted(keys[order]))
     manifolds = manifolds.take(indices)
 

@@ -1,7 +1,6 @@
 """Keeps a step's manifolds and impulses as its output, with where its bodies began."""
 
-from jostle.constants import SOLVER_BODY_GRAIN
-from jostle.native import kernel, parallel
+from jostle.native import kernel
 from jostle.pipeline.events.find_events import find_events
 from jostle.pipeline.events.records import EventFinder
 
@@ -11,18 +10,9 @@ def has_room(finder: EventFinder) -> bool:
     """Whether all that `record` may write will fit."""
     output, contacts, touching = finder.output, finder.contacts, finder.state.touching
     most = len(contacts.pairs) + len(touching)
-    fits = output.starts.reserve(len(finder.dynamics.rows))
-    fits &= output.touching.reserve(most) & touching.reserve(most)
+    fits = output.touching.reserve(most) & touching.reserve(most)
     fits &= finder.awake.reserve(most) & finder.dormant.reserve(len(touching))
     return fits & output.events.reserve((len(output.events) if output.steps else 0) + most)
-
-
-@kernel
-def _note_starts(finder: EventFinder, start: int, stop: int) -> None:
-    for i in range(start, stop):
-        row, noted = finder.dynamics.rows[i], finder.output.starts[i]
-        collider = finder.collision.colliders[row]
-        noted.center, noted.row = collider.position + collider.center, row
 
 
 @kernel
@@ -30,8 +20,7 @@ def record(finder: EventFinder) -> None:
     """Take over the step's manifolds and impulses, and find its events."""
     output, contacts = finder.output, finder.contacts
     output.results.swap(finder.impulses.contacts)
-    output.starts.resize(len(finder.dynamics.rows))
-    parallel(finder.thread_pool, _note_starts, finder, len(output.starts), SOLVER_BODY_GRAIN)
+    output.extents.swap(finder.dynamics.extents)
 
     find_events(finder)
     output.manifolds.swap(contacts.manifolds)

@@ -5,20 +5,13 @@ from typing import Annotated
 from jostle.collision.world import CollisionWorld
 from jostle.math import Point
 from jostle.native import Array, Long, Record, Ref, ThreadPool
-from jostle.pipeline.data.bodies import DynamicsWorld
+from jostle.pipeline.data.bodies import BodyExtent, DynamicsWorld
 from jostle.pipeline.data.impulses import ContactImpulse, StepImpulses
 from jostle.pipeline.data.manifolds import Manifold, StepContacts
 from jostle.pipeline.data.ordered_loop import MAX_PARTS, OrderedLoop
 from jostle.state.schema.tables import State, Touch
 
 ENDED_SHIFT = 4  # In the changes of an event, the roles that ended lie so far above those that began.
-
-
-class StartCenter(Record):
-    """Where a moving body's center of mass was as the step began. The manifolds' arms start there."""
-
-    center: Point
-    row: int
 
 
 class Event(Record):
@@ -46,7 +39,7 @@ class StepOutput(Record):
 
     manifolds: Array[Manifold]  # trades places with the narrowphase's, which is cheaper than a copy
     results: Array[ContactImpulse]  # likewise with the solver's
-    starts: Array[StartCenter]  # in the order of their rows
+    extents: Array[BodyExtent]  # likewise with those of the dynamics world
     touching: Array[Touch]  # like the state's without the dormant ones, but its rows are never renumbered
     dt: float
     serial: Long  # counts the steps that were noted

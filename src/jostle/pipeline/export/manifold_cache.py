@@ -4,71 +4,23 @@ Their points and gaps are moved on as the bodies moved. A pair is measured anew 
 drifted by a share of the contact margin, so no point that is missing can have come to touch.
 """
 
-from jostle.collision.fingerprints import posed_fingerprint
-from jostle.constants import BODY_GRAIN, FAR, LIST_GRAIN
-from jostle.math import IDENTITY, ZERO, Quat, Vec3, dot
+from jostle.constants import FAR, LIST_GRAIN
+from jostle.math import ZERO, Vec3, dot
 from jostle.native import (
     LANES,
     block_from,
     gather,
     kernel,
-    maximum,
     parallel,
     prefetch,
     scatter,
     select,
-    single,
     zero_record,
 )
 from jostle.pipeline.data.bodies import Displacement
-from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance, pair_fingerprint, turning_lever
+from jostle.pipeline.data.cache_rules import pair_fingerprint
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS
 from jostle.pipeline.export.records import Exporter
-
-
-def _measure_block(exporter: Exporter, first: int, stop: int) -> None:
-    """Find how far each body of a block has moved and turned in the step."""
-    slots = block_from(first, stop)
-    dynamics = exporter.dynamics
-    dt = exporter.dynamics.dt
-    rows = gather(dynamics.bodies, slots).row
-    collider = gather(exporter.collision.colliders, rows)
-    body = gather(exporter.state.bodies, rows)
-    end_state = gather(dynamics.end_states, slots)
-    moved = gather(dynamics.displacements, slots)
-    # As a difference, so that rounding is in proportion to the turn.
-    change = Quat.of(end_state.rotation.vector - body.rotation.vector, end_state.rotation.w - body.rotation.w)
-    rotation = change * body.rotation.inverse()
-    rotation = Quat.of(rotation.vector, rotation.w + 1)
-    moved.delta_position = shift = single(end_state.position - body.position) + rotation.displacement(
-        collider.center
-    )
-    distance = shift.length() + 2 * rotation.vector.length() * turning_lever(collider)
-    moved.distance = maximum(
-        distance, coasting_distance(collider, end_state.velocity, end_state.angular_velocity, dt)
-    )
-    # A body of revolution turns in place about its axis, which leaves its contact points where they are.
-    moved.rotation = Quat.of(rotation.vector.across(collider.axes.apply(collider.symmetry_axis)), rotation.w)
-    moved.allowed_drift = allowed_drift(exporter.state.settings, collider)
-    scatter(moved)
-
-
-@kernel
-def _measure_displacements(exporter: Exporter, start: int, stop: int) -> None:
-    """Measure the slow bodies in a range, and give them the fingerprints of their new poses."""
-    dynamics, collision = exporter.dynamics, exporter.collision
-    for first in range(start + 1, stop + 1, LANES):
-        has_any = False
-        for slot in range(first, min(first + LANES, stop + 1)):
-            identity = collision.identities[dynamics.rows[slot - 1]]
-            if identity.fingerprint:
-                collider = collision.colliders[dynamics.rows[slot - 1]]
-                end_state = dynamics.end_states[slot]
-                fingerprint = posed_fingerprint(collider.fingerprint, end_state.position, end_state.rotation)
-                is_lost = exporter.contacts.is_pressed[slot] | exporter.state.worlds[collider.world].failed
-                identity.fingerprint, has_any = select(is_lost, 0, fingerprint), True
-        if has_any:
-            _measure_block(exporter, first, stop + 1)
 
 
 def _displacement(exporter: Exporter, row: int) -> Displacement:
@@ -178,17 +130,7 @@ def _write_records(exporter: Exporter, start: int, stop: int) -> None:
 @kernel
 def plan_cache(exporter: Exporter) -> bool:
     """Find which pairs are kept. It changes no state, and says whether there is room for them."""
-    dynamics = exporter.dynamics
-    parts = exporter.cache_parts
-    thread_pool = exporter.thread_pool
-    if not dynamics.displacements.resize(len(dynamics.bodies)):
-        return False
-    static = dynamics.displacements[0]
-    static.delta_position = ZERO
-    static.rotation = IDENTITY
-    static.distance = 0.0
-    static.allowed_drift = FAR
-    parallel(thread_pool, _measure_displacements, exporter, len(dynamics.rows), BODY_GRAIN)
+    parts, thread_pool = exporter.cache_parts, exporter.thread_pool
     parts.divide(thread_pool, len(exporter.contacts.pairs), LIST_GRAIN)
     parallel(thread_pool, _count_records, exporter, parts.count, 1)
     count = parts.add_up(0)

@@ -15,9 +15,7 @@ from jostle.native import (
     parallel,
     prefetch,
     select,
-    single,
 )
-from jostle.pipeline.data.bodies import EndState
 from jostle.pipeline.data.impulses import JointResult
 from jostle.pipeline.events.recording import has_room, record
 from jostle.pipeline.export.accelerations import begin_accelerations, finish_accelerations
@@ -29,37 +27,20 @@ from jostle.state.schema.joint import BALL_AXIS_BITS, DRIVE_ROWS, Effort, JointS
 from jostle.state.schema.tables import Move, Push, State
 
 
-def _is_finite(end_state: EndState) -> bool:
-    """Whether all the numbers of an end state are finite. An infinity or a NaN times 0 is NaN, and not 0."""
-    total = (
-        single(end_state.position)
-        + end_state.velocity
-        + end_state.angular_velocity
-        + end_state.rotation.vector
-    )
-    return (total.x + total.y + total.z + end_state.rotation.w) * 0 == 0
-
-
-@kernel
-def _find_non_finite(exporter: Exporter, start: int, stop: int) -> None:
-    """Note a body in a range whose end state is not finite."""
-    for i in range(start, stop):
-        if not _is_finite(exporter.dynamics.end_states[i + 1]):
-            exporter.culprit = i
-
-
 @kernel
 def _check(exporter: Exporter) -> int:
     """Refuse a step that is not finite. In a batch, freeze just the world that it is in."""
     dynamics, exporter.culprit = exporter.dynamics, -1
-    parallel(exporter.thread_pool, _find_non_finite, exporter, len(dynamics.rows), SOLVER_BODY_GRAIN)
-    for i in range(len(dynamics.rows) if exporter.culprit >= 0 else 0):
-        if not _is_finite(dynamics.end_states[i + 1]):
+    for i in range(len(dynamics.rows) if dynamics.has_non_finite else 0):
+        if not dynamics.end_states[i + 1].is_finite:
             exporter.culprit = dynamics.rows[i]
             if not exporter.isolate_failures:
                 return NON_FINITE
             exporter.state.worlds[exporter.state.bodies[exporter.culprit].world].failed = True
             exporter.state.renumbered = True  # so the next build takes its bodies out of the step
+    for i in range(len(dynamics.rows) if exporter.culprit >= 0 else 0):
+        if exporter.state.worlds[exporter.state.bodies[dynamics.rows[i]].world].failed:
+            exporter.collision.identities[dynamics.rows[i]].fingerprint = 0  # Its manifolds are not cached.
     return 0
 
 

@@ -10,15 +10,18 @@ from jostle.native import (
     LANES,
     RETRY,
     address_of,
+    any_lane,
     block_from,
     copy_record,
     double,
     gather,
+    gather_block,
     kernel,
     lane_bits,
     local,
     negate,
     parallel,
+    prefetch,
     scatter,
     select,
     single,
@@ -26,6 +29,7 @@ from jostle.native import (
 )
 from jostle.pipeline.data.bodies import EndState, SolverBody, StepBody
 from jostle.pipeline.data.movers import mover_of
+from jostle.pipeline.integrate.displacements import hold_static_still, measure_displacements
 from jostle.pipeline.integrate.records import Integrator
 from jostle.pipeline.integrate.tumbling import tumble, tumbles
 from jostle.pipeline.integrate.wobble import wobble
@@ -81,13 +85,22 @@ def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int
     )
     end_state.rotation, end_state.velocity = rotation, body.velocity + solver_body.velocity
     scatter(end_state)
-    collider = gather(integrator.collision.colliders, body.row)
+    extent = gather(dynamics.extents, slots)
     travel = solver_body.delta_position.plus(body.velocity, single(dt)).length()
-    travel += select(collider.kind == COMPOUND, 2 * turn.vector.length() * collider.max_extent, 0.0)
-    is_suspect = (2 * travel > collider.inner_radius) | gather(integrator.contacts.is_pressed, slots)
+    travel += 2 * turn.vector.length() * extent.part_radius
+    is_suspect = (2 * travel > extent.inner_radius) | gather(integrator.contacts.is_pressed, slots)
     return lane_bits(tumbles(body, solver_body, single(dt))), lane_bits(
-        is_suspect & (collider.inner_radius > 0)
+        is_suspect & (extent.inner_radius > 0)
     )
+
+
+def _fetch_block(integrator: Integrator, first: int, stop: int) -> None:
+    dynamics = integrator.dynamics
+    prefetch(gather(integrator.state.bodies, gather_block(dynamics.rows, first - 1, stop - 1)), lines=3)
+
+
+def _has_non_finite(integrator: Integrator, first: int, stop: int) -> bool:
+    return any_lane(negate(gather(integrator.dynamics.end_states, block_from(first, stop)).is_finite))
 
 
 @kernel
@@ -163,6 +176,7 @@ def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
     """Integrate a range of the moving bodies, and then correct those that tumble or may have tunneled."""
     for first in range(start, stop, LANES):
         tumblers = suspects = 0
+        _fetch_block(integrator, first + 1 + LANES, stop + 1)
         if not _are_all_links(integrator, first + 1, min(first + LANES, stop) + 1):
             tumblers, suspects = _integrate_block(integrator, first + 1, stop + 1)
         used = (1 << min(stop - first, LANES)) - 1
@@ -175,13 +189,22 @@ def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
             slot, suspects = first + 1 + trailing_zeros(suspects), suspects & suspects - 1
             if _needs_core_cast(integrator, slot) and integrator.cast_core_spheres.ready():
                 integrator.cast_core_spheres.call(address_of(integrator), slot)
+        if _has_non_finite(integrator, first + 1, stop + 1):
+            integrator.dynamics.has_non_finite = True
+        if integrator.state.settings.warm_start:
+            measure_displacements(integrator, first + 1, stop + 1)
 
 
 @kernel
 def integrate(integrator: Integrator) -> int:
     """Run the stage, and give its status."""
-    if not integrator.dynamics.end_states.resize(len(integrator.dynamics.bodies)):
+    dynamics = integrator.dynamics
+    if not dynamics.end_states.resize(len(dynamics.bodies)) & dynamics.displacements.resize(
+        len(dynamics.bodies)
+    ):
         return RETRY
+    dynamics.has_non_finite = False
+    hold_static_still(dynamics)
     parallel(integrator.thread_pool, _integrate_range, integrator, len(integrator.dynamics.rows), BODY_GRAIN)
     if integrator.cast_core_spheres.is_missing:
         return RETRY

@@ -71,16 +71,18 @@ def _support_marks(manifold: Manifold, a: StepBody, b: StepBody, dt: float) -> i
     )
 
 
-def _is_deep(solver: Solver, manifold: Manifold, are_dynamic: bool) -> bool:
+def _is_deep(solver: Solver, manifold: Manifold, vertices: list[int]) -> bool:
     """Whether two dynamic bodies are twice as deep in each other as any load may sink them."""
-    depth, rows = -manifold.least_gap(), (manifold.a, manifold.b)
+    depth = -manifold.least_gap()
 
     def for_their_size() -> bool:
         """The same test, with the bodies' thickness looked up."""
-        thickness = 2 * minimum(*(gather(solver.collision.colliders, row).inner_radius for row in rows))
+        thickness = 2 * minimum(
+            *(gather(solver.dynamics.extents, slot_of(vertex)).inner_radius for vertex in vertices)
+        )
         return depth > 2 * minimum(MAX_LOAD_DEPTH, MAX_SINK * thickness)
 
-    return where_needed(are_dynamic & (depth > 10 * SLOP), for_their_size, False)
+    return where_needed((vertices[0] | vertices[1] >= 0) & (depth > 10 * SLOP), for_their_size, False)
 
 
 def _mark_block(solver: Solver, first: int, stop: int) -> int:
@@ -109,7 +111,7 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
         | select(manifold.restitution > 0, BOUNCES, 0)
         | select(manifold.rolling_friction > 0, ROLLS, 0)
         | select(support_turns, ON_TURNING_SUPPORT, 0)
-        | select(_is_deep(solver, manifold, vertices[0] | vertices[1] >= 0), IS_DEEP, 0)
+        | select(_is_deep(solver, manifold, vertices), IS_DEEP, 0)
     )
     edge.marks, edge.source, edge.record = select(acts, marks, IS_IDLE), -1, indices - solver.parts.places[0]
     edge.dummy = 0

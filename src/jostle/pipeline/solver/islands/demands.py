@@ -1,6 +1,5 @@
 """What a load asks of an island. Its *demand* is how many times as stiff its springs must be."""
 
-from jostle.collision.collider import Collider
 from jostle.constants import (
     MAX_FLUTTER,
     MAX_ISLAND_WORK,
@@ -10,6 +9,7 @@ from jostle.constants import (
 )
 from jostle.math import cross, dot
 from jostle.native import maximum, reciprocal, select, single
+from jostle.pipeline.data.bodies import BodyExtent
 from jostle.pipeline.solver.islands.records import (
     BodyLoad,
 )
@@ -58,13 +58,8 @@ def may_refine(solver: Solver, slot: int) -> bool:
     return 2 * solver.loads[solver.parents[slot]].work <= MAX_ISLAND_WORK
 
 
-def collider_of(solver: Solver, slot: int) -> Collider:
-    return solver.collision.colliders[solver.dynamics.bodies[slot].row]
-
-
-def thickness_of(collider: Collider) -> float:
-    """A body's least extent, in m."""
-    return 2 * (collider.core.half.smallest() + collider.radius)
+def extent_of(solver: Solver, slot: int) -> BodyExtent:
+    return solver.dynamics.extents[slot]
 
 
 def note_sink(island: BodyLoad, sink: float, thickness: float, leverage: float = 1.0) -> None:

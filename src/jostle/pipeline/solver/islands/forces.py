@@ -8,11 +8,10 @@ from jostle.constants import (
 from jostle.native import kernel, select
 from jostle.pipeline.solver.islands.demands import (
     GROUND_SLOT,
-    collider_of,
+    extent_of,
     inverse_mass_of,
     may_refine,
     note_sink,
-    thickness_of,
 )
 from jostle.pipeline.solver.islands.records import (
     TOUCHES,
@@ -22,7 +21,7 @@ from jostle.state.schema.tables import substeps_of
 
 
 def _thickness_at(solver: Solver, slot: int) -> float:
-    return select(slot > 0, thickness_of(collider_of(solver, slot)), FAR)
+    return select(slot > 0, extent_of(solver, slot).thickness, FAR)
 
 
 @kernel

@@ -9,7 +9,7 @@ from jostle.constants import (
 )
 from jostle.math import dot
 from jostle.native import kernel, maximum, minimum, reciprocal, select, single
-from jostle.pipeline.solver.islands.demands import collider_of, thickness_of
+from jostle.pipeline.solver.islands.demands import extent_of
 from jostle.pipeline.solver.islands.records import (
     FIRM_BASE,
     BodyLoad,
@@ -26,16 +26,14 @@ def measure_heaps(solver: Solver) -> None:
         root = solver.parents[slot]
         island = solver.loads[root]
         if island.work << MAX_HEAP_DOUBLINGS > MAX_ISLAND_WORK and solver.loads[slot].joints == 0:
-            collider = collider_of(solver, slot)
-            potential = dot(
-                single(collider.position - collider_of(solver, root).position),
-                state.worlds[collider.world].gravity,
-            )
-            island.gravity = state.worlds[collider.world].gravity.length()
-            island.locked_bodies += collider.lock != 0
+            extent, first = extent_of(solver, slot), extent_of(solver, root)
+            gravity = state.worlds[state.bodies[first.row].world].gravity
+            potential = dot(single(extent.center - first.center), gravity)
+            island.gravity = gravity.length()
+            island.locked_bodies += extent.is_locked
             island.depth = island.depth + potential
             island.bottom = max(island.bottom, potential)
-            island.total_thickness = island.total_thickness + thickness_of(collider)
+            island.total_thickness = island.total_thickness + extent.thickness
             island.loose_bodies = island.loose_bodies + 1
     for i in range(solver.joint_count, len(solver.edges)):
         edge = solver.edges[i]

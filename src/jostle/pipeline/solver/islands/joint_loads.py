@@ -9,7 +9,12 @@ from jostle.constants import LIST_GRAIN, MAX_STRETCH, SLACK_TIME
 from jostle.geometry.joint_axes import is_linear
 from jostle.native import LANES, kernel, parallel, prefetch, reciprocal, select
 from jostle.pipeline.data.bodies import StepBody
-from jostle.pipeline.solver.islands.demands import collider_of, flutter_demand, inverse_mass_of, may_refine
+from jostle.pipeline.solver.islands.demands import (
+    extent_of,
+    flutter_demand,
+    inverse_mass_of,
+    may_refine,
+)
 from jostle.pipeline.solver.islands.motor_loads import bears_moments, motor_force
 from jostle.pipeline.solver.islands.records import JointLoad
 from jostle.pipeline.solver.records import Solver
@@ -22,7 +27,7 @@ def _pressing_force(solver: Solver, item: int, a: StepBody, b: StepBody, slot: i
     joint = solver.state.joints[item]
     if not joint.driven or slot <= 0:
         return 0.0
-    arm = collider_of(solver, slot).outer_radius
+    arm = extent_of(solver, slot).outer_radius
     stiffness = reciprocal(inverse_mass_of(solver, slot) * solver.compliance)
     effort = abs(solver.impulses.joints[item].efforts[max(joint.main_axis, 0)]) * select(
         is_linear(joint.main_axis), 1.0, reciprocal(arm)
@@ -61,7 +66,7 @@ def _read_joints(solver: Solver, start: int, stop: int) -> None:
         if may_refine(solver, max(edge.a, edge.b)):
             a_is_lighter = edge.a > 0 and a.inverse_mass.largest() >= b.inverse_mass.largest()
             lighter = edge.a if a_is_lighter or edge.b <= 0 else edge.b
-            radius = collider_of(solver, lighter).outer_radius
+            radius = extent_of(solver, lighter).outer_radius
             inertia = radius * radius / 3 * reciprocal(inverse_mass_of(solver, lighter))  # that of a rod
             load.bears_moments = bears_moments(joint, inertia, solver.compliance)
             load.flutter = flutter_demand(solver, joint)

@@ -11,12 +11,11 @@ from jostle.native import kernel, reciprocal, select
 from jostle.pipeline.data.keys import is_end_b, joint_of
 from jostle.pipeline.solver.islands.demands import (
     GROUND_SLOT,
-    collider_of,
+    extent_of,
     inverse_mass_of,
     joint_share,
     may_refine,
     note_sink,
-    thickness_of,
 )
 from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
@@ -75,11 +74,11 @@ def _hang_by_joints(solver: Solver, count: int) -> None:
 
 def _visit(solver: Solver, slot: int) -> None:
     """Start a body's load at its own weight."""
-    load, collider = solver.loads[slot], collider_of(solver, slot)
+    load, extent = solver.loads[slot], extent_of(solver, slot)
     load.force = solver.dynamics.bodies[slot].acceleration.length() * reciprocal(
         inverse_mass_of(solver, slot)
     )
-    load.thickness, load.size = thickness_of(collider), 2 * collider.outer_radius
+    load.thickness, load.size = extent.thickness, 2 * extent.outer_radius
 
 
 @kernel

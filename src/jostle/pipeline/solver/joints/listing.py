@@ -4,6 +4,7 @@ from jostle.constants import LIST_GRAIN
 from jostle.geometry.joint_axes import AXES
 from jostle.math import ZERO
 from jostle.native import LANES, RETRY, kernel, parallel, prefetch
+from jostle.pipeline.data.bodies import IS_JOINTED
 from jostle.pipeline.data.joint_graph import joint_acts, vertices_of
 from jostle.pipeline.solver.joints.records import pattern_of
 from jostle.pipeline.solver.records import Solver
@@ -15,7 +16,7 @@ from jostle.state.schema.joint import chosen_axis
 def _note_jointed(solver: Solver, vertex: int) -> None:
     """Flag a vertex's body as having a joint, if it can be moved."""
     if vertex > 0:
-        solver.dynamics.bodies[vertex].is_jointed = True
+        solver.dynamics.bodies[vertex].flags |= IS_JOINTED
 
 
 @kernel
