@@ -14,7 +14,14 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.build.records import Builder
-from jostle.pipeline.data.bodies import IS_WOBBLING, Inertia, StepBody, damped_share, damping_factor
+from jostle.pipeline.data.bodies import (
+    IS_WOBBLING,
+    TURN_BITS,
+    Inertia,
+    StepBody,
+    damped_share,
+    damping_factor,
+)
 from jostle.state.schema.body import ANGULAR_LOCK_BITS, DYNAMIC, LINEAR_LOCK_BITS, BodyState
 from jostle.state.schema.tables import substeps_of
 
@@ -95,7 +102,10 @@ def build_body(builder: Builder, source: BodyState, body: StepBody, rows: int) -
     body.angular_velocity = spin * kept
     body.inverse_inertia_root = root
     body.gyroscopic, body.angular_acceleration = change * kept, ZERO
-    body.flags = select(is_wobbling, IS_WOBBLING, 0)
+    rates = select(dynamic, turns, spin)
+    body.flags = select(is_wobbling, IS_WOBBLING, 0) + sum(
+        select(rate != 0, bit, 0) for rate, bit in zip(rates, TURN_BITS, strict=True)
+    )
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept
     scatter(body)

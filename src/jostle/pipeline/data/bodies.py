@@ -13,7 +13,9 @@ from jostle.math import Mat3, Point, Quat, Vec3, cross, dot
 from jostle.native import Array, Long, Record, maximum, negate, reciprocal, scatter, select, single
 from jostle.state.schema.body import DYNAMIC, BodyState
 
-IS_WOBBLING, IS_JOINTED = 1, 2  # the bits of `StepBody.flags`
+# The bits of `StepBody.flags`.
+IS_WOBBLING, IS_JOINTED = 1, 2
+TURN_BITS = 4, 8, 16  # It turns, or can be turned, about the world's x, y or z.
 
 
 class StepBody(Record, padding=64):

@@ -30,6 +30,7 @@ from jostle.native import (
 )
 from jostle.pipeline.data.bodies import StepBody
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS, SOLID, Manifold
+from jostle.pipeline.solver.contacts.locked_axes import distinct_points
 from jostle.pipeline.solver.contacts.warm_starting import match_manifolds
 from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
@@ -101,7 +102,9 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
     a, b = (gather(bodies, slot_of(vertex)) for vertex in vertices)
     acts = (manifold.count > 0) & (manifold.role == SOLID) & (vertices[0] & vertices[1] >= 0)
     edge.a, edge.b = vertices
-    edge.bucket = select(acts, contact_bucket(manifold.count, manifold.least_gap() <= 0), IDLE)
+    edge.bucket = select(
+        acts, contact_bucket(distinct_points(manifold, a, b)[1], manifold.least_gap() <= 0), IDLE
+    )
 
     support_turns = (vertices[0] | vertices[1] < 0) & (
         abs(select(vertices[0] < 0, a.angular_velocity, b.angular_velocity)).largest() > 0

@@ -54,7 +54,7 @@ def friction_step(solver: Solver, contact: ContactConstraint, size: int, on_face
     together. So the share there is `on_face`.
     """
     step = solver.softness.friction_step
-    return select(contact.is_face != 0, on_face, step) if size > 2 else step
+    return select(contact.is_face != 0, on_face, step) if size > 1 else step
 
 
 def solve_friction(

@@ -6,6 +6,7 @@ from jostle.constants import FAR, FRICTION_GAP, MAX_MANIFOLD_STIFFNESS, STICK_SP
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import clamp, if_any, lane_bits, maximum, minimum, reciprocal, select, single
 from jostle.pipeline.solver.contacts.guessing import guess_friction, guess_load
+from jostle.pipeline.solver.contacts.locked_axes import distinct_points
 from jostle.pipeline.solver.contacts.pair import ContactPair
 from jostle.pipeline.solver.contacts.records import ContactConstraint
 from jostle.pipeline.solver.contacts.rows import RowBuilder
@@ -16,7 +17,18 @@ from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.pipeline.solver.softness import mass_scale_of
 
 
-def _center_of_friction(builder: RowBuilder, size: int) -> tuple[Vec3, float]:
+def _merge_points(builder: RowBuilder, size: int) -> float:
+    """Put the distinct points in place of the gathered manifold's. Gives how many each one stands for."""
+    manifold = builder.manifold
+    points, count = distinct_points(manifold, builder.a, builder.b)
+    multiplicity = single(manifold.count) / single(count)
+    for i in range(size):
+        manifold.points[i].offset, manifold.points[i].gap = points[i]
+    manifold.count = count
+    return multiplicity
+
+
+def _center_of_friction(builder: RowBuilder, size: int, multiplicity: float) -> tuple[Vec3, float]:
     """The center of the points that touch or nearly do, and their mean distance from it.
 
     It also sets `contact.is_face`.
@@ -29,8 +41,8 @@ def _center_of_friction(builder: RowBuilder, size: int) -> tuple[Vec3, float]:
         clamp(2 - (gap - nearest) * (1 / FRICTION_GAP), 0.0, 1.0) * select(used, 1.0, 0.0)
         for gap, used in zip(gaps, is_used, strict=True)
     ]
-    if size > 2:
-        contact.is_face = sum(weights) > 2.5
+    if size > 1:
+        contact.is_face = (sum(weights) * multiplicity > 2.5) & (contact.indices.size > 1)
     center, share, radius = ZERO, reciprocal(sum(weights)), 0.0
     for i, weight in enumerate(weights):
         center = center.plus(manifold.points[i].offset, weight * share)
@@ -123,7 +135,7 @@ def prepare_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     contact.closing_acceleration = dot(a.acceleration - b.acceleration, manifold.normal)
 
     fetch_next(contact, size, half=0)
-    center, radius = _center_of_friction(builder, size)
+    center, radius = _center_of_friction(builder, size, _merge_points(builder, size))
     builder.swing_arms(center, solver.dynamics.dt)
     _prepare_normal_rows(solver, builder, size)
     fetch_next(contact, size, half=1)

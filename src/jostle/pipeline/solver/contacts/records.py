@@ -38,7 +38,7 @@ class ContactConstraint(Record, padding=4):
     point it has none for the fields before `indices` either.
     """
 
-    is_face: int  # More than two of its points touch.
+    is_face: int  # More than two of its points touch, or did before they were merged.
     twist: ContactRow
     twist_mass: float
     twist_radius: float  # m; the mean distance of the points from their center
