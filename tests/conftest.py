@@ -9,6 +9,14 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def as_many_threads_as_asked():
+    """A pool has no more threads than there are cores, but a small machine must test large pools too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jostle.native.runtime.threads.cores", lambda: 1024)
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of other people's files, which are not part of the repository."""

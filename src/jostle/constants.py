@@ -475,6 +475,7 @@ BODY_GRAIN = 128
 PAIR_GRAIN = 128
 GROUP_GRAIN = 16  # pairs, where some are of meshes or compounds
 LEAF_PAIR_BATCH = 1024  # that a thread takes through the narrowphase together, within its cache
+INTEGRATION_BATCH = 256  # bodies, likewise
 BLOCK_GRAIN = 8
 SOLVER_BODY_GRAIN = 256
 LIST_GRAIN = 512

@@ -146,7 +146,7 @@ def test_a_large_batch_is_solved_in_islands_to_the_same_bits(scene, settings):
     batch.gravity = np.random.default_rng(0).normal((0, 0, -9.81), 1, (120, 3))
     alone = {i: batch.world(i) for i in range(0, 120, 7)}
     batch.step()
-    assert batch._driver.physics.solver.has_separate_partitions
+    assert batch._driver.physics.solver.shared_partitions == 0
     batch.step(59)
     for i, single in alone.items():
         single.step(60)

@@ -73,7 +73,7 @@ def test_any_number_of_threads_gives_the_same_history(scene, islands, settings):
         world.threads = threads
         assert history(world) == expected
     solver = world._driver.physics.solver
-    assert len(solver.partitions) > 3 and solver.has_separate_partitions == islands
+    assert len(solver.partitions) > 3 and (solver.shared_partitions == 0) == islands
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -84,6 +84,6 @@ def test_separate_towers_are_solved_apart_in_whatever_order_they_were_added(thre
     cubes = world.add_bodies(Box(1, 1, 1), position=np.random.default_rng(0).permutation(places))
     world.step(2)
     solver = world._driver.physics.solver
-    assert solver.has_separate_partitions and solver.main_partitions > 1
+    assert solver.shared_partitions == 0 and solver.main_partitions > 1
     towers, partitions = cubes.position[:, :2].round(), solver.vertices.view["partition"][1:]
     assert len(np.unique(np.column_stack([towers, partitions]), axis=0)) == 400

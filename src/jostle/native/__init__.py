@@ -46,6 +46,7 @@ from jostle.native.language.lanes import (
     any_lane,
     block_from,
     compress,
+    each_number,
     each_of,
     gather,
     gather_block,
@@ -66,7 +67,7 @@ from jostle.native.language.lanes import (
     smallest_lane,
     splat,
     store_lanes,
-    transpose,
+    transpose_blocks,
 )
 from jostle.native.language.memory import (
     ATOMIC_SPACING,
@@ -121,6 +122,7 @@ __all__ = [
     "compress",
     "copy_record",
     "double",
+    "each_number",
     "each_of",
     "floor",
     "fma",
@@ -163,7 +165,7 @@ __all__ = [
     "sqrt",
     "store_lanes",
     "trailing_zeros",
-    "transpose",
+    "transpose_blocks",
     "value_barrier",
     "where_needed",
     "zero_record",

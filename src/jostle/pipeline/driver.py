@@ -153,7 +153,7 @@ class Driver:
         self.physics.exporter.isolate_failures = store.is_batch
         self.physics.thread_pool.set_threads(1)
         self.hooks, self.output = hooks or Hooks(self), OutputReader(self.physics.output)
-        self._steps_in_call = self.physics.output._memory["steps"]
+        self._steps_in_call = cell_of(self.physics.output, "steps")
         store.contact_forces = self.output.forces_on
         store.pages.set_thread_pool(self.physics.thread_pool)
         store.editor.before_edit.address = 0  # The `Waker` then connects edits to this driver's sleepers.
@@ -161,7 +161,7 @@ class Driver:
         self._lazy_code = _lazy_code()
         self._threads = self._threads_in_use = 1
         self._steps, self._builder = cell_of(store.state, "steps"), pointer_to(self.physics.builder)
-        self._bodies = 0
+        self._bodies, self._version, self._noticed = 0, cell_of(store.editor, "version"), -1
         self.open_step: object = None  # the step that a user is taking stage by stage
         self.built = -1, -1, -1  # a moment for which the collision world is known to hold
         self._query_runner: QueryRunner | None = None
@@ -178,7 +178,7 @@ class Driver:
 
     @threads.setter
     def threads(self, count: int) -> None:
-        self._threads = count
+        self._threads, self._noticed = count, -1
 
     @property
     def stats(self) -> Stats:
@@ -222,7 +222,7 @@ class Driver:
         store = self.store
         with store.lock:
             self._notice_edits()
-            self.open_step, self._steps_in_call[()] = None, 0
+            self.open_step, self._steps_in_call[0] = None, 0
             if self.hooks.entries:
                 self.go_on(count)
             else:
@@ -260,7 +260,7 @@ class Driver:
         """Run one stage of a step that a user takes, and then its hooks."""
         self.store.require_idle()
         if stage == STAGE_COUNT - 1:
-            self._steps_in_call[()] = 0
+            self._steps_in_call[0] = 0
         self.run(stage, stage + 1)
         self.hooks.run_after(stage, self.store, self.physics)
 
@@ -303,12 +303,15 @@ class Driver:
         store = self.store
         if store.busy:
             store.require_idle()
+        if self._version[0] == self._noticed:
+            return
         self._bodies = len(store.bodies.view) - store.bodies.dead
         # A small world never starts the workers.
         threads = self._threads if self._bodies > 2 * BLOCK_GRAIN * LANES else 1
         if threads != self._threads_in_use:
             self.physics.thread_pool.set_threads(threads)
             self._threads_in_use = threads
+        self._noticed = self._version[0]
 
     def _attend(self, status: int) -> None:
         """Give a stage the memory or the code that it has asked for, or raise the error that it has met."""

@@ -7,7 +7,7 @@ to a node. A range whose codes are all equal is encoded and sorted again, on a g
 from jostle.constants import HALVING_DEPTH
 from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
-from jostle.geometry.bvh.radix_sort import sort_keys
+from jostle.geometry.bvh.radix_sort import radix_bits, sort_keys
 from jostle.geometry.bvh.tree import ARITY, Leaf, Node, Tree, child_place, leaf_link
 from jostle.math import Vec3
 from jostle.native import (
@@ -75,10 +75,10 @@ def _eight_centers(tree: Tree, first: int, stop: int) -> Vec3:
     return _eight_leaves(tree, first, stop)[1].bounds.center
 
 
-def _encode_eight(tree: Tree, first: int, stop: int, extent: Bounds) -> None:
-    """Gives eight keys the Morton codes of their leaves."""
+def _encode_eight(tree: Tree, first: int, stop: int, extent: Bounds, unused: int) -> None:
+    """Gives eight keys the Morton codes of their leaves, without so many of the lowest bits."""
     indices, leaves = _eight_leaves(tree, first, stop)
-    codes = _morton_code(leaves.bounds, extent)
+    codes = _morton_code(leaves.bounds, extent) >> unused
     for lane, (i, index) in enumerate(zip(_eight_from(first, stop), indices, strict=True)):
         tree.keys[i] = _sort_key(lane_value(codes, lane), index)
 
@@ -102,9 +102,10 @@ def _sort_along_curve(tree: Tree, start: int, stop: int) -> None:
         center = _eight_centers(tree, first, stop)
         lanes = lanes.joined(Bounds(center, center))
     extent = Bounds(smallest_lane(lanes.low), largest_lane(lanes.high))
+    bits = 2 * radix_bits(stop - start)  # Two passes of the sort tell nearly all the leaves apart.
     for first in range(start, stop, ARITY):
-        _encode_eight(tree, first, stop, extent)
-    sort_keys(tree.keys, tree.spare_keys, start, stop, CODE_SHIFT, 3 * MORTON_AXIS_BITS)
+        _encode_eight(tree, first, stop, extent, 3 * MORTON_AXIS_BITS - bits)
+    sort_keys(tree.keys, tree.spare_keys, start, stop, CODE_SHIFT, bits)
 
 
 @kernel

@@ -8,6 +8,11 @@ from jostle.native import Array, Long, bit_length, clamp, kernel, local_array
 MIN_RADIX_BITS, MAX_RADIX_BITS = 8, 13
 
 
+def radix_bits(count: int) -> int:
+    """Returns the most bits that one pass over so many keys sorts by."""
+    return clamp(bit_length(count) - 1, MIN_RADIX_BITS, MAX_RADIX_BITS)
+
+
 @kernel
 def sort_keys(keys: Array[Long], spare: Array[Long], start: int, stop: int, low_bit: int, bits: int) -> None:
     """Sorts a range stably by the `bits` bits from `low_bit` up. All higher bits must be equal."""
@@ -19,7 +24,7 @@ def sort_keys(keys: Array[Long], spare: Array[Long], start: int, stop: int, low_
                 slot -= 1
             keys[slot] = key
         return
-    widest = clamp(bit_length(stop - start) - 1, MIN_RADIX_BITS, MAX_RADIX_BITS)
+    widest = radix_bits(stop - start)
     passes = max((bits + widest - 1) // widest, 1)
     width = (bits + passes - 1) // passes
     slots, mask = local_array(int, 1 << MAX_RADIX_BITS), low_bits(width)

@@ -3,10 +3,11 @@
 Directions are binned into the cells of a cube map. Each cell lists the few vertices that can be the farthest
 for a direction in it. Hill climbing would visit as few, but one after another, which does not suit lanes.
 
-The list of a cell is a *run* of *blocks*, and a block holds as many candidates as are scored at once.
+A list is kept in *blocks* of candidates. Nearly every cell needs only one, which is found by the cell's
+number. The further blocks of a *long* cell are a *run*, and so are those of the edges at a vertex.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated
 
 from jostle.constants import FAR
@@ -19,15 +20,15 @@ from jostle.native import (
     Lanes,
     Record,
     Ref,
-    Sixteen,
     any_lane,
     clamp,
+    each_number,
     integer,
-    into_lanes,
     kernel,
     lane,
     lane_bits,
     largest_lane,
+    local_array,
     maximum,
     memory_barrier,
     minimum,
@@ -35,10 +36,11 @@ from jostle.native import (
     select,
     splat,
     trailing_zeros,
-    transpose,
+    transpose_blocks,
 )
 
 FACE_BITS = 16  # An edge's item packs the indices of its two faces, with so many bits for each.
+IS_LONG = 1 << 30  # This bit is set in the items of a long cell's first block.
 Runs = tuple[Array[int], Array[Candidate]]  # where each starts, and the blocks
 
 
@@ -77,7 +79,6 @@ def cell_direction(cell: int, resolution: int, u: float, v: float) -> Vec3:
     return Vec3(Vec3(w, v, u)[axis], Vec3(u, w, v)[axis], Vec3(v, u, w)[axis])
 
 
-Blocks = Sequence[Candidate]  # one for each lane
 BestCandidate = tuple[Vec3, int]  # the vector and the item of a `Candidate`
 
 
@@ -93,95 +94,90 @@ def edges_of(hull: Geometry) -> Runs:
 def farthest_vertex(hull: Geometry, direction: Vec3) -> int:
     """Returns the index of one hull's farthest vertex along a direction."""
     cell, best, vertex = cell_of(direction, hull.resolution), -FAR, 0
-    for index in range(hull.cell_runs[cell], hull.cell_runs[cell + 1]):
-        block = hull.cell_vertices[index]
+    for index in range(hull.cell_runs[cell] - 1, hull.cell_runs[cell + 1]):
+        block = hull.cell_vertices[cell if index < hull.cell_runs[cell] else index]
         scores = dot(block.vector, direction)
         top = largest_lane(scores)
         found = lane(block, trailing_zeros(lane_bits(scores == top)) % CELL_BLOCK)
         best, vertex = maximum(top, best), select(top > best, found.item, vertex)
-    return vertex
+    return vertex & ~IS_LONG
 
 
-def _first_largest(rows: Sequence[float]) -> tuple[float, int]:
-    """Returns the largest of the rows in each lane, and the first index that has it. They number 2ⁿ."""
-    if len(rows) == 1:
-        return rows[0], 0
-    half = len(rows) // 2
-    (one, i), (two, j) = _first_largest(rows[:half]), _first_largest(rows[half:])
-    return maximum(two, one), select(two > one, j | half, i)
+def _farthest(
+    candidates: Array[Candidate], count: int, direction: Vec3, first: int = 0
+) -> tuple[float, BestCandidate]:
+    """Returns the best score in each lane among 2ⁿ candidates, and the first of them that has it."""
+    if count == 1:
+        vector = candidates[first].vector
+        return dot(vector, direction), (vector, candidates[first].item)
+    one, other = (
+        _farthest(candidates, count // 2, direction, start) for start in (first, first + count // 2)
+    )
+    return select(other[0] > one[0], other, one)
 
 
 class HullLanes(Record):
     """The support maps of one hull in each lane."""
 
-    each: Annotated[Array[Ref[Geometry]], LANES]
+    cell_block: Annotated[Array[Lanes[Candidate]], CELL_BLOCK]  # the first block of each lane's last cell
+    cells: Lanes[int]  # those cells, or −1
     resolution: Lanes[int]
-    query: Lanes[Candidate]  # a direction and an index, kept in memory so that each hull can load its own
-    cells: Lanes[int]  # the cells of the last query, or −1
-    cell_blocks: Annotated[Array[Ref[Sixteen[Candidate]]], LANES]  # the first block of each of those cells
-    has_long_cell: bool  # Some of those cells have further blocks.
+    each: Annotated[Array[Ref[Geometry]], LANES]
 
-    def store_indices(self, indices: int) -> list[Candidate]:
-        """Stores an index for each lane, and returns the query of each lane as a record of its own."""
-        self.query.item = indices
-        memory_barrier()
-        return [lane(self.query, k) for k in range(LANES)]
-
-    def blocks_at(self, runs_of: Callable[[Geometry], Runs], runs: int, place: int) -> tuple[Blocks, bool]:
+    def blocks_at(
+        self, runs_of: Callable[[Geometry], Runs], runs: int, place: int
+    ) -> tuple[list[Candidate], bool]:
         """Returns the block at a place in each lane's run, or its last block, and whether any run goes on."""
         blocks, rest = [], 0
-        for k, query in enumerate(self.store_indices(runs)):
+        for k, run in enumerate(each_number(runs)):
             starts, all_blocks = runs_of(self.each[k])
-            last = starts[query.item + 1] - 1
-            block = minimum(starts[query.item] + place, last)
+            last = starts[run + 1] - 1
+            block = minimum(starts[run] + place, last)
             blocks.append(all_blocks[block])
             rest |= last - block
-        return tuple(blocks), rest != 0
-
-    def farthest_in(self, blocks: Blocks | Array[Candidate]) -> BestCandidate:
-        """Returns the best candidate of each lane's block.
-
-        Each hull scores its own block. The scores are then transposed, so that the lanes compare them.
-        """
-        scores = [dot(blocks[k].vector, lane(self.query, k).vector) for k in range(LANES)]
-        places = self.store_indices(_first_largest(transpose(scores))[1])
-        best = [lane(blocks[k], places[k].item) for k in range(LANES)]
-        x, y, z, item = map(into_lanes, zip(*((*each.vector, each.item) for each in best), strict=True))
-        return Vec3(x, y, z), item
+        return blocks, rest != 0
 
     @kernel
-    def farthest_from(
-        self, runs_of: Callable[[Geometry], Runs], runs: int, place: int, best: BestCandidate
-    ) -> BestCandidate:
-        """Returns the best candidate from a place in the runs on, or `best` if none is farther."""
-        goes_on, direction = True, self.query.vector
+    def farthest_in_runs(
+        self, runs_of: Callable[[Geometry], Runs], runs: int, direction: Vec3
+    ) -> tuple[float, BestCandidate]:
+        """Returns the best score in each lane's run, and the candidate that has it."""
+        best, goes_on, place = (splat(-FAR), (direction, runs)), True, 0
         while goes_on:
-            blocks, goes_on = self.blocks_at(runs_of, runs, place)
-            other = self.farthest_in(blocks)
-            is_farther = (dot(other[0], direction) > dot(best[0], direction)) | (place == 0)
-            best, place = select(is_farther, other, best), place + 1
+            other, goes_on = _farthest_at(self, runs_of, runs, place, direction)
+            best, place = select((other[0] > best[0]) | (place == 0), other, best), place + 1
         return best
 
-    def _select_cells(self, cells: int) -> None:
-        """Looks up the first block of each cell. GJK's next direction often falls into the same cell."""
-        blocks, self.has_long_cell = self.blocks_at(cells_of, cells, 0)
+    def _load_cells(self, cells: int) -> None:
         self.cells = cells
-        for k, block in enumerate(blocks):
-            self.cell_blocks[k] = block
+        blocks = [self.each[k].cell_vertices[cell] for k, cell in enumerate(each_number(cells))]
+        transpose_blocks(blocks, self.cell_block)
 
     @kernel
     def farthest_vertices(self, direction: Vec3) -> BestCandidate:
         """Returns each hull's support point, unscaled and from the hull's middle, and its index."""
-        self.query.vector, cells = direction, splat(0)
+        cells = splat(0)
         if any_lane(self.resolution > 0):
             cells = cell_of(direction, self.resolution)
-        if any_lane(cells != self.cells):
-            self._select_cells(cells)
+        if any_lane(cells != self.cells):  # GJK's next direction often falls into the same cell.
+            self._load_cells(cells)
         memory_barrier()
-        best = self.farthest_in(self.cell_blocks)
-        return self.farthest_from(cells_of, cells, 1, best) if self.has_long_cell else best
+        score, best = _farthest(self.cell_block, CELL_BLOCK, direction)
+        is_long = best[1] & IS_LONG != 0
+        if any_lane(is_long):
+            further, other = self.farthest_in_runs(cells_of, cells, direction)
+            best = select(is_long & (further > score), other, best)
+        return best[0], best[1] & ~IS_LONG
 
     def most_level_edges(self, direction: Vec3) -> int:
         """Returns the packed faces of the edge that falls off least from each hull's farthest vertex."""
-        vertex = self.farthest_vertices(direction)
-        return self.farthest_from(edges_of, vertex[1], 0, vertex)[1]
+        return self.farthest_in_runs(edges_of, self.farthest_vertices(direction)[1], direction)[1][1]
+
+
+def _farthest_at(
+    hulls: HullLanes, runs_of: Callable[[Geometry], Runs], runs: int, place: int, direction: Vec3
+) -> tuple[tuple[float, BestCandidate], bool]:
+    """Scores the block at a place in each lane's run. Also returns whether any run goes on."""
+    blocks, goes_on = hulls.blocks_at(runs_of, runs, place)
+    candidates = local_array(Lanes[Candidate], CELL_BLOCK)
+    return _farthest(candidates, transpose_blocks(blocks, candidates), direction), goes_on

@@ -8,6 +8,7 @@ from jostle.constants import CELL_OVERLAP, FAR, LONG_CELL_SHARE, MAX_FACE_CORNER
 from jostle.geometry.bit_masks import bit_at
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.convex.support_map import (
+    IS_LONG,
     Runs,
     cell_count,
     cell_direction,
@@ -223,21 +224,32 @@ def _set_candidate(blocks: Array[Candidate], width: int, index: int, vector: Vec
     block.vector, block.item = select(is_rest, (vector, item), (block.vector, block.item))
 
 
-def _end_run(runs: Runs, width: int, count: int) -> None:
-    """Ends a run of `count` candidates, and notes where the next one starts."""
+def _end_run(runs: Runs, count: int) -> None:
+    """Ends a run of `count` blocks, and notes where the next one starts."""
     starts, blocks = runs
-    blocks.resize(blocks.count + _blocks_for(count, width))
+    blocks.resize(blocks.count + count)
     starts.push(blocks.count)
 
 
 @kernel
 def _write_cells(cooker: HullCooker, hull: Geometry) -> None:
-    for cell in range(len(cooker.cell_starts) - 1):
-        first, stop = cooker.cell_starts[cell], cooker.cell_starts[cell + 1]
+    """Writes the first block of every cell, and then the runs of their further blocks."""
+    starts, blocks = cooker.cell_starts, hull.cell_vertices
+    for cell in range(len(starts) - 1):
+        count = starts[cell + 1] - starts[cell]
+        for i in range(min(count, CELL_BLOCK)):
+            vertex = cooker.cell_vertices[starts[cell] + i]
+            _set_candidate(
+                blocks, CELL_BLOCK, i, cooker.points[vertex], vertex | IS_LONG * (count > CELL_BLOCK)
+            )
+        blocks.resize(cell + 1)
+    hull.cell_runs.push(len(blocks))
+    for cell in range(len(starts) - 1):
+        first, stop = starts[cell] + CELL_BLOCK, starts[cell + 1]
         for i in range(first, stop):
             vertex = cooker.cell_vertices[i]
-            _set_candidate(hull.cell_vertices, CELL_BLOCK, i - first, cooker.points[vertex], vertex)
-        _end_run(cells_of(hull), CELL_BLOCK, stop - first)
+            _set_candidate(blocks, CELL_BLOCK, i - first, cooker.points[vertex], vertex)
+        _end_run(cells_of(hull), _blocks_for(stop - starts[cell], CELL_BLOCK) - 1)
 
 
 @kernel
@@ -254,7 +266,7 @@ def _write_edges(cooker: HullCooker, hull: Geometry, vertex: int) -> None:
         direction = (cooker.points[incidence.after] - cooker.points[vertex]).unit()
         faces = pack_faces(incidence.face, cooker.face_before[incidence.after])
         _set_candidate(hull.vertex_edges, HULL_BLOCK, i - first, direction, faces)
-    _end_run(edges_of(hull), HULL_BLOCK, stop - first)
+    _end_run(edges_of(hull), _blocks_for(stop - first))
 
 
 @kernel
@@ -288,7 +300,6 @@ def write_hull(cooker: HullCooker, hull: Geometry) -> None:
     next_cache_line = address_of(hull) + Geometry.dtype().itemsize + CACHE_LINE - 1 & -CACHE_LINE
     _assign_memory(cooker, hull, next_cache_line)
     hull.kind, hull.surface, hull.middle, hull.resolution = HULL, hull, cooker.middle, cooker.resolution
-    hull.cell_runs.push(0)
     hull.vertex_runs.push(0)
     _write_cells(cooker, hull)
     bounds = double(NOWHERE)

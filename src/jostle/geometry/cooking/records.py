@@ -103,9 +103,9 @@ class Geometry(Record):
     radius: float  # by which the core is thickened
     inner_radius: float  # of the largest ball around the middle; of a compound, the least of its leaves'
 
-    # A hull's support map has a run of blocks for each cell of directions, and one for each vertex's edges.
+    # A hull's support map has blocks for each cell of directions, and for each vertex's edges.
     # A run's last candidate fills the rest of its block.
-    cell_runs: Array[int]  # the block at which each begins, and then the end
+    cell_runs: Array[int]  # the block at which each run begins, and then the end
     cell_vertices: Array[Sixteen[Candidate]]
     vertex_runs: Array[int]
     vertex_edges: Array[Eight[Candidate]]

@@ -14,11 +14,11 @@ from jostle.geometry.convex.support_map import unpack_faces
 from jostle.geometry.cooking.records import BOX, CONE, CYLINDER, HULL, ROUND, TRIANGLE
 from jostle.math import UNIT_AXES, ZERO, Vec3, cross, dot, precise_cross
 from jostle.native import (
-    LANES,
     Array,
     Lanes,
     Record,
     double,
+    each_number,
     gather_each,
     integer,
     into_lanes,
@@ -84,13 +84,13 @@ def _hull_face(shape: ConvexLanes, direction: Vec3) -> Face:
     """Takes the most level edge at the farthest vertex, and of its two faces the better aligned one."""
     both = shape.hulls.most_level_edges(direction)
     left, right = (
-        gather_each([shape.hulls.each[i].faces[lane_value(indices, i)] for i in range(LANES)])
+        gather_each([shape.hulls.each[i].faces[index] for i, index in enumerate(each_number(indices))])
         for indices in unpack_faces(both)
     )
     one, other = (Face(face.normal, face.offset, face.first, face.count) for face in (left, right))
     face = select(dot(other.normal, direction) > dot(one.normal, direction), other, one)
-    for k in range(LANES):
-        prefetch(shape.hulls.each[k].face_corners[lane_value(face.first, k)])
+    for k, first in enumerate(each_number(face.first)):
+        prefetch(shape.hulls.each[k].face_corners[first])
     return face
 
 
@@ -169,7 +169,9 @@ def _corner(shape: ConvexLanes, face: Face, frame: FaceFrame, index: int) -> Vec
 
     def on_hull() -> Vec3:
         places = select(kind == HULL, face.first + i, 0)
-        corners = gather_each([shape.hulls.each[k].face_corners[lane_value(places, k)] for k in range(LANES)])
+        corners = gather_each(
+            [shape.hulls.each[k].face_corners[place] for k, place in enumerate(each_number(places))]
+        )
         return corners.point * shape.scale
 
     def placed() -> Vec3:

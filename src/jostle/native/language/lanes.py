@@ -58,16 +58,6 @@ def _transpose(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
     return [interleave(*pair, 2, half) for pair in pairs for half in (0, 1)]
 
 
-def transpose(rows: Sequence[float]) -> list[float]:
-    """Lane k of result i is lane i of row k."""
-    codes: list[Any] = [row.code for row in rows]  # type: ignore[attr-defined]
-    columns = []
-    for start in range(0, Value(codes[0]).width, 4):
-        quads = [_shuffle(code, code, range(start, start + 4)) for code in codes]
-        columns += _transpose(*(_joined(quads[i::4]) for i in range(4)))
-    return list(map(Value, columns))  # type: ignore[arg-type]
-
-
 def _split(vector: Any, count: int) -> list[Any]:
     """The inverse of `_joined`."""
     width = Value(vector).width // count
@@ -270,6 +260,28 @@ def scatter_numbers(numbers: Array[T], indices: int, lanes: T) -> None:
     places = _gathered(items, indices)
     for i in range(places.width):
         write(Place(places.pointer_of(i)), items.layout.item, lane_value(lanes, i))
+
+
+def each_number(lanes: int) -> list[int]:
+    """The integer in each lane. They pass through memory, which is quicker than extracting so many."""
+    table = Value(context.backend.allocate(8 * width_of(lanes)))
+    context.backend.store(table.code, convert(lanes, I64, width_of(lanes)).code, typed=False)
+    return [
+        convert(Value(context.backend.reload(offset_by(table, 8 * i).code)), I64)
+        for i in range(width_of(lanes))
+    ]  # type: ignore[misc]
+
+
+def transpose_blocks(blocks: Sequence[T], target: Array[T]) -> int:
+    """Copy lane i of block k to lane k of the target's item i. Gives how many lanes a block has."""
+    each: Any = blocks
+    width, size = each[0]._place.width, each[0]._layout.dtype.itemsize
+    addresses = context.backend.into_lanes([convert(block._place.pointer, I64).code for block in each])
+    source = Gathered.of(addresses, Wide(each[0]._layout, width))
+    for offset, i in itertools.product(range(0, size, 4), range(width)):
+        column = source.moved(offset * width + 4 * i).load(np.dtype(F32))
+        context.backend.store(target[i]._place.moved(offset).pointer.code, column.code, typed=False)  # type: ignore[attr-defined]
+    return int(width)
 
 
 def each_of(record: T) -> list[T]:

@@ -32,7 +32,7 @@ from jostle.native.language.memory import ATOMIC_SPACING, Atomic, address_of, lo
 from jostle.native.language.references import fail_if
 from jostle.native.runtime.kernels import Kernel, call_address, kernel
 from jostle.native.runtime.layout import Long, Ref
-from jostle.native.runtime.machine import INTERPRET
+from jostle.native.runtime.machine import INTERPRET, cores
 from jostle.native.runtime.records import Array, Record
 
 CHUNKS_PER_THREAD = 8  # at most; more would balance the load better, but each costs an atomic operation
@@ -97,8 +97,8 @@ class ThreadPool(Record):
     divisible_nanoseconds: Long  # spent in loops that are long enough for two threads
 
     def set_threads(self, threads: int) -> None:
-        """From Python: use so many threads, the calling one included."""
-        self.pool, self.threads = _pool, min(threads, MAX_POOL)
+        """From Python: use so many threads, the calling one included, but no more than there are cores."""
+        self.pool, self.threads = _pool, min(threads, MAX_POOL, cores()) if threads > 1 else 1
         with _starting:
             _start_workers(1 if INTERPRET else self.threads)
 

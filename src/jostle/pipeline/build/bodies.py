@@ -16,7 +16,7 @@ from jostle.native import (
 from jostle.pipeline.build.records import Builder
 from jostle.pipeline.data.bodies import (
     IS_WOBBLING,
-    TURN_BITS,
+    TURNS_ABOUT,
     Inertia,
     StepBody,
     damped_share,
@@ -104,7 +104,7 @@ def build_body(builder: Builder, source: BodyState, body: StepBody, rows: int) -
     body.gyroscopic, body.angular_acceleration = change * kept, ZERO
     rates = select(dynamic, turns, spin)
     body.flags = select(is_wobbling, IS_WOBBLING, 0) + sum(
-        select(rate != 0, bit, 0) for rate, bit in zip(rates, TURN_BITS, strict=True)
+        select(rate != 0, bit, 0) for rate, bit in zip(rates, TURNS_ABOUT, strict=True)
     )
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept

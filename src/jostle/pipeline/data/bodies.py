@@ -15,7 +15,7 @@ from jostle.state.schema.body import DYNAMIC, BodyState
 
 # The bits of `StepBody.flags`.
 IS_WOBBLING, IS_JOINTED = 1, 2
-TURN_BITS = 4, 8, 16  # It turns, or can be turned, about the world's x, y or z.
+TURNS_ABOUT = 4, 8, 16  # It turns, or can be turned, about the world's x, y or z.
 
 
 class StepBody(Record, padding=64):

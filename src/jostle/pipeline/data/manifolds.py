@@ -13,7 +13,7 @@ SOLID, A_TRIGGERS, B_TRIGGERS = 1, 2, 4  # the bits of a contact's *role*: it pu
 A_IS_FIXED, B_IS_FIXED, HAS_LATER = 1, 2, 4  # the bits of `Pair.fixed`
 
 
-class Pair(Record, padding=4):
+class Pair(Record):
     """Two rows of the body table, a < b, and their manifolds: `count` of them from `first` on."""
 
     a: int
@@ -24,7 +24,6 @@ class Pair(Record, padding=4):
     crossed: Byte  # the roles of triggers that a body passed right through within the step
     earlier: int  # the movable body's earlier such pair, or −1
     drift: float  # m that its points have moved since they were measured; FAR if a hook has changed them
-    next_drift: float  # likewise after the step; FAR if they are not to be cached
 
     @property
     def movable_row(self) -> int:

@@ -8,47 +8,69 @@ from jostle.constants import FAR, LIST_GRAIN
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import (
     LANES,
+    bit_count,
     block_from,
+    compress,
     gather,
     kernel,
+    lane_bits,
+    lane_numbers,
+    lane_sum,
+    maximum,
+    minimum,
     parallel,
     prefetch,
     scatter,
     select,
+    store_lanes,
+    where_needed,
     zero_record,
 )
 from jostle.pipeline.data.bodies import Displacement
 from jostle.pipeline.data.cache_rules import pair_fingerprint
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES, MAX_POINTS
+from jostle.pipeline.data.ordered_loop import OrderedLoop
 from jostle.pipeline.export.records import Exporter
 
 
-def _displacement(exporter: Exporter, row: int) -> Displacement:
-    return exporter.dynamics.displacements[exporter.collision.identities[row].slot]
+def _keep_block(exporter: Exporter, first: int, stop: int, kept: int) -> tuple[int, int]:
+    """List the pairs of a block that could take one more step like this one, from `kept` on.
+
+    Gives the end of the list, and how many records they need.
+    """
+    pair = gather(exporter.contacts.pairs, block_from(first, stop))
+    ends = [gather(exporter.collision.identities, row) for row in (pair.a, pair.b)]
+    is_slow = (ends[0].fingerprint & ends[1].fingerprint & 1 != 0) & (lane_numbers() < stop - first)
+
+    def next_drift() -> float:
+        a, b = (gather(exporter.dynamics.displacements, select(is_slow, end.slot, 0)) for end in ends)
+        drift = pair.drift + a.distance + b.distance
+        return select(drift + a.distance + b.distance < minimum(a.allowed_drift, b.allowed_drift), drift, FAR)
+
+    drift = where_needed(is_slow, next_drift, FAR)
+    store_lanes(exporter.kept_pairs, kept, compress(drift < FAR, lane_numbers() + first))
+    store_lanes(exporter.kept_drifts, kept, compress(drift < FAR, drift))
+    return kept + bit_count(lane_bits(drift < FAR)), lane_sum(select(drift < FAR, maximum(pair.count, 1), 0))
+
+
+def _list_start(parts: OrderedLoop, part: int) -> int:
+    """Where a part's kept pairs begin. Each has room for all its pairs, and for one block more."""
+    return parts.first(part) + part * LANES
 
 
 @kernel
-def _count_records(exporter: Exporter, start: int, stop: int) -> None:
-    """Count the manifolds to keep. A pair is kept if it could take one more step like this one."""
+def _list_kept(exporter: Exporter, start: int, stop: int) -> None:
+    """List the pairs to keep in some parts, and count their records."""
     parts = exporter.cache_parts
-    pairs = exporter.contacts.pairs
-    identities = exporter.collision.identities
     for part in range(start, stop):
-        count = 0
-        for i in range(parts.first(part), parts.first(part + 1)):
-            pair, drift = pairs[i], FAR
-            if identities[pair.a].fingerprint & identities[pair.b].fingerprint:
-                a, b = _displacement(exporter, pair.a), _displacement(exporter, pair.b)
-                drift = pair.drift + a.distance + b.distance
-                drift = select(
-                    drift + a.distance + b.distance < min(a.allowed_drift, b.allowed_drift), drift, FAR
-                )
-            pair.next_drift = drift
-            count += max(pair.count, 1) * (drift < FAR)
-        parts.places[part] = count
+        kept, parts.places[part] = _list_start(parts, part), 0
+        for first in range(parts.first(part), parts.first(part + 1), LANES):
+            kept, records = _keep_block(exporter, first, parts.first(part + 1), kept)
+            parts.places[part] += records
+        exporter.kept_ends[part] = kept
 
 
-def _advance_manifolds(exporter: Exporter, first: int, stop: int) -> None:
+def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
     """Move a block of manifolds on as their bodies moved.
 
     Adding zero turns −0 into 0, so that equal states have equal bits.
@@ -91,40 +113,31 @@ def _advance_manifolds(exporter: Exporter, first: int, stop: int) -> None:
 
 
 @kernel
-def _advance_block(exporter: Exporter, first: int, stop: int) -> None:
-    _advance_manifolds(exporter, first, stop)
-
-
-@kernel
 def _write_records(exporter: Exporter, start: int, stop: int) -> None:
     """Write the records of the pairs that some parts keep."""
     parts, contacts, collision = exporter.cache_parts, exporter.contacts, exporter.collision
-    first = next_record = listed = parts.places[start]
-    for i in range(parts.first(start), parts.first(stop)):
-        pair = contacts.pairs[i]
-        if pair.next_drift < FAR:
+    cached, end = exporter.state.cached, parts.places[stop]
+    next_record = listed = first = parts.places[start]
+    for part in range(start, stop):
+        last = exporter.kept_ends[part] - 1
+        for i in range(_list_start(parts, part), last + 1):
+            pair, drift = contacts.pairs[exporter.kept_pairs[i]], exporter.kept_drifts[i]
+            a, b = collision.identities[pair.a], collision.identities[pair.b]
             fingerprint = pair_fingerprint(collision, contacts, pair)
-            prefetch(contacts.manifolds[pair.first if pair.count else 0], MANIFOLD_LINES)
-            prefetch(
-                exporter.state.cached[min(next_record + 2 * LANES, parts.places[stop] - 1)], MANIFOLD_LINES
-            )
-            for k in range(max(pair.count, 1)):
-                record = exporter.state.cached[next_record]
-                source = exporter.cache_sources[listed]
-                if pair.count == 0:
-                    zero_record(record)
-                record.a = collision.identities[pair.a].id
-                record.b = collision.identities[pair.b].id
-                record.fingerprint, record.drift = fingerprint, pair.next_drift
-                source.manifold, source.record = pair.first + k, next_record
-                source.slot_a = collision.identities[pair.a].slot
-                source.slot_b = collision.identities[pair.b].slot
-                next_record, listed = next_record + 1, listed + (pair.count > 0)
-            while listed - first >= 2 * LANES:  # The later block is still on its way from memory.
+            prefetch(contacts.manifolds[select(pair.count > 0, pair.first, 0)], MANIFOLD_LINES)
+            prefetch(cached[min(next_record + LANES, end - 1)], MANIFOLD_LINES)
+            count = 0
+            while count == 0 or count < pair.count:
+                record, source = cached[next_record], exporter.cache_sources[listed]
+                zero_record(record)
+                record.a, record.b, record.fingerprint, record.drift = a.id, b.id, fingerprint, drift
+                source.manifold, source.record = pair.first + count, next_record
+                source.slot_a, source.slot_b = a.slot, b.slot
+                next_record, listed, count = next_record + 1, listed + (pair.count > 0), count + 1
+            # The later block is still on its way from memory, unless there is none to come.
+            while listed - first >= (1 if next_record == end else 2 * LANES):
                 _advance_block(exporter, first, listed)
                 first += LANES
-    for block in range(first, listed, LANES):
-        _advance_block(exporter, block, listed)
 
 
 @kernel
@@ -132,7 +145,10 @@ def plan_cache(exporter: Exporter) -> bool:
     """Find which pairs are kept. It changes no state, and says whether there is room for them."""
     parts, thread_pool = exporter.cache_parts, exporter.thread_pool
     parts.divide(thread_pool, len(exporter.contacts.pairs), LIST_GRAIN)
-    parallel(thread_pool, _count_records, exporter, parts.count, 1)
+    room = _list_start(parts, parts.count)
+    if not exporter.kept_pairs.resize(room) & exporter.kept_drifts.resize(room):
+        return False
+    parallel(thread_pool, _list_kept, exporter, parts.count, 1)
     count = parts.add_up(0)
     return exporter.state.cached.reserve(count) & exporter.cache_sources.resize(count)
 

@@ -8,7 +8,7 @@ from jostle.native import Array, BoundKernel, Long, Record, Ref, ThreadPool
 from jostle.pipeline.data.bodies import DynamicsWorld
 from jostle.pipeline.data.impulses import StepImpulses
 from jostle.pipeline.data.manifolds import StepContacts
-from jostle.pipeline.data.ordered_loop import OrderedLoop
+from jostle.pipeline.data.ordered_loop import MAX_PARTS, OrderedLoop
 from jostle.pipeline.events.records import EventFinder
 from jostle.pipeline.sleep.records import Sleep
 from jostle.state.schema.tables import State
@@ -54,6 +54,9 @@ class Exporter(Record):
 
     counts: StepCounts
     cache_parts: OrderedLoop  # over the pairs
+    kept_pairs: Array[int]  # those whose manifolds are cached, in a run for each part
+    kept_drifts: Array[float]  # m that their points will have moved since they were measured
+    kept_ends: Annotated[Array[int], MAX_PARTS]  # of the runs
     cache_sources: Array[CacheSource]
     culprit: int  # the row that turned non-finite, or −1
     isolate_failures: bool  # Freeze such a world and go on, as a batch does.

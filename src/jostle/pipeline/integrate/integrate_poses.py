@@ -1,7 +1,10 @@
 """Stage 5: from the motion over the substeps to new poses, a block of bodies at a time."""
 
+from typing import Annotated
+
 from jostle.collision.collider import SENSOR, STATIC_TREE
-from jostle.constants import BODY_GRAIN, CORE_SHARE, LIST_GRAIN
+from jostle.constants import BODY_GRAIN, CORE_SHARE, INTEGRATION_BATCH, LIST_GRAIN
+from jostle.geometry.bit_masks import low_bits
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.cooking.records import BOX, COMPOUND
@@ -9,15 +12,21 @@ from jostle.math import ZERO, Quat, Vec3, dot
 from jostle.native import (
     LANES,
     RETRY,
+    Array,
+    Record,
     address_of,
     any_lane,
+    bit_count,
     block_from,
+    compress,
     copy_record,
     double,
     gather,
     gather_block,
+    in_lanes,
     kernel,
     lane_bits,
+    lane_numbers,
     local,
     negate,
     parallel,
@@ -25,7 +34,7 @@ from jostle.native import (
     scatter,
     select,
     single,
-    trailing_zeros,
+    store_lanes,
 )
 from jostle.pipeline.data.bodies import EndState, SolverBody, StepBody
 from jostle.pipeline.data.movers import mover_of
@@ -34,6 +43,18 @@ from jostle.pipeline.integrate.records import Integrator
 from jostle.pipeline.integrate.tumbling import tumble, tumbles
 from jostle.pipeline.integrate.wobble import wobble
 from jostle.state.schema.tables import substeps_of
+
+
+class SlotList(Record):
+    """Those of a batch of bodies that need more work, listed so that they fill the lanes."""
+
+    slots: Annotated[Array[int], INTEGRATION_BATCH + LANES]
+    count: int
+
+    def add(self, first: int, lanes: int) -> None:
+        """Add a mask of the lanes of the block that begins at a slot."""
+        store_lanes(self.slots, self.count, compress(in_lanes(lanes), lane_numbers() + first))
+        self.count += bit_count(lanes)
 
 
 def start_and_end_of(integrator: Integrator, row: int, end_state: EndState, point: Vec3) -> tuple[Vec3, Vec3]:
@@ -172,27 +193,37 @@ def _take_links(integrator: Integrator, first: int, stop: int, suspects: int) ->
 
 
 @kernel
-def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
-    """Integrate a range of the moving bodies, and then correct those that tumble or may have tunneled."""
+def _integrate_batch(integrator: Integrator, start: int, stop: int) -> None:
+    """Integrate a range of slots, and then correct the bodies that tumble or may have tunneled."""
+    tumblers, suspects = local(SlotList), local(SlotList)
+    tumblers.count = suspects.count = 0
     for first in range(start, stop, LANES):
-        tumblers = suspects = 0
-        _fetch_block(integrator, first + 1 + LANES, stop + 1)
-        if not _are_all_links(integrator, first + 1, min(first + LANES, stop) + 1):
-            tumblers, suspects = _integrate_block(integrator, first + 1, stop + 1)
-        used = (1 << min(stop - first, LANES)) - 1
-        suspects &= used
+        end, tumbling, suspect = min(first + LANES, stop), 0, 0
+        _fetch_block(integrator, first + LANES, len(integrator.dynamics.bodies))
+        if not _are_all_links(integrator, first, end):
+            tumbling, suspect = _integrate_block(integrator, first, stop)
         if len(integrator.forest.branches):
-            suspects = _take_links(integrator, first + 1, min(first + LANES, stop) + 1, suspects)
-        if tumblers:
-            tumble(integrator, first + 1, stop + 1, tumblers)
-        while suspects:
-            slot, suspects = first + 1 + trailing_zeros(suspects), suspects & suspects - 1
-            if _needs_core_cast(integrator, slot) and integrator.cast_core_spheres.ready():
-                integrator.cast_core_spheres.call(address_of(integrator), slot)
-        if _has_non_finite(integrator, first + 1, stop + 1):
-            integrator.dynamics.has_non_finite = True
-        if integrator.state.settings.warm_start:
-            measure_displacements(integrator, first + 1, stop + 1)
+            suspect = _take_links(integrator, first, end, suspect)
+        tumblers.add(first, tumbling & low_bits(end - first))
+        suspects.add(first, suspect & low_bits(end - first))
+    for first in range(0, tumblers.count, LANES):
+        tumble(integrator, gather_block(tumblers.slots, first, tumblers.count))
+    for i in range(suspects.count):
+        if _needs_core_cast(integrator, suspects.slots[i]) and integrator.cast_core_spheres.ready():
+            integrator.cast_core_spheres.call(address_of(integrator), suspects.slots[i])
+
+
+@kernel
+def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
+    """Find the end states of a range of the moving bodies, and look them over while they are in the cache."""
+    for batch in range(start + 1, stop + 1, INTEGRATION_BATCH):
+        end = min(batch + INTEGRATION_BATCH, stop + 1)
+        _integrate_batch(integrator, batch, end)
+        for first in range(batch, end, LANES):
+            if _has_non_finite(integrator, first, end):
+                integrator.dynamics.has_non_finite = True
+            if integrator.state.settings.warm_start:
+                measure_displacements(integrator, first, end)
 
 
 @kernel

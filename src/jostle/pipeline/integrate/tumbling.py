@@ -10,11 +10,9 @@ from dataclasses import dataclass
 from jostle.constants import MAX_TUMBLE_PARTS, TUMBLE_ITERATIONS, TUMBLE_TOLERANCE, TUMBLE_TURN
 from jostle.math import ZERO, Mat3, Quat, Vec3, cross, dot
 from jostle.native import (
-    block_from,
     double,
     floor,
     gather,
-    in_lanes,
     kernel,
     largest_lane,
     maximum,
@@ -55,11 +53,11 @@ class Tumble:
     inverse: Mat3  # I⁻¹
     half_impulse: Vec3  # of the torques, in world axes. It acts before the free motion, and again after.
     energy: float  # times 2
-    parts: float  # 0 in a lane that does not tumble
+    parts: float
     h: float  # s in a part
 
 
-def _begin(integrator: Integrator, slots: int, lanes: int) -> tuple[Tumble, Vec3, Quat]:
+def _begin(integrator: Integrator, slots: int) -> tuple[Tumble, Vec3, Quat]:
     """Plan the parts, and give the momentum and the rotation with which they start."""
     body, dt = gather(integrator.dynamics.bodies, slots), integrator.state.settings.dt
     source = gather(integrator.state.bodies, body.row)
@@ -70,7 +68,7 @@ def _begin(integrator: Integrator, slots: int, lanes: int) -> tuple[Tumble, Vec3
     momentum = inertia.apply(rotation.inverse().rotate(double(body.angular_velocity))) + half_impulse
     spin = inverse.apply(momentum)
     needed = spin.length() * dt / TUMBLE_TURN
-    parts = select(in_lanes(lanes), floor(minimum(needed + 1, MAX_TUMBLE_PARTS)), 0.0)
+    parts = floor(minimum(needed + 1, MAX_TUMBLE_PARTS))
     plan = Tumble(
         inverse, rotation.rotate(half_impulse), dot(momentum, spin), parts, dt / maximum(needed, parts)
     )
@@ -94,7 +92,7 @@ def _finish(integrator: Integrator, slots: int, plan: Tumble, momentum: Vec3, ro
     center = gather(integrator.state.bodies, gather(integrator.dynamics.bodies, slots).row).center_of_mass
     # The iteration can fail for moments that no solid has. Such a body keeps the result of the single step.
     error = abs(dot(momentum, plan.inverse.apply(momentum)) - energy)
-    is_solved = (plan.parts > 0) & (error < TUMBLE_TOLERANCE * energy)
+    is_solved = error < TUMBLE_TOLERANCE * energy
     # For any time that the parts have left, the body only turns about its momentum, which changes no energy.
     rest = energy / dot(momentum, momentum) * (integrator.state.settings.dt - plan.h * plan.parts)
     rotation = (rotation * Quat.from_turn(momentum * select(is_solved, rest, 0.0))).unit()
@@ -111,10 +109,9 @@ def _finish(integrator: Integrator, slots: int, plan: Tumble, momentum: Vec3, ro
 
 
 @kernel
-def tumble(integrator: Integrator, first: int, stop: int, lanes: int) -> None:
-    """Replace the end states of some lanes of a block of slots with ones that are found in parts."""
-    slots = block_from(first, stop)
-    plan, momentum, rotation = _begin(integrator, slots, lanes)
+def tumble(integrator: Integrator, slots: int) -> None:
+    """Replace the end states of a block of slots with ones that are found in parts."""
+    plan, momentum, rotation = _begin(integrator, slots)
     for part in range(int(largest_lane(plan.parts))):
         momentum, rotation = select(
             part < plan.parts, _take_part(plan, momentum, rotation), (momentum, rotation)

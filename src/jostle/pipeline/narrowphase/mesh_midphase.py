@@ -25,6 +25,9 @@ from jostle.native import (
     bits_of,
     copy_record,
     double,
+    each_of,
+    gather,
+    gather_block,
     into_lanes,
     kernel,
     lane,
@@ -35,6 +38,7 @@ from jostle.native import (
     maximum,
     minimum,
     prefetch,
+    push_lanes,
     select,
     sign,
     single,
@@ -136,22 +140,27 @@ def _search(mesh: Geometry, region: Bounds, nodes: Array[int], found: Array[int]
 
     It goes breadth first, so that all the nodes of a level are on their way from memory at once.
     """
-    nodes[0], waiting, done, count = 0, 1, 0, 0
-    while done < waiting:
-        if not nodes.reserve(waiting + ARITY + 1) & found.reserve(count + ARITY + 1):
-            return False
-        node, done = mesh.tree.nodes[nodes[done]], done + 1
-        hits, inner = node.touching(region), lane_bits(node.children.link > 0)
-        leaves, inner = hits & ~inner, hits & inner
-        while inner:
-            nodes[waiting] = child = node.child(trailing_zeros(inner)).link
-            prefetch(mesh.tree.nodes[child], NODE_LINES)
-            waiting, inner = waiting + 1, without_lowest_bit(inner)
-        while leaves:
-            found[count] = triangle = leaf_item(node.child(trailing_zeros(leaves)).link)
-            prefetch(mesh.triangles[triangle])
-            count, leaves = count + 1, without_lowest_bit(leaves)
-    return found.resize(count)
+    nodes.resize(0)
+    nodes.push(0)
+    found.resize(0)
+    done, fits = 0, True
+    while done < len(nodes) and fits:
+        level = len(nodes)
+        fits = nodes.reserve(level + (level - done + 1) * ARITY) & found.reserve(
+            len(found) + (level - done + 1) * ARITY
+        )
+        for i in range(done, level if fits else 0):
+            children = mesh.tree.nodes[nodes[i]].children
+            hits = children.bounds.overlaps(region)
+            push_lanes(nodes, hits & (children.link > 0), children.link)
+            push_lanes(found, hits & (children.link < 0), leaf_item(children.link))
+        for i in range(level, len(nodes)):
+            prefetch(mesh.tree.nodes[nodes[i]], NODE_LINES)
+        done = level
+    nodes.resize(0)
+    for i in range(len(found)):
+        prefetch(mesh.triangles[found[i]])
+    return fits
 
 
 @kernel
@@ -187,7 +196,7 @@ def _fetch_triangles(
     mesh: Geometry, found: Array[int], first: int, scale: float, origin: Vec3, window: float
 ) -> Mat3:
     """Returns the corners of a block of triangles from the mover's origin, cropping the very large ones."""
-    each = [mesh.triangles[found[i]] for i in (minimum(first + k, found.count - 1) for k in range(LANES))]
+    each = each_of(gather(mesh.triangles, gather_block(found, first, found.count)))
 
     def corner(name: str) -> Vec3:
         points = [mesh.vertices[getattr(triangle, name)] for triangle in each]

@@ -4,9 +4,16 @@ The pairs and the cache are both sorted by the bodies' ids, so one pass through 
 """
 
 from jostle.native import (
+    LANES,
+    block_from,
     copy_record,
+    gather,
     kernel,
+    lane_numbers,
+    negate,
     prefetch,
+    push_lanes,
+    where_needed,
 )
 from jostle.pipeline.data.cache_rules import pair_fingerprint
 from jostle.pipeline.data.manifolds import HAS_LATER, MANIFOLD_LINES, SOLID, Pair
@@ -36,12 +43,12 @@ def _cache_index_of(work: Narrowphase, pair: Pair) -> int:
 @kernel
 def _restore(work: Narrowphase, scratch: Scratch, pair: Pair, cursor: int, pairs_left: int) -> None:
     """Copies a pair's manifolds from the cache."""
-    cache, count = work.state.cached, 0
-    pair.drift = cache[cursor].drift
+    cache = work.state.cached
+    pair.drift, count = cache[cursor].drift, min(cache[cursor].count, 1)
     while (
         cursor + count < len(cache)
+        and count
         and has_ids(cache[cursor + count], cache[cursor].a, cache[cursor].b)
-        and cache[cursor + count].count
     ):
         count += 1
     if work.claim_manifolds(scratch, count, pairs_left):
@@ -74,25 +81,36 @@ def _reuse_group(work: Narrowphase, scratch: Scratch, last: Pair, cursor: int, p
     return True
 
 
+def _sort_block(work: Narrowphase, scratch: Scratch, first: int, stop: int, has_cache: bool) -> None:
+    """List a block of pairs as candidates for reuse or as unmeasured. A group is listed by its last pair."""
+    indices = block_from(first, stop)
+    pair = gather(work.pairs, indices)
+    is_listed = (pair.fixed & HAS_LATER == 0) & (lane_numbers() < stop - first)
+
+    def are_slow() -> bool:
+        """A fingerprint is odd, or else 0 for a body whose contacts are never reused."""
+        a, b = (gather(work.collision.identities, row) for row in (pair.a, pair.b))
+        return a.fingerprint & b.fingerprint & 1 != 0
+
+    is_candidate = where_needed(is_listed & has_cache, are_slow, False)
+    push_lanes(scratch.tests, is_candidate, indices)
+    push_lanes(scratch.unmeasured, is_listed & negate(is_candidate), indices)
+
+
 @kernel
 def reuse_manifolds(work: Narrowphase, scratch: Scratch, start: int, stop: int) -> None:
-    """Restores what it can, and lists the other pairs in `scratch.unmeasured`.
-
-    A group is listed by its last pair.
-    """
-    cache, collision, unmeasured = work.state.cached, work.collision, scratch.unmeasured
-    has_cache = work.state.settings.warm_start and len(cache) > 0
-    cursor, count = _cache_index_of(work, work.pairs[start]) if has_cache else 0, 0
-    for index in range(start, stop):
-        pair = work.pairs[index]
-        must_measure = pair.fixed & HAS_LATER == 0
-        a, b = collision.identities[pair.a], collision.identities[pair.b]
-        # A fingerprint is odd, or else 0 for a body whose contacts are never reused.
-        if has_cache and must_measure & (a.fingerprint & b.fingerprint != 0):
-            while cursor < len(cache) and is_before(cache[cursor], a.id, b.id):
-                cursor += 1
-            prefetch(cache[min(cursor + 4, len(cache) - 1)], MANIFOLD_LINES)
-            must_measure = not _reuse_group(work, scratch, pair, cursor, stop - index)
-        unmeasured[count] = index
-        count += must_measure
-    unmeasured.resize(count)
+    """Restores what it can, and lists the other pairs in `scratch.unmeasured`."""
+    cache, identities, candidates = work.state.cached, work.collision.identities, scratch.tests
+    for first in range(start, stop, LANES):
+        _sort_block(work, scratch, first, stop, work.state.settings.warm_start and len(cache) > 0)
+    cursor = _cache_index_of(work, work.pairs[candidates[0]]) if len(candidates) else 0
+    for i in range(len(candidates)):
+        pair = work.pairs[candidates[i]]
+        while cursor < len(cache) and is_before(cache[cursor], identities[pair.a].id, identities[pair.b].id):
+            cursor += 1
+        prefetch(cache[min(cursor + LANES // 2, len(cache) - 1)], MANIFOLD_LINES)
+        if _reuse_group(work, scratch, pair, cursor, stop - candidates[i]):
+            cursor += 1
+        else:
+            scratch.unmeasured.push(candidates[i])
+    candidates.resize(0)

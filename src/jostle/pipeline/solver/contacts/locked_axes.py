@@ -10,7 +10,7 @@ from jostle.constants import FAR, PARALLEL_SINE, SLOP
 from jostle.geometry.manifold.reduction import PointAndGap
 from jostle.math import ZERO, Vec3, cross, dot
 from jostle.native import integer, maximum, minimum, negate, reciprocal, select, where_needed
-from jostle.pipeline.data.bodies import TURN_BITS, StepBody
+from jostle.pipeline.data.bodies import TURNS_ABOUT, StepBody
 from jostle.pipeline.data.manifolds import MAX_POINTS, Manifold
 
 
@@ -30,11 +30,11 @@ def _merged(points: list[PointAndGap], members: list[bool]) -> PointAndGap:
 def distinct_points(manifold: Manifold, a: StepBody, b: StepBody) -> tuple[list[PointAndGap], int]:
     """A manifold's points that have different rows, and how many those are."""
     points = [(manifold.points[i].offset, manifold.points[i].gap) for i in range(MAX_POINTS)]
-    count, turns = manifold.count, (a.flags | b.flags) & sum(TURN_BITS)
+    count, turns = manifold.count, (a.flags | b.flags) & sum(TURNS_ABOUT)
 
     def merge() -> tuple[list[PointAndGap], int]:
         # A row's angular Jacobian is axis · (r × n), so only a point's place along n × axis counts.
-        axis = Vec3(*(select(turns & bit != 0, 1.0, 0.0) for bit in TURN_BITS))
+        axis = Vec3(*(select(turns & bit != 0, 1.0, 0.0) for bit in TURNS_ABOUT))
         places = [dot(offset, cross(manifold.normal, axis)) for offset, _ in points]
         places = [select(i < count, place, places[0]) for i, place in enumerate(places)]
         low, high = functools.reduce(minimum, places), functools.reduce(maximum, places)

@@ -74,13 +74,17 @@ def _mismatch(old: CarriedForces, manifold: Manifold, b_moves: bool) -> float:
 def _best_match(carried: Array[CarriedForces], cursor: int, manifold: Manifold, b_moves: bool) -> int:
     """The index of the pair's best record near `cursor`, or −1.
 
-    A pair's manifolds mostly keep their order, so a small window is enough.
+    A pair's manifolds mostly keep their order, so a small window is enough. The anchors are compared only
+    if the parts do not tell.
     """
-    best, least = -1, FAR
-    for index in range(max(cursor - MATCH_WINDOW, 0), min(cursor + MATCH_WINDOW + 1, len(carried))):
-        old = carried[index]
-        if has_ids(old, carried[cursor].a, carried[cursor].b):
-            mismatch = _mismatch(old, manifold, b_moves)
+    a, b, best, alike, least = carried[cursor].a, carried[cursor].b, -1, 0, FAR
+    first, stop = max(cursor - MATCH_WINDOW, 0), min(cursor + MATCH_WINDOW + 1, len(carried))
+    for index in range(first, stop):
+        is_alike = has_ids(carried[index], a, b) & _has_parts_of(carried[index], manifold)
+        best, alike = select(is_alike, index, best), alike + is_alike
+    for index in range(first, stop if alike != 1 else 0):
+        if has_ids(carried[index], a, b):
+            mismatch = _mismatch(carried[index], manifold, b_moves)
             best, least = select(mismatch < least, (index, mismatch), (best, least))
     return best
 

@@ -24,7 +24,7 @@ AXIS_FIELDS = tuple(takewhile(lambda name: name != "armature", Axis.dtype().name
 
 def fetch_joints(solver: Solver, block: int) -> None:
     """Ask for the memory of a block's joints early."""
-    prefetch(gather(solver.state.joints, solver.indices(solver.blocks[block]).item), lines=2)
+    prefetch(gather(solver.state.joints, solver.indices(solver.blocks[block]).item), lines=4)
 
 
 def load_joint(solver: Solver, joint: JointConstraint, pattern: JointPattern) -> None:

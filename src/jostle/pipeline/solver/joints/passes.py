@@ -26,7 +26,7 @@ def _updates_before_relaxing(solver: Solver, block: ConstraintBlock) -> bool:
 @kernel
 def _prepare(solver: Solver, pattern: JointPattern, start: int, stop: int) -> None:
     for index in range(start, stop):
-        fetch_joints(solver, min(index + 2, stop - 1))
+        fetch_joints(solver, min(index + 1, stop - 1))
         prepare_joint(solver, solver.blocks[index], pattern)
         limit_to_strength(solver, solver.blocks[index], pattern, ALL_LANES)
 
