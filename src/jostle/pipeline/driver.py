@@ -165,7 +165,8 @@ class Driver:
         self.open_step: object = None  # the step that a user is taking stage by stage
         self.built = -1, -1, -1  # a moment for which the collision world is known to hold
         self._query_runner: QueryRunner | None = None
-        self._address, self._run = address_of(self.physics), Kernel.of(run_stages).native
+        self._run = partial(direct(run_stages, keeps_gil=False), pointer_to(self.physics))
+        self._range = [cell_of(self.physics, name) for name in ("stage", "stop_stage", "steps_left")]
 
     @property
     def moment(self) -> tuple[int, int, int]:
@@ -274,11 +275,11 @@ class Driver:
 
     def _run_until_done(self, first: int, stop: int, steps: int) -> None:
         """Start the native loop. Do whatever it stops for, and take it up again, until it is done."""
+        stage, stop_stage, steps_left = self._range
+        stage[0], stop_stage[0], steps_left[0] = first, stop, steps
         try:
-            while status := self._run(self._address, first, stop, steps):
-                first, steps = self.physics.stage, self.physics.steps_left
+            while status := self._run():
                 if status == JOINTS_BROKE:
-                    first = 0
                     self._remove_broken_joints()
                 elif status == PAUSED:
                     self.store.pause()

@@ -9,16 +9,15 @@ PATIENCE = 50_000_000  # ns before Python gets a turn, to notice Ctrl-C
 
 
 @kernel
-def run_stages(physics: Physics, first: int, stop: int, steps: int) -> int:
-    """Run a range of stages, and then whole steps until `steps` have been gone through.
+def run_stages(physics: Physics) -> int:
+    """Run the stages from `stage` up to `stop_stage`, and then from the first while there are `steps_left`.
 
-    If it stops early, `physics.stage` and `physics.steps_left` tell where to take it up again.
+    If it stops early, those fields are left so that another call takes it up again.
     """
     began = clock(physics.thread_pool.pool)
     before = began
-    for done in range(steps):
-        physics.steps_left = steps - done
-        for stage in range(first, stop):
+    while physics.steps_left:
+        for stage in range(physics.stage, physics.stop_stage):
             physics.stage = stage
             if physics.exporter.has_broken_joints and stage == 0:
                 return JOINTS_BROKE
@@ -29,6 +28,5 @@ def run_stages(physics: Physics, first: int, stop: int, steps: int) -> int:
                 return status
             now = clock(physics.thread_pool.pool)
             physics.nanoseconds[stage], before = now - before, now
-        first = 0
-    physics.steps_left = 0
+        physics.stage, physics.steps_left = 0, physics.steps_left - 1
     return JOINTS_BROKE if physics.exporter.has_broken_joints else 0

@@ -51,6 +51,7 @@ class Physics(Record):
 
     stages: Annotated[Array[BoundKernel], len(STAGES)]
     stage: int  # the next to run
+    stop_stage: int
     steps_left: Long
     nanoseconds: Annotated[Array[Long], len(STAGES)]  # that each stage took in the last step
 

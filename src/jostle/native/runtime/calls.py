@@ -24,12 +24,12 @@ T = TypeVar("T")
 
 
 @functools.cache
-def direct(function: Callable[..., Any]) -> Callable[..., int]:
-    """Return a kernel as a C function that takes `bytes` or a `pointer_to` a record. It keeps the GIL."""
+def direct(function: Callable[..., Any], keeps_gil: bool = True) -> Callable[..., int]:
+    """Return a kernel as a C function that takes `bytes` or a `pointer_to` a record."""
     kernel = Kernel.of(function)
     if INTERPRET:
         return lambda *pointers: kernel.native(*(ctypes.cast(p, ctypes.c_void_p).value for p in pointers))
-    call: Any = ctypes.PYFUNCTYPE(ctypes.c_int64)(kernel.address)
+    call: Any = (ctypes.PYFUNCTYPE if keeps_gil else ctypes.CFUNCTYPE)(ctypes.c_int64)(kernel.address)
     call.argtypes = None
     return call  # type: ignore[no-any-return]
 

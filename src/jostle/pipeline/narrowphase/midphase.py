@@ -7,17 +7,18 @@ leaf that it finds. `mesh_midphase` takes over where the target's leaf is a mesh
 from dataclasses import dataclass, replace
 
 from jostle.collision.collider import GROUND, Collider, Filter, margin_between
-from jostle.constants import BOUNDS_ROUNDING, CONTACT_CORE_SHARE, LEAF_PAIR_BATCH, SLOP
+from jostle.constants import BOUNDS_ROUNDING, CACHED_TRIANGLES, CONTACT_CORE_SHARE, LEAF_PAIR_BATCH, SLOP
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Child, OverlapTraversal, leaf_item
-from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
+from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND, Geometry
 from jostle.math import ZERO, Mat3, Vec3, cross
 from jostle.native import (
     LANES,
     Eight,
     Lanes,
     Record,
+    Ref,
     copy_record,
     gather,
     if_any,
@@ -36,6 +37,7 @@ from jostle.native import (
 from jostle.pipeline.data.manifolds import SOLID, role_of
 from jostle.pipeline.data.movers import mover_of
 from jostle.pipeline.narrowphase.mesh_midphase import list_triangles
+from jostle.pipeline.narrowphase.mesh_prefetch import prefetch_meshes
 from jostle.pipeline.narrowphase.pair_queues import LeafRef, add_leaf_pair, may_tunnel, whole_shape_ref
 from jostle.pipeline.narrowphase.records import (
     CORE_SPHERE,
@@ -228,11 +230,16 @@ class ListedPair(Record):
     may_tunnel: int
 
 
-def _sweep_block(work: Narrowphase, block: ListedPair, sweeps: BodySweep) -> None:
+def _sweep_block(work: Narrowphase, block: ListedPair, sweeps: BodySweep, regions: Child) -> None:
     """Works out in lanes which pairs of a block may tunnel, and the sweeps of those that have a compound."""
     mover, target = (gather(work.collision.colliders, rows) for rows in (block.mover, block.target))
     block.may_tunnel = may_tunnel(mover, target, work.dt)
-    if_any(maximum(mover.kind, target.kind) == COMPOUND, lambda: sweeps.set_up(mover, target, work.dt))
+
+    def set_up() -> None:
+        sweeps.set_up(mover, target, work.dt)
+        regions.bounds = sweeps.in_target(sweeps.swept_bounds(mover.core.padded(mover.radius)), target.scale)
+
+    if_any(maximum(mover.kind, target.kind) >= MESH, set_up)
 
 
 @kernel
@@ -252,6 +259,7 @@ def midphase(work: Narrowphase, scratch: Scratch) -> None:
     """Adds the leaf pairs of waiting groups, until they fill a batch. A group is never split."""
     waiting, colliders = scratch.queues[GROUPS].items, work.collision.colliders
     block, sweeps = local(Lanes[ListedPair]), local(Lanes[BodySweep])
+    regions, meshes = local(Lanes[Child]), local_array(Ref[Geometry], LANES)
     first = len(scratch.leaf_pairs)
     limit = len(scratch.leaf_pairs) + LEAF_PAIR_BATCH
     index = -1
@@ -267,7 +275,13 @@ def midphase(work: Narrowphase, scratch: Scratch) -> None:
             listed.target, index, count = pair.a + pair.b - listed.mover, pair.earlier, count + 1
         for k in range(count, LANES):
             lane(block, k).mover, lane(block, k).target = lane(block, 0).mover, lane(block, 0).target
-        _sweep_block(work, block, sweeps)
+        _sweep_block(work, block, sweeps, regions)
+        large = 0
+        for k in range(count):
+            meshes[k] = colliders[lane(block, k).target].geometry
+            large |= (len(meshes[k].triangles) > CACHED_TRIANGLES) << k
+        if large:
+            prefetch_meshes(meshes, regions, large)
         for k in range(count):
             listed = lane(block, k)
             pair, mover, target = work.pairs[listed.index], listed.mover, listed.target
