@@ -183,6 +183,9 @@ class Collider(Record, padding=64):
         )
 
 
+CONTACT_LINES = 3  # cache lines at the start of a `Collider` that hold all that the narrowphase reads
+
+
 class Margins(Protocol):
     """A collider, or one of its leaves."""
 

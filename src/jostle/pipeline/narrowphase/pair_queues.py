@@ -5,7 +5,7 @@ Two convex bodies are a leaf pair as they are. Any other pair waits in the queue
 
 from dataclasses import dataclass
 
-from jostle.collision.collider import Collider, margin_between
+from jostle.collision.collider import CONTACT_LINES, Collider, margin_between
 from jostle.constants import BOUNDS_ROUNDING, BROAD_CURVE, SLOP
 from jostle.geometry.cooking.records import BOX, GEOMETRY_LINES, HULL, Geometry, Placement
 from jostle.math import Vec3, dot
@@ -131,7 +131,12 @@ def _list_block(work: Narrowphase, scratch: Scratch, first: int, stop: int) -> N
     """Lists a block of pairs of bodies. Each gets a leaf pair, which stays unused if it is in a group."""
     colliders, start = work.collision.colliders, scratch.leaf_pairs.count
     own = gather_block(scratch.unmeasured, first, stop)
-    pair = gather(work.pairs, own)
+    pair, later = (
+        gather(work.pairs, own),
+        gather(work.pairs, gather_block(scratch.unmeasured, first + LANES, stop)),
+    )
+    prefetch(gather(colliders, later.b), CONTACT_LINES)
+    prefetch(gather(colliders, later.a), CONTACT_LINES)
     rows, fixed = (pair.a, pair.b), pair.fixed
     a, b = (gather(colliders, row) for row in rows)
     b_moves = is_b_mover(fixed, a.outer_radius, b.outer_radius)

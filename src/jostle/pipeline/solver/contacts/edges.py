@@ -95,13 +95,14 @@ def _mark_block(solver: Solver, first: int, stop: int) -> int:
     contacts, bodies = solver.contacts, solver.dynamics.bodies
     ahead = gather(solver.edges, block_from(first + LANES, stop))
     prefetch(gather(contacts.manifolds, ahead.item), MANIFOLD_LINES)
+    for vertex in ahead.a, ahead.b:
+        prefetch(gather(bodies, slot_of(vertex)))
     indices = block_from(first, stop)
     edge = gather(solver.edges, indices)
     manifold = gather(contacts.manifolds, edge.item)
-    vertices = [gather(solver.collision.identities, row).vertex for row in (manifold.a, manifold.b)]
+    vertices = [edge.a, edge.b]
     a, b = (gather(bodies, slot_of(vertex)) for vertex in vertices)
     acts = (manifold.count > 0) & (manifold.role == SOLID) & (vertices[0] & vertices[1] >= 0)
-    edge.a, edge.b = vertices
     edge.bucket = select(
         acts, contact_bucket(distinct_points(manifold, a, b)[1], manifold.least_gap() <= 0), IDLE
     )
@@ -141,17 +142,19 @@ def _count_manifolds(solver: Solver, start: int, stop: int) -> None:
 @kernel
 def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
     """Write the edges of some parts, and match them with the last step's forces."""
-    edges = solver.edges
+    edges, identities = solver.edges, solver.collision.identities
     first = next_edge = solver.parts.places[start]
     end, marks, cursor = solver.parts.places[stop], splat(0), -1
     for i in range(solver.parts.first(start), solver.parts.first(stop)):
         if next_edge == end:
             break
         pair = solver.contacts.pairs[i]
-        edges[next_edge].item = pair.first  # The next pair overwrites this if this one has no manifold.
-        extra = 1
-        while extra < pair.count:
-            edges[next_edge + extra].item, extra = pair.first + extra, extra + 1
+        a, b, count = identities[pair.a].vertex, identities[pair.b].vertex, 0
+        while (
+            count == 0 or count < pair.count
+        ):  # The next pair overwrites the edge of one that has no manifold.
+            edge = edges[next_edge + count]
+            edge.a, edge.b, edge.item, count = a, b, pair.first + count, count + 1
         next_edge += pair.count
     for block in range(first, end, LANES):
         marks |= _mark_block(solver, block, end)

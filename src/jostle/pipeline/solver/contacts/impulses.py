@@ -150,7 +150,9 @@ def relax_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
         mass = select(acts & (point.row.impulse > 0), point.effective_mass, 0.0)
         equations.append(value_barrier((mass, mass * pair.speed(point.row, linear_speed))))
     decreases, _ = solve_block(contact, equations, [*reversed(range(size))])
+    fetch_next(contact, size, half=0)
     old_load, change = _decrease_impulses(pair, decreases)
+    fetch_next(contact, size, half=1)
     step = friction_step(solver, contact, size, solver.softness.face_friction_step)
     _apply_linear_and_store(
         pair, change, solve_friction(pair, slips, maximum(old_load + change, 0.0), step, acts)

@@ -38,10 +38,9 @@ from jostle.state.schema.tables import substeps_of
 
 @kernel
 def _unite_bodies(solver: Solver, first: int, stop: int) -> None:
-    """Join the sets of the two bodies of each edge in a range, and count the edges."""
+    """Join the sets of the two bodies of each edge in a range."""
     for i in range(first, stop):
         edge = solver.edges[i]
-        solver.loads[max(edge.a, edge.b)].work += 1
         if edge.a | edge.b > 0:
             unite(solver.parents, edge.a, edge.b)
 
@@ -117,6 +116,10 @@ def _find_islands(solver: Solver) -> None:
         root = parents[slot] = find_root(parents, slot)
         loads[root].work = min(loads[root].work + loads[slot].work * (root != slot), MAX_ISLAND_WORK)
         loads[root].marks |= loads[slot].marks
+    for i in range(len(solver.edges)):
+        island = loads[parents[max(solver.edges[i].a, solver.edges[i].b)]]
+        if island.work < MAX_ISLAND_WORK:
+            island.work += 1
 
 
 @kernel
