@@ -19,17 +19,22 @@ from jostle.native import (
     Sixteen,
     ThreadPool,
     Word,
+    block_from,
     gather,
+    gather_block,
+    in_lanes,
     kernel,
     lane,
     lane_bits,
     largest_lane,
     local_array,
     parallel,
+    permute,
+    push_lanes,
     scatter,
     select,
     single,
-    transpose,
+    transpose_blocks,
 )
 
 
@@ -113,13 +118,12 @@ def test_lanes_give_the_bits_of_single_values():
 
 
 class Square(Record):
-    rows: Annotated[Array[Sixteen[float]], LANES]
-    columns: Annotated[Array[Lanes[float]], 16]
+    rows: Array[Sixteen[Group]]
+    columns: Annotated[Array[Lanes[Group]], 16]
 
 
 def _transposed(square):
-    for i, column in enumerate(transpose(square.rows)):
-        square.columns[i] = column
+    transpose_blocks([square.rows[i] for i in range(LANES)], square.columns)
 
 
 @kernel
@@ -127,11 +131,58 @@ def transpose_rows(square: Square) -> None:
     _transposed(square)
 
 
-def test_transpose_trades_lanes_for_rows():
+def test_transposing_trades_lanes_for_blocks():
     square, numbers = Square(), np.arange(16 * LANES).reshape(LANES, 16)
-    square.rows = numbers
+    square.rows.resize(LANES)
+    square.rows.view["index"], square.rows.view["sizes"][:, 1] = numbers, -numbers
     transpose_rows(square)
-    np.testing.assert_array_equal(square.columns, numbers.T)
+    np.testing.assert_array_equal(square.columns["index"], numbers.T)
+    np.testing.assert_array_equal(square.columns["sizes"][:, 1], -numbers.T)
+
+
+def _move_some(particles, indices):
+    particle = gather(particles, indices)
+    particle.position = select(particle.flag, particle.position + particle.velocity, particle.position)
+    particle.flag = particle.velocity.y > 0
+    scatter(particle)
+
+
+@kernel
+def move_listed(job: Job) -> None:
+    for first in range(0, len(job.found), LANES):
+        _move_some(job.particles, gather_block(job.found, first, len(job.found)))
+
+
+@pytest.mark.parametrize("count", [1, LANES - 1, LANES, 2 * LANES + 3])
+def test_scattering_doubles_and_bytes_leaves_the_other_fields_and_records(count):
+    (job, rows), rng = make_job(50), np.random.default_rng(count)
+    rows["flag"], rows["bits"] = rng.random(50) < 0.5, rng.integers(2**32, size=50)
+    job.found = listed = rng.permutation(50)[:count]
+    expected = rows.copy()
+    expected["position"][listed] += (rows["velocity"] * rows["flag"][:, None])[listed]
+    expected["flag"][listed] = rows["velocity"][listed, 1] > 0
+    move_listed(job)
+    for name in rows.dtype.names:
+        np.testing.assert_array_equal(rows[name], expected[name], err_msg=name)
+
+
+def _push_reversed(found, bits):
+    push_lanes(found, in_lanes(bits), permute(block_from(100, 1000), range(LANES - 1, -1, -1)))
+
+
+@kernel
+def push_every_choice(job: Job) -> None:
+    for bits in range(1 << LANES):
+        _push_reversed(job.found, bits)
+
+
+def test_compressing_keeps_the_chosen_lanes_in_their_order():
+    job = Job()
+    job.found.resize(LANES << LANES)
+    job.found.resize(0)
+    push_every_choice(job)
+    _, lanes = np.nonzero(np.arange(1 << LANES)[:, None] >> np.arange(LANES) & 1)
+    np.testing.assert_array_equal(job.found.view, 100 + LANES - 1 - lanes)
 
 
 @kernel

@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from jostle.native import Record, ThreadPool, kernel, parallel
+from jostle.native.runtime.machine import cores
+from jostle.native.runtime.threads import MAX_POOL
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 PATIENCE = 300  # s before a process counts as hung; it may have to compile first
@@ -59,13 +61,19 @@ def start():
 
 
 def script(source):
-    return "-c", HEAP + textwrap.dedent(source)
+    many_cores = "import jostle.native.runtime.threads as pools; pools.cores = lambda: 1024\n"
+    return "-c", HEAP + many_cores + textwrap.dedent(source)
 
 
 def finish(process):
     output, errors = process.communicate(timeout=PATIENCE)
     assert process.returncode == 0 and "Traceback" not in errors, errors
     return output.split(), errors
+
+
+def test_a_world_starts_no_more_threads_than_there_are_cores(start):
+    source = "world = heap(500); world.step(); print(world.threads, workers() + 1)"
+    assert finish(start("-c", HEAP + source))[0] == ["500", str(min(cores(), MAX_POOL))]
 
 
 def test_idle_workers_use_no_cpu(start):

@@ -110,11 +110,14 @@ def test_stages_out_of_turn_are_refused():
     assert bits(world) == bits(other)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(10))
 def test_the_trees_find_exactly_the_pairs_that_brute_force_does(seed):
-    rng, world, count = np.random.default_rng(seed), World(gravity=(0, 0, 0)), (5, 40, 700)[seed % 3]
-    centers, sizes = rng.uniform(-1, 1, (count, 3)) * count ** (1 / 3), rng.lognormal(0, 0.6, (count, 3))
-    centers[0] += 1e6 * (seed > 2)
+    rng, world = np.random.default_rng(seed), World(gravity=(0, 0, 0), threads=1 + seed % 3)
+    count, spread = [(5, 2), (40, 3), (700, 9), (2500, 20), (900, 0.1)][
+        seed % 5
+    ]  # The last fills the stacks.
+    centers, sizes = rng.uniform(-spread, spread, (count, 3)), rng.lognormal(0, 0.6, (count, 3))
+    centers[0] += 1e6 * (seed > 4)
     motion = rng.choice(["dynamic", "static", "kinematic"], count, p=(0.6, 0.3, 0.1))
     layer, mask, group = rng.integers(1, 8, count), rng.integers(1, 8, count), rng.integers(-2, 3, count)
     world.add_bodies(

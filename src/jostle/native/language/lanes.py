@@ -193,7 +193,8 @@ class Gathered:
         lanes: Any = convert(number, STORED_AS[dtype], width)
         if dtype.itemsize == 1:
             word, shift = self._word()
-            changes = (word ^ convert(lanes, I32, width) << shift) & convert(0xFF << shift, I32, width)
+            byte: Any = convert(lanes, I32, width)
+            changes = (word ^ byte << shift) & convert(0xFF << shift, I32, width)
             self._assign(self.offset - self.offset % 4, (word ^ changes).code)
             return
         words, count = context.backend.reinterpret(lanes.code, F32), dtype.itemsize // 4
@@ -254,22 +255,13 @@ def gather_block(numbers: Array[T], first: int, stop: int) -> T:
     return select(lane_numbers() < stop - first, load_lanes(numbers, minimum(first, stop - 1)), last)
 
 
-def scatter_numbers(numbers: Array[T], indices: int, lanes: T) -> None:
-    """Store each lane's number at its index."""
-    items: Any = numbers
-    places = _gathered(items, indices)
-    for i in range(places.width):
-        write(Place(places.pointer_of(i)), items.layout.item, lane_value(lanes, i))
-
-
 def each_number(lanes: int) -> list[int]:
     """The integer in each lane. They pass through memory, which is quicker than extracting so many."""
-    table = Value(context.backend.allocate(8 * width_of(lanes)))
-    context.backend.store(table.code, convert(lanes, I64, width_of(lanes)).code, typed=False)
-    return [
-        convert(Value(context.backend.reload(offset_by(table, 8 * i).code)), I64)
-        for i in range(width_of(lanes))
-    ]  # type: ignore[misc]
+    backend, width = context.backend, width_of(lanes)
+    table = Value(backend.allocate(8 * width))
+    backend.store(table.code, convert(lanes, I64, width).code, typed=False)
+    numbers: Any = [Value(backend.reload(offset_by(table, 8 * i).code)) for i in range(width)]
+    return [convert(number, I64) for number in numbers]  # type: ignore[misc]
 
 
 def transpose_blocks(blocks: Sequence[T], target: Array[T]) -> int:
