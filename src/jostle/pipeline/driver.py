@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from jostle.collision.queries.runner import QueryRunner
-from jostle.constants import BLOCK_GRAIN, MAX_CONSTRAINTS, SLEEP_TIME
+from jostle.constants import CONSTRAINT_GRAIN, MAX_CONSTRAINTS, SLEEP_TIME
 from jostle.errors import SimulationError
-from jostle.native import LANES, RETRY, Kernel, LazyKernel, address_of
+from jostle.native import RETRY, Kernel, LazyKernel, address_of
 from jostle.native.runtime.calls import cell_of, direct, pointer_to
 from jostle.native.runtime.layout import Struct
 from jostle.native.runtime.machine import FAILED
@@ -308,7 +308,7 @@ class Driver:
             return
         self._bodies = len(store.bodies.view) - store.bodies.dead
         # A small world never starts the workers.
-        threads = self._threads if self._bodies > 2 * BLOCK_GRAIN * LANES else 1
+        threads = self._threads if self._bodies > 2 * CONSTRAINT_GRAIN else 1
         if threads != self._threads_in_use:
             self.physics.thread_pool.set_threads(threads)
             self._threads_in_use = threads

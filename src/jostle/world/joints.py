@@ -226,9 +226,7 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
     def _main(self, wanted: str) -> tuple[Ints, Ints]:
         """Return the rows and the main axis of each, or raise an error that names what was `wanted`."""
         rows, along = self._selection.rows(), self._selection.along
-        return rows, np.full(len(rows), along - 1) if along else main_axes(
-            self._selection.store, rows, wanted
-        )
+        return rows, main_axes(self._selection.store, rows, along, wanted)
 
     def _motor_axes(self) -> tuple[Ints, Ints, Column]:
         """Return the rows, the first axis of each one's motor, and which are ball joints, whose motors have
@@ -236,7 +234,7 @@ class _JointHandle(Handle, Generic[Real, Flag, Text, Drive]):
         """
         rows, store, along = self._selection.rows(), self._selection.store, self._selection.along
         is_ball, axes = store.joints.view["kind"][rows] == BALL_KIND, np.full(len(rows), RX)
-        axes[~is_ball] = along - 1 if along else main_axes(store, rows[~is_ball], "motor")
+        axes[~is_ball] = main_axes(store, rows[~is_ball], along, "motor")
         return rows, axes, is_ball
 
     def _along(self, along: int) -> Self:

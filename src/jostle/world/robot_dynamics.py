@@ -118,7 +118,7 @@ class RobotDynamics:
         with store.lock:
             columns = self._columns()
             if not columns.has_positions:
-                main_axes(store, np.array(columns.listed), "position")
+                main_axes(store, np.array(columns.listed), 0, "position")
             quantities = {"position": VECTOR, "rotation": QUATERNION, "start": columns.positions}
             arguments = [self._packed_link(columns, link), struct.pack("q", total // store.world_count)]
             for name, quantity in quantities.items():

@@ -100,9 +100,8 @@ def penetration(a: Convex, b: Convex, touching: Separation, simplex: MinkowskiPo
             normal = _perpendiculars(simplex)[0] if simplex.count == 2 else _perpendiculars(simplex)[1]
         if dot(normal, normal) == 0:
             return touching
-        if (
-            simplex.find_support(a, b, normal) >= -EPA_SURFACE_TOLERANCES * tolerance
-        ):  # the origin is on the surface
+        # The origin is on the surface.
+        if simplex.find_support(a, b, normal) >= -EPA_SURFACE_TOLERANCES * tolerance:
             return Separation(normal, touching.gap, touching.point)
         simplex.count += 1
 

@@ -5,7 +5,7 @@ The pairs are then sorted by row, so that the shape of the trees and the order o
 
 from jostle.collision.collider import DYNAMIC_TREE, GROUND, ORDINARY, PUSHABLE, STATIC_TREE, Collider
 from jostle.collision.world import CollisionWorld
-from jostle.constants import BODY_GRAIN, LIST_GRAIN, SEEDS_PER_THREAD, TRAVERSAL_BATCH
+from jostle.constants import BODY_GRAIN, LIST_GRAIN, SEED_GRAIN, SEEDS_PER_THREAD, TRAVERSAL_BATCH
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.geometry.bvh.tandem_traversal import (
@@ -148,7 +148,7 @@ def _search(work: Broadphase, index: int) -> None:
         seeds[world].second = trees[index].tree.roots[world]
     shares = trees[DYNAMIC_TREE].size // BODY_GRAIN
     if min(shares, pool.threads + pool.timed) > 1:
-        _split_seeds(work, SEEDS_PER_THREAD * pool.threads)
+        _split_seeds(work, min(SEEDS_PER_THREAD * pool.threads, trees[DYNAMIC_TREE].size // SEED_GRAIN))
     parallel(pool, _search_below, work, len(seeds), max(len(seeds) // max(shares, 1), 1))
 
 

@@ -1,4 +1,4 @@
-"""Keeps a step's manifolds and impulses as its output, with where its bodies began."""
+"""Keeps a step's manifolds and impulses as its output."""
 
 from jostle.native import kernel
 from jostle.pipeline.events.find_events import find_events

@@ -135,7 +135,7 @@ def _count_down_efforts(state: State) -> None:
     _count_down(state.efforts)
     for i in range(len(state.efforts)):
         joint = state.joints[state.efforts[i].row]
-        joint.driven |= joint.effort_bit & 1 << chosen_axis(joint, state.efforts[i].along)
+        joint.driven |= joint.effort_bit & 1 << chosen_axis(joint.main_axis, state.efforts[i].along)
 
 
 @kernel

@@ -54,7 +54,7 @@ def _field_of(axis: Axis, field: Parameter) -> Array[float]:
 def require_axes(editor: Editor, selected: Selected, wanted: Parameter) -> int:
     """Refuse joints that have no single free axis, unless one is chosen, and so lack what is `wanted`."""
     for i in range(selected.count):
-        if chosen_axis(editor.state.joints[selected.rows[i]], selected.along) < 0:
+        if chosen_axis(editor.state.joints[selected.rows[i]].main_axis, selected.along) < 0:
             return editor.refuse_for(NO_MAIN_AXIS, wanted, selected.rows[i])
     return 0
 
@@ -64,7 +64,7 @@ def _motor_axes(joint: JointState, along: int, field: Parameter) -> tuple[int, i
 
     A ball joint's three turns share one, but not its targets.
     """
-    axis = chosen_axis(joint, along)
+    axis = chosen_axis(joint.main_axis, along)
     is_shared = (joint.kind == BALL_KIND) & (field.offset != TARGET_OFFSET) & (field.offset != SPEED_OFFSET)
     return select(is_shared, (RX, DISTANCE), (axis, axis + 1))
 
@@ -115,7 +115,7 @@ def read_positions(editor: Editor, selected: Selected, result: Result, wanted: P
     status = require_axes(editor, selected, wanted)
     for i in range(0 if status else len(rows)):
         joint = editor.state.joints[rows[i]]
-        axis = chosen_axis(joint, selected.along)
+        axis = chosen_axis(joint.main_axis, selected.along)
         if is_linear(axis):
             positions[i] = measure_along(bodies, joint, axis, bodies[joint.a].position)[1]
         else:
@@ -130,7 +130,7 @@ def read_speeds(editor: Editor, selected: Selected, result: Result, wanted: Para
     status = require_axes(editor, selected, wanted)
     for i in range(0 if status else len(rows)):
         joint = editor.state.joints[rows[i]]
-        axis = chosen_axis(joint, selected.along)
+        axis = chosen_axis(joint.main_axis, selected.along)
         if is_linear(axis):
             origin = bodies[joint.a].position
             speeds[i] = speed_along(bodies, joint, measure_along(bodies, joint, axis, origin)[2], origin)
@@ -146,7 +146,7 @@ def read_directions(editor: Editor, selected: Selected, result: Result, wanted: 
     status = require_axes(editor, selected, wanted)
     for i in range(0 if status else len(rows)):
         joint = editor.state.joints[rows[i]]
-        axis = chosen_axis(joint, selected.along)
+        axis = chosen_axis(joint.main_axis, selected.along)
         pose, _, wrench = measure_along(bodies, joint, axis, bodies[joint.a].position)
         directions[i] = direction_of(axis, pose, wrench)
     return status
@@ -169,7 +169,7 @@ def read_efforts(editor: Editor, selected: Selected, result: Result, wanted: Par
     status = require_axes(editor, selected, wanted)
     for i in range(0 if status else len(rows)):
         joint = editor.state.joints[rows[i]]
-        axis = chosen_axis(joint, selected.along)
+        axis = chosen_axis(joint.main_axis, selected.along)
         efforts[i] = joint.efforts[axis]
     return status
 
@@ -181,7 +181,7 @@ def read_limits(editor: Editor, selected: Selected, result: Result, wanted: Para
     status = require_axes(editor, selected, wanted)
     for i in range(0 if status else len(rows)):
         joint = editor.state.joints[rows[i]]
-        axis = chosen_axis(joint, selected.along)
+        axis = chosen_axis(joint.main_axis, selected.along)
         law = joint.axes[axis]
         limits[2 * i] = max(law.low, 0.0) if axis == DISTANCE else law.low
         limits[2 * i + 1] = law.high
@@ -195,7 +195,7 @@ def read_axis_field(editor: Editor, selected: Selected, result: Result, field: P
     for i in range(len(rows)):
         joint = editor.state.joints[rows[i]]
         free = ~joint.locked & LOCKABLE_AXIS_BITS
-        axis = chosen_axis(joint, selected.along)
+        axis = chosen_axis(joint.main_axis, selected.along)
         axis = axis if axis >= 0 else trailing_zeros(free) if free else 0
         values[i] = _field_of(joint.axes[axis], field)[0]
 
@@ -254,7 +254,7 @@ def drive(editor: Editor, selected: Selected, value: Parameter, steps: Parameter
         if joint.alive:
             effort.row, effort.steps, effort.value = rows[i], whole_of(steps, i), number_of(value, i)
             effort.along = selected.along
-            joint.driven |= joint.effort_bit & 1 << chosen_axis(joint, selected.along)
+            joint.driven |= joint.effort_bit & 1 << chosen_axis(joint.main_axis, selected.along)
             count += 1
     efforts.resize(count)
     finish_waking(editor)

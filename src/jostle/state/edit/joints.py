@@ -15,7 +15,7 @@ from jostle.state.edit.arguments import NO_ARGUMENT, Quantity, stored_field
 from jostle.state.edit.draft import last_occurrences, require
 from jostle.state.edit.joint_addition import acting_axes, append_joints
 from jostle.state.schema.component import Column, component, encoded
-from jostle.state.schema.joint import JOINT_COMPONENTS, JOINT_KINDS, Axis, Coupling, JointState
+from jostle.state.schema.joint import JOINT_COMPONENTS, JOINT_KINDS, Axis, Coupling, JointState, chosen_axis
 from jostle.state.schema.rules import CAP, GAIN_RULE
 from jostle.state.storage.joint_table import AxisFields
 from jostle.state.storage.refusals import no_main_axis
@@ -135,20 +135,20 @@ def _packed(quantity: Quantity, value: Floats | None) -> bytes:
 def assign_to_free_axes(store: Store, rows: Ints, along: int, name: str, value: Column) -> None:
     """Assign one of `FREE_AXIS_COMPONENTS`."""
     table = store.joints
-    main = np.full(len(rows), along - 1) if along else table.view["main_axis"][rows]
+    main = chosen_axis(table.view["main_axis"][rows], np.full(len(rows), along))
     bits: Column = acting_axes(main, table.view["locked"][rows])  # type: ignore[arg-type, assignment]
     places, axes = np.nonzero(bits[:, None] >> np.arange(DISTANCE + 1) & 1)
     fields = {name: np.broadcast_to(value, len(rows))[places]}
     store.edit_joints(rows, table.axis_change(rows[places], axes, fields))
 
 
-def main_axes(store: Store, rows: Ints, wanted: str) -> Ints:
-    """Return the one free axis of each joint.
+def main_axes(store: Store, rows: Ints, along: int, wanted: str) -> Ints:
+    """Return the axis of each joint that `along` stands for, which by default is its one free axis.
 
     If a joint has none, raise an error that names what was `wanted`.
     """
     view = store.joints.view
-    axes: Ints = view["main_axis"][rows]
+    axes: Ints = chosen_axis(view["main_axis"][rows], np.full(len(rows), along))
     if np.count_nonzero(axes < 0):
         raise no_main_axis(view[rows[axes.argmin()]], wanted)
     return axes
@@ -156,7 +156,7 @@ def main_axes(store: Store, rows: Ints, wanted: str) -> Ints:
 
 def couple(store: Store, followers: Ints, leaders: Ints, ratio: Floats, offset: Floats) -> None:
     """Gear joints together. Of a follower that is listed twice, the last counts."""
-    main_axes(store, np.concatenate([followers, leaders]), "position to couple")
+    main_axes(store, np.concatenate([followers, leaders]), 0, "position to couple")
     require(
         "follower", store.joints.view["id"][followers], followers != leaders, "another joint than its leader"
     )

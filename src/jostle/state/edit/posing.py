@@ -47,7 +47,7 @@ def _find_parts(
         return status if status else RETRY
     for i in range(len(rows)):
         joint, value = editor.state.joints[rows[i]], number_of(values, i)
-        if are_positions and chosen_axis(joint, selected.along) == DISTANCE and value < 0:
+        if are_positions and chosen_axis(joint.main_axis, selected.along) == DISTANCE and value < 0:
             return editor.refuse(
                 NEGATIVE_LENGTH, select(values.has_rows, i, -1), rows[i], Vec3(value, value, value)
             )
@@ -87,7 +87,7 @@ def _move_part(state: State, linkage: Linkage, part: RigidPart, are_positions: b
         parent = linkage.parts[part.parent]
         part.origin, part.rotation, part.shift = parent.origin, parent.rotation, parent.shift
         part.change = parent.change
-    axis = chosen_axis(joint, part.along)
+    axis = chosen_axis(joint.main_axis, part.along)
     pose, position, wrench = measure_along(bodies, joint, axis, part.origin)
     direction, is_slide = direction_of(axis, pose, wrench), is_linear(axis)
     amount = part.value - (position if are_positions else speed_along(bodies, joint, wrench, part.origin))
@@ -147,7 +147,7 @@ def _pose(
             body.rotation = body.previous_rotation = draft.rotation
     for i in range(len(linkage.parts) if are_positions else 0):
         joint = state.joints[linkage.parts[i].joint]
-        index = chosen_axis(joint, linkage.parts[i].along)
+        index = chosen_axis(joint.main_axis, linkage.parts[i].along)
         if not is_linear(index):  # The stored angles count the whole turns.
             axis = UNIT_AXES[index - RX]
             joint.angles = joint.angles.across(axis).plus(axis, float(linkage.parts[i].value))

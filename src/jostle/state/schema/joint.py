@@ -4,7 +4,7 @@ Every kind of joint is the same record: a frame on each body, and eight coordina
 the other. Each coordinate has an `Axis`, which holds its limit, motor, friction and drag.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -121,9 +121,9 @@ class Effort(Record):
     along: int  # 0 for the main axis, and else 1 + the axis
 
 
-def chosen_axis(joint: JointState, along: int) -> int:
+def chosen_axis(main_axis: Any, along: Any) -> Any:
     """The axis that an `along` stands for, or −1 if that is the main axis and there is none."""
-    return select(along > 0, along - 1, joint.main_axis)
+    return select(along > 0, along - 1, main_axis)
 
 
 class Coupling(Record):

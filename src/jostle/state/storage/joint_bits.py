@@ -9,7 +9,7 @@ from jostle.geometry.joint_axes import AXES, DISTANCE, RX
 from jostle.native import Long, kernel, select
 from jostle.native.runtime.calls import array_at
 from jostle.state.schema.component import Column
-from jostle.state.schema.joint import LOCKABLE_AXIS_BITS, NO_MOTOR, JointState
+from jostle.state.schema.joint import LOCKABLE_AXIS_BITS, NO_MOTOR, JointState, chosen_axis
 
 
 @kernel
@@ -58,7 +58,7 @@ def mark_driven(joints: Column, efforts: Column, coupled: Column) -> None:
     Those of `efforts` count while these last, and the main axes of the `coupled` rows count for good.
     """
     pushed, main = efforts["row"], 1 << np.maximum(joints["main_axis"][coupled], 0)
-    axes = np.where(efforts["along"] > 0, efforts["along"] - 1, joints["main_axis"][pushed])
+    axes = chosen_axis(joints["main_axis"][pushed], efforts["along"])
     np.bitwise_or.at(joints["driven"], pushed, joints["effort_bit"][pushed] & 1 << axes)
     joints["driven"][coupled] |= joints["effort_bit"][coupled] & main
     joints["effort_bit"][coupled] &= ~main

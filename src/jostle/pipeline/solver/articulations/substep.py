@@ -336,9 +336,8 @@ def solve(solver: Solver, cluster: Cluster, is_first: bool) -> None:
             cluster.needs_factors = is_revised
             return
         again = contacts.measure_contacts(solver, cluster, True) | is_revised
-        for i in range(
-            known if was_implicit else 0
-        ):  # That row was too strong, and so was all that answered it.
+        # That row was too strong, and so was all that answered it.
+        for i in range(known if was_implicit else 0):
             blocks[i].impulse = select(blocks[i].mode == ITERATED, blocks[i].first_impulse, blocks[i].impulse)
         if is_revised:
             _factor(cluster, WITH_ROWS)

@@ -34,9 +34,8 @@ def _shift_apart(solver: Solver, edge: Edge) -> None:
     manifold, collision = solver.contacts.manifolds[edge.item], solver.collision
     a, b = collision.colliders[manifold.a], collision.colliders[manifold.b]
     direction = single(b.position - a.position) + (b.center - a.center)
-    if (
-        dot(direction, direction) == 0
-    ):  # Only the difference of two ids is the same in every world of a batch.
+    # Only the difference of two ids is the same in every world of a batch.
+    if dot(direction, direction) == 0:
         direction = _any_direction(collision.identities[manifold.b].id - collision.identities[manifold.a].id)
     one, other, bodies = solver.crowd[edge.a], solver.crowd[edge.b], solver.dynamics.bodies
     # Within the margin, the contacts that they have with anything else can still stop them.

@@ -150,9 +150,8 @@ def _list_manifolds(solver: Solver, start: int, stop: int) -> None:
             break
         pair = solver.contacts.pairs[i]
         a, b, count = identities[pair.a].vertex, identities[pair.b].vertex, 0
-        while (
-            count == 0 or count < pair.count
-        ):  # The next pair overwrites the edge of one that has no manifold.
+        # The next pair overwrites the edge of one that has no manifold.
+        while count == 0 or count < pair.count:
             edge = edges[next_edge + count]
             edge.a, edge.b, edge.item, count = a, b, pair.first + count, count + 1
         next_edge += pair.count

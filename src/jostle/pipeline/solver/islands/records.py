@@ -14,7 +14,7 @@ IS_FACE = 128  # It has more than two points.
 BASE_SHIFT = 8  # The two bits from here on are for `base_points_of`.
 FIRM_BASE = 3  # A body that rests on so many points cannot tip.
 
-# Further marks of an island.
+# A further mark of an island, and the only one of a joint.
 IS_WEDGED = 1  # It stands by friction that is neither guessed nor carried over, as an arch does.
 
 ITERATION_SHIFT = 3

@@ -19,7 +19,7 @@ from jostle.pipeline.solver.articulations.records import LINK_RING
 from jostle.pipeline.solver.islands.demands import GROUND_SLOT, inverse_mass_of
 from jostle.pipeline.solver.islands.heaps import heap_demand
 from jostle.pipeline.solver.islands.loads import weigh
-from jostle.pipeline.solver.islands.motor_loads import holds_by_friction, is_turning
+from jostle.pipeline.solver.islands.motor_loads import is_turning
 from jostle.pipeline.solver.islands.records import (
     A_CARRIES,
     FIRM_BASE,
@@ -68,21 +68,18 @@ def _find_assemblies(solver: Solver) -> None:
 def _mark_bodies(solver: Solver) -> None:
     """Mark the bodies that joint friction holds."""
     loads, bodies = solver.loads, solver.dynamics.bodies
-    is_warm = solver.state.settings.warm_start
     for i in range(solver.joint_count if solver.joints.has_drives else 0):
         edge = solver.edges[i]
-        joint = solver.state.joints[edge.item]
-        if not (is_warm and joint.is_warm) and holds_by_friction(joint):
+        if edge.marks & IS_WEDGED:
             turns = is_turning(bodies[slot_of(edge.a)], bodies[slot_of(edge.b)])
             loads[max(edge.a, edge.b)].marks |= IS_WEDGED | IS_BUSY * turns
 
 
 @kernel
 def _unite_clusters(solver: Solver) -> None:
-    """Join the loose bodies of each open cluster, and count its constraints, which cost more than a lane
-    does.
+    """Join the loose bodies of each open cluster, and count its constraints.
 
-    Each of those bodies may bear the weight of the cluster's trees.
+    Those cost more than a lane does. Each of the bodies may bear the weight of the cluster's trees.
     """
     clusters = solver.clusters
     for slot in range(1, len(solver.loads) if clusters.has_open else 0):

@@ -100,9 +100,8 @@ def _pass_on(solver: Solver, index: int, carrier: int) -> None:
         sag = upper.sag + sink * leverage / joint_share(max(upper.joints, lower.joints))
     else:
         note_sink(island, sink, min(upper.thickness, lower.thickness))
-        if (
-            solver.edges[index].marks & IS_FACE
-        ):  # What rests on a point or an edge is no tower, and cannot buckle.
+        # What rests on a point or an edge is no tower, and cannot buckle.
+        if solver.edges[index].marks & IS_FACE:
             sag = upper.sag + sink * select(upper.carriers == 1, TIPPING_LEVERAGE, 1.0)
     allowed = select(can_bend & (size > 0), min(MAX_SAG_SHARE * size, MAX_SAG), MAX_SAG)
     assembly = solver.loads[upper.assembly]

@@ -178,9 +178,8 @@ class DriveRows:
         fixed, hard = axis.low == axis.high, axis.limit_stiffness > FAR
         deepest = select(fixed, MAX_JOINT_SPEED, 2 * softness.max_push_speed) / self.rate
         impulses = self.drive.impulses
-        if (
-            not self.is_converged
-        ):  # That bounds the speed of pushing out. It grows with the load that is borne.
+        # That bounds the speed of pushing out. It grows with the load that is borne.
+        if not self.is_converged:
             borne = maximum(side * sum(impulses[i] for i in range(LIMIT_ROW + 1)), 0.0)
             deepest += borne * reciprocal(self.hard * self.rate)
         error = side * select(hard, maximum(gap, -deepest), gap)
@@ -190,9 +189,8 @@ class DriveRows:
             pressed = where_needed(axis.limit_impedance > 0, lambda: self._yielding(side, -gap), pressed)
         nearing = select(hard, (-self.rigid * side * gap / softness.h, self.rigid), (0.0, 0.0))
         force, gain = (0.0, self.rigid) if relax else select(gap > 0, nearing, pressed)
-        if not (
-            relax or self.is_converged
-        ):  # The axis's own motor and effort are stopped rigidly, with no spring.
+        # The axis's own motor and effort are stopped rigidly, with no spring.
+        if not (relax or self.is_converged):
             driving = sum(impulses[i] for i in range(LIMIT_ROW))
             force -= select(hard & (gap <= 0) & (fixed | (side * driving < 0)), driving, 0.0)
         low = select(fixed | (side < 0), -FAR, 0.0)

@@ -6,6 +6,8 @@ from jostle.math import ZERO
 from jostle.native import LANES, RETRY, kernel, parallel, prefetch
 from jostle.pipeline.data.bodies import IS_JOINTED
 from jostle.pipeline.data.joint_graph import joint_acts, vertices_of
+from jostle.pipeline.solver.islands.motor_loads import holds_by_friction
+from jostle.pipeline.solver.islands.records import IS_WEDGED
 from jostle.pipeline.solver.joints.records import pattern_of
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.coloring import IDLE, drop_idle, joint_bucket
@@ -32,6 +34,8 @@ def _list_edges(solver: Solver, start: int, stop: int) -> None:
         if joint_acts(solver.collision, joint):
             edge.a, edge.b = vertices_of(solver.collision, joint)
             edge.item, edge.bucket = row, joint_bucket(pattern_of(joint))
+            is_warm = solver.state.settings.warm_start and joint.is_warm
+            edge.marks = IS_WEDGED if not is_warm and holds_by_friction(joint) else 0
             driven |= joint.driven
             _note_jointed(solver, edge.a)
             _note_jointed(solver, edge.b)
@@ -53,9 +57,8 @@ def list_joints(solver: Solver) -> int:
     parallel(solver.thread_pool, _list_edges, solver, len(table), LIST_GRAIN)
     for i in range(len(state.efforts)):
         effort = state.efforts[i]
-        solver.impulses.joints[effort.row].efforts[chosen_axis(table[effort.row], effort.along)] += (
-            effort.value
-        )
+        axis = chosen_axis(table[effort.row].main_axis, effort.along)
+        solver.impulses.joints[effort.row].efforts[axis] += effort.value
     if solver.may_drop_edges:
         drop_idle(solver, 0)
     return 0

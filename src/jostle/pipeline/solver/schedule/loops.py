@@ -6,8 +6,8 @@ its cache, and then helps with those of others.
 
 from collections.abc import Callable
 
-from jostle.constants import BLOCK_GRAIN, SOLVER_BODY_GRAIN
-from jostle.native import address_of, clamp, kernel, parallel
+from jostle.constants import CONSTRAINT_GRAIN, SOLVER_BODY_GRAIN
+from jostle.native import LANES, address_of, clamp, kernel, parallel
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT
 from jostle.pipeline.solver.records import PREPARE, Solver
 from jostle.pipeline.solver.schedule.lane_assignment import fill_indices
@@ -80,4 +80,4 @@ def for_all_colors(task: RangeTask, solver: Solver, with_joints: bool) -> None:
         for partition in range(own.first, own.first + own.count):
             starts = solver.colors[partition * solver.color_count + color].starts
             blocks += starts[PATTERN_COUNT + 1 if with_joints else 1] - starts[0]
-        parallel(pool, task, solver, slices, _grain_for(solver, blocks, BLOCK_GRAIN), first)
+        parallel(pool, task, solver, slices, _grain_for(solver, blocks * LANES, CONSTRAINT_GRAIN), first)

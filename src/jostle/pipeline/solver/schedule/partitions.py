@@ -35,7 +35,16 @@ def _threads_for(solver: Solver, refinement: int, bodies: int) -> int:
     least = max(
         PARTITION_BODIES >> substep_doublings(refinement) + iteration_doublings(refinement), LEAST_LOT
     )
-    return 1 if has_overflow_colors(solver) else max(min(solver.thread_pool.threads, bodies // least), 1)
+    return max(min(solver.thread_pool.threads, bodies // least), 1)
+
+
+@kernel
+def _partition_count(solver: Solver, refinement: int, bodies: int, constraints: int) -> int:
+    """How many partitions for separate islands: enough to fit a cache, and as many for each thread."""
+    if has_overflow_colors(solver):  # Each partition has every color, and there may now be thousands.
+        return 1
+    threads = _threads_for(solver, refinement, bodies)
+    return threads * (1 + (constraints + bodies // 2) // (threads * PARTITION_CONSTRAINTS))
 
 
 @kernel
@@ -44,23 +53,16 @@ def _add_islands(solver: Solver, refinement: int, bodies: int, constraints: int)
 
     This is a counting sort by root, which is an island's lowest slot. It gives the largest partition's size.
     """
-    partitions, vertices, threads = (
-        solver.partitions,
-        solver.vertices,
-        _threads_for(solver, refinement, bodies),
-    )
-    # Each partition has every color, and with overflow there may be thousands.
-    rounds = 1 + (constraints + bodies // 2) // (threads * PARTITION_CONSTRAINTS)
-    count = 1 if has_overflow_colors(solver) else threads * rounds
+    partitions, vertices = solver.partitions, solver.vertices
+    count = _partition_count(solver, refinement, bodies, constraints)
     first = start = end = partitions[len(partitions) - 1]
     largest = 0
     for slot in range(1, len(vertices)):
         if solver.loads[slot].refinement == refinement:
             root = vertices[solver.parents[slot]]
             if solver.parents[slot] == slot:
-                if (end - first) * count // bodies > (
-                    start - first
-                ) * count // bodies and end - start >= LEAST_LOT:
+                is_due = (end - first) * count // bodies > (start - first) * count // bodies
+                if is_due and end - start >= LEAST_LOT:
                     partitions.push(end)
                     start = end
                 root.partition, end = end, end + root.partition
@@ -123,7 +125,7 @@ def _cut_main_partitions(solver: Solver) -> None:
     partitions[0], threads = 0, _threads_for(solver, 0, bodies)
     are_several = len(partitions) > 2 or solver.refinements_used != 1 << solver.main_refinement
     are_separate = are_several and 3 * threads * largest <= 4 * bodies
-    if not are_separate and threads > 1:
+    if not are_separate and threads > 1 and not has_overflow_colors(solver):
         _cut_evenly(solver, threads, bodies + 1)
         if _are_entangled(solver, bodies + 1):
             _order_by_position(solver)

@@ -13,7 +13,7 @@ class Edge(Record):
     b: int
     item: int  # the manifold or the joint
     bucket: int  # what it is sorted by: see `coloring`
-    marks: int  # of a manifold: the bits that `islands/records.py` names
+    marks: int  # the bits that `islands/records.py` names
     source: int  # of a manifold: its record among the forces that the last step left, or −1
     record: int  # likewise among those that this step leaves
     dummy: int  # the solver body that stands in for a body that cannot be moved
