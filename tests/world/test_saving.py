@@ -306,6 +306,12 @@ def test_a_wrong_number_is_named(arrays, tmp_path, name, index, value, message):
         load_changed(tmp_path, arrays, {name: with_item(arrays[name], index, value)})
 
 
+def test_a_touch_cannot_be_both_awake_and_dormant(arrays, tmp_path):
+    copies = {name.replace("touching", "dormant"): arrays[name] for name in arrays if "touching." in name}
+    with pytest.raises(jostle.FormatError, match="both touching and dormant"):
+        load_changed(tmp_path, arrays, copies)
+
+
 def test_an_edit_is_noticed_even_if_its_value_is_sound(arrays, tmp_path):
     np.savez(tmp_path / "a.npz", **arrays | {"bodies.friction": with_item(arrays["bodies.friction"], 0, 0.4)})
     with pytest.raises(jostle.FormatError, match="edited"):

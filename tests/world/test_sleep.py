@@ -300,8 +300,9 @@ def test_caches_never_decide_who_sleeps(seed):
             if fresh and round % 3 == 0:
                 world._store.state.renumbered, world._started = True, Driver(world._store)
             world.step(int(rng.integers(1, 20)))
+            events, dormant = world.events, world._store.state.dormant.view[["a", "b"]].tolist()
             told.append(
-                (world.events.began.tolist(), world.events.ended.tolist(), world.bodies.position.tobytes())
+                (events.began.tolist(), events.ended.tolist(), dormant, world.bodies.position.tobytes())
             )
             if not fresh:
                 world.cast_ray((0, 0, 5), (0, 0, -1))
@@ -310,6 +311,28 @@ def test_caches_never_decide_who_sleeps(seed):
     told = history(False)
     assert told == history(True)
     assert 0.2 < np.concatenate(told[::2]).mean() < 0.9
+
+
+def test_a_step_looks_only_at_the_touches_of_bodies_that_move():
+    world, near, far = stacks(3)
+    state, checksums = world._store.state, []
+    world.step()
+    assert (len(state.touching), len(state.dormant)) == (0, 6)
+    near[0].apply_impulse((0.01, 0, 0))
+    snapshots = []
+    for step in range(60):
+        snapshots.append(world.snapshot())
+        world.step()
+        checksums.append(world.checksum())
+        assert len(world.events.began) + len(world.events.ended) == 0
+        if step == 0:
+            assert state.touching.view["b"].tolist() == near.ids.tolist()
+            assert state.dormant.view["b"].tolist() == far.ids.tolist()
+    assert (len(state.touching), len(state.dormant)) == (0, 6)
+    for step in np.random.default_rng(0).permutation(60):
+        world.restore(snapshots[step])
+        world.step()
+        assert world.checksum() == checksums[step]
 
 
 def test_rewinding_to_where_a_body_slept_before():

@@ -60,14 +60,17 @@ def _take_in_changes(builder: Builder) -> int:
     collision.has_changed |= (
         len(state.changed) > 0 or len(state.bodies) != builder.known_rows or state.was_rewound
     )
-    state.was_rewound = False
     for row in range(len(state.bodies), builder.known_rows):  # a restore took these away
         _change_tree(collision, collision.colliders[row], NO_TREE)
         builder.sleep.count -= int(collision.colliders[row].asleep)
         builder.dynamics.unsorted |= collision.colliders[row].slot != 0
     fits = collision.colliders.resize(len(state.bodies)) & collision.traits.resize(len(state.bodies))
-    if not fits & collision.identities.resize(len(state.bodies)):
+    fits &= collision.identities.resize(len(state.bodies)) & collision.is_changed.resize(len(state.bodies))
+    if not fits:
         return RETRY
+    for row in range(len(state.bodies) if state.was_rewound else 0):  # The touches are those of another time.
+        collision.is_changed[row] = True
+    state.was_rewound = False
     for row in range(builder.known_rows, len(state.bodies)):
         collision.colliders[row].tree, collision.colliders[row].slot = NO_TREE, 0
         collision.colliders[row].asleep = False
@@ -76,6 +79,7 @@ def _take_in_changes(builder: Builder) -> int:
         body = state.bodies[state.changed[i]]
         collider = collision.colliders[state.changed[i]]
         describe(collider, body)
+        collision.is_changed[state.changed[i]] = True
         collision.may_sense |= body.trigger | body.geometry.has_trigger
         collision.has_one_way |= collider.is_one_way
         collision.has_pieces |= MESH <= collider.kind <= COMPOUND

@@ -1,13 +1,12 @@
 """Finds a step's events, by comparing its pairs with those that touched before."""
 
-from jostle.collision.collider import SLEEPING_TREE
 from jostle.constants import FAR, LIST_GRAIN, RELEASE_GAP, SLOP
 from jostle.math import ZERO, cross, dot
 from jostle.native import clamp, copy_record, kernel, maximum, minimum, parallel, reciprocal, select
 from jostle.pipeline.data.keys import pair_key
 from jostle.pipeline.data.manifolds import A_TRIGGERS, B_TRIGGERS, MAX_POINTS, SOLID, Manifold, Pair
+from jostle.pipeline.events.dormant_touches import sleeps_on, sort_touches
 from jostle.pipeline.events.records import ENDED_SHIFT, Event, EventFinder, StepOutput
-from jostle.state.schema.contact_cache import is_before
 from jostle.state.schema.tables import Touch
 
 LAST_KEY = 1 << 62
@@ -71,46 +70,6 @@ def _pair_impulse(finder: EventFinder, pair: Pair) -> float:
     return total
 
 
-@kernel
-def _sleeps_on(finder: EventFinder, touch: Touch) -> bool:
-    """Whether a touch lasts without a pair, because nothing looks for the pairs of a sleeping body."""
-    if touch.row_a | touch.row_b < 0:
-        return False
-    a, b = finder.collision.colliders[touch.row_a], finder.collision.colliders[touch.row_b]
-    return (max(a.tree, b.tree) == SLEEPING_TREE) & a.bounds.overlaps(b.bounds)  # not NO_TREE, the last
-
-
-@kernel
-def _set_dormant_apart(finder: EventFinder) -> None:
-    """Sort the state's touches into those that the step may end, and those of which neither body moves."""
-    identities, touching = finder.collision.identities, finder.state.touching
-    finder.awake.resize(0)
-    finder.dormant.resize(0)
-    for i in range(len(touching)):
-        touch = touching[i]
-        stands = (
-            touch.row_a | touch.row_b >= 0
-            and identities[touch.row_a].slot | identities[touch.row_b].slot == 0
-        )
-        target = finder.dormant if stands and _sleeps_on(finder, touch) else finder.awake
-        copy_record(target[len(target)], touch)
-        target.resize(len(target) + 1)
-
-
-@kernel
-def _merge_into_state(finder: EventFinder) -> None:
-    """Write both kinds of touches to the state, in the order of their ids."""
-    awake, dormant, touching, passed = finder.awake, finder.dormant, finder.state.touching, 0
-    touching.resize(len(awake) + len(dormant))
-    for i in range(len(awake)):
-        while passed < len(dormant) and is_before(dormant[passed], awake[i].a, awake[i].b):
-            copy_record(touching[i + passed], dormant[passed])
-            passed += 1
-        copy_record(touching[i + passed], awake[i])
-    for i in range(passed, len(dormant)):
-        copy_record(touching[len(awake) + i], dormant[i])
-
-
 def _write_event(
     finder: EventFinder, event: Event, touch: Touch, before: int, now: int, impulse: float
 ) -> None:
@@ -122,7 +81,7 @@ def _write_event(
 @kernel
 def _touches_before(finder: EventFinder, part: int) -> int:
     """How many of the old touches come before a part's pairs."""
-    parts, old = finder.output.touch_parts, finder.awake
+    parts, old = finder.output.touch_parts, finder.state.touching
     if part == 0 or part == parts.count:
         return len(old) if part else 0
     pair, low, high = finder.contacts.pairs[parts.first(part)], 0, len(old)
@@ -139,7 +98,7 @@ def _touches_before(finder: EventFinder, part: int) -> int:
 def _compare(finder: EventFinder, part: int) -> None:
     """Merge two sorted lists: a part of the step's pairs, and the touches of the step before."""
     output, pairs, bodies = finder.output, finder.contacts.pairs, finder.state.bodies
-    old, new, events = finder.awake, output.touching, output.events
+    old, new, events = finder.state.touching, output.touching, output.events
     start, stop = output.touch_parts.first(part), output.touch_parts.first(part + 1)
     passed, end = _touches_before(finder, part), _touches_before(finder, part + 1)
     first = count = start + passed  # no earlier part can get so far
@@ -147,7 +106,7 @@ def _compare(finder: EventFinder, part: int) -> None:
     for i in range(start, stop + 1):
         key = pair_key(pairs[i].a, pairs[i].b) if i < stop else LAST_KEY
         while passed < end and pair_key(old[passed].row_a, old[passed].row_b) < key:
-            if _sleeps_on(finder, old[passed]):
+            if sleeps_on(finder, old[passed]):
                 copy_record(new[count], old[passed])
                 count += 1
             else:
@@ -188,18 +147,18 @@ def _compare_parts(finder: EventFinder, start: int, stop: int) -> None:
 
 @kernel
 def _keep_touches(finder: EventFinder, start: int, stop: int) -> None:
-    """Copy the parts' touches to `awake`, without the gaps between them."""
+    """Copy the parts' touches to the state, without the gaps between them."""
     output, places = finder.output, finder.output.touch_parts.places
     for part in range(start, stop):
         for i in range(places[part], places[part + 1]):
-            copy_record(finder.awake[i], output.touching[output.found_at[part] + i - places[part]])
+            copy_record(finder.state.touching[i], output.touching[output.found_at[part] + i - places[part]])
 
 
 @kernel
 def _copy_back(finder: EventFinder, start: int, stop: int) -> None:
     """Copy those to the output."""
     for i in range(start, stop):
-        copy_record(finder.output.touching[i], finder.awake[i])
+        copy_record(finder.output.touching[i], finder.state.touching[i])
 
 
 @kernel
@@ -225,17 +184,15 @@ def find_events(finder: EventFinder) -> None:
     output.breakages.resize(len(output.breakages) if output.steps else 0)
     parts.divide(thread_pool, len(finder.contacts.pairs), LIST_GRAIN)
     output.has_orphans = False
-    if finder.collision.has_changed:
-        _set_dormant_apart(finder)
+    sort_touches(finder)
     parallel(thread_pool, _compare_parts, finder, parts.count, 1)
     if output.has_orphans and parts.count > 1:  # Orphans are out of order, and mislead the search.
         parts.count = 1
         _compare_parts(finder, 0, 1)
     count = parts.add_up(0)
     if _gather_events(output):
-        finder.awake.resize(count)
+        finder.state.touching.resize(count)
         parallel(thread_pool, _keep_touches, finder, parts.count, 1)
-        _merge_into_state(finder)
     if parts.count > 1:
         parallel(thread_pool, _copy_back, finder, count, LIST_GRAIN)
     output.touching.resize(count)

@@ -1,6 +1,7 @@
 """Keeps a step's manifolds and impulses as its output."""
 
 from jostle.native import kernel
+from jostle.pipeline.events.dormant_touches import may_switch
 from jostle.pipeline.events.find_events import find_events
 from jostle.pipeline.events.records import EventFinder
 
@@ -8,10 +9,13 @@ from jostle.pipeline.events.records import EventFinder
 @kernel
 def has_room(finder: EventFinder) -> bool:
     """Whether all that `record` may write will fit."""
-    output, contacts, touching = finder.output, finder.contacts, finder.state.touching
-    most = len(contacts.pairs) + len(touching)
-    fits = output.touching.reserve(most) & touching.reserve(most)
-    fits &= finder.awake.reserve(most) & finder.dormant.reserve(len(touching))
+    output, touching, dormant = finder.output, finder.state.touching, finder.state.dormant
+    most, fits = len(finder.contacts.pairs) + len(touching), True
+    if may_switch(finder):
+        most += len(dormant)
+        fits = finder.woken.reserve(len(dormant)) & finder.fallen_asleep.reserve(len(touching))
+        fits &= dormant.reserve(len(dormant) + len(touching))
+    fits &= output.touching.reserve(most) & touching.reserve(most)
     return fits & output.events.reserve((len(output.events) if output.steps else 0) + most)
 
 

@@ -40,7 +40,7 @@ class StepOutput(Record):
     manifolds: Array[Manifold]  # trades places with the narrowphase's, which is cheaper than a copy
     results: Array[ContactImpulse]  # likewise with the solver's
     extents: Array[BodyExtent]  # likewise with those of the dynamics world
-    touching: Array[Touch]  # like the state's without the dormant ones, but its rows are never renumbered
+    touching: Array[Touch]  # like the state's, but its rows are never renumbered
     dt: float
     serial: Long  # counts the steps that were noted
     events: Array[Event]
@@ -57,7 +57,7 @@ class StepOutput(Record):
 class EventFinder(Record):
     """All that the search for events works on.
 
-    It reads the contacts and their impulses, and writes the output and `state.touching`.
+    It reads the contacts and their impulses, and writes the output and the state's touches.
     """
 
     state: Ref[State]
@@ -68,6 +68,6 @@ class EventFinder(Record):
     impulses: Ref[StepImpulses]
     output: Ref[StepOutput]
 
-    # The state's touches in two sorted lists, so that a step need not look at those of sleepers.
-    awake: Array[Touch]
-    dormant: Array[Touch]
+    # The touches that are on their way from one of the state's two tables to the other.
+    woken: Array[Touch]
+    fallen_asleep: Array[Touch]

@@ -213,6 +213,5 @@ def export(exporter: Exporter) -> int:
     _count_down_efforts(state)
     state.time += state.settings.dt
     state.steps += 1
-    exporter.collision.has_changed = False
     _report(exporter)
     return 0

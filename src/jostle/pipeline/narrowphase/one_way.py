@@ -9,18 +9,23 @@ from jostle.collision.collider import Collider, faces_one_way
 from jostle.constants import CONTACT_MARGIN, FAR, LIST_GRAIN, ONE_WAY_DEPTH, SLOP
 from jostle.geometry.cooking.records import COMPOUND, HULL
 from jostle.math import dot
-from jostle.native import kernel, parallel
+from jostle.native import Array, kernel, parallel
 from jostle.pipeline.data.manifolds import SOLID, Manifold, Pair
 from jostle.pipeline.narrowphase.records import Narrowphase
 from jostle.state.schema.contact_cache import find_pair, has_ids
+from jostle.state.schema.tables import Touch
+
+
+@kernel
+def _has_contact(touches: Array[Touch], a: int, b: int) -> bool:
+    index = find_pair(touches, a, b)
+    return index < len(touches) and has_ids(touches[index], a, b) and touches[index].roles & SOLID != 0
 
 
 @kernel
 def _was_touching(work: Narrowphase, pair: Pair) -> bool:
-    touching, identities = work.state.touching, work.collision.identities
-    a, b = identities[pair.a].id, identities[pair.b].id
-    index = find_pair(touching, a, b)
-    return index < len(touching) and has_ids(touching[index], a, b) and touching[index].roles & SOLID != 0
+    a, b = work.collision.identities[pair.a].id, work.collision.identities[pair.b].id
+    return _has_contact(work.state.touching, a, b) or _has_contact(work.state.dormant, a, b)
 
 
 @kernel

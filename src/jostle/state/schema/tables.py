@@ -123,6 +123,7 @@ class State(Record):
     vehicles: Array[VehicleState]
     wheels: Array[WheelState]
     touching: Array[Touch]
+    dormant: Array[Touch]  # the touches of sleepers with bodies that do not move either; not in `touching`
     carried: Array[CarriedForces]
     cached: Array[CachedManifold]
     settings: Settings
@@ -153,15 +154,19 @@ _FIELDS = dict(takewhile(lambda field: field[0] != "changed", Struct(State).fiel
 TABLES = {name: layout.item.dtype for name, layout in _FIELDS.items() if isinstance(layout, Growable)}
 SCALARS = tuple(name for name in _FIELDS if name not in TABLES)
 
+TOUCH_TABLES = "touching", "dormant"
+TOUCH_IDS = [f"{table}.{end}" for table in TOUCH_TABLES for end in "ab"]
+TOUCH_ROWS = [f"{table}.row_{end}" for table in TOUCH_TABLES for end in "ab"]
+
 # The fields that hold rows, each with the table that it points into.
 ROW_FIELDS = dict.fromkeys(["pushes.row", "moves.row", "accelerations.row", "characters.row"], "bodies")
-ROW_FIELDS |= dict.fromkeys(["joints.a", "joints.b", "touching.row_a", "touching.row_b"], "bodies")
+ROW_FIELDS |= dict.fromkeys(["joints.a", "joints.b", *TOUCH_ROWS], "bodies")
 ROW_FIELDS |= dict.fromkeys(["vehicles.row", "wheels.row"], "bodies")
 ROW_FIELDS |= dict.fromkeys(
     ["efforts.row", "couplings.follower", "couplings.leader", "tendons.row"], "joints"
 )
 
 # The fields that hold ids, each with the table whose ids they are.
-ID_FIELDS = dict.fromkeys(["bodies.id", "touching.a", "touching.b", "carried.a", "carried.b"], "bodies")
+ID_FIELDS = dict.fromkeys(["bodies.id", *TOUCH_IDS, "carried.a", "carried.b"], "bodies")
 ID_FIELDS |= dict.fromkeys(["cached.a", "cached.b"], "bodies")
 ID_FIELDS |= {"joints.id": "joints"}

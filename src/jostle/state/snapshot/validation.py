@@ -13,13 +13,20 @@ from jostle.state.schema.body import ALL_GIVEN, BODY_COMPONENTS, DYNAMIC, KINEMA
 from jostle.state.schema.character import AIRBORNE, ASSIGNMENT_USED, CHARACTER_COMPONENTS
 from jostle.state.schema.component import Column
 from jostle.state.schema.joint import ACCELERATION_SPRING, JOINT_COMPONENTS, JOINT_KINDS
-from jostle.state.schema.tables import ALL_TOUCH_ROLES, ROW_FIELDS, SETTINGS
+from jostle.state.schema.tables import (
+    ALL_TOUCH_ROLES,
+    ROW_FIELDS,
+    SETTINGS,
+    TOUCH_IDS,
+    TOUCH_ROWS,
+    TOUCH_TABLES,
+)
 from jostle.state.snapshot.contents import ENTITIES, Contents, meshes_in
 from jostle.state.snapshot.vehicle_validation import VEHICLE_RANGES, check_vehicles
 from jostle.state.storage.joint_bits import derive_bits, mark_driven
 
 # These follow from the others, so they are not stored.
-DERIVED = {"bodies.alive", "bodies.inverse_mass", "bodies.inertia_root", "touching.row_a", "touching.row_b"}
+DERIVED = {"bodies.alive", "bodies.inverse_mass", "bodies.inertia_root", *TOUCH_ROWS}
 DERIVED |= {"joints.alive", "joints.locked", "joints.driven", "joints.effort_bit"}
 
 _ANY_FINITE, _UNBOUNDED, _COUNTER_RANGE = None, (-np.inf, np.inf), (0, 2**62)
@@ -39,7 +46,7 @@ COLUMN_RANGES |= {
     **dict.fromkeys(["bodies.position", "bodies.velocity", "bodies.angular_velocity"], _ANY_FINITE),
     "bodies.center_of_mass": _ANY_FINITE,
     **dict.fromkeys(["bodies.inertia", "bodies.birth", "joints.birth"], _UNBOUNDED),
-    **dict.fromkeys(["bodies.id", "joints.id", "touching.a", "touching.b", "steps"], _COUNTER_RANGE),
+    **dict.fromkeys(["bodies.id", "joints.id", *TOUCH_IDS, "steps"], _COUNTER_RANGE),
     **dict.fromkeys(["carried.a", "carried.b", "cached.a", "cached.b"], _COUNTER_RANGE),
     **dict.fromkeys(["pushes.steps", "moves.steps", "efforts.steps"], _STEPS_RANGE),
     **{f"joints.axes.{name}": _GAIN_RANGE for name in ("limit_damping", "stiffness", "friction", "drag")},
@@ -65,7 +72,7 @@ COLUMN_RANGES |= {
     "bodies.mass": (0, np.inf),
     "bodies.given": (0, ALL_GIVEN),
     "bodies.color": (-1, 1),
-    "touching.roles": (1, ALL_TOUCH_ROLES),
+    **{f"{table}.roles": (1, ALL_TOUCH_ROLES) for table in TOUCH_TABLES},
     **{f"{table}.part_{end}": (0, limits.MAX_TRIANGLES) for table in ("carried", "cached") for end in "ab"},
     "cached.fingerprint": _UNBOUNDED,
     "cached.share": (0, 1),
@@ -214,12 +221,17 @@ def _check_characters(characters: Column) -> None:
 
 
 def _complete_touches(tables: dict[str, Column]) -> None:
-    """Check that the touching pairs are sorted, and find the rows of their ids."""
-    touching, ids = tables["touching"], np.append(tables["bodies"]["id"], 2**63 - 1)
-    a, b = touching["a"], touching["b"]
-    rise_a, rise_b = np.diff(a, prepend=-1), np.diff(b, prepend=-1)
-    ordered = (a < b) & ((rise_a > 0) | ((rise_a == 0) & (rise_b > 0)))
-    require("touching.a", a, ordered, "below b, with the pairs ascending")
-    for end in "ab":
-        rows = ids.searchsorted(touching[end])
-        touching[f"row_{end}"] = np.where(ids[rows] == touching[end], rows, -1)
+    """Check that the touching pairs are sorted and in one table only, and find the rows of their ids."""
+    ids = np.append(tables["bodies"]["id"], 2**63 - 1)
+    for name in TOUCH_TABLES:
+        touches = tables[name]
+        a, b = touches["a"], touches["b"]
+        rise_a, rise_b = np.diff(a, prepend=-1), np.diff(b, prepend=-1)
+        ordered = (a < b) & ((rise_a > 0) | ((rise_a == 0) & (rise_b > 0)))
+        require(f"{name}.a", a, ordered, "below b, with the pairs ascending")
+        for end in "ab":
+            rows = ids.searchsorted(touches[end])
+            touches[f"row_{end}"] = np.where(ids[rows] == touches[end], rows, -1)
+    ends = np.array([np.concatenate([tables[name][end] for name in TOUCH_TABLES]) for end in "ab"])
+    if not np.diff(ends[:, np.lexsort(ends)]).any(axis=0).all():
+        raise ValueError("a pair of bodies must not be in both touching and dormant")

@@ -350,19 +350,21 @@ class Store(Locked):
         packed = self.bodies.packed(living)
         state = self.state
         lists = self._pushes, self._moves, state.accelerations, state.characters, state.vehicles, state.wheels
-        renamed = [(array, living.searchsorted(array.view["row"])) for array in lists]
-        follow, touching = self.joints.body_renumbering(living), self.state.touching.view
+        renamed = [(array.view["row"], living.searchsorted(array.view["row"])) for array in lists]
+        follow = self.joints.body_renumbering(living)
         new_rows = np.full(len(self.bodies) + 1, -1)  # the last is for rows that are −1 already
         new_rows[living] = np.arange(len(living))
-        ends = new_rows[touching["row_a"]], new_rows[touching["row_b"]]
+        ends = [
+            touches.view[end] for touches in (state.touching, state.dormant) for end in ("row_a", "row_b")
+        ]
+        renamed += [(column, new_rows[column]) for column in ends]
 
         def write() -> None:
             self._invalidate_caches()
             self.bodies.repack(*packed)
             follow()
-            touching["row_a"], touching["row_b"] = ends
-            for array, rows in renamed:
-                array.view["row"] = rows
+            for column, rows in renamed:
+                column[:] = rows
 
         finish(write)
 
