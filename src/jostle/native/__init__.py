@@ -79,6 +79,7 @@ from jostle.native.language.memory import (
     overlay,
     overlay_record,
     prefetch,
+    prefetching,
     value_barrier,
     zero_record,
 )
@@ -151,6 +152,7 @@ __all__ = [
     "parallel",
     "permute",
     "prefetch",
+    "prefetching",
     "product",
     "push_lanes",
     "reciprocal",

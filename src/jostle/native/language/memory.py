@@ -1,6 +1,9 @@
 """Whole records in a kernel: on its stack, copied, laid over an array, shared by threads, or prefetched."""
 
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
+
+import numpy as np
 
 from jostle.native.language.backend import I64, context
 from jostle.native.language.lanes import Gathered, each_of
@@ -92,6 +95,48 @@ def prefetch(record: Any, lines: int = 1, skip: int = 0) -> None:
     for each in each_of(record) if isinstance(record._place, Gathered) else [record]:
         for line in range(skip, skip + lines):
             context.backend.prefetch(offset_by(each._place.pointer, line * CACHE_LINE).code)
+
+
+@dataclass(frozen=True)
+class _Prefetching:
+    """A place in a block of lanes. Its first load or store also asks for the memory some way ahead."""
+
+    place: Place
+    distance: int  # bytes
+    offset: int = 0
+    asked: set[int] = field(default_factory=set)  # the cache lines of the block that have done so
+
+    @property
+    def pointer(self) -> Value:
+        return self.place.pointer
+
+    def moved(self, offset: int) -> "_Prefetching":
+        return replace(self, place=self.place.moved(offset), offset=self.offset + offset * self.place.stride)
+
+    def detached(self) -> Place:
+        return self.place
+
+    def _ask(self) -> None:
+        if self.offset // CACHE_LINE not in self.asked:
+            self.asked.add(self.offset // CACHE_LINE)
+            context.backend.prefetch(offset_by(self.pointer, self.distance).code)
+
+    def load(self, dtype: np.dtype[Any]) -> Any:
+        self._ask()
+        return self.place.load(dtype)
+
+    def store(self, dtype: np.dtype[Any], number: Any) -> None:
+        self._ask()
+        self.place.store(dtype, number)
+
+
+def prefetching(block: T, length: int) -> T:
+    """A record of lanes that prefetches each field that is used from a next one, `length` numbers on.
+
+    So a loop over blocks asks for just the memory that it needs, and evenly. Use it within one formula.
+    """
+    own: Any = block
+    return Reference(_Prefetching(own._place, 4 * length * own._place.stride), own._layout)  # type: ignore[return-value]
 
 
 def memory_barrier() -> None:

@@ -26,13 +26,13 @@ from jostle.pipeline.solver.contacts.friction import friction_step, linear_slips
 from jostle.pipeline.solver.contacts.pair import ContactPair
 from jostle.pipeline.solver.contacts.records import ContactConstraint, PointRow
 from jostle.pipeline.solver.records import Solver
-from jostle.pipeline.solver.schedule.block_sizes import fetch_next
+from jostle.pipeline.solver.schedule.block_sizes import contact_in
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.pipeline.solver.softness import soft_decrease
 
 
-def _pair(solver: Solver, block: ConstraintBlock) -> ContactPair:
-    return ContactPair(solver.dynamics.solver_bodies, solver.contact(block))
+def _pair(solver: Solver, block: ConstraintBlock, size: int) -> ContactPair:
+    return ContactPair(solver.dynamics.solver_bodies, contact_in(solver, block, size))
 
 
 def _biased_equation(
@@ -79,7 +79,7 @@ def _apply_linear_and_store(
 
 def may_touch(solver: Solver, block: ConstraintBlock, size: int) -> bool:
     """Whether any point of any lane touches, or will within the substep."""
-    pair, is_near = _pair(solver, block), False
+    pair, is_near = _pair(solver, block, size), False
     for i in range(size):
         point = pair.contact.points[i]
         gap = pair.gap(point, solver.time)
@@ -90,7 +90,7 @@ def may_touch(solver: Solver, block: ConstraintBlock, size: int) -> bool:
 
 def presolve_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     """Solve friction alone, under the loads that the depths tell."""
-    pair = _pair(solver, block)
+    pair = _pair(solver, block, size)
     loads = [pair.contact.points[i].row.impulse for i in range(size)]
     slips = linear_slips(solver, pair, size, biased=False)
     step = friction_step(solver, pair.contact, size, FACE_PRESOLVE_STEP)
@@ -99,7 +99,7 @@ def presolve_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
 
 def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: bool = False) -> None:
     """Run the biased iteration. It also notes which lanes carry a load, and which need relaxing."""
-    pair, softness = _pair(solver, block), solver.softness
+    pair, softness = _pair(solver, block, size), solver.softness
     contact, points = pair.contact, [pair.contact.points[i] for i in range(size)]
     gaps = value_barrier([pair.gap(point, solver.time) for point in points])
     slips = linear_slips(solver, pair, size, slip_bias)
@@ -113,7 +113,6 @@ def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: 
         excess = fma(abs(speed) - CONVERGED_SPEED, point.effective_mass, -softness.converged_share * impulse)
         residual = value_barrier(maximum(select(impulse > 0, excess, 0.0), residual))
     decreases, is_large = solve_block(contact, equations, [*range(size)])
-    fetch_next(contact, size, half=0)
     # −1 has every bit set, so `relaxes_all` marks every lane.
     block.unconverged_lanes = lane_bits(is_large | (residual > 0)) | -integer(solver.relaxes_all)
     old_load, change = _decrease_impulses(pair, decreases)
@@ -123,7 +122,6 @@ def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: 
     contact.total = contact.total.plus(old_impulses, solver.starts_substep)
     load = maximum(old_load + change, 0.0)
     block.loaded_lanes = lane_bits(load > 0)
-    fetch_next(contact, size, half=1)
     step = friction_step(solver, contact, size, softness.face_friction_step)
     _apply_linear_and_store(pair, change, solve_friction(pair, slips, load, step))
 
@@ -142,7 +140,7 @@ def relax_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     The point that is solved first takes too much of a change. So this takes the points in reverse, which
     evens out the biased iteration.
     """
-    pair = _pair(solver, block)
+    pair = _pair(solver, block, size)
     acts = in_lanes(block.unconverged_lanes & block.loaded_lanes)
     contact, slips = pair.contact, linear_slips(solver, pair, size, biased=False)
     linear_speed, equations = pair.linear_speed(contact.normal), []
@@ -150,9 +148,7 @@ def relax_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
         mass = select(acts & (point.row.impulse > 0), point.effective_mass, 0.0)
         equations.append(value_barrier((mass, mass * pair.speed(point.row, linear_speed))))
     decreases, _ = solve_block(contact, equations, [*reversed(range(size))])
-    fetch_next(contact, size, half=0)
     old_load, change = _decrease_impulses(pair, decreases)
-    fetch_next(contact, size, half=1)
     step = friction_step(solver, contact, size, solver.softness.face_friction_step)
     _apply_linear_and_store(
         pair, change, solve_friction(pair, slips, maximum(old_load + change, 0.0), step, acts)

@@ -12,7 +12,7 @@ from jostle.pipeline.solver.contacts.records import ContactConstraint
 from jostle.pipeline.solver.contacts.rows import RowBuilder
 from jostle.pipeline.solver.contacts.warm_starting import begin_record, warm_start_contact
 from jostle.pipeline.solver.records import Solver
-from jostle.pipeline.solver.schedule.block_sizes import fetch_next
+from jostle.pipeline.solver.schedule.block_sizes import contact_in
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.pipeline.solver.softness import mass_scale_of
 
@@ -122,7 +122,7 @@ def _apply_first_impulses(solver: Solver, block: ConstraintBlock, size: int) -> 
 
 def prepare_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     """Prepare a block whose manifolds have at most `size` points."""
-    contact = solver.contact(block)
+    contact = contact_in(solver, block, size)
     builder = RowBuilder(solver, contact)
     manifold, a, b = builder.manifold, builder.a, builder.b
     contact.normal = manifold.normal
@@ -134,11 +134,9 @@ def prepare_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     contact.restitution, contact.total = manifold.restitution, ZERO
     contact.closing_acceleration = dot(a.acceleration - b.acceleration, manifold.normal)
 
-    fetch_next(contact, size, half=0)
     center, radius = _center_of_friction(builder, size, _merge_points(builder, size))
     builder.swing_arms(center, solver.dynamics.dt)
     _prepare_normal_rows(solver, builder, size)
-    fetch_next(contact, size, half=1)
     _prepare_friction_rows(builder, size, center, radius)
 
     if_any(solver.is_warm, lambda: warm_start_contact(solver, contact, manifold, size))

@@ -10,6 +10,7 @@ from jostle.pipeline.solver.joints.factors import factor
 from jostle.pipeline.solver.joints.records import BALL, JointPattern
 from jostle.pipeline.solver.joints.rows import JointPair
 from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.block_sizes import joint_in
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
 
@@ -131,4 +132,4 @@ class BallPair(BlockPair):
 
 def pair_for(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> BlockPair:
     """Gather the bodies of a block of joints."""
-    return (BallPair if pattern is BALL else BlockPair)(solver, solver.joint(block), pattern)
+    return (BallPair if pattern is BALL else BlockPair)(solver, joint_in(solver, block, pattern), pattern)

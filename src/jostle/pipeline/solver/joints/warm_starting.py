@@ -13,6 +13,7 @@ from jostle.pipeline.solver.joints.records import JointPattern
 from jostle.pipeline.solver.joints.rows import report_joint, result_of
 from jostle.pipeline.solver.joints.slack import LINEAR_AXES, give_slack, stiffness_of
 from jostle.pipeline.solver.records import Solver
+from jostle.pipeline.solver.schedule.block_sizes import joint_in
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.pipeline.solver.softness import mass_scale_of
 from jostle.state.schema.joint import DRIVE_ROWS
@@ -23,7 +24,7 @@ def prepare_joint(solver: Solver, block: ConstraintBlock, pattern: JointPattern)
 
     A joint starts with the forces that it carried over. If it has none, they are guessed from its error.
     """
-    joint, softness = solver.joint(block), solver.softness
+    joint, softness = joint_in(solver, block, pattern), solver.softness
     load_joint(solver, joint, pattern)
     pair = pair_for(solver, block, pattern)
     joint.lock_bias_rate, gain = softness.joint_spring(joint.indices.stiffness_share)

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from jostle.geometry.joint_axes import RX
-from jostle.native import LANES, Record, kernel, prefetch, select
+from jostle.native import Record, kernel, prefetching, select
 from jostle.native.runtime.layout import Struct
-from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.data.manifolds import MAX_POINTS
 from jostle.pipeline.solver.contacts.records import TWIST_LENGTH, ContactConstraint, PointRow
-from jostle.pipeline.solver.joints.records import AxisRow, JointConstraint
+from jostle.pipeline.solver.joints.records import BALL, AxisRow, JointConstraint, JointPattern
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 
@@ -30,10 +29,19 @@ def contact_length(size: int) -> int:
     return select(size > 1, several, lone)
 
 
-def fetch_next(contact: ContactConstraint, size: int, half: int) -> None:
-    """Ask for half of the next block early. It follows in memory, and is most likely as long as this one."""
-    lines = contact_length(size) * 4 * LANES // CACHE_LINE
-    prefetch(contact.indices, lines // 2 + 1, skip=lines + half * (lines // 2))
+def joint_length(pattern: JointPattern) -> int:
+    """How many numbers a joint of a pattern needs."""
+    return BALL_LENGTH if pattern is BALL else JOINT_LENGTH
+
+
+def contact_in(solver: Solver, block: ConstraintBlock, size: int) -> ContactConstraint:
+    """A block's contacts, which prefetch the next block. That follows, and is most likely of this size."""
+    return prefetching(solver.contact(block), contact_length(size))
+
+
+def joint_in(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> JointConstraint:
+    """Likewise a block's joints."""
+    return prefetching(solver.joint(block), joint_length(pattern))
 
 
 @kernel
