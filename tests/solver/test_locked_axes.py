@@ -1,10 +1,10 @@
-"""Contacts of bodies that cannot turn about some axes, whose points the solver merges."""
+"""Contacts of bodies with locked axes, whose idle points and rows the solver leaves out."""
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from jostle import Box, Capsule, Cylinder, Plane, World
+from jostle import Box, Capsule, Cylinder, Plane, Sphere, World
 
 G = 9.81
 SIDE_VIEW = "y rx rz"
@@ -84,3 +84,41 @@ def test_a_locked_body_still_holds_up_a_free_one_at_all_its_corners(warm_start):
     boxes = world.add_bodies(Box(1, 1, 1), position=places, lock=[SIDE_VIEW, ""])
     world.step(120)
     np.testing.assert_allclose(boxes.position, places, atol=0.002)
+
+
+def side_view_heap(lock, **settings):
+    """Tiles, discs and rods that tumble onto a slope and a turning paddle, all in one plane."""
+    world, rng, axis = World(**settings), np.random.default_rng(3), np.eye(3)["xy".index(lock[0])]
+    along = np.cross(axis, (0, 0, 1))
+    world.add_body(Plane(), rotation=Rotation.from_rotvec(0.1 * axis))
+    world.add_body(Box(2, 2, 0.2), position=(0, 0, 1), motion="kinematic", angular_velocity=axis)
+    places = [along * (i % 6 - 2.5) + (0, 0, 2.5 + i // 6) for i in range(36)]
+    shapes = [Box(0.6, 0.6, 0.4), Sphere(0.3), Capsule(0.15, 0.4)] * 12
+    turns = Rotation.from_rotvec(rng.uniform(0, 6, (36, 1)) * axis)
+    materials = {"restitution": rng.choice([0, 0.5], 36), "rolling_friction": rng.choice([0, 0.02], 36)}
+    return world, world.add_bodies(shapes, position=places, rotation=turns, lock=lock, **materials)
+
+
+@BOTH_MODES
+@pytest.mark.parametrize("lock", [SIDE_VIEW, "x ry rz", "y rx ry rz"])
+def test_planar_contacts_get_the_same_bits_beside_contacts_that_are_not(lock, warm_start):
+    (alone, first), (mixed, second) = (side_view_heap(lock, warm_start=warm_start) for _ in range(2))
+    mixed.add_body(Box(40, 40, 1), position=(0, 0, 500), motion="static")
+    mixed.add_bodies(Sphere(0.5), position=[(i % 3, i // 3 % 3, 501 + i // 9) for i in range(27)])
+    for world in alone, mixed:
+        world.step(240)
+    assert len(alone.contacts) > 15 and abs(first.position[:, "xy".index(lock[0])]).max() == 0
+    np.testing.assert_array_equal(first.position, second.position)
+    np.testing.assert_array_equal(first.angular_velocity, second.angular_velocity)
+
+
+@BOTH_MODES
+@pytest.mark.parametrize("belt", [0, 3])
+def test_a_belt_that_runs_across_the_plane_takes_its_share_of_friction(belt, warm_start):
+    world = World(warm_start=warm_start)
+    world.add_body(Plane(), friction=0.5, surface_velocity=(0, belt, 0))
+    tile = world.add_body(
+        Box(1, 1, 0.2), position=(0, 0, 0.1), velocity=(4, 0, 0), friction=0.5, lock=SIDE_VIEW
+    )
+    world.step(3)
+    assert (4 - tile.velocity[0]) / world.time == pytest.approx(0.5 * G * 4 / np.hypot(4, belt), rel=0.03)

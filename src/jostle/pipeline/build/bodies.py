@@ -16,6 +16,7 @@ from jostle.native import (
 from jostle.pipeline.build.records import Builder
 from jostle.pipeline.data.bodies import (
     IS_WOBBLING,
+    MOVES_ALONG,
     TURNS_ABOUT,
     Inertia,
     StepBody,
@@ -27,11 +28,16 @@ from jostle.state.schema.tables import substeps_of
 
 
 def _without_axes(root: Mat3, turns: Vec3) -> Mat3:
-    """The root of the inverse inertia of a body that cannot turn about the world axes where `turns` is 0."""
+    """The root of the inverse inertia of a body that cannot turn about the world axes where `turns` is 0.
+
+    Any S with the same S Sᵀ will do. If one axis is left, this gives the S that has only a first column, so
+    the solver's angular velocity has only a first component.
+    """
     rows = [*root.transposed()]
     for axis, free in enumerate(turns):
         blocked = select(free == 0, rows[axis].unit(), ZERO)
         rows = [row.plus(blocked, -dot(row, blocked)) for row in rows]
+    rows = [select(sum(turns) == 1, Vec3(row.length(), 0.0, 0.0), row) for row in rows]
     return Mat3(*(row * free for row, free in zip(rows, turns, strict=True))).transposed()
 
 
@@ -102,9 +108,9 @@ def build_body(builder: Builder, source: BodyState, body: StepBody, rows: int) -
     body.angular_velocity = spin * kept
     body.inverse_inertia_root = root
     body.gyroscopic, body.angular_acceleration = change * kept, ZERO
-    rates = select(dynamic, turns, spin)
+    rates = select(dynamic, (*turns, *moves), (*spin, *velocity))
     body.flags = select(is_wobbling, IS_WOBBLING, 0) + sum(
-        select(rate != 0, bit, 0) for rate, bit in zip(rates, TURNS_ABOUT, strict=True)
+        select(rate != 0, bit, 0) for rate, bit in zip(rates, TURNS_ABOUT + MOVES_ALONG, strict=True)
     )
     # The substeps turn the body by (n + 1) / 2n of the change, on top of this rate.
     body.turn_rate = mean.plus(root.apply(change), -(substeps + 1) / (2 * substeps)) * kept

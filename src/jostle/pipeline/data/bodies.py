@@ -16,6 +16,7 @@ from jostle.state.schema.body import DYNAMIC, BodyState
 # The bits of `StepBody.flags`.
 IS_WOBBLING, IS_JOINTED = 1, 2
 TURNS_ABOUT = 4, 8, 16  # It turns, or can be turned, about the world's x, y or z.
+MOVES_ALONG = 32, 64, 128  # It moves, or can be moved, along them.
 
 
 class StepBody(Record, padding=64):

@@ -22,12 +22,6 @@ def clamp_length(parts: Sequence[float], limit: float) -> list[float]:
     return [part * shrink for part in parts]
 
 
-def _rows(contact: ContactConstraint, size: int) -> list[tuple[ContactRow, Vec3 | None]]:
-    """Each friction row with its direction. The twist row has none, as it only turns."""
-    tangents = [(contact.tangent_rows[0], contact.tangent), (contact.tangent_rows[1], contact.bitangent)]
-    return [*tangents, (contact.twist, None)] if size > 1 else [*tangents]
-
-
 def linear_slip(
     solver: Solver, pair: ContactPair, row: ContactRow, direction: Vec3 | None, biased: bool
 ) -> float:
@@ -44,7 +38,7 @@ def linear_slips(solver: Solver, pair: ContactPair, size: int, biased: bool) -> 
 
     The linear part of a normal impulse is perpendicular to these, so they can be measured before it is found.
     """
-    return value_barrier([linear_slip(solver, pair, *row, biased) for row in _rows(pair.contact, size)])
+    return value_barrier([linear_slip(solver, pair, *row, biased) for row in pair.friction_rows(size)])
 
 
 def friction_step(solver: Solver, contact: ContactConstraint, size: int, on_face: float) -> float:
@@ -69,7 +63,7 @@ def solve_friction(
     memory_barrier()
     contact = pair.contact
     limit = load * contact.friction  # This is Coulomb's law.
-    rows = [row for row, _ in _rows(contact, len(slips) - 1)]
+    rows = [row for row, _ in pair.friction_rows(len(slips) - 1)]
     masses = contact.tangent_mass * step, contact.tangent_mass * step, contact.twist_mass * step
     sticking = [
         fma(-mass, pair.speed(row, slip), row.impulse)

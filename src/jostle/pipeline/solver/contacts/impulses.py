@@ -5,7 +5,7 @@ there is a gap. After the bodies have moved, the *relax* iteration takes back th
 added.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from jostle.constants import CONVERGED_SPEED, FACE_PRESOLVE_STEP
 from jostle.math import Vec3
@@ -14,6 +14,7 @@ from jostle.native import (
     fma,
     in_lanes,
     integer,
+    kernel,
     lane_bits,
     maximum,
     memory_barrier,
@@ -21,18 +22,39 @@ from jostle.native import (
     select,
     value_barrier,
 )
+from jostle.pipeline.data.manifolds import MAX_POINTS
 from jostle.pipeline.solver.contacts.block_solve import RowEquation, solve_block
 from jostle.pipeline.solver.contacts.friction import friction_step, linear_slips, solve_friction
-from jostle.pipeline.solver.contacts.pair import ContactPair
+from jostle.pipeline.solver.contacts.pair import ContactPair, PlanarPair
 from jostle.pipeline.solver.contacts.records import ContactConstraint, PointRow
 from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.block_sizes import contact_in
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.pipeline.solver.softness import soft_decrease
 
+Iteration = Callable[[Solver, ConstraintBlock, ContactPair, int], bool | None]
 
-def _pair(solver: Solver, block: ConstraintBlock, size: int) -> ContactPair:
-    return ContactPair(solver.dynamics.solver_bodies, contact_in(solver, block, size))
+
+def _on_pair(
+    iteration: Iteration, solver: Solver, block: ConstraintBlock, kind: type[ContactPair], size: int
+) -> bool | None:
+    return iteration(
+        solver, block, kind(solver.dynamics.solver_bodies, contact_in(solver, block, size)), size
+    )
+
+
+@kernel
+def by_pattern(iteration: Iteration, solver: Solver, block: ConstraintBlock) -> bool | None:
+    """Call an iteration as it was compiled for the block's size, and for planar contacts if it has those."""
+    if block.size > 2:
+        return _on_pair(iteration, solver, block, ContactPair, MAX_POINTS)
+    if block.is_planar:
+        if block.size > 1:
+            return _on_pair(iteration, solver, block, PlanarPair, 2)
+        return _on_pair(iteration, solver, block, PlanarPair, 1)
+    if block.size > 1:
+        return _on_pair(iteration, solver, block, ContactPair, 2)
+    return _on_pair(iteration, solver, block, ContactPair, 1)
 
 
 def _biased_equation(
@@ -71,15 +93,16 @@ def _apply_linear_and_store(
     pair: ContactPair, normal_change: float, friction_changes: Sequence[float]
 ) -> None:
     """Apply the linear part of all the changes at once, and store the bodies."""
-    contact = pair.contact
-    impulse = (contact.normal * normal_change).plus(contact.tangent, friction_changes[0])
-    pair.apply_linear(impulse.plus(contact.bitangent, friction_changes[1]))
+    impulse = pair.contact.normal * normal_change
+    for (_, direction), change in zip(pair.friction_rows(1), friction_changes, strict=False):
+        impulse = impulse.plus(direction, change)
+    pair.apply_linear(impulse)
     pair.store()
 
 
-def may_touch(solver: Solver, block: ConstraintBlock, size: int) -> bool:
+def may_touch(solver: Solver, block: ConstraintBlock, pair: ContactPair, size: int) -> bool:
     """Whether any point of any lane touches, or will within the substep."""
-    pair, is_near = _pair(solver, block, size), False
+    is_near = False
     for i in range(size):
         point = pair.contact.points[i]
         gap = pair.gap(point, solver.time)
@@ -88,18 +111,19 @@ def may_touch(solver: Solver, block: ConstraintBlock, size: int) -> bool:
     return any_lane(is_near)
 
 
-def presolve_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
+def presolve_contact(solver: Solver, block: ConstraintBlock, pair: ContactPair, size: int) -> None:
     """Solve friction alone, under the loads that the depths tell."""
-    pair = _pair(solver, block, size)
     loads = [pair.contact.points[i].row.impulse for i in range(size)]
     slips = linear_slips(solver, pair, size, biased=False)
     step = friction_step(solver, pair.contact, size, FACE_PRESOLVE_STEP)
     _apply_linear_and_store(pair, 0.0, solve_friction(pair, slips, sum(loads[1:], loads[0]), step))
 
 
-def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: bool = False) -> None:
+def solve_contact(
+    solver: Solver, block: ConstraintBlock, pair: ContactPair, size: int, slip_bias: bool = False
+) -> None:
     """Run the biased iteration. It also notes which lanes carry a load, and which need relaxing."""
-    pair, softness = _pair(solver, block, size), solver.softness
+    softness = solver.softness
     contact, points = pair.contact, [pair.contact.points[i] for i in range(size)]
     gaps = value_barrier([pair.gap(point, solver.time) for point in points])
     slips = linear_slips(solver, pair, size, slip_bias)
@@ -126,21 +150,20 @@ def solve_contact(solver: Solver, block: ConstraintBlock, size: int, slip_bias: 
     _apply_linear_and_store(pair, change, solve_friction(pair, slips, load, step))
 
 
-def solve_with_slip_bias(solver: Solver, block: ConstraintBlock, size: int) -> None:
+def solve_with_slip_bias(solver: Solver, block: ConstraintBlock, pair: ContactPair, size: int) -> None:
     """Run the biased iteration with friction that also takes back slip.
 
     That costs more, so it is compiled apart from `solve_contact`.
     """
-    solve_contact(solver, block, size, slip_bias=True)
+    solve_contact(solver, block, pair, size, slip_bias=True)
 
 
-def relax_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
+def relax_contact(solver: Solver, block: ConstraintBlock, pair: ContactPair, size: int) -> None:
     """Run the relax iteration on the lanes that carry a load and have not converged.
 
     The point that is solved first takes too much of a change. So this takes the points in reverse, which
     evens out the biased iteration.
     """
-    pair = _pair(solver, block, size)
     acts = in_lanes(block.unconverged_lanes & block.loaded_lanes)
     contact, slips = pair.contact, linear_slips(solver, pair, size, biased=False)
     linear_speed, equations = pair.linear_speed(contact.normal), []

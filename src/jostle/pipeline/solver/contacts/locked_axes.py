@@ -1,16 +1,20 @@
-"""Merges the points of a manifold that differ only along axes which its bodies cannot turn about.
+"""Leaves out the parts of a contact that locked axes make idle.
 
 Two boxes in 2D touch at four corners, but those in front have the same rows as those behind. Bodies that
 cannot turn at all need just one row. Fewer rows cost less, and converge sooner than redundant ones.
+
+A contact is *planar* if both its bodies keep to one plane, in which its normal lies. It then needs one row of
+friction, and one component of each angular Jacobian.
 """
 
 import functools
+import operator
 
 from jostle.constants import FAR, PARALLEL_SINE, SLOP
 from jostle.geometry.manifold.reduction import PointAndGap
-from jostle.math import ZERO, Vec3, cross, dot
+from jostle.math import UNIT_AXES, ZERO, Vec3, cross, dot
 from jostle.native import integer, maximum, minimum, negate, reciprocal, select, where_needed
-from jostle.pipeline.data.bodies import TURNS_ABOUT, StepBody
+from jostle.pipeline.data.bodies import MOVES_ALONG, TURNS_ABOUT, StepBody
 from jostle.pipeline.data.manifolds import MAX_POINTS, Manifold
 
 
@@ -52,3 +56,23 @@ def distinct_points(manifold: Manifold, a: StepBody, b: StepBody) -> tuple[list[
         return select(is_merged, ([first, second, *points[2:]], merged_count), (points, count))
 
     return where_needed((turns & turns - 1 == 0) & (count > 1), merge, (points, count))
+
+
+def plane_normal(manifold: Manifold, a: StepBody, b: StepBody) -> Vec3:
+    """The world axis at right angles to a contact's plane, or zero if it is not planar."""
+    freedoms = a.flags | b.flags
+    are_kept = [
+        freedoms & (along | sum(TURNS_ABOUT) - about) == 0
+        for along, about in zip(MOVES_ALONG, TURNS_ABOUT, strict=True)
+    ]
+
+    def search() -> Vec3:
+        found = ZERO
+        for axis, is_kept in zip(UNIT_AXES, are_kept, strict=True):
+            lies_within = (abs(dot(manifold.normal, axis)) <= PARALLEL_SINE) & (
+                dot(manifold.surface_velocity, axis) == 0
+            )
+            found = select(is_kept & lies_within, axis, found)
+        return found
+
+    return where_needed(functools.reduce(operator.or_, are_kept), search, ZERO)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from jostle.math import ZERO, Vec3, dot
+from jostle.math import UNIT_AXES, ZERO, Vec3, dot
 from jostle.native import Array, memory_barrier
 from jostle.pipeline.data.bodies import SolverBody
 from jostle.pipeline.solver.body_pair import BodyPair
@@ -19,6 +19,16 @@ class ContactPair(BodyPair):
         super().__init__(bodies, contact.indices)
         self.contact = contact
 
+    def friction_rows(self, size: int) -> list[tuple[ContactRow, Vec3 | None]]:
+        """Each friction row with its direction. The twist row has none, as it only turns."""
+        contact = self.contact
+        tangents = [(contact.tangent_rows[0], contact.tangent), (contact.tangent_rows[1], contact.bitangent)]
+        return [*tangents, (contact.twist, None)] if size > 1 else [*tangents]
+
+    def jacobians(self, row: ContactRow) -> tuple[Vec3, Vec3]:
+        """A row's angular Jacobians, for a and for b."""
+        return row.angular_a, row.angular_b
+
     def linear_speed(self, direction: Vec3) -> float:
         """The part of a row's speed that comes from the motion of the centers of mass."""
         return dot(self.b.velocity - self.a.velocity, direction)
@@ -29,13 +39,13 @@ class ContactPair(BodyPair):
 
     def speed(self, row: ContactRow, linear: float) -> float:
         """J v: the speed at which a row opens, given its linear part."""
-        with_b = dot(self.b.angular_velocity, row.angular_b, row.speed)
-        return with_b + dot(self.a.angular_velocity, row.angular_a, linear)
+        for_a, for_b = self.jacobians(row)
+        return dot(self.b.angular_velocity, for_b, row.speed) + dot(self.a.angular_velocity, for_a, linear)
 
     def travel(self, row: ContactRow, linear: float, time: float) -> float:
         """How far a row has opened since the step began, given its linear part."""
-        with_b = dot(self.b.delta_rotation, row.angular_b, row.speed * time)
-        return with_b + dot(self.a.delta_rotation, row.angular_a, linear)
+        for_a, for_b = self.jacobians(row)
+        return dot(self.b.delta_rotation, for_b, row.speed * time) + dot(self.a.delta_rotation, for_a, linear)
 
     def gap(self, point: PointRow, time: float) -> float:
         """A point's gap now, estimated from its Jacobian with no new collision detection."""
@@ -50,7 +60,22 @@ class ContactPair(BodyPair):
         memory_barrier()
         on_a = on_b = ZERO
         for row, impulse in impulses:
-            on_a = on_a.plus(row.angular_a, impulse)
-            on_b = on_b.plus(row.angular_b, impulse)
+            for_a, for_b = self.jacobians(row)
+            on_a, on_b = on_a.plus(for_a, impulse), on_b.plus(for_b, impulse)
         self.a.angular_velocity = self.a.angular_velocity.plus(on_a, self.contact.inverse_mass_scale_a)
         self.b.angular_velocity = self.b.angular_velocity.plus(on_b, self.contact.inverse_mass_scale_b)
+
+
+class PlanarPair(ContactPair):
+    """The same for planar contacts. What is known to be zero is written so, and then compiles to nothing."""
+
+    def __init__(self, bodies: Array[SolverBody], contact: ContactConstraint) -> None:
+        super().__init__(bodies, contact)
+        for body in self.a, self.b:
+            body.angular_velocity *= UNIT_AXES.x
+
+    def friction_rows(self, size: int) -> list[tuple[ContactRow, Vec3 | None]]:
+        return super().friction_rows(size)[:1]
+
+    def jacobians(self, row: ContactRow) -> tuple[Vec3, Vec3]:
+        return row.angular_a * UNIT_AXES.x, row.angular_b * UNIT_AXES.x

@@ -3,10 +3,22 @@
 import functools
 
 from jostle.constants import FAR, FRICTION_GAP, MAX_MANIFOLD_STIFFNESS, STICK_SPEED
-from jostle.math import ZERO, Vec3, dot
-from jostle.native import clamp, if_any, lane_bits, maximum, minimum, reciprocal, select, single
+from jostle.math import ZERO, Vec3, cross, dot
+from jostle.native import (
+    any_lane,
+    clamp,
+    if_any,
+    lane_bits,
+    maximum,
+    minimum,
+    negate,
+    reciprocal,
+    select,
+    single,
+    where_needed,
+)
 from jostle.pipeline.solver.contacts.guessing import guess_friction, guess_load
-from jostle.pipeline.solver.contacts.locked_axes import distinct_points
+from jostle.pipeline.solver.contacts.locked_axes import distinct_points, plane_normal
 from jostle.pipeline.solver.contacts.pair import ContactPair
 from jostle.pipeline.solver.contacts.records import ContactConstraint
 from jostle.pipeline.solver.contacts.rows import RowBuilder
@@ -15,6 +27,28 @@ from jostle.pipeline.solver.records import Solver
 from jostle.pipeline.solver.schedule.block_sizes import contact_in
 from jostle.pipeline.solver.schedule.records import ConstraintBlock
 from jostle.pipeline.solver.softness import mass_scale_of
+
+
+def _choose_axes(builder: RowBuilder) -> bool:
+    """Set the contact's frame, and say whether it is planar. Its tangent then lies in the plane."""
+    contact, normal = builder.contact, builder.manifold.normal
+    across = plane_normal(builder.manifold, builder.a, builder.b)
+    is_planar = across.largest() > 0
+    contact.normal = normal
+    contact.tangent, contact.bitangent = where_needed(
+        is_planar, lambda: (cross(across, normal).unit(), across), normal.tangents()
+    )
+    return is_planar
+
+
+def _drop_friction_across_plane(contact: ContactConstraint, size: int, is_planar: bool) -> None:
+    """Make the rows that `PlanarPair` skips do exactly nothing, so a lane gets the same bits in any block."""
+    across = contact.tangent_rows[1]
+    across.impulse = select(is_planar, 0.0, across.impulse)
+    if size > 1:
+        contact.twist_mass, contact.twist.impulse = select(
+            is_planar, (0.0, 0.0), (contact.twist_mass, contact.twist.impulse)
+        )
 
 
 def _merge_points(builder: RowBuilder, size: int) -> float:
@@ -125,8 +159,8 @@ def prepare_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
     contact = contact_in(solver, block, size)
     builder = RowBuilder(solver, contact)
     manifold, a, b = builder.manifold, builder.a, builder.b
-    contact.normal = manifold.normal
-    contact.tangent, contact.bitangent = manifold.normal.tangents()
+    is_planar = _choose_axes(builder)
+    block.is_planar = negate(any_lane(negate(is_planar) & (contact.indices.size > 0)))
     contact.inverse_mass_scale_a = manifold.mass_scale_a
     contact.inverse_mass_scale_b = manifold.mass_scale_b
     contact.inverse_mass_a = a.inverse_mass * manifold.mass_scale_a
@@ -141,4 +175,5 @@ def prepare_contact(solver: Solver, block: ConstraintBlock, size: int) -> None:
 
     if_any(solver.is_warm, lambda: warm_start_contact(solver, contact, manifold, size))
     if_any(solver.state.settings.warm_start, lambda: begin_record(solver, contact, manifold, size))
+    if_any(is_planar, lambda: _drop_friction_across_plane(contact, size, is_planar))
     _apply_first_impulses(solver, block, size)

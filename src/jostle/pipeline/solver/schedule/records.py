@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from jostle.native import Array, Long, Record
+from jostle.native import Array, Byte, Long, Record
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT
 
 
@@ -31,7 +31,8 @@ class ConstraintBlock(Record):
     """Constraints that are solved side by side, one in each lane."""
 
     start: Long  # where its body indices are in the memory of its partitions
-    size: int  # the most points that a lane has; 0 for joints
+    size: Byte  # the most points that a lane has; 0 for joints
+    is_planar: bool  # All its contacts are: see `contacts/locked_axes.py`.
     loaded_lanes: int  # a bit for each lane that carries an impulse
     unconverged_lanes: int  # a bit for each lane that the next relax iteration must solve
 
