@@ -225,9 +225,6 @@ SAME_NORMAL_ANGLE = 1e-6  # rad; a normal that turns less differs only by roundi
 MAX_MERGE_ANGLE = (2 - 2 * FACE_COSINE) ** 0.5
 # The test for piercing a face is so much stricter than the slop, which an edge may use.
 PIERCE_SLOP_DIVISOR = 10
-CACHED_TRIANGLES = (
-    2**15
-)  # A mesh with more takes over 2 MB, and does not stay in the cache from step to step.
 CROP_WINDOW = 3  # in sizes of the smaller leaf; a box that is cropped so wide never has a cut face nearest
 CLOSING_ERROR = 1e-3  # relative; more than the rounding by which the solver may find a gap closed
 

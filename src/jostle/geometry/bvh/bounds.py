@@ -42,12 +42,15 @@ class Bounds:
     def padded(self, amount: float) -> "Bounds":
         return Bounds(self.low.padded(-amount), self.high.padded(amount))
 
+    def shifted(self, offset: Vec3) -> "Bounds":
+        return Bounds(self.low + offset, self.high + offset)
+
     def scaled(self, factor: float) -> "Bounds":
         return Bounds(self.low * factor, self.high * factor)
 
     def swept(self, travel: Vec3) -> "Bounds":
         """Returns the box around this one as it moves by `travel`."""
-        return self.joined(Bounds(self.low + travel, self.high + travel))
+        return self.joined(self.shifted(travel))
 
     def rounded_out(self) -> "Bounds":
         """Returns the box in float32, widened so that rounding cannot make it smaller."""

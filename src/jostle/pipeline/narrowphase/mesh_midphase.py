@@ -1,21 +1,19 @@
 """The midphase for meshes: lists the triangles that one convex leaf may reach within the step.
 
-It searches the mesh's BVH with the leaf's swept box, and then culls the triangles in lanes by two separating
-axes. The better of those is GJK's first guess for each triangle that is left.
+Such pairs wait until they fill a block, whose meshes `mesh_search` then searches together. The triangles that
+it finds are culled in lanes by two separating axes. The better of those is GJK's first guess for each
+triangle that is left.
 """
 
-from dataclasses import dataclass
-
-from jostle.constants import CROP_WINDOW, MAX_TRIANGLES, SMALL_TURN_SHARE
+from jostle.constants import BOUNDS_ROUNDING, CROP_WINDOW, MAX_TRIANGLES, SMALL_TURN_SHARE
 from jostle.geometry.bit_masks import low_bits, without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.radix_sort import sort_keys
-from jostle.geometry.bvh.tree import ARITY, NODE_LINES, leaf_item
 from jostle.geometry.convex.gjk import weights_in_plane
 from jostle.geometry.convex.gjk_lanes import nearest_point
 from jostle.geometry.convex.shape import centroid
 from jostle.geometry.convex.shape_lanes import ConvexLanes
-from jostle.geometry.cooking.records import HULL, Geometry
+from jostle.geometry.cooking.records import Geometry
 from jostle.math import UNIT_AXES, ZERO, Mat3, Vec3, cross, dot, precise_cross
 from jostle.native import (
     LANES,
@@ -23,6 +21,7 @@ from jostle.native import (
     Lanes,
     Record,
     bits_of,
+    block_from,
     copy_record,
     double,
     each_of,
@@ -32,13 +31,10 @@ from jostle.native import (
     kernel,
     lane,
     lane_bits,
-    lane_numbers,
     lane_value,
     local,
     maximum,
     minimum,
-    prefetch,
-    push_lanes,
     select,
     sign,
     single,
@@ -47,61 +43,56 @@ from jostle.native import (
     where_needed,
 )
 from jostle.pipeline.narrowphase.measured_pairs import used_lanes
-from jostle.pipeline.narrowphase.pair_frames import PosedPairs, place_leaf
-from jostle.pipeline.narrowphase.pair_queues import LeafRef, fill_leaf_pair
+from jostle.pipeline.narrowphase.mesh_search import MeshSearch, Region
+from jostle.pipeline.narrowphase.pair_frames import place_leaf
+from jostle.pipeline.narrowphase.pair_queues import LeafRef, end_group, fill_leaf_pair
 from jostle.pipeline.narrowphase.posed_leaves import (
+    LeafPairs,
     PosedLeaf,
-    centered_hull,
-    part_of,
+    offset_between,
     triangle_near,
-    whole_leaf,
 )
-from jostle.pipeline.narrowphase.records import ONE_POINT, TRIANGLE_PAIRS, LeafPair, Narrowphase, Scratch
+from jostle.pipeline.narrowphase.records import (
+    B_IS_PART,
+    ENDS_GROUP,
+    ONE_POINT,
+    TRIANGLE_PAIRS,
+    LeafPair,
+    Narrowphase,
+    Scratch,
+)
 from jostle.pipeline.narrowphase.time_of_impact import RelativeMotion
 
 TRIANGLE_BITS = MAX_TRIANGLES.bit_length()
 
 
-def _leaf_of(work: Narrowphase, piece: LeafRef) -> PosedLeaf:
-    """Returns a posed leaf, with the same bits that `LeafPairs` will later find in lanes."""
-    body = whole_leaf(work.collision.colliders[piece.row], work.dt)
-    leaf = where_needed(piece.index >= 0, lambda: part_of(body, piece.placement), body)
-    return where_needed(piece.kind == HULL, lambda: centered_hull(leaf, piece.geometry), leaf)
+class SweptLeaf(Record):
+    """A mover and its motion through the step, in the axes of its mesh."""
 
-
-def _place_mover(
-    work: Narrowphase, mover: LeafRef, mesh: LeafRef, shape: ConvexLanes
-) -> tuple[PosedPairs, Vec3]:
-    """Places the mover in every lane, in the mesh's axes. Also returns its origin in the mesh's frame."""
-    a, ground = _leaf_of(work, mover), _leaf_of(work, mesh)
-    b = triangle_near(a, ground)
-    place_leaf(shape, a, lambda: [mover.geometry] * LANES, ZERO, b.axes.transposed().times(a.axes))
-    return PosedPairs(a, b, RelativeMotion.of(a, b)), double(b.axes).project(a.position - ground.position)
-
-
-@dataclass(frozen=True)
-class SweptLeaf:
-    """The mover's motion through the step, in the mesh's axes."""
-
+    kind: int  # This and the next four are as in its `PosedLeaf`.
+    half: Vec3
+    radius: float
+    bounding_radius: float
+    scale: float
+    axes: Mat3
     travel: Vec3
     delta_rotation: Vec3
     angular_bound: float  # m; the most that turning adds in any direction
     curve: float  # m; the most by which a point leaves its tangent
     padding: float
+    window: float  # m from its origin, beyond which a triangle may be cropped
+    mesh_axes: Mat3
+    mesh_scale: float
 
-    @staticmethod
-    def of(posed: PosedPairs) -> "SweptLeaf":
-        motion, axes = posed.motion, posed.b.axes
-        angle = posed.a.delta_rotation.length() + posed.b.delta_rotation.length()
-        curve = angle * motion.delta_rotation.length() * posed.a.bounding_radius / 2 + motion.arc_error
-        padding = motion.margin + posed.a.radius
-        return SweptLeaf(
-            axes.project(motion.travel),
-            axes.project(motion.delta_rotation),
-            motion.angular_bound,
-            curve,
-            padding,
-        )
+    def set_up(self, a: PosedLeaf, mesh: PosedLeaf, motion: RelativeMotion) -> None:
+        """Fills in all but the window."""
+        self.kind, self.half, self.radius, self.scale = a.kind, a.half, a.radius, a.scale
+        self.bounding_radius, self.axes = a.bounding_radius, mesh.axes.transposed().times(a.axes)
+        self.travel, self.delta_rotation = map(mesh.axes.project, (motion.travel, motion.delta_rotation))
+        angle = a.delta_rotation.length() + mesh.delta_rotation.length()
+        self.curve = angle * motion.delta_rotation.length() * a.bounding_radius / 2 + motion.arc_error
+        self.angular_bound, self.padding = motion.angular_bound, motion.margin + a.radius
+        self.mesh_axes, self.mesh_scale = mesh.axes, mesh.scale
 
     def extents(self, shape: ConvexLanes, axis: Vec3) -> tuple[float, float]:
         """Returns how far the core reaches along a unit axis now, and how far a contact may within the step.
@@ -122,45 +113,40 @@ class SweptLeaf:
         return start, most + self.padding
 
 
-def _region(shape: ConvexLanes, posed: PosedPairs, swept: SweptLeaf) -> Bounds:
-    """Returns a box around all that the mover may reach, from its origin. Six lanes find its six sides."""
-    lane_axis, is_negative = lane_numbers() >> 1, lane_numbers() & 1
-    directions = UNIT_AXES[lane_axis] * (1.0 - 2 * is_negative)
-    ball = maximum(dot(swept.travel, directions), 0.0) + (
-        posed.a.bounding_radius + posed.motion.arc_error + swept.padding
-    )
-    extents = minimum(swept.extents(shape, directions)[1], ball)
-    high, low = (Vec3(*(lane_value(extents, 2 * axis + side) for axis in range(3))) for side in (0, 1))
-    return Bounds(-low, high)
-
-
 @kernel
-def _search(mesh: Geometry, region: Bounds, nodes: Array[int], found: Array[int]) -> bool:
-    """Lists the triangles whose boxes overlap a region. Returns False if there is no room.
+def _reached_box(shape: ConvexLanes, swept: SweptLeaf, axes: Mat3) -> Bounds:
+    """Returns the box in some axes around all that each lane's mover may reach, from its origin."""
+    low = high = splat(ZERO)
+    for i in range(3):
+        low = low.plus(UNIT_AXES[i], -swept.extents(shape, -axes[i])[1])
+        high = high.plus(UNIT_AXES[i], swept.extents(shape, axes[i])[1])
+    return Bounds(low, high)
 
-    It goes breadth first, so that all the nodes of a level are on their way from memory at once.
-    """
-    nodes.resize(0)
-    nodes.push(0)
-    found.resize(0)
-    done, fits = 0, True
-    while done < len(nodes) and fits:
-        level = len(nodes)
-        fits = nodes.reserve(level + (level - done + 1) * ARITY) & found.reserve(
-            len(found) + (level - done + 1) * ARITY
-        )
-        for i in range(done, level if fits else 0):
-            children = mesh.tree.nodes[nodes[i]].children
-            hits = children.bounds.overlaps(region)
-            push_lanes(nodes, hits & (children.link > 0), children.link)
-            push_lanes(found, hits & (children.link < 0), leaf_item(children.link))
-        for i in range(level, len(nodes)):
-            prefetch(mesh.tree.nodes[nodes[i]], NODE_LINES)
-        done = level
-    nodes.resize(0)
-    for i in range(len(found)):
-        prefetch(mesh.triangles[found[i]])
-    return fits
+
+def _place_movers(
+    work: Narrowphase, scratch: Scratch, shape: ConvexLanes, swept: SweptLeaf, region: Region
+) -> Vec3:
+    """Fills in a lane for the mover of each waiting pair. Returns their origins in their meshes' frames."""
+    first = scratch.mesh_pairs.first
+    pairs = LeafPairs(work, scratch, block_from(first, first + scratch.mesh_pairs.count))
+    a, mesh = pairs.leaves()
+    motion, origin = RelativeMotion.of(a, triangle_near(a, mesh)), -offset_between(a, mesh)
+    swept.set_up(a, mesh, motion)
+    place_leaf(shape, swept, lambda: each_of(pairs.geometries("a")), ZERO, swept.axes)
+
+    radius, unit = a.bounding_radius + motion.arc_error + swept.padding, 1 / double(mesh.scale)
+    ball = Bounds.around(ZERO, ZERO.padded(radius)).swept(swept.travel)
+    box = _reached_box(shape, swept, splat(UNIT_AXES)).within(ball)
+    swept.window = CROP_WINDOW * maximum(-box.low, box.high).length()
+    region.bounds = box.shifted(origin).scaled(unit).rounded_out()
+
+    middle = swept.travel * 0.5
+    radius += middle.length()
+    rounding = 8 * BOUNDS_ROUNDING * (single(origin).length() + radius)
+    region.center, region.radius = single((origin + middle) * unit), (radius + rounding) * unit
+    oriented = _reached_box(shape, swept, swept.axes).shifted(-swept.axes.project(middle))
+    region.axes, region.oriented = swept.axes, single(oriented.padded(rounding).scaled(unit))
+    return origin
 
 
 @kernel
@@ -235,31 +221,22 @@ class NearTriangle(Record):
 
 
 @kernel
-def list_triangles(
-    work: Narrowphase, scratch: Scratch, pair: int, mover: LeafRef, mesh: LeafRef, role: int, flags: int
+def _list_triangles(
+    scratch: Scratch, template: LeafPair, mover: SweptLeaf, origin: Vec3, found: Array[int]
 ) -> None:
-    """Adds a leaf pair for each triangle of a mesh that the mover may reach."""
-    shape = local(ConvexLanes)
-    kept = local(Lanes[NearTriangle])
-    geometry = mesh.geometry
-    found = scratch.tests
-    posed, origin = _place_mover(work, mover, mesh, shape)
-    swept, scale = SweptLeaf.of(posed), double(posed.b.scale)
-    region = _region(shape, posed, swept)
-    unscaled = Bounds(origin + region.low, origin + region.high).scaled(1 / scale)
-    is_found = _search(geometry, unscaled.rounded_out(), scratch.primaries, found)
-    if not is_found & scratch.leaf_pairs.reserve(len(scratch.leaf_pairs) + len(found)):
-        work.is_too_small = scratch.has_failed = True
-        return
+    """Adds a leaf pair for each of the triangles found that the mover may reach."""
+    shape, kept, geometry = local(ConvexLanes), local(Lanes[NearTriangle]), template.geometry_b
     if len(geometry.frictions):
         _sort_by_friction(geometry, found, scratch)
-    window, template = CROP_WINDOW * maximum(-region.low, region.high).length(), local(LeafPair)
-    fill_leaf_pair(template, pair, mover, mesh, role, flags | ONE_POINT * (posed.a.bounding_radius == 0))
+    _place_in_all_lanes(shape, mover, template.geometry_a)
+    template.flags |= ONE_POINT * (mover.bounding_radius == 0)
     index, count = len(scratch.leaf_pairs), len(scratch.triangles)
     for first in range(0, len(found), LANES):
-        kept.corners = _fetch_triangles(geometry, found, first, scale, origin, window)
-        near, axes = _cull_triangles(shape, kept.corners, swept)
-        near, kept.axis = near & used_lanes(found, first), posed.b.axes.apply(axes)
+        kept.corners = _fetch_triangles(
+            geometry, found, first, double(mover.mesh_scale), origin, mover.window
+        )
+        near, axes = _cull_triangles(shape, kept.corners, mover)
+        near, kept.axis = near & used_lanes(found, first), mover.mesh_axes.apply(axes)
         while near:
             k, near = trailing_zeros(near), without_lowest_bit(near)
             copy_record(scratch.leaf_pairs[index], template)
@@ -267,9 +244,47 @@ def list_triangles(
             triangle, face = scratch.triangles[count], geometry.triangles[found[first + k]].face
             triangle.corners = lane(kept, k).corners
             triangle.friction = geometry.friction_of(found[first + k])
-            triangle.part = select(mesh.index >= 0, mesh.placement.part, face)
+            triangle.part = select(template.flags & B_IS_PART != 0, template.placement_b.part, face)
             scratch.queues[TRIANGLE_PAIRS].items.push(index)
             index, count = index + 1, count + 1
     scratch.leaf_pairs.resize(index)
     scratch.triangles.resize(count)
+
+
+def _place_in_all_lanes(shape: ConvexLanes, mover: SweptLeaf, geometry: Geometry) -> None:
+    place_leaf(shape, mover, lambda: [geometry] * LANES, ZERO, mover.axes)
+
+
+@kernel
+def list_waiting_meshes(work: Narrowphase, scratch: Scratch) -> None:
+    """Lists the triangles of the waiting pairs in turn, and ends the groups that they complete."""
+    waiting, search, movers = scratch.mesh_pairs, local(MeshSearch), local(Lanes[SweptLeaf])
+    origins = _place_movers(work, scratch, local(ConvexLanes), movers, search.regions)
+    search.count, waiting.count = waiting.count, 0
+    for k in range(search.count):
+        search.meshes[k] = scratch.leaf_pairs[waiting.first + k].geometry_b
+    found, hits = scratch.tests, scratch.mesh_hits
+    if not (search.run(found, hits) and scratch.leaf_pairs.reserve(len(scratch.leaf_pairs) + len(hits))):
+        work.is_too_small = scratch.has_failed = True
+        return
+    for k in range(search.count):
+        template = scratch.leaf_pairs[waiting.first + k]
+        search.prefetch_vertices(k + 1, hits)
+        search.results_of(k, hits, found)
+        if len(found):
+            _list_triangles(scratch, template, lane(movers, k), lane_value(origins, k), found)
+        if template.flags & ENDS_GROUP:
+            end_group(scratch)
     found.resize(0)
+
+
+@kernel
+def add_mesh_pair(
+    work: Narrowphase, scratch: Scratch, pair: int, mover: LeafRef, mesh: LeafRef, role: int, flags: int
+) -> None:
+    """Has a leaf and a mesh wait for their triangles."""
+    waiting = scratch.mesh_pairs
+    if waiting.count == LANES:
+        list_waiting_meshes(work, scratch)
+    fill_leaf_pair(scratch.leaf_pairs[waiting.first + waiting.count], pair, mover, mesh, role, flags)
+    waiting.count += 1

@@ -7,18 +7,17 @@ leaf that it finds. `mesh_midphase` takes over where the target's leaf is a mesh
 from dataclasses import dataclass, replace
 
 from jostle.collision.collider import GROUND, Collider, Filter, margin_between
-from jostle.constants import BOUNDS_ROUNDING, CACHED_TRIANGLES, CONTACT_CORE_SHARE, LEAF_PAIR_BATCH, SLOP
+from jostle.constants import BOUNDS_ROUNDING, CONTACT_CORE_SHARE, LEAF_PAIR_BATCH, SLOP
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
 from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Child, OverlapTraversal, leaf_item
-from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND, Geometry
+from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
 from jostle.math import ZERO, Mat3, Vec3, cross
 from jostle.native import (
     LANES,
     Eight,
     Lanes,
     Record,
-    Ref,
     copy_record,
     gather,
     if_any,
@@ -27,7 +26,6 @@ from jostle.native import (
     lane_bits,
     local,
     local_array,
-    maximum,
     minimum,
     prefetch,
     select,
@@ -36,11 +34,17 @@ from jostle.native import (
 )
 from jostle.pipeline.data.manifolds import SOLID, role_of
 from jostle.pipeline.data.movers import mover_of
-from jostle.pipeline.narrowphase.mesh_midphase import list_triangles
-from jostle.pipeline.narrowphase.mesh_prefetch import prefetch_meshes
-from jostle.pipeline.narrowphase.pair_queues import LeafRef, add_leaf_pair, may_tunnel, whole_shape_ref
+from jostle.pipeline.narrowphase.mesh_midphase import add_mesh_pair, list_waiting_meshes
+from jostle.pipeline.narrowphase.pair_queues import (
+    LeafRef,
+    add_leaf_pair,
+    end_group,
+    may_tunnel,
+    whole_shape_ref,
+)
 from jostle.pipeline.narrowphase.records import (
     CORE_SPHERE,
+    ENDS_GROUP,
     GROUPED,
     GROUPS,
     HAS_NEIGHBORS,
@@ -76,7 +80,7 @@ class BodySweep(Record):
         self.angular_bound = minimum((mover.angular_velocity * dt - turn).length(), 2.0) * mover.max_extent
         self.padding = margin_between(mover, target) + arc_error + SLOP + 4 * BOUNDS_ROUNDING * apart.length()
         bounds = target.core.padded(target.radius)
-        self.target_bounds = Bounds(bounds.low - self.origin, bounds.high - self.origin).rounded_out()
+        self.target_bounds = bounds.shifted(-self.origin).rounded_out()
         swept = self.target_bounds.swept(-self.travel).padded(self.angular_bound + self.padding)
         self.in_mover = swept.placed(ZERO, self.axes.transposed()).scaled(1 / mover.scale)
 
@@ -88,7 +92,7 @@ class BodySweep(Record):
 
     def in_target(self, region: Bounds, scale: float) -> Bounds:
         """Returns the same region in the frame of the target's geometry."""
-        return Bounds(self.origin + region.low, self.origin + region.high).scaled(1 / scale)
+        return region.shifted(self.origin).scaled(1 / scale)
 
 
 @dataclass(frozen=True)
@@ -143,9 +147,11 @@ def _list_leaf_pair(
     is_ground = (role == SOLID) & (pair.flags & CORE_SPHERE == 0) & (pair.is_fixed | (target.kind == MESH))
     flags = pair.flags | HAS_NEIGHBORS * is_ground
     if target.kind == MESH:
-        list_triangles(work, scratch, pair.index, mover, target, role, flags)
-    else:
-        add_leaf_pair(scratch, pair.index, mover, target, role, flags)
+        add_mesh_pair(work, scratch, pair.index, mover, target, role, flags)
+        return
+    if scratch.mesh_pairs.count:  # The leaf pairs of a group must lie in a row.
+        list_waiting_meshes(work, scratch)
+    add_leaf_pair(scratch, pair.index, mover, target, role, flags)
 
 
 @kernel
@@ -230,28 +236,13 @@ class ListedPair(Record):
     may_tunnel: int
 
 
-def _sweep_block(work: Narrowphase, block: ListedPair, sweeps: BodySweep, regions: Child) -> None:
+def _sweep_block(work: Narrowphase, block: ListedPair, sweeps: BodySweep) -> None:
     """Works out in lanes which pairs of a block may tunnel, and the sweeps of those that have a compound."""
     mover, target = (gather(work.collision.colliders, rows) for rows in (block.mover, block.target))
     block.may_tunnel = may_tunnel(mover, target, work.dt)
-
-    def set_up() -> None:
-        sweeps.set_up(mover, target, work.dt)
-        regions.bounds = sweeps.in_target(sweeps.swept_bounds(mover.core.padded(mover.radius)), target.scale)
-
-    if_any(maximum(mover.kind, target.kind) >= MESH, set_up)
-
-
-@kernel
-def _end_group(scratch: Scratch, first: int) -> None:
-    """Makes a group of the leaf pairs from `first` on. One that is alone needs no group."""
-    stop = len(scratch.leaf_pairs)
-    if stop == first + 1 and scratch.leaf_pairs.fits:
-        scratch.leaf_pairs[first].flags &= ~(GROUPED | HAS_NEIGHBORS)
-    elif stop > first and scratch.leaf_pairs.fits:
-        scratch.groups.resize(len(scratch.groups) + 1)
-        group = scratch.groups[len(scratch.groups) - 1]
-        group.first, group.stop = first, stop
+    if_any(
+        (mover.kind == COMPOUND) | (target.kind == COMPOUND), lambda: sweeps.set_up(mover, target, work.dt)
+    )
 
 
 @kernel
@@ -259,8 +250,11 @@ def midphase(work: Narrowphase, scratch: Scratch) -> None:
     """Adds the leaf pairs of waiting groups, until they fill a batch. A group is never split."""
     waiting, colliders = scratch.queues[GROUPS].items, work.collision.colliders
     block, sweeps = local(Lanes[ListedPair]), local(Lanes[BodySweep])
-    regions, meshes = local(Lanes[Child]), local_array(Ref[Geometry], LANES)
-    first = len(scratch.leaf_pairs)
+    meshes = scratch.mesh_pairs
+    meshes.first, meshes.count = len(scratch.leaf_pairs), 0
+    if not scratch.leaf_pairs.resize(meshes.first + LANES):
+        return
+    scratch.group_start = len(scratch.leaf_pairs)
     limit = len(scratch.leaf_pairs) + LEAF_PAIR_BATCH
     index = -1
     while index >= 0 or (len(waiting) and len(scratch.leaf_pairs) < limit):
@@ -275,13 +269,7 @@ def midphase(work: Narrowphase, scratch: Scratch) -> None:
             listed.target, index, count = pair.a + pair.b - listed.mover, pair.earlier, count + 1
         for k in range(count, LANES):
             lane(block, k).mover, lane(block, k).target = lane(block, 0).mover, lane(block, 0).target
-        _sweep_block(work, block, sweeps, regions)
-        large = 0
-        for k in range(count):
-            meshes[k] = colliders[lane(block, k).target].geometry
-            large |= (len(meshes[k].triangles) > CACHED_TRIANGLES) << k
-        if large:
-            prefetch_meshes(meshes, regions, large)
+        _sweep_block(work, block, sweeps)
         for k in range(count):
             listed = lane(block, k)
             pair, mover, target = work.pairs[listed.index], listed.mover, listed.target
@@ -290,6 +278,9 @@ def midphase(work: Narrowphase, scratch: Scratch) -> None:
                 listed.index, mover, target, role, GROUPED, pair.fixed != 0, listed.may_tunnel != 0
             )
             _list_leaves(work, scratch, bodies, lane(sweeps, k))
-            if pair.earlier < 0:
-                _end_group(scratch, first)
-                first = len(scratch.leaf_pairs)
+            if pair.earlier < 0 and meshes.count:
+                scratch.leaf_pairs[meshes.first + meshes.count - 1].flags |= ENDS_GROUP
+            elif pair.earlier < 0:
+                end_group(scratch)
+    if meshes.count:
+        list_waiting_meshes(work, scratch)

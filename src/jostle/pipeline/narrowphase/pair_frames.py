@@ -5,6 +5,7 @@ Coordinates are small in that frame, so float32 is precise wherever in the world
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from jostle.constants import GJK_TOLERANCE, SLOP, SLOP_SIZE
 from jostle.geometry.bit_masks import bit_at
@@ -42,9 +43,28 @@ def tolerance_between(a: ConvexLanes, b: ConvexLanes) -> float:
     return GJK_TOLERANCE * maximum(a.bounding_radius, b.middle.length() + b.bounding_radius)
 
 
+class LeafShape(Protocol):
+    """The numbers of a `PosedLeaf` that tell its shape."""
+
+    @property
+    def kind(self) -> int: ...
+
+    @property
+    def half(self) -> Vec3: ...
+
+    @property
+    def radius(self) -> float: ...
+
+    @property
+    def bounding_radius(self) -> float: ...
+
+    @property
+    def scale(self) -> float: ...
+
+
 def place_leaf(
     shape: ConvexLanes,
-    leaf: PosedLeaf,
+    leaf: LeafShape,
     geometries: Callable[[], Sequence[Geometry]],
     origin: Vec3,
     axes: Mat3,

@@ -32,7 +32,9 @@ from jostle.pipeline.narrowphase.records import (
     B_IS_PART,
     CLOSED_FORM,
     CONVEX_PAIRS,
+    GROUPED,
     GROUPS,
+    HAS_NEIGHBORS,
     SWAPPED,
     TRIANGLE_PAIRS,
     LeafPair,
@@ -114,6 +116,19 @@ def add_leaf_pair(
         if own_flags & SWAPPED:
             swap_sides(scratch.leaf_pairs[index])
         scratch.queues[queue].items.push(index)
+
+
+@kernel
+def end_group(scratch: Scratch) -> None:
+    """Makes a group of the leaf pairs that were listed since the last one. A lone one needs no group."""
+    first, stop = scratch.group_start, len(scratch.leaf_pairs)
+    scratch.group_start = stop
+    if stop == first + 1 and scratch.leaf_pairs.fits:
+        scratch.leaf_pairs[first].flags &= ~(GROUPED | HAS_NEIGHBORS)
+    elif stop > first and scratch.leaf_pairs.fits:
+        scratch.groups.resize(len(scratch.groups) + 1)
+        group = scratch.groups[len(scratch.groups) - 1]
+        group.first, group.stop = first, stop
 
 
 def fill_leaf_pair(

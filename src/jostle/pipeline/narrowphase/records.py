@@ -47,6 +47,7 @@ NO_WITNESS = 2048  # The contact's point and gap were found along another normal
 OCCLUDED = 4096  # It lies under the plane of its primary.
 NORMAL_REPLACED = 8192  # Its normal was replaced, so it must be clipped anew.
 ONE_POINT = 16384  # The mover is a sphere, whose manifold gains nothing from further triangles.
+ENDS_GROUP = 32768  # It waits for the triangles of its mesh, which are the last of their group.
 
 
 class LeafPair(Record):
@@ -113,6 +114,13 @@ class PairQueue(Record):
     items: Array[int]
 
 
+class MeshPairs(Record):
+    """A block of leaf pairs whose b is a whole mesh. Each waits to be copied for all its near triangles."""
+
+    first: int
+    count: int
+
+
 class Scratch(Record):
     """One thread's batch of leaf pairs. Its arrays borrow a share of `Narrowphase.memory`."""
 
@@ -123,6 +131,9 @@ class Scratch(Record):
     triangles: Array[LeafTriangle]
     cores: Array[Placement]  # the placements of core spheres
     groups: Array[LeafPairGroup]
+    group_start: int  # the first leaf pair of the group that is being listed
+    mesh_pairs: MeshPairs
+    mesh_hits: Array[int]  # the triangles that their searches find
     queues: Annotated[Array[PairQueue], QUEUES]
     primaries: Array[int]  # leaf pairs that are yet to be clipped, and then give a manifold
     merged: Array[int]  # leaf pairs that only add points to a primary's manifold, sorted by their primaries
