@@ -20,7 +20,7 @@ from jostle.constants import (
 from jostle.geometry.bit_masks import low_bits
 from jostle.geometry.bvh.radix_sort import sort_keys
 from jostle.math import dot
-from jostle.native import address_of, kernel, select
+from jostle.native import address_of, kernel, negate, select
 from jostle.pipeline.data.manifolds import SOLID
 from jostle.pipeline.narrowphase.occlusion import find_occluded, is_deep, snap_listed_to_faces
 from jostle.pipeline.narrowphase.records import (
@@ -141,14 +141,15 @@ def _list_within_leaf(work: Narrowphase, scratch: Scratch, first: int, stop: int
     plane, time = scratch.contacts[primary], scratch.leaf_pairs[primary].time
     level = dot(plane.start, plane.normal) + min(plane.gap, -SLOP)
     takes_all = is_deep(plane, work.collision.colliders[scratch.leaf_pairs[primary].a].inner_radius)
+    count = len(scratch.tests)
     for i in range(first, stop):
         index = _member(scratch, i)
         contact, pair = scratch.contacts[index], scratch.leaf_pairs[index]
-        if index != primary and (takes_all or dot(contact.start, plane.normal) >= level):
-            if (contact.normal - plane.normal).length() <= SAME_NORMAL_ANGLE and pair.time == time:
-                pair.flags |= OCCLUDED
-            else:
-                scratch.tests.push(index)
+        is_under = (index != primary) & (takes_all | (dot(contact.start, plane.normal) >= level))
+        is_same = ((contact.normal - plane.normal).length() <= SAME_NORMAL_ANGLE) & (pair.time == time)
+        pair.flags |= OCCLUDED * (is_under & is_same)
+        scratch.tests[count], count = index, count + (is_under & negate(is_same))
+    scratch.tests.resize(count)
 
 
 @kernel
