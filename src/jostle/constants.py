@@ -232,7 +232,7 @@ CLOSING_ERROR = 1e-3  # relative; more than the rounding by which the solver may
 
 CAST_GRAZING_COSINE = 0.01  # At a flatter approach, a tiny gap says little about the travel left.
 RAY_BATCH = 1024  # So many rays and their hits stay in the cache from one tree to the next.
-STREAM_RAYS = 32  # rays in flight at once: enough to hide the wait for memory, and few enough for the cache
+STREAM_RAYS = 64  # rays in flight at once: enough to hide the wait for memory, and few enough for the cache
 RAY_EPSILON = 1e-30  # It replaces a divisor of 0, and is too small to change any other result.
 SHADOW_RAY_OFFSET = 1e-5  # A shadow ray starts so far off its surface, which it would hit by rounding.
 AXIS_ALIGNED_TOLERANCE = 1e-6  # relative; a normal this close to an axis differs from it only by rounding

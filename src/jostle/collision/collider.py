@@ -137,9 +137,7 @@ class Collider(Record, padding=64):
     axes: Mat3
     half: Vec3
     velocity: Vec3  # of the center of mass: its mean over the coming step if nothing is hit
-    max_extent: (
-        float  # m from the center of mass to the core's farthest point, which bounds what rotation moves
-    )
+    max_extent: float  # m from the center of mass to the core's farthest point
     angular_velocity: Vec3  # rad/s
     margin: float  # m; a gap up to the lesser margin of two bodies gives a contact
     center: Vec3  # from the origin to the center of mass

@@ -45,7 +45,6 @@ from jostle.native.language.functions import (
 from jostle.native.language.lanes import (
     any_lane,
     block_from,
-    compress,
     each_number,
     each_of,
     gather,
@@ -65,8 +64,10 @@ from jostle.native.language.lanes import (
     scatter,
     smallest_lane,
     splat,
+    store_compressed,
     store_lanes,
     transpose_blocks,
+    used_lanes,
 )
 from jostle.native.language.memory import (
     ATOMIC_SPACING,
@@ -119,7 +120,6 @@ __all__ = [
     "claim_lock",
     "clamp",
     "clock",
-    "compress",
     "copy_record",
     "double",
     "each_number",
@@ -163,9 +163,11 @@ __all__ = [
     "smallest_lane",
     "splat",
     "sqrt",
+    "store_compressed",
     "store_lanes",
     "trailing_zeros",
     "transpose_blocks",
+    "used_lanes",
     "value_barrier",
     "where_needed",
     "zero_record",

@@ -9,7 +9,8 @@ import numpy as np
 
 from jostle.collision.collider import NO_TREE, Collider
 from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit, broadcast_item, safe_unit
-from jostle.constants import RAY_BATCH, RAY_EPSILON, RAY_GRAIN
+from jostle.constants import FAR, RAY_BATCH, RAY_EPSILON, RAY_GRAIN
+from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.ordered_traversal import OrderedTraversal, SweptBox, padded_limit
 from jostle.geometry.bvh.ray_stream import RayStream
 from jostle.geometry.bvh.tree import Tree, leaf_item
@@ -25,20 +26,31 @@ from jostle.geometry.convex.ray_casts import (
 from jostle.geometry.cooking.records import BOX, COMPOUND, MESH, ROUND, Geometry
 from jostle.math import ZERO, Mat3, Vec3, cross, dot
 from jostle.native import (
+    LANES,
     Array,
     copy_record,
     double,
+    gather,
+    gather_block,
     kernel,
+    lane_bits,
+    lane_numbers,
     local,
     local_array,
+    maximum,
+    negate,
     parallel,
     prefetch,
+    scatter,
+    select,
     sign,
+    single,
     sqrt,
+    trailing_zeros,
+    where_needed,
 )
-from jostle.native.runtime.records import CACHE_LINE
 
-COLLIDER_LINES = Collider.dtype().itemsize // CACHE_LINE  # cache lines to prefetch for one collider
+COLLIDER_LINES = 4  # cache lines at the start of a `Collider` that hold all that a ray reads
 StoredRay = Annotated[Ray, np.float64]
 
 
@@ -47,15 +59,18 @@ def _swept_point(ray: Ray) -> SweptBox:
     return SweptBox.of(ray.origin, ZERO, ray.direction)
 
 
-@kernel
 def _take_if_nearer(hit: QueryHit, interval: RayInterval, row: int) -> bool:
     """Makes an interval the hit if it is nearer, and says so. A ray that starts inside gets no normal yet."""
-    if interval.is_ahead & hit.is_worse_than(max(interval.enter, 0.0), row):
-        hit.distance, hit.row, hit.part = max(interval.enter, 0.0), row, 0
-        hit.take_face(-1.0)
-        hit.normal = interval.normal.unit() if interval.enter > -sqrt(RAY_EPSILON) else double(ZERO)
-        return True
-    return False
+    distance = maximum(interval.enter, 0.0)
+    is_nearer = interval.is_ahead & hit.is_worse_than(distance, row)
+    normal = where_needed(
+        is_nearer & (interval.enter > -sqrt(RAY_EPSILON)), lambda: single(interval.normal.unit()), ZERO
+    )
+    old = hit.distance, hit.normal, hit.row, hit.part, hit.friction, hit.friction_combine
+    hit.distance, hit.normal, hit.row, hit.part, hit.friction, hit.friction_combine = select(
+        is_nearer, (distance, normal, row, 0, -1.0, -1), old
+    )
+    return is_nearer
 
 
 @kernel
@@ -119,18 +134,37 @@ def _cast_general(query_filter: QueryFilter, world_ray: Ray, body: Collider, row
             hit.take_part(leaf)
 
 
+def _is_primitive(body: Collider) -> bool:
+    """A sphere or a box needs only its collider, which saves a cache miss."""
+    return (body.kind == ROUND) & (body.half.z == 0) | (body.kind == BOX)
+
+
+def _cast_primitive(ray: Ray, body: Collider, row: int, hit: QueryHit, is_wanted: bool) -> None:
+    """Casts a ray against a sphere or a box, or does so in each lane."""
+
+    def through_box() -> RayInterval:
+        return intersect_box(
+            ray.in_frame(body.position, double(body.axes), 1.0), body.core.low, body.core.high
+        )
+
+    is_box, interval = body.kind == BOX, double(RayInterval(FAR, -FAR, ZERO))
+    interval = where_needed(is_wanted & is_box, through_box, interval)
+    interval = where_needed(
+        is_wanted & negate(is_box), lambda: intersect_sphere(ray, body.position, body.radius), interval
+    )
+    is_hit = _take_if_nearer(hit, interval, row)
+    hit.normal = select(is_hit & is_box, body.axes.apply(hit.normal), hit.normal)
+    scatter(hit)
+
+
 @kernel
 def _cast_body(query_filter: QueryFilter, ray: Ray, row: int, hit: QueryHit) -> None:
-    """Casts a ray against one body. A sphere or a box needs only its collider, which saves a cache miss."""
+    """Casts a ray against one body."""
     body = query_filter.collision.colliders[row]
     if not query_filter.admits_row(row):
         return
-    if body.kind == ROUND and body.half.z == 0:
-        _take_if_nearer(hit, intersect_sphere(ray, body.position, body.radius), row)
-    elif body.kind == BOX:
-        inner = ray.in_frame(body.position, double(body.axes), 1.0)
-        if _take_if_nearer(hit, intersect_box(inner, body.core.low, body.core.high), row):
-            hit.normal = body.axes.apply(hit.normal)
+    if _is_primitive(body):
+        _cast_primitive(ray, body, row, hit, True)
     else:
         _cast_general(query_filter, ray, body, row, hit)
 
@@ -165,28 +199,43 @@ def _ray(batch: QueryBatch, index: int) -> Ray:
     return Ray(broadcast_item(batch.origins, index), safe_unit(direction))
 
 
+def _cast_block(batch: QueryBatch, stream: RayStream, rays: Array[StoredRay], first: int, start: int) -> int:
+    """Casts the rays of a block of slots against their primitives. Returns a mask of the other lanes."""
+    query_filter, slots = batch.query_filter, gather_block(stream.at_leaf.slots, start, stream.at_leaf.count)
+    indices, rows = gather(stream.rays, slots), leaf_item(gather(stream.links, slots))
+    body = gather(query_filter.collision.colliders, rows)
+    is_plain = _is_primitive(body) & negate(query_filter.may_ignore(rows))
+    hit = gather(batch.hits, first + indices)
+    _cast_primitive(gather(rays, indices), body, rows, hit, is_plain & query_filter.admits_body(body))
+    return lane_bits(negate(is_plain) & (lane_numbers() < stream.at_leaf.count - start))
+
+
 @kernel
 def _trace_stream(batch: QueryBatch, tree: Tree, rays: Array[StoredRay], first: int, count: int) -> None:
     """Does what `trace` does, for many rays and one tree."""
-    query_filter = batch.query_filter
-    hits = batch.hits
-    stream = local(RayStream)
-    started = 0
-    stream.begin()
-    while started < count or stream.active_count:
+    query_filter, hits, stream, started = batch.query_filter, batch.hits, local(RayStream), 0
+    leaves = stream.at_leaf
+    stream.begin(count)
+    while started < count or stream.free.count < stream.size:
         stream.pick_children(tree)
-        for _ in range(min(stream.free_count, count - started)):
+        for i in range(leaves.count):
+            prefetch(
+                query_filter.collision.colliders[leaf_item(stream.links[leaves.slots[i]])], COLLIDER_LINES
+            )
+        for _ in range(min(stream.free.count, count - started)):
             root = tree.roots[broadcast_item(batch.worlds, first + started)]
             stream.add_ray(started, _swept_point(rays[started]), hits[first + started].distance, root)
             started += 1
-        for i in range(stream.leaf_count):
-            row = leaf_item(stream.slots[stream.at_leaf[i]].link)
-            prefetch(query_filter.collision.colliders[row], COLLIDER_LINES)
         stream.test_nodes(tree)
-        for i in range(stream.leaf_count):
-            slot = stream.slots[stream.at_leaf[i]]
-            _cast_body(query_filter, rays[slot.ray], leaf_item(slot.link), hits[first + slot.ray])
-            slot.max_distance = padded_limit(hits[first + slot.ray].distance)
+        for start in range(0, leaves.count, LANES):
+            others = _cast_block(batch, stream, rays, first, start)
+            while others:
+                slot, others = leaves.slots[start + trailing_zeros(others)], without_lowest_bit(others)
+                ray = stream.rays[slot]
+                _cast_body(query_filter, rays[ray], leaf_item(stream.links[slot]), hits[first + ray])
+        for i in range(leaves.count):
+            slot = leaves.slots[i]
+            stream.max_distances[slot] = padded_limit(hits[first + stream.rays[slot]].distance)
 
 
 @kernel

@@ -9,7 +9,20 @@ from jostle.constants import MAX_BODIES
 from jostle.geometry.convex.leaf_iterator import LeafIterator
 from jostle.geometry.cooking.records import COMPOUND, MESH, Placement
 from jostle.math import ZERO, Point, Vec3
-from jostle.native import Array, Double, Long, Record, Ref, ThreadPool, Word, kernel, maximum, minimum, select
+from jostle.native import (
+    Array,
+    Double,
+    Long,
+    Record,
+    Ref,
+    ThreadPool,
+    Word,
+    kernel,
+    maximum,
+    minimum,
+    select,
+    where_needed,
+)
 from jostle.state.schema.tables import State
 
 ItemT = TypeVar("ItemT")
@@ -38,6 +51,12 @@ class QueryFilter(Record):
                 return False
             low, high = select(self.ignored[middle] < row, (middle + 1, high), (low, middle))
         return self.admits_body(body) | (body.kind == COMPOUND)
+
+    def may_ignore(self, row: int) -> bool:
+        """Says whether a row lies between the first and the last that are ignored."""
+        ignored = self.ignored
+        low, high = where_needed(ignored.count > 0, lambda: (ignored[0], ignored[ignored.count - 1]), (0, -1))
+        return (row >= low) & (row <= high)
 
     def admits_body(self, body: Collider) -> bool:
         return self._admits(body.filter.layer, body.filter.trigger)

@@ -1,126 +1,128 @@
 """Traces a stream of rays through one BVH, with their traversals interleaved.
 
 A single `OrderedTraversal` spends most of its time on mispredicted branches and on waiting for its next node.
-Here each ray takes one step in each round, and a step only sorts it into a queue by what it needs next. Each
-queue is then a loop of similar and independent work, which the CPU can overlap.
+Here each ray takes one step in each round. Rays choose their next child side by side in lanes, and are sorted
+into queues by what that is. Each queue is then a loop of similar and independent work.
 """
 
 from typing import Annotated
 
 from jostle.constants import FAR, MAX_TREE_DEPTH, STREAM_RAYS
-from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.ordered_traversal import SweptBox, padded_limit
 from jostle.geometry.bvh.tree import ARITY, NODE_LINES, Tree
 from jostle.native import (
+    LANES,
     Array,
-    Eight,
     Record,
+    any_lane,
+    each_number,
+    each_of,
+    gather,
+    integer,
     kernel,
-    lane,
-    lane_bits,
     lane_numbers,
+    load_lanes,
+    maximum,
     prefetch,
     select,
-    smallest_lane,
-    trailing_zeros,
+    splat,
+    store_compressed,
+    store_lanes,
 )
 
 
-class PendingChild(Record, padding=4):
-    """A child of a node on a ray's path, which the ray may still have to visit."""
+class PendingChildren(Record, padding=64):
+    """The children of a node on a ray's path, which the ray may still have to visit."""
 
-    distance: float  # FAR once it has been visited, or if the ray misses it
-    link: int
+    distances: Annotated[Array[float], ARITY]  # FAR once it has been visited, or if the ray misses it
+    links: Annotated[Array[int], ARITY]
 
 
-class RaySlot(Record):
-    """The state of one ray's traversal."""
+class SlotQueue(Record):
+    """A list of slots, with room for a block more."""
 
-    swept_box: SweptBox
-    max_distance: float
-    depth: int  # how many nodes on its path have children left to visit
-    link: int  # what it visits in this round
-    ray: int  # the caller's number for it
+    slots: Annotated[Array[int], STREAM_RAYS + LANES]
+    count: int
+
+    def push_lanes(self, condition: bool, slots: int) -> None:
+        self.count = store_compressed(self.slots, self.count, condition, slots)
 
 
 class RayStream(Record):
-    """The rays that are in flight.
+    """The rays that are in flight, each in a *slot*.
 
     Call `begin`. Then, in each round, call `pick_children`, fill the free slots with `add_ray`, call
     `test_nodes`, and test the leaves that the slots in `at_leaf` have reached.
     """
 
-    pending: Annotated[Array[Eight[PendingChild]], STREAM_RAYS * (MAX_TREE_DEPTH + 2)]  # by depth, then slot
-    slots: Annotated[Array[RaySlot], STREAM_RAYS]
-    # These are queues of slots. Each has a spare item, because it is written one past its end.
-    active: Annotated[Array[int], STREAM_RAYS + 1]
-    free: Annotated[Array[int], STREAM_RAYS + 1]
-    at_node: Annotated[Array[int], STREAM_RAYS + 1]
-    at_leaf: Annotated[Array[int], STREAM_RAYS + 1]
-    active_count: int
-    free_count: int
-    node_count: int
-    leaf_count: int
+    pending: Annotated[Array[PendingChildren], STREAM_RAYS * (MAX_TREE_DEPTH + 2)]  # by depth, then slot
+    depths: Annotated[Array[int], STREAM_RAYS]  # how many nodes on its path have children left; −1 if free
+    max_distances: Annotated[Array[float], STREAM_RAYS]
+    links: Annotated[Array[int], STREAM_RAYS]  # what it visits in this round
+    rays: Annotated[Array[int], STREAM_RAYS]  # the caller's number for it
+    swept_boxes: Annotated[Array[SweptBox], STREAM_RAYS]
+    size: int  # how many slots are used, in whole blocks
+    free: SlotQueue
+    at_node: SlotQueue
+    at_leaf: SlotQueue
 
     @kernel
-    def begin(self) -> None:
-        self.active_count, self.free_count, self.node_count = 0, STREAM_RAYS, 0
-        for index in range(STREAM_RAYS):
-            self.free[index], self.pending[index].distance, self.pending[index].link = index, FAR, 0
+    def begin(self, rays: int) -> None:
+        self.size = self.free.count = min(rays + LANES - 1 & -LANES, STREAM_RAYS)
+        for slot in range(self.size):
+            self.free.slots[slot], self.depths[slot], self.max_distances[slot] = slot, -1, 0.0
+            store_lanes(self.pending[slot].distances, 0, splat(FAR, ARITY))
+            store_lanes(self.pending[slot].links, 0, lane_numbers(ARITY) * 0)
 
     def add_ray(self, ray: int, swept_box: SweptBox, limit: float, root: int) -> None:
         """Starts a ray at a root, in a free slot."""
-        self.free_count -= 1
-        index = self.free[self.free_count]
-        slot = self.slots[index]
-        slot.ray = ray
-        slot.swept_box = swept_box
-        slot.max_distance = padded_limit(limit)
-        slot.depth = 0
-        slot.link = root
-        self.active[self.active_count] = self.at_node[self.node_count] = index
-        self.active_count, self.node_count = self.active_count + 1, self.node_count + 1
+        self.free.count -= 1
+        slot = self.at_node.slots[self.at_node.count] = self.free.slots[self.free.count]
+        self.at_node.count += 1
+        self.rays[slot], self.swept_boxes[slot], self.max_distances[slot] = (
+            ray,
+            swept_box,
+            padded_limit(limit),
+        )
+        self.depths[slot], self.links[slot] = 0, root
 
     @kernel
     def test_nodes(self, tree: Tree) -> None:
         """Tests each ray that is at a node against the boxes of that node's children."""
-        for i in range(self.node_count):
-            index = self.at_node[i]
-            slot = self.slots[index]
-            children = tree.nodes[slot.link].children
-            pending = self.pending[(slot.depth + 1) * STREAM_RAYS + index]
-            distances = select(children.link != 0, slot.swept_box.distances(children.bounds), FAR)
-            pending.distance, pending.link = distances, children.link
-            slot.depth += lane_bits(distances <= slot.max_distance) != 0
+        for i in range(self.at_node.count):
+            slot = self.at_node.slots[i]
+            children, depth = tree.nodes[self.links[slot]].children, self.depths[slot]
+            pending = self.pending[(depth + 1) * STREAM_RAYS + slot]
+            distances = select(children.link != 0, self.swept_boxes[slot].distances(children.bounds), FAR)
+            store_lanes(pending.distances, 0, distances)
+            store_lanes(pending.links, 0, children.link)
+            self.depths[slot] = depth + any_lane(distances <= self.max_distances[slot])
+
+    def _pick_block(self, first: int) -> None:
+        slots = lane_numbers() + first
+        depth, limit = load_lanes(self.depths, first), load_lanes(self.max_distances, first)
+        pending = gather(self.pending, maximum(depth, 0) * STREAM_RAYS + slots)
+        children = [(pending.distances[i], pending.links[i], i) for i in range(ARITY)]
+        near = sum(integer(distance <= limit) for distance, _, _ in children)
+        while len(children) > 1:
+            children = [select(b[0] < a[0], b, a) for a, b in zip(children[::2], children[1::2], strict=True)]
+        _, link, nearest = children[0]
+        for own, child in zip(each_of(pending), each_number(nearest), strict=True):
+            own.distances[child] = FAR
+        link = select(near > 0, link, 0)
+        store_lanes(self.links, first, link)
+        store_lanes(
+            self.depths, first, maximum(depth - integer(near <= 1), -1)
+        )  # Go up after the last child.
+        self.free.push_lanes(depth == 0, slots)
+        self.at_node.push_lanes(link > 0, slots)
+        self.at_leaf.push_lanes(link < 0, slots)
 
     @kernel
     def pick_children(self, tree: Tree) -> None:
         """Moves each ray on to the nearest child that is left at its deepest node."""
-        for i in range(self.active_count):
-            index = self.active[i]
-            slot = self.slots[index]
-            pending = self.pending[slot.depth * STREAM_RAYS + index]
-            distances = pending.distance
-            near = lane_bits(distances <= slot.max_distance)
-            # The mask keeps the index in range even if no lane matches.
-            nearest = trailing_zeros(lane_bits(distances == smallest_lane(distances))) & ARITY - 1
-            slot.link = lane(pending, nearest).link * (near != 0)
-            prefetch(tree.nodes[max(slot.link, 0)], NODE_LINES)
-            pending.distance = select(lane_numbers(ARITY) == nearest, FAR, distances)
-            slot.depth -= without_lowest_bit(near) == 0  # Go up once the last child is taken.
-        self._fill_queues()
-
-    @kernel
-    def _fill_queues(self) -> None:
-        """Sorts the slots into the queues, without a branch.
-
-        This is a loop of its own, because a store whose address comes late can hold up the loads behind it.
-        """
-        active, free, nodes, leaves = 0, self.free_count, 0, 0
-        for i in range(self.active_count):
-            index = self.active[i]
-            link, is_done = self.slots[index].link, self.slots[index].depth < 0
-            self.active[active] = self.free[free] = self.at_node[nodes] = self.at_leaf[leaves] = index
-            active, free = active + 1 - is_done, free + is_done
-            nodes, leaves = nodes + (link > 0), leaves + (link < 0)
-        self.active_count, self.free_count, self.node_count, self.leaf_count = active, free, nodes, leaves
+        self.at_node.count = self.at_leaf.count = 0
+        for first in range(0, self.size, LANES):
+            self._pick_block(first)
+        for i in range(self.at_node.count):
+            prefetch(tree.nodes[self.links[self.at_node.slots[i]]], NODE_LINES)

@@ -16,18 +16,16 @@ from jostle.native import (
     Record,
     Ref,
     any_lane,
-    bit_count,
     clamp,
-    compress,
     if_any,
     kernel,
-    lane_bits,
     lane_numbers,
     load_lanes,
     local_array,
     negate,
     permute,
     splat,
+    store_compressed,
     store_lanes,
 )
 
@@ -55,9 +53,8 @@ class PairStack(Record, padding=64):
     def push_lanes(self, hits: bool, first: int, second: int) -> None:
         """Push the pair of each lane that has a hit."""
         size = self.size
-        store_lanes(self.firsts, size, compress(hits, first))
-        store_lanes(self.seconds, size, compress(hits, second))
-        self.size = size + bit_count(lane_bits(hits))
+        store_compressed(self.firsts, size, hits, first)
+        self.size = store_compressed(self.seconds, size, hits, second)
 
 
 class TandemTraversal(Record):

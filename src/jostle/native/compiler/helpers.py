@@ -14,9 +14,8 @@ from jostle.native.compiler.targets import Target
 from jostle.native.language.backend import I8, running_on
 from jostle.native.language.values import Value
 
-HELPER_NAME = re.compile(
-    r"jostle\.(pause|barrier|compress|fma)(?:\.(?:v(\d+))?([fi]\d+))?"
-)  # as jostle.fma.v8f32
+# A helper's name is like jostle.fma.v8f32.
+HELPER_NAME = re.compile(r"jostle\.(pause|barrier|compress|fma)(?:\.(?:v(\d+))?([fi]\d+))?")
 SCALAR_TYPES = {kind.intrinsic_name: kind for kind in LLVM_TYPES.values()}
 # For each width: the CPU feature that brings such registers, and their letter in inline assembly.
 VECTOR_REGISTERS = {8: ("+avx", "x"), 16: ("+avx512f", "v")}

@@ -88,6 +88,22 @@ def _zip(vectors: list[Any]) -> list[Any]:
     return [_quads(*pair, half) for pair in pairs for half in (places[:count], places[count:])]
 
 
+def _spilled(numbers: Code) -> Value:
+    """A copy on the stack of lanes of 64 bits. To load them from there is quicker than to extract so many."""
+    table = context.backend.allocate(8 * Value(numbers).width)
+    context.backend.store(table, numbers, typed=False)
+    return Value(table)
+
+
+def _reloaded(table: Value, lane: int) -> Value:
+    return Value(context.backend.reload(offset_by(table, 8 * lane).code))
+
+
+def _addresses_of(records: Sequence[Any]) -> Code:
+    """The address of one record in each lane."""
+    return context.backend.into_lanes([convert(record._place.pointer, I64).code for record in records])
+
+
 @dataclass(frozen=True)
 class Gathered:
     """The same place in a record for each lane. Fields move only if they or their neighbors are used."""
@@ -106,13 +122,10 @@ class Gathered:
     @staticmethod
     def of(addresses: Code, layout: Layout) -> "Gathered":
         """Records that never straddle a cache line are loaded in pieces as large as the lanes allow."""
-        width = Value(addresses).width
-        table = context.backend.allocate(8 * width)
-        context.backend.store(table, addresses, typed=False)
-        widest = CACHE_LINE if 4 * width == CACHE_LINE else GATHER_BYTES
+        widest = CACHE_LINE if 4 * Value(addresses).width == CACHE_LINE else GATHER_BYTES
         span = max(math.gcd(layout.dtype.itemsize, widest), GATHER_BYTES)
         return Gathered(
-            addresses, Value(table), span, layout.padding if isinstance(layout, Struct) else range(0)
+            addresses, _spilled(addresses), span, layout.padding if isinstance(layout, Struct) else range(0)
         )
 
     @property
@@ -121,7 +134,7 @@ class Gathered:
 
     def pointer_of(self, lane: int) -> Value:
         """Where a lane's record begins."""
-        return Value(context.backend.reload(offset_by(self.table, 8 * lane).code))
+        return _reloaded(self.table, lane)
 
     def moved(self, offset: int) -> "Gathered":
         return replace(self, offset=self.offset + offset)
@@ -235,18 +248,15 @@ def gather(records: Array[T], indices: int) -> T:
     lanes: Any = indices
     if not width_of(lanes):
         return records[indices]
-    return read(_gathered(items, lanes), items.layout.item)  # type: ignore[no-any-return]
-
-
-def _gathered(items: Any, indices: Any) -> Gathered:
     if BOUNDS_CHECKS:
-        items.check(smallest_lane(indices))
-        items.check(largest_lane(indices))
-    backend, width, layout = context.backend, indices.width, items.layout.item
+        items.check(smallest_lane(lanes))
+        items.check(largest_lane(lanes))
+    backend, width, layout = context.backend, lanes.width, items.layout.item
     offsets = backend.binary(
-        "mul", convert(indices, I64, width).code, backend.constant(layout.dtype.itemsize, I64, width)
+        "mul", convert(lanes, I64, width).code, backend.constant(layout.dtype.itemsize, I64, width)
     )
-    return Gathered.of(backend.binary("add", convert(items.start.pointer, I64, width).code, offsets), layout)
+    addresses = backend.binary("add", convert(items.start.pointer, I64, width).code, offsets)
+    return read(Gathered.of(addresses, layout), layout)  # type: ignore[no-any-return]
 
 
 def gather_block(numbers: Array[T], first: int, stop: int) -> T:
@@ -256,20 +266,16 @@ def gather_block(numbers: Array[T], first: int, stop: int) -> T:
 
 
 def each_number(lanes: int) -> list[int]:
-    """The integer in each lane. They pass through memory, which is quicker than extracting so many."""
-    backend, width = context.backend, width_of(lanes)
-    table = Value(backend.allocate(8 * width))
-    backend.store(table.code, convert(lanes, I64, width).code, typed=False)
-    numbers: Any = [Value(backend.reload(offset_by(table, 8 * i).code)) for i in range(width)]
-    return [convert(number, I64) for number in numbers]  # type: ignore[misc]
+    """The integer in each lane."""
+    table = _spilled(convert(lanes, I64, width_of(lanes)).code)
+    return [convert(_reloaded(table, i), I64) for i in range(width_of(lanes))]  # type: ignore[misc]
 
 
 def transpose_blocks(blocks: Sequence[T], target: Array[T]) -> int:
     """Copy lane i of block k to lane k of the target's item i. Gives how many lanes a block has."""
     each: Any = blocks
     width, size = each[0]._place.width, each[0]._layout.dtype.itemsize
-    addresses = context.backend.into_lanes([convert(block._place.pointer, I64).code for block in each])
-    source = Gathered.of(addresses, Wide(each[0]._layout, width))
+    source = Gathered.of(_addresses_of(each), Wide(each[0]._layout, width))
     for offset, i in itertools.product(range(0, size, 4), range(width)):
         column = source.moved(offset * width + 4 * i).load(np.dtype(F32))
         context.backend.store(target[i]._place.moved(offset).pointer.code, column.code, typed=False)  # type: ignore[attr-defined]
@@ -288,8 +294,7 @@ def gather_each(records: Sequence[T]) -> T:
     if len(each) == 1:
         return records[0]
     layout = each[0]._layout
-    addresses = context.backend.into_lanes([convert(record._place.pointer, I64).code for record in each])
-    return Reference(Gathered.of(addresses, layout), layout)  # type: ignore[return-value]
+    return Reference(Gathered.of(_addresses_of(each), layout), layout)  # type: ignore[return-value]
 
 
 def scatter(record: Any) -> None:
@@ -333,6 +338,11 @@ def block_from(first: int, stop: int, width: int = LANES) -> int:
     return minimum(lane_numbers(width) + first, stop - 1)
 
 
+def used_lanes(first: int, stop: int) -> int:
+    """A bit for each lane of that block that is not spare."""
+    return (1 << minimum(stop - first, LANES)) - 1
+
+
 def load_lanes(numbers: Array[T], first: int, width: int = LANES) -> T:
     """The numbers of an array from `first` on, one in each lane. Past its end they may be anything."""
     items: Any = numbers
@@ -346,21 +356,26 @@ def store_lanes(numbers: Array[T], first: int, lanes: T) -> None:
     write(items._item(first), Wide(items.layout.item, width_of(lanes)), lanes)
 
 
+def store_compressed(numbers: Array[T], first: int, condition: bool, lanes: T) -> int:
+    """Store the numbers of the lanes in which the condition holds, from `first` on. Gives their end.
+
+    The array must have room for all the lanes.
+    """
+    compressed: Any = componentwise(
+        lambda value, mask: Value(context.backend.compress(mask.code, value.code)), lanes, condition
+    )
+    store_lanes(numbers, first, compressed)
+    return first + bit_count(lane_bits(condition))
+
+
 def push_lanes(numbers: Array[T], condition: bool, lanes: T) -> None:
-    """Add the numbers of the lanes in which the condition holds. The array must have room for them all."""
-    store_lanes(numbers, numbers.count, compress(condition, lanes))
-    numbers.resize(numbers.count + bit_count(lane_bits(condition)))
+    """`store_compressed` at the end of an array."""
+    numbers.resize(store_compressed(numbers, numbers.count, condition, lanes))
 
 
 def permute(lanes: T, order: Sequence[int]) -> T:
     """A number or a vector with its lanes in another order, in which they may repeat."""
     return componentwise(lambda value: Value(_shuffle(value.code, value.code, order)), lanes)  # type: ignore[no-any-return]
-
-
-def compress(condition: bool, lanes: T) -> T:
-    """The values of the lanes in which the condition holds, moved to the front. The rest may be anything."""
-    mask: Any = condition
-    return componentwise(lambda value: Value(context.backend.compress(mask.code, value.code)), lanes)  # type: ignore[no-any-return]
 
 
 def lane_numbers(width: int = LANES) -> int:

@@ -104,7 +104,7 @@ def build_body(builder: Builder, source: BodyState, body: StepBody, rows: int) -
     share = damped_share(source.angular_damping, dt)
     root = Mat3(*(column * sqrt(share) for column in root))
     mean, change, is_wobbling = _gyroscopic(root, spin, dt)
-    kept = damping_factor(source, dt)
+    kept = damping_factor(source, dt, share)
     body.angular_velocity = spin * kept
     body.inverse_inertia_root = root
     body.gyroscopic, body.angular_acceleration = change * kept, ZERO

@@ -13,7 +13,7 @@ from jostle.collision.collider import (
 )
 from jostle.collision.fingerprints import posed_fingerprint
 from jostle.constants import ENDLESS, MARGIN_SIZE, POSITION_ROUNDING
-from jostle.geometry.bit_masks import low_bits, without_lowest_bit
+from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.cooking.records import NOTHING
 from jostle.math import ZERO, dot
@@ -33,6 +33,7 @@ from jostle.native import (
     select,
     single,
     trailing_zeros,
+    used_lanes,
 )
 from jostle.pipeline.build.records import Builder
 from jostle.pipeline.data.bodies import StepBody
@@ -124,7 +125,7 @@ def move_surfaces(builder: Builder, rows: int, source: BodyState) -> None:
 def is_slow(builder: Builder, body: StepBody, collider: Collider) -> bool:
     """Whether the manifolds of moving bodies may be reused.
 
-    Those of a fast body may not, nor those of a sphere, a capsule or a rounded box, whose closed form costs
+    Those of a fast body may not, nor those of a sphere or a capsule, whose closed form costs
     no more than the cache.
     """
     settings = builder.state.settings
@@ -166,7 +167,7 @@ def finish_block(builder: Builder, rows: Array[int], first: int, stop: int, slow
     state, collision = builder.state, builder.collision
     for i in range(first, min(first + LANES, stop)):
         collision.identities[rows[i]].fingerprint = 0
-    slow &= low_bits(min(stop - first, LANES))
+    slow &= used_lanes(first, stop)
     while slow:
         row, slow = rows[first + trailing_zeros(slow)], without_lowest_bit(slow)
         identity, body = collision.identities[row], state.bodies[row]

@@ -58,10 +58,9 @@ def damped_share(damping: float, dt: float) -> float:
     return 1 / (1 + x * (1 + x) / (2 + x))
 
 
-def damping_factor(body: BodyState, dt: float) -> float:
-    """The share of a body's spin that a step of damping leaves."""
-    lost = body.angular_damping * dt * damped_share(body.angular_damping, dt)
-    return select(body.motion == DYNAMIC, 1 - lost, 1.0)
+def damping_factor(body: BodyState, dt: float, share: float) -> float:
+    """The share of a body's spin that a step of damping leaves, given the `damped_share` of a torque."""
+    return select(body.motion == DYNAMIC, 1 - body.angular_damping * dt * share, 1.0)
 
 
 class BodyExtent(Record, padding=64):

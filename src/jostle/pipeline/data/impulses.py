@@ -24,9 +24,7 @@ class JointResult(Record):
     member: int  # its index among the joints of its cluster, or −1
     angles: Vec3
     stiffness: float  # This and all after the next are as in `JointState`.
-    efforts: Annotated[
-        Array[float], AXES
-    ]  # at first the sum of users' efforts, to which its motors' are added
+    efforts: Annotated[Array[float], AXES]  # at first the users', to which its motors' are added
     slack: Annotated[Array[float], 4]
     lock_forces: Annotated[Array[float], DISTANCE]
     busy_time: float
@@ -38,4 +36,4 @@ class StepImpulses(Record):
 
     contacts: Array[ContactImpulse]  # by manifold
     joints: Array[JointResult]  # by row of the joint table
-    manifold_count: int  # how many the solver was given
+    solid_manifolds: int  # how many the solver was given, those that its clusters take included

@@ -8,12 +8,9 @@ from jostle.constants import FAR, LIST_GRAIN
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import (
     LANES,
-    bit_count,
     block_from,
-    compress,
     gather,
     kernel,
-    lane_bits,
     lane_numbers,
     lane_sum,
     maximum,
@@ -22,7 +19,7 @@ from jostle.native import (
     prefetch,
     scatter,
     select,
-    store_lanes,
+    store_compressed,
     where_needed,
     zero_record,
 )
@@ -48,9 +45,9 @@ def _keep_block(exporter: Exporter, first: int, stop: int, kept: int) -> tuple[i
         return select(drift + a.distance + b.distance < minimum(a.allowed_drift, b.allowed_drift), drift, FAR)
 
     drift = where_needed(is_slow, next_drift, FAR)
-    store_lanes(exporter.kept_pairs, kept, compress(drift < FAR, lane_numbers() + first))
-    store_lanes(exporter.kept_drifts, kept, compress(drift < FAR, drift))
-    return kept + bit_count(lane_bits(drift < FAR)), lane_sum(select(drift < FAR, maximum(pair.count, 1), 0))
+    store_compressed(exporter.kept_pairs, kept, drift < FAR, lane_numbers() + first)
+    end = store_compressed(exporter.kept_drifts, kept, drift < FAR, drift)
+    return end, lane_sum(select(drift < FAR, maximum(pair.count, 1), 0))
 
 
 def _list_start(parts: OrderedLoop, part: int) -> int:

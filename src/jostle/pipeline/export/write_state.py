@@ -65,7 +65,7 @@ def _carry_contact_forces(exporter: Exporter) -> None:
     """Take over the records that the solver has written. A world that has just failed keeps none."""
     state, carried = exporter.state, exporter.state.carried
     carried.swap(state.next_carried)
-    carried.resize(exporter.impulses.manifold_count)
+    carried.resize(exporter.impulses.solid_manifolds)
     if exporter.culprit >= 0:
         kept = row = 0
         for i in range(len(carried)):
@@ -168,7 +168,7 @@ def _report(exporter: Exporter) -> None:
         exporter.collision.trees[index].last_update = KEPT
     contacts = exporter.contacts
     report.bodies, report.pairs = len(exporter.dynamics.rows), len(contacts.pairs)
-    report.contacts, report.reused = exporter.impulses.manifold_count, contacts.reused
+    report.contacts, report.reused = exporter.impulses.solid_manifolds, contacts.reused
     report.leaf_pairs = contacts.leaf_pairs
     report.leaf_pairs_in_lanes = contacts.leaf_pairs_in_lanes
 

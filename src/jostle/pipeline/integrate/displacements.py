@@ -2,10 +2,9 @@
 
 from jostle.collision.fingerprints import posed_fingerprint
 from jostle.constants import FAR
-from jostle.geometry.bit_masks import low_bits, without_lowest_bit
+from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.math import IDENTITY, ZERO, Quat
 from jostle.native import (
-    LANES,
     block_from,
     gather,
     gather_block,
@@ -16,6 +15,7 @@ from jostle.native import (
     select,
     single,
     trailing_zeros,
+    used_lanes,
 )
 from jostle.pipeline.data.bodies import DynamicsWorld
 from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance
@@ -53,7 +53,7 @@ def _fingerprinted_lanes(integrator: Integrator, first: int, stop: int) -> int:
 def measure_displacements(integrator: Integrator, first: int, stop: int) -> None:
     """Measure the slow bodies of a block of slots, and give them the fingerprints of their new poses."""
     dynamics, identities = integrator.dynamics, integrator.collision.identities
-    slow = _fingerprinted_lanes(integrator, first, stop) & low_bits(min(stop - first, LANES))
+    slow = _fingerprinted_lanes(integrator, first, stop) & used_lanes(first, stop)
     if slow:
         _measure_block(integrator, block_from(first, stop))
     while slow:

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from jostle.collision.collider import SENSOR, STATIC_TREE
 from jostle.constants import BODY_GRAIN, CORE_SHARE, INTEGRATION_BATCH, LIST_GRAIN
-from jostle.geometry.bit_masks import low_bits
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.tree import OverlapTraversal
 from jostle.geometry.cooking.records import BOX, COMPOUND
@@ -16,9 +15,7 @@ from jostle.native import (
     Record,
     address_of,
     any_lane,
-    bit_count,
     block_from,
-    compress,
     copy_record,
     double,
     gather,
@@ -34,7 +31,8 @@ from jostle.native import (
     scatter,
     select,
     single,
-    store_lanes,
+    store_compressed,
+    used_lanes,
 )
 from jostle.pipeline.data.bodies import EndState, SolverBody, StepBody
 from jostle.pipeline.data.movers import mover_of
@@ -53,17 +51,15 @@ class SlotList(Record):
 
     def add(self, first: int, lanes: int) -> None:
         """Add a mask of the lanes of the block that begins at a slot."""
-        store_lanes(self.slots, self.count, compress(in_lanes(lanes), lane_numbers() + first))
-        self.count += bit_count(lanes)
+        self.count = store_compressed(self.slots, self.count, in_lanes(lanes), lane_numbers() + first)
 
 
 def start_and_end_of(integrator: Integrator, row: int, end_state: EndState, point: Vec3) -> tuple[Vec3, Vec3]:
     """Where a point of a body's shape starts and ends the step."""
     source = integrator.state.bodies[row]
     point *= source.scale
-    return source.position + source.rotation.rotate(point), end_state.position + end_state.rotation.rotate(
-        point
-    )
+    start, end = (pose.position + pose.rotation.rotate(point) for pose in (source, end_state))
+    return start, end
 
 
 def _turn_and_spin(body: StepBody, solver_body: SolverBody, dt: float, substeps: int) -> tuple[Quat, Vec3]:
@@ -204,8 +200,8 @@ def _integrate_batch(integrator: Integrator, start: int, stop: int) -> None:
             tumbling, suspect = _integrate_block(integrator, first, stop)
         if len(integrator.forest.branches):
             suspect = _take_links(integrator, first, end, suspect)
-        tumblers.add(first, tumbling & low_bits(end - first))
-        suspects.add(first, suspect & low_bits(end - first))
+        tumblers.add(first, tumbling & used_lanes(first, stop))
+        suspects.add(first, suspect & used_lanes(first, stop))
     for first in range(0, tumblers.count, LANES):
         tumble(integrator, gather_block(tumblers.slots, first, tumblers.count))
     for i in range(suspects.count):
@@ -230,9 +226,8 @@ def _integrate_range(integrator: Integrator, start: int, stop: int) -> None:
 def integrate(integrator: Integrator) -> int:
     """Run the stage, and give its status."""
     dynamics = integrator.dynamics
-    if not dynamics.end_states.resize(len(dynamics.bodies)) & dynamics.displacements.resize(
-        len(dynamics.bodies)
-    ):
+    slots = len(dynamics.bodies)
+    if not dynamics.end_states.resize(slots) & dynamics.displacements.resize(slots):
         return RETRY
     dynamics.has_non_finite = False
     hold_static_still(dynamics)

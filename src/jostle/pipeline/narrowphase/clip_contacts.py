@@ -43,10 +43,10 @@ from jostle.native import (
     select,
     single,
     sqrt,
+    used_lanes,
     where_needed,
 )
 from jostle.pipeline.narrowphase.manifolds import write_manifolds
-from jostle.pipeline.narrowphase.measured_pairs import used_lanes
 from jostle.pipeline.narrowphase.pair_frames import PosedPairs, place_pairs, slop_between, tolerance_between
 from jostle.pipeline.narrowphase.posed_leaves import LeafPairs
 from jostle.pipeline.narrowphase.records import FINAL_NORMAL, MISSES, NO_WITNESS, Narrowphase, Scratch
@@ -302,7 +302,7 @@ def _reduce_and_write(
     gaps = where_needed((pairs.time > 0) | pairs.has(MISSES), from_start, [gap for _, gap in points])
     gaps = where_needed(has_rim(a.kind) | has_rim(b.kind), with_spin, gaps)
     points = [(point, gap) for (point, _), gap in zip(points, gaps, strict=True)]
-    write_manifolds(pairs, a, b, normal, points, count, used_lanes(queue, first))
+    write_manifolds(pairs, a, b, normal, points, count, used_lanes(first, queue.count))
 
 
 @kernel

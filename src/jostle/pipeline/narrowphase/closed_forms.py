@@ -16,6 +16,7 @@ from jostle.native import (
     select,
     single,
     trailing_zeros,
+    used_lanes,
     where_needed,
 )
 from jostle.pipeline.narrowphase.boxes import collide_boxes
@@ -28,7 +29,6 @@ from jostle.pipeline.narrowphase.measured_pairs import (
     pressed_lanes,
     requeue,
     store_contacts,
-    used_lanes,
 )
 from jostle.pipeline.narrowphase.patch import Patch
 from jostle.pipeline.narrowphase.posed_leaves import LeafPairs, PosedLeaf
@@ -89,7 +89,7 @@ def _collide_block(
     if_any(pairs.has(GROUPED), store)
     gaps = where_needed(pairs.time > 0, from_start, [point_gap for _, point_gap in points])
     points = [(point, point_gap) for (point, _), point_gap in zip(points, gaps, strict=True)]
-    write_manifolds(pairs, a, b, normal, points, count, used_lanes(queue, first))
+    write_manifolds(pairs, a, b, normal, points, count, used_lanes(first, queue.count))
     return advance.next_time, lane_bits(is_locked), pressed_lanes(pairs, a, b, gap)
 
 
@@ -101,7 +101,7 @@ def _collide_queue(work: Narrowphase, scratch: Scratch, collide: ClosedForm, que
         if not work.claim_block(scratch, len(queue) - first):
             return
         times, locked, pressed = _collide_block(work, scratch, collide, queue, first)
-        used = used_lanes(queue, first)
+        used = used_lanes(first, queue.count)
         note_pressed(work, scratch, queue, first, pressed & used)
         locked &= used
         while locked:

@@ -24,6 +24,7 @@ from jostle.native import (
     scatter,
     select,
     trailing_zeros,
+    used_lanes,
     where_needed,
 )
 from jostle.pipeline.data.manifolds import SOLID
@@ -35,7 +36,6 @@ from jostle.pipeline.narrowphase.measured_pairs import (
     pressed_lanes,
     requeue,
     store_contacts,
-    used_lanes,
 )
 from jostle.pipeline.narrowphase.occlusion import snap_to_faces
 from jostle.pipeline.narrowphase.pair_frames import place_pairs, slop_between, tolerance_between
@@ -74,7 +74,7 @@ def _cull(work: Narrowphase, scratch: Scratch, queue: Array[int]) -> None:
     """Drops the pairs that are plainly apart before GJK runs, because its lanes wait for the slowest."""
     a, b, kept = local(ConvexLanes), local(ConvexLanes), 0
     for first in range(0, len(queue), LANES):
-        near = _cull_block(work, scratch, queue, first, a, b) & used_lanes(queue, first)
+        near = _cull_block(work, scratch, queue, first, a, b) & used_lanes(first, queue.count)
         kept = copy_lanes(queue, first, near, queue, kept)
     queue.resize(kept)
 
@@ -118,7 +118,9 @@ def _measure_block(
     is_unsure |= is_locked_in(pairs, posed.a, posed.b, found.normal, found.gap)
 
     def in_float64() -> Separation:
-        _measure_in_float64(work, scratch, queue, first, lane_bits(is_unsure) & used_lanes(queue, first))
+        _measure_in_float64(
+            work, scratch, queue, first, lane_bits(is_unsure) & used_lanes(first, queue.count)
+        )
         return Separation(scratch.exact.normal, scratch.exact.gap, scratch.exact.point)
 
     def support(direction: Vec3) -> Vec3:
@@ -141,7 +143,7 @@ def _measure(work: Narrowphase, scratch: Scratch, queue: Array[int]) -> None:
     a, b, kept = local(ConvexLanes), local(ConvexLanes), 0
     for first in range(0, len(queue), LANES):
         times, pressed, primaries = _measure_block(work, scratch, queue, first, a, b)
-        used = used_lanes(queue, first)
+        used = used_lanes(first, queue.count)
         scratch.primaries.resize(
             copy_lanes(queue, first, primaries & used, scratch.primaries, len(scratch.primaries))
         )

@@ -121,9 +121,8 @@ def _collide_range(work: Narrowphase, start: int, stop: int) -> None:
     """Claims a share of the scratch memory, and takes a range of pairs through it in batches."""
     scratch, slot = local(Scratch), claim_lock(work.slots, start * len(work.slots) // max(len(work.pairs), 1))
     address = address_of(work.memory[slot * _lines_for(work.capacity)])
-    scratch.next_manifold = scratch.claim_end = scratch.leaf_pair_count = scratch.exact_count = (
-        scratch.reused_count
-    ) = 0
+    scratch.next_manifold = scratch.claim_end = 0
+    scratch.leaf_pair_count = scratch.exact_count = scratch.reused_count = 0
     scratch.has_failed = False
     groups, waiting = scratch.queues[GROUPS].items, 0
     while (start < stop or waiting) and not scratch.has_failed:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from jostle.collision.collider import ALL_AXES
 from jostle.constants import FAR, LOCKED_COSINE, LOCKED_DEPTH, PRESSED_DEPTH_SHARE, ROTATION_DEPTH_SHARE, SLOP
-from jostle.geometry.bit_masks import bit_at, low_bits, without_lowest_bit
+from jostle.geometry.bit_masks import bit_at, without_lowest_bit
 from jostle.math import Vec3, cross, dot
 from jostle.native import (
     LANES,
@@ -80,11 +80,6 @@ def is_locked_in(pairs: LeafPairs, a: PosedLeaf, b: PosedLeaf, normal: Vec3, gap
         return is_deep & (free.largest() > 0) & ((normal * free).length() < LOCKED_COSINE)
 
     return where_needed((gap < -LOCKED_DEPTH) & negate(is_plane(b)) & (pairs.role == SOLID), check, False)
-
-
-def used_lanes(queue: Array[int], first: int) -> int:
-    """Returns a mask of the lanes of a block that are not spare."""
-    return low_bits(minimum(queue.count - first, LANES))
 
 
 @kernel

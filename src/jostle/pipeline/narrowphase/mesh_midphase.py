@@ -40,9 +40,9 @@ from jostle.native import (
     single,
     splat,
     trailing_zeros,
+    used_lanes,
     where_needed,
 )
-from jostle.pipeline.narrowphase.measured_pairs import used_lanes
 from jostle.pipeline.narrowphase.mesh_search import MeshSearch, Region
 from jostle.pipeline.narrowphase.pair_frames import place_leaf
 from jostle.pipeline.narrowphase.pair_queues import LeafRef, end_group, fill_leaf_pair
@@ -236,7 +236,7 @@ def _list_triangles(
             geometry, found, first, double(mover.mesh_scale), origin, mover.window
         )
         near, axes = _cull_triangles(shape, kept.corners, mover)
-        near, kept.axis = near & used_lanes(found, first), mover.mesh_axes.apply(axes)
+        near, kept.axis = near & used_lanes(first, found.count), mover.mesh_axes.apply(axes)
         while near:
             k, near = trailing_zeros(near), without_lowest_bit(near)
             copy_record(scratch.leaf_pairs[index], template)

@@ -29,8 +29,8 @@ from jostle.state.schema.tables import State
 ROUND_PAIRS, ROUND_BOX_PAIRS, BOX_PAIRS, CONVEX_PAIRS, TRIANGLE_PAIRS = range(5)
 GROUPS = 5  # This queue holds pairs of bodies, which wait for the midphase.
 QUEUES = 6
-# A thread claims so many manifolds at once, so that claims seldom contend; one is spare.
-MANIFOLD_CLAIM = 64 + 1
+# A thread claims so many manifolds at once, so that claims seldom contend and leave few gaps. One is spare.
+MANIFOLD_CLAIM = 256 + 1
 
 # A leaf pair's flags.
 A_IS_PART, B_IS_PART = 1, 2  # That leaf is a part of a compound, so its placement applies.

@@ -4,7 +4,7 @@ from jostle.constants import DRIFT_TIME, REST_SIZE, SLEEP_TIME, SOLVER_BODY_GRAI
 from jostle.geometry.joint_axes import AXES
 from jostle.math import ZERO, Vec3, dot
 from jostle.native import kernel, parallel, reciprocal, select, single
-from jostle.pipeline.data.bodies import damping_factor
+from jostle.pipeline.data.bodies import damped_share, damping_factor
 from jostle.pipeline.data.joint_graph import tie_count, tied_joints
 from jostle.pipeline.data.union_find import find_root, unite
 from jostle.pipeline.sleep.records import Sleep, Swing
@@ -59,7 +59,9 @@ def _rests(sleep: Sleep, slot: int) -> bool:
     limit = settings.sleep_speed * min(extent / REST_SIZE, 1.0)
     is_slow = max(speed, travel / dt) < limit and not falls
 
-    start_spin = start.angular_velocity * reciprocal(damping_factor(body, dt))
+    start_spin = start.angular_velocity * reciprocal(
+        damping_factor(body, dt, damped_share(body.angular_damping, dt))
+    )
     change = _speed_bound(body.velocity - start.velocity, body.angular_velocity - start_spin, extent)
     trend = select(speed > _speed_bound(start.velocity, start_spin, extent), 1, -1)
     trend = select(change * DRIFT_TIME > limit * dt, trend, 0)

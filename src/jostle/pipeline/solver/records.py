@@ -46,7 +46,7 @@ class Solver(Record):
 
     # The constraint graph.
     edges: Array[Edge]  # those of the joints, and then those of the manifolds
-    manifold_count: int
+    manifold_count: int  # among the edges
     vertices: Array[Vertex]  # by slot
     parts: OrderedLoop  # over the pairs, while their edges are listed
     part_marks: Annotated[Array[int], MAX_PARTS]  # all the marks that the edges of each part have

@@ -67,7 +67,7 @@ def _schedule(solver: Solver) -> bool:
     ):
         return False
     fits = solver.impulses.contacts.resize(len(solver.contacts.manifolds) + 1)
-    records = solver.impulses.manifold_count + 1  # Spare lanes write to the last.
+    records = solver.impulses.solid_manifolds + 1  # Spare lanes write to the last.
     fits &= not solver.state.settings.warm_start or solver.state.next_carried.resize(records)
     return _has_code(solver) & fits
 

@@ -182,5 +182,5 @@ def list_contacts(solver: Solver) -> int:
     solver.has_turning_supports = marks & ON_TURNING_SUPPORT != 0
     if marks & IS_IDLE:
         drop_idle(solver, first)
-    solver.manifold_count = solver.impulses.manifold_count = len(solver.edges) - first
+    solver.manifold_count = solver.impulses.solid_manifolds = len(solver.edges) - first
     return solver.part_crowds.attempt(solver) if solver.has_overlaps else 0

@@ -152,7 +152,7 @@ def _read_assignments(solver: Solver, block: int, indices: BodyIndices) -> int:
     indices.assign(a, b, dummy)
     indices.item, indices.source = edge.item, edge.source
     indices.record, indices.size = select(
-        is_spare, (solver.impulses.manifold_count, 0), (edge.record, points_in(edge.bucket))
+        is_spare, (solver.impulses.solid_manifolds, 0), (edge.record, points_in(edge.bucket))
     )
 
     def hub_share() -> float:
