@@ -155,12 +155,11 @@ class Collider(Record, padding=64):
     core: Bounds  # in its own frame, around the shape less its radius
     bounds: Bounds  # around all that it may reach in the step, and half the contact margin more
     world: int
-    tree: int
     place: int  # the `child_place` of its leaf in that tree
+    tree: Byte
     asleep: bool
     is_rounded: bool
     is_one_way: bool
-    symmetry_axis: Vec3  # the geometry's, in its own frame
     slot: int  # its row in the dynamics world; 0 if it does not move
 
     @property

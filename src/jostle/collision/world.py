@@ -58,6 +58,7 @@ class Identity(Record):
     fingerprint: Long  # with `warm_start`; 0 for a body whose contacts are never reused
     properties: Long  # the fingerprint of all but its pose
     vertex: int  # see `vertex_of`
+    world: int
 
     @property
     def slot(self) -> int:

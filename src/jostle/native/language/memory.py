@@ -97,6 +97,13 @@ def prefetch(record: Any, lines: int = 1, skip: int = 0) -> None:
             context.backend.prefetch(offset_by(each._place.pointer, line * CACHE_LINE).code)
 
 
+def prefetch_block(records: Array[Any], first: int) -> None:
+    """Ask for the records of the block after the one that begins at `first`."""
+    items: Any = records
+    lines = LANES * items.layout.item.dtype.itemsize // CACHE_LINE
+    prefetch(records[first], lines, skip=lines)
+
+
 @dataclass(frozen=True)
 class _Prefetching:
     """A place in a block of lanes. Its first load or store also asks for the memory some way ahead."""

@@ -92,6 +92,7 @@ def _take_in_changes(builder: Builder) -> int:
             tree = NO_TREE if tree == NO_TREE else STATIC_TREE
         collision.traits[state.changed[i]] = collider.traits()
         collision.identities[state.changed[i]].id = body.id
+        collision.identities[state.changed[i]].world = body.world
         collision.identities[state.changed[i]].properties = property_fingerprint(body)
         collision.identities[state.changed[i]].vertex = vertex_of(collider)
         if moving != (collider.slot != 0):

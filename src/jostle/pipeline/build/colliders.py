@@ -79,7 +79,7 @@ def describe(collider: Collider, body: BodyState) -> None:
     collider.filter = Filter(body.layer, body.mask, body.group, body.trigger)
     collider.is_rounded = (geometry.radius > 0) | geometry.has_curves
     collider.is_one_way = dot(double(body.one_way), double(body.one_way)) > 0
-    collider.symmetry_axis, collider.reach, collider.surface_velocity = geometry.symmetry_axis, 0.0, ZERO
+    collider.reach, collider.surface_velocity = 0.0, ZERO
 
 
 def place(builder: Builder, source: BodyState, body: StepBody, collider: Collider) -> None:

@@ -10,6 +10,7 @@ from jostle.native import (
     kernel,
     lane_bits,
     prefetch,
+    prefetch_block,
     scatter,
     select,
 )
@@ -33,7 +34,6 @@ def _measure_extent(extent: BodyExtent, collider: Collider, rows: int) -> None:
     extent.thickness = 2 * (collider.core.half.smallest() + collider.radius)
     extent.part_radius = select(collider.kind == COMPOUND, collider.max_extent, 0.0)
     extent.turning_lever = turning_lever(collider)
-    extent.symmetry_axis = collider.axes.apply(collider.symmetry_axis)
     scatter(extent)
 
 
@@ -50,7 +50,9 @@ def _build_block(builder: Builder, first: int, stop: int) -> int:
     prefetch(gather(colliders, later), Collider.dtype().itemsize // CACHE_LINE)
     build_body(builder, source, body, rows)
     prefetch(gather(state.bodies, later), STEP_LINES)
+    prefetch_block(dynamics.bodies, first + 1)
     place(builder, source, body, collider)
+    prefetch_block(dynamics.extents, first + 1)
     move_surfaces(builder, rows, source)
     _measure_extent(gather(dynamics.extents, slots), collider, rows)
     return lane_bits(is_slow(builder, body, collider))

@@ -74,7 +74,6 @@ class BodyExtent(Record, padding=64):
     thickness: float  # m; its least extent
     part_radius: float  # m from the center of mass, within which a compound's parts lie; else 0
     turning_lever: float  # see `cache_rules`
-    symmetry_axis: Vec3  # in world axes
 
 
 class SolverBody(Record, padding=64):

@@ -40,13 +40,13 @@ def _impact_impulse(finder: EventFinder, manifold: Manifold, impulse: float) -> 
 
     If the bodies still close as the step ends, the rest of their speed adds to it at the same rate.
     """
-    dynamics, colliders, nearest = finder.dynamics, finder.collision.colliders, (FAR, ZERO)
+    dynamics, identities, nearest = finder.dynamics, finder.collision.identities, (FAR, ZERO)
     for i in range(MAX_POINTS):
         point = manifold.points[i]
         nearest = select((i < manifold.count) & (point.gap < nearest[0]), (point.gap, point.offset), nearest)
     before = after = heavier = 0.0
     for row, arm, side in (manifold.a, manifold.arm_a, 1.0), (manifold.b, manifold.arm_b, -1.0):
-        slot, to_point = colliders[row].slot, arm + nearest[1]
+        slot, to_point = identities[row].slot, arm + nearest[1]
         start, end = dynamics.bodies[slot], dynamics.end_states[slot]
         coasting = start.velocity.plus(start.acceleration, finder.dynamics.dt)
         before += side * dot(coasting + cross(start.angular_velocity, to_point), manifold.normal)
@@ -97,7 +97,7 @@ def _touches_before(finder: EventFinder, part: int) -> int:
 @kernel
 def _compare(finder: EventFinder, part: int) -> None:
     """Merge two sorted lists: a part of the step's pairs, and the touches of the step before."""
-    output, pairs, bodies = finder.output, finder.contacts.pairs, finder.state.bodies
+    output, pairs, bodies = finder.output, finder.contacts.pairs, finder.collision.identities
     old, new, events = finder.state.touching, output.touching, output.events
     start, stop = output.touch_parts.first(part), output.touch_parts.first(part + 1)
     passed, end = _touches_before(finder, part), _touches_before(finder, part + 1)

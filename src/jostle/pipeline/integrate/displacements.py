@@ -11,6 +11,7 @@ from jostle.native import (
     kernel,
     lane_bits,
     maximum,
+    prefetch_block,
     scatter,
     select,
     single,
@@ -22,11 +23,12 @@ from jostle.pipeline.data.cache_rules import allowed_drift, coasting_distance
 from jostle.pipeline.integrate.records import Integrator
 
 
-def _measure_block(integrator: Integrator, slots: int) -> None:
+def _measure_block(integrator: Integrator, first: int, stop: int) -> None:
     """Find how far each body of a block has moved and turned in the step."""
-    dynamics = integrator.dynamics
+    dynamics, slots = integrator.dynamics, block_from(first, stop)
     extent, end_state = gather(dynamics.extents, slots), gather(dynamics.end_states, slots)
     body, moved = gather(integrator.state.bodies, extent.row), gather(dynamics.displacements, slots)
+    prefetch_block(dynamics.displacements, first)
     # As a difference, so that rounding is in proportion to the turn.
     change = Quat.of(end_state.rotation.vector - body.rotation.vector, end_state.rotation.w - body.rotation.w)
     rotation = change * body.rotation.inverse()
@@ -39,7 +41,8 @@ def _measure_block(integrator: Integrator, slots: int) -> None:
     )
     moved.distance = maximum(distance, coasting)
     # A body of revolution turns in place about its axis, which leaves its contact points where they are.
-    moved.rotation = Quat.of(rotation.vector.across(extent.symmetry_axis), rotation.w)
+    axis = body.rotation.rotate(body.geometry.symmetry_axis)
+    moved.rotation = Quat.of(rotation.vector.across(axis), rotation.w)
     moved.allowed_drift = allowed_drift(integrator.state.settings, extent.outer_radius)
     scatter(moved)
 
@@ -55,7 +58,7 @@ def measure_displacements(integrator: Integrator, first: int, stop: int) -> None
     dynamics, identities = integrator.dynamics, integrator.collision.identities
     slow = _fingerprinted_lanes(integrator, first, stop) & used_lanes(first, stop)
     if slow:
-        _measure_block(integrator, block_from(first, stop))
+        _measure_block(integrator, first, stop)
     while slow:
         slot, slow = first + trailing_zeros(slow), without_lowest_bit(slow)
         identity, end_state = identities[dynamics.rows[slot - 1]], dynamics.end_states[slot]

@@ -28,6 +28,7 @@ from jostle.native import (
     negate,
     parallel,
     prefetch,
+    prefetch_block,
     scatter,
     select,
     single,
@@ -91,6 +92,8 @@ def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int
     body, solver_body = gather(dynamics.bodies, slots), gather(dynamics.solver_bodies, slots)
     source = gather(integrator.state.bodies, body.row)
     end_state = gather(dynamics.end_states, slots)
+    prefetch_block(dynamics.bodies, first)
+    prefetch_block(dynamics.solver_bodies, first)
     turn, end_state.angular_velocity = _turn_and_spin(
         body, solver_body, single(dt), substeps_of(integrator.state.settings)
     )
@@ -101,6 +104,8 @@ def _integrate_block(integrator: Integrator, first: int, stop: int) -> tuple[int
         double(body.velocity), dt
     )
     end_state.rotation, end_state.velocity = rotation, body.velocity + solver_body.velocity
+    prefetch_block(dynamics.extents, first)
+    prefetch_block(dynamics.end_states, first)
     scatter(end_state)
     extent = gather(dynamics.extents, slots)
     travel = solver_body.delta_position.plus(body.velocity, single(dt)).length()
