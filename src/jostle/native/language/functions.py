@@ -31,10 +31,11 @@ def select(condition: bool, yes: T, no: T) -> T:
     return componentwise(choose, yes, no)  # type: ignore[no-any-return]
 
 
-def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
+def where_needed(condition: bool, compute: Callable[[], T], otherwise: T, is_rare: bool = False) -> T:
     """`select(condition, compute(), otherwise)`, but `compute` is skipped when no lane needs it.
 
-    It must not write to memory, nor assign to a gathered record.
+    It must not write to memory, nor assign to a gathered record. If it `is_rare`, the code around it keeps
+    the registers.
     """
     mask: Any = condition
     if not isinstance(mask, Value):
@@ -46,7 +47,7 @@ def where_needed(condition: bool, compute: Callable[[], T], otherwise: T) -> T:
         chosen = select(condition, compute(), otherwise)
 
     with in_scope():
-        merge = context.backend.if_any(mask.code, choose, likely=False)
+        merge = context.backend.if_any(mask.code, choose, likely=False if is_rare else None)
     return componentwise(lambda new, old: Value(merge(new.code, old.code)), chosen, otherwise)  # type: ignore[no-any-return]
 
 

@@ -103,7 +103,7 @@ class BallPair(BlockPair):
         """Factor anew in the lanes where the factors are too stale."""
         rows, kept = self.joint.rows, self._factors()
         # This writes the factors of all lanes, so those that are to keep theirs get them back.
-        chosen = where_needed(staleness > STALE_MASS, self._factor_anew, kept)
+        chosen = where_needed(staleness > STALE_MASS, self._factor_anew, kept, is_rare=True)
         for i in range(RX):
             rows[i].effective_mass = chosen[i]
         rows[1].factors[0], rows[2].factors[0], rows[2].factors[1] = chosen[RX:]
