@@ -149,10 +149,6 @@ class Emitter:
         self._describe_access(instruction, element, typed)
         return instruction
 
-    def reload(self, pointer: Code) -> Code:
-        """LLVM leaves an atomic load as it is, and llvmlite has no volatile one."""
-        return self.builder.load_atomic(pointer, "monotonic", 8, typ=LLVM_POINTER)
-
     def store(self, pointer: Code, code: Code, typed: bool = True) -> None:
         self._describe_access(self.builder.store(code, pointer), self.type_of(code)[0], typed)
 

@@ -155,9 +155,6 @@ class Evaluator:
         numbers = np.frombuffer(ctypes.string_at(_checked(pointer), dtype.itemsize * (width or 1)), dtype)
         return numbers if width else numbers[0]
 
-    def reload(self, pointer: Code) -> Code:
-        return self.load(pointer, POINTER)
-
     def store(self, pointer: Code, code: Code, typed: bool = True) -> None:
         data = (I64(code) if type(code) is int else code).tobytes()
         ctypes.memmove(_checked(pointer), data, len(data))

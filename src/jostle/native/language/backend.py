@@ -80,9 +80,6 @@ class Backend(Protocol):
     def load(self, pointer: Code, element: Element, width: int = 0, typed: bool = True) -> Code:
         """Read memory. `typed` promises that these bytes are only ever accessed as this element."""
 
-    def reload(self, pointer: Code) -> Code:
-        """Read a pointer from memory, even if it could be had from a register."""
-
     def store(self, pointer: Code, code: Code, typed: bool = True) -> None:
         """Write memory, with the same promise."""
 

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jostle.native.language.backend import F32, I32, I64, Code, Scope, context
+from jostle.native.language.backend import F32, I32, I64, POINTER, Code, Scope, context
 from jostle.native.language.functions import bit_count, maximum, minimum, select
 from jostle.native.language.references import (
     STORED_AS,
@@ -88,17 +88,6 @@ def _zip(vectors: list[Any]) -> list[Any]:
     return [_quads(*pair, half) for pair in pairs for half in (places[:count], places[count:])]
 
 
-def _spilled(numbers: Code) -> Value:
-    """A copy on the stack of lanes of 64 bits. To load them from there is quicker than to extract so many."""
-    table = context.backend.allocate(8 * Value(numbers).width)
-    context.backend.store(table, numbers, typed=False)
-    return Value(table)
-
-
-def _reloaded(table: Value, lane: int) -> Value:
-    return Value(context.backend.reload(offset_by(table, 8 * lane).code))
-
-
 def _addresses_of(records: Sequence[Any]) -> Code:
     """The address of one record in each lane."""
     return context.backend.into_lanes([convert(record._place.pointer, I64).code for record in records])
@@ -109,7 +98,6 @@ class Gathered:
     """The same place in a record for each lane. Fields move only if they or their neighbors are used."""
 
     addresses: Code  # of the records, in lanes
-    table: Value  # a copy of those on the stack, since there are too few registers to keep them one by one
     span: int  # bytes that are loaded from each record at once
     padding: range  # the bytes at the end of each record that hold no field
     offset: int = 0
@@ -124,9 +112,7 @@ class Gathered:
         """Records that never straddle a cache line are loaded in pieces as large as the lanes allow."""
         widest = CACHE_LINE if 4 * Value(addresses).width == CACHE_LINE else GATHER_BYTES
         span = max(math.gcd(layout.dtype.itemsize, widest), GATHER_BYTES)
-        return Gathered(
-            addresses, _spilled(addresses), span, layout.padding if isinstance(layout, Struct) else range(0)
-        )
+        return Gathered(addresses, span, layout.padding if isinstance(layout, Struct) else range(0))
 
     @property
     def width(self) -> int:
@@ -134,7 +120,7 @@ class Gathered:
 
     def pointer_of(self, lane: int) -> Value:
         """Where a lane's record begins."""
-        return _reloaded(self.table, lane)
+        return convert(lane_value(Value(self.addresses), lane), POINTER)
 
     def moved(self, offset: int) -> "Gathered":
         return replace(self, offset=self.offset + offset)
@@ -267,8 +253,7 @@ def gather_block(numbers: Array[T], first: int, stop: int) -> T:
 
 def each_number(lanes: int) -> list[int]:
     """The integer in each lane."""
-    table = _spilled(convert(lanes, I64, width_of(lanes)).code)
-    return [convert(_reloaded(table, i), I64) for i in range(width_of(lanes))]  # type: ignore[misc]
+    return [lane_value(lanes, i) for i in range(width_of(lanes))]
 
 
 def transpose_blocks(blocks: Sequence[T], target: Array[T]) -> int:
