@@ -13,7 +13,7 @@ from jostle.constants import (
     MAX_SEVERE_WORK,
     SHARED_JOINTS,
 )
-from jostle.native import LANES, RETRY, kernel, zero_record
+from jostle.native import LANES, RETRY, kernel, select, zero_record
 from jostle.pipeline.data.union_find import find_root, unite
 from jostle.pipeline.solver.articulations.records import LINK_RING
 from jostle.pipeline.solver.islands.demands import GROUND_SLOT, inverse_mass_of
@@ -150,18 +150,23 @@ def _is_wedged(solver: Solver, edge: Edge) -> bool:
 
 @kernel
 def _mark_contacts(solver: Solver) -> None:
-    """Mark the roots of the islands that are busy or wedged."""
-    loads = solver.loads
+    """Mark the roots of the islands that are busy or wedged, if they are small enough to refine."""
+    loads, may_be_wedged = solver.loads, False
     for i in range(solver.joint_count, len(solver.edges)):
         edge, marks = solver.edges[i], solver.edges[i].marks
-        loads[solver.parents[max(edge.a, edge.b)]].marks |= marks & IS_BUSY
-        carried = loads[max(edge.b if marks & A_CARRIES else edge.a, GROUND_SLOT)]
-        loads[carried.assembly].base_points += base_points_of(marks)
+        island = loads[solver.parents[max(edge.a, edge.b)]]
+        if island.work < MAX_ISLAND_WORK:
+            island.marks |= marks & IS_BUSY
+            carried = loads[max(select(marks & A_CARRIES != 0, edge.b, edge.a), GROUND_SLOT)]
+            loads[carried.assembly].base_points += base_points_of(marks)
+            may_be_wedged |= (marks & IS_STEEP != 0) & (island.marks == 0)
     loads[GROUND_SLOT].base_points = FIRM_BASE
-    for i in range(solver.joint_count, len(solver.edges)):
+    for i in range(solver.joint_count, len(solver.edges) if may_be_wedged else 0):
         edge = solver.edges[i]
         island = loads[solver.parents[max(edge.a, edge.b)]]
-        if edge.marks & IS_STEEP and island.marks == 0 and _is_wedged(solver, edge):
+        if (edge.marks & IS_STEEP != 0) & (island.marks == 0) & (
+            island.work < MAX_ISLAND_WORK
+        ) and _is_wedged(solver, edge):
             island.marks = IS_WEDGED
 
 

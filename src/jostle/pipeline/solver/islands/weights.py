@@ -38,9 +38,11 @@ def _list_contacts(solver: Solver) -> None:
     """List each contact that carries a weight with the body below."""
     for i in range(solver.joint_count, len(solver.edges)):
         edge = solver.edges[i]
-        carrier = solver.edges[i].marks & (A_CARRIES | B_CARRIES)
-        lower, upper = (edge.a, edge.b) if carrier == A_CARRIES else (edge.b, edge.a)
-        if carrier and upper > 0 and may_refine(solver, upper):
+        if not may_refine(solver, max(edge.a, edge.b)):
+            continue
+        carrier = edge.marks & (A_CARRIES | B_CARRIES)
+        lower, upper = select(carrier == A_CARRIES, (edge.a, edge.b), (edge.b, edge.a))
+        if (carrier != 0) & (upper > 0):
             _carry(solver, i, max(lower, GROUND_SLOT), upper)
 
 
