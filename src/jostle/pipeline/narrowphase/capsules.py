@@ -18,6 +18,7 @@ from jostle.constants import (
     SLOP,
 )
 from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.manifold.reduction import PointAndGap
 from jostle.math import UNIT_AXES, Vec3, cross, dot
 from jostle.native import (
     clamp,
@@ -42,7 +43,7 @@ def _segment_patch(
     normal: Vec3,
     separation: float,
     closest: float,
-    ends: tuple[float, float],
+    ends: Callable[[], tuple[float, float]],
     nearest: Callable[[Vec3], Vec3],
     radii: float,
     limit: float,
@@ -65,16 +66,22 @@ def _segment_patch(
         sunk = separation - (t - closest) * dot(axis, normal)
         return select(separation + radii > CORE_TOUCH_SHARE * radii, (t, gap, direction), (t, sunk, normal))
 
-    low, high = map(contact_at, ends)
-    farther = select(abs(high[0] - closest) > abs(low[0] - closest), high, low)
-    level = (minimum(low[1], high[1]) < separation + CAPSULE_LEVEL_GAP) & (maximum(low[1], high[1]) < limit)
-    first, second = select(level, (low, high), ((closest, separation, normal), farther))
-    both = (second[1] < limit) & (abs(second[0] - first[0]) > CAPSULE_POINT_SPACING * small.radius)
-    points = [
-        ((axis * t).plus(direction, small.radius + gap / 2), gap)
-        for t, gap, direction in (first, select(both, second, first))
-    ]
-    return Patch(normal, separation, points, select(separation < limit, 1 + integer(both), 0))
+    def point_of(t: float, gap: float, direction: Vec3) -> PointAndGap:
+        return (axis * t).plus(direction, small.radius + gap / 2), gap
+
+    def of_capsule() -> tuple[PointAndGap, PointAndGap, bool]:
+        low, high = map(contact_at, ends())
+        farther = select(abs(high[0] - closest) > abs(low[0] - closest), high, low)
+        level = (minimum(low[1], high[1]) < separation + CAPSULE_LEVEL_GAP) & (
+            maximum(low[1], high[1]) < limit
+        )
+        first, second = select(level, (low, high), ((closest, separation, normal), farther))
+        both = (second[1] < limit) & (abs(second[0] - first[0]) > CAPSULE_POINT_SPACING * small.radius)
+        return point_of(*first), point_of(*select(both, second, first)), both
+
+    of_sphere = point_of(closest, separation, normal)
+    one, other, has_both = where_needed(small.half.z > 0, of_capsule, (of_sphere, of_sphere, False))
+    return Patch(normal, separation, [one, other], select(separation < limit, 1 + integer(has_both), 0))
 
 
 def collide_capsules(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
@@ -94,12 +101,17 @@ def collide_capsules(small: PosedLeaf, large: PosedLeaf, limit: float) -> Patch:
     distance = across.length()
     sideways = select(slant > CAPSULE_PARALLEL, cross(axis, other).unit(), UNIT_AXES.x)
     normal = select(distance > CORE_TOUCH_SHARE * radii, across * reciprocal(distance), sideways)
-    middle, half_span = dot(center, axis), abs(axis.z) * other_half
-    ends = clamp(middle - half_span, -half, half), clamp(middle + half_span, -half, half)
-    # Skew capsules curve away from each other, so they share a normal only along a short stretch.
-    skew = dot(cross(axis, other), normal)
-    stretch = sqrt(6 * SLOP * radii * large.radius / maximum(small.radius * skew * skew, CAPSULE_MIN_SKEW))
-    ends = clamp(ends, (t - stretch,) * 2, (t + stretch,) * 2)
+
+    def ends() -> tuple[float, float]:
+        """Skew capsules curve away from each other, so they share a normal only along a short stretch."""
+        middle, half_span = dot(center, axis), abs(axis.z) * other_half
+        facing = clamp(middle - half_span, -half, half), clamp(middle + half_span, -half, half)
+        skew = dot(cross(axis, other), normal)
+        stretch = sqrt(
+            6 * SLOP * radii * large.radius / maximum(small.radius * skew * skew, CAPSULE_MIN_SKEW)
+        )
+        return clamp(facing, (t - stretch,) * 2, (t + stretch,) * 2)
+
     return _segment_patch(small, axis, normal, distance - radii, t, ends, nearest, radii, limit)
 
 
@@ -148,7 +160,7 @@ def collide_capsule_box(small: PosedLeaf, large: PosedLeaf, limit: float) -> Pat
     def nearest(point: Vec3) -> Vec3:
         return clamp(point, box.low, box.high)
 
-    t = _closest_on_segment(axis, half, box)
+    t = where_needed(half > 0, lambda: _closest_on_segment(axis, half, box), 0.0)
     across = nearest(axis * t) - axis * t
     distance = across.length()
     apart = distance > CORE_TOUCH_SHARE * radius
@@ -158,10 +170,12 @@ def collide_capsule_box(small: PosedLeaf, large: PosedLeaf, limit: float) -> Pat
     facing = dot(axis, normal)
     t = select(apart | (abs(facing) < CAPSULE_LEVEL_SINE), t, half * sign(facing))
 
-    # The stretch that lies over the face, or along the edge, that the normal comes from.
-    low, high = -half, half
-    for (enter, leave), lean in zip(_slab_crossings(axis, box), normal, strict=True):
-        beside = lean * lean < 1 - SHARED_NORMAL**2
-        low, high = select(beside, (maximum(enter, low), minimum(leave, high)), (low, high))
-    ends = select(low <= high, (low, high), (t, t))
+    def ends() -> tuple[float, float]:
+        """The stretch that lies over the face, or along the edge, that the normal comes from."""
+        low, high = -half, half
+        for (enter, leave), lean in zip(_slab_crossings(axis, box), normal, strict=True):
+            beside = lean * lean < 1 - SHARED_NORMAL**2
+            low, high = select(beside, (maximum(enter, low), minimum(leave, high)), (low, high))
+        return select(low <= high, (low, high), (t, t))
+
     return _segment_patch(small, axis, normal, distance - radius, t, ends, nearest, radius, limit)

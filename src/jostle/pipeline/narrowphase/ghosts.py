@@ -104,9 +104,12 @@ def _shares_manifold(scratch: Scratch, index: int, other: int) -> bool:
 def _choose_primary(scratch: Scratch, first: int, stop: int) -> int:
     """Makes the earliest and deepest of a range of members the primary of them all, and returns it."""
     contacts, primary = scratch.contacts, _member(scratch, first)
+    least = contacts[primary].order
     for i in range(first + 1, stop):
         index = _member(scratch, i)
-        primary = select(contacts[index].order < contacts[primary].order, index, primary)
+        primary, least = select(
+            contacts[index].order < least, (index, contacts[index].order), (primary, least)
+        )
     for i in range(first, stop):
         contacts[_member(scratch, i)].primary = primary
     return primary

@@ -7,7 +7,7 @@ its cache, and then helps with those of others.
 from collections.abc import Callable
 
 from jostle.constants import CONSTRAINT_GRAIN, SOLVER_BODY_GRAIN
-from jostle.native import LANES, address_of, clamp, kernel, parallel
+from jostle.native import LANES, address_of, clamp, kernel, negate, parallel
 from jostle.pipeline.solver.joints.records import PATTERN_COUNT
 from jostle.pipeline.solver.records import PREPARE, Solver
 from jostle.pipeline.solver.schedule.lane_assignment import fill_indices
@@ -25,6 +25,11 @@ def _slice_of(first: int, end: int, partition: int, start: int, stop: int) -> tu
     return first + (end - first) * low // SLICES, first + (end - first) * high // SLICES
 
 
+def _is_alone(solver: Solver) -> bool:
+    """Whether this thread does all the work, and so need not divide it."""
+    return (solver.thread_pool.threads == 1) & negate(solver.thread_pool.timed)
+
+
 def _grain_for(solver: Solver, items: int, least: int) -> int:
     """How many slices hold the least work that is worth a thread."""
     return 1 + solver.own_partitions.count * SLICES * least // (items + 1)
@@ -40,9 +45,13 @@ def visit_bodies(formula: Callable[[Solver, int], None], solver: Solver, start: 
             formula(solver, solver.order[i])
 
 
+@kernel
 def for_all_bodies(task: RangeTask, solver: Solver) -> None:
     """Have a task that uses `visit_bodies` cover all the bodies."""
     own = solver.own_partitions
+    if _is_alone(solver):
+        task(solver, 0, own.count * SLICES)
+        return
     slots = solver.partitions[own.first + own.count] - solver.partitions[own.first]
     parallel(
         solver.thread_pool, task, solver, own.count * SLICES, _grain_for(solver, slots, SOLVER_BODY_GRAIN)
@@ -74,7 +83,7 @@ def for_all_colors(task: RangeTask, solver: Solver, with_joints: bool) -> None:
     own, pool = solver.own_partitions, solver.thread_pool
     for color in range(solver.color_count):
         first, slices, blocks = color << COLOR_SHIFT, own.count * SLICES, 0
-        if pool.threads == 1 and not pool.timed:
+        if _is_alone(solver):
             task(solver, first, first + slices)
             continue
         for partition in range(own.first, own.first + own.count):
