@@ -263,7 +263,7 @@ def test_settle_only_steps():
         world.settle(math.nan)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(6))
 def test_caches_never_decide_who_sleeps(seed):
     """One twin is queried and has incremental trees. The other gets a fresh driver every few steps."""
 
@@ -288,6 +288,9 @@ def test_caches_never_decide_who_sleeps(seed):
                 lambda: world.add_joint(
                     Distance(body.position, other.position), body, other, break_force=2e3
                 ),
+                lambda: body.set(motion=rng.choice(["static", "kinematic", "dynamic", "dynamic"])),
+                lambda: world.add_body(shapes[1], position=(*somewhere()[:2], 0), motion="static"),
+                lambda: body.set(trigger=rng.random() < 0.3, friction=rng.random()),
                 lambda: setattr(world, "contact_margin", rng.uniform(0.01, 0.05)),
             ]
             edits[rng.integers(len(edits))]()
@@ -367,3 +370,18 @@ def test_sleep_speed_says_which_drifting_bodies_stop(limit, count, radius, share
         assert (twin.bodies.asleep == (np.arange(4) < count)).all()
     with pytest.raises(ValueError, match="sleep_speed"):
         world.sleep_speed = -1
+
+
+def test_a_step_looks_only_at_the_joints_of_bodies_that_move():
+    world = World(sleep=True)
+    bobs = world.add_bodies(Box(0.2, 0.2, 0.2), position=[(3 * i, 0, 0) for i in range(4)], mass=1)
+    joints = [world.add_joint(Ball(np.add(bob.position, (0, 0, 1))), bob) for bob in bobs]
+    assert world.settle()
+    world.step()
+    listed = world._driver.physics.dynamics.joint_rows
+    assert len(listed) == 0
+    bobs[2].mass = 3
+    world.step(10)
+    assert listed.view.tolist() == [2]
+    weights = [np.linalg.norm(joint.force) for joint in joints]
+    assert_allclose(weights, 9.81 * np.array([1, 1, 3, 1]), rtol=0.01)

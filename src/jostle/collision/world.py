@@ -76,6 +76,6 @@ class CollisionWorld(Record):
     has_pieces: bool  # some collider has been a mesh or a compound
     has_one_way: bool  # some collider has been one-way
     has_old_sweeps: bool  # since the last build, a dynamic body's box was placed without its new velocity
-    has_changed: bool  # since the last step, some body was edited, woke or fell asleep, or a restore came
-    is_changed: Array[bool]  # by row: whether that befell this body since the touches were last sorted
+    sleepers_changed: bool  # Since the last step one was edited, woke or fell asleep, or a restore came.
+    is_changed: Array[bool]  # by row: whether this body has changed since the touches were last sorted
     may_sense: bool  # some collider has been a trigger, or has had a part that is one

@@ -1,6 +1,14 @@
 """The build stage. It takes time for moving and changed bodies only."""
 
-from jostle.collision.collider import DYNAMIC_TREE, NO_TREE, SLEEPING_TREE, STATIC_TREE, Collider, vertex_of
+from jostle.collision.collider import (
+    DYNAMIC_TREE,
+    NO_TREE,
+    SLEEPING_TREE,
+    STATIC_TREE,
+    Collider,
+    slot_of,
+    vertex_of,
+)
 from jostle.collision.fingerprints import property_fingerprint
 from jostle.collision.rebuild import rebuild_tree
 from jostle.collision.world import CollisionWorld
@@ -13,8 +21,10 @@ from jostle.pipeline.build.bodies import apply_pushes
 from jostle.pipeline.build.colliders import describe, moves, place_rows, tree_for
 from jostle.pipeline.build.moving import build_moving
 from jostle.pipeline.build.records import Builder
+from jostle.pipeline.data.joint_graph import vertices_of
 from jostle.pipeline.sleep.sleepers import put_back, sleeps
 from jostle.state.schema.body import BodyState
+from jostle.state.schema.joint import JointState
 from jostle.state.storage.editor import list_once
 
 NEEDS_BUILD = 1
@@ -57,9 +67,7 @@ def _is_frozen(builder: Builder, body: BodyState) -> bool:
 def _take_in_changes(builder: Builder) -> int:
     """Describe the changed bodies anew, and note which of them change trees, or start or stop moving."""
     state, collision = builder.state, builder.collision
-    collision.has_changed |= (
-        len(state.changed) > 0 or len(state.bodies) != builder.known_rows or state.was_rewound
-    )
+    collision.sleepers_changed |= not 0 < builder.known_rows <= len(state.bodies) or state.was_rewound
     for row in range(len(state.bodies), builder.known_rows):  # a restore took these away
         _change_tree(collision, collision.colliders[row], NO_TREE)
         builder.sleep.count -= int(collision.colliders[row].asleep)
@@ -83,6 +91,7 @@ def _take_in_changes(builder: Builder) -> int:
         collision.may_sense |= body.trigger | body.geometry.has_trigger
         collision.has_one_way |= collider.is_one_way
         collision.has_pieces |= MESH <= collider.kind <= COMPOUND
+        collision.sleepers_changed |= collider.asleep | sleeps(body)
         builder.sleep.count += int(sleeps(body)) - int(collider.asleep)
         collider.asleep = sleeps(body)
         moving, tree = moves(body), tree_for(body)
@@ -131,7 +140,26 @@ def _list_moving(builder: Builder) -> int:
             colliders[keys[i]].slot = len(rows)
             builder.collision.identities[keys[i]].vertex = vertex_of(colliders[keys[i]])
     dynamics.bodies.resize(len(rows) + 1)
-    dynamics.unsorted = False
+    dynamics.unsorted, dynamics.joints_unlisted = False, True
+    return 0
+
+
+def _has_moving_body(builder: Builder, joint: JointState) -> bool:
+    a, b = vertices_of(builder.collision, joint)
+    return slot_of(a) | slot_of(b) != 0
+
+
+@kernel
+def _list_moving_joints(builder: Builder) -> int:
+    """Leave out the joints of static and sleeping bodies, so that no later stage looks at them."""
+    joints, rows = builder.state.joints, builder.dynamics.joint_rows
+    if not rows.reserve(len(joints)):
+        return RETRY
+    rows.resize(0)
+    for row in range(len(joints)):
+        if not joints[row].alive or _has_moving_body(builder, joints[row]):
+            rows.push(row)
+    builder.dynamics.joints_unlisted = False
     return 0
 
 
@@ -186,6 +214,9 @@ def _refresh_joints(builder: Builder) -> int:
     forest.roots.resize(0)
     has_joints = len(state.joints) + len(builder.contacts.jointed_pairs) + len(forest.exact_joints) > 0
     if state.joints_changed and has_joints and builder.list_jointed_pairs.attempt(builder) == RETRY:
+        return RETRY
+    builder.dynamics.joints_unlisted |= state.joints_changed
+    if builder.dynamics.joints_unlisted and _list_moving_joints(builder) == RETRY:
         return RETRY
     return builder.find_trees.attempt(builder) if len(forest.exact_joints) else 0
 

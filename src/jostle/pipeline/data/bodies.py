@@ -136,6 +136,7 @@ class DynamicsWorld(Record):
 
     dt: float  # s
     rows: Array[int]  # of the moving bodies, ascending; rows[i] has slot i + 1
+    joint_rows: Array[int]  # ascending; every joint is among them unless both its bodies stand still
     bodies: Array[StepBody]
     extents: Array[BodyExtent]  # by slot
     solver_bodies: Array[SolverBody]  # by slot; then a dummy for each body of a constraint that cannot move
@@ -146,6 +147,7 @@ class DynamicsWorld(Record):
     spare_keys: Array[Long]
     has_non_finite: bool  # Some end state is not finite.
     unsorted: bool  # bodies have started or stopped moving since `rows` was listed
+    joints_unlisted: bool  # That has happened since `joint_rows` was listed, or the joints have changed.
 
 
 class Inertia:

@@ -56,9 +56,12 @@ def _merge_in(table: Array[Touch], added: Array[Touch]) -> None:
 
 @kernel
 def may_switch(finder: EventFinder) -> bool:
-    """Whether some touch may have become dormant, or ceased to be."""
+    """Whether some touch may have become dormant, or ceased to be.
+
+    An edit of any other body wakes the sleepers that touch it, so it too shows as a change of theirs.
+    """
     collision = finder.collision
-    return collision.has_changed and collision.trees[SLEEPING_TREE].size + len(finder.state.dormant) > 0
+    return collision.sleepers_changed and collision.trees[SLEEPING_TREE].size + len(finder.state.dormant) > 0
 
 
 @kernel
@@ -72,4 +75,4 @@ def sort_touches(finder: EventFinder) -> None:
         _merge_in(state.touching, finder.woken)
         for row in range(len(collision.is_changed)):
             collision.is_changed[row] = False
-    collision.has_changed = False
+    collision.sleepers_changed = False

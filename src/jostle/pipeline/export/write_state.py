@@ -94,10 +94,10 @@ def _carry_forces(joint: JointState, result: JointResult, is_warm: bool) -> None
 @kernel
 def _write_joints(exporter: Exporter, start: int, stop: int) -> None:
     """Write the forces of a range of joints, and break those that bore too much."""
-    state = exporter.state
-    for row in range(start, stop):
-        prefetch(state.joints[min(row + LANES, stop - 1)])
-        joint, result = state.joints[row], exporter.impulses.joints[row]
+    state, rows = exporter.state, exporter.dynamics.joint_rows
+    for i in range(start, stop):
+        prefetch(state.joints[rows[min(i + LANES, stop - 1)]])
+        joint, result = state.joints[rows[i]], exporter.impulses.joints[rows[i]]
         if result.solved and not (
             exporter.isolate_failures and state.worlds[state.bodies[joint.a].world].failed
         ):
@@ -200,7 +200,9 @@ def export(exporter: Exporter) -> int:
     begin_accelerations(exporter)
     parallel(exporter.thread_pool, _write_bodies, exporter, len(exporter.dynamics.rows), SOLVER_BODY_GRAIN)
     finish_accelerations(exporter)
-    parallel(exporter.thread_pool, _write_joints, exporter, len(state.joints), SOLVER_BODY_GRAIN)
+    parallel(
+        exporter.thread_pool, _write_joints, exporter, len(exporter.dynamics.joint_rows), SOLVER_BODY_GRAIN
+    )
     if len(state.vehicles):
         exporter.store_vehicles.attempt()
     _stop_arrivals(state)

@@ -132,7 +132,8 @@ def _find_islands(sleep: Sleep) -> None:
     state, pairs, joints = sleep.state, sleep.contacts.pairs, sleep.state.joints
     for i in range(len(pairs)):
         _unite(sleep, _vertex(sleep, pairs[i].a), _vertex(sleep, pairs[i].b))
-    for row in range(len(joints)):
+    for i in range(len(sleep.dynamics.joint_rows)):
+        row = sleep.dynamics.joint_rows[i]
         if joints[row].alive:
             _unite(sleep, _vertex(sleep, joints[row].a), _vertex(sleep, joints[row].b))
             if joints[row].broken or _runs(joints[row]):

@@ -133,9 +133,7 @@ class State(Record):
 
     # The dirty flags for the caches, which are not part of the state. The build stage reads and clears them.
     changed: Array[int]  # rows added, edited or removed; repeats do no harm
-    joints_changed: (
-        bool  # joints came, went or were renumbered, or which of them collide or are exact changed
-    )
+    joints_changed: bool  # joints came, went or were renumbered, or their `collide` or `exact` changed
     renumbered: bool  # rows moved, or anything else may have changed, so every cache is rebuilt
     was_rewound: bool  # a restore or a reset has rewritten the tables
     has_sleepers: bool  # some body may be asleep; whoever writes `asleep` sets this and the next

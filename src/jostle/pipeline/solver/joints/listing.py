@@ -23,11 +23,12 @@ def _note_jointed(solver: Solver, vertex: int) -> None:
 
 @kernel
 def _list_edges(solver: Solver, start: int, stop: int) -> None:
-    """Write an edge for each row of the joint table in a range."""
-    table, any_idle, driven = solver.state.joints, False, 0
-    for row in range(start, stop):
-        prefetch(table[min(row + LANES, stop - 1)])
-        joint, result, edge = table[row], solver.impulses.joints[row], solver.edges[row]
+    """Write an edge for each of a range of the joints that may move."""
+    table, rows, any_idle, driven = solver.state.joints, solver.dynamics.joint_rows, False, 0
+    for i in range(start, stop):
+        prefetch(table[rows[min(i + LANES, stop - 1)]])
+        row, edge = rows[i], solver.edges[i]
+        joint, result = table[row], solver.impulses.joints[row]
         result.force, result.solved, result.member = ZERO, 0, -1
         for axis in range(AXES):
             result.efforts[axis] = 0.0
@@ -50,15 +51,16 @@ def _list_edges(solver: Solver, start: int, stop: int) -> None:
 @kernel
 def list_joints(solver: Solver) -> int:
     """List the joints as edges, and sum up the efforts on each."""
-    state, table = solver.state, solver.state.joints
-    if not solver.impulses.joints.resize(len(table) + 1) & solver.edges.resize(len(table)):
+    state, table, count = solver.state, solver.state.joints, len(solver.dynamics.joint_rows)
+    if not solver.impulses.joints.resize(len(table) + 1) & solver.edges.resize(count):
         return RETRY
     solver.joints.has_drives = solver.may_drop_edges = False
-    parallel(solver.thread_pool, _list_edges, solver, len(table), LIST_GRAIN)
+    parallel(solver.thread_pool, _list_edges, solver, count, LIST_GRAIN)
     for i in range(len(state.efforts)):
         effort = state.efforts[i]
-        axis = chosen_axis(table[effort.row].main_axis, effort.along)
-        solver.impulses.joints[effort.row].efforts[axis] += effort.value
+        if joint_acts(solver.collision, table[effort.row]):
+            axis = chosen_axis(table[effort.row].main_axis, effort.along)
+            solver.impulses.joints[effort.row].efforts[axis] += effort.value
     if solver.may_drop_edges:
         drop_idle(solver, 0)
     return 0
