@@ -12,6 +12,7 @@ from typing import Annotated
 from jostle.constants import MAX_TREE_DEPTH
 from jostle.geometry.bit_masks import without_lowest_bit
 from jostle.geometry.bvh.bounds import NOWHERE, Bounds
+from jostle.geometry.bvh.region import Region
 from jostle.native import (
     Array,
     Eight,
@@ -74,9 +75,9 @@ class Node(Record, padding=64):
         """Returns the box around all its children."""
         return Bounds(smallest_lane(self.children.bounds.low), largest_lane(self.children.bounds.high))
 
-    def touching(self, bounds: Bounds) -> int:
+    def touching(self, bounds: Bounds | Region) -> int:
         """Returns a mask with a bit for each child whose box overlaps these bounds."""
-        return lane_bits(self.children.bounds.overlaps(bounds) & (self.children.link != 0))
+        return lane_bits(bounds.overlaps(self.children.bounds) & (self.children.link != 0))
 
     def clear(self, parent: int, depth: int) -> None:
         self.children.bounds, self.children.link = NOWHERE, 0
@@ -122,7 +123,7 @@ class OverlapTraversal(Record):
         self.stack[0], self.size = root, 1
 
     @kernel
-    def next(self, tree: Tree, bounds: Bounds) -> bool:
+    def next(self, tree: Tree, bounds: Bounds | Region) -> bool:
         """Moves on to the next leaf that overlaps the bounds, and says whether there is one."""
         size = self.size
         while size:

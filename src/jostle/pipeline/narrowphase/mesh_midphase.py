@@ -9,6 +9,7 @@ from jostle.constants import BOUNDS_ROUNDING, CROP_WINDOW, MAX_TRIANGLES, SMALL_
 from jostle.geometry.bit_masks import low_bits, without_lowest_bit
 from jostle.geometry.bvh.bounds import Bounds
 from jostle.geometry.bvh.radix_sort import sort_keys
+from jostle.geometry.bvh.region import Region
 from jostle.geometry.convex.gjk import weights_in_plane
 from jostle.geometry.convex.gjk_lanes import nearest_point
 from jostle.geometry.convex.shape import centroid
@@ -43,7 +44,7 @@ from jostle.native import (
     used_lanes,
     where_needed,
 )
-from jostle.pipeline.narrowphase.mesh_search import MeshSearch, Region
+from jostle.pipeline.narrowphase.mesh_search import MeshSearch
 from jostle.pipeline.narrowphase.pair_frames import place_leaf
 from jostle.pipeline.narrowphase.pair_queues import LeafRef, end_group, fill_leaf_pair
 from jostle.pipeline.narrowphase.posed_leaves import (

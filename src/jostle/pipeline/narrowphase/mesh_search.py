@@ -6,11 +6,10 @@ nodes of each arrive while the others are at work. A *turn* is one level of one 
 
 from typing import Annotated
 
-from jostle.constants import BOUNDS_ROUNDING, MAX_TREE_DEPTH
-from jostle.geometry.bvh.bounds import Bounds
+from jostle.constants import MAX_TREE_DEPTH
+from jostle.geometry.bvh.region import Region
 from jostle.geometry.bvh.tree import ARITY, NODE_LINES, leaf_item
 from jostle.geometry.cooking.records import Geometry
-from jostle.math import ZERO, Mat3, Vec3, dot
 from jostle.native import (
     LANES,
     Array,
@@ -22,30 +21,12 @@ from jostle.native import (
     lane,
     lane_numbers,
     load_lanes,
-    maximum,
     overlay_record,
     prefetch,
     push_lanes,
 )
 
 MAX_TURNS = (MAX_TREE_DEPTH + 2) * LANES
-
-
-class Region(Record):
-    """All that a mover may reach, in the frame of a mesh. It is what two boxes and a ball have in common."""
-
-    bounds: Bounds
-    center: Vec3  # of the ball
-    radius: float
-    axes: Mat3  # the mover's
-    oriented: Bounds  # in those axes, from the center
-
-    def may_meet(self, box: Bounds) -> bool:
-        box, meets = box.shifted(-self.center), box.overlaps(self.bounds)
-        outside = maximum(maximum(box.low, -box.high), ZERO)
-        half = box.half * (1 + 8 * BOUNDS_ROUNDING)
-        turned = Bounds.around(self.axes.project(box.center), Mat3(*map(abs, self.axes)).project(half))
-        return meets & (dot(outside, outside) <= self.radius * self.radius) & turned.overlaps(self.oriented)
 
 
 class MeshSearch(Record):
@@ -75,7 +56,7 @@ class MeshSearch(Record):
                 return False
             for i in range(first, stop):
                 children = mesh.tree.nodes[nodes[i]].children
-                meets = lane(self.regions, k).may_meet(children.bounds)
+                meets = lane(self.regions, k).overlaps(children.bounds)
                 push_lanes(nodes, meets & (children.link > 0), children.link)
                 push_lanes(hits, meets & (children.link < 0), leaf_item(children.link))
             for i in range(self.node_starts[turn + count], len(nodes)):

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from jostle.collision.collider import GROUND, Collider, Filter, margin_between
 from jostle.constants import BOUNDS_ROUNDING, CONTACT_CORE_SHARE, LEAF_PAIR_BATCH, SLOP
 from jostle.geometry.bit_masks import without_lowest_bit
-from jostle.geometry.bvh.bounds import NOWHERE, Bounds
-from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, Child, OverlapTraversal, leaf_item
-from jostle.geometry.cooking.records import COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
+from jostle.geometry.bvh.bounds import Bounds
+from jostle.geometry.bvh.region import Region
+from jostle.geometry.bvh.tree import TRAVERSAL_DEPTH, OverlapTraversal, leaf_item
+from jostle.geometry.cooking.records import BOX, COMPOUND, GEOMETRY_LINES, MESH, OVERRIDABLE, ROUND
 from jostle.math import ZERO, Mat3, Vec3, cross
 from jostle.native import (
     LANES,
@@ -90,9 +91,19 @@ class BodySweep(Record):
         ball = Bounds.around(self.center, ZERO.padded(self.max_extent))
         return box.within(ball).swept(self.travel).padded(self.padding)
 
-    def in_target(self, region: Bounds, scale: float) -> Bounds:
-        """Returns the same region in the frame of the target's geometry."""
-        return region.shifted(self.origin).scaled(1 / scale)
+    def fill_region(self, region: Region, box: Bounds, scale: float) -> None:
+        """Gives all that a box in the mover's axes may reach, in the frame of a target's geometry."""
+        unit, middle = 1 / scale, self.travel * 0.5
+        region.bounds = self.swept_bounds(box).shifted(self.origin).scaled(unit)
+        center = self.axes.apply(box.center)
+        slack = (
+            self.angular_bound + self.padding + 8 * BOUNDS_ROUNDING * (center.length() + box.half.length())
+        )
+        region.center, region.axes = (self.origin + center + middle) * unit, self.axes
+        region.oriented = Bounds.around(
+            ZERO, (box.half + abs(self.axes.project(middle))).padded(slack) * unit
+        )
+        region.radius = (slack + middle.length()) * unit  # The leaf adds its own.
 
 
 @dataclass(frozen=True)
@@ -120,6 +131,11 @@ def _part(body: Collider, row: int, index: int) -> LeafRef:
         placement.half * body.scale,
         placement.radius * body.scale,
     )
+
+
+def _ball_around(leaf: LeafRef, box: Bounds) -> float:
+    """Returns the radius of a ball that holds a leaf, around the center of its box."""
+    return select(leaf.kind <= BOX, leaf.half.length() + leaf.radius, box.half.length())
 
 
 def _role(work: Narrowphase, mover: int, target: int, one: Filter, other: Filter) -> int:
@@ -156,7 +172,7 @@ def _list_leaf_pair(
 
 @kernel
 def _list_targets(
-    work: Narrowphase, scratch: Scratch, pair: PairContext, mover: LeafRef, region: Bounds
+    work: Narrowphase, scratch: Scratch, pair: PairContext, mover: LeafRef, region: Region
 ) -> None:
     """Lists one leaf of the mover against the target. `region` is all that it may reach in a compound."""
     target, traversal = work.collision.colliders[pair.target], local(OverlapTraversal)
@@ -169,7 +185,7 @@ def _list_targets(
 
 
 @kernel
-def _list_core(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: LeafRef, region: Bounds) -> None:
+def _list_core(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: LeafRef, region: Region) -> None:
     """Lists a small sphere at a leaf's center as a leaf of its own.
 
     A hard hit on one end can spin a fast body through a thin one within the step. The contact of this core
@@ -186,7 +202,7 @@ def _list_core(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: Lea
 
 
 @kernel
-def _list_leaf(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: LeafRef, region: Bounds) -> None:
+def _list_leaf(work: Narrowphase, scratch: Scratch, pair: PairContext, leaf: LeafRef, region: Region) -> None:
     """Lists one leaf of the mover, and its core sphere if the bodies may tunnel."""
     # Two meshes never collide.
     if not (work.collision.traits[leaf.row] & GROUND and leaf.geometry.is_ground):
@@ -200,12 +216,13 @@ def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: 
     """Lists the mover's leaves, skipping each box of its BVH that misses the target in either body's axes."""
     mover, target = work.collision.colliders[pair.mover], work.collision.colliders[pair.target]
     if mover.kind != COMPOUND:
-        region = NOWHERE
+        region, leaf, box = local(Region), whole_shape_ref(work, pair.mover), mover.core.padded(mover.radius)
         if target.kind == COMPOUND:
-            region = sweep.in_target(sweep.swept_bounds(mover.core.padded(mover.radius)), target.scale)
-        _list_leaf(work, scratch, pair, whole_shape_ref(work, pair.mover), region)
+            sweep.fill_region(region, box, target.scale)
+            region.radius += _ball_around(leaf, box) / target.scale
+        _list_leaf(work, scratch, pair, leaf, region)
         return
-    stack, size, regions = local_array(int, TRAVERSAL_DEPTH), 1, local(Eight[Child])
+    stack, size, regions = local_array(int, TRAVERSAL_DEPTH), 1, local(Eight[Region])
     stack[0] = 0
     while size:
         size -= 1
@@ -213,18 +230,21 @@ def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: 
         hits = node.touching(sweep.in_mover)
         if hits == 0:
             continue
-        reached = sweep.swept_bounds(node.children.bounds.scaled(mover.scale))
-        regions.bounds = sweep.in_target(reached, target.scale)
-        hits &= lane_bits(reached.overlaps(sweep.target_bounds))
+        boxes = node.children.bounds.scaled(mover.scale)
+        hits &= lane_bits(sweep.swept_bounds(boxes).overlaps(sweep.target_bounds))
+        if hits and target.kind == COMPOUND:
+            sweep.fill_region(regions, boxes, target.scale)
         while hits:
             k, hits = trailing_zeros(hits), without_lowest_bit(hits)
             link = node.child(k).link
             if link > 0:
                 stack[size], size = link, size + 1
             else:
-                _list_leaf(
-                    work, scratch, pair, _part(mover, pair.mover, leaf_item(link)), lane(regions, k).bounds
+                leaf, part_region = _part(mover, pair.mover, leaf_item(link)), lane(regions, k)
+                part_region.radius += (
+                    _ball_around(leaf, node.child(k).bounds.scaled(mover.scale)) / target.scale
                 )
+                _list_leaf(work, scratch, pair, leaf, part_region)
 
 
 class ListedPair(Record):
