@@ -1,6 +1,6 @@
 """The midphase: turns a pair of bodies into the pairs of their convex leaves that may meet in the step.
 
-It searches the mover's BVH with the target's swept box, and then the target's BVH with the swept box of each
+It searches the mover's BVH with the target's swept box, and then the target's BVH with the region of each
 leaf that it finds. `mesh_midphase` takes over where the target's leaf is a mesh.
 """
 
@@ -68,6 +68,9 @@ class BodySweep(Record):
     padding: float
     target_bounds: Bounds  # from the mover's origin
     in_mover: Bounds  # all that those may reach, in the frame of the mover's geometry
+    box_growth: Vec3  # by which a box in the mover's axes must grow, to hold its whole path from the middle
+    ball_growth: float  # likewise a ball
+    unit: float  # 1 / the target's scale
 
     def set_up(self, mover: Collider, target: Collider, dt: float) -> None:
         """Fills in the sweep of two colliders."""
@@ -79,31 +82,30 @@ class BodySweep(Record):
         self.center, self.max_extent = axes.project(mover.center), mover.outer_radius
         self.travel = axes.project(coasting - cross(turn, arm))
         self.angular_bound = minimum((mover.angular_velocity * dt - turn).length(), 2.0) * mover.max_extent
-        self.padding = margin_between(mover, target) + arc_error + SLOP + 4 * BOUNDS_ROUNDING * apart.length()
+        rounding = 8 * BOUNDS_ROUNDING * (apart.length() + mover.center.length() + mover.outer_radius)
+        self.padding = margin_between(mover, target) + arc_error + SLOP + rounding
+        growth, half_way = self.angular_bound + self.padding, self.travel * 0.5
+        self.box_growth = abs(self.axes.project(half_way)).padded(growth)
+        self.ball_growth, self.unit = half_way.length() + growth, 1 / target.scale
         bounds = target.core.padded(target.radius)
         self.target_bounds = bounds.shifted(-self.origin).rounded_out()
-        swept = self.target_bounds.swept(-self.travel).padded(self.angular_bound + self.padding)
+        swept = self.target_bounds.swept(-self.travel).padded(growth)
         self.in_mover = swept.placed(ZERO, self.axes.transposed()).scaled(1 / mover.scale)
 
-    def swept_bounds(self, bounds: Bounds) -> Bounds:
-        """Returns all that a box in the mover's axes may reach, from the mover's origin."""
-        box = bounds.placed(ZERO, self.axes).padded(self.angular_bound)
+    def reach_of(self, box: Bounds) -> tuple[Vec3, Bounds]:
+        """Returns the center of one of the mover's boxes and all that it may reach, from its origin."""
+        center, half = self.axes.apply(box.center), Mat3(*map(abs, self.axes)).apply(box.half)
+        turned = Bounds.around(center, half.padded(self.angular_bound))
         ball = Bounds.around(self.center, ZERO.padded(self.max_extent))
-        return box.within(ball).swept(self.travel).padded(self.padding)
+        return center, turned.within(ball).swept(self.travel).padded(self.padding)
 
-    def fill_region(self, region: Region, box: Bounds, scale: float) -> None:
-        """Gives all that a box in the mover's axes may reach, in the frame of a target's geometry."""
-        unit, middle = 1 / scale, self.travel * 0.5
-        region.bounds = self.swept_bounds(box).shifted(self.origin).scaled(unit)
-        center = self.axes.apply(box.center)
-        slack = (
-            self.angular_bound + self.padding + 8 * BOUNDS_ROUNDING * (center.length() + box.half.length())
-        )
-        region.center, region.axes = (self.origin + center + middle) * unit, self.axes
-        region.oriented = Bounds.around(
-            ZERO, (box.half + abs(self.axes.project(middle))).padded(slack) * unit
-        )
-        region.radius = (slack + middle.length()) * unit  # The leaf adds its own.
+    def fill_region(self, region: Region, box: Bounds, reach: tuple[Vec3, Bounds]) -> None:
+        """Gives that box's region in the frame of the target's geometry, but for the leaf's own radius."""
+        center, reached = reach
+        region.bounds = reached.shifted(self.origin).scaled(self.unit)
+        region.center, region.axes = (self.origin.plus(self.travel, 0.5) + center) * self.unit, self.axes
+        region.oriented = Bounds.around(ZERO, (box.half + self.box_growth) * self.unit)
+        region.radius = self.ball_growth * self.unit
 
 
 @dataclass(frozen=True)
@@ -218,8 +220,8 @@ def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: 
     if mover.kind != COMPOUND:
         region, leaf, box = local(Region), whole_shape_ref(work, pair.mover), mover.core.padded(mover.radius)
         if target.kind == COMPOUND:
-            sweep.fill_region(region, box, target.scale)
-            region.radius += _ball_around(leaf, box) / target.scale
+            sweep.fill_region(region, box, sweep.reach_of(box))
+            region.radius += _ball_around(leaf, box) * sweep.unit
         _list_leaf(work, scratch, pair, leaf, region)
         return
     stack, size, regions = local_array(int, TRAVERSAL_DEPTH), 1, local(Eight[Region])
@@ -231,9 +233,10 @@ def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: 
         if hits == 0:
             continue
         boxes = node.children.bounds.scaled(mover.scale)
-        hits &= lane_bits(sweep.swept_bounds(boxes).overlaps(sweep.target_bounds))
+        reach = sweep.reach_of(boxes)
+        hits &= lane_bits(reach[1].overlaps(sweep.target_bounds))
         if hits and target.kind == COMPOUND:
-            sweep.fill_region(regions, boxes, target.scale)
+            sweep.fill_region(regions, boxes, reach)
         while hits:
             k, hits = trailing_zeros(hits), without_lowest_bit(hits)
             link = node.child(k).link
@@ -241,9 +244,8 @@ def _list_leaves(work: Narrowphase, scratch: Scratch, pair: PairContext, sweep: 
                 stack[size], size = link, size + 1
             else:
                 leaf, part_region = _part(mover, pair.mover, leaf_item(link)), lane(regions, k)
-                part_region.radius += (
-                    _ball_around(leaf, node.child(k).bounds.scaled(mover.scale)) / target.scale
-                )
+                box = node.child(k).bounds.scaled(mover.scale)
+                part_region.radius += _ball_around(leaf, box) * sweep.unit
                 _list_leaf(work, scratch, pair, leaf, part_region)
 
 
