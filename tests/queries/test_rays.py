@@ -138,6 +138,27 @@ def test_misses_and_empty_lists():
     assert World().cast_ray_all((0, 0, 0), DOWN) == []
 
 
+@pytest.mark.parametrize("count", [1, 17, 1500])
+@pytest.mark.parametrize("filters", [{}, {"ignore": [20, 23, 150]}, {"mask": 2, "triggers": True}], ids=repr)
+def test_many_rays_give_the_bits_of_one_at_a_time(filters, count):
+    rng, world = np.random.default_rng(count), World()
+    world.add_bodies(
+        [Sphere(0.4), Box(0.8, 0.5, 0.3), Capsule(0.2, 0.5)] * 100,
+        position=rng.uniform(-4, 4, (300, 3)),
+        rotation=Rotation.random(300, rng=rng),
+        layer=rng.integers(1, 4, 300),
+        trigger=rng.random(300) < 0.2,
+        motion=rng.choice(["static", "dynamic"], 300),
+    )
+    filters = {name: world.bodies[value] if name == "ignore" else value for name, value in filters.items()}
+    origins, directions = rng.normal(0, 2, (2, count, 3))
+    hits = world.cast_rays(origins, directions, **filters)
+    for i in range(count):
+        hit = world.cast_ray(origins[i], directions[i], **filters)
+        assert hits.body[i] == (hit.body.id if hit else -1)
+        assert not hit or (hit.distance, *hit.normal) == (hits.distance[i], *hits.normal[i])
+
+
 def test_any_thread_count_gives_the_same_bits():
     rng = np.random.default_rng(0)
     world, _ = random_scene(rng)
