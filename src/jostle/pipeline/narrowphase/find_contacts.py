@@ -74,7 +74,7 @@ def _assign_memory(scratch: Scratch, address: int, capacity: int) -> int:
     """Gives the scratch's arrays their memory from an address on, and returns the end of it."""
     arrays: list[Array[Any]] = [scratch.queues[kind].items for kind in range(QUEUES)]
     arrays += scratch.unmeasured, scratch.leaf_pairs, scratch.contacts
-    arrays += scratch.triangles, scratch.cores, scratch.groups, scratch.mesh_hits
+    arrays += scratch.triangles, scratch.cores, scratch.groups, scratch.mesh_hits, scratch.spare_hits
     arrays += scratch.primaries, scratch.merged, scratch.members, scratch.spare_members, scratch.tests
     for array in arrays:
         address = array.borrow(address, capacity)

@@ -267,6 +267,12 @@ def _sweep_block(work: Narrowphase, block: ListedPair, sweeps: BodySweep) -> Non
     )
 
 
+def _may_begin_group(scratch: Scratch, limit: int) -> bool:
+    """Says whether a group waits, and the batch has room. Triangles take room even if they were culled."""
+    has_room = (scratch.leaf_pairs.count < limit) & (scratch.triangles.count < 2 * LEAF_PAIR_BATCH)
+    return has_room & (scratch.queues[GROUPS].items.count > 0)
+
+
 @kernel
 def midphase(work: Narrowphase, scratch: Scratch) -> None:
     """Adds the leaf pairs of waiting groups, until they fill a batch. A group is never split."""
@@ -279,9 +285,9 @@ def midphase(work: Narrowphase, scratch: Scratch) -> None:
     scratch.group_start = len(scratch.leaf_pairs)
     limit = len(scratch.leaf_pairs) + LEAF_PAIR_BATCH
     index = -1
-    while index >= 0 or (len(waiting) and len(scratch.leaf_pairs) < limit):
+    while index >= 0 or _may_begin_group(scratch, limit):
         count = 0
-        while count < LANES and (index >= 0 or (len(waiting) and len(scratch.leaf_pairs) < limit)):
+        while count < LANES and (index >= 0 or _may_begin_group(scratch, limit)):
             if index < 0:
                 waiting.resize(len(waiting) - 1)
                 index = waiting[len(waiting)]

@@ -134,6 +134,7 @@ class Scratch(Record):
     group_start: int  # the first leaf pair of the group that is being listed
     mesh_pairs: MeshPairs
     mesh_hits: Array[int]  # the triangles that their searches find
+    spare_hits: Array[int]
     queues: Annotated[Array[PairQueue], QUEUES]
     primaries: Array[int]  # leaf pairs that are yet to be clipped, and then give a manifold
     merged: Array[int]  # leaf pairs that only add points to a primary's manifold, sorted by their primaries

@@ -94,7 +94,7 @@ def _apply_linear_and_store(
 ) -> None:
     """Apply the linear part of all the changes at once, and store the bodies."""
     impulse = pair.contact.normal * normal_change
-    for (_, direction), change in zip(pair.friction_rows(1), friction_changes, strict=False):
+    for direction, change in zip(pair.tangents(), friction_changes, strict=False):
         impulse = impulse.plus(direction, change)
     pair.apply_linear(impulse)
     pair.store()

@@ -19,11 +19,14 @@ class ContactPair(BodyPair):
         super().__init__(bodies, contact.indices)
         self.contact = contact
 
+    def tangents(self) -> list[Vec3]:
+        """The directions in which the contact may slide."""
+        return [self.contact.tangent, self.contact.bitangent]
+
     def friction_rows(self, size: int) -> list[tuple[ContactRow, Vec3 | None]]:
         """Each friction row with its direction. The twist row has none, as it only turns."""
-        contact = self.contact
-        tangents = [(contact.tangent_rows[0], contact.tangent), (contact.tangent_rows[1], contact.bitangent)]
-        return [*tangents, (contact.twist, None)] if size > 1 else [*tangents]
+        sliding = [(self.contact.tangent_rows[i], direction) for i, direction in enumerate(self.tangents())]
+        return [*sliding, (self.contact.twist, None)] if size > 1 else [*sliding]
 
     def jacobians(self, row: ContactRow) -> tuple[Vec3, Vec3]:
         """A row's angular Jacobians, for a and for b."""
@@ -74,8 +77,12 @@ class PlanarPair(ContactPair):
         for body in self.a, self.b:
             body.angular_velocity *= UNIT_AXES.x
 
+    def tangents(self) -> list[Vec3]:
+        return [self.contact.tangent]
+
     def friction_rows(self, size: int) -> list[tuple[ContactRow, Vec3 | None]]:
-        return super().friction_rows(size)[:1]
+        """Nothing twists."""
+        return super().friction_rows(1)
 
     def jacobians(self, row: ContactRow) -> tuple[Vec3, Vec3]:
         return row.angular_a * UNIT_AXES.x, row.angular_b * UNIT_AXES.x
