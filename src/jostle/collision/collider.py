@@ -18,6 +18,7 @@ from jostle.native import (
     select,
     sqrt,
 )
+from jostle.native.runtime.records import CACHE_LINE
 
 # The trees of the collision world.
 STATIC_TREE, DYNAMIC_TREE, SLEEPING_TREE, NO_TREE = range(4)
@@ -180,6 +181,7 @@ class Collider(Record, padding=64):
         )
 
 
+COLLIDER_LINES = Collider.dtype().itemsize // CACHE_LINE
 CONTACT_LINES = 3  # cache lines at the start of a `Collider` that hold all that the narrowphase reads
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from jostle.collision.collider import NO_TREE, Collider
+from jostle.collision.collider import COLLIDER_LINES, NO_TREE, Collider
 from jostle.collision.queries.records import QueryBatch, QueryFilter, QueryHit, broadcast_item, safe_unit
 from jostle.constants import FAR, RAY_BATCH, RAY_EPSILON, RAY_GRAIN
 from jostle.geometry.bit_masks import without_lowest_bit
@@ -50,7 +50,6 @@ from jostle.native import (
     where_needed,
 )
 
-COLLIDER_LINES = 4  # cache lines at the start of a `Collider` that hold all that a ray reads
 StoredRay = Annotated[Ray, np.float64]
 
 
@@ -143,9 +142,8 @@ def _cast_primitive(ray: Ray, body: Collider, row: int, hit: QueryHit, is_wanted
     """Casts a ray against a sphere or a box, or does so in each lane."""
 
     def through_box() -> RayInterval:
-        return intersect_box(
-            ray.in_frame(body.position, double(body.axes), 1.0), body.core.low, body.core.high
-        )
+        inner = ray.in_frame(body.position, double(body.axes), 1.0)
+        return intersect_box(inner, body.core.low, body.core.high)
 
     is_box, interval = body.kind == BOX, double(RayInterval(FAR, -FAR, ZERO))
     interval = where_needed(is_wanted & is_box, through_box, interval)
@@ -219,9 +217,8 @@ def _trace_stream(batch: QueryBatch, tree: Tree, rays: Array[StoredRay], first: 
     while started < count or stream.free.count < stream.size:
         stream.pick_children(tree)
         for i in range(leaves.count):
-            prefetch(
-                query_filter.collision.colliders[leaf_item(stream.links[leaves.slots[i]])], COLLIDER_LINES
-            )
+            row = leaf_item(stream.links[leaves.slots[i]])
+            prefetch(query_filter.collision.colliders[row], COLLIDER_LINES)
         for _ in range(min(stream.free.count, count - started)):
             root = tree.roots[broadcast_item(batch.worlds, first + started)]
             stream.add_ray(started, _swept_point(rays[started]), hits[first + started].distance, root)

@@ -1,6 +1,6 @@
 """Builds all that a step needs of the moving bodies, in one pass over their components."""
 
-from jostle.collision.collider import Collider
+from jostle.collision.collider import COLLIDER_LINES, Collider
 from jostle.geometry.cooking.records import COMPOUND
 from jostle.native import (
     LANES,
@@ -14,7 +14,6 @@ from jostle.native import (
     scatter,
     select,
 )
-from jostle.native.runtime.records import CACHE_LINE
 from jostle.pipeline.build.bodies import build_body
 from jostle.pipeline.build.colliders import finish_block, is_slow, move_surfaces, place
 from jostle.pipeline.build.records import Builder
@@ -47,7 +46,7 @@ def _build_block(builder: Builder, first: int, stop: int) -> int:
         gather(dynamics.bodies, slots),
         gather(colliders, rows),
     )
-    prefetch(gather(colliders, later), Collider.dtype().itemsize // CACHE_LINE)
+    prefetch(gather(colliders, later), COLLIDER_LINES)
     build_body(builder, source, body, rows)
     prefetch(gather(state.bodies, later), STEP_LINES)
     prefetch_block(dynamics.bodies, first + 1)

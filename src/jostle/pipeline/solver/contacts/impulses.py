@@ -38,13 +38,12 @@ Iteration = Callable[[Solver, ConstraintBlock, ContactPair, int], bool | None]
 def _on_pair(
     iteration: Iteration, solver: Solver, block: ConstraintBlock, kind: type[ContactPair], size: int
 ) -> bool | None:
-    return iteration(
-        solver, block, kind(solver.dynamics.solver_bodies, contact_in(solver, block, size)), size
-    )
+    pair = kind(solver.dynamics.solver_bodies, contact_in(solver, block, size))
+    return iteration(solver, block, pair, size)
 
 
 @kernel
-def by_pattern(iteration: Iteration, solver: Solver, block: ConstraintBlock) -> bool | None:
+def by_size_and_plane(iteration: Iteration, solver: Solver, block: ConstraintBlock) -> bool | None:
     """Call an iteration as it was compiled for the block's size, and for planar contacts if it has those."""
     if block.size > 2:
         return _on_pair(iteration, solver, block, ContactPair, MAX_POINTS)

@@ -69,10 +69,8 @@ def plane_normal(manifold: Manifold, a: StepBody, b: StepBody) -> Vec3:
     def search() -> Vec3:
         found = ZERO
         for axis, is_kept in zip(UNIT_AXES, are_kept, strict=True):
-            lies_within = (abs(dot(manifold.normal, axis)) <= PARALLEL_SINE) & (
-                dot(manifold.surface_velocity, axis) == 0
-            )
-            found = select(is_kept & lies_within, axis, found)
+            tilt, belt = abs(dot(manifold.normal, axis)), dot(manifold.surface_velocity, axis)
+            found = select(is_kept & (tilt <= PARALLEL_SINE) & (belt == 0), axis, found)
         return found
 
     return where_needed(functools.reduce(operator.or_, are_kept), search, ZERO)

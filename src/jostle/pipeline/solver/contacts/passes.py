@@ -3,7 +3,7 @@
 from jostle.native import address_of, gather, if_any, kernel, maximum, prefetch
 from jostle.pipeline.data.manifolds import MANIFOLD_LINES
 from jostle.pipeline.solver.contacts.impulses import (
-    by_pattern,
+    by_size_and_plane,
     may_touch,
     presolve_contact,
     relax_contact,
@@ -56,7 +56,7 @@ def presolve_friction(solver: Solver, start: int, stop: int) -> None:
     _turn_supports(solver, start, stop)
     for i in range(start, stop):
         if solver.blocks[i].loaded_lanes:
-            by_pattern(presolve_contact, solver, solver.blocks[i])
+            by_size_and_plane(presolve_contact, solver, solver.blocks[i])
     _resist_rolling(solver, SOLVE, start, stop)
 
 
@@ -72,11 +72,11 @@ def solve(solver: Solver, start: int, stop: int) -> None:
     unconverged = 0
     for i in range(start, stop):
         block = solver.blocks[i]
-        if block.loaded_lanes or by_pattern(may_touch, solver, block):
+        if block.loaded_lanes or by_size_and_plane(may_touch, solver, block):
             if solver.softness.slip_bias_rate > 0:
-                by_pattern(solve_with_slip_bias, solver, block)
+                by_size_and_plane(solve_with_slip_bias, solver, block)
             else:
-                by_pattern(solve_contact, solver, block)
+                by_size_and_plane(solve_contact, solver, block)
             unconverged |= block.unconverged_lanes
     if unconverged and not solver.needs_iteration:  # Threads share the flag, so it is written only once.
         solver.needs_iteration = True
@@ -89,7 +89,7 @@ def relax(solver: Solver, start: int, stop: int) -> None:
     for i in range(start, stop):
         block = solver.blocks[i]
         if block.loaded_lanes and block.unconverged_lanes:
-            by_pattern(relax_contact, solver, block)
+            by_size_and_plane(relax_contact, solver, block)
     _resist_rolling(solver, RELAX, start, stop)
 
 

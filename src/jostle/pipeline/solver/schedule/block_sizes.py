@@ -29,11 +29,6 @@ def contact_length(size: int) -> int:
     return select(size > 1, several, lone)
 
 
-def joint_length(pattern: JointPattern) -> int:
-    """How many numbers a joint of a pattern needs."""
-    return BALL_LENGTH if pattern is BALL else JOINT_LENGTH
-
-
 def contact_in(solver: Solver, block: ConstraintBlock, size: int) -> ContactConstraint:
     """A block's contacts, which prefetch the next block. That follows, and is most likely of this size."""
     return prefetching(solver.contact(block), contact_length(size))
@@ -41,7 +36,7 @@ def contact_in(solver: Solver, block: ConstraintBlock, size: int) -> ContactCons
 
 def joint_in(solver: Solver, block: ConstraintBlock, pattern: JointPattern) -> JointConstraint:
     """Likewise a block's joints."""
-    return prefetching(solver.joint(block), joint_length(pattern))
+    return prefetching(solver.joint(block), BALL_LENGTH if pattern is BALL else JOINT_LENGTH)
 
 
 @kernel
