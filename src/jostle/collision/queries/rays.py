@@ -34,7 +34,6 @@ from jostle.native import (
     gather_block,
     kernel,
     lane_bits,
-    lane_numbers,
     local,
     local_array,
     maximum,
@@ -47,6 +46,7 @@ from jostle.native import (
     single,
     sqrt,
     trailing_zeros,
+    used_lanes,
     where_needed,
 )
 
@@ -205,7 +205,7 @@ def _cast_block(batch: QueryBatch, stream: RayStream, rays: Array[StoredRay], fi
     is_plain = _is_primitive(body) & negate(query_filter.may_ignore(rows))
     hit = gather(batch.hits, first + indices)
     _cast_primitive(gather(rays, indices), body, rows, hit, is_plain & query_filter.admits_body(body))
-    return lane_bits(negate(is_plain) & (lane_numbers() < stream.at_leaf.count - start))
+    return lane_bits(negate(is_plain)) & used_lanes(start, stream.at_leaf.count)
 
 
 @kernel

@@ -19,7 +19,7 @@ class Region(Record):
         """Says whether a box overlaps all three."""
         is_within, box = box.overlaps(self.bounds), box.shifted(-self.center)
         outside, half = maximum(maximum(box.low, -box.high), ZERO), box.half * (1 + 8 * BOUNDS_ROUNDING)
-        turned = Bounds.around(self.axes.project(box.center), Mat3(*map(abs, self.axes)).project(half))
+        turned = Bounds.around(self.axes.project(box.center), abs(self.axes).project(half))
         return (
             is_within & (dot(outside, outside) <= self.radius * self.radius) & turned.overlaps(self.oriented)
         )

@@ -94,7 +94,7 @@ class BodySweep(Record):
 
     def reach_of(self, box: Bounds) -> tuple[Vec3, Bounds]:
         """Returns the center of one of the mover's boxes and all that it may reach, from its origin."""
-        center, half = self.axes.apply(box.center), Mat3(*map(abs, self.axes)).apply(box.half)
+        center, half = self.axes.apply(box.center), abs(self.axes).apply(box.half)
         turned = Bounds.around(center, half.padded(self.angular_bound))
         ball = Bounds.around(self.center, ZERO.padded(self.max_extent))
         return center, turned.within(ball).swept(self.travel).padded(self.padding)
